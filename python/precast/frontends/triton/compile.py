@@ -1,0 +1,110 @@
+"""The job that compiles one variant, and says how its binary is called."""
+
+import base64
+import dataclasses
+from typing import Any
+
+import triton
+
+from precast.channel import Message
+from precast.failures import Failure
+from precast.frontends.triton import constants, versions
+from precast.frontends.triton.errors import compile_failure
+from precast.frontends.triton.kernels import find_kernel
+from precast.frontends.triton.writes import written_parameters
+from precast.inputs import Recorder
+from precast.stand_in import gpu_target
+
+_Path = tuple[int, ...]
+
+
+class _Signature:
+    """The arguments as Triton's compiler takes them. A path leads to an item of a nested tuple."""
+
+    def __init__(self, function: Any, arguments: list[Message], backend: Any) -> None:
+        self._function = function
+        self._backend = backend
+        self.constants: dict[_Path, Any] = {}
+        self.attributes: dict[_Path, Any] = {}
+        self._passed: list[tuple[_Path, Message]] = []
+        self.types = {
+            name: self._type_of((index,), arguments[index])
+            for index, name in enumerate(function.arg_names)
+        }
+
+    def _type_of(self, path: _Path, argument: Message) -> Any:
+        if "constant" in argument:
+            self.constants[path] = constants.decode(argument["constant"])
+            return "constexpr"
+        if "items" in argument:
+            items = [self._type_of((*path, i), item) for i, item in enumerate(argument["items"])]
+            return constants.make_tuple(items, argument["fields"])
+        self._passed.append((path, argument))
+        if "descriptor" in argument:
+            return f"tensordesc<{argument['descriptor']}{argument['block']}{self._layout(argument)}>"
+        if argument["is_multiple_of_16"]:
+            self.attributes[path] = self._backend.parse_attr("D")
+        is_const = self._function.params[path[0]].is_const
+        return argument["type"].replace("*", "*k") if is_const else argument["type"]
+
+    def _layout(self, descriptor: Message) -> str:
+        """A Gluon descriptor carries its layout in shared memory."""
+        if not self._function.is_gluon():
+            return ""
+        from triton.experimental.gluon.language import NVMMASharedLayout
+
+        dtype = constants.dtype_named(descriptor["descriptor"])
+        layout = NVMMASharedLayout.get_default_for(descriptor["block"], dtype)
+        if descriptor["swizzle_bytes"] >= 0:
+            layout = dataclasses.replace(layout, swizzle_byte_width=descriptor["swizzle_bytes"])
+        return f",{layout!r}"
+
+    def slots(self, metadata: Any) -> list[Message]:
+        lowerings = iter(getattr(metadata, "tensordesc_meta", None) or [])
+        slots = []
+        for path, argument in self._passed:
+            parts: list[Message] = [{"part": "value"}]
+            if "descriptor" in argument:
+                parts = versions.descriptor_slots(len(argument["block"]), next(lowerings, None))
+            slots += [{**part, "path": path} for part in parts]
+        return slots
+
+
+def compile_kernel(request: Message, recorder: Recorder) -> Message:
+    function = find_kernel(request["source"]).function
+    target = gpu_target(request["target"])
+    backend = triton.compiler.make_backend(target)
+    signature = _Signature(function, request["arguments"], backend)
+    options = {name: constants.decode(value) for name, value in request["options"].items()}
+    options["debug"] = options.get("debug", function.debug) or triton.knobs.runtime.debug
+    if target.backend == "cuda":
+        recorder.add(versions.assembler(target.arch).path)
+
+    source = versions.source_class(function)(
+        function, signature.types, signature.constants, signature.attributes
+    )
+    try:
+        compiled = triton.compile(source, target, vars(backend.parse_options(options)))
+    except Exception as error:
+        raise compile_failure(error, function) from None
+    metadata = compiled.metadata
+    if feature := versions.unsupported_feature(metadata):
+        raise Failure("refused", f"Precast cannot launch a kernel that uses {feature}")
+
+    slots = signature.slots(metadata)
+    for index, operation in written_parameters(compiled, backend).items():
+        if index < len(slots):  # otherwise the check against the binary has more to say
+            slots[index]["written_by"] = operation
+    return {
+        "function": metadata.name,
+        "binary": base64.b64encode(compiled.kernel).decode(),
+        "ptx": compiled.asm["ptx"] if request["target"]["is_ptx"] else None,
+        # Warp specialisation adds warps to those that were asked for.
+        "threads": metadata.num_warps * metadata.warp_size,
+        "cluster_blocks": metadata.num_ctas,
+        "shared_bytes": metadata.shared,
+        "tensor_memory_columns": getattr(metadata, "tmem_size", 0) or 0,
+        "is_cooperative": bool(metadata.launch_cooperative_grid),
+        "is_dependent_launch": bool(getattr(metadata, "launch_pdl", False)),
+        "slots": slots + versions.hidden_slots(metadata),
+    }

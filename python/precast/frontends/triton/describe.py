@@ -1,0 +1,65 @@
+"""The job that reports a kernel's parameters, and what its decorators make of each call."""
+
+import dataclasses
+from typing import Any
+
+import triton
+from triton.runtime.autotuner import Autotuner
+
+from precast.channel import Message
+from precast.frontends.triton import constants
+from precast.frontends.triton.decorators import DecoratorRunner, names_set_by
+from precast.frontends.triton.kernels import (
+    Kernel,
+    find_kernel,
+    name_of_callable,
+    place_of_callable,
+)
+from precast.stand_in import gpu_target
+
+
+def _describe_parameter(parameter: Any, set_by_decorators: set[str]) -> Message:
+    description = {
+        "name": parameter.name,
+        "is_constexpr": parameter.is_constexpr,
+        "annotation": parameter.annotation_type.replace("*k", "*"),
+        "may_specialize": not parameter.do_not_specialize,
+        "may_specialize_on_alignment": not parameter.do_not_specialize_on_alignment,
+        "is_set_by_decorator": parameter.name in set_by_decorators,
+    }
+    if parameter.has_default:
+        description["default"] = constants.encode(parameter.default)
+    return description
+
+
+def _warn_of_tuning_hooks(kernel: Kernel, skipped: list[str]) -> list[Message]:
+    hooks = [
+        layer.pre_hook
+        for layer in kernel.layers
+        if isinstance(layer, Autotuner) and layer.user_defined_pre_hook
+    ]
+    return [
+        {
+            "message": f"the autotuner's pre_hook `{name}` is not part of the launch: "
+            "Triton runs it only while it tunes",
+            "hint": f'give it to each triton.Config instead, or add skip_hooks = ["{name}"]',
+            **place_of_callable(hook),
+        }
+        for hook in hooks
+        if (name := name_of_callable(hook)) not in skipped
+    ]
+
+
+def describe_kernel(request: Message) -> Message:
+    kernel = find_kernel(request["source"])
+    options = triton.compiler.make_backend(gpu_target(request["target"])).parse_options({})
+    set_by_decorators = names_set_by(kernel)
+    reply: Message = {
+        "parameters": [_describe_parameter(p, set_by_decorators) for p in kernel.function.params],
+        "options": [field.name for field in dataclasses.fields(options)],
+        "warnings": _warn_of_tuning_hooks(kernel, request["skip_hooks"]),
+    }
+    if kernel.layers or kernel.function.pre_run_hooks:
+        runner = DecoratorRunner(kernel, request["skip_hooks"])
+        reply["calls"] = [runner.outcomes(call) for call in request["calls"]]
+    return reply

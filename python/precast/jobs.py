@@ -1,0 +1,87 @@
+"""What a request needs imported before it can run, and what runs it."""
+
+import importlib
+import json
+import os
+import platform
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+
+from precast import sources, stand_in
+from precast.channel import Message
+from precast.inputs import Recorder
+
+
+@dataclass(frozen=True)
+class Step:
+    """A change to a process that many requests can share."""
+
+    key: str
+    apply: Callable[[], object] = field(compare=False)
+
+
+def _load_triton() -> None:
+    from precast.frontends.triton import versions
+
+    # Imported here so that no job pays for it, and no user's file can shadow what they import.
+    for job in ("describe", "compile"):
+        importlib.import_module(f"precast.frontends.triton.{job}")
+    versions.warm_up()
+
+
+def steps_for(request: Message, with_torch: bool) -> list[Step]:
+    if "source" not in request:
+        return []
+    source, target = request["source"], request["target"]
+    steps = [Step("triton", _load_triton)]
+    if with_torch:
+        steps.append(Step("torch", partial(importlib.import_module, "torch")))
+    steps.append(Step(json.dumps(target), partial(stand_in.install, target)))
+    if "file" in source:
+        return [*steps, Step(source["file"], partial(sources.import_file, source["file"]))]
+    # Each package on the way is a step, so that its other modules need not import it again.
+    parts = source["module"].split(".")
+    names = [".".join(parts[:count]) for count in range(1, len(parts) + 1)]
+    return steps + [Step(name, partial(sources.import_module, name)) for name in names]
+
+
+def _examine_packages() -> Message:
+    from importlib import metadata
+
+    try:
+        from precast.frontends.triton import versions
+
+        packages = versions.examine_installation()
+    except ImportError as error:
+        hint = "pip install triton==3.6.0, or set PRECAST_PYTHON to a Python that has it"
+        packages = [("triton", False, str(error), hint)]
+    try:
+        packages.append(("torch", True, metadata.version("torch"), ""))
+    except metadata.PackageNotFoundError:
+        hint = "only kernels that import it need it: pip install torch==2.11.0"
+        packages.append(("torch", False, "not installed", hint))
+    return {
+        "python": platform.python_version(),
+        "packages": [
+            {"name": n, "is_required": n != "torch", "is_present": p, "detail": d, "hint": h}
+            for n, p, d, h in packages
+        ],
+    }
+
+
+def run(request: Message, recorder: Recorder) -> Message:
+    if request["job"] == "doctor":
+        return _examine_packages()
+
+    import tempfile
+
+    from precast.frontends.triton.compile import compile_kernel
+    from precast.frontends.triton.describe import describe_kernel
+
+    if request["job"] == "triton.describe":
+        return describe_kernel(request)
+    # Triton's own cache is never read: its key leaves out some of what a kernel imports.
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["TRITON_CACHE_DIR"] = folder
+        return compile_kernel(request, recorder)

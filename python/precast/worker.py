@@ -1,0 +1,170 @@
+"""A worker is a chain of processes, each forked from the last and one step further along:
+
+    start -> import Triton -> [import PyTorch] -> stand-in device -> import module -> one job
+
+A request travels down the chain, and replaces the links from the first one that does not suit it.
+So an import is paid once, no job sees another's leavings, and a crash fails one job.
+"""
+
+import os
+import signal
+import socket
+import sys
+from typing import NoReturn
+
+from precast import jobs
+from precast.channel import Channel, Message
+from precast.failures import describe_exception
+from precast.inputs import Recorder
+
+_TOOL_CHANNEL = 3
+
+# Anything else reaches user code only through the manifest, where it is part of the cache key.
+_INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "LD_LIBRARY_PATH", "PYTHONHASHSEED")
+_FIXED = {
+    "CUDA_VISIBLE_DEVICES": "",
+    "HIP_VISIBLE_DEVICES": "",
+    "OMP_NUM_THREADS": "1",  # threads do not survive a fork
+    "OPENBLAS_NUM_THREADS": "1",
+    "TRITON_DISABLE_LINE_INFO": "1",  # it would put paths and times into the binaries
+}
+
+
+class _Child:
+    def __init__(self, process: int, channel: Channel) -> None:
+        self._process = process
+        self.channel = channel
+
+    def ask(self, request: Message) -> Message | None:
+        try:
+            self.channel.send(request)
+        except ConnectionError:
+            return None
+        return self.channel.receive()
+
+    def end(self) -> str:
+        """Waits for it to leave, and says how it did."""
+        self.channel.close()
+        status = os.waitstatus_to_exitcode(os.waitpid(self._process, 0)[1])
+        return f"was killed by {signal.Signals(-status).name}" if status < 0 else "exited"
+
+
+class _Link:
+    """One process of the chain."""
+
+    def __init__(self, upstream: Channel, recorder: Recorder, depth: int) -> None:
+        self._upstream = upstream
+        self._recorder = recorder
+        self._depth = depth
+        self._children: dict[str, _Child] = {}
+        self._inputs: Message = {}
+        self._failure: Message | None = None
+        self._torch_users: set[str] = set()
+
+    def serve(self, step: jobs.Step | None) -> None:
+        self._recorder.before_import = self._leave_if_torch_is_wanted
+        if step is not None and step.key == "torch":
+            self._recorder.before_import = lambda name: None
+        while (request := self._upstream.receive()) is not None:
+            if not self._inputs:
+                self._take_step(step)
+            reply = {"error": self._failure} if self._failure else self._answer(request)
+            reply.setdefault("inputs", []).append(self._inputs)
+            self._upstream.send(reply)
+            self._inputs = {"id": self._inputs["id"]}
+        for child in self._children.values():
+            child.end()
+
+    def _take_step(self, step: jobs.Step | None) -> None:
+        try:
+            if step is not None:
+                step.apply()
+        except BaseException as error:
+            self._failure = describe_exception(error)
+        self._inputs = self._recorder.take()
+
+    def _leave_if_torch_is_wanted(self, module: str) -> None:
+        """PyTorch is slow to import and the same for every target, so it belongs further up."""
+        if module == "torch":
+            self._upstream.send({"wants_torch": True})
+            os._exit(0)
+
+    def _answer(self, request: Message) -> Message:
+        if self._depth > 0:
+            return self._forward(request)
+        source = request.get("source", {})
+        user = source.get("file") or source.get("module", "").partition(".")[0]
+        reply = self._forward({**request, "with_torch": user in self._torch_users})
+        if reply.get("wants_torch"):
+            self._torch_users.add(user)
+            first_inputs = reply["inputs"]
+            reply = self._forward({**request, "with_torch": True})
+            # A link lists its files only once, and may have done so in the reply just dropped.
+            listed = {group["id"]: group for group in first_inputs}
+            reply["inputs"] = [listed.get(group["id"], group) for group in reply["inputs"]]
+        return reply
+
+    def _forward(self, request: Message) -> Message:
+        steps = jobs.steps_for(request, request["with_torch"])
+        step = steps[self._depth] if self._depth < len(steps) else None
+        key = step.key if step else ""
+        if key not in self._children:
+            for stale in [name for name in self._children if name != "torch"]:
+                self._children.pop(stale).end()
+            self._children[key] = self._fork(step)
+        reply = self._children[key].ask(request)
+        if reply is None:
+            ending = self._children.pop(key).end()
+            activity = "running the job" if step is None else "importing"
+            return {"error": {"kind": "crash", "message": f"Python {ending} while {activity}"}}
+        if step is None or (reply.get("wants_torch") and self._depth > 0):
+            self._children.pop(key).end()
+        return reply
+
+    def _fork(self, step: jobs.Step | None) -> _Child:
+        ours, theirs = map(Channel, socket.socketpair())
+        process = os.fork()
+        if process == 0:
+            # With every other end closed, it sees the end of the stream when this process dies.
+            for channel in (ours, self._upstream, *(c.channel for c in self._children.values())):
+                channel.close()
+            _Link(theirs, self._recorder, self._depth + 1).live(step)
+        theirs.close()
+        return _Child(process, ours)
+
+    def live(self, step: jobs.Step | None) -> NoReturn:
+        try:
+            if step is None:
+                self._run_job()
+            else:
+                self.serve(step)
+        finally:
+            os._exit(0)  # without the handlers that user code has registered
+
+    def _run_job(self) -> None:
+        self._recorder.before_import = self._leave_if_torch_is_wanted
+        request = self._upstream.receive() or {}
+        try:
+            reply = jobs.run(request, self._recorder)
+        except BaseException as error:
+            reply = {"error": describe_exception(error)}
+        self._upstream.send({**reply, "inputs": [self._recorder.take()]})
+
+
+def main() -> None:
+    os.set_inheritable(_TOOL_CHANNEL, False)
+    channel = Channel(socket.socket(fileno=_TOOL_CHANNEL))
+    settings = channel.receive()
+    if settings is None:
+        return
+    inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    os.environ.clear()
+    os.environ.update({**inherited, **_FIXED, **settings["env"]})
+    os.environ["TRITON_CACHE_DIR"] = os.path.join(os.environ["TMPDIR"], "triton")
+
+    recorder = Recorder()
+    recorder.install()
+    sys.dont_write_bytecode = False  # the recorder lets it through for installed packages alone
+    sys.path[:0] = [os.path.abspath(folder) for folder in settings["path"]]
+    channel.send({})
+    _Link(channel, recorder, 0).serve(None)

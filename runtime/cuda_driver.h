@@ -1,0 +1,182 @@
+// Loads and enqueues work through the CUDA driver.
+#pragma once
+
+#include "checks.h"
+#include "cuda_context.h"
+
+enum { RT_CUDA_DEFAULT_SHARED_BYTES = 48 * 1024, RT_CUDA_PORTABLE_CLUSTER_BLOCKS = 8 };
+
+RT_INLINE uint32_t rt_cluster_blocks(const RtKernel* kernel) {
+  return kernel->cluster[0] * kernel->cluster[1] * kernel->cluster[2];
+}
+
+// A CUDA library belongs to no context, so one copy, kept in device 0's row, serves every device
+// and survives the destruction of a context.
+RT_COLD int rt_driver_load(RtCall* call, uint32_t index, void** function) {
+  const RtKernel* kernel = &call->library->kernels[index];
+  RtLoadedKernel* owner = &call->library->loaded[index];
+  if (owner->module == NULL) {
+    void* module = NULL;
+    RT_DRIVER(rt_cuda, cuLibraryLoadData, &module, kernel->image, NULL, NULL, 0, NULL, NULL, 0);
+    owner->module = module;
+  }
+  RT_DRIVER(rt_cuda, cuLibraryGetKernel, function, owner->module, kernel->function);
+  if (kernel->shared_bytes > RT_CUDA_DEFAULT_SHARED_BYTES / 2) {
+    // The default limit also counts static shared memory, so opt in well before it.
+    RT_DRIVER(rt_cuda, cuKernelSetAttribute, RT_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
+              (int)kernel->shared_bytes, *function, call->device);
+  }
+  if (rt_cluster_blocks(kernel) > RT_CUDA_PORTABLE_CLUSTER_BLOCKS) {
+    RT_DRIVER(rt_cuda, cuKernelSetAttribute, RT_CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
+              1, *function, call->device);
+  }
+  return RT_OK;
+}
+
+// The driver copies code into a context at its first launch there, unless asked sooner.
+RT_COLD int rt_driver_make_resident(RtCall* call, void* function) {
+  void* in_context = NULL;
+  RT_DRIVER(rt_cuda, cuKernelGetFunction, &in_context, function);
+  return RT_OK;
+}
+
+RT_COLD void rt_driver_unload(void* module) { rt_cuda.cuLibraryUnload(module); }
+
+RT_INLINE int64_t rt_driver_grid_limit(const RtKernel* kernel, int axis) {
+  (void)kernel;
+  return axis == 0 ? INT32_MAX : UINT16_MAX;
+}
+
+RT_INLINE uint32_t* rt_cuda_add_attribute(RtCuLaunchConfig* config, int id) {
+  RtCuLaunchAttribute* attribute = &config->attributes[config->attribute_count++];
+  memset(attribute, 0, sizeof *attribute);
+  attribute->id = id;
+  return attribute->value;
+}
+
+RT_INLINE int rt_cuda_launch_with_attributes(RtCall* call, const RtKernel* kernel, void* function,
+                                             const RtGrid* grid, void** parameters) {
+  RtCuLaunchAttribute attributes[4];
+  RtCuLaunchConfig config = {{grid->blocks[0], grid->blocks[1], grid->blocks[2]},
+                             {kernel->block[0], kernel->block[1], kernel->block[2]},
+                             kernel->shared_bytes,
+                             call->stream,
+                             attributes,
+                             0};
+  if ((kernel->flags & RT_DEPENDENT_LAUNCH) != 0) {
+    *rt_cuda_add_attribute(&config, RT_CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) = 1;
+  }
+  if ((kernel->flags & RT_COOPERATIVE) != 0) {
+    *rt_cuda_add_attribute(&config, RT_CU_LAUNCH_ATTRIBUTE_COOPERATIVE) = 1;
+  }
+  if (rt_cluster_blocks(kernel) > 1) {
+    memcpy(rt_cuda_add_attribute(&config, RT_CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION),
+           kernel->cluster, sizeof kernel->cluster);
+    *rt_cuda_add_attribute(&config, RT_CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE) =
+        RT_CU_CLUSTER_SCHEDULING_POLICY_SPREAD;
+  }
+  RT_DRIVER(rt_cuda, cuLaunchKernelEx, &config, function, parameters, NULL);
+  return RT_OK;
+}
+
+RT_INLINE int rt_driver_launch(RtCall* call, const RtKernel* kernel, void* function,
+                               const RtGrid* grid, void** parameters) {
+  if (kernel->flags != 0 || rt_cluster_blocks(kernel) > 1) {
+    return rt_cuda_launch_with_attributes(call, kernel, function, grid, parameters);
+  }
+  RT_DRIVER(rt_cuda, cuLaunchKernel, function, grid->blocks[0], grid->blocks[1], grid->blocks[2],
+            kernel->block[0], kernel->block[1], kernel->block[2], kernel->shared_bytes,
+            call->stream, parameters, NULL);
+  return RT_OK;
+}
+
+// The default pool hands its memory back at every synchronisation, and the next call pays for a
+// fresh mapping. These keep theirs, and leave the application's pool settings alone.
+static void* rt_cuda_pools[RT_MAX_DEVICES];
+
+RT_COLD int rt_cuda_create_pool(RtCall* call) {
+  if (rt_cuda_pools[call->device] != NULL) return RT_OK;
+  const RtCuMemPoolProps properties = {
+      RT_CU_MEM_ALLOCATION_TYPE_PINNED, 0, RT_CU_MEM_LOCATION_TYPE_DEVICE, call->device, {0}};
+  void* pool = NULL;
+  uint64_t kept_bytes = UINT64_C(64) << 20;
+  RT_DRIVER(rt_cuda, cuMemPoolCreate, &pool, &properties);
+  RT_STORE(&rt_cuda_pools[call->device], pool);
+  RT_DRIVER(rt_cuda, cuMemPoolSetAttribute, pool, RT_CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
+            &kept_bytes);
+  return RT_OK;
+}
+
+// Creating a pool would otherwise invalidate a graph capture that is under way.
+RT_COLD int rt_cuda_create_pool_outside_capture(RtCall* call) {
+  int mode = RT_CU_STREAM_CAPTURE_MODE_RELAXED;
+  RT_DRIVER(rt_cuda, cuThreadExchangeStreamCaptureMode, &mode);
+  rt_lock();
+  const int status = rt_cuda_create_pool(call);
+  rt_unlock();
+  rt_cuda.cuThreadExchangeStreamCaptureMode(&mode);
+  return status;
+}
+
+RT_INLINE int rt_driver_allocate(RtCall* call, size_t bytes, uint64_t* address) {
+  if (RT_UNLIKELY(RT_LOAD(&rt_cuda_pools[call->device]) == NULL)) {
+    RT_TRY(rt_cuda_create_pool_outside_capture(call));
+  }
+  RT_DRIVER(rt_cuda, cuMemAllocFromPoolAsync, address, bytes, RT_LOAD(&rt_cuda_pools[call->device]),
+            call->stream);
+  return RT_OK;
+}
+
+RT_INLINE int rt_driver_free(RtCall* call, uint64_t address) {
+  RT_DRIVER(rt_cuda, cuMemFreeAsync, address, call->stream);
+  return RT_OK;
+}
+
+RT_INLINE int rt_driver_fill(RtCall* call, uint64_t address, size_t count, uint32_t element_bytes,
+                             uint32_t pattern) {
+  if (element_bytes == 1) {
+    RT_DRIVER(rt_cuda, cuMemsetD8Async, address, (unsigned char)pattern, count, call->stream);
+  } else if (element_bytes == 2) {
+    RT_DRIVER(rt_cuda, cuMemsetD16Async, address, (unsigned short)pattern, count, call->stream);
+  } else {
+    RT_DRIVER(rt_cuda, cuMemsetD32Async, address, pattern, count, call->stream);
+  }
+  return RT_OK;
+}
+
+RT_INLINE int rt_driver_copy(RtCall* call, uint64_t to, uint64_t from, size_t bytes) {
+  RT_DRIVER(rt_cuda, cuMemcpyDtoDAsync_v2, to, from, bytes, call->stream);
+  return RT_OK;
+}
+
+// The arguments of cuTensorMapEncodeTiled. Dimensions run from the innermost, and `strides`, in
+// bytes, has one for each.
+typedef struct {
+  int data_type;
+  int swizzle;
+  int fill;
+  uint32_t rank;
+  uint32_t box[5];
+  uint64_t shape[5];
+  uint64_t strides[5];
+} RtTensorLayout;
+
+RT_INLINE int rt_encode_tensor_map(RtCall* call, RtTensorMap* map, uint64_t base,
+                                   const RtTensorLayout* layout) {
+  const uint32_t steps[5] = {1, 1, 1, 1, 1};
+  RT_TRY(rt_driver_enter(call));
+  RT_DRIVER(rt_cuda, cuTensorMapEncodeTiled, map, layout->data_type, layout->rank,
+            (void*)(uintptr_t)base, layout->shape, layout->strides + 1, layout->box, steps,
+            RT_CU_TENSOR_MAP_INTERLEAVE_NONE, layout->swizzle,
+            RT_CU_TENSOR_MAP_L2_PROMOTION_L2_128B, layout->fill);
+  // Up to CUDA 13.1 the driver sets a bit that is unsafe for tensors under 128 KiB. CUTLASS and
+  // Triton clear it too.
+  double last_byte = 0;
+  for (uint32_t axis = 0; axis < layout->rank; ++axis) {
+    last_byte += (double)(layout->shape[axis] - 1) * (double)layout->strides[axis];
+  }
+  if (rt_cuda_version <= 13010 && last_byte + 1 < 128 * 1024) {
+    map->words[1] &= ~(UINT64_C(1) << 21);
+  }
+  return RT_OK;
+}

@@ -1,0 +1,52 @@
+// The part of HIP's interface that the runtime uses, as of ROCm 6.0.
+//
+// It is declared here so that a library builds without HIP's headers. A test holds every
+// declaration against hip_runtime_api.h.
+#pragma once
+
+#include "platform.h"
+
+enum {
+  RT_HIP_ERROR_INSUFFICIENT_DRIVER = 35,
+  RT_HIP_ERROR_NO_DEVICE = 100,
+  RT_HIP_ERROR_INVALID_DEVICE = 101,
+  RT_HIP_STREAM_PER_THREAD = 2,  // the highest of the special stream handles
+};
+
+// hipDeviceProp_tR0600, of which only three fields are read.
+typedef struct {
+  unsigned char before_shared_bytes[296];
+  size_t shared_bytes;
+  unsigned char before_multiprocessors[84];
+  int multiprocessors;
+  unsigned char before_architecture[768];
+  char architecture[256];
+  unsigned char rest[56];
+} RtHipDeviceProperties;
+
+// clang-format off
+#define RT_HIP_FUNCTIONS(X)                                                                      \
+  X(hipInit, (unsigned))                                                                         \
+  X(hipGetDevice, (int*))                                                                        \
+  X(hipSetDevice, (int))                                                                         \
+  X(hipStreamGetDevice, (void*, int*))                                                           \
+  X(hipGetDevicePropertiesR0600, (RtHipDeviceProperties*, int))                                  \
+  X(hipModuleLoadData, (void**, const void*))                                                    \
+  X(hipModuleUnload, (void*))                                                                    \
+  X(hipModuleGetFunction, (void**, void*, const char*))                                          \
+  X(hipModuleLaunchKernel, (void*, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned,   \
+                            unsigned, void*, void**, void**))                                    \
+  X(hipModuleLaunchCooperativeKernel, (void*, unsigned, unsigned, unsigned, unsigned, unsigned,  \
+                                       unsigned, unsigned, void*, void**))                       \
+  X(hipMallocAsync, (void**, size_t, void*))                                                     \
+  X(hipFreeAsync, (void*, void*))                                                                \
+  X(hipMemsetD8Async, (void*, unsigned char, size_t, void*))                                     \
+  X(hipMemsetD16Async, (void*, unsigned short, size_t, void*))                                   \
+  X(hipMemsetD32Async, (void*, int, size_t, void*))                                              \
+  X(hipMemcpyDtoDAsync, (void*, void*, size_t, void*))
+// clang-format on
+
+typedef struct {
+  RT_HIP_FUNCTIONS(RT_DECLARE_FUNCTION)
+  const char* (*hipGetErrorName)(int);
+} RtHipApi;

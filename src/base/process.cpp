@@ -1,0 +1,95 @@
+#include "base/process.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+
+#include "base/error.hpp"
+#include "base/signals.hpp"
+
+namespace precast {
+namespace {
+
+constexpr int channel_descriptor = 3;
+
+// The tool has one thread, so a forked child may allocate.
+[[noreturn]] void become(const Command& command, int output, int channel) {
+  setpgid(0, 0);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+  dup2(output, STDOUT_FILENO);
+  dup2(output, STDERR_FILENO);
+  if (channel >= 0) {
+    dup2(channel, channel_descriptor);
+    fcntl(channel_descriptor, F_SETFD, 0);
+  }
+  for (const auto& [name, value] : command.environment) setenv(name.c_str(), value.c_str(), 1);
+
+  Strings arguments = command.arguments;
+  std::vector<char*> pointers;
+  for (std::string& argument : arguments) pointers.push_back(argument.data());
+  pointers.push_back(nullptr);
+  if (command.folder.empty() || chdir(command.folder.c_str()) == 0) {
+    execvp(pointers[0], pointers.data());
+  }
+  write_all(STDERR_FILENO, fmt::format("cannot run {}: {}\n", arguments[0], std::strerror(errno)));
+  _exit(127);
+}
+
+bool is_program(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0;
+}
+
+}  // namespace
+
+Process::Process(const Command& command, int output, int channel) : id_(fork()) {
+  if (id_ < 0) throw machine_lacks(fmt::format("cannot start a process: {}", std::strerror(errno)));
+  if (id_ == 0) become(command, output, channel);
+  setpgid(id_, id_);  // here too, or an early kill could miss the group
+}
+
+Process::~Process() {
+  if (id_ < 0) return;
+  kill(-id_, SIGKILL);
+  while (waitpid(id_, nullptr, 0) < 0 && errno == EINTR) {
+  }
+}
+
+int Process::wait() {
+  int status = 0;
+  while (waitpid(id_, &status, 0) < 0 && errno == EINTR) throw_if_interrupted();
+  id_ = -1;
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+CommandResult run_command(const Command& command) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) {
+    throw machine_lacks(fmt::format("cannot create a pipe: {}", std::strerror(errno)));
+  }
+  const FileDescriptor reader(ends[0]);
+  Process process(command, FileDescriptor(ends[1]).get());
+  std::string output;
+  read_to_end(reader.get(), [&](std::string_view chunk) { output += chunk; });
+  return {process.wait(), std::move(output)};
+}
+
+std::optional<fs::path> find_program(const std::string& name) {
+  const bool has_folder = name.find('/') != std::string::npos;
+  for (const std::string& folder :
+       has_folder ? Strings{""} : split(environment_variable("PATH"), ':')) {
+    const fs::path path = fs::path(folder) / name;
+    if (is_program(path)) return fs::absolute(path).lexically_normal();
+  }
+  return std::nullopt;
+}
+
+}  // namespace precast

@@ -1,0 +1,47 @@
+// Runs other programs. No shell is ever involved, so no argument needs quoting.
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "base/files.hpp"
+#include "base/strings.hpp"
+
+namespace precast {
+
+struct Command {
+  Strings arguments;
+  fs::path folder{};
+  std::map<std::string, std::string> environment{};  // on top of this process's
+};
+
+// A child in its own process group. The whole group is killed with this object.
+class Process {
+ public:
+  // The child's standard output and error go to `output`, and `channel` becomes its descriptor 3.
+  Process(const Command& command, int output, int channel = -1);
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+  ~Process();
+
+  // The exit status, or 128 plus the signal that ended it.
+  int wait();
+
+ private:
+  pid_t id_ = -1;
+};
+
+struct CommandResult {
+  int status;
+  std::string output;
+};
+
+CommandResult run_command(const Command& command);
+
+// An absolute path to the program, searched for in PATH unless its name has a slash.
+std::optional<fs::path> find_program(const std::string& name);
+
+}  // namespace precast

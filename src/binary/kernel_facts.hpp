@@ -1,0 +1,35 @@
+// What a compiled image says of one of its kernels. This, not the compiler's word, is the truth.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "binary/elf.hpp"
+
+namespace precast::binary {
+
+struct ParameterSlot {
+  uint32_t offset;
+  uint32_t bytes;
+
+  bool operator==(const ParameterSlot&) const = default;
+};
+
+struct KernelFacts {
+  std::string architecture;  // named as a target is: sm_90a, gfx942
+  std::vector<ParameterSlot> parameters{};
+  uint32_t parameter_base = 0;    // where offset 0 lies, which matters for alignment
+  uint32_t required_threads = 0;  // 0 if any block size will do
+  uint32_t cluster_blocks = 0;    // 0 if any cluster size will do
+  uint32_t registers = 0;
+};
+
+// Reads a cubin or an hsaco file. Throws MalformedImage.
+KernelFacts read_kernel_facts(std::string_view image, std::string_view function);
+
+KernelFacts read_cubin(const Elf& elf, std::string_view function);
+KernelFacts read_hsaco(const Elf& elf, std::string_view function);
+
+}  // namespace precast::binary

@@ -1,0 +1,61 @@
+#include "binary/verify.hpp"
+
+#include <fmt/format.h>
+
+namespace precast::binary {
+namespace {
+
+std::vector<ParameterSlot> slots_of(const Launch& launch, uint32_t base) {
+  constexpr uint32_t tensor_map_bytes = 128;
+  constexpr uint32_t tensor_map_alignment = 64;
+  std::vector<ParameterSlot> slots;
+  uint32_t address = base;
+  for (const Argument& argument : launch.arguments) {
+    const auto* value = std::get_if<ValueArgument>(&argument);
+    const uint32_t bytes = value != nullptr ? value->type.bytes() : tensor_map_bytes;
+    const uint32_t alignment = value != nullptr ? bytes : tensor_map_alignment;
+    address = (address + alignment - 1) / alignment * alignment;
+    slots.push_back({address - base, bytes});
+    address += bytes;
+  }
+  return slots;
+}
+
+std::string slots_text(const std::vector<ParameterSlot>& slots) {
+  return join(map_to_strings(slots,
+                             [](const ParameterSlot& slot) {
+                               return fmt::format("{}@{}", slot.bytes, slot.offset);
+                             }),
+              " ");
+}
+
+uint32_t volume(const std::array<uint32_t, 3>& sizes) { return sizes[0] * sizes[1] * sizes[2]; }
+
+}  // namespace
+
+void verify_launch(const Launch& launch, const KernelFacts& facts) {
+  const Kernel& kernel = *launch.kernel;
+  const auto mismatch = [&](std::string_view what, const auto& ours, const auto& theirs) {
+    return failure(fmt::format("the binary of `{}` does not match its launcher in {}",
+                               kernel.function, what),
+                   "a compiler release or a variable in `[python] env` has changed how kernels are "
+                   "called; `precast doctor` shows the releases that are tested",
+                   fmt::format("launcher: {}\nbinary:   {}", ours, theirs));
+  };
+  const std::string architecture = replace_all(std::string(kernel.target->name), "compute_", "sm_");
+  if (facts.architecture != architecture) {
+    throw mismatch("its architecture", architecture, facts.architecture);
+  }
+  const std::vector<ParameterSlot> slots = slots_of(launch, facts.parameter_base);
+  if (slots != facts.parameters) {
+    throw mismatch("its parameters (bytes@offset)", slots_text(slots), slots_text(facts.parameters));
+  }
+  if (facts.required_threads != 0 && facts.required_threads != volume(kernel.block)) {
+    throw mismatch("threads per block", volume(kernel.block), facts.required_threads);
+  }
+  if (facts.cluster_blocks != 0 && facts.cluster_blocks != volume(kernel.cluster)) {
+    throw mismatch("blocks per cluster", volume(kernel.cluster), facts.cluster_blocks);
+  }
+}
+
+}  // namespace precast::binary

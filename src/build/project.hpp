@@ -1,0 +1,24 @@
+#pragma once
+
+#include <vector>
+
+#include "base/files.hpp"
+#include "manifest/manifest.hpp"
+
+namespace precast::build {
+
+struct Project {
+  fs::path folder;  // what the manifest's paths are relative to
+  fs::path manifest_path;
+  std::string manifest_digest;
+  manifest::Manifest manifest;
+  bool has_all_targets = true;
+};
+
+// `place` is the manifest or its folder. Any `targets` replace the manifest's. Throws Error.
+Project open_project(const fs::path& place, const Strings& targets);
+
+// Values of --target, each of which may be a list with commas. Throws Error.
+Targets targets_from_arguments(const Strings& arguments);
+
+}  // namespace precast::build

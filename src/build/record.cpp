@@ -1,0 +1,87 @@
+#include "build/record.hpp"
+
+#include <fmt/format.h>
+
+#include "base/hash.hpp"
+
+namespace precast::build {
+namespace {
+
+constexpr std::string_view record_format = "precast build record 1";
+
+// Fields end in a zero byte, which no path holds. JSON would cost as much as the `stat` calls.
+class FieldReader {
+ public:
+  explicit FieldReader(std::string_view text) : rest_(text) {}
+
+  std::string next() {
+    const size_t end = std::min(rest_.find('\0'), rest_.size());
+    std::string field(rest_.substr(0, end));
+    rest_.remove_prefix(std::min(end + 1, rest_.size()));
+    return field;
+  }
+
+  [[nodiscard]] std::string_view rest() const { return rest_; }
+
+ private:
+  std::string_view rest_;
+};
+
+void add_fields(std::string& text, std::initializer_list<std::string_view> fields) {
+  for (const std::string_view field : fields) text.append(field).push_back('\0');
+}
+
+std::string escape_for_make(const std::string& path) {
+  return replace_all(replace_all(replace_all(path, "$", "$$"), " ", "\\ "), "#", "\\#");
+}
+
+}  // namespace
+
+bool Record::is_current(const std::string& wanted_key, const fs::path& folder) const {
+  const auto is_unchanged = [&](const auto& entry) {
+    const std::string& path = entry.first;
+    return cache::Fingerprints::is_unchanged(path.starts_with('/') ? path : (folder / path).string(), entry.second);
+  };
+  return key == wanted_key && std::all_of(inputs.begin(), inputs.end(), is_unchanged) &&
+         std::all_of(outputs.begin(), outputs.end(), is_unchanged);
+}
+
+std::optional<Record> read_record(const fs::path& path) {
+  const std::string text = try_read_file(path).value_or("");
+  FieldReader fields(text);
+  if (fields.next() != record_format) return std::nullopt;
+  if (const std::string digest = fields.next(); digest != sha256(fields.rest())) return std::nullopt;
+
+  Record record{fields.next()};
+  record.variant_count = std::stoul(fields.next());
+  while (!fields.rest().empty()) {
+    const std::string kind = fields.next();
+    const std::string subject = fields.next();
+    if (kind == "warning") {
+      record.warnings.push_back(subject);
+    } else {
+      (kind == "input" ? record.inputs : record.outputs)[subject] = {fields.next(), fields.next()};
+    }
+  }
+  return record;
+}
+
+void write_record(const fs::path& path, const Record& record) {
+  std::string body;
+  add_fields(body, {record.key, std::to_string(record.variant_count)});
+  for (const std::string& warning : record.warnings) add_fields(body, {"warning", warning});
+  for (const auto& [kind, files] : {std::pair{"input", &record.inputs}, {"output", &record.outputs}}) {
+    for (const auto& [name, file] : *files) add_fields(body, {kind, name, file.digest, file.signature});
+  }
+  std::string text;
+  add_fields(text, {record_format, sha256(body)});
+  write_file(path, text + body);
+}
+
+std::string depfile_text(const std::string& target, const Strings& inputs) {
+  std::string text = escape_for_make(target) + ":";
+  for (const std::string& input : inputs) text += " \\\n  " + escape_for_make(input);
+  return text + "\n";
+}
+
+}  // namespace precast::build

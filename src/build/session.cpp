@@ -1,0 +1,75 @@
+#include "build/session.hpp"
+
+#include <fmt/format.h>
+#include <sched.h>
+
+namespace precast::build {
+namespace {
+
+size_t processor_count() {
+  cpu_set_t allowed{};
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? static_cast<size_t>(CPU_COUNT(&allowed)) : 1;
+}
+
+worker::Settings worker_settings(const Project& project, const SessionOptions& options) {
+  const manifest::PythonSpec& python = project.manifest.python;
+  return {project.folder,
+          {{"path", map_to_strings(python.path, [](const Text& folder) { return folder.value; })},
+           {"env", python.environment}},
+          options.jobs > 0 ? options.jobs : processor_count()};
+}
+
+Diagnostic summary_of(const frontend::triton::Result& result, const Library& library) {
+  Strings lines;
+  size_t failures = 0;
+  for (const Program& program : library.programs) {
+    Strings failed;
+    for (const Target* target : library.targets) {
+      if (result.failed.contains({program.name, target})) failed.emplace_back(target->name);
+    }
+    failures += failed.empty() ? 0U : 1U;
+    lines.push_back(fmt::format("{}: {}", library.symbol(program),
+                                failed.empty() ? "ok" : "failed for " + join(failed, ", ")));
+  }
+  return {.message = fmt::format("{} of {} failed, so nothing was written", failures,
+                                 count_of(library.programs.size(), "entry point")),
+          .details = join(lines, "\n")};
+}
+
+}  // namespace
+
+Session::Session(const Project& project, const SessionOptions& options, Console& console)
+    : project_(project),
+      console_(console),
+      store_(cache::default_folder()),
+      fingerprints_(store_),
+      results_(store_, fingerprints_, project.folder),
+      runner_(worker_settings(project, options), results_, console, options.is_verbose) {}
+
+Library Session::compile_library() {
+  const manifest::Manifest& manifest = project_.manifest;
+  for (const Text& folder : manifest.python.path) {
+    if (std::error_code ignored; !fs::exists(project_.folder / folder.value, ignored)) {
+      throw wrong_input(folder.location,
+                        fmt::format("there is no folder {}", display_path(project_.folder / folder.value)),
+                        "paths are relative to the manifest's folder");
+    }
+  }
+  frontend::triton::Result result =
+      frontend::triton::build_programs({&manifest, project_.folder, project_.has_all_targets}, runner_);
+  Library library{manifest.name, manifest.abi_version, manifest.targets, std::move(result.programs)};
+  if (result.diagnostics.has_failed()) {
+    result.diagnostics.add(Error(ExitStatus::failed, {summary_of(result, library)}));
+    result.diagnostics.throw_if_failed();
+  }
+  warnings_ = result.diagnostics.all();
+  for (const Diagnostic& warning : warnings_) console_.report(warning);
+  if (!store_.trouble().empty()) {
+    console_.report({.message = "the cache is not being kept: " + store_.trouble(),
+                     .hint = "set PRECAST_CACHE_DIR to a folder that can be written",
+                     .is_warning = true});
+  }
+  return library;
+}
+
+}  // namespace precast::build

@@ -1,0 +1,38 @@
+// The cache and the workers, for the length of one command.
+#pragma once
+
+#include "build/project.hpp"
+#include "frontend/triton/front_end.hpp"
+
+namespace precast::build {
+
+struct SessionOptions {
+  size_t jobs = 0;  // 0 for one on each processor
+  bool is_verbose = false;
+};
+
+class Session {
+ public:
+  // Starts no process, and reads no file.
+  Session(const Project& project, const SessionOptions& options, Console& console);
+
+  // The project's library, compiled or from the cache. Throws an Error that lists every problem.
+  Library compile_library();
+
+  cache::Store& store() { return store_; }
+  cache::Fingerprints& fingerprints() { return fingerprints_; }
+  [[nodiscard]] const cache::Results& results() const { return results_; }
+  worker::JobRunner& runner() { return runner_; }
+  [[nodiscard]] const std::vector<Diagnostic>& warnings() const { return warnings_; }
+
+ private:
+  const Project& project_;
+  Console& console_;
+  cache::Store store_;
+  cache::Fingerprints fingerprints_;
+  cache::Results results_;
+  worker::JobRunner runner_;
+  std::vector<Diagnostic> warnings_;
+};
+
+}  // namespace precast::build

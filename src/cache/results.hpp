@@ -1,0 +1,48 @@
+// Results of jobs whose inputs are known only once they have run.
+//
+// A job's key leads to a short list of earlier runs. Each names the sets of files that it read, or
+// looked for in vain, with their hashes. A run whose files are all as they were is a hit. Triton,
+// ptxas and the interpreter are such files too, so a lookup never has to start Python.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "base/strings.hpp"
+#include "cache/fingerprints.hpp"
+
+namespace precast::cache {
+
+class Results {
+ public:
+  // Relative paths are taken from `project`, so a copy of the project hits too.
+  Results(Store& store, Fingerprints& fingerprints, fs::path project)
+      : store_(store), fingerprints_(fingerprints), project_(std::move(project)) {}
+
+  std::optional<Json> find(const std::string& key);
+
+  // Returns the set's id, or nothing if one of the files changed while this run was under way.
+  std::optional<std::string> add_input_set(const Strings& read, const Strings& absent);
+  void add(const std::string& key, const Strings& input_sets, const Json& result);
+
+  // The absolute paths behind every result that was found or added.
+  [[nodiscard]] const std::set<std::string>& inputs() const { return inputs_; }
+  [[nodiscard]] bool saw_changing_input() const { return saw_changing_input_; }
+
+ private:
+  [[nodiscard]] std::string absolute(const std::string& path) const;
+  bool is_current(const std::string& input_set);
+  void use(const std::string& input_set);
+
+  Store& store_;
+  Fingerprints& fingerprints_;
+  fs::path project_;
+  std::map<std::string, bool> verdicts_;
+  std::map<std::string, Strings> unused_sets_;
+  std::set<std::string> inputs_;
+  bool saw_changing_input_ = false;
+};
+
+}  // namespace precast::cache

@@ -1,0 +1,30 @@
+// One function for each subcommand. Only main.cpp knows how options are spelled.
+//
+// Data goes to standard output, and everything else to the console. A failure is an Error.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "build/build.hpp"
+#include "compat/compile.hpp"
+
+namespace precast::cli {
+
+struct Context {
+  Console* console;
+  fs::path directory = ".";
+  bool wants_json = false;
+  Strings targets{};
+  build::SessionOptions session{};
+};
+
+void run_init(const Context& context, const fs::path& folder);
+ExitStatus run_doctor(const Context& context);
+void run_build(const Context& context, const build::BuildOptions& options);
+void run_inspect(const Context& context, bool wants_name_only);
+void run_explain(const Context& context, const std::string& symbol, const Strings& assignments);
+void run_compile(const Context& context, compat::CompileOptions options);
+void run_link(const Context& context, const std::vector<fs::path>& headers, const fs::path& out);
+
+}  // namespace precast::cli

@@ -1,0 +1,114 @@
+#include <dlfcn.h>
+#include <fmt/format.h>
+
+#include "base/installation.hpp"
+#include "base/process.hpp"
+#include "cli/commands.hpp"
+#include "cli/output.hpp"
+#include "toolchain/toolchain.hpp"
+#include "worker/interpreter.hpp"
+
+namespace precast::cli {
+namespace {
+
+struct Finding {
+  std::string name;
+  bool is_required;
+  bool is_present;
+  std::string detail;
+  std::string hint{};
+};
+
+template <typename Probe>
+Finding probe(const std::string& name, bool is_required, const Probe& describe) {
+  try {
+    return {name, is_required, true, describe()};
+  } catch (const Error& error) {
+    return {name, is_required, false, error.what(), error.diagnostics().front().hint};
+  }
+}
+
+Json ask_python() {
+  const Json request{{"job", "doctor"}};
+  Json answer;
+  worker::Pool({fs::current_path(), {{"path", Json::array()}, {"env", Json::object()}}})
+      .run({&request}, [&](size_t /*index*/, Json reply, const std::string& /*output*/) { answer = std::move(reply); });
+  if (answer.contains("error")) throw machine_lacks(answer["error"].at("message"));
+  return answer;
+}
+
+void add_python_findings(std::vector<Finding>& findings) {
+  Json answer = Json::object();
+  findings.push_back(probe("python", true, [&] {
+    answer = ask_python();
+    return fmt::format("{} ({})", answer.at("python").get<std::string>(), worker::find_python().string());
+  }));
+  for (const Json& package : answer.value("packages", Json::array())) {
+    findings.push_back({package.at("name"), package.at("is_required"), package.at("is_present"),
+                        package.at("detail"), package.at("hint")});
+  }
+}
+
+std::string describe_cache() {
+  const fs::path folder = cache::default_folder();
+  cache::Store store(folder);
+  store.put(cache::make_key("doctor", {}), cache::stat_signature(tool_path()));
+  if (!store.trouble().empty()) {
+    throw machine_lacks(store.trouble(), "set PRECAST_CACHE_DIR to a folder that can be written");
+  }
+  return folder;
+}
+
+std::string describe_driver() {
+  for (const char* name : {"libcuda.so.1", "libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6"}) {
+    if (dlopen(name, RTLD_LAZY | RTLD_LOCAL) != nullptr) return name;
+  }
+  throw machine_lacks("none found", "building needs no GPU; running needs the driver of CUDA 12 or ROCm 6");
+}
+
+std::vector<Finding> examine_machine() {
+  std::vector<Finding> findings{probe("precast", true, [] {
+    for (const char* part : {"python", "runtime", "starter"}) resource_folder(part);
+    return fmt::format("{} ({})", tool_version(), tool_path().string());
+  })};
+  add_python_findings(findings);
+  findings.push_back(probe("compiler", true, [] {
+    const Toolchain toolchain;
+    toolchain.check();
+    return toolchain.compiler_version();
+  }));
+  findings.push_back(probe("cmake", false, [] {
+    if (const auto cmake = find_program("cmake")) return cmake->string();
+    throw machine_lacks("not in PATH", "only precast_add_library needs it: apt install cmake");
+  }));
+  findings.push_back(probe("cache", false, describe_cache));
+  findings.push_back(probe("GPU driver", false, describe_driver));
+  return findings;
+}
+
+}  // namespace
+
+ExitStatus run_doctor(const Context& context) {
+  bool can_build = true;
+  Json checks = Json::array();
+  std::vector<Strings> rows;
+  for (const Finding& finding : examine_machine()) {
+    can_build &= finding.is_present || !finding.is_required;
+    checks.push_back({{"name", finding.name},
+                      {"is_required", finding.is_required},
+                      {"is_present", finding.is_present},
+                      {"detail", finding.detail},
+                      {"hint", finding.hint}});
+    const std::string absence = finding.is_required ? "MISSING" : "absent";
+    rows.push_back({finding.is_present ? "ok" : absence, finding.name, finding.detail});
+    if (!finding.hint.empty()) rows.push_back({"", "", "hint: " + finding.hint});
+  }
+  if (context.wants_json) {
+    print_json({{"ok", can_build}, {"checks", checks}});
+  } else {
+    print_table(rows, 0);
+  }
+  return can_build ? ExitStatus::success : ExitStatus::machine_lacks;
+}
+
+}  // namespace precast::cli

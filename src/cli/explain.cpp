@@ -1,0 +1,132 @@
+#include <fmt/format.h>
+
+#include "cli/commands.hpp"
+#include "cli/output.hpp"
+#include "manifest/entry_points.hpp"
+#include "program/verdict.hpp"
+
+namespace precast::cli {
+namespace {
+
+using Outcome = Consideration::Outcome;
+
+// Leaves only that entry point's kernel in the project, so that no other is compiled.
+Program narrow_to(build::Project& project, const std::string& symbol) {
+  Strings symbols;
+  for (const manifest::EntryPoint& entry : manifest::list_entry_points(project.manifest)) {
+    symbols.push_back(project.manifest.name + "_" + entry.program.name);
+    if (symbol != symbols.back() && symbol != entry.program.name) continue;
+    manifest::KernelSpec kernel = *entry.kernel;
+    for (auto& [variable, choices] : kernel.types) choices = {entry.types.at(variable.value)};
+    project.manifest.kernels = {std::move(kernel)};
+    return entry.program;
+  }
+  throw wrong_input({}, fmt::format("there is no entry point `{}`", symbol), suggest(symbol, symbols));
+}
+
+expr::Value read_value(const Text& text, const expr::Variable& variable) {
+  if (variable.type == expr::Type::pointer && contains(Strings{"null", "none", "nullptr"}, to_lower(text.value))) {
+    return int64_t{0};
+  }
+  const expr::Syntax syntax = expr::parse(text);
+  if (variable.type == expr::Type::boolean) return expr::resolve_condition(syntax, {}).value();
+  if (variable.type == expr::Type::real) {
+    return expr::resolve_constant({.op = expr::Op::to_float, .operands = {syntax}, .location = text.location}, {});
+  }
+  const int64_t value = expr::resolve_integer(syntax, {}).as_integer();
+  if (value < variable.lowest || value > variable.highest) {
+    throw wrong_input(text.location, fmt::format("`{}` holds {} to {}", variable.name, variable.lowest, variable.highest));
+  }
+  return value;
+}
+
+// A pointer that is not given is taken to be present and well aligned.
+expr::Values read_values(const Program& program, const Strings& assignments) {
+  constexpr int64_t aligned_address = 0x10000;
+  std::map<std::string, expr::Variable> variables;
+  expr::Values values;
+  for (const Expr& fact : device_facts()) variables[fact.text()] = fact.variable();
+  for (const Parameter& parameter : program.parameters) {
+    variables[parameter.name] = parameter.variable();
+    if (parameter.type.is_pointer) values[parameter.name] = aligned_address;
+  }
+  for (const std::string& assignment : assignments) {
+    const Text text = Text::standalone("argument", assignment);
+    const std::vector<Text> sides = manifest::split_text(text, '=');
+    if (sides.size() != 2) throw wrong_input(text.location, "expected NAME=VALUE");
+    const auto variable = variables.find(sides[0].value);
+    if (variable == variables.end()) {
+      throw wrong_input(sides[0].location, fmt::format("there is no parameter `{}`", sides[0].value),
+                        suggest(sides[0].value, map_to_strings(variables, [](const auto& v) { return v.first; })));
+    }
+    values[variable->first] = read_value(sides[1], variable->second);
+  }
+  return values;
+}
+
+std::string name_of(Outcome outcome) {
+  switch (outcome) {
+    case Outcome::taken: return "taken";
+    case Outcome::refused: return "refused";
+    case Outcome::invalid: return "invalid";
+    default: return "not reached";
+  }
+}
+
+Json explain_target(const Program& program, const Target& target, expr::Values values) {
+  static const std::vector<Variant> none;
+  values.try_emplace("sm_count", int64_t{target.sm_count});
+  values.try_emplace(device_shared_memory().text(), int64_t{target.shared_bytes});
+  const auto variants = program.variants.find(&target);
+  const Verdict verdict = judge_call(variants != program.variants.end() ? variants->second : none, values);
+
+  Json json{{"target", target.name}, {"status", verdict.status}, {"candidates", Json::array()}};
+  for (const Consideration& considered : verdict.considered) {
+    json["candidates"].push_back({{"name", considered.variant->name},
+                                  {"outcome", name_of(considered.outcome)},
+                                  {"reason", considered.reason}});
+    if (considered.outcome != Outcome::taken) continue;
+    json.update({{"chosen", considered.variant->name},
+                 {"grids", considered.grids},
+                 {"settings", considered.variant->settings}});
+  }
+  for (const DroppedVariant& dropped : program.dropped) {
+    if (dropped.target != &target) continue;
+    json["candidates"].push_back({{"name", dropped.name}, {"outcome", "dropped"}, {"reason", dropped.reason}});
+  }
+  return json;
+}
+
+void print_explanation(const Json& json) {
+  const std::string target = json.at("target");
+  if (json.contains("chosen")) {
+    print_line(fmt::format("{}: runs {} on grid ({}) with {}", target, json["chosen"].get<std::string>(),
+                           join(json["grids"], "), ("), json["settings"].get<std::string>()));
+  } else {
+    print_line(fmt::format("{}: returns {}", target, json.at("status").get<int>()));
+  }
+  std::vector<Strings> rows;
+  for (const Json& candidate : json.at("candidates")) {
+    rows.push_back({candidate.at("name"), candidate.at("outcome"), candidate.at("reason")});
+  }
+  print_table(rows, 2);
+}
+
+}  // namespace
+
+void run_explain(const Context& context, const std::string& symbol, const Strings& assignments) {
+  build::Project project = build::open_project(context.directory, context.targets);
+  const expr::Values values = read_values(narrow_to(project, symbol), assignments);
+  const Library library = build::Session(project, context.session, *context.console).compile_library();
+  Json targets = Json::array();
+  for (const Target* target : library.targets) {
+    targets.push_back(explain_target(library.programs.front(), *target, values));
+  }
+  if (context.wants_json) {
+    print_json({{"ok", true}, {"symbol", library.symbol(library.programs.front())}, {"targets", targets}});
+  } else {
+    for (const Json& explanation : targets) print_explanation(explanation);
+  }
+}
+
+}  // namespace precast::cli

@@ -1,0 +1,106 @@
+#include <fmt/format.h>
+
+#include "cli/commands.hpp"
+#include "cli/output.hpp"
+
+namespace precast::cli {
+namespace {
+
+Json step_json(const Step& step) {
+  if (const auto* fill = std::get_if<Fill>(&step)) {
+    return {{"kind", "fill"}, {"address", fill->address.text()}, {"count", fill->count.text()}};
+  }
+  if (const auto* copy = std::get_if<Copy>(&step)) {
+    return {{"kind", "copy"}, {"to", copy->to.text()}, {"from", copy->from.text()}, {"bytes", copy->bytes.text()}};
+  }
+  const auto& launch = std::get<Launch>(step);
+  const Kernel& kernel = *launch.kernel;
+  return {{"kind", "launch"},
+          {"function", kernel.function},
+          {"grid", map_to_strings(launch.grid, [](const Expr& size) { return size.text(); })},
+          {"block", kernel.block},
+          {"cluster", kernel.cluster},
+          {"shared_bytes", kernel.shared_bytes},
+          {"registers", kernel.registers},
+          {"image_bytes", kernel.image.size()},
+          {"sha256", kernel.digest}};
+}
+
+Json program_json(const Library& library, const Program& program) {
+  Json json{{"symbol", library.symbol(program)},
+            {"parameters", Json::array()},
+            {"variants", Json::array()},
+            {"dropped", Json::array()}};
+  for (const Parameter& parameter : program.parameters) {
+    json["parameters"].push_back({{"name", parameter.name},
+                                  {"type", parameter.type.name()},
+                                  {"c_type", parameter.type.c_name()},
+                                  {"is_optional", parameter.is_optional}});
+  }
+  for (const auto& [target, variants] : program.variants) {
+    for (const Variant& variant : variants) {
+      Json steps = Json::array();
+      for (const Step& step : variant.steps) steps.push_back(step_json(step));
+      json["variants"].push_back({{"target", target->name},
+                                  {"name", variant.name},
+                                  {"guard", expr::all_of(variant.guard).text()},
+                                  {"settings", variant.settings},
+                                  {"steps", steps}});
+    }
+  }
+  for (const DroppedVariant& dropped : program.dropped) {
+    json["dropped"].push_back({{"target", dropped.target->name}, {"name", dropped.name}, {"reason", dropped.reason}});
+  }
+  return json;
+}
+
+void print_program(const Library& library, const Program& program) {
+  const Strings parameters = map_to_strings(program.parameters, [](const Parameter& parameter) {
+    return fmt::format("{}: {}{}", parameter.name, parameter.type.name(), parameter.is_optional ? "?" : "");
+  });
+  print_line(fmt::format("\n{}({})", library.symbol(program), join(parameters, ", ")));
+  std::vector<Strings> rows{{"target", "variant", "threads", "shared", "registers", "bytes", "when"}};
+  for (const auto& [target, variants] : program.variants) {
+    for (const Variant& variant : variants) {
+      for (const Launch* launch : launches_of(variant)) {
+        const Kernel& kernel = *launch->kernel;
+        rows.push_back({std::string(target->name), variant.name,
+                        std::to_string(kernel.block[0] * kernel.block[1] * kernel.block[2]),
+                        std::to_string(kernel.shared_bytes), std::to_string(kernel.registers),
+                        std::to_string(kernel.image.size()),
+                        variant.guard.empty() ? "always" : expr::all_of(variant.guard).text()});
+      }
+    }
+  }
+  for (const DroppedVariant& dropped : program.dropped) {
+    rows.push_back({std::string(dropped.target->name), dropped.name, "dropped: " + dropped.reason});
+  }
+  print_table(rows, 2);
+}
+
+}  // namespace
+
+void run_inspect(const Context& context, bool wants_name_only) {
+  const build::Project project = build::open_project(context.directory, context.targets);
+  if (wants_name_only) {
+    print_line(context.wants_json ? to_text({{"ok", true}, {"library", project.manifest.name}}) : project.manifest.name);
+    return;
+  }
+  const Library library = build::Session(project, context.session, *context.console).compile_library();
+  const Strings targets = map_to_strings(library.targets, [](const Target* target) { return target->name; });
+  if (context.wants_json) {
+    Json entries = Json::array();
+    for (const Program& program : library.programs) entries.push_back(program_json(library, program));
+    print_json({{"ok", true},
+                {"library", library.name},
+                {"abi_version", library.abi_version},
+                {"targets", targets},
+                {"entry_points", entries}});
+    return;
+  }
+  print_line(fmt::format("{}: {} for {}", library.name, count_of(library.programs.size(), "entry point"),
+                         join(targets, ", ")));
+  for (const Program& program : library.programs) print_program(library, program);
+}
+
+}  // namespace precast::cli

@@ -1,0 +1,153 @@
+#include <CLI/CLI.hpp>
+
+#include "base/installation.hpp"
+#include "base/signals.hpp"
+#include "cli/commands.hpp"
+#include "cli/output.hpp"
+
+namespace precast::cli {
+namespace {
+
+// Lives as long as the parser, which writes into it.
+struct Arguments {
+  Context context;
+  ExitStatus status = ExitStatus::success;
+  fs::path folder{};
+  build::BuildOptions build{};
+  bool wants_name_only = false;
+  std::string symbol{};
+  Strings assignments{};
+  compat::CompileOptions compile{};
+  std::vector<fs::path> headers{};
+  std::string prefix{};
+};
+
+CLI::App* add_compiling_command(CLI::App& app, const std::string& name, const std::string& summary,
+                                Context& context) {
+  CLI::App* command = app.add_subcommand(name, summary);
+  command->add_option("-t,--target", context.targets, "Use these targets instead; repeat it, or use commas")
+      ->allow_extra_args(false);
+  command->add_option("-j,--jobs", context.session.jobs, "Python workers (default: one for each processor)")
+      ->check(CLI::Range(1, 1024));
+  command->add_flag("-v,--verbose", context.session.is_verbose, "Show each job, and what it prints");
+  return command;
+}
+
+void add_project_commands(CLI::App& app, Arguments& in) {
+  CLI::App* init = app.add_subcommand("init", "Write a working starter project");
+  init->add_option("folder", in.folder, "Where to write it (default: here)");
+  init->callback([&] { run_init(in.context, in.folder); });
+
+  app.add_subcommand("doctor", "Show what is installed, what is missing, and how to get it")
+      ->callback([&] { in.status = run_doctor(in.context); });
+
+  CLI::App* build = add_compiling_command(app, "build", "Build the header and the libraries", in.context);
+  build->add_option("-o,--out", in.build.out, "The output folder (default: build, beside the manifest)");
+  build->add_flag("--sources-only", in.build.is_sources_only, "Write source code instead of compiling it");
+  build->add_flag("--no-kernels{false}", in.build.has_kernels, "The same header, but only fallbacks run");
+  build->add_option("--depfile", in.build.depfile, "Write the files read, for Make or Ninja");
+  build->add_option("--stamp", in.build.stamp, "Touch this file, and make it the depfile's target");
+  build->callback([&] { run_build(in.context, in.build); });
+
+  CLI::App* inspect = add_compiling_command(app, "inspect", "List entry points and their variants", in.context);
+  inspect->add_flag("--name", in.wants_name_only, "Print only the library's name, and compile nothing");
+  inspect->callback([&] { run_inspect(in.context, in.wants_name_only); });
+
+  CLI::App* explain = add_compiling_command(app, "explain", "Show which variant a call takes, and why", in.context);
+  explain->add_option("symbol", in.symbol, "An entry point, such as ops_matmul_bf16")->required();
+  explain->add_option("values", in.assignments, "Its arguments, such as M=8 bias=NULL");
+  explain->callback([&] { run_explain(in.context, in.symbol, in.assignments); });
+}
+
+void add_triton_commands(CLI::App& app, Arguments& in) {
+  compat::CompileOptions& options = in.compile;
+  CLI::App* compile = add_compiling_command(app, "compile", "Stand in for triton.tools.compile", in.context);
+  compile->add_option("path", options.path, "The Python file")->required();
+  compile->add_option("-n,--kernel-name", options.kernel_name, "The kernel in it")->required();
+  compile->add_option("-s,--signature", options.signature, "Types and constants, in order")->required();
+  compile->add_option("-g,--grid", options.grid, "Three C integer expressions")->required();
+  compile->add_option("-w,--num-warps", options.num_warps)->capture_default_str();
+  compile->add_option("--num-stages", options.num_stages, "Also -ns")->capture_default_str();
+  compile->add_option("--out-name", options.out_name, "The C function's name; also -on");
+  compile->add_option("-o,--out-path", options.out_path, "Writes OUT.HASH_SUFFIX.c and .h");
+  compile->add_option("--out-stem", options.out_stem, "Write STEM.c and STEM.h instead");
+  compile->add_option("--depfile", options.depfile, "Write the files read, for Make or Ninja");
+  compile->callback([&] { run_compile(in.context, in.compile); });
+
+  CLI::App* link = app.add_subcommand("link", "Stand in for triton.tools.link");
+  link->add_option("headers", in.headers, "Headers from `precast compile`")->required();
+  link->add_option("-o,--out", in.folder, "Writes OUT.c and OUT.h")->required();
+  link->add_option("--prefix", in.prefix, "Has no effect, as in Triton");
+  link->callback([&] { run_link(in.context, in.headers, in.folder); });
+}
+
+// CLI11 takes them last first, and has no short flags of two letters.
+Strings prepare(const Strings& words) {
+  Strings prepared(words.rbegin(), words.rend());
+  for (std::string& word : prepared) {
+    if (word == "-ns") word = "--num-stages";
+    if (word == "-on") word = "--out-name";
+  }
+  return prepared;
+}
+
+void parse_and_run(const Strings& words, Arguments& in) {
+  CLI::App app("Turns GPU kernels written in Python into a native library with a C interface.", "precast");
+  app.set_version_flag("--version", "precast " + std::string(tool_version()));
+  app.add_option("-C,--directory", in.context.directory, "The manifest's folder, or the manifest");
+  app.add_flag("--json", in.context.wants_json, "Print data as JSON");
+  app.fallthrough();
+  app.require_subcommand(0, 1);
+  add_project_commands(app, in);
+  add_triton_commands(app, in);
+  try {
+    app.parse(prepare(words));
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return;
+  } catch (const CLI::ParseError& error) {
+    if (!app.get_subcommands().empty() || app.remaining().empty()) {
+      throw wrong_input({}, error.what(), "--help lists the options");
+    }
+    const Strings known = map_to_strings(app.get_subcommands({}), [](const CLI::App* c) { return c->get_name(); });
+    throw wrong_input({}, "unknown command `" + app.remaining().front() + "`", suggest(app.remaining().front(), known));
+  }
+  if (app.get_subcommands().empty()) {
+    in.context.console->say(app.help());
+    in.status = ExitStatus::wrong_input;
+  }
+}
+
+ExitStatus run(const Strings& words) {
+  Console console;
+  Arguments in{{&console}};
+  try {
+    try {
+      parse_and_run(words, in);
+    } catch (const fs::filesystem_error& error) {
+      throw machine_lacks(error.what());
+    }
+    throw_if_interrupted();
+    return in.status;
+  } catch (const Error& error) {
+    for (const Diagnostic& diagnostic : error.diagnostics()) console.report(diagnostic);
+    if (in.context.wants_json) print_json(error_json(error));
+    return error.status();
+  }
+}
+
+}  // namespace
+}  // namespace precast::cli
+
+int main(int argc, char** argv) {
+  precast::catch_termination_signals();
+  try {
+    return static_cast<int>(precast::cli::run({argv + 1, argv + argc}));
+  } catch (const precast::Interrupted& interruption) {
+    precast::die_of(interruption);
+  } catch (const std::exception& error) {
+    precast::Console().report({.message = std::string("internal error: ") + error.what(),
+                               .hint = "this is a bug in Precast; please report it with your manifest"});
+    return static_cast<int>(precast::ExitStatus::failed);
+  }
+}

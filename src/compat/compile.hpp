@@ -1,0 +1,27 @@
+// `precast compile`: Triton's flags become a manifest of one kernel, built as any other is.
+#pragma once
+
+#include "build/session.hpp"
+
+namespace precast::compat {
+
+struct CompileOptions {
+  fs::path path;
+  std::string kernel_name;
+  std::string signature;
+  std::string grid;
+  Strings targets;  // empty for every NVIDIA target that the kernel compiles for
+  int num_warps = 1;
+  int num_stages = 3;
+  std::string out_name;
+  fs::path out_path;
+  // For build systems, which must know the files' names beforehand.
+  fs::path out_stem;
+  fs::path depfile;
+};
+
+// Returns the source and the header that it wrote. Throws Error.
+Strings compile_specialization(const CompileOptions& options,
+                               const build::SessionOptions& session_options, Console& console);
+
+}  // namespace precast::compat

@@ -1,0 +1,93 @@
+#include "emit/code.hpp"
+
+#include <set>
+
+namespace precast::emit {
+namespace {
+
+bool is_taken_name(const std::string& name) {
+  static const Strings words = split(
+      "alignas alignof and and_eq asm auto bitand bitor bool break case catch char char8_t char16_t "
+      "char32_t class compl complex concept const consteval constexpr constinit const_cast continue "
+      "co_await co_return co_yield decltype default delete do double dynamic_cast else enum errno "
+      "explicit export extern false float for friend goto i386 if imaginary inline int linux long "
+      "mutable namespace new noexcept noreturn not not_eq nullptr operator or or_eq private "
+      "protected public register reinterpret_cast requires restrict return short signed sizeof "
+      "static static_assert static_cast stderr stdin stdout struct switch template this "
+      "thread_local throw true try typedef typeid typename typeof typeof_unqual union unix unsigned "
+      "using virtual void volatile while xor xor_eq "
+      "BUFSIZ EOF I INFINITY NAN NULL SIZE_MAX INT_MAX INT_MIN INT32_MAX INT32_MIN INT64_MAX "
+      "INT64_MIN "
+      // The names that the interface itself uses.
+      "stream user algo_id",
+      ' ');
+  const bool is_reserved = name.starts_with("__") || (name.size() > 1 && name[0] == '_' && name[1] < 'a');
+  return contains(words, name) || is_reserved ||
+         (name.ends_with("_t") && (name.starts_with("int") || name.starts_with("uint") || name == "size_t"));
+}
+
+bool is_plain(char c) { return c >= ' ' && c <= '~'; }
+
+}  // namespace
+
+std::string string_literal(std::string_view text) {
+  // C99 promises no more than 4095 characters, and these are only messages.
+  constexpr size_t longest = 1000;
+  std::string literal = "\"";
+  for (const char c : text.substr(0, longest)) {
+    const bool is_special = c == '"' || c == '\\' || c == '?';  // `?` could start a trigraph
+    literal += is_plain(c) && !is_special ? std::string(1, c)
+                                          : fmt::format("\\{:03o}", static_cast<unsigned char>(c));
+  }
+  return literal + (text.size() > longest ? "...\"" : "\"");
+}
+
+std::string comment_text(std::string_view text) {
+  std::string safe;
+  for (const char c : text) {
+    const char previous = safe.empty() ? ' ' : safe.back();
+    const bool would_pair = (previous == '*' && c == '/') || (previous == '/' && c == '*') ||
+                            (previous == '?' && c == '?');
+    if (would_pair) safe += ' ';
+    safe += is_plain(c) && c != '\\' ? c : '_';
+  }
+  return safe;
+}
+
+std::string block_comment(const Strings& lines) {
+  std::string comment = "/**\n";
+  for (const std::string& line : lines) {
+    comment += line.empty() ? " *\n" : fmt::format(" * {}\n", comment_text(line));
+  }
+  return comment + " */\n";
+}
+
+Strings c_parameter_names(const std::vector<Parameter>& parameters) {
+  std::set<std::string> used;
+  for (const Parameter& parameter : parameters) used.insert(parameter.name);
+  return map_to_strings(parameters, [&](const Parameter& parameter) {
+    if (!is_taken_name(parameter.name)) return parameter.name;
+    std::string name = parameter.name.starts_with('_') ? "arg" + parameter.name : parameter.name + "_";
+    while (!used.insert(name).second) name += "_";
+    return name;
+  });
+}
+
+Strings c_parameter_declarations(const std::vector<Parameter>& parameters, const Strings& names) {
+  Strings declarations;
+  for (size_t i = 0; i < parameters.size(); ++i) {
+    declarations.push_back(parameters[i].type.c_name() + " " + names[i]);
+  }
+  return declarations;
+}
+
+void CodeWriter::close(std::string_view after) {
+  --depth_;
+  add_line(fmt::format("}}{}", after));
+}
+
+void CodeWriter::add_line(std::string_view line) {
+  text_.append(2 * depth_, ' ').append(line).append("\n");
+}
+
+}  // namespace precast::emit

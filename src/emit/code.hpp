@@ -1,0 +1,51 @@
+// The only ways for text to enter generated code: as a literal, a comment or a checked name.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <string>
+#include <string_view>
+
+#include "base/strings.hpp"
+#include "program/program.hpp"
+
+namespace precast::emit {
+
+std::string string_literal(std::string_view text);
+// Safe inside /* */ on one line.
+std::string comment_text(std::string_view text);
+std::string block_comment(const Strings& lines);
+
+// The parameters' names in a header: their own, unless C, C++ or a common macro has taken one.
+Strings c_parameter_names(const std::vector<Parameter>& parameters);
+// Such as "const float* x", for each parameter.
+Strings c_parameter_declarations(const std::vector<Parameter>& parameters, const Strings& names);
+
+class CodeWriter {
+ public:
+  template <typename... Values>
+  void line(fmt::format_string<Values...> format, Values&&... values) {
+    add_line(fmt::format(format, std::forward<Values>(values)...));
+  }
+
+  // Writes the line with " {" after it, and indents what follows.
+  template <typename... Values>
+  void open(fmt::format_string<Values...> format, Values&&... values) {
+    add_line(fmt::format(format, std::forward<Values>(values)...) + " {");
+    ++depth_;
+  }
+
+  void close(std::string_view after = "");
+  void blank() { text_ += '\n'; }
+  void append(std::string_view text) { text_ += text; }
+
+  [[nodiscard]] const std::string& text() const { return text_; }
+
+ private:
+  void add_line(std::string_view line);
+
+  std::string text_;
+  size_t depth_ = 0;
+};
+
+}  // namespace precast::emit

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+
+#include "program/program.hpp"
+
+namespace precast::emit {
+
+// NAME.h. It uses nothing of the variants, so it is the same with and without kernels.
+std::string emit_header(const Library& library);
+
+}  // namespace precast::emit

@@ -1,0 +1,38 @@
+// The distinct kernels of a library, numbered, and the images that hold them.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "emit/code.hpp"
+
+namespace precast::emit {
+
+enum class Embedding {
+  assembler,  // `.incbin` of files beside the source, which costs the compiler no time
+  arrays,     // for a source file that must stand alone
+};
+
+class KernelTable {
+ public:
+  explicit KernelTable(const Library& library);
+
+  [[nodiscard]] size_t size() const { return kernels_.size(); }
+  [[nodiscard]] size_t index_of(const Kernel& kernel) const { return indices_.at(row_of(kernel)); }
+  // By path. A name includes the image's hash, so a source that is the same embeds the same bytes.
+  [[nodiscard]] std::map<std::string, std::string> image_files() const;
+
+  // Defines `rt_kernels`.
+  void write(Embedding embedding, CodeWriter& out) const;
+
+ private:
+  [[nodiscard]] std::string row_of(const Kernel& kernel) const;
+
+  const Library& library_;
+  std::vector<const Kernel*> kernels_;
+  std::map<std::string, size_t> indices_;
+  std::map<std::string, const Kernel*> images_;  // by digest
+};
+
+}  // namespace precast::emit

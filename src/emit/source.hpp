@@ -1,0 +1,23 @@
+// A library as source code: one translation unit that is valid as C++20 and as C99.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "base/files.hpp"
+#include "program/program.hpp"
+
+namespace precast::emit {
+
+// Contents by relative path.
+using FileSet = std::map<std::string, std::string>;
+
+// include/NAME.h, and under src/NAME/ the source, the runtime and the kernels' images. The assembler
+// must be run in that folder, or have it on its include path.
+FileSet emit_sources(const Library& library, const fs::path& runtime_folder);
+std::string source_path(const Library& library);
+
+// The same in a single text, which needs no other file.
+std::string emit_standalone_source(const Library& library, const fs::path& runtime_folder);
+
+}  // namespace precast::emit

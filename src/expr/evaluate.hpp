@@ -1,0 +1,21 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "expr/expr.hpp"
+
+namespace precast::expr {
+
+// A u64 is given as the int64_t with the same bits.
+using Values = std::map<std::string, Value>;
+
+struct Outcome {
+  Value value;
+  std::string fault;  // such as "divides by zero"; the value then means nothing
+};
+
+// Gives what generated code would. Every variable that is reached must have a value.
+Outcome evaluate(const Expr& e, const Values& values);
+
+}  // namespace precast::expr

@@ -1,0 +1,236 @@
+#include "frontend/triton/call.hpp"
+
+#include <fmt/format.h>
+
+#include "expr/print.hpp"
+#include "frontend/python_source.hpp"
+
+namespace precast::frontend::triton {
+namespace {
+
+using expr::Op;
+using manifest::Binding;
+using manifest::Constant;
+
+const Parameter* parameter_named(const Program& program, const std::string& name) {
+  for (const Parameter& parameter : program.parameters) {
+    if (parameter.name == name) return &parameter;
+  }
+  return nullptr;
+}
+
+// With a program, its hinted parameters are taken to be multiples.
+bool is_multiple_of_16(const Expr& e, const Program* hinted) {
+  const auto is_multiple = [&](const Expr& operand) { return is_multiple_of_16(operand, hinted); };
+  switch (e.op()) {
+    case Op::literal: return e.as_integer() % 16 == 0;
+    case Op::variable: {
+      const Parameter* parameter = hinted != nullptr ? parameter_named(*hinted, e.text()) : nullptr;
+      return parameter != nullptr && parameter->hint == Hint::multiple_of_16;
+    }
+    case Op::multiply: return is_multiple(e[0]) || is_multiple(e[1]);
+    case Op::add:
+    case Op::subtract:
+    case Op::min:
+    case Op::max: return is_multiple(e[0]) && is_multiple(e[1]);
+    default: return false;
+  }
+}
+
+// As wide as the widest operand. A result that does not fit is an invalid argument, never cut.
+const DataType* integer_type_for(const Expr& e, const Program& program) {
+  bool is_wide = e.is_literal() && (e.as_integer() < INT32_MIN || e.as_integer() > INT32_MAX);
+  for (const expr::Variable& variable : expr::variables_in(e)) {
+    const Parameter* parameter = parameter_named(program, variable.name);
+    is_wide |= parameter != nullptr && variable.type == expr::Type::integer &&
+               variable.highest > INT32_MAX;
+  }
+  return data_type(is_wide ? "i64" : "i32");
+}
+
+class Binder {
+ public:
+  Binder(const manifest::EntryPoint& entry, const Case& where) : entry_(entry) {
+    call_.scope = where.scope;
+  }
+
+  Call bind(const manifest::Recipe& recipe) {
+    const manifest::KernelSpec& kernel = *entry_.kernel;
+    for (const auto& [name, type] : kernel.signature) {
+      call_.arguments[name.value] = actual_of(call_.scope.at(name.value), entry_.program, name.location);
+    }
+    for (const manifest::Axis& axis : kernel.axes) {
+      for (const Text& name : axis.names) {
+        define(name, constant_json(call_.scope.at(name.value).value()));
+      }
+    }
+    for (const auto& [name, constant] : recipe.constants) define(name, encode(constant));
+    for (const auto& [name, syntax] : recipe.derived) {
+      define(name, constant_json(expr::resolve_constant(syntax, call_.scope)));
+    }
+    for (const auto& [name, binding] : recipe.bindings) {
+      call_.arguments[name.value] = bound(binding, name.location);
+    }
+    for (const auto& [name, type] : kernel.types) {
+      const Json dtype{{"dtype", entry_.types.at(name.value)->name}};
+      call_.arguments.try_emplace(name.value, Actual{.location = name.location, .constant = dtype});
+    }
+    for (const auto& [name, constant] : recipe.literal_options) {
+      call_.options[name.value] = encode(constant);
+    }
+    for (const auto& [name, syntax] : recipe.options) {
+      call_.options[name.value] = constant_json(expr::resolve_constant(syntax, call_.scope));
+    }
+    return std::move(call_);
+  }
+
+ private:
+  void define(const Text& name, const Json& constant) {
+    call_.arguments[name.value] = {.location = name.location, .constant = constant};
+    if (const auto value = value_of_constant(constant)) call_.scope[name.value] = Expr::literal(*value);
+  }
+
+  [[nodiscard]] Json encode(const Constant& constant) const {
+    switch (constant.kind) {
+      case Constant::Kind::value: return constant_json(constant.value);
+      case Constant::Kind::dtype:
+        return {{"dtype", manifest::resolve_data_type(constant.dtype, entry_.types)->name}};
+      case Constant::Kind::object: return {{"python", reference_json(constant.object)}};
+      default: break;
+    }
+    Json items = Json::array();
+    for (const Constant& item : constant.items) items.push_back(encode(item));
+    return {{"tuple", items}};
+  }
+
+  [[nodiscard]] Actual bound(const Binding& binding, const Location& location) const {
+    if (binding.kind == Binding::Kind::constant) {
+      return {.location = location, .constant = encode(binding.constant)};
+    }
+    if (binding.kind == Binding::Kind::tuple) {
+      Actual tuple{.kind = Actual::Kind::tuple, .location = location, .fields = binding.fields};
+      for (const Binding& item : binding.items) tuple.items.push_back(bound(item, location));
+      return tuple;
+    }
+    Actual actual = actual_of(expr::resolve(binding.value, call_.scope), entry_.program, location);
+    if (actual.kind == Actual::Kind::constant && actual.constant.is_null()) return actual;
+    if (binding.kind == Binding::Kind::descriptor) return described(std::move(actual), binding);
+    if (binding.type) retype(actual, *binding.type);
+    return actual;
+  }
+
+  void retype(Actual& actual, const manifest::TypeSpec& spec) const {
+    ValueType type = manifest::resolve_type(spec, entry_.types);
+    const bool fits = actual.kind == Actual::Kind::value && type.is_pointer == actual.type.is_pointer &&
+                      (actual.value.type() != expr::Type::real || type.expression_type() == expr::Type::real);
+    if (!fits) {
+      throw wrong_input(spec.element.location,
+                        fmt::format("this value cannot be passed as {}", type.name()),
+                        "`int(x)` rounds a float toward zero");
+    }
+    type.is_const |= actual.type.is_const;
+    actual.type = type;
+    if (spec.hint != Hint::none || type.expression_type() != expr::Type::integer) {
+      actual.hint = spec.hint;
+      actual.is_hint_certain = false;
+    }
+  }
+
+  [[nodiscard]] Actual described(Actual base, const Binding& binding) const {
+    if (!base.type.is_pointer) {
+      throw wrong_input(binding.value.location, "`descriptor` takes a pointer of the signature");
+    }
+    const manifest::DescriptorSpec& spec = binding.descriptor;
+    base.kind = Actual::Kind::descriptor;
+    base.descriptor = &spec;
+    for (const expr::Syntax& size : spec.shape) base.shape.push_back(expr::resolve_integer(size, call_.scope));
+    for (const expr::Syntax& stride : spec.strides) {
+      base.strides.push_back(expr::resolve_integer(stride, call_.scope));
+    }
+    if (spec.strides.empty()) {
+      base.strides.assign(base.shape.size(), Expr::integer(1));
+      for (size_t axis = base.shape.size() - 1; axis > 0; --axis) {
+        base.strides[axis - 1] = Expr::make(Op::multiply, {base.shape[axis], base.strides[axis]});
+      }
+    } else if (base.strides.back().is_literal() && !base.strides.back().is(int64_t{1})) {
+      throw wrong_input(spec.strides.back().location, "a descriptor's last stride must be 1");
+    }
+    base.block = block_shape_of(spec, call_.scope, false);
+    return base;
+  }
+
+  const manifest::EntryPoint& entry_;
+  Call call_;
+};
+
+}  // namespace
+
+Call bind_call(const manifest::EntryPoint& entry, const manifest::Recipe& recipe, const Case& where) {
+  return Binder(entry, where).bind(recipe);
+}
+
+Actual actual_of(const Expr& value, const Program& program, const Location& location) {
+  Actual actual{.kind = Actual::Kind::value, .location = location, .value = value};
+  const bool is_pointer = value.type() == expr::Type::pointer;
+  if (const Parameter* parameter =
+          parameter_named(program, is_pointer ? expr::base_of(value).name : value.text())) {
+    actual.type = parameter->type;
+    actual.hint = parameter->hint;
+    return actual;
+  }
+  switch (value.type()) {
+    case expr::Type::boolean: actual.type = {data_type("i1")}; return actual;
+    case expr::Type::real: actual.type = {data_type("fp32")}; return actual;
+    case expr::Type::integer: break;
+    default: return {.location = location, .constant = constant_json(value.value())};
+  }
+  actual.type = {integer_type_for(value, program)};
+  if (is_multiple_of_16(value, &program)) actual.hint = Hint::multiple_of_16;
+  if (value.is(int64_t{1})) actual.hint = Hint::one;
+  actual.is_hint_certain = value.is_literal() || is_multiple_of_16(value, nullptr);
+  return actual;
+}
+
+std::vector<int64_t> block_shape_of(const manifest::DescriptorSpec& spec, const expr::Scope& scope,
+                                    bool is_final) {
+  std::vector<int64_t> block;
+  for (const expr::Syntax& size : spec.block) {
+    if (!is_final && !expr::can_resolve(size, scope)) return {};
+    expr::resolve_constant(size, scope);
+    block.push_back(expr::resolve_integer(size, scope).as_integer());
+  }
+  return block;
+}
+
+Json constant_json(const expr::Value& value) {
+  switch (expr::type_of(value)) {
+    case expr::Type::boolean: return std::get<bool>(value);
+    case expr::Type::integer: return std::get<int64_t>(value);
+    case expr::Type::string: return std::get<std::string>(value);
+    // JSON has no infinities.
+    case expr::Type::real: return {{"float", fmt::format("{}", std::get<double>(value))}};
+    default: return nullptr;
+  }
+}
+
+std::optional<expr::Value> value_of_constant(const Json& constant) {
+  if (constant.is_null()) return std::monostate{};
+  if (constant.is_boolean()) return constant.get<bool>();
+  if (constant.is_number_unsigned() && constant.get<uint64_t>() > INT64_MAX) return std::nullopt;
+  if (constant.is_number_integer()) return constant.get<int64_t>();
+  if (constant.is_string()) return constant.get<std::string>();
+  if (constant.contains("dtype")) return constant["dtype"].get<std::string>();
+  if (!constant.contains("float")) return std::nullopt;
+  return std::strtod(constant["float"].get<std::string>().c_str(), nullptr);
+}
+
+std::string constant_text(const Json& constant) {
+  if (constant.contains("dtype")) return constant["dtype"];
+  if (const auto value = value_of_constant(constant)) return expr::to_string(*value);
+  if (constant.contains("tuple")) {
+    return "(" + join(map_to_strings(constant["tuple"], constant_text), ", ") + ")";
+  }
+  return constant.contains("python") ? constant["python"].value("name", "") : to_text(constant);
+}
+
+}  // namespace precast::frontend::triton

@@ -1,0 +1,252 @@
+#include "frontend/triton/compilation.hpp"
+
+#include <fmt/format.h>
+
+#include "base/hash.hpp"
+#include "binary/verify.hpp"
+#include "program/checks.hpp"
+
+namespace precast::frontend::triton {
+namespace {
+
+using expr::Op;
+
+void add_hint_conditions(const Actual& actual, Exprs& conditions) {
+  for (const Actual& item : actual.items) add_hint_conditions(item, conditions);
+  if (actual.kind != Actual::Kind::value || actual.hint == Hint::none || actual.is_hint_certain) return;
+  const Expr& value = actual.value;
+  const Expr sixteen = Expr::integer(16);
+  const bool is_u64 = value.op() == Op::variable && value.variable().is_u64;
+  Expr condition;
+  if (actual.hint == Hint::one) {
+    condition = Expr::make(Op::equal, {value, Expr::integer(1)});
+  } else if (actual.type.is_pointer || is_u64) {
+    condition = Expr::make(Op::aligned, {value, sixteen});
+  } else {
+    condition = Expr::make(Op::equal, {Expr::make(Op::modulo, {value, sixteen}), Expr::integer(0)});
+  }
+  if (!contains(conditions, condition)) conditions.push_back(condition);
+}
+
+Json argument_json(const Actual& actual, bool uses_hints) {
+  const Hint hint = uses_hints || actual.is_hint_certain ? actual.hint : Hint::none;
+  switch (actual.kind) {
+    case Actual::Kind::constant: return {{"constant", actual.constant}};
+    case Actual::Kind::descriptor:
+      return {{"descriptor", actual.type.element->name},
+              {"block", actual.block},
+              {"swizzle_bytes", actual.descriptor->swizzle_bytes.value_or(-1)}};
+    case Actual::Kind::value:
+      if (hint == Hint::one) return {{"constant", 1}};
+      return {{"type", fmt::format("{}{}", actual.type.is_pointer ? "*" : "", actual.type.element->name)},
+              {"is_multiple_of_16", hint == Hint::multiple_of_16}};
+    default: break;
+  }
+  Json items = Json::array();
+  for (const Actual& item : actual.items) items.push_back(argument_json(item, uses_hints));
+  return {{"items", items}, {"fields", actual.fields}};
+}
+
+std::shared_ptr<const Kernel> kernel_of(const Json& answer, const Target& target,
+                                        binary::KernelFacts& facts) {
+  Kernel kernel{.function = answer.at("function"),
+                .target = &target,
+                .image = decode_base64(answer.at("binary").get_ref<const std::string&>()),
+                .block = {answer.at("threads"), 1, 1},
+                .cluster = {answer.at("cluster_blocks"), 1, 1},
+                .shared_bytes = answer.at("shared_bytes"),
+                .is_cooperative = answer.at("is_cooperative"),
+                .is_dependent_launch = answer.at("is_dependent_launch")};
+  try {
+    facts = binary::read_kernel_facts(kernel.image, kernel.function);
+  } catch (const binary::MalformedImage& error) {
+    throw failure(fmt::format("cannot read the binary of `{}`: {}", kernel.function, error.what()));
+  }
+  kernel.registers = facts.registers;
+  if (target.is_ptx()) kernel.image = answer.at("ptx");
+  kernel.digest = sha256(kernel.image);
+  return std::make_shared<Kernel>(std::move(kernel));
+}
+
+std::string excess_of(const Kernel& kernel, const Json& answer) {
+  constexpr uint32_t most_threads = 1024;
+  constexpr uint32_t most_registers = 65536;
+  constexpr uint32_t most_tensor_columns = 512;
+  const bool is_nvidia = kernel.target->vendor == Target::Vendor::nvidia;
+  const uint32_t threads = kernel.block[0];
+  // Registers are handed out in eights.
+  const uint32_t registers = is_nvidia ? (kernel.registers + 7) / 8 * 8 * threads : 0;
+  for (const auto& [needed, limit, unit] : std::vector<std::tuple<uint32_t, uint32_t, std::string>>{
+           {kernel.shared_bytes, kernel.target->shared_bytes, "bytes of shared memory"},
+           {threads, most_threads, "threads"},
+           {registers, most_registers, "registers"},
+           {answer.at("tensor_memory_columns"), most_tensor_columns, "columns of tensor memory"},
+           {kernel.cluster[0], is_nvidia ? 16 : 1, "blocks in a cluster"}}) {
+    if (needed > limit) {
+      return fmt::format("it needs {} {}, and {} has {}", needed, unit, kernel.target->name, limit);
+    }
+  }
+  return {};
+}
+
+std::string settings_of(const Draft& draft, const Description& description) {
+  Strings settings;
+  for (size_t i = 0; i < draft.arguments.size(); ++i) {
+    if (draft.arguments[i].kind != Actual::Kind::constant) continue;
+    settings.push_back(description.parameters[i].name + "=" + constant_text(draft.arguments[i].constant));
+  }
+  for (const auto& [name, value] : draft.options) settings.push_back(name + "=" + constant_text(value));
+  return join(settings, ", ");
+}
+
+// Fills the binary's parameter list, slot by slot as the worker laid it out.
+class LaunchBuilder {
+ public:
+  LaunchBuilder(const Draft& draft, const DraftContext& context, Launch& launch, Variant& variant)
+      : draft_(draft), context_(context), launch_(launch), variant_(variant) {}
+
+  void add(const Json& slot) {
+    const std::string part = slot.at("part");
+    if (part == "scratch") return add_scratch(slot.at("bytes_per_block"));
+
+    const auto path = slot.at("path").get<std::vector<size_t>>();
+    const Actual* actual = &draft_.arguments.at(path[0]);
+    std::string name = context_.description->parameters[path[0]].name;
+    for (size_t depth = 1; depth < path.size(); ++depth) {
+      actual = &actual->items.at(path[depth]);
+      name += fmt::format("[{}]", path[depth]);
+    }
+    if (slot.contains("written_by") && actual->type.is_const) {
+      throw Error(ExitStatus::failed,
+                  {{fmt::format("kernel `{}` writes to `{}` ({}), which is declared `*const`",
+                                context_.failure.kernel, name, slot["written_by"].get<std::string>()),
+                    actual->location, "remove `const`"}});
+    }
+    if (actual->kind == Actual::Kind::descriptor) {
+      add_descriptor_part(*actual, name, slot);
+    } else {
+      launch_.arguments.emplace_back(ValueArgument{name, actual->type, converted(*actual)});
+    }
+  }
+
+ private:
+  static Expr converted(const Actual& actual) {
+    switch (actual.type.expression_type()) {
+      case expr::Type::boolean: return expr::truth(actual.value);
+      case expr::Type::integer: return Expr::make(Op::to_int, {actual.value});
+      case expr::Type::real: return Expr::make(Op::to_float, {actual.value});
+      default: return actual.value;
+    }
+  }
+
+  void add_scratch(int64_t bytes_per_block) {
+    Expr address = Expr::literal(std::monostate{});
+    if (bytes_per_block > 0) {
+      Expr bytes = Expr::integer(bytes_per_block * launch_.kernel->cluster[0]);
+      for (const Expr& size : launch_.grid) bytes = Expr::make(Op::multiply, {bytes, size});
+      variant_.temporaries.push_back({fmt::format("scratch.{}", variant_.temporaries.size()), bytes});
+      address = variant_.temporaries.back().address();
+    }
+    launch_.arguments.emplace_back(ValueArgument{"scratch", {data_type("u8"), true}, address});
+  }
+
+  void add_descriptor_part(const Actual& actual, const std::string& name, const Json& slot) {
+    const std::string part = slot.at("part");
+    if (part == "tensor_map" || part == "base") add_descriptor_checks(actual, name);
+    if (part == "tensor_map") {
+      launch_.arguments.emplace_back(tensor_map_of(actual, name, slot));
+      return;
+    }
+    if (part == "base") {
+      launch_.arguments.emplace_back(ValueArgument{name, actual.type, actual.value});
+      return;
+    }
+    const size_t axis = slot.value("axis", size_t{0});
+    Expr value = Expr::boolean(part == "pads_with_nan" && actual.descriptor->pads_with_nan);
+    if (part == "shape") value = actual.shape.at(axis);
+    if (part == "stride") value = actual.strides.at(axis);
+    launch_.arguments.emplace_back(ValueArgument{fmt::format("{}'s {} {}", name, part, axis),
+                                                 {data_type(slot.at("type").get<std::string>())},
+                                                 value});
+  }
+
+  static Expr in_bytes(const Expr& stride, const Actual& actual) {
+    return Expr::make(Op::multiply, {stride, Expr::integer(actual.type.element->bytes)});
+  }
+
+  // What Triton's TensorDescriptor asserts, on every target.
+  void add_descriptor_checks(const Actual& actual, const std::string& name) {
+    const auto subject = [&](std::string_view what, const Expr& value) {
+      return subject_of(fmt::format("{}'s {}", name, what), value);
+    };
+    std::vector<Check>& checks = launch_.checks;
+    checks.push_back({.subject = subject("address", actual.value), .value = actual.value, .wants_multiple_of_16 = true});
+    for (size_t axis = 0; axis < actual.shape.size(); ++axis) {
+      const Expr& size = actual.shape[axis];
+      checks.push_back({subject(fmt::format("shape {}", axis), size), size, 1, INT32_MAX});
+      const Expr& stride = actual.strides[axis];
+      if (axis + 1 < actual.shape.size()) {
+        const Expr bytes = in_bytes(stride, actual);
+        checks.push_back({.subject = subject(fmt::format("stride {} in bytes", axis), bytes),
+                          .value = bytes,
+                          .wants_multiple_of_16 = true});
+      } else if (!stride.is_literal()) {
+        checks.push_back({subject("last stride", stride), stride, 1, 1});
+      }
+    }
+  }
+
+  static TensorMapArgument tensor_map_of(const Actual& actual, const std::string& name, const Json& slot) {
+    TensorMapArgument map{.name = name,
+                          .base = actual.value,
+                          .shape = actual.shape,
+                          .stride_bytes = {},
+                          .box = slot.at("box"),
+                          .data_type = slot.at("data_type"),
+                          .swizzle = slot.at("swizzle"),
+                          .fill = actual.descriptor->pads_with_nan ? 1 : 0};
+    for (const Expr& stride : actual.strides) map.stride_bytes.push_back(in_bytes(stride, actual));
+    map.shape.back() = Expr::make(Op::multiply, {map.shape.back(), Expr::integer(slot.at("values_per_element"))});
+    return map;
+  }
+
+  const Draft& draft_;
+  const DraftContext& context_;
+  Launch& launch_;
+  Variant& variant_;
+};
+
+}  // namespace
+
+Exprs hint_conditions(const Draft& draft) {
+  Exprs conditions;
+  for (const Actual& actual : draft.arguments) add_hint_conditions(actual, conditions);
+  return conditions;
+}
+
+Json compile_request(const Draft& draft, const DraftContext& context, bool uses_hints) {
+  Json arguments = Json::array();
+  for (const Actual& actual : draft.arguments) arguments.push_back(argument_json(actual, uses_hints));
+  return {{"job", "triton.compile"},
+          {"source", reference_json(context.recipe->source)},
+          {"target", target_json(*context.failure.target)},
+          {"arguments", arguments},
+          {"options", draft.options}};
+}
+
+Compiled read_compiled(const Json& answer, const Draft& draft, const DraftContext& context) {
+  binary::KernelFacts facts;
+  Launch launch{kernel_of(answer, *context.failure.target, facts), draft.grid};
+  Compiled compiled{{.name = "", .settings = settings_of(draft, *context.description)},
+                    launch.kernel->shared_bytes,
+                    excess_of(*launch.kernel, answer)};
+  LaunchBuilder builder(draft, context, launch, compiled.variant);
+  for (const Json& slot : answer.at("slots")) builder.add(slot);
+  binary::verify_launch(launch, facts);
+
+  compiled.variant.steps.assign(draft.fills.begin(), draft.fills.end());
+  compiled.variant.steps.emplace_back(std::move(launch));
+  return compiled;
+}
+
+}  // namespace precast::frontend::triton

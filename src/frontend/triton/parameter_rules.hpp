@@ -1,0 +1,11 @@
+#pragma once
+
+#include "frontend/triton/description.hpp"
+
+namespace precast::frontend::triton {
+
+// Does to an argument what the JIT does for the parameter's annotation and `do_not_specialize`.
+// Throws Error if the two cannot be reconciled.
+void apply_parameter_rules(Actual& actual, const KernelParameter& parameter, Diagnostics& warnings);
+
+}  // namespace precast::frontend::triton

@@ -1,0 +1,27 @@
+// The C interface that a manifest promises. It follows from the manifest alone, so a library built
+// without kernels has the same header.
+#pragma once
+
+#include <vector>
+
+#include "manifest/manifest.hpp"
+#include "program/program.hpp"
+
+namespace precast::manifest {
+
+// No entry point may have more specialisations, counting each way to leave out optional pointers.
+constexpr size_t most_cases = 65536;
+
+struct EntryPoint {
+  const KernelSpec* kernel;
+  TypeChoice types;
+  Program program;  // with no variants yet
+};
+
+// One for each kernel and choice of its types. Throws Error.
+std::vector<EntryPoint> list_entry_points(const Manifest& manifest);
+
+// The library with every Program still empty.
+Library declared_library(const Manifest& manifest);
+
+}  // namespace precast::manifest

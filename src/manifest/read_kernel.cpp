@@ -1,0 +1,214 @@
+#include "manifest/read_kernel.hpp"
+
+#include <fmt/format.h>
+
+#include "manifest/read_values.hpp"
+
+namespace precast::manifest {
+namespace {
+
+// The compile options that may stand beside the other keys. Any can go in `options`.
+const Strings& option_keys() {
+  static const Strings keys{"num_warps",  "num_stages",       "num_ctas",
+                            "maxnreg",    "launch_pdl",       "launch_cooperative_grid",
+                            "waves_per_eu", "enable_fp_fusion"};
+  return keys;
+}
+
+Strings with_recipe_keys(Strings keys) {
+  for (const char* key : {"triton", "grid", "constants", "derived", "none", "bind", "sizes",
+                          "options", "skip_hooks", "targets"}) {
+    keys.emplace_back(key);
+  }
+  keys.insert(keys.end(), option_keys().begin(), option_keys().end());
+  return keys;
+}
+
+void refuse_other_front_ends(const Node& table) {
+  for (const char* key : {"tilelang", "cuda"}) {
+    if (const Node* source = table.find(key)) {
+      throw wrong_input(source->key.location,
+                        fmt::format("this version of Precast cannot build `{}` kernels", key),
+                        "it builds `triton` ones");
+    }
+  }
+}
+
+template <typename Value>
+void remove_named(Table<Value>& table, const std::string& name) {
+  std::erase_if(table, [&](const Named<Value>& entry) { return entry.name.value == name; });
+}
+
+// Replaces in place, since `derived` is evaluated in order.
+template <typename Value>
+void set_named(Table<Value>& table, const Text& name, Value value) {
+  for (Named<Value>& entry : table) {
+    if (entry.name.value == name.value) {
+      entry = {name, std::move(value)};
+      return;
+    }
+  }
+  table.push_back({name, std::move(value)});
+}
+
+// Lays one table's keys over what a recipe has inherited.
+class RecipeReader {
+ public:
+  RecipeReader(const Node& table, Recipe& recipe) : table_(table), recipe_(recipe) {}
+
+  void read() {
+    if (const Node* source = table_.find("triton")) recipe_.source = read_reference(*source);
+    if (const Node* when = table_.find("when")) recipe_.when = read_expression(*when);
+    if (const Node* targets = table_.find("targets")) recipe_.targets = find_targets(targets->texts());
+    if (const Node* hooks = table_.find("skip_hooks")) {
+      recipe_.skipped_hooks = map_to_strings(hooks->texts(), [](const Text& t) { return t.value; });
+    }
+    if (const Node* grid = table_.find("grid")) {
+      recipe_.grid = read_expressions(*grid);
+      if (recipe_.grid.size() > 3) {
+        throw wrong_input(recipe_.grid[3].location, "a grid has three dimensions at most");
+      }
+    }
+    read_arguments();
+    read_options();
+  }
+
+ private:
+  [[nodiscard]] const std::vector<Node>& entries_of(std::string_view key) const {
+    static const std::vector<Node> nothing;
+    const Node* node = table_.find(key);
+    return node != nullptr ? node->entries() : nothing;
+  }
+
+  // A name has one source. A variant may change which, but one table may not give two.
+  template <typename Value>
+  void define(Table<Value>& table, const Text& name, Value value) {
+    if (contains(defined_, name.value)) {
+      throw wrong_input(name.location, fmt::format("`{}` is given twice", name.value),
+                        "keep it in only one of `constants`, `derived`, `none` and `bind`");
+    }
+    defined_.push_back(name.value);
+    if (find_named(table, name.value) == nullptr) {
+      remove_named(recipe_.constants, name.value);
+      remove_named(recipe_.derived, name.value);
+      remove_named(recipe_.bindings, name.value);
+    }
+    set_named(table, name, std::move(value));
+  }
+
+  void read_arguments() {
+    for (const Node& entry : entries_of("constants")) {
+      define(recipe_.constants, entry.key, read_constant(entry));
+    }
+    if (const Node* none = table_.find("none")) {
+      for (const Text& name : none->texts()) {
+        define(recipe_.constants, name, Constant{.value = std::monostate{}});
+      }
+    }
+    for (const Node& entry : entries_of("derived")) {
+      define(recipe_.derived, entry.key, read_expression(entry));
+    }
+    for (const Node& entry : entries_of("bind")) {
+      define(recipe_.bindings, entry.key, read_binding(entry));
+    }
+    for (const Node& entry : entries_of("sizes")) {
+      set_named(recipe_.sizes, entry.key, read_expression(entry));
+    }
+  }
+
+  void read_options() {
+    for (const Node& entry : entries_of("options")) {
+      remove_named(recipe_.options, entry.key.value);
+      set_named(recipe_.literal_options, entry.key, read_constant(entry));
+    }
+    for (const std::string& key : option_keys()) {
+      if (const Node* option = table_.find(key)) {
+        remove_named(recipe_.literal_options, key);
+        set_named(recipe_.options, option->key, read_expression(*option));
+      }
+    }
+  }
+
+  const Node& table_;
+  Recipe& recipe_;
+  Strings defined_;
+};
+
+void check_complete(const Recipe& recipe, const Node& table) {
+  if (recipe.source.name.value.empty()) (void)table.require("triton", R"(triton = "kernels.py:name")");
+  if (recipe.grid.empty()) (void)table.require("grid", R"x(grid = "cdiv(n, BLOCK)")x");
+}
+
+void read_variant(const Node& table, const Recipe& inherited, KernelSpec& kernel) {
+  refuse_other_front_ends(table);
+  table.allow_only(with_recipe_keys({"name", "when"}));
+  Recipe recipe = inherited;
+  const Node* name = table.find("name");
+  recipe.name = name != nullptr
+                    ? name->text()
+                    : Text{fmt::format("variant{}", kernel.recipes.size() + 1), table.location};
+  for (const Recipe& earlier : kernel.recipes) {
+    if (earlier.name.value == recipe.name.value) {
+      throw wrong_input(recipe.name.location,
+                        fmt::format("two variants are named `{}`", recipe.name.value));
+    }
+  }
+  RecipeReader(table, recipe).read();
+  check_complete(recipe, table);
+  kernel.recipes.push_back(std::move(recipe));
+}
+
+void read_types(const Node& table, KernelSpec& kernel) {
+  for (const Node& entry : table.entries()) {
+    check_name(entry.key, "a type");
+    if (contains(data_type_names(), entry.key.value)) {
+      throw wrong_input(entry.key.location, fmt::format("`{}` is a type already", entry.key.value));
+    }
+    std::vector<const DataType*> choices;
+    for (const Text& name : entry.texts()) {
+      const DataType* type = resolve_data_type(name, {});
+      if (contains(choices, type)) throw wrong_input(name.location, "this type is listed twice");
+      choices.push_back(type);
+    }
+    if (choices.empty()) throw wrong_input(entry.location, "this list needs at least one type");
+    kernel.types.push_back({entry.key, std::move(choices)});
+  }
+}
+
+}  // namespace
+
+KernelSpec read_kernel(const Node& table) {
+  check_name(table.key, "a kernel");
+  refuse_other_front_ends(table);
+  // `examples`, `inputs` and `reference` describe tests, and do not affect a build.
+  table.allow_only(with_recipe_keys({"signature", "host", "types", "specialize", "requires",
+                                     "variant", "examples", "inputs", "reference"}));
+  KernelSpec kernel{.name = table.key};
+  kernel.signature =
+      parse_signature(table.require("signature", R"(signature = "x: *fp32, n: i32")").text());
+  if (const Node* host = table.find("host")) kernel.host = parse_signature(host->text());
+  if (const Node* types = table.find("types")) read_types(*types, kernel);
+  if (const Node* specialize = table.find("specialize")) kernel.axes = read_axes(*specialize);
+  if (const Node* requirement = table.find("requires")) {
+    kernel.requirement = expr::parse(requirement->text());
+    kernel.requirement_text = requirement->text().value;
+  }
+
+  Recipe base{.name = {"default", table.key.location}};
+  RecipeReader(table, base).read();
+  const Node* variants = table.find("variant");
+  if (variants != nullptr && variants->kind == Node::Kind::table) {
+    throw wrong_input(variants->location, "`variant` takes a list of tables",
+                      fmt::format("write [[kernel.{}.variant]]", table.key.value));
+  }
+  kernel.declares_variants = variants != nullptr && !variants->items().empty();
+  if (kernel.declares_variants) {
+    for (const Node& variant : variants->items()) read_variant(variant, base, kernel);
+  } else {
+    check_complete(base, table);
+    kernel.recipes.push_back(std::move(base));
+  }
+  return kernel;
+}
+
+}  // namespace precast::manifest

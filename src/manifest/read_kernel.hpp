@@ -1,0 +1,11 @@
+#pragma once
+
+#include "manifest/document.hpp"
+#include "manifest/manifest.hpp"
+
+namespace precast::manifest {
+
+// Reads one `[kernel.NAME]` table. Throws Error.
+KernelSpec read_kernel(const Node& table);
+
+}  // namespace precast::manifest

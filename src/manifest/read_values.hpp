@@ -1,0 +1,18 @@
+// Reads the manifest's smaller shapes. Everything here throws Error.
+#pragma once
+
+#include "manifest/document.hpp"
+#include "manifest/manifest.hpp"
+
+namespace precast::manifest {
+
+Reference read_reference(const Node& node);
+Constant read_constant(const Node& node);
+// A string holds an expression; a number or a boolean stands for itself.
+expr::Syntax read_expression(const Node& node);
+// One string with commas, or a list.
+std::vector<expr::Syntax> read_expressions(const Node& node);
+Binding read_binding(const Node& node);
+std::vector<Axis> read_axes(const Node& node);
+
+}  // namespace precast::manifest

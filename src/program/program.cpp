@@ -1,0 +1,36 @@
+#include "program/program.hpp"
+
+namespace precast {
+
+expr::Variable Parameter::variable() const {
+  expr::Variable variable{.name = name, .type = type.expression_type()};
+  if (type.is_pointer) {
+    variable.pointee_bytes = type.element->bytes;
+    variable.may_be_null = is_optional;
+  } else if (type.element->is_integer()) {
+    variable.lowest = type.element->lowest();
+    variable.highest = type.element->highest();
+    variable.is_u64 = type.element->name == "u64";
+  }
+  return variable;
+}
+
+const Exprs& device_facts() {
+  static const Exprs facts{Expr::of({.name = "sm_count", .lowest = 1, .highest = UINT16_MAX}),
+                           Expr::of({.name = "shared_memory", .lowest = 0, .highest = INT32_MAX})};
+  return facts;
+}
+
+const Expr& device_shared_memory() { return device_facts()[1]; }
+
+Expr Temporary::address() const { return Expr::of({.name = name, .type = expr::Type::pointer}); }
+
+std::vector<const Launch*> launches_of(const Variant& variant) {
+  std::vector<const Launch*> launches;
+  for (const Step& step : variant.steps) {
+    if (const auto* launch = std::get_if<Launch>(&step)) launches.push_back(launch);
+  }
+  return launches;
+}
+
+}  // namespace precast

@@ -1,0 +1,150 @@
+// What every front end produces, and all that dispatch, emission and reports know.
+//
+// A Program is an entry point's parameters and, for each target, variants in order of preference.
+// The first variant whose guard holds runs its steps. Expressions see the parameters, the device
+// facts and the variant's temporaries.
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "expr/expr.hpp"
+#include "program/target.hpp"
+#include "program/types.hpp"
+
+namespace precast {
+
+using expr::Expr;
+using expr::Exprs;
+
+enum class Hint { none, multiple_of_16, one };
+
+struct Parameter {
+  std::string name;
+  ValueType type;
+  Hint hint = Hint::none;
+  bool is_optional = false;
+  std::vector<int64_t> choices{};  // the only values accepted, if it picks a specialisation
+
+  [[nodiscard]] expr::Variable variable() const;
+};
+
+// `sm_count` and `shared_memory`, as expressions.
+const Exprs& device_facts();
+const Expr& device_shared_memory();
+
+// One compiled GPU function.
+struct Kernel {
+  std::string function;
+  const Target* target = nullptr;
+  std::string image;
+  std::string digest{};  // of the image
+  std::array<uint32_t, 3> block{1, 1, 1};
+  std::array<uint32_t, 3> cluster{1, 1, 1};
+  uint32_t shared_bytes = 0;
+  uint32_t registers = 0;
+  bool is_cooperative = false;
+  bool is_dependent_launch = false;
+};
+
+// A number, a pointer, or None for a null pointer.
+struct ValueArgument {
+  std::string name;
+  ValueType type;
+  Expr value;
+};
+
+// A CUtensorMap, encoded at each call. Dimensions run from the outermost, as in Python.
+struct TensorMapArgument {
+  std::string name;
+  Expr base;
+  Exprs shape;
+  Exprs stride_bytes;
+  std::vector<uint32_t> box;
+  // CUDA's own enumerators.
+  int data_type = 0;
+  int swizzle = 0;
+  int fill = 0;
+};
+
+using Argument = std::variant<ValueArgument, TensorMapArgument>;
+
+// A condition without which a call is an invalid argument.
+struct Check {
+  std::string subject;
+  Expr value;
+  int64_t lowest = 0;
+  int64_t highest = std::numeric_limits<int64_t>::max();
+  bool wants_multiple_of_16 = false;  // instead of a range
+};
+
+struct Launch {
+  std::shared_ptr<const Kernel> kernel;
+  std::array<Expr, 3> grid;  // in clusters
+  std::vector<Argument> arguments{};
+  std::vector<Check> checks{};  // beyond what follows from the arguments' types
+};
+
+struct Fill {
+  Expr address;
+  Expr count;
+  uint32_t element_bytes = 1;  // 1, 2 or 4
+  uint32_t pattern = 0;
+};
+
+struct Copy {
+  Expr to;
+  Expr from;
+  Expr bytes;
+};
+
+using Step = std::variant<Launch, Fill, Copy>;
+
+// Device memory that lasts for one call, aligned to 256 bytes.
+struct Temporary {
+  std::string name;
+  Expr bytes;
+
+  [[nodiscard]] Expr address() const;
+};
+
+struct Variant {
+  std::string name;
+  Exprs guard{};
+  // The variant before it differs only by hints, so choosing this one is counted as a miss.
+  bool is_behind_hints = false;
+  std::vector<Temporary> temporaries{};
+  std::vector<Step> steps{};
+  std::string settings{};  // for people: its constants and options
+};
+
+struct DroppedVariant {
+  std::string name;
+  const Target* target;
+  std::string reason;
+};
+
+struct Program {
+  std::string name;  // without the library's prefix
+  std::vector<Parameter> parameters{};
+  Strings description{};  // lines for the header, from the manifest alone
+  std::map<const Target*, std::vector<Variant>> variants{};
+  std::vector<DroppedVariant> dropped{};
+};
+
+struct Library {
+  std::string name;
+  int abi_version = 1;
+  Targets targets{};
+  std::vector<Program> programs{};
+
+  [[nodiscard]] std::string symbol(const Program& program) const { return name + "_" + program.name; }
+};
+
+std::vector<const Launch*> launches_of(const Variant& variant);
+
+}  // namespace precast

@@ -1,0 +1,39 @@
+// The one list of GPU architectures.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "base/error.hpp"
+
+namespace precast {
+
+struct Target {
+  enum class Vendor { nvidia, amd };
+  enum class Reach { this_chip, this_generation, all_later_chips };
+
+  std::string_view name;
+  Vendor vendor;
+  int architecture;  // 90 for sm_90a, 0x942 for gfx942
+  Reach reach;
+  uint32_t shared_bytes;  // the most that a block can have
+  // A typical card, which stands in for the target while user code is imported.
+  std::string_view card;
+  int sm_count;
+
+  [[nodiscard]] bool is_ptx() const { return reach == Reach::all_later_chips; }
+  [[nodiscard]] bool runs_on(const Target& chip) const;
+};
+
+using Targets = std::vector<const Target*>;
+
+// Also reads `SM_90`, `90a` and the like. Throws Error.
+const Target* find_target(const Text& name);
+// In the order that a device prefers them, each once. Throws Error if vendors are mixed.
+Targets find_targets(const std::vector<Text>& names);
+
+// The least shared memory of any chip that would run `target`'s code, given the other `built` ones.
+uint32_t least_shared_bytes(const Target& target, const Targets& built);
+
+}  // namespace precast

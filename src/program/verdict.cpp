@@ -1,0 +1,127 @@
+#include "program/verdict.hpp"
+
+#include <fmt/format.h>
+#include <runtime/tables.h>
+
+#include "expr/print.hpp"
+#include "program/checks.hpp"
+
+namespace precast {
+namespace {
+
+struct InvalidArgument : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+class Judge {
+ public:
+  explicit Judge(const expr::Values& values) : values_(values) {}
+
+  [[nodiscard]] Consideration consider(const Variant& variant) const {
+    Consideration result{&variant, Consideration::Outcome::taken};
+    try {
+      for (const Expr& condition : variant.guard) {
+        if (!std::get<bool>(value_of(condition))) {
+          return {&variant, Consideration::Outcome::refused,
+                  fmt::format("{} is false{}", condition.text(), values_in(condition))};
+        }
+      }
+      for (const Step& step : variant.steps) {
+        apply(size_checks(step));
+        if (const auto* launch = std::get_if<Launch>(&step)) result.grids.push_back(grid_of(*launch));
+      }
+    } catch (const InvalidArgument& problem) {
+      return {&variant, Consideration::Outcome::invalid, problem.what()};
+    }
+    result.reason = variant.guard.empty() ? "it has no condition"
+                                          : expr::all_of(variant.guard).text() + " holds";
+    return result;
+  }
+
+ private:
+  [[nodiscard]] std::string missing_in(const Expr& e) const {
+    for (const expr::Variable& variable : expr::variables_in(e)) {
+      if (!values_.contains(variable.name)) return variable.name;
+    }
+    return {};
+  }
+
+  [[nodiscard]] expr::Value value_of(const Expr& e) const {
+    if (const std::string name = missing_in(e); !name.empty()) {
+      throw wrong_input({}, fmt::format("`{}` needs a value for `{}`", e.text(), name),
+                        fmt::format("add {}=VALUE", name));
+    }
+    expr::Outcome outcome = expr::evaluate(e, values_);
+    if (!outcome.fault.empty()) throw InvalidArgument(e.text() + " " + outcome.fault);
+    return std::move(outcome.value);
+  }
+
+  [[nodiscard]] std::string values_in(const Expr& e) const {
+    Strings shown;
+    for (const expr::Variable& variable : expr::variables_in(e)) {
+      const expr::Value& value = values_.at(variable.name);
+      const std::string text = variable.type == expr::Type::pointer
+                                   ? fmt::format("{}={:#x}", variable.name, std::get<int64_t>(value))
+                                   : variable.name + "=" + expr::to_string(value);
+      if (!contains(shown, text)) shown.push_back(text);
+    }
+    return " (" + join(shown, ", ") + ")";
+  }
+
+  // The choice of a variant does not depend on these, so values that were not given are no error.
+  void apply(const std::vector<Check>& checks) const {
+    for (const Check& check : checks) {
+      if (!missing_in(check.value).empty()) continue;
+      const int64_t value = std::get<int64_t>(value_of(check.value));
+      if (check.wants_multiple_of_16) {
+        if (value % 16 != 0) throw InvalidArgument(check.subject + " must be a multiple of 16");
+      } else if (value < check.lowest || value > check.highest) {
+        throw InvalidArgument(fmt::format("{} is {}, and may be at {} {}", check.subject, value,
+                                          value < check.lowest ? "least" : "most",
+                                          value < check.lowest ? check.lowest : check.highest));
+      }
+    }
+  }
+
+  [[nodiscard]] std::string grid_of(const Launch& launch) const {
+    const Kernel& kernel = *launch.kernel;
+    const int64_t widest = kernel.target->vendor == Target::Vendor::amd
+                               ? std::min<int64_t>(INT32_MAX, UINT32_MAX / kernel.block[0])
+                               : INT32_MAX;
+    Strings sizes;
+    std::vector<Check> limits;
+    for (size_t axis = 0; axis < 3; ++axis) {
+      const Expr& size = launch.grid.at(axis);
+      sizes.push_back(missing_in(size).empty() ? expr::to_string(value_of(size)) : size.text());
+      limits.push_back({grid_subject(launch, axis), size, 0,
+                        (axis == 0 ? widest : UINT16_MAX) / kernel.cluster.at(axis)});
+    }
+    if (!contains(sizes, "0")) {
+      apply(limits);
+      apply(argument_checks(launch));
+    }
+    return join(sizes, ", ");
+  }
+
+  const expr::Values& values_;
+};
+
+}  // namespace
+
+Verdict judge_call(const std::vector<Variant>& variants, const expr::Values& values) {
+  const Judge judge(values);
+  Verdict verdict{variants.empty() ? RT_NO_CODE : RT_NO_VARIANT, {}};
+  for (const Variant& variant : variants) {
+    if (verdict.status != RT_NO_VARIANT) {
+      verdict.considered.push_back(
+          {&variant, Consideration::Outcome::not_reached, "an earlier variant settles the call"});
+      continue;
+    }
+    const auto outcome = verdict.considered.emplace_back(judge.consider(variant)).outcome;
+    if (outcome == Consideration::Outcome::taken) verdict.status = RT_OK;
+    if (outcome == Consideration::Outcome::invalid) verdict.status = RT_INVALID_ARGUMENT;
+  }
+  return verdict;
+}
+
+}  // namespace precast

@@ -1,0 +1,26 @@
+// The workers' protocol: JSON, behind its length as four little-endian bytes.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/json.hpp"
+
+namespace precast::worker {
+
+constexpr size_t largest_frame_bytes = size_t{256} << 20U;
+
+std::string encode_frame(const Json& message);
+
+class FrameReader {
+ public:
+  void feed(std::string_view bytes) { buffer_ += bytes; }
+  // Nothing until a frame is whole. Throws Error if it is oversized or is not JSON.
+  std::optional<Json> next();
+
+ private:
+  std::string buffer_;
+};
+
+}  // namespace precast::worker

@@ -1,0 +1,43 @@
+#include "worker/interpreter.hpp"
+
+#include <fmt/format.h>
+
+#include "base/error.hpp"
+#include "base/installation.hpp"
+#include "base/process.hpp"
+
+namespace precast::worker {
+namespace {
+
+std::optional<fs::path> search_for_python() {
+  const std::string chosen = environment_variable("PRECAST_PYTHON");
+  if (!chosen.empty()) return find_program(chosen);
+  const std::optional<fs::path> beside = find_program(tool_path().parent_path() / "python3");
+  return beside ? beside : find_program("python3");
+}
+
+}  // namespace
+
+fs::path find_python() {
+  if (const std::optional<fs::path> python = search_for_python()) return *python;
+  const std::string chosen = environment_variable("PRECAST_PYTHON");
+  throw machine_lacks(chosen.empty()
+                          ? "there is no python3 in PATH"
+                          : fmt::format("PRECAST_PYTHON is `{}`, which is not a program", chosen),
+                      "set PRECAST_PYTHON to a Python that has Triton installed");
+}
+
+Json python_identity() {
+  Json identity{{"python", search_for_python().value_or("").string()}};
+  for (const char* name : {"PYTHONPATH", "PYTHONHOME", "PYTHONNOUSERSITE", "PYTHONUSERBASE",
+                           "PYTHONOPTIMIZE", "PYENV_VERSION"}) {
+    identity[name] = environment_variable(name);
+  }
+  // Relative entries mean other folders from another working folder.
+  Strings path = split(identity["PYTHONPATH"].get<std::string>(), ':');
+  for (std::string& folder : path) folder = (fs::current_path() / folder).lexically_normal();
+  identity["PYTHONPATH"] = join(path, ":");
+  return identity;
+}
+
+}  // namespace precast::worker

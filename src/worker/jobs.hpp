@@ -1,0 +1,51 @@
+// Answers requests from the cache, and sends only the rest to Python.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/console.hpp"
+#include "cache/results.hpp"
+#include "worker/pool.hpp"
+
+namespace precast::worker {
+
+struct Job {
+  Json request;
+  std::string activity;  // for the progress line
+};
+
+// A failed job has an "error", and in it what the job printed as "output".
+using Answer = std::shared_ptr<const Json>;
+
+class JobRunner {
+ public:
+  JobRunner(const Settings& settings, cache::Results& results, Console& console, bool is_verbose);
+
+  // One answer for each job, in order. Equal requests share one.
+  std::vector<Answer> run(const std::vector<Job>& jobs);
+
+  // How many requests with this "job" went to Python, and how many the cache answered.
+  struct Tally {
+    size_t ran = 0;
+    size_t cached = 0;
+  };
+  Tally tally(const std::string& job) { return tallies_[job]; }
+
+ private:
+  void remember(const std::string& key, const Json& inputs, const Json& answer);
+
+  std::string context_;
+  Pool pool_;
+  cache::Results& results_;
+  Console& console_;
+  bool is_verbose_;
+  std::map<std::string, Answer> answers_;
+  // A worker lists the files of each of its imports once, and after that gives only their id.
+  std::map<std::string, std::optional<std::string>> input_sets_;
+  std::map<std::string, Tally> tallies_;
+};
+
+}  // namespace precast::worker
