@@ -42,7 +42,8 @@ RT_COLD int rt_load_all(RtCall* call) {
   }
   for (uint32_t i = 0; i < library->kernel_count; ++i) {
     const RtKernel* kernel = &library->kernels[i];
-    if ((chosen >> kernel->target & 1U) == 0 || kernel->shared_bytes > call->shared_memory) continue;
+    if ((chosen >> kernel->target & 1U) == 0 || kernel->shared_bytes > call->shared_memory)
+      continue;
     RT_TRY(rt_load_kernel(call, i));
     RT_TRY(rt_driver_make_resident(call, RT_LOAD(&rt_loaded_kernel(call, i)->function)));
   }

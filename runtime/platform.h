@@ -29,10 +29,11 @@
 #else
 #define RT_EXTERN extern
 #endif
-#define RT_EMBED(name, path)                                                      \
-  __asm__(".pushsection .rodata\n.balign 64\n" #name ":\n.incbin \"" path         \
-          "\"\n.byte 0\n.popsection");                                            \
-  RT_EXTERN __attribute__((visibility("hidden"))) const unsigned char name[];  // NOLINT(*-macro-parentheses)
+#define RT_EMBED(name, path)                                              \
+  __asm__(".pushsection .rodata\n.balign 64\n" #name ":\n.incbin \"" path \
+          "\"\n.byte 0\n.popsection");                                    \
+  RT_EXTERN __attribute__((visibility("hidden")))                         \
+  const unsigned char name[];  // NOLINT(*-macro-parentheses)
 
 #define RT_LOAD(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
 #define RT_STORE(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)

@@ -23,9 +23,9 @@ enum { RT_MAX_DEVICES = 64 };
 
 // Which chips run a target's code.
 typedef enum {
-  RT_THIS_CHIP,         // sm_90a, gfx942
-  RT_THIS_GENERATION,   // sm_80: the same major version, and no lower a minor one
-  RT_ALL_LATER_CHIPS,   // compute_80: PTX, which the driver compiles
+  RT_THIS_CHIP,        // sm_90a, gfx942
+  RT_THIS_GENERATION,  // sm_80: the same major version, and no lower a minor one
+  RT_ALL_LATER_CHIPS,  // compute_80: PTX, which the driver compiles
 } RtReach;
 
 typedef struct {

@@ -64,12 +64,11 @@ def _load_file(path: Path) -> ModuleType:
 
 def _imports_own_package(path: Path, package: str) -> bool:
     for node in ast.walk(ast.parse(path.read_bytes(), str(path))):
+        names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
         if isinstance(node, ast.ImportFrom):
-            if node.level > 0 or (node.module or "").partition(".")[0] == package:
-                return True
-        elif isinstance(node, ast.Import):
-            if any(alias.name.partition(".")[0] == package for alias in node.names):
-                return True
+            names = [package if node.level > 0 else node.module or ""]
+        if any(name.partition(".")[0] == package for name in names):
+            return True
     return False
 
 

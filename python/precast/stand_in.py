@@ -92,7 +92,7 @@ def _answer_for_torch(torch: Any, target: Message) -> None:
         total_memory=_MEMORY_BYTES,
         multi_processor_count=target["sm_count"],
         max_threads_per_block=1024,
-        max_threads_per_multi_processor=2048 if minor == 0 and major < 12 or is_hip else 1536,
+        max_threads_per_multi_processor=2048 if (minor == 0 and major < 12) or is_hip else 1536,
         regs_per_multiprocessor=_REGISTERS,
         warp_size=64 if is_hip else 32,
         shared_memory_per_block=target["shared_bytes"] if is_hip else 48 << 10,

@@ -19,7 +19,9 @@ class Explorer:
 
     def __init__(self) -> None:
         self.conditions: list[str] = []
-        self._trail: list[list[int]] = []  # for each choice: the option taken, and how many there are
+        self._trail: list[
+            list[int]
+        ] = []  # for each choice: the option taken, and how many there are
         self._position = 0
         self._truths: dict[str, bool] = {}
         self._bounds: dict[str, tuple[float, float]] = {}

@@ -68,7 +68,7 @@ class _Link:
         while (request := self._upstream.receive()) is not None:
             if not self._inputs:
                 self._take_step(step)
-            reply = {"error": self._failure} if self._failure else self._answer(request)
+            reply: Message = {"error": self._failure} if self._failure else self._answer(request)
             reply.setdefault("inputs", []).append(self._inputs)
             self._upstream.send(reply)
             self._inputs = {"id": self._inputs["id"]}

@@ -36,13 +36,13 @@ Excerpt excerpt_of(const Location& location) {
   const size_t start = offset == 0 ? 0 : text.rfind('\n', offset - 1) + 1;
   const size_t end = std::min(text.find_first_of("\r\n", offset), text.size());
   const size_t indent = character_count(text.substr(start, offset - start));
-  const size_t width = character_count(text.substr(offset, std::min(location.length, end - offset)));
+  const size_t width =
+      character_count(text.substr(offset, std::min(location.length, end - offset)));
   const std::string number = std::to_string(location.line());
-  return {indent + 1,
-          fmt::format(" {} | {}\n {} | {}^{}\n", number,
-                      printable(std::string(text.substr(start, end - start))),
-                      std::string(number.size(), ' '), std::string(indent, ' '),
-                      std::string(std::max<size_t>(width, 1) - 1, '~'))};
+  return {indent + 1, fmt::format(" {} | {}\n {} | {}^{}\n", number,
+                                  printable(std::string(text.substr(start, end - start))),
+                                  std::string(number.size(), ' '), std::string(indent, ' '),
+                                  std::string(std::max<size_t>(width, 1) - 1, '~'))};
 }
 
 }  // namespace
@@ -77,7 +77,8 @@ Text Text::slice(size_t offset, size_t length) const {
 }
 
 Text Text::standalone(std::string origin, const std::string& value) {
-  return {value, {std::make_shared<SourceFile>(SourceFile{std::move(origin), value}), 0, value.size()}};
+  return {value,
+          {std::make_shared<SourceFile>(SourceFile{std::move(origin), value}), 0, value.size()}};
 }
 
 const char* Error::what() const noexcept {
@@ -123,9 +124,9 @@ std::string render(const Diagnostic& diagnostic, bool use_color) {
   const auto paint = [&](std::string_view label, int color) {
     return use_color ? fmt::format("\x1b[1;{}m{}\x1b[0m", color, label) : std::string(label);
   };
-  std::string text = fmt::format("{} {}\n",
-                                 diagnostic.is_warning ? paint("warning:", 33) : paint("error:", 31),
-                                 printable(diagnostic.message));
+  std::string text =
+      fmt::format("{} {}\n", diagnostic.is_warning ? paint("warning:", 33) : paint("error:", 31),
+                  printable(diagnostic.message));
   if (const Location& location = diagnostic.location; location.file) {
     const Excerpt excerpt = excerpt_of(location);
     text = fmt::format("{}:{}:{}: {}{}", printable(location.file->name), location.line(),

@@ -47,7 +47,8 @@ class Draft {
     create_folders(path_.parent_path());
     const mode_t mode = destination_.extension() == ".so" ? 0777 : 0666;
     const FileDescriptor file(open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode));
-    if (file.get() < 0 || !write_all(file.get(), bytes)) throw file_error("write", destination_, errno);
+    if (file.get() < 0 || !write_all(file.get(), bytes))
+      throw file_error("write", destination_, errno);
     return *this;
   }
 
@@ -102,7 +103,9 @@ std::string read_file(const fs::path& path) {
   return std::move(*bytes);
 }
 
-void write_file(const fs::path& path, std::string_view bytes) { Draft(path).write(bytes).publish(); }
+void write_file(const fs::path& path, std::string_view bytes) {
+  Draft(path).write(bytes).publish();
+}
 
 void write_file_if_changed(const fs::path& path, std::string_view bytes) {
   if (try_read_file(path) != bytes) write_file(path, bytes);

@@ -12,10 +12,10 @@ volatile std::sig_atomic_t pending_signal = 0;
 }  // namespace
 
 void catch_termination_signals() {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = [](int number) { pending_signal = number; };
   for (const int number : {SIGINT, SIGTERM, SIGHUP}) {
-    struct sigaction inherited {};
+    struct sigaction inherited{};
     sigaction(number, nullptr, &inherited);
     if (inherited.sa_handler != SIG_IGN) sigaction(number, &action, nullptr);  // as under nohup
   }

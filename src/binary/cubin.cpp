@@ -46,11 +46,13 @@ std::string architecture_of(const Elf& elf) {
       is_specific = read_at<uint8_t>(attribute.payload, 0) != 0;
     }
   }
-  return fmt::format("sm_{}{}", (is_old_format ? flags : flags >> 8U) & 0xffU, is_specific ? "a" : "");
+  return fmt::format("sm_{}{}", (is_old_format ? flags : flags >> 8U) & 0xffU,
+                     is_specific ? "a" : "");
 }
 
 uint32_t product_of_three(std::string_view payload) {
-  return read_at<uint32_t>(payload, 0) * read_at<uint32_t>(payload, 4) * read_at<uint32_t>(payload, 8);
+  return read_at<uint32_t>(payload, 0) * read_at<uint32_t>(payload, 4) *
+         read_at<uint32_t>(payload, 8);
 }
 
 }  // namespace
@@ -65,7 +67,8 @@ KernelFacts read_cubin(const Elf& elf, std::string_view function) {
     if (id == attribute_parameter || id == attribute_large_parameter) {
       const auto packed = read_at<uint32_t>(payload, 8);
       by_ordinal[read_at<uint16_t>(payload, 4)] = {
-          read_at<uint16_t>(payload, 6), id == attribute_parameter ? packed >> 18U : packed & 0xffffU};
+          read_at<uint16_t>(payload, 6),
+          id == attribute_parameter ? packed >> 18U : packed & 0xffffU};
     }
     if (id == attribute_param_cbank) facts.parameter_base = read_at<uint16_t>(payload, 4);
     if (id == attribute_required_threads) facts.required_threads = product_of_three(payload);
@@ -76,7 +79,8 @@ KernelFacts read_cubin(const Elf& elf, std::string_view function) {
     facts.parameters.push_back(slot);
   }
   for (const auto& [id, payload] : attributes_of(elf.find(".nv.info"))) {
-    if (id == attribute_register_count && elf.symbol_name(read_at<uint32_t>(payload, 0)) == function) {
+    if (id == attribute_register_count &&
+        elf.symbol_name(read_at<uint32_t>(payload, 0)) == function) {
       facts.registers = read_at<uint32_t>(payload, 4);
     }
   }

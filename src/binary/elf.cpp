@@ -3,7 +3,8 @@
 namespace precast::binary {
 
 std::string_view bytes_at(std::string_view bytes, uint64_t offset, uint64_t size) {
-  if (offset > bytes.size() || size > bytes.size() - offset) throw MalformedImage("it is cut short");
+  if (offset > bytes.size() || size > bytes.size() - offset)
+    throw MalformedImage("it is cut short");
   return bytes.substr(offset, size);
 }
 
@@ -12,12 +13,14 @@ Elf::Elf(std::string_view image) : header_(read_at<Elf64_Ehdr>(image, 0)) {
     throw MalformedImage("it is not a 64-bit ELF file");
   }
   bytes_at(image, header_.e_phoff, header_.e_phnum * sizeof(Elf64_Phdr));
-  const std::string_view table = bytes_at(image, header_.e_shoff, header_.e_shnum * sizeof(Elf64_Shdr));
+  const std::string_view table =
+      bytes_at(image, header_.e_shoff, header_.e_shnum * sizeof(Elf64_Shdr));
   for (size_t i = 0; i < header_.e_shnum; ++i) {
     const auto section = read_at<Elf64_Shdr>(table, i * sizeof(Elf64_Shdr));
     // NVIDIA has section types of its own that, like SHT_NOBITS, take no room in the file.
-    const bool may_be_absent = section.sh_type == SHT_NOBITS ||
-                               (section.sh_type >= SHT_LOPROC && (section.sh_flags & SHF_WRITE) != 0);
+    const bool may_be_absent =
+        section.sh_type == SHT_NOBITS ||
+        (section.sh_type >= SHT_LOPROC && (section.sh_flags & SHF_WRITE) != 0);
     sections_.push_back(
         {{}, section, may_be_absent ? "" : bytes_at(image, section.sh_offset, section.sh_size)});
   }

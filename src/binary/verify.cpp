@@ -36,11 +36,11 @@ uint32_t volume(const std::array<uint32_t, 3>& sizes) { return sizes[0] * sizes[
 void verify_launch(const Launch& launch, const KernelFacts& facts) {
   const Kernel& kernel = *launch.kernel;
   const auto mismatch = [&](std::string_view what, const auto& ours, const auto& theirs) {
-    return failure(fmt::format("the binary of `{}` does not match its launcher in {}",
-                               kernel.function, what),
-                   "a compiler release or a variable in `[python] env` has changed how kernels are "
-                   "called; `precast doctor` shows the releases that are tested",
-                   fmt::format("launcher: {}\nbinary:   {}", ours, theirs));
+    return failure(
+        fmt::format("the binary of `{}` does not match its launcher in {}", kernel.function, what),
+        "a compiler release or a variable in `[python] env` has changed how kernels are "
+        "called; `precast doctor` shows the releases that are tested",
+        fmt::format("launcher: {}\nbinary:   {}", ours, theirs));
   };
   const std::string architecture = replace_all(std::string(kernel.target->name), "compute_", "sm_");
   if (facts.architecture != architecture) {
@@ -48,7 +48,8 @@ void verify_launch(const Launch& launch, const KernelFacts& facts) {
   }
   const std::vector<ParameterSlot> slots = slots_of(launch, facts.parameter_base);
   if (slots != facts.parameters) {
-    throw mismatch("its parameters (bytes@offset)", slots_text(slots), slots_text(facts.parameters));
+    throw mismatch("its parameters (bytes@offset)", slots_text(slots),
+                   slots_text(facts.parameters));
   }
   if (facts.required_threads != 0 && facts.required_threads != volume(kernel.block)) {
     throw mismatch("threads per block", volume(kernel.block), facts.required_threads);

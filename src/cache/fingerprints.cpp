@@ -29,12 +29,12 @@ int64_t now_nanoseconds() {
 }
 
 std::optional<FileStatus> status_of(const std::string& path) {
-  struct stat status {};
+  struct stat status{};
   if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
   const int64_t changed = nanoseconds_of(status.st_ctim);
-  return FileStatus{fmt::format("{:x}-{:x}-{:x}-{:x}", status.st_size, status.st_mtime, changed,
-                                status.st_ino),
-                    status.st_size, changed};
+  return FileStatus{
+      fmt::format("{:x}-{:x}-{:x}-{:x}", status.st_size, status.st_mtime, changed, status.st_ino),
+      status.st_size, changed};
 }
 
 }  // namespace

@@ -33,7 +33,8 @@ std::string make_key(std::string_view kind, const Json& ingredients) {
 }
 
 fs::path Store::path_of(const std::string& key) const {
-  const bool is_hash = key.size() == 64 && key.find_first_not_of("0123456789abcdef") == std::string::npos;
+  const bool is_hash =
+      key.size() == 64 && key.find_first_not_of("0123456789abcdef") == std::string::npos;
   // A key that was read from a damaged entry must not name a path.
   const std::string name = is_hash ? key : sha256(key);
   return folder_ / name.substr(0, 2) / name.substr(2);

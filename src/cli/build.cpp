@@ -7,11 +7,13 @@ namespace precast::cli {
 
 void run_build(const Context& context, const build::BuildOptions& options) {
   const build::Project project = build::open_project(context.directory, context.targets);
-  const build::BuildReport report = build::build_library(project, options, context.session, *context.console);
+  const build::BuildReport report =
+      build::build_library(project, options, context.session, *context.console);
   if (context.wants_json) {
     print_json({{"ok", true},
                 {"library", project.manifest.name},
-                {"files", map_to_strings(report.files, [&](const std::string& f) { return report.out / f; })},
+                {"files", map_to_strings(report.files,
+                                         [&](const std::string& f) { return report.out / f; })},
                 {"variants", report.variants},
                 {"compiled", report.compiled},
                 {"cached", report.cached},
@@ -22,7 +24,8 @@ void run_build(const Context& context, const build::BuildOptions& options) {
   context.console->say(report.was_current
                            ? what + " is up to date"
                            : fmt::format("built {}: {} ({} compiled, {} from the cache)", what,
-                                         count_of(report.variants, "variant"), report.compiled, report.cached));
+                                         count_of(report.variants, "variant"), report.compiled,
+                                         report.cached));
 }
 
 }  // namespace precast::cli

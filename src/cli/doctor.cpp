@@ -32,7 +32,9 @@ Json ask_python() {
   const Json request{{"job", "doctor"}};
   Json answer;
   worker::Pool({fs::current_path(), {{"path", Json::array()}, {"env", Json::object()}}})
-      .run({&request}, [&](size_t /*index*/, Json reply, const std::string& /*output*/) { answer = std::move(reply); });
+      .run({&request}, [&](size_t /*index*/, Json reply, const std::string& /*output*/) {
+        answer = std::move(reply);
+      });
   if (answer.contains("error")) throw machine_lacks(answer["error"].at("message"));
   return answer;
 }
@@ -41,7 +43,8 @@ void add_python_findings(std::vector<Finding>& findings) {
   Json answer = Json::object();
   findings.push_back(probe("python", true, [&] {
     answer = ask_python();
-    return fmt::format("{} ({})", answer.at("python").get<std::string>(), worker::find_python().string());
+    return fmt::format("{} ({})", answer.at("python").get<std::string>(),
+                       worker::find_python().string());
   }));
   for (const Json& package : answer.value("packages", Json::array())) {
     findings.push_back({package.at("name"), package.at("is_required"), package.at("is_present"),
@@ -60,10 +63,12 @@ std::string describe_cache() {
 }
 
 std::string describe_driver() {
-  for (const char* name : {"libcuda.so.1", "libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6"}) {
+  for (const char* name :
+       {"libcuda.so.1", "libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6"}) {
     if (dlopen(name, RTLD_LAZY | RTLD_LOCAL) != nullptr) return name;
   }
-  throw machine_lacks("none found", "building needs no GPU; running needs the driver of CUDA 12 or ROCm 6");
+  throw machine_lacks("none found",
+                      "building needs no GPU; running needs the driver of CUDA 12 or ROCm 6");
 }
 
 std::vector<Finding> examine_machine() {

@@ -21,21 +21,25 @@ Program narrow_to(build::Project& project, const std::string& symbol) {
     project.manifest.kernels = {std::move(kernel)};
     return entry.program;
   }
-  throw wrong_input({}, fmt::format("there is no entry point `{}`", symbol), suggest(symbol, symbols));
+  throw wrong_input({}, fmt::format("there is no entry point `{}`", symbol),
+                    suggest(symbol, symbols));
 }
 
 expr::Value read_value(const Text& text, const expr::Variable& variable) {
-  if (variable.type == expr::Type::pointer && contains(Strings{"null", "none", "nullptr"}, to_lower(text.value))) {
+  if (variable.type == expr::Type::pointer &&
+      contains(Strings{"null", "none", "nullptr"}, to_lower(text.value))) {
     return int64_t{0};
   }
   const expr::Syntax syntax = expr::parse(text);
   if (variable.type == expr::Type::boolean) return expr::resolve_condition(syntax, {}).value();
   if (variable.type == expr::Type::real) {
-    return expr::resolve_constant({.op = expr::Op::to_float, .operands = {syntax}, .location = text.location}, {});
+    return expr::resolve_constant(
+        {.op = expr::Op::to_float, .operands = {syntax}, .location = text.location}, {});
   }
   const int64_t value = expr::resolve_integer(syntax, {}).as_integer();
   if (value < variable.lowest || value > variable.highest) {
-    throw wrong_input(text.location, fmt::format("`{}` holds {} to {}", variable.name, variable.lowest, variable.highest));
+    throw wrong_input(text.location, fmt::format("`{}` holds {} to {}", variable.name,
+                                                 variable.lowest, variable.highest));
   }
   return value;
 }
@@ -56,8 +60,10 @@ expr::Values read_values(const Program& program, const Strings& assignments) {
     if (sides.size() != 2) throw wrong_input(text.location, "expected NAME=VALUE");
     const auto variable = variables.find(sides[0].value);
     if (variable == variables.end()) {
-      throw wrong_input(sides[0].location, fmt::format("there is no parameter `{}`", sides[0].value),
-                        suggest(sides[0].value, map_to_strings(variables, [](const auto& v) { return v.first; })));
+      throw wrong_input(sides[0].location,
+                        fmt::format("there is no parameter `{}`", sides[0].value),
+                        suggest(sides[0].value,
+                                map_to_strings(variables, [](const auto& v) { return v.first; })));
     }
     values[variable->first] = read_value(sides[1], variable->second);
   }
@@ -78,7 +84,8 @@ Json explain_target(const Program& program, const Target& target, expr::Values v
   values.try_emplace("sm_count", int64_t{target.sm_count});
   values.try_emplace(device_shared_memory().text(), int64_t{target.shared_bytes});
   const auto variants = program.variants.find(&target);
-  const Verdict verdict = judge_call(variants != program.variants.end() ? variants->second : none, values);
+  const Verdict verdict =
+      judge_call(variants != program.variants.end() ? variants->second : none, values);
 
   Json json{{"target", target.name}, {"status", verdict.status}, {"candidates", Json::array()}};
   for (const Consideration& considered : verdict.considered) {
@@ -92,7 +99,8 @@ Json explain_target(const Program& program, const Target& target, expr::Values v
   }
   for (const DroppedVariant& dropped : program.dropped) {
     if (dropped.target != &target) continue;
-    json["candidates"].push_back({{"name", dropped.name}, {"outcome", "dropped"}, {"reason", dropped.reason}});
+    json["candidates"].push_back(
+        {{"name", dropped.name}, {"outcome", "dropped"}, {"reason", dropped.reason}});
   }
   return json;
 }
@@ -100,8 +108,9 @@ Json explain_target(const Program& program, const Target& target, expr::Values v
 void print_explanation(const Json& json) {
   const std::string target = json.at("target");
   if (json.contains("chosen")) {
-    print_line(fmt::format("{}: runs {} on grid ({}) with {}", target, json["chosen"].get<std::string>(),
-                           join(json["grids"], "), ("), json["settings"].get<std::string>()));
+    print_line(fmt::format("{}: runs {} on grid ({}) with {}", target,
+                           json["chosen"].get<std::string>(), join(json["grids"], "), ("),
+                           json["settings"].get<std::string>()));
   } else {
     print_line(fmt::format("{}: returns {}", target, json.at("status").get<int>()));
   }
@@ -117,13 +126,15 @@ void print_explanation(const Json& json) {
 void run_explain(const Context& context, const std::string& symbol, const Strings& assignments) {
   build::Project project = build::open_project(context.directory, context.targets);
   const expr::Values values = read_values(narrow_to(project, symbol), assignments);
-  const Library library = build::Session(project, context.session, *context.console).compile_library();
+  const Library library =
+      build::Session(project, context.session, *context.console).compile_library();
   Json targets = Json::array();
   for (const Target* target : library.targets) {
     targets.push_back(explain_target(library.programs.front(), *target, values));
   }
   if (context.wants_json) {
-    print_json({{"ok", true}, {"symbol", library.symbol(library.programs.front())}, {"targets", targets}});
+    print_json(
+        {{"ok", true}, {"symbol", library.symbol(library.programs.front())}, {"targets", targets}});
   } else {
     for (const Json& explanation : targets) print_explanation(explanation);
   }

@@ -12,7 +12,8 @@ void run_init(const Context& context, const fs::path& folder) {
   Strings clashes;
   for (const char* name : {"precast.toml", "kernels.py", "main.c", "CMakeLists.txt"}) {
     files[name] = read_file(resource_folder("starter") / name);
-    if (fs::exists(fs::symlink_status(destination / name))) clashes.push_back(display_path(destination / name));
+    if (fs::exists(fs::symlink_status(destination / name)))
+      clashes.push_back(display_path(destination / name));
   }
   if (!clashes.empty()) {
     throw wrong_input({}, fmt::format("this would overwrite {}", join(clashes, ", ")),
@@ -24,8 +25,8 @@ void run_init(const Context& context, const fs::path& folder) {
   if (context.wants_json) {
     print_json({{"ok", true}, {"folder", fs::absolute(destination).string()}, {"files", names}});
   } else {
-    context.console->say(fmt::format("wrote {} in {}\nrun `precast build` there next", join(names, ", "),
-                                     display_path(destination)));
+    context.console->say(fmt::format("wrote {} in {}\nrun `precast build` there next",
+                                     join(names, ", "), display_path(destination)));
   }
 }
 

@@ -11,7 +11,10 @@ Json step_json(const Step& step) {
     return {{"kind", "fill"}, {"address", fill->address.text()}, {"count", fill->count.text()}};
   }
   if (const auto* copy = std::get_if<Copy>(&step)) {
-    return {{"kind", "copy"}, {"to", copy->to.text()}, {"from", copy->from.text()}, {"bytes", copy->bytes.text()}};
+    return {{"kind", "copy"},
+            {"to", copy->to.text()},
+            {"from", copy->from.text()},
+            {"bytes", copy->bytes.text()}};
   }
   const auto& launch = std::get<Launch>(step);
   const Kernel& kernel = *launch.kernel;
@@ -49,17 +52,20 @@ Json program_json(const Library& library, const Program& program) {
     }
   }
   for (const DroppedVariant& dropped : program.dropped) {
-    json["dropped"].push_back({{"target", dropped.target->name}, {"name", dropped.name}, {"reason", dropped.reason}});
+    json["dropped"].push_back(
+        {{"target", dropped.target->name}, {"name", dropped.name}, {"reason", dropped.reason}});
   }
   return json;
 }
 
 void print_program(const Library& library, const Program& program) {
   const Strings parameters = map_to_strings(program.parameters, [](const Parameter& parameter) {
-    return fmt::format("{}: {}{}", parameter.name, parameter.type.name(), parameter.is_optional ? "?" : "");
+    return fmt::format("{}: {}{}", parameter.name, parameter.type.name(),
+                       parameter.is_optional ? "?" : "");
   });
   print_line(fmt::format("\n{}({})", library.symbol(program), join(parameters, ", ")));
-  std::vector<Strings> rows{{"target", "variant", "threads", "shared", "registers", "bytes", "when"}};
+  std::vector<Strings> rows{
+      {"target", "variant", "threads", "shared", "registers", "bytes", "when"}};
   for (const auto& [target, variants] : program.variants) {
     for (const Variant& variant : variants) {
       for (const Launch* launch : launches_of(variant)) {
@@ -83,14 +89,18 @@ void print_program(const Library& library, const Program& program) {
 void run_inspect(const Context& context, bool wants_name_only) {
   const build::Project project = build::open_project(context.directory, context.targets);
   if (wants_name_only) {
-    print_line(context.wants_json ? to_text({{"ok", true}, {"library", project.manifest.name}}) : project.manifest.name);
+    print_line(context.wants_json ? to_text({{"ok", true}, {"library", project.manifest.name}})
+                                  : project.manifest.name);
     return;
   }
-  const Library library = build::Session(project, context.session, *context.console).compile_library();
-  const Strings targets = map_to_strings(library.targets, [](const Target* target) { return target->name; });
+  const Library library =
+      build::Session(project, context.session, *context.console).compile_library();
+  const Strings targets =
+      map_to_strings(library.targets, [](const Target* target) { return target->name; });
   if (context.wants_json) {
     Json entries = Json::array();
-    for (const Program& program : library.programs) entries.push_back(program_json(library, program));
+    for (const Program& program : library.programs)
+      entries.push_back(program_json(library, program));
     print_json({{"ok", true},
                 {"library", library.name},
                 {"abi_version", library.abi_version},
@@ -98,8 +108,8 @@ void run_inspect(const Context& context, bool wants_name_only) {
                 {"entry_points", entries}});
     return;
   }
-  print_line(fmt::format("{}: {} for {}", library.name, count_of(library.programs.size(), "entry point"),
-                         join(targets, ", ")));
+  print_line(fmt::format("{}: {} for {}", library.name,
+                         count_of(library.programs.size(), "entry point"), join(targets, ", ")));
   for (const Program& program : library.programs) print_program(library, program);
 }
 

@@ -25,11 +25,16 @@ struct Arguments {
 CLI::App* add_compiling_command(CLI::App& app, const std::string& name, const std::string& summary,
                                 Context& context) {
   CLI::App* command = app.add_subcommand(name, summary);
-  command->add_option("-t,--target", context.targets, "Use these targets instead; repeat it, or use commas")
+  command
+      ->add_option("-t,--target", context.targets,
+                   "Use these targets instead; repeat it, or use commas")
       ->allow_extra_args(false);
-  command->add_option("-j,--jobs", context.session.jobs, "Python workers (default: one for each processor)")
+  command
+      ->add_option("-j,--jobs", context.session.jobs,
+                   "Python workers (default: one for each processor)")
       ->check(CLI::Range(1, 1024));
-  command->add_flag("-v,--verbose", context.session.is_verbose, "Show each job, and what it prints");
+  command->add_flag("-v,--verbose", context.session.is_verbose,
+                    "Show each job, and what it prints");
   return command;
 }
 
@@ -41,19 +46,26 @@ void add_project_commands(CLI::App& app, Arguments& in) {
   app.add_subcommand("doctor", "Show what is installed, what is missing, and how to get it")
       ->callback([&] { in.status = run_doctor(in.context); });
 
-  CLI::App* build = add_compiling_command(app, "build", "Build the header and the libraries", in.context);
-  build->add_option("-o,--out", in.build.out, "The output folder (default: build, beside the manifest)");
-  build->add_flag("--sources-only", in.build.is_sources_only, "Write source code instead of compiling it");
-  build->add_flag("--no-kernels{false}", in.build.has_kernels, "The same header, but only fallbacks run");
+  CLI::App* build =
+      add_compiling_command(app, "build", "Build the header and the libraries", in.context);
+  build->add_option("-o,--out", in.build.out,
+                    "The output folder (default: build, beside the manifest)");
+  build->add_flag("--sources-only", in.build.is_sources_only,
+                  "Write source code instead of compiling it");
+  build->add_flag("--no-kernels{false}", in.build.has_kernels,
+                  "The same header, but only fallbacks run");
   build->add_option("--depfile", in.build.depfile, "Write the files read, for Make or Ninja");
   build->add_option("--stamp", in.build.stamp, "Touch this file, and make it the depfile's target");
   build->callback([&] { run_build(in.context, in.build); });
 
-  CLI::App* inspect = add_compiling_command(app, "inspect", "List entry points and their variants", in.context);
-  inspect->add_flag("--name", in.wants_name_only, "Print only the library's name, and compile nothing");
+  CLI::App* inspect =
+      add_compiling_command(app, "inspect", "List entry points and their variants", in.context);
+  inspect->add_flag("--name", in.wants_name_only,
+                    "Print only the library's name, and compile nothing");
   inspect->callback([&] { run_inspect(in.context, in.wants_name_only); });
 
-  CLI::App* explain = add_compiling_command(app, "explain", "Show which variant a call takes, and why", in.context);
+  CLI::App* explain =
+      add_compiling_command(app, "explain", "Show which variant a call takes, and why", in.context);
   explain->add_option("symbol", in.symbol, "An entry point, such as ops_matmul_bf16")->required();
   explain->add_option("values", in.assignments, "Its arguments, such as M=8 bias=NULL");
   explain->callback([&] { run_explain(in.context, in.symbol, in.assignments); });
@@ -61,10 +73,12 @@ void add_project_commands(CLI::App& app, Arguments& in) {
 
 void add_triton_commands(CLI::App& app, Arguments& in) {
   compat::CompileOptions& options = in.compile;
-  CLI::App* compile = add_compiling_command(app, "compile", "Stand in for triton.tools.compile", in.context);
+  CLI::App* compile =
+      add_compiling_command(app, "compile", "Stand in for triton.tools.compile", in.context);
   compile->add_option("path", options.path, "The Python file")->required();
   compile->add_option("-n,--kernel-name", options.kernel_name, "The kernel in it")->required();
-  compile->add_option("-s,--signature", options.signature, "Types and constants, in order")->required();
+  compile->add_option("-s,--signature", options.signature, "Types and constants, in order")
+      ->required();
   compile->add_option("-g,--grid", options.grid, "Three C integer expressions")->required();
   compile->add_option("-w,--num-warps", options.num_warps)->capture_default_str();
   compile->add_option("--num-stages", options.num_stages, "Also -ns")->capture_default_str();
@@ -92,7 +106,8 @@ Strings prepare(const Strings& words) {
 }
 
 void parse_and_run(const Strings& words, Arguments& in) {
-  CLI::App app("Turns GPU kernels written in Python into a native library with a C interface.", "precast");
+  CLI::App app("Turns GPU kernels written in Python into a native library with a C interface.",
+               "precast");
   app.set_version_flag("--version", "precast " + std::string(tool_version()));
   app.add_option("-C,--directory", in.context.directory, "The manifest's folder, or the manifest");
   app.add_flag("--json", in.context.wants_json, "Print data as JSON");
@@ -109,8 +124,10 @@ void parse_and_run(const Strings& words, Arguments& in) {
     if (!app.get_subcommands().empty() || app.remaining().empty()) {
       throw wrong_input({}, error.what(), "--help lists the options");
     }
-    const Strings known = map_to_strings(app.get_subcommands({}), [](const CLI::App* c) { return c->get_name(); });
-    throw wrong_input({}, "unknown command `" + app.remaining().front() + "`", suggest(app.remaining().front(), known));
+    const Strings known =
+        map_to_strings(app.get_subcommands({}), [](const CLI::App* c) { return c->get_name(); });
+    throw wrong_input({}, "unknown command `" + app.remaining().front() + "`",
+                      suggest(app.remaining().front(), known));
   }
   if (app.get_subcommands().empty()) {
     in.context.console->say(app.help());
@@ -146,8 +163,9 @@ int main(int argc, char** argv) {
   } catch (const precast::Interrupted& interruption) {
     precast::die_of(interruption);
   } catch (const std::exception& error) {
-    precast::Console().report({.message = std::string("internal error: ") + error.what(),
-                               .hint = "this is a bug in Precast; please report it with your manifest"});
+    precast::Console().report(
+        {.message = std::string("internal error: ") + error.what(),
+         .hint = "this is a bug in Precast; please report it with your manifest"});
     return static_cast<int>(precast::ExitStatus::failed);
   }
 }

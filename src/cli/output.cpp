@@ -8,7 +8,8 @@
 namespace precast::cli {
 
 void print_line(const std::string& line) {
-  if (!write_all(STDOUT_FILENO, line + "\n")) throw machine_lacks("cannot write to standard output");
+  if (!write_all(STDOUT_FILENO, line + "\n"))
+    throw machine_lacks("cannot write to standard output");
 }
 
 void print_json(const Json& json) { print_line(to_text(json, 2)); }
@@ -34,7 +35,8 @@ Json error_json(const Error& error) {
                  {"hint", diagnostic.hint},
                  {"details", trim(diagnostic.details)}};
     if (diagnostic.location.file) {
-      problem.update({{"file", diagnostic.location.file->name}, {"line", diagnostic.location.line()}});
+      problem.update(
+          {{"file", diagnostic.location.file->name}, {"line", diagnostic.location.line()}});
     }
     problems.push_back(std::move(problem));
   }

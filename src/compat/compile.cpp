@@ -23,9 +23,11 @@ Targets targets_of(const Strings& arguments) {
 }
 
 std::optional<expr::Value> constant_in(const Text& item) {
-  if (item.value == "inf" || item.value == "-inf" || item.value == "nan") return std::stod(item.value);
-  const bool is_type = item.value.starts_with('*') || item.value.find(':') != std::string::npos ||
-                       (is_identifier(item.value) && !contains(Strings{"True", "False", "None"}, item.value));
+  if (item.value == "inf" || item.value == "-inf" || item.value == "nan")
+    return std::stod(item.value);
+  const bool is_type =
+      item.value.starts_with('*') || item.value.find(':') != std::string::npos ||
+      (is_identifier(item.value) && !contains(Strings{"True", "False", "None"}, item.value));
   if (is_type) return std::nullopt;
   return expr::resolve_constant(expr::parse(item), {});
 }
@@ -36,7 +38,8 @@ void add_parameter(const Text& name, const Text& item, manifest::KernelSpec& ker
   if (item.value.find(':') == std::string::npos) type.hint = Hint::none;
   const ValueType in_kernel = manifest::resolve_type(type, {});
   if (!in_kernel.is_pointer && !in_kernel.element->is_integer()) {
-    const expr::Syntax value{.op = expr::Op::variable, .name = name.value, .location = name.location};
+    const expr::Syntax value{
+        .op = expr::Op::variable, .name = name.value, .location = name.location};
     kernel.recipes[0].bindings.push_back({name, {.value = value, .type = type}});
     const std::string byte = item.value == "u1" ? "u8" : "i8";
     type.element.value = in_kernel.element->kind == DataType::Kind::floating ? "fp64" : byte;
@@ -47,12 +50,14 @@ void add_parameter(const Text& name, const Text& item, manifest::KernelSpec& ker
 class Declaration {
  public:
   explicit Declaration(const CompileOptions& options)
-      : options_(options), items_(manifest::split_text(Text::standalone("--signature", options.signature), ',')) {
+      : options_(options),
+        items_(manifest::split_text(Text::standalone("--signature", options.signature), ',')) {
     const Text name = Text::standalone("--kernel-name", options.kernel_name);
     const Text file = Text::standalone("path", options.path.filename());
     manifest::Recipe recipe{.name = {"default", items_.front().location}, .source = {file, name}};
     recipe.grid = expr::parse_list(Text::standalone("--grid", options.grid), expr::Dialect::c);
-    if (recipe.grid.size() > 3) throw wrong_input(recipe.grid[3].location, "a grid has three dimensions");
+    if (recipe.grid.size() > 3)
+      throw wrong_input(recipe.grid[3].location, "a grid has three dimensions");
     recipe.options = {{{"num_warps", {}}, {.value = int64_t{options.num_warps}}},
                       {{"num_stages", {}}, {.value = int64_t{options.num_stages}}}};
     kernel_ = {.name = {std::string(entry_name), name.location}, .recipes = {recipe}};
@@ -64,7 +69,8 @@ class Declaration {
   void bind(const Strings& names) {
     if (items_.size() > names.size()) {
       throw wrong_input(items_[names.size()].location,
-                        fmt::format("`{}` has only {}", options_.kernel_name, count_of(names.size(), "parameter")),
+                        fmt::format("`{}` has only {}", options_.kernel_name,
+                                    count_of(names.size(), "parameter")),
                         "they are " + join(names, ", "));
     }
     for (size_t i = 0; i < items_.size(); ++i) {
@@ -115,7 +121,8 @@ std::string header_text(const Specialization& specialization) {
   out.line("void load_{}(void);", specialization.function);
   out.line("void unload_{}(void);", specialization.function);
   out.line("{} {}({});", status, specialization.function, parameter_list(specialization, false));
-  out.line("{} {}({});", status, specialization.general_function(), parameter_list(specialization, true));
+  out.line("{} {}({});", status, specialization.general_function(),
+           parameter_list(specialization, true));
   return header_around(specialization, out.text());
 }
 
@@ -136,8 +143,10 @@ std::string wrapper_text(const Specialization& specialization) {
   emit::CodeWriter out;
   out.line("void load_{0}(void) {{ (void){0}_load(NULL); }}", function);
   out.line("void unload_{0}(void) {{ {0}_rt_unload(); }}", function);
-  out.open("{} {}({})", status, specialization.general_function(), parameter_list(specialization, true));
-  out.line("return ({})rt_as_driver_status({}_{}({}));", status, function, entry_name, join(converted, ", "));
+  out.open("{} {}({})", status, specialization.general_function(),
+           parameter_list(specialization, true));
+  out.line("return ({})rt_as_driver_status({}_{}({}));", status, function, entry_name,
+           join(converted, ", "));
   out.close();
   out.open("{} {}({})", status, function, parameter_list(specialization, false));
   out.line("return {}({});", specialization.general_function(), join(with_ones, ", "));
@@ -153,7 +162,8 @@ void drop_failing_targets(build::Project& project, build::Session& session, Cons
   if (trial.failed.size() == targets.size()) return;
   for (const auto& [program, target] : trial.failed) {
     std::erase(targets, target);
-    console.report({.message = fmt::format("the kernel does not build for {}, which is left out", target->name),
+    console.report({.message = fmt::format("the kernel does not build for {}, which is left out",
+                                           target->name),
                     .hint = fmt::format("--target {} shows why", target->name),
                     .is_warning = true});
   }
@@ -166,13 +176,14 @@ Strings compile_specialization(const CompileOptions& options,
   const std::string name = options.out_name.empty() ? options.kernel_name : options.out_name;
   manifest::check_name(Text::standalone("--out-name", name), "a C function");
   Declaration declaration(options);
-  build::Project project{fs::weakly_canonical(fs::absolute(options.path).parent_path()), {}, {}, {}};
+  build::Project project{
+      fs::weakly_canonical(fs::absolute(options.path).parent_path()), {}, {}, {}};
   project.manifest.targets = targets_of(options.targets);
   build::Session session(project, session_options, console);
 
   declaration.bind(frontend::triton::parameter_names(declaration.kernel().recipes[0].source,
-                                                     *project.manifest.targets.back(), project.folder,
-                                                     session.runner()));
+                                                     *project.manifest.targets.back(),
+                                                     project.folder, session.runner()));
   Specialization specialization = declaration.specialization(name);
   project.manifest.name = specialization.function;
   project.manifest.kernels = {declaration.kernel()};
@@ -183,11 +194,13 @@ Strings compile_specialization(const CompileOptions& options,
 
   std::string stem = options.out_stem;
   if (stem.empty()) {
-    stem = fs::path(options.out_path.empty() ? fs::path(name) : options.out_path).replace_extension("." + declaration.tag());
+    stem = fs::path(options.out_path.empty() ? fs::path(name) : options.out_path)
+               .replace_extension("." + declaration.tag());
   }
   const std::string header = header_text(specialization);
   // Written even if equal, since a build system takes an old time to mean that there is work left.
-  write_file(stem + ".c", header + emit::emit_standalone_source(library, resource_folder("runtime")) +
+  write_file(stem + ".c", header +
+                              emit::emit_standalone_source(library, resource_folder("runtime")) +
                               wrapper_text(specialization));
   write_file(stem + ".h", header);
   if (!options.depfile.empty()) {

@@ -13,22 +13,29 @@ Strings hint_tests(const Specialization& specialization, const Strings& names) {
   for (size_t i = 0; i < names.size(); ++i) {
     const Hint hint = specialization.parameters[i].hint;
     if (hint == Hint::one) tests.push_back(names[i] + " == 1");
-    if (hint == Hint::multiple_of_16) tests.push_back(fmt::format("(uint64_t){} % 16 == 0", names[i]));
+    if (hint == Hint::multiple_of_16)
+      tests.push_back(fmt::format("(uint64_t){} % 16 == 0", names[i]));
   }
   return tests;
 }
 
 std::string prototype_types(const Specialization& specialization) {
   return spelling_for(specialization).stream + ", " +
-         join(map_to_strings(specialization.parameters, [](const Parameter& p) { return p.type.name(); }), ", ");
+         join(map_to_strings(specialization.parameters,
+                             [](const Parameter& p) { return p.type.name(); }),
+              ", ");
 }
 
 class FamilyWriter {
  public:
   FamilyWriter(const Family& family, emit::CodeWriter& header, emit::CodeWriter& source)
-      : family_(family), first_(family.front()), status_(spelling_for(first_).status),
-        list_(parameter_list(first_, true)), names_(emit::c_parameter_names(first_.parameters)),
-        header_(header), source_(source) {
+      : family_(family),
+        first_(family.front()),
+        status_(spelling_for(first_).status),
+        list_(parameter_list(first_, true)),
+        names_(emit::c_parameter_names(first_.parameters)),
+        header_(header),
+        source_(source) {
     for (const std::string& name : names_) arguments_ += ", " + name;
   }
 
@@ -42,7 +49,8 @@ class FamilyWriter {
     for (const Specialization& member : family_) {
       if (contains(algorithms, member.algorithm)) continue;
       const std::string plain = first_.name + "_" + member.algorithm;
-      dispatchers.push_back(is_identifier(plain) ? plain : fmt::format("{}_algo{}", first_.name, algorithms.size()));
+      dispatchers.push_back(
+          is_identifier(plain) ? plain : fmt::format("{}_algo{}", first_.name, algorithms.size()));
       algorithms.push_back(member.algorithm);
       write_algorithm(dispatchers.back(), member.configuration);
     }
@@ -80,11 +88,13 @@ class FamilyWriter {
   // The most hints that hold win. The last needs no test: each has a general variant inside.
   void write_algorithm(const std::string& name, const std::string& configuration) {
     Family members;
-    std::copy_if(family_.begin(), family_.end(), std::back_inserter(members),
-                 [&](const Specialization& member) { return member.configuration == configuration; });
-    std::stable_sort(members.begin(), members.end(), [&](const Specialization& a, const Specialization& b) {
-      return hint_tests(a, names_).size() > hint_tests(b, names_).size();
-    });
+    std::copy_if(
+        family_.begin(), family_.end(), std::back_inserter(members),
+        [&](const Specialization& member) { return member.configuration == configuration; });
+    std::stable_sort(members.begin(), members.end(),
+                     [&](const Specialization& a, const Specialization& b) {
+                       return hint_tests(a, names_).size() > hint_tests(b, names_).size();
+                     });
     define(fmt::format("{} {}({})", status_, name, list_));
     for (const Specialization& member : members) {
       const Strings tests = hint_tests(member, names_);
@@ -94,7 +104,8 @@ class FamilyWriter {
       if (is_last) break;
     }
     source_.close();
-    write_loaders(name, map_to_strings(members, [](const Specialization& member) { return member.function; }));
+    write_loaders(name, map_to_strings(
+                            members, [](const Specialization& member) { return member.function; }));
   }
 
   const Family& family_;
@@ -110,8 +121,8 @@ class FamilyWriter {
 void add_to_family(Specialization specialization, const fs::path& header, Family& family) {
   if (!family.empty() && prototype_types(family.front()) != prototype_types(specialization)) {
     throw Error(ExitStatus::wrong_input,
-                {{fmt::format("{} gives `{}` other types than an earlier header", display_path(header),
-                              specialization.name),
+                {{fmt::format("{} gives `{}` other types than an earlier header",
+                              display_path(header), specialization.name),
                   {},
                   "one function cannot tell them apart; give each its own --out-name",
                   fmt::format("earlier: {}\nhere:    {}", prototype_types(family.front()),
@@ -138,7 +149,8 @@ Strings link_specializations(const std::vector<fs::path>& headers, const fs::pat
 
   emit::CodeWriter declarations;
   emit::CodeWriter definitions;
-  for (const auto& [name, family] : families) FamilyWriter(family, declarations, definitions).write();
+  for (const auto& [name, family] : families)
+    FamilyWriter(family, declarations, definitions).write();
   const Specialization& any = families.begin()->second.front();
   const Strings paths{fs::path(out).replace_extension(".c"), fs::path(out).replace_extension(".h")};
   write_file(paths[0], header_around(any, declarations.text() + "\n" + definitions.text()));

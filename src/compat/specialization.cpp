@@ -14,8 +14,9 @@ std::string checked_identifier(const Json& name) {
 }
 
 Specialization parse_directive(const Json& json) {
-  Specialization specialization{checked_identifier(json.at("name")), checked_identifier(json.at("function")),
-                                json.at("algorithm"), json.at("configuration"), json.at("uses_hip")};
+  Specialization specialization{checked_identifier(json.at("name")),
+                                checked_identifier(json.at("function")), json.at("algorithm"),
+                                json.at("configuration"), json.at("uses_hip")};
   for (const Json& parameter : json.at("parameters")) {
     const int hint = parameter.at("hint");
     specialization.parameters.push_back(
@@ -32,17 +33,16 @@ Specialization parse_directive(const Json& json) {
 std::string directive_for(const Specialization& specialization) {
   Json parameters = Json::array();
   for (const Parameter& parameter : specialization.parameters) {
-    parameters.push_back({{"name", parameter.name},
-                          {"type", parameter.type.element->name},
-                          {"is_pointer", parameter.type.is_pointer},
-                          {"hint", parameter.hint == Hint::multiple_of_16 ? 16 : int{parameter.hint == Hint::one}}});
+    parameters.push_back(
+        {{"name", parameter.name},
+         {"type", parameter.type.element->name},
+         {"is_pointer", parameter.type.is_pointer},
+         {"hint", parameter.hint == Hint::multiple_of_16 ? 16 : int{parameter.hint == Hint::one}}});
   }
-  const Json json{{"name", specialization.name},
-                  {"function", specialization.function},
-                  {"algorithm", specialization.algorithm},
-                  {"configuration", specialization.configuration},
-                  {"uses_hip", specialization.uses_hip},
-                  {"parameters", parameters}};
+  const Json json{
+      {"name", specialization.name},           {"function", specialization.function},
+      {"algorithm", specialization.algorithm}, {"configuration", specialization.configuration},
+      {"uses_hip", specialization.uses_hip},   {"parameters", parameters}};
   return std::string(directive_mark) + to_text(json);
 }
 
@@ -74,7 +74,8 @@ typedef struct CUstream_st* CUstream;
 typedef unsigned long long CUdeviceptr;
 #endif
 )"};
-  static const Spelling hip{"hipError_t", "hipStream_t", "hipDeviceptr_t", "#include <hip/hip_runtime_api.h>\n"};
+  static const Spelling hip{"hipError_t", "hipStream_t", "hipDeviceptr_t",
+                            "#include <hip/hip_runtime_api.h>\n"};
   return specialization.uses_hip ? hip : cuda;
 }
 
@@ -85,7 +86,9 @@ std::string parameter_list(const Specialization& specialization, bool with_ones)
   for (size_t i = 0; i < names.size(); ++i) {
     const Parameter& parameter = specialization.parameters[i];
     if (parameter.hint == Hint::one && !with_ones) continue;
-    list += fmt::format(", {} {}", parameter.type.is_pointer ? spelling.pointer : parameter.type.c_name(), names[i]);
+    list += fmt::format(", {} {}",
+                        parameter.type.is_pointer ? spelling.pointer : parameter.type.c_name(),
+                        names[i]);
   }
   return list;
 }

@@ -19,7 +19,8 @@ class DispatchWriter {
 
   void write_choice(const Target& target, const std::vector<Variant>& variants) {
     choices_.blank();
-    choices_.open("static int {0}_on_{1}(RtCall* call, const {0}_arguments* args)", prefix_, target.name);
+    choices_.open("static int {0}_on_{1}(RtCall* call, const {0}_arguments* args)", prefix_,
+                  target.name);
     const Decisions decisions = build_decision_tree(variants);
     write_decisions(decisions);
     if (decisions.back().kind != Decision::Kind::take) choices_.line("return rt_no_variant(call);");
@@ -41,7 +42,8 @@ class DispatchWriter {
 
   void write_test(const Decision& test) {
     const std::string text = string_literal(test.subject.text());
-    std::string condition = fmt::format("rt_holds(call, {}, {})", expr::to_code(test.subject, names_), text);
+    std::string condition =
+        fmt::format("rt_holds(call, {}, {})", expr::to_code(test.subject, names_), text);
     if (expr::can_fault(test.subject)) {
       const std::string local = fmt::format("holds{}", local_count_++);
       choices_.line("const bool {} = {};", local, std::exchange(condition, local));
@@ -62,8 +64,9 @@ class DispatchWriter {
       if (then.back().kind != Decision::Kind::take) choices_.line("break;");
       choices_.close();
     }
-    choices_.line("default: call->failed_condition = {}; break;",
-                  string_literal(fmt::format("{} in ({})", selection.subject.text(), join(values, ", "))));
+    choices_.line(
+        "default: call->failed_condition = {}; break;",
+        string_literal(fmt::format("{} in ({})", selection.subject.text(), join(values, ", "))));
     choices_.close();
   }
 
@@ -78,10 +81,12 @@ class DispatchWriter {
   }
 
   size_t runner_for(const Variant& variant) {
-    const auto [runner, is_new] = runner_ids_.emplace(emit_variant_body(program_, variant), runner_ids_.size());
+    const auto [runner, is_new] =
+        runner_ids_.emplace(emit_variant_body(program_, variant), runner_ids_.size());
     if (is_new) {
       std::string kernels;
-      for (size_t i = 0; i < launches_of(variant).size(); ++i) kernels += fmt::format(", uint32_t kernel{}", i);
+      for (size_t i = 0; i < launches_of(variant).size(); ++i)
+        kernels += fmt::format(", uint32_t kernel{}", i);
       runners_.blank();
       runners_.open("static int {0}_run{1}(RtCall* call, const {0}_arguments* args{2})", prefix_,
                     runner->second, kernels);
@@ -147,7 +152,8 @@ void EntryPointWriter::write_functions(const KernelTable& kernels, CodeWriter& o
   out.line("RT_TRY(rt_begin(call, {}, args));", index_);
   for (size_t i = 0; i < library_.targets.size(); ++i) {
     if (!program_.variants.contains(library_.targets[i])) continue;
-    out.line("if (call->target == {}) return {}_on_{}(call, args);", i, prefix_, library_.targets[i]->name);
+    out.line("if (call->target == {}) return {}_on_{}(call, args);", i, prefix_,
+             library_.targets[i]->name);
   }
   out.line("return rt_no_variant(call);");
   out.close();

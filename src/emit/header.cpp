@@ -88,11 +88,13 @@ std::string describe_parameter(const Parameter& parameter) {
     }
     return fmt::format("one of {}", fmt::join(parameter.choices, ", "));
   }
-  if (!parameter.type.is_pointer && parameter.type.element->c_name.empty()) text += ", rounded from float";
+  if (!parameter.type.is_pointer && parameter.type.element->c_name.empty())
+    text += ", rounded from float";
   if (parameter.is_optional) text += ", or NULL";
   if (parameter.hint == Hint::one) text += "; fastest at 1";
   if (parameter.hint == Hint::multiple_of_16) {
-    text += parameter.type.is_pointer ? "; fastest if 16-byte aligned" : "; fastest at multiples of 16";
+    text +=
+        parameter.type.is_pointer ? "; fastest if 16-byte aligned" : "; fastest at multiples of 16";
   }
   return text;
 }
@@ -107,7 +109,8 @@ void declare_entry_point(const Library& library, const Program& program, CodeWri
   Strings comment = program.description;
   if (!names.empty()) comment.emplace_back();
   for (size_t i = 0; i < names.size(); ++i) {
-    comment.push_back(fmt::format("@param {} {}", names[i], describe_parameter(program.parameters[i])));
+    comment.push_back(
+        fmt::format("@param {} {}", names[i], describe_parameter(program.parameters[i])));
   }
   out.blank();
   out.append(block_comment(comment));
@@ -116,9 +119,12 @@ void declare_entry_point(const Library& library, const Program& program, CodeWri
   out.line("/** What that call would return, short of the driver failing. Nothing is run. */");
   out.line("int {}_supported({});", symbol, list);
   out.blank();
-  out.line("/** Runs `fallback` where the call would return 1000, 1001, 1002 or 1004. NULL clears it. */");
+  out.line(
+      "/** Runs `fallback` where the call would return 1000, 1001, 1002 or 1004. NULL clears it. "
+      "*/");
   out.line("typedef int (*{}_rt_{}_fn)(void* user, {});", library.name, program.name, list);
-  out.line("int {}_set_fallback({}_rt_{}_fn fallback, void* user);", symbol, library.name, program.name);
+  out.line("int {}_set_fallback({}_rt_{}_fn fallback, void* user);", symbol, library.name,
+           program.name);
 }
 
 }  // namespace

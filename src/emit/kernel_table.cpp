@@ -5,7 +5,9 @@ namespace {
 
 constexpr size_t digest_digits = 24;
 
-std::string image_symbol(const Kernel& kernel) { return "rt_image_" + kernel.digest.substr(0, digest_digits); }
+std::string image_symbol(const Kernel& kernel) {
+  return "rt_image_" + kernel.digest.substr(0, digest_digits);
+}
 
 std::string image_path(const Kernel& kernel) {
   const bool is_amd = kernel.target->vendor == Target::Vendor::amd;
@@ -51,8 +53,8 @@ std::string KernelTable::row_of(const Kernel& kernel) const {
   const auto target = std::find(library_.targets.begin(), library_.targets.end(), kernel.target);
   return fmt::format("{{{}, {}, {}, {{{}}}, {{{}}}, {}, {}}},", image_symbol(kernel),
                      string_literal(kernel.function), target - library_.targets.begin(),
-                     fmt::join(kernel.block, ", "), fmt::join(kernel.cluster, ", "), kernel.shared_bytes,
-                     flags.empty() ? "0" : join(flags, " | "));
+                     fmt::join(kernel.block, ", "), fmt::join(kernel.cluster, ", "),
+                     kernel.shared_bytes, flags.empty() ? "0" : join(flags, " | "));
 }
 
 std::map<std::string, std::string> KernelTable::image_files() const {

@@ -12,8 +12,8 @@ namespace precast::emit {
 // Contents by relative path.
 using FileSet = std::map<std::string, std::string>;
 
-// include/NAME.h, and under src/NAME/ the source, the runtime and the kernels' images. The assembler
-// must be run in that folder, or have it on its include path.
+// include/NAME.h, and under src/NAME/ the source, the runtime and the kernels' images. The
+// assembler must be run in that folder, or have it on its include path.
 FileSet emit_sources(const Library& library, const fs::path& runtime_folder);
 std::string source_path(const Library& library);
 

@@ -6,7 +6,9 @@
 namespace precast::emit {
 namespace {
 
-std::string temporary_name(const std::string& name) { return "offset_of_" + replace_all(name, ".", "_"); }
+std::string temporary_name(const std::string& name) {
+  return "offset_of_" + replace_all(name, ".", "_");
+}
 
 // The type that a kernel receives.
 std::string storage_type(const ValueType& type) {
@@ -15,8 +17,8 @@ std::string storage_type(const ValueType& type) {
   return std::string(type.element->c_name.empty() ? "uint16_t" : type.element->c_name);
 }
 
-// A temporary's address is first computed as an offset into the workspace, so that it can be checked
-// before any memory is taken. The workspace's own address is added afterwards.
+// A temporary's address is first computed as an offset into the workspace, so that it can be
+// checked before any memory is taken. The workspace's own address is added afterwards.
 class BodyWriter {
  public:
   BodyWriter(const Program& program, const Variant& variant)
@@ -35,11 +37,13 @@ class BodyWriter {
       if (const auto* copy = std::get_if<Copy>(&step)) write_copy(*copy, i);
     }
     checks_.line("if (call->is_query) return RT_OK;");
-    if (!variant_.temporaries.empty()) loads_.line("RT_TRY(rt_take_workspace(call, workspace_bytes));");
+    if (!variant_.temporaries.empty())
+      loads_.line("RT_TRY(rt_take_workspace(call, workspace_bytes));");
     steps_.line("return RT_OK;");
 
     std::string body;
-    for (const std::string& line : split(checks_.text() + loads_.text() + encodings_.text() + steps_.text(), '\n')) {
+    for (const std::string& line :
+         split(checks_.text() + loads_.text() + encodings_.text() + steps_.text(), '\n')) {
       body += "  " + line + "\n";
     }
     return body;
@@ -59,14 +63,16 @@ class BodyWriter {
   }
 
   void check_fault(const Expr& e) {
-    if (expr::can_fault(e)) checks_.line("RT_TRY(rt_check_fault(call, {}));", string_literal(e.text()));
+    if (expr::can_fault(e))
+      checks_.line("RT_TRY(rt_check_fault(call, {}));", string_literal(e.text()));
   }
 
   void write_checks(const std::vector<Check>& checks, CodeWriter& out) {
     for (const Check& check : checks) {
       const std::string subject = string_literal(check.subject);
       if (check.wants_multiple_of_16) {
-        out.line("RT_TRY(rt_check_multiple_of_16(call, (uint64_t){}, {}));", code(check.value), subject);
+        out.line("RT_TRY(rt_check_multiple_of_16(call, (uint64_t){}, {}));", code(check.value),
+                 subject);
       } else if (check.lowest == 0 && check.highest == INT64_MAX) {
         out.line("RT_TRY(rt_check_size(call, {}, {}));", code(check.value), subject);
       } else {
@@ -78,7 +84,8 @@ class BodyWriter {
 
   void write_grid(const Launch& launch, size_t n) {
     Strings subjects;
-    for (size_t axis = 0; axis < 3; ++axis) subjects.push_back(string_literal(grid_subject(launch, axis)));
+    for (size_t axis = 0; axis < 3; ++axis)
+      subjects.push_back(string_literal(grid_subject(launch, axis)));
     const Strings sizes = map_to_strings(launch.grid, [&](const Expr& size) { return code(size); });
     checks_.line("static const char* const axes{}[3] = {{{}}};", n, join(subjects, ", "));
     checks_.line("const int64_t sizes{}[3] = {{{}}};", n, join(sizes, ", "));
@@ -90,7 +97,9 @@ class BodyWriter {
     if (variant_.temporaries.empty()) return;
     checks_.line("int64_t workspace_bytes = 0;");
     for (const Temporary& temporary : variant_.temporaries) {
-      write_checks({{subject_of("the size of " + temporary.name, temporary.bytes), temporary.bytes}}, checks_);
+      write_checks(
+          {{subject_of("the size of " + temporary.name, temporary.bytes), temporary.bytes}},
+          checks_);
       checks_.line("const uint64_t {} = rt_reserve(call, &workspace_bytes, {});",
                    temporary_name(temporary.name), code(temporary.bytes));
     }
@@ -112,7 +121,8 @@ class BodyWriter {
     for (size_t i = 0; i < launch.arguments.size(); ++i) {
       const std::string& local = locals.emplace_back(fmt::format("value{}_{}", n, i));
       if (const auto* value = std::get_if<ValueArgument>(&launch.arguments[i])) {
-        checks_.line("{} {} = 0; /* {} */", storage_type(value->type), local, comment_text(value->name));
+        checks_.line("{} {} = 0; /* {} */", storage_type(value->type), local,
+                     comment_text(value->name));
       } else {
         checks_.line("RtTensorMap {0}; RtTensorLayout {0}_layout; uint64_t {0}_base = 0;", local);
       }
@@ -120,14 +130,18 @@ class BodyWriter {
     checks_.open("if (!grid{}.is_empty)", n);
     write_checks(argument_checks(launch), checks_);
     for (size_t i = 0; i < launch.arguments.size(); ++i) {
-      std::visit([&](const auto& argument) { write_argument(argument, locals[i], n); }, launch.arguments[i]);
+      std::visit([&](const auto& argument) { write_argument(argument, locals[i], n); },
+                 launch.arguments[i]);
     }
     checks_.close();
 
     loads_.line("if (!grid{0}.is_empty) RT_TRY(rt_load_kernel(call, kernel{0}));", n);
-    const Strings addresses = map_to_strings(locals, [](const std::string& local) { return "&" + local; });
-    steps_.line("void* parameters{}[] = {{{}}};", n, addresses.empty() ? "NULL" : join(addresses, ", "));
-    steps_.line("if (!grid{0}.is_empty) RT_TRY(rt_launch(call, kernel{0}, &grid{0}, parameters{0}));", n);
+    const Strings addresses =
+        map_to_strings(locals, [](const std::string& local) { return "&" + local; });
+    steps_.line("void* parameters{}[] = {{{}}};", n,
+                addresses.empty() ? "NULL" : join(addresses, ", "));
+    steps_.line(
+        "if (!grid{0}.is_empty) RT_TRY(rt_launch(call, kernel{0}, &grid{0}, parameters{0}));", n);
   }
 
   void write_argument(const ValueArgument& argument, const std::string& local, size_t /*launch*/) {
@@ -140,18 +154,22 @@ class BodyWriter {
 
   void write_argument(const TensorMapArgument& map, const std::string& local, size_t launch) {
     const size_t rank = map.shape.size();
-    checks_.line("{0}_layout.data_type = {1}; {0}_layout.swizzle = {2}; {0}_layout.fill = {3}; "
-                 "{0}_layout.rank = {4};",
-                 local, map.data_type, map.swizzle, map.fill, rank);
+    checks_.line(
+        "{0}_layout.data_type = {1}; {0}_layout.swizzle = {2}; {0}_layout.fill = {3}; "
+        "{0}_layout.rank = {4};",
+        local, map.data_type, map.swizzle, map.fill, rank);
     for (size_t axis = 0; axis < rank; ++axis) {
-      checks_.line("{0}_layout.box[{1}] = {2}; {0}_layout.shape[{1}] = (uint64_t){3}; "
-                   "{0}_layout.strides[{1}] = (uint64_t){4};",
-                   local, rank - 1 - axis, map.box.at(axis), code(map.shape[axis]), code(map.stride_bytes[axis]));
+      checks_.line(
+          "{0}_layout.box[{1}] = {2}; {0}_layout.shape[{1}] = (uint64_t){3}; "
+          "{0}_layout.strides[{1}] = (uint64_t){4};",
+          local, rank - 1 - axis, map.box.at(axis), code(map.shape[axis]),
+          code(map.stride_bytes[axis]));
     }
     checks_.line("{}_base = {};", local, code(map.base));
     checks_.line("RT_TRY(rt_check_fault(call, {}));", string_literal(map.name));
-    encodings_.line("if (!grid{}.is_empty) RT_TRY(rt_encode_tensor_map(call, &{}, {}, &{}_layout));", launch,
-                    local, rebased(local + "_base", map.base), local);
+    encodings_.line(
+        "if (!grid{}.is_empty) RT_TRY(rt_encode_tensor_map(call, &{}, {}, &{}_layout));", launch,
+        local, rebased(local + "_base", map.base), local);
   }
 
   std::string address_of(const Expr& address, const std::string& local) {
@@ -161,8 +179,9 @@ class BodyWriter {
   }
 
   void write_fill(const Fill& fill, size_t step) {
-    steps_.line("RT_TRY(rt_fill(call, {}, {}, {}, {:#x}U));", address_of(fill.address, fmt::format("to{}", step)),
-                code(fill.count), fill.element_bytes, fill.pattern);
+    steps_.line("RT_TRY(rt_fill(call, {}, {}, {}, {:#x}U));",
+                address_of(fill.address, fmt::format("to{}", step)), code(fill.count),
+                fill.element_bytes, fill.pattern);
   }
 
   void write_copy(const Copy& copy, size_t step) {
@@ -188,7 +207,8 @@ expr::CodeNames code_names(const Program& program) {
     for (const Parameter& parameter : program.parameters) {
       if (parameter.name == variable.name) return "args->" + member_name(parameter);
     }
-    return variable.type == expr::Type::pointer ? temporary_name(variable.name) : "call->" + variable.name;
+    return variable.type == expr::Type::pointer ? temporary_name(variable.name)
+                                                : "call->" + variable.name;
   };
   return {place_of, "&call->fault"};
 }

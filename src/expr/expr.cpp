@@ -29,8 +29,8 @@ Expr Expr::literal(Value value) {
 Expr Expr::of(Variable variable) {
   const Type type = variable.type;
   std::string text = variable.name;
-  return Expr(
-      std::make_shared<Node>(Node{Op::variable, type, {}, {}, std::move(variable), std::move(text)}));
+  return Expr(std::make_shared<Node>(
+      Node{Op::variable, type, {}, {}, std::move(variable), std::move(text)}));
 }
 
 Expr Expr::node(Op op, Type type, std::vector<Expr> operands) {

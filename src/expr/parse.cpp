@@ -18,15 +18,24 @@ struct Infix {
 // C differs in what its division means, and in putting comparisons above the bitwise operators.
 std::optional<Infix> c_infix(std::string_view spelling) {
   static const std::map<std::string_view, Infix> table{
-      {"||", {Op::logical_or, 1}},        {"&&", {Op::logical_and, 2}},
-      {"|", {Op::bit_or, 3}},             {"^", {Op::bit_xor, 4}},
-      {"&", {Op::bit_and, 5}},            {"==", {Op::equal, 6}},
-      {"!=", {Op::not_equal, 6}},         {"<", {Op::less, 7}},
-      {"<=", {Op::less_equal, 7}},        {">", {Op::greater, 7}},
-      {">=", {Op::greater_equal, 7}},     {"<<", {Op::shift_left, 8}},
-      {">>", {Op::shift_right, 8}},       {"+", {Op::add, 9}},
-      {"-", {Op::subtract, 9}},           {"*", {Op::multiply, 10}},
-      {"/", {Op::truncating_divide, 10}}, {"%", {Op::truncating_modulo, 10}},
+      {"||", {Op::logical_or, 1}},
+      {"&&", {Op::logical_and, 2}},
+      {"|", {Op::bit_or, 3}},
+      {"^", {Op::bit_xor, 4}},
+      {"&", {Op::bit_and, 5}},
+      {"==", {Op::equal, 6}},
+      {"!=", {Op::not_equal, 6}},
+      {"<", {Op::less, 7}},
+      {"<=", {Op::less_equal, 7}},
+      {">", {Op::greater, 7}},
+      {">=", {Op::greater_equal, 7}},
+      {"<<", {Op::shift_left, 8}},
+      {">>", {Op::shift_right, 8}},
+      {"+", {Op::add, 9}},
+      {"-", {Op::subtract, 9}},
+      {"*", {Op::multiply, 10}},
+      {"/", {Op::truncating_divide, 10}},
+      {"%", {Op::truncating_modulo, 10}},
   };
   const auto found = table.find(spelling);
   return found != table.end() ? std::optional(found->second) : std::nullopt;
@@ -169,7 +178,8 @@ class Parser {
       const auto infix = is_c_ ? c_infix(peek().spelling) : python_infix(peek().spelling);
       if (!infix || infix->level < least_level) break;
       const Token& token = take();
-      Syntax right = binary(infix->op == Op::power ? level_of(Precedence::unary) : infix->level + 1);
+      Syntax right =
+          binary(infix->op == Op::power ? level_of(Precedence::unary) : infix->level + 1);
       if (is_c_ && (infix->op == Op::logical_and || infix->op == Op::logical_or)) {
         left = as_boolean(token, left);
         right = as_boolean(token, right);
@@ -252,8 +262,11 @@ class Parser {
   }
 
   Syntax primary() {
-    static const std::map<std::string, Value> constants{
-        {"True", true}, {"False", false}, {"true", true}, {"false", false}, {"None", std::monostate{}}};
+    static const std::map<std::string, Value> constants{{"True", true},
+                                                        {"False", false},
+                                                        {"true", true},
+                                                        {"false", false},
+                                                        {"None", std::monostate{}}};
     static const Strings keywords{"if", "else", "and", "or", "not", "is", "in"};
     const Token& token = peek();
     if (accept("(")) {
@@ -261,7 +274,8 @@ class Parser {
       expect(")");
       return inner;
     }
-    if (token.kind == Token::Kind::literal) return {.value = take().value, .location = place(token)};
+    if (token.kind == Token::Kind::literal)
+      return {.value = take().value, .location = place(token)};
     if (token.kind != Token::Kind::word || contains(keywords, token.spelling)) refuse("a value");
     take();
     if (accept("(")) return function_call(token);
@@ -272,7 +286,8 @@ class Parser {
   }
 
   [[nodiscard]] const Operator& function_named(const Token& token) const {
-    std::string name = token.spelling.starts_with("triton.") ? token.spelling.substr(7) : token.spelling;
+    std::string name =
+        token.spelling.starts_with("triton.") ? token.spelling.substr(7) : token.spelling;
     if (name == "next_power_of_2") name = "next_pow2";
     Strings known;
     for (const Operator& entry : operators()) {
@@ -293,9 +308,9 @@ class Parser {
       arguments.erase(arguments.begin() + 1);
     }
     if (arguments.size() != function.arity) {
-      throw wrong_input(place(token), fmt::format("`{}` takes {}, not {}", token.spelling,
-                                                  count_of(function.arity, "argument"),
-                                                  arguments.size()));
+      throw wrong_input(place(token),
+                        fmt::format("`{}` takes {}, not {}", token.spelling,
+                                    count_of(function.arity, "argument"), arguments.size()));
     }
     const auto* word = std::get_if<std::string>(&arguments[0].value);
     if (function.op == Op::to_float && word != nullptr &&

@@ -98,7 +98,8 @@ std::string print_operation(Op op, const Exprs& operands) {
   }
   switch (op) {
     case Op::conditional:
-      return fmt::format("{} if {} else {}", operand(1, false), operand(0, false), operand(2, true));
+      return fmt::format("{} if {} else {}", operand(1, false), operand(0, false),
+                         operand(2, true));
     case Op::is_none: return operand(0, false) + " is None";
     case Op::logical_not:
       if (operands[0].op() == Op::is_none) return operands[0][0].text() + " is not None";

@@ -36,9 +36,9 @@ const std::map<Op, RuntimeFunction>& runtime_functions(Type operand_type) {
       {Op::max, {"rt_max", false}},
   };
   static const std::map<Op, RuntimeFunction> for_floats{
-      {Op::to_int, {"rt_float_to_int"}},     {Op::abs, {"rt_float_abs", false}},
-      {Op::divide, {"rt_float_divide"}},     {Op::floor_divide, {"rt_float_floor_divide"}},
-      {Op::modulo, {"rt_float_modulo"}},     {Op::min, {"rt_float_min", false}},
+      {Op::to_int, {"rt_float_to_int"}},  {Op::abs, {"rt_float_abs", false}},
+      {Op::divide, {"rt_float_divide"}},  {Op::floor_divide, {"rt_float_floor_divide"}},
+      {Op::modulo, {"rt_float_modulo"}},  {Op::min, {"rt_float_min", false}},
       {Op::max, {"rt_float_max", false}},
   };
   return operand_type == Type::real ? for_floats : for_integers;

@@ -23,7 +23,7 @@ struct Range {
 
 Op negated(Op comparison) {
   static const std::map<Op, Op> opposites{
-      {Op::equal, Op::not_equal},   {Op::not_equal, Op::equal},    {Op::less, Op::greater_equal},
+      {Op::equal, Op::not_equal},    {Op::not_equal, Op::equal},    {Op::less, Op::greater_equal},
       {Op::greater_equal, Op::less}, {Op::greater, Op::less_equal}, {Op::less_equal, Op::greater}};
   return opposites.at(comparison);
 }
@@ -46,7 +46,8 @@ Range narrowed(Range range, Op comparison, const Range& other) {
     case Op::less:
       return other.high == least_integer ? nothing : range.within({least_integer, other.high - 1});
     case Op::greater:
-      return other.low == greatest_integer ? nothing : range.within({other.low + 1, greatest_integer});
+      return other.low == greatest_integer ? nothing
+                                           : range.within({other.low + 1, greatest_integer});
     default: break;
   }
   if (other.low != other.high) return range;
@@ -118,7 +119,8 @@ class Knowledge {
     Range range{greatest_integer, least_integer};
     for (const int64_t a : {left.low, left.high}) {
       for (const int64_t b : {right.low, right.high}) {
-        const auto corner = fold(e.op(), e.operands().size() == 1 ? std::vector{a} : std::vector{a, b});
+        const auto corner =
+            fold(e.op(), e.operands().size() == 1 ? std::vector{a} : std::vector{a, b});
         if (!corner) return {};
         range = {std::min(range.low, *corner), std::max(range.high, *corner)};
       }

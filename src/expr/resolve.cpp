@@ -82,9 +82,10 @@ Value resolve_constant(const Syntax& syntax, const Scope& scope) {
   const Expr e = resolve(syntax, scope);
   if (!e.is_literal()) {
     const std::string name = variables_in(e).front().name;
-    throw wrong_input(syntax.location,
-                      fmt::format("this must be a constant, but `{}` is known only at run time", name),
-                      fmt::format("list its values instead: specialize = [{{ {} = [...] }}]", name));
+    throw wrong_input(
+        syntax.location,
+        fmt::format("this must be a constant, but `{}` is known only at run time", name),
+        fmt::format("list its values instead: specialize = [{{ {} = [...] }}]", name));
   }
   return e.value();
 }

@@ -38,7 +38,8 @@ int take_base(std::string& digits, Dialect dialect) {
 
 Value number_value(const Text& number, Dialect dialect) {
   std::string digits = replace_all(to_lower(number.value), "_", "");
-  const bool is_float = !digits.starts_with("0x") && digits.find_first_of(".e") != std::string::npos;
+  const bool is_float =
+      !digits.starts_with("0x") && digits.find_first_of(".e") != std::string::npos;
   if (is_float) {
     char* end = nullptr;
     const double value = std::strtod(digits.c_str(), &end);

@@ -58,7 +58,8 @@ Typed type_product(Exprs& operands) {
 
 // A library links against libc alone, so a power of floats must be known at build time.
 Typed type_power(Exprs& operands) {
-  const bool has_negative_exponent = operands[1].is_integer_literal() && operands[1].as_integer() < 0;
+  const bool has_negative_exponent =
+      operands[1].is_integer_literal() && operands[1].as_integer() < 0;
   if (promote(Op::power, operands) == Type::integer && !has_negative_exponent) return Type::integer;
   if (!operands[0].is_literal() || !operands[1].is_literal()) {
     throw TypeError("`**` with a float or a negative exponent takes only constants");
@@ -72,7 +73,8 @@ Typed type_power(Exprs& operands) {
 }
 
 Typed type_bitwise(Op op, Exprs& operands) {
-  const bool is_logical = operands[0].type() == Type::boolean && operands[1].type() == Type::boolean;
+  const bool is_logical =
+      operands[0].type() == Type::boolean && operands[1].type() == Type::boolean;
   if (is_logical && op == Op::bit_xor) return Expr::make(Op::not_equal, operands);
   if (is_logical && !can_fault(operands[1])) {
     return Expr::make(op == Op::bit_and ? Op::logical_and : Op::logical_or, operands);

@@ -10,7 +10,8 @@ using expr::Op;
 Case unrestricted_case(const manifest::EntryPoint& entry) {
   Case all;
   for (const Expr& fact : device_facts()) all.scope[fact.text()] = fact;
-  for (const auto& [name, type] : entry.types) all.scope[name] = Expr::literal(std::string(type->name));
+  for (const auto& [name, type] : entry.types)
+    all.scope[name] = Expr::literal(std::string(type->name));
   for (const Parameter& parameter : entry.program.parameters) {
     all.scope[parameter.name] = Expr::of(parameter.variable());
   }

@@ -13,7 +13,8 @@ std::string useful_output(const std::string& output) {
   Strings errors;
   for (std::string& line : lines) {
     line.resize(std::min(line.size(), longest_line));
-    const bool is_error = line.find("error: ") != std::string::npos || line.starts_with("LLVM ERROR");
+    const bool is_error =
+        line.find("error: ") != std::string::npos || line.starts_with("LLVM ERROR");
     if (is_error && errors.size() < most_lines) errors.push_back(line);
   }
   if (lines.size() > most_lines) lines.erase(lines.begin(), lines.end() - most_lines);
@@ -45,7 +46,8 @@ void check_source_exists(const manifest::Reference& reference, const fs::path& p
   Strings neighbours;
   for (const fs::directory_entry& entry : fs::directory_iterator(path.parent_path(), ignored)) {
     if (entry.path().extension() != ".py") continue;
-    neighbours.push_back(fs::path(reference.container.value).replace_filename(entry.path().filename()));
+    neighbours.push_back(
+        fs::path(reference.container.value).replace_filename(entry.path().filename()));
   }
   std::sort(neighbours.begin(), neighbours.end());
   throw wrong_input(reference.container.location,
@@ -60,8 +62,9 @@ Location location_in_python(const Json& place, const fs::path& project, const Lo
   std::optional<std::string> text = try_read_file(path);
   if (!text) return fallback;
   if (text->starts_with("\xEF\xBB\xBF")) text->erase(0, 3);
-  return Location::at_line(std::make_shared<SourceFile>(SourceFile{display_path(path), std::move(*text)}),
-                           place.value("line", size_t{1}), place.value("column", size_t{0}));
+  return Location::at_line(
+      std::make_shared<SourceFile>(SourceFile{display_path(path), std::move(*text)}),
+      place.value("line", size_t{1}), place.value("column", size_t{0}));
 }
 
 Error error_from_worker(const Json& error, const FailureContext& context) {
@@ -71,7 +74,8 @@ Error error_from_worker(const Json& error, const FailureContext& context) {
                         location_in_python(error, context.project, source.container.location),
                         error.value("hint", ""), error.value("details", "")};
   if (kind == "unknown_name") {
-    diagnostic.location = error.value("is_source", false) ? source.name.location : diagnostic.location;
+    diagnostic.location =
+        error.value("is_source", false) ? source.name.location : diagnostic.location;
     if (diagnostic.hint.empty()) {
       diagnostic.hint = suggest(error.at("name").get<std::string>(), error.at("known"));
     }
@@ -85,7 +89,8 @@ Error error_from_worker(const Json& error, const FailureContext& context) {
   if (kind == "crash" || kind == "compiler") {
     diagnostic.details += "\n" + useful_output(error.value("output", ""));
   }
-  diagnostic.details += fmt::format("\nwhile building {} for {}", source.text(), context.target->name);
+  diagnostic.details +=
+      fmt::format("\nwhile building {} for {}", source.text(), context.target->name);
   return {ExitStatus::failed, {diagnostic}};
 }
 

@@ -28,9 +28,10 @@ class Converter {
       for (const auto& [name, child] : *table) {
         node.children.push_back(convert(child, {std::string(name.str()), locate(name.source())}));
       }
-      std::stable_sort(node.children.begin(), node.children.end(), [](const Node& a, const Node& b) {
-        return a.key.location.offset < b.key.location.offset;
-      });
+      std::stable_sort(node.children.begin(), node.children.end(),
+                       [](const Node& a, const Node& b) {
+                         return a.key.location.offset < b.key.location.offset;
+                       });
     } else if (const toml::array* array = source.as_array()) {
       node.kind = Node::Kind::array;
       for (const toml::node& item : *array) node.children.push_back(convert(item, key));

@@ -18,7 +18,8 @@ void check_entry_name(const std::string& name, const Location& location) {
     if (name.ends_with(ending)) problem = fmt::format("`{}` ends the names of helpers", ending);
   }
   if (!problem.empty()) {
-    throw wrong_input(location, fmt::format("an entry point cannot be named `{}`: {}", name, problem),
+    throw wrong_input(location,
+                      fmt::format("an entry point cannot be named `{}`: {}", name, problem),
                       "rename the table; the Python function can keep its name");
   }
 }
@@ -49,7 +50,8 @@ void add_parameters(EntryPoint& entry) {
   double cases = 1;
   for (const auto* list : {&kernel.signature, &kernel.host}) {
     for (const auto& [name, type] : *list) {
-      add_parameter(name, {name.value, resolve_type(type, entry.types), type.hint, type.is_optional},
+      add_parameter(name,
+                    {name.value, resolve_type(type, entry.types), type.hint, type.is_optional},
                     kernel, entry.program);
       cases *= type.is_optional ? 2 : 1;
     }
@@ -62,9 +64,10 @@ void add_parameters(EntryPoint& entry) {
         choices.insert(Expr::make(expr::Op::to_int, {Expr::literal(row[column])}).as_integer());
       }
       const Text& name = axis.names[column];
-      add_parameter(name,
-                    {name.value, {data_type("i64")}, Hint::none, false, {choices.begin(), choices.end()}},
-                    kernel, entry.program);
+      add_parameter(
+          name,
+          {name.value, {data_type("i64")}, Hint::none, false, {choices.begin(), choices.end()}},
+          kernel, entry.program);
     }
   }
   if (cases > most_cases) {
@@ -85,7 +88,8 @@ Strings describe_kernel(const KernelSpec& kernel) {
   }
   Strings lines{fmt::format("Launches {}.", join(sources, " or "))};
   if (kernel.requirement) {
-    lines.push_back("Requires " + replace_all(std::string(trim(kernel.requirement_text)), "\n", " "));
+    lines.push_back("Requires " +
+                    replace_all(std::string(trim(kernel.requirement_text)), "\n", " "));
   }
   return lines;
 }

@@ -41,8 +41,10 @@ void read_python(const Node& table, PythonSpec& python) {
   if (environment == nullptr) return;
   for (const Node& entry : environment->entries()) {
     check_name(entry.key, "an environment variable");
-    const bool is_integer = entry.kind == Node::Kind::value && std::holds_alternative<int64_t>(entry.value);
-    python.environment[entry.key.value] = is_integer ? expr::to_string(entry.value) : entry.text().value;
+    const bool is_integer =
+        entry.kind == Node::Kind::value && std::holds_alternative<int64_t>(entry.value);
+    python.environment[entry.key.value] =
+        is_integer ? expr::to_string(entry.value) : entry.text().value;
   }
 }
 

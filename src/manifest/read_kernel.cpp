@@ -9,8 +9,8 @@ namespace {
 
 // The compile options that may stand beside the other keys. Any can go in `options`.
 const Strings& option_keys() {
-  static const Strings keys{"num_warps",  "num_stages",       "num_ctas",
-                            "maxnreg",    "launch_pdl",       "launch_cooperative_grid",
+  static const Strings keys{"num_warps",    "num_stages",      "num_ctas",
+                            "maxnreg",      "launch_pdl",      "launch_cooperative_grid",
                             "waves_per_eu", "enable_fp_fusion"};
   return keys;
 }
@@ -59,7 +59,8 @@ class RecipeReader {
   void read() {
     if (const Node* source = table_.find("triton")) recipe_.source = read_reference(*source);
     if (const Node* when = table_.find("when")) recipe_.when = read_expression(*when);
-    if (const Node* targets = table_.find("targets")) recipe_.targets = find_targets(targets->texts());
+    if (const Node* targets = table_.find("targets"))
+      recipe_.targets = find_targets(targets->texts());
     if (const Node* hooks = table_.find("skip_hooks")) {
       recipe_.skipped_hooks = map_to_strings(hooks->texts(), [](const Text& t) { return t.value; });
     }
@@ -135,7 +136,8 @@ class RecipeReader {
 };
 
 void check_complete(const Recipe& recipe, const Node& table) {
-  if (recipe.source.name.value.empty()) (void)table.require("triton", R"(triton = "kernels.py:name")");
+  if (recipe.source.name.value.empty())
+    (void)table.require("triton", R"(triton = "kernels.py:name")");
   if (recipe.grid.empty()) (void)table.require("grid", R"x(grid = "cdiv(n, BLOCK)")x");
 }
 

@@ -78,7 +78,8 @@ Axis read_rows(const Node& rows) {
   for (const Node& row : rows.items()) {
     row.allow_only(names);
     std::vector<expr::Value> values;
-    for (const std::string& name : names) values.push_back(read_choice(row.require(name, name + " = 1")));
+    for (const std::string& name : names)
+      values.push_back(read_choice(row.require(name, name + " = 1")));
     add_row(axis, seen, std::move(values), row.location);
   }
   return axis;

@@ -59,9 +59,11 @@ TypeSpec parse_type(const Text& text) {
   spec.is_pointer = take_prefix(spec.element, "*");
   spec.is_const = spec.is_pointer && take_prefix(spec.element, "const ");
   spec.is_optional = take_question_mark(spec.element);
-  if (spec.element.value.empty() || spec.element.value.find_first_of(" \t\n*") != std::string::npos) {
-    throw wrong_input(spec.element.location, fmt::format("`{}` is not a type", parts[0].value),
-                      "write types as `i32`, `*fp16` or `*const fp16`, with commas between entries");
+  if (spec.element.value.empty() ||
+      spec.element.value.find_first_of(" \t\n*") != std::string::npos) {
+    throw wrong_input(
+        spec.element.location, fmt::format("`{}` is not a type", parts[0].value),
+        "write types as `i32`, `*fp16` or `*const fp16`, with commas between entries");
   }
   if (spec.is_pointer) spec.hint = Hint::multiple_of_16;
   if (parts.size() == 2) {

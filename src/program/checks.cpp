@@ -93,7 +93,8 @@ std::vector<Check> argument_checks(const Launch& launch) {
     if (scalar.type.expression_type() != expr::Type::integer || is_passed_whole(scalar)) continue;
     const Check check{subject_of(scalar.name, scalar.value), scalar.value,
                       scalar.type.element->lowest(), scalar.type.element->highest()};
-    const bool is_settled = scalar.value.is_literal() && scalar.value.as_integer() >= check.lowest &&
+    const bool is_settled = scalar.value.is_literal() &&
+                            scalar.value.as_integer() >= check.lowest &&
                             scalar.value.as_integer() <= check.highest;
     if (!is_settled) checks.push_back(check);
   }

@@ -142,7 +142,9 @@ struct Library {
   Targets targets{};
   std::vector<Program> programs{};
 
-  [[nodiscard]] std::string symbol(const Program& program) const { return name + "_" + program.name; }
+  [[nodiscard]] std::string symbol(const Program& program) const {
+    return name + "_" + program.name;
+  }
 };
 
 std::vector<const Launch*> launches_of(const Variant& variant);

@@ -49,8 +49,8 @@ std::string canonical_type_name(std::string_view name) {
       {"float8_e5m2fnuz", "fp8e5b16"},
   };
   if (const auto alias = aliases.find(name); alias != aliases.end()) return alias->second;
-  for (const auto& [long_form, short_form] : std::map<std::string_view, std::string>{
-           {"float", "fp"}, {"uint", "u"}, {"int", "i"}}) {
+  for (const auto& [long_form, short_form] :
+       std::map<std::string_view, std::string>{{"float", "fp"}, {"uint", "u"}, {"int", "i"}}) {
     if (name.starts_with(long_form)) return short_form + std::string(name.substr(long_form.size()));
   }
   return std::string(name);

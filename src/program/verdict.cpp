@@ -28,7 +28,8 @@ class Judge {
       }
       for (const Step& step : variant.steps) {
         apply(size_checks(step));
-        if (const auto* launch = std::get_if<Launch>(&step)) result.grids.push_back(grid_of(*launch));
+        if (const auto* launch = std::get_if<Launch>(&step))
+          result.grids.push_back(grid_of(*launch));
       }
     } catch (const InvalidArgument& problem) {
       return {&variant, Consideration::Outcome::invalid, problem.what()};
@@ -60,9 +61,10 @@ class Judge {
     Strings shown;
     for (const expr::Variable& variable : expr::variables_in(e)) {
       const expr::Value& value = values_.at(variable.name);
-      const std::string text = variable.type == expr::Type::pointer
-                                   ? fmt::format("{}={:#x}", variable.name, std::get<int64_t>(value))
-                                   : variable.name + "=" + expr::to_string(value);
+      const std::string text =
+          variable.type == expr::Type::pointer
+              ? fmt::format("{}={:#x}", variable.name, std::get<int64_t>(value))
+              : variable.name + "=" + expr::to_string(value);
       if (!contains(shown, text)) shown.push_back(text);
     }
     return " (" + join(shown, ", ") + ")";

@@ -78,11 +78,17 @@ emit::FileSet Toolchain::compile(const Library& library, const emit::FileSet& so
   const std::string shared = fmt::format("lib{}.so", library.name);
   write_file(folder / "exports.map", fmt::format("{{ global: {}_*; local: *; }};\n", library.name));
 
-  const Strings our_flags{"-std=c++20",      "-O2",       "-fPIC",
-                          "-fno-exceptions", "-fno-rtti", "-ffp-contract=off",
-                          "-fvisibility=hidden", fmt::format("-ffile-prefix-map={}=.", scratch.path().string())};
-  run_tool(concatenate({compiler_, our_flags, compile_flags_, {"-c", source.filename(), "-o", object}}), folder,
-           scratch.path());
+  const Strings our_flags{"-std=c++20",
+                          "-O2",
+                          "-fPIC",
+                          "-fno-exceptions",
+                          "-fno-rtti",
+                          "-ffp-contract=off",
+                          "-fvisibility=hidden",
+                          fmt::format("-ffile-prefix-map={}=.", scratch.path().string())};
+  run_tool(
+      concatenate({compiler_, our_flags, compile_flags_, {"-c", source.filename(), "-o", object}}),
+      folder, scratch.path());
   run_tool(concatenate({archiver_, {"rcsD", archive, object}}), folder, scratch.path());
   // Before glibc 2.34, dlopen and threads were in libraries of their own.
   run_tool(concatenate({compiler_,
@@ -91,7 +97,8 @@ emit::FileSet Toolchain::compile(const Library& library, const emit::FileSet& so
                          "-Wl,-soname," + shared, object, "-ldl", "-lpthread", "-o", shared},
                         link_flags_}),
            folder, scratch.path());
-  return {{"lib/" + archive, read_file(folder / archive)}, {"lib/" + shared, read_file(folder / shared)}};
+  return {{"lib/" + archive, read_file(folder / archive)},
+          {"lib/" + shared, read_file(folder / shared)}};
 }
 
 }  // namespace precast

@@ -46,8 +46,9 @@ std::vector<Answer> JobRunner::run(const std::vector<Job>& jobs) {
       answer->second = std::make_shared<Json>(std::move(*found));
       ++tally.cached;
     } else {
-      pending.push_back({&job, key,
-                         to_text({job.request.value("target", Json()), job.request.value("source", Json())})});
+      pending.push_back(
+          {&job, key,
+           to_text({job.request.value("target", Json()), job.request.value("source", Json())})});
       ++tally.ran;
     }
   }

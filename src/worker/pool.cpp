@@ -110,9 +110,9 @@ void Pool::dispatch(std::vector<Lane>& lanes, const std::vector<const Json*>& re
     Lane& lane = lanes[i];
     if (lane.current) continue;
     if (lane.remaining() == 0) {
-      Lane& busiest = *std::max_element(lanes.begin(), lanes.end(), [](const Lane& a, const Lane& b) {
-        return a.remaining() < b.remaining();
-      });
+      Lane& busiest = *std::max_element(
+          lanes.begin(), lanes.end(),
+          [](const Lane& a, const Lane& b) { return a.remaining() < b.remaining(); });
       if (busiest.remaining() == 0) continue;
       lane.end = busiest.end;
       lane.next = busiest.end -= (busiest.remaining() + 1) / 2;

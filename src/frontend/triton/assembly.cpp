@@ -43,9 +43,9 @@ void append_choice(Selection::Choice choice, const std::string& name, const Case
 
 }  // namespace
 
-void assemble_case(const Case& where, const Target& target, std::vector<RecipeSelection>& selections,
-                   Program& program, std::set<const manifest::Recipe*>& accounted_for,
-                   Diagnostics& warnings) {
+void assemble_case(const Case& where, const Target& target,
+                   std::vector<RecipeSelection>& selections, Program& program,
+                   std::set<const manifest::Recipe*>& accounted_for, Diagnostics& warnings) {
   Coverage coverage;
   std::map<const manifest::Recipe*, int> kept;
   Strings reasons;
@@ -55,8 +55,8 @@ void assemble_case(const Case& where, const Target& target, std::vector<RecipeSe
     for (Selection::Choice& choice : selection.choices()) {
       if (!coverage.add(choice.conditions)) continue;
       const int ordinal = ++kept[recipe];
-      append_choice(std::move(choice), ordinal == 1 ? name : fmt::format("{}#{}", name, ordinal), where,
-                    program.variants[&target]);
+      append_choice(std::move(choice), ordinal == 1 ? name : fmt::format("{}#{}", name, ordinal),
+                    where, program.variants[&target]);
       accounted_for.insert(recipe);
     }
     for (const Selection::Rejection& rejection : selection.rejections()) {
@@ -70,12 +70,13 @@ void assemble_case(const Case& where, const Target& target, std::vector<RecipeSe
     }
   }
   if (kept.empty() && !reasons.empty()) {
-    throw Error(ExitStatus::failed,
-                {{fmt::format("no variant of `{}` fits {}", program.name, target.name),
-                  selections.front().recipe->name.location,
-                  "add a variant with smaller blocks or fewer stages, or leave the target out of this "
-                  "kernel's `targets`",
-                  join(reasons, "\n")}});
+    throw Error(
+        ExitStatus::failed,
+        {{fmt::format("no variant of `{}` fits {}", program.name, target.name),
+          selections.front().recipe->name.location,
+          "add a variant with smaller blocks or fewer stages, or leave the target out of this "
+          "kernel's `targets`",
+          join(reasons, "\n")}});
   }
   for (Diagnostic& drop : drops) warnings.warn(std::move(drop));
 }

@@ -15,8 +15,8 @@ struct RecipeSelection {
 
 // Leaves out what no call can reach. Adds the recipes that remain, or were dropped with a reason of
 // their own, to `accounted_for`. Throws Error if the target's limits leave nothing.
-void assemble_case(const Case& where, const Target& target, std::vector<RecipeSelection>& selections,
-                   Program& program, std::set<const manifest::Recipe*>& accounted_for,
-                   Diagnostics& warnings);
+void assemble_case(const Case& where, const Target& target,
+                   std::vector<RecipeSelection>& selections, Program& program,
+                   std::set<const manifest::Recipe*>& accounted_for, Diagnostics& warnings);
 
 }  // namespace precast::frontend::triton

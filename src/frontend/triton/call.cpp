@@ -57,7 +57,8 @@ class Binder {
   Call bind(const manifest::Recipe& recipe) {
     const manifest::KernelSpec& kernel = *entry_.kernel;
     for (const auto& [name, type] : kernel.signature) {
-      call_.arguments[name.value] = actual_of(call_.scope.at(name.value), entry_.program, name.location);
+      call_.arguments[name.value] =
+          actual_of(call_.scope.at(name.value), entry_.program, name.location);
     }
     for (const manifest::Axis& axis : kernel.axes) {
       for (const Text& name : axis.names) {
@@ -87,7 +88,8 @@ class Binder {
  private:
   void define(const Text& name, const Json& constant) {
     call_.arguments[name.value] = {.location = name.location, .constant = constant};
-    if (const auto value = value_of_constant(constant)) call_.scope[name.value] = Expr::literal(*value);
+    if (const auto value = value_of_constant(constant))
+      call_.scope[name.value] = Expr::literal(*value);
   }
 
   [[nodiscard]] Json encode(const Constant& constant) const {
@@ -121,8 +123,9 @@ class Binder {
 
   void retype(Actual& actual, const manifest::TypeSpec& spec) const {
     ValueType type = manifest::resolve_type(spec, entry_.types);
-    const bool fits = actual.kind == Actual::Kind::value && type.is_pointer == actual.type.is_pointer &&
-                      (actual.value.type() != expr::Type::real || type.expression_type() == expr::Type::real);
+    const bool fits =
+        actual.kind == Actual::Kind::value && type.is_pointer == actual.type.is_pointer &&
+        (actual.value.type() != expr::Type::real || type.expression_type() == expr::Type::real);
     if (!fits) {
       throw wrong_input(spec.element.location,
                         fmt::format("this value cannot be passed as {}", type.name()),
@@ -143,7 +146,8 @@ class Binder {
     const manifest::DescriptorSpec& spec = binding.descriptor;
     base.kind = Actual::Kind::descriptor;
     base.descriptor = &spec;
-    for (const expr::Syntax& size : spec.shape) base.shape.push_back(expr::resolve_integer(size, call_.scope));
+    for (const expr::Syntax& size : spec.shape)
+      base.shape.push_back(expr::resolve_integer(size, call_.scope));
     for (const expr::Syntax& stride : spec.strides) {
       base.strides.push_back(expr::resolve_integer(stride, call_.scope));
     }
@@ -165,7 +169,8 @@ class Binder {
 
 }  // namespace
 
-Call bind_call(const manifest::EntryPoint& entry, const manifest::Recipe& recipe, const Case& where) {
+Call bind_call(const manifest::EntryPoint& entry, const manifest::Recipe& recipe,
+               const Case& where) {
   return Binder(entry, where).bind(recipe);
 }
 

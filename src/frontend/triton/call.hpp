@@ -40,12 +40,14 @@ struct Call {
 };
 
 // All that the manifest gives for one case. Throws Error.
-Call bind_call(const manifest::EntryPoint& entry, const manifest::Recipe& recipe, const Case& where);
+Call bind_call(const manifest::EntryPoint& entry, const manifest::Recipe& recipe,
+               const Case& where);
 
 // A value typed and hinted as the JIT would, given what the signature says of its operands.
 Actual actual_of(const Expr& value, const Program& program, const Location& location);
 
-// Empty until the constants that it needs are in scope. Throws Error if `is_final` and they are not.
+// Empty until the constants that it needs are in scope. Throws Error if `is_final` and they are
+// not.
 std::vector<int64_t> block_shape_of(const manifest::DescriptorSpec& spec, const expr::Scope& scope,
                                     bool is_final);
 

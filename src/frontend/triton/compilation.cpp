@@ -13,7 +13,8 @@ using expr::Op;
 
 void add_hint_conditions(const Actual& actual, Exprs& conditions) {
   for (const Actual& item : actual.items) add_hint_conditions(item, conditions);
-  if (actual.kind != Actual::Kind::value || actual.hint == Hint::none || actual.is_hint_certain) return;
+  if (actual.kind != Actual::Kind::value || actual.hint == Hint::none || actual.is_hint_certain)
+    return;
   const Expr& value = actual.value;
   const Expr sixteen = Expr::integer(16);
   const bool is_u64 = value.op() == Op::variable && value.variable().is_u64;
@@ -38,7 +39,8 @@ Json argument_json(const Actual& actual, bool uses_hints) {
               {"swizzle_bytes", actual.descriptor->swizzle_bytes.value_or(-1)}};
     case Actual::Kind::value:
       if (hint == Hint::one) return {{"constant", 1}};
-      return {{"type", fmt::format("{}{}", actual.type.is_pointer ? "*" : "", actual.type.element->name)},
+      return {{"type",
+               fmt::format("{}{}", actual.type.is_pointer ? "*" : "", actual.type.element->name)},
               {"is_multiple_of_16", hint == Hint::multiple_of_16}};
     default: break;
   }
@@ -93,9 +95,11 @@ std::string settings_of(const Draft& draft, const Description& description) {
   Strings settings;
   for (size_t i = 0; i < draft.arguments.size(); ++i) {
     if (draft.arguments[i].kind != Actual::Kind::constant) continue;
-    settings.push_back(description.parameters[i].name + "=" + constant_text(draft.arguments[i].constant));
+    settings.push_back(description.parameters[i].name + "=" +
+                       constant_text(draft.arguments[i].constant));
   }
-  for (const auto& [name, value] : draft.options) settings.push_back(name + "=" + constant_text(value));
+  for (const auto& [name, value] : draft.options)
+    settings.push_back(name + "=" + constant_text(value));
   return join(settings, ", ");
 }
 
@@ -117,10 +121,11 @@ class LaunchBuilder {
       name += fmt::format("[{}]", path[depth]);
     }
     if (slot.contains("written_by") && actual->type.is_const) {
-      throw Error(ExitStatus::failed,
-                  {{fmt::format("kernel `{}` writes to `{}` ({}), which is declared `*const`",
-                                context_.failure.kernel, name, slot["written_by"].get<std::string>()),
-                    actual->location, "remove `const`"}});
+      throw Error(
+          ExitStatus::failed,
+          {{fmt::format("kernel `{}` writes to `{}` ({}), which is declared `*const`",
+                        context_.failure.kernel, name, slot["written_by"].get<std::string>()),
+            actual->location, "remove `const`"}});
     }
     if (actual->kind == Actual::Kind::descriptor) {
       add_descriptor_part(*actual, name, slot);
@@ -144,7 +149,8 @@ class LaunchBuilder {
     if (bytes_per_block > 0) {
       Expr bytes = Expr::integer(bytes_per_block * launch_.kernel->cluster[0]);
       for (const Expr& size : launch_.grid) bytes = Expr::make(Op::multiply, {bytes, size});
-      variant_.temporaries.push_back({fmt::format("scratch.{}", variant_.temporaries.size()), bytes});
+      variant_.temporaries.push_back(
+          {fmt::format("scratch.{}", variant_.temporaries.size()), bytes});
       address = variant_.temporaries.back().address();
     }
     launch_.arguments.emplace_back(ValueArgument{"scratch", {data_type("u8"), true}, address});
@@ -180,7 +186,9 @@ class LaunchBuilder {
       return subject_of(fmt::format("{}'s {}", name, what), value);
     };
     std::vector<Check>& checks = launch_.checks;
-    checks.push_back({.subject = subject("address", actual.value), .value = actual.value, .wants_multiple_of_16 = true});
+    checks.push_back({.subject = subject("address", actual.value),
+                      .value = actual.value,
+                      .wants_multiple_of_16 = true});
     for (size_t axis = 0; axis < actual.shape.size(); ++axis) {
       const Expr& size = actual.shape[axis];
       checks.push_back({subject(fmt::format("shape {}", axis), size), size, 1, INT32_MAX});
@@ -196,7 +204,8 @@ class LaunchBuilder {
     }
   }
 
-  static TensorMapArgument tensor_map_of(const Actual& actual, const std::string& name, const Json& slot) {
+  static TensorMapArgument tensor_map_of(const Actual& actual, const std::string& name,
+                                         const Json& slot) {
     TensorMapArgument map{.name = name,
                           .base = actual.value,
                           .shape = actual.shape,
@@ -206,7 +215,8 @@ class LaunchBuilder {
                           .swizzle = slot.at("swizzle"),
                           .fill = actual.descriptor->pads_with_nan ? 1 : 0};
     for (const Expr& stride : actual.strides) map.stride_bytes.push_back(in_bytes(stride, actual));
-    map.shape.back() = Expr::make(Op::multiply, {map.shape.back(), Expr::integer(slot.at("values_per_element"))});
+    map.shape.back() =
+        Expr::make(Op::multiply, {map.shape.back(), Expr::integer(slot.at("values_per_element"))});
     return map;
   }
 
@@ -226,7 +236,8 @@ Exprs hint_conditions(const Draft& draft) {
 
 Json compile_request(const Draft& draft, const DraftContext& context, bool uses_hints) {
   Json arguments = Json::array();
-  for (const Actual& actual : draft.arguments) arguments.push_back(argument_json(actual, uses_hints));
+  for (const Actual& actual : draft.arguments)
+    arguments.push_back(argument_json(actual, uses_hints));
   return {{"job", "triton.compile"},
           {"source", reference_json(context.recipe->source)},
           {"target", target_json(*context.failure.target)},

@@ -12,9 +12,9 @@ Exprs hint_conditions(const Draft& draft);
 Json compile_request(const Draft& draft, const DraftContext& context, bool uses_hints);
 
 struct Compiled {
-  Variant variant;        // with neither name nor guard
+  Variant variant;  // with neither name nor guard
   uint32_t shared_bytes;
-  std::string excess;     // the limit of the target that it exceeds, or empty
+  std::string excess;  // the limit of the target that it exceeds, or empty
 };
 
 // Throws Error if the binary is not what the launcher expects, or writes to a `*const` pointer.

@@ -66,9 +66,10 @@ Json describe_request(const manifest::Recipe& recipe, const Target& target,
 Description read_description(worker::Answer answer) {
   Description description{{}, answer->at("options"), answer};
   for (const Json& entry : answer->at("parameters")) {
-    KernelParameter& parameter = description.parameters.emplace_back(KernelParameter{
-        entry.at("name"), entry.at("is_constexpr"), entry.at("annotation"), entry.at("may_specialize"),
-        entry.at("may_specialize_on_alignment"), std::nullopt, entry.at("is_set_by_decorator")});
+    KernelParameter& parameter = description.parameters.emplace_back(
+        KernelParameter{entry.at("name"), entry.at("is_constexpr"), entry.at("annotation"),
+                        entry.at("may_specialize"), entry.at("may_specialize_on_alignment"),
+                        std::nullopt, entry.at("is_set_by_decorator")});
     if (entry.contains("default")) parameter.default_value.emplace(entry["default"]);
   }
   return description;

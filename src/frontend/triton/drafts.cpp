@@ -83,11 +83,13 @@ class Drafter {
       next.push_back(std::move(path));  // options leave results alone, so the manifest's win
       return;
     }
-    if (value.contains("constant")) return set_constant(std::move(path), name, value["constant"], next);
+    if (value.contains("constant"))
+      return set_constant(std::move(path), name, value["constant"], next);
 
     const Expr computed = read(value.at("expression"), path.call.scope);
     if (parameter != nullptr && !parameter->is_constexpr) {
-      path.call.arguments[name] = actual_of(computed, context_.entry->program, recipe_.name.location);
+      path.call.arguments[name] =
+          actual_of(computed, context_.entry->program, recipe_.name.location);
       next.push_back(std::move(path));
       return;
     }
@@ -98,7 +100,8 @@ class Drafter {
     }
   }
 
-  [[nodiscard]] Exprs choices_for(const Expr& computed, const std::string& name, const Path& path) const {
+  [[nodiscard]] Exprs choices_for(const Expr& computed, const std::string& name,
+                                  const Path& path) const {
     constexpr size_t most_values = 20;
     if (computed.is_literal()) return {computed};
     if (const auto fixed = path.call.scope.find(name);
@@ -112,16 +115,18 @@ class Drafter {
       const std::string operand = expr::variables_in(computed).front().name;
       throw wrong_input(
           recipe_.name.location,
-          fmt::format("a heuristic sets the constant `{}` to `{}`, which has more than {} values", name,
-                      computed.text(), most_values),
-          fmt::format("bound it, as in requires = \"{0} <= 8192\", or list `{0}` in `specialize`", operand));
+          fmt::format("a heuristic sets the constant `{}` to `{}`, which has more than {} values",
+                      name, computed.text(), most_values),
+          fmt::format("bound it, as in requires = \"{0} <= 8192\", or list `{0}` in `specialize`",
+                      operand));
     }
     Exprs choices;
     for (const int64_t value : *values) choices.push_back(Expr::integer(value));
     return choices;
   }
 
-  void set_constant(Path path, const std::string& name, const Json& constant, std::vector<Path>& next) {
+  void set_constant(Path path, const std::string& name, const Json& constant,
+                    std::vector<Path>& next) {
     const KernelParameter* parameter = context_.description->find(name);
     const std::optional<expr::Value> value = value_of_constant(constant);
     const auto given = path.call.arguments.find(name);
@@ -130,11 +135,11 @@ class Drafter {
     } else if (given != path.call.arguments.end() && given->second.kind == Actual::Kind::constant) {
       // The kernel counts on its heuristic, so the manifest can narrow it but not overrule it.
       if (!are_equal(given->second.constant, constant)) {
-        obstacles_.add(wrong_input(
-            given->second.location,
-            fmt::format("`{}` is {} here, but the kernel's heuristic makes it {}", name,
-                        constant_text(given->second.constant), constant_text(constant)),
-            "remove it from the manifest"));
+        obstacles_.add(
+            wrong_input(given->second.location,
+                        fmt::format("`{}` is {} here, but the kernel's heuristic makes it {}", name,
+                                    constant_text(given->second.constant), constant_text(constant)),
+                        "remove it from the manifest"));
         return;
       }
     } else {
@@ -152,7 +157,8 @@ class Drafter {
   }
 
   // As in the JIT, a number is compiled in only if its parameter is a constexpr.
-  [[nodiscard]] Actual passed_by_python(const Json& constant, const KernelParameter& parameter) const {
+  [[nodiscard]] Actual passed_by_python(const Json& constant,
+                                        const KernelParameter& parameter) const {
     const std::optional<expr::Value> value = value_of_constant(constant);
     if (parameter.is_constexpr || !value || expr::type_of(*value) > expr::Type::real) {
       return {.location = recipe_.name.location, .constant = constant};
@@ -160,10 +166,23 @@ class Drafter {
     return actual_of(Expr::literal(*value), context_.entry->program, recipe_.name.location);
   }
 
+  // In the JIT, a keyword such as `num_warps` is both the option and any parameter of that name.
+  void share_with_option(const KernelParameter& parameter, Call& call) const {
+    const std::string& name = parameter.name;
+    if (!contains(context_.description->options, name)) return;
+    if (const auto option = call.options.find(name); option != call.options.end()) {
+      call.arguments.try_emplace(name, passed_by_python(option->second, parameter));
+    } else if (call.arguments.contains(name) &&
+               call.arguments[name].kind == Actual::Kind::constant) {
+      call.options[name] = call.arguments[name].constant;
+    }
+  }
+
   void finish(Path path, const Json& outcome) {
     Call& call = path.call;
     Draft draft;
     for (const KernelParameter& parameter : context_.description->parameters) {
+      share_with_option(parameter, call);
       auto given = call.arguments.find(parameter.name);
       if (given == call.arguments.end() && !parameter.default_value) {
         throw wrong_input(recipe_.name.location,
@@ -176,13 +195,15 @@ class Drafter {
       Actual& actual = draft.arguments.back();
       apply_parameter_rules(actual, parameter, warnings_);
       if (actual.kind == Actual::Kind::value) call.scope.try_emplace(parameter.name, actual.value);
-      if (const auto value = value_of_constant(actual.constant); value && actual.kind == Actual::Kind::constant) {
+      if (const auto value = value_of_constant(actual.constant);
+          value && actual.kind == Actual::Kind::constant) {
         call.scope.try_emplace(parameter.name, Expr::literal(*value));
       }
     }
     draft.conditions = declared_conditions(call.scope, true);
     for (const Expr& condition : path.conditions) {
-      if (!condition.is(true) && !contains(draft.conditions, condition)) draft.conditions.push_back(condition);
+      if (!condition.is(true) && !contains(draft.conditions, condition))
+        draft.conditions.push_back(condition);
     }
     if (!expr::can_hold(draft.conditions)) return;
 
@@ -191,9 +212,11 @@ class Drafter {
       draft.grid.at(axis) = expr::resolve_integer(recipe_.grid[axis], call.scope);
     }
     for (size_t i = 0; i < draft.arguments.size(); ++i) {
-      settle_blocks(draft.arguments[i], context_.description->parameters[i].name, call.scope, outcome);
+      settle_blocks(draft.arguments[i], context_.description->parameters[i].name, call.scope,
+                    outcome);
     }
-    for (const Json& zeroed : member_or_empty(outcome, "zeroed")) draft.fills.push_back(fill_for(zeroed, call));
+    for (const Json& zeroed : member_or_empty(outcome, "zeroed"))
+      draft.fills.push_back(fill_for(zeroed, call));
     draft.options = std::move(call.options);
     drafts_.push_back(std::move(draft));
   }
@@ -209,7 +232,8 @@ class Drafter {
                                                : block_shape_of(*actual.descriptor, scope, true);
     if (actual.block.size() != actual.shape.size()) {
       throw wrong_input(actual.location,
-                        fmt::format("the descriptor `{}` has no block shape of rank {}", name, actual.shape.size()),
+                        fmt::format("the descriptor `{}` has no block shape of rank {}", name,
+                                    actual.shape.size()),
                         R"(no pre_hook sets one, so add for example block = "BM, BK")");
     }
   }
@@ -217,11 +241,13 @@ class Drafter {
   [[nodiscard]] Fill fill_for(const Json& zeroed, const Call& call) const {
     const std::string name = zeroed.at("name");
     const std::string hook = zeroed.at("hook");
-    const Actual pointer = actual_of(read(zeroed.at("expression"), call.scope), context_.entry->program, {});
+    const Actual pointer =
+        actual_of(read(zeroed.at("expression"), call.scope), context_.entry->program, {});
     if (pointer.type.is_const) {
-      throw wrong_input(recipe_.name.location,
-                        fmt::format("the pre_hook `{}` zeroes `{}`, which is declared `*const`", hook, name),
-                        "remove `const`");
+      throw wrong_input(
+          recipe_.name.location,
+          fmt::format("the pre_hook `{}` zeroes `{}`, which is declared `*const`", hook, name),
+          "remove `const`");
     }
     const auto* size = find_named(recipe_.sizes, name);
     if (size == nullptr) size = find_named(recipe_.sizes, pointer.value.text());
@@ -249,7 +275,8 @@ std::vector<std::vector<Candidate>> group_candidates(const Json& outcomes) {
   const Json* previous = nullptr;
   for (const Json& outcome : outcomes) {
     const auto differs = [&](const char* key) {
-      return previous == nullptr || member_or_empty(*previous, key) != member_or_empty(outcome, key);
+      return previous == nullptr ||
+             member_or_empty(*previous, key) != member_or_empty(outcome, key);
     };
     if (differs("region")) regions.emplace_back();
     if (differs("region") || differs("candidate")) regions.back().emplace_back();

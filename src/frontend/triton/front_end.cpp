@@ -62,7 +62,8 @@ class FrontEnd {
   void for_each_unit(const Work& work) {
     for (Entry& entry : entries_) {
       for (Unit& unit : entry.units) {
-        if (!unit.has_failed) unit.has_failed = !result_.diagnostics.attempt([&] { work(entry, unit); });
+        if (!unit.has_failed)
+          unit.has_failed = !result_.diagnostics.attempt([&] { work(entry, unit); });
       }
     }
   }
@@ -80,12 +81,14 @@ class FrontEnd {
       for (const manifest::Recipe& recipe : entry.point.kernel->recipes) {
         check_source_exists(recipe.source, request_.project);
         std::vector<Call>& calls = entry.calls.emplace_back();
-        for (const Case& where : entry.cases) calls.push_back(bind_call(entry.point, recipe, where));
+        for (const Case& where : entry.cases)
+          calls.push_back(bind_call(entry.point, recipe, where));
         for (Unit& unit : entry.units) {
           if (recipe.targets && !contains(*recipe.targets, unit.target)) continue;
           const FailureContext failure{entry.point.kernel->name.value, &recipe.source, unit.target,
                                        request_.project};
-          Source& source = unit.sources.emplace_back(Source{&calls, {&entry.point, &recipe, nullptr, failure}});
+          Source& source =
+              unit.sources.emplace_back(Source{&calls, {&entry.point, &recipe, nullptr, failure}});
           source.context.description = &source.description;
         }
       }
@@ -98,15 +101,17 @@ class FrontEnd {
     for_each_unit([&](Entry& entry, Unit& unit) {
       for (const Source& source : unit.sources) {
         job_of[&source] = jobs.size();
-        jobs.push_back({describe_request(*source.context.recipe, *unit.target, *source.calls),
-                        fmt::format("importing {} for {}", entry.point.program.name, unit.target->name)});
+        jobs.push_back(
+            {describe_request(*source.context.recipe, *unit.target, *source.calls),
+             fmt::format("importing {} for {}", entry.point.program.name, unit.target->name)});
       }
     });
     const std::vector<worker::Answer> answers = runner_.run(jobs);
     for_each_unit([&](Entry& /*entry*/, Unit& unit) {
       for (Source& source : unit.sources) {
         const worker::Answer& answer = answers[job_of.at(&source)];
-        if (answer->contains("error")) throw error_from_worker(answer->at("error"), source.context.failure);
+        if (answer->contains("error"))
+          throw error_from_worker(answer->at("error"), source.context.failure);
         source.description = read_description(answer);
         for (const Json& note : answer->at("warnings")) {
           result_.diagnostics.warn(
@@ -129,7 +134,8 @@ class FrontEnd {
       }
     }
     const manifest::KernelSpec& kernel = *entry.point.kernel;
-    attempt_for_all_units(entry, [&] { check_names(kernel, described, seen.size() < kernel.recipes.size()); });
+    attempt_for_all_units(
+        entry, [&] { check_names(kernel, described, seen.size() < kernel.recipes.size()); });
   }
 
   void start_selections(const Entry& entry, Unit& unit) const {
@@ -137,7 +143,8 @@ class FrontEnd {
     unit.selections.resize(entry.cases.size());
     for (size_t i = 0; i < entry.cases.size(); ++i) {
       for (const Source& source : unit.sources) {
-        for (std::vector<Candidate>& candidates : group_candidates(source.description.outcomes(i))) {
+        for (std::vector<Candidate>& candidates :
+             group_candidates(source.description.outcomes(i))) {
           unit.selections[i].push_back(
               {source.context.recipe,
                Selection((*source.calls)[i], std::move(candidates), source.context, least_shared)});
@@ -167,7 +174,8 @@ class FrontEnd {
 
   bool compile_round() {
     std::vector<worker::Job> jobs;
-    for_each_open_selection([&](Selection& selection) { selection.request(jobs, result_.diagnostics); });
+    for_each_open_selection(
+        [&](Selection& selection) { selection.request(jobs, result_.diagnostics); });
     const std::vector<worker::Answer> answers = runner_.run(jobs);
     for_each_open_selection([&](Selection& selection) { selection.receive(answers); });
     return !jobs.empty();
@@ -182,9 +190,9 @@ class FrontEnd {
       has_failed |= unit.has_failed;
     }
     if (!has_failed && program.variants.empty() && !targets_of(entry).empty()) {
-      result_.diagnostics.add(wrong_input(kernel.name.location,
-                                          fmt::format("no call of `{}` can be accepted", program.name),
-                                          "`requires` and each `when` never hold together"));
+      result_.diagnostics.add(wrong_input(
+          kernel.name.location, fmt::format("no call of `{}` can be accepted", program.name),
+          "`requires` and each `when` never hold together"));
       for (const Unit& unit : entry.units) result_.failed.emplace(program.name, unit.target);
     } else if (!has_failed) {
       for (const manifest::Recipe& recipe : kernel.recipes) {
@@ -195,12 +203,14 @@ class FrontEnd {
   }
 
   void warn_never_chosen(const manifest::KernelSpec& kernel, const manifest::Recipe& recipe) {
-    const bool is_built = !recipe.targets || std::any_of(targets_.begin(), targets_.end(), [&](const Target* t) {
-                            return contains(*recipe.targets, t);
-                          });
+    const bool is_built =
+        !recipe.targets || std::any_of(targets_.begin(), targets_.end(), [&](const Target* t) {
+          return contains(*recipe.targets, t);
+        });
     if (!is_built && !request_.has_all_targets) return;
     result_.diagnostics.warn(
-        {fmt::format("variant `{}` of `{}` can never be chosen", recipe.name.value, kernel.name.value),
+        {fmt::format("variant `{}` of `{}` can never be chosen", recipe.name.value,
+                     kernel.name.value),
          recipe.name.location,
          is_built ? "earlier variants take every call that its `when` allows; reorder or remove it"
                   : "none of its `targets` is among the library's"});
@@ -224,7 +234,8 @@ Strings parameter_names(const manifest::Reference& source, const Target& target,
   check_source_exists(source, project);
   const manifest::Recipe recipe{.name = source.name, .source = source};
   const worker::Answer answer =
-      runner.run({{describe_request(recipe, target, {}), "importing " + source.name.value}}).front();
+      runner.run({{describe_request(recipe, target, {}), "importing " + source.name.value}})
+          .front();
   if (answer->contains("error")) {
     throw error_from_worker(answer->at("error"), {source.name.value, &source, &target, project});
   }

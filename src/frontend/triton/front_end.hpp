@@ -21,7 +21,7 @@ struct Request {
 
 struct Result {
   std::vector<Program> programs;
-  Diagnostics diagnostics;  // one kernel's failure hides no other's
+  Diagnostics diagnostics;                                 // one kernel's failure hides no other's
   std::set<std::pair<std::string, const Target*>> failed;  // by program name
 };
 

@@ -40,7 +40,8 @@ NameSet names_in_expressions(const manifest::KernelSpec& kernel) {
 std::vector<Text> given_names(const manifest::KernelSpec& kernel, const manifest::Recipe& recipe) {
   std::vector<Text> names;
   for (const manifest::ParameterSpec& parameter : kernel.signature) names.push_back(parameter.name);
-  for (const manifest::Axis& axis : kernel.axes) names.insert(names.end(), axis.names.begin(), axis.names.end());
+  for (const manifest::Axis& axis : kernel.axes)
+    names.insert(names.end(), axis.names.begin(), axis.names.end());
   for (const auto& entry : recipe.constants) names.push_back(entry.name);
   for (const auto& entry : recipe.derived) names.push_back(entry.name);
   for (const auto& entry : recipe.bindings) names.push_back(entry.name);
@@ -63,10 +64,14 @@ class NameChecker {
     const std::vector<Text> given = given_names(kernel_, recipe);
     Strings missing;
     for (const KernelParameter& parameter : description.parameters) {
-      const bool is_given =
-          std::any_of(given.begin(), given.end(), [&](const Text& t) { return t.value == parameter.name; });
-      const bool is_type = parameter.is_constexpr && find_named(kernel_.types, parameter.name) != nullptr;
-      if (!is_given && !is_type && !parameter.default_value && !parameter.is_set_by_decorator) {
+      const bool is_given = std::any_of(given.begin(), given.end(),
+                                        [&](const Text& t) { return t.value == parameter.name; });
+      const bool is_type =
+          parameter.is_constexpr && find_named(kernel_.types, parameter.name) != nullptr;
+      const bool is_option = find_named(recipe.options, parameter.name) != nullptr ||
+                             find_named(recipe.literal_options, parameter.name) != nullptr;
+      if (!is_given && !is_type && !is_option && !parameter.default_value &&
+          !parameter.is_set_by_decorator) {
         missing.push_back(parameter.name);
       }
     }
@@ -98,7 +103,8 @@ class NameChecker {
         hint = suggest(name.value, map_to_strings(description.parameters,
                                                   [](const KernelParameter& p) { return p.name; }));
       }
-      if (contains(description.options, name.value)) hint = "this is a compile option; put it in `options`";
+      if (contains(description.options, name.value))
+        hint = "this is a compile option; put it in `options`";
       problems.add(wrong_input(
           name.location,
           fmt::format("`{}` has no parameter `{}`", recipe.source.name.value, name.value), hint));
@@ -115,9 +121,10 @@ class NameChecker {
 
   void report_missing(const KernelParameter& parameter, const manifest::Recipe& recipe) {
     const std::string& name = parameter.name;
-    std::string hint = parameter.is_constexpr
-                           ? fmt::format("add it to `constants`, as in constants = {{ {} = 128 }}", name)
-                           : fmt::format("add `{}: TYPE` to `signature`, or list it in `bind` or `none`", name);
+    std::string hint =
+        parameter.is_constexpr
+            ? fmt::format("add it to `constants`, as in constants = {{ {} = 128 }}", name)
+            : fmt::format("add `{}: TYPE` to `signature`, or list it in `bind` or `none`", name);
     for (const manifest::ParameterSpec& host : kernel_.host) {
       if (host.name.value == name) hint = "only expressions see `host`; move it to `signature`";
     }

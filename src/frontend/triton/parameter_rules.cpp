@@ -19,7 +19,8 @@ void make_constant(Actual& actual, const KernelParameter& parameter) {
   } else {
     throw wrong_input(
         actual.location,
-        fmt::format("`{}` is a tl.constexpr, so its value must be known at build time", parameter.name),
+        fmt::format("`{}` is a tl.constexpr, so its value must be known at build time",
+                    parameter.name),
         fmt::format("move it to `constants`, or list its values: specialize = [{{ {} = [...] }}]",
                     parameter.name));
   }
@@ -32,11 +33,12 @@ void apply_annotation(Actual& actual, const KernelParameter& parameter) {
   if (wanted == nullptr || actual.kind != Actual::Kind::value) return;
   const ValueType annotated{wanted, wants_pointer, actual.type.is_const};
   const bool fits = wants_pointer ? actual.type.is_pointer && actual.type.element == wanted
-                                  : actual.value.type() <= std::max(annotated.expression_type(), expr::Type::integer);
+                                  : actual.value.type() <=
+                                        std::max(annotated.expression_type(), expr::Type::integer);
   if (!fits) {
     throw wrong_input(actual.location,
-                      fmt::format("`{}` is {} here, but the kernel annotates it as {}", parameter.name,
-                                  actual.type.name(), parameter.annotation),
+                      fmt::format("`{}` is {} here, but the kernel annotates it as {}",
+                                  parameter.name, actual.type.name(), parameter.annotation),
                       "make the two agree");
   }
   actual.type = annotated;
@@ -46,9 +48,9 @@ void apply_annotation(Actual& actual, const KernelParameter& parameter) {
 void limit_hints(Actual& actual, const KernelParameter& parameter, Diagnostics& warnings) {
   for (Actual& item : actual.items) limit_hints(item, parameter, warnings);
   // Folding an annotated integer to 1 would lose the width that the annotation asks for.
-  const bool is_allowed =
-      parameter.may_specialize && (actual.hint == Hint::one ? parameter.annotation.empty()
-                                                            : parameter.may_specialize_on_alignment);
+  const bool is_allowed = parameter.may_specialize &&
+                          (actual.hint == Hint::one ? parameter.annotation.empty()
+                                                    : parameter.may_specialize_on_alignment);
   if (actual.hint == Hint::none || is_allowed) return;
   actual.hint = Hint::none;
   if (actual.type.is_pointer || actual.value.op() != expr::Op::variable) return;
@@ -60,7 +62,8 @@ void limit_hints(Actual& actual, const KernelParameter& parameter, Diagnostics& 
 
 }  // namespace
 
-void apply_parameter_rules(Actual& actual, const KernelParameter& parameter, Diagnostics& warnings) {
+void apply_parameter_rules(Actual& actual, const KernelParameter& parameter,
+                           Diagnostics& warnings) {
   if (parameter.is_constexpr) return make_constant(actual, parameter);
   if (!parameter.annotation.empty()) apply_annotation(actual, parameter);
   limit_hints(actual, parameter, warnings);

@@ -16,8 +16,8 @@ void Selection::request(std::vector<worker::Job>& jobs, Diagnostics& warnings) {
     drafts_ = make_drafts(*call_, candidates_[next_candidate_++], *context_, warnings);
   }
   first_job_ = jobs.size();
-  const std::string activity =
-      fmt::format("compiling {} for {}", context_->entry->program.name, context_->failure.target->name);
+  const std::string activity = fmt::format("compiling {} for {}", context_->entry->program.name,
+                                           context_->failure.target->name);
   for (const Draft& draft : drafts_) {
     if (job_count(draft) == 2) jobs.push_back({compile_request(draft, *context_, true), activity});
     jobs.push_back({compile_request(draft, *context_, false), activity});
@@ -56,7 +56,8 @@ bool Selection::settle(const Draft& draft, std::span<const worker::Answer> answe
     Compiled compiled = read_compiled(*answer, draft, *context_);
     if (!compiled.excess.empty()) {
       rejections_.push_back(
-          {is_candidate ? fmt::format("{} ({})", compiled.excess, compiled.variant.settings) : compiled.excess,
+          {is_candidate ? fmt::format("{} ({})", compiled.excess, compiled.variant.settings)
+                        : compiled.excess,
            is_candidate});
       return false;
     }

@@ -13,7 +13,10 @@ class Selection {
   // Devices with as little as `least_shared` bytes may run this target's code.
   Selection(const Call& call, std::vector<Candidate> candidates, const DraftContext& context,
             uint32_t least_shared)
-      : call_(&call), candidates_(std::move(candidates)), context_(&context), least_shared_(least_shared) {}
+      : call_(&call),
+        candidates_(std::move(candidates)),
+        context_(&context),
+        least_shared_(least_shared) {}
 
   // A variant with hints and the general one behind it, or a single one if there are no hints.
   struct Choice {

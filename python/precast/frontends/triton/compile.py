@@ -41,7 +41,9 @@ class _Signature:
             return constants.make_tuple(items, argument["fields"])
         self._passed.append((path, argument))
         if "descriptor" in argument:
-            return f"tensordesc<{argument['descriptor']}{argument['block']}{self._layout(argument)}>"
+            return (
+                f"tensordesc<{argument['descriptor']}{argument['block']}{self._layout(argument)}>"
+            )
         if argument["is_multiple_of_16"]:
             self.attributes[path] = self._backend.parse_attr("D")
         is_const = self._function.params[path[0]].is_const

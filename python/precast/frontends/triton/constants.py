@@ -86,5 +86,5 @@ def make_tuple(items: list[Any], fields: list[str]) -> tuple[Any, ...]:
         return tuple(items)
     import collections
 
-    named: Any = collections.namedtuple("Fields", fields)  # type: ignore[misc]
+    named: Any = collections.namedtuple("Fields", fields)
     return named(*items)  # type: ignore[no-any-return]

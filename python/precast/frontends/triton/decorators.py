@@ -29,7 +29,7 @@ def names_set_by(kernel: Kernel) -> set[str]:
         if isinstance(layer, Heuristics):
             names.update(layer.values)
         elif isinstance(layer, Autotuner):
-            names.update(name for config in layer.configs for name in config.kwargs)
+            names.update(name for config in layer.configs for name in config.all_kwargs())
     return names
 
 

@@ -1,4 +1,4 @@
-"""Places Triton's compile errors in the user's files. Triton gives only a line within a function."""
+"""Places Triton's compile errors in the user's files. Triton gives a line within a function."""
 
 import gc
 from typing import Any

@@ -1,0 +1,78 @@
+# Each target does all its own set-up on Debian or Ubuntu: packages, .venv and the build.
+
+BASELINE_TRITON := 3.6.0
+NEWEST_TRITON := 3.9.0
+TRITON ?= $(NEWEST_TRITON)
+
+TOOL_PACKAGES := g++ cmake ninja-build python3-venv libssl-dev libfmt-dev nlohmann-json3-dev \
+  libcli11-dev libtomlplusplus-dev
+TEST_PACKAGES := git clang clang-format-19 clang-tidy-19 libgtest-dev libgmock-dev \
+  librapidcheck-dev libbenchmark-dev
+JOBS := $(shell nproc)
+PYTEST := .venv/bin/pytest -q -n $(JOBS) --dist loadgroup
+
+.PHONY: setup demo setup-tests test test-triton lint format bench sweep packages clean
+.NOTPARALLEL:
+
+packages:
+	@scripts/install-packages $(TOOL_PACKAGES)
+
+.venv/ready: | packages
+	python3 -m venv .venv
+	.venv/bin/pip install -q triton==$(BASELINE_TRITON)
+	@touch $@
+
+.venv/ready-for-tests: requirements-test.txt .venv/ready
+	.venv/bin/pip install -q -r $<
+	@touch $@
+
+.venv-triton-newest/ready: VERSION = $(NEWEST_TRITON)
+.venv-triton-%/ready: | packages
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install -q triton==$(or $(VERSION),$*)
+	@touch $@
+
+setup: packages .venv/ready
+	@[ -f build/build.ninja ] || cmake -S . -B build -G Ninja
+	cmake --build build --target precast -j $(JOBS)
+	@rm -rf .venv/share/precast
+	@cmake --install build --prefix .venv >/dev/null
+
+demo: setup
+	.venv/bin/precast -C examples/starter build --out build/demo
+	.venv/bin/precast -C examples/starter inspect
+	cc examples/starter/main.c -Ibuild/demo/include build/demo/lib/libops.a -ldl -o build/demo/main
+	@ls build/demo/include/* build/demo/lib/* build/demo/main
+	build/demo/main
+
+setup-tests: packages .venv/ready-for-tests
+	@scripts/install-packages $(TEST_PACKAGES)
+	cmake -S . -B build -G Ninja -DPRECAST_BUILD_TESTS=ON
+	cmake --build build -j $(JOBS)
+	@$(MAKE) --no-print-directory setup
+
+test: setup-tests lint test-triton
+	ctest --test-dir build -j $(JOBS) --output-on-failure --progress
+	$(PYTEST)
+
+# What depends on Triton's version, against another: make test-triton TRITON=3.7.1
+test-triton: setup-tests .venv-triton-$(subst $(NEWEST_TRITON),newest,$(TRITON))/ready
+	PRECAST_TEST_PYTHON=$(abspath $(dir $(lastword $^)))/bin/python $(PYTEST) -m triton
+
+lint: setup-tests
+	scripts/lint
+
+format: .venv/ready-for-tests
+	scripts/lint --fix
+
+# What needs no GPU. scripts/gpu-check has the rest.
+bench: setup-tests
+	build/bin/call_overhead --benchmark_repetitions=9 --benchmark_min_time=0.2 \
+	  --benchmark_enable_random_interleaving --benchmark_report_aggregates_only | grep median
+	PYTHONPATH=tests .venv/bin/python bench/no_change_build.py
+
+sweep: setup-tests
+	.venv/bin/python scripts/sweep_liger.py
+
+clean:
+	rm -rf build .venv .venv-triton-*

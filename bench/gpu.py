@@ -1,0 +1,175 @@
+"""Precast beside the bare driver and Triton, on a real GPU. `scripts/gpu-check run` runs it.
+
+The sides of each comparison take turns in a shuffled order, and a ratio is the median over turns.
+"""
+
+import ctypes
+import json
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import torch
+import triton
+from triton.backends.nvidia.driver import libcuda_dirs
+
+from harness import PREBUILT, ROOT
+from harness.gpu import kernels_in, prebuilt, randn
+from harness.project import run
+
+Sides = dict[str, Callable[[], float]]
+LAUNCHES_PER_TURN = 200
+
+
+def compare(title: str, unit: str, sides: Sides, turns: int) -> None:
+    """The first side is the one that the others are divided by."""
+    for side in sides.values():
+        side()
+    samples: dict[str, list[float]] = {name: [] for name in sides}
+    for _ in range(turns):
+        for name in random.sample(list(sides), len(sides)):
+            samples[name].append(sides[name]())
+    print(f"\n{title} ({turns} turns)")
+    for name, times in samples.items():
+        ratios = [a / b for a, b in zip(times, next(iter(samples.values())), strict=True)]
+        low, middle, high = statistics.quantiles(ratios)
+        median = statistics.median(times)
+        print(f"  {name:24} {median:9.3f} {unit}  x{middle:.3f} (quartiles {low:.3f}, {high:.3f})")
+
+
+def compile_c(output: Path, *arguments: object) -> Path:
+    library = PREBUILT / "bench"
+    includes = [f"-I{library}/include", f"-I{triton.__path__[0]}/backends/nvidia/include"]
+    driver = ["-l:libcuda.so.1", *(f"-L{folder}" for folder in libcuda_dirs())]
+    run("cc", "-O2", *arguments, library / "lib/libbench.a", *includes, *driver, "-o", output)
+    return output
+
+
+def fast_cubin() -> Path:
+    report = json.loads((PREBUILT / "bench/inspect.json").read_text())
+    digest = report["entry_points"][0]["variants"][0]["steps"][0]["sha256"]
+    return next((PREBUILT / "bench-sources").rglob(f"{digest[:16]}*.cubin"))
+
+
+def time_launches(folder: Path) -> None:
+    signature = "*fp32:16, *fp32:16, fp32, i32:16, 1024"
+    flags = ["-n", "scale", "-on", "aot_scale", "-w", "4", "-s", signature, "-g", "1, 1, 1"]
+    tools = [sys.executable, "-m"]
+    run(*tools, "triton.tools.compile", ROOT / "bench/kernels.py", *flags, "-o", folder / "aot")
+    run(*tools, "triton.tools.link", *folder.glob("aot.*.h"), "-o", folder / "aot")
+    sources = [ROOT / "bench/launch_loops.c", *folder.glob("aot*.c")]
+    loops = ctypes.CDLL(str(compile_c(folder / "loops.so", "-shared", "-fPIC", *sources)))
+
+    x, y, stream = randn(1024), randn(1024), torch.cuda.Stream()
+    assert loops.load_bare(bytes(fast_cubin())) == 0
+    arguments = [ctypes.c_void_p(v) for v in (stream.cuda_stream, x.data_ptr(), y.data_ptr())]
+    scale = kernels_in("bench").scale
+
+    def launch_jit(*_: object) -> int:
+        for _ in range(LAUNCHES_PER_TURN):
+            scale[(1,)](x, y, 2.5, 1024, 1024)
+        return 0
+
+    def host_time(launch: Callable[..., int]) -> float:
+        stream.synchronize()
+        start = time.perf_counter()
+        status = launch(*arguments, LAUNCHES_PER_TURN)
+        elapsed = time.perf_counter() - start
+        assert status == 0
+        return elapsed / LAUNCHES_PER_TURN * 1e6
+
+    launchers = {
+        "cuLaunchKernel": loops.launch_bare,
+        "Precast": loops.launch_precast,
+        "Triton's AOT launcher": loops.launch_triton_aot,
+        "Triton's JIT": launch_jit,
+    }
+    with torch.cuda.stream(stream):
+        sides: Sides = {name: partial(host_time, launch) for name, launch in launchers.items()}
+        compare("Host time of one launch", "us", sides, 1000)
+
+
+def time_first_result(folder: Path) -> None:
+    program = compile_c(folder / "first_result", ROOT / "bench/first_result.c")
+
+    def until_result(*arguments: Path) -> float:
+        start = time.perf_counter()
+        with subprocess.Popen([program, *arguments], stdout=subprocess.PIPE, text=True) as process:
+            assert process.stdout.readline() == "2.5\n"
+            return (time.perf_counter() - start) * 1e3
+
+    sides: Sides = {"bare C": partial(until_result, fast_cubin()), "Precast": until_result}
+    compare("Process start to first result", "ms", sides, 30)
+
+
+def device_timer(launch: Callable[[], object]) -> Callable[[], float]:
+    """Times a graph of launches, so that the host's share is left out."""
+    repeats = 20
+    launch()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(repeats):
+            launch()
+
+    def replay() -> float:
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        start.record()
+        graph.replay()
+        end.record()
+        end.synchronize()
+        return start.elapsed_time(end) / repeats * 1e3
+
+    return replay
+
+
+def time_kernels() -> None:
+    from liger_kernel.ops.rms_norm import _rms_norm_forward_kernel as rms_norm
+    from liger_kernel.ops.swiglu import _swiglu_forward_kernel as swiglu
+
+    llm, matmul, n, wide = prebuilt("llm"), kernels_in("examples/llm").matmul, 4096, 11008
+    a, b, c = randn(3, n, n, dtype=torch.bfloat16)
+    gate, up, out = randn(3, n, wide, dtype=torch.bfloat16)
+    w, rstd = b[0], randn(n)
+
+    def ours(*call: object) -> None:
+        llm.run(*call, stream=torch.cuda.current_stream().cuda_stream)
+
+    kernels = {
+        "bf16 matmul, 4096^3": (
+            partial(matmul[(1024,)], a, b, c, n, n, n, 128, 128, 64, num_warps=8),
+            partial(ours, "matmul_bf16", a, b, c, n, n, n),
+        ),
+        "RMSNorm, 4096 x 4096": (
+            partial(
+                rms_norm[(n,)], c, n, a, n, w, 1, rstd, 1, n, 1e-6, 0.0, 0, True, n, num_warps=8
+            ),
+            partial(ours, "rms_norm", a, w, c, rstd, n, 1e-6, n),
+        ),
+        "SwiGLU, 4096 x 11008": (
+            partial(swiglu[(n,)], gate, up, out, wide, 1.0, wide, 16384, num_warps=16),
+            partial(ours, "swiglu", gate, up, out, n, wide),
+        ),
+    }
+    for title, (jit, precast) in kernels.items():
+        launches = {"Triton's JIT": jit, "Precast": precast, "Triton's JIT again": jit}
+        sides = {name: device_timer(launch) for name, launch in launches.items()}
+        compare(f"Device time of {title}", "us", sides, 60)
+
+
+def main() -> None:
+    random.seed(0)
+    print(torch.cuda.get_device_name(), "with Triton", triton.__version__)
+    with tempfile.TemporaryDirectory() as folder:
+        time_launches(Path(folder))
+        time_first_result(Path(folder))
+    time_kernels()
+
+
+if __name__ == "__main__":
+    main()

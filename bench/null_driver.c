@@ -1,0 +1,55 @@
+/* A libcuda.so.1 that does nothing, so that all the time measured over it is Precast's own. */
+#include <stdint.h>
+
+#define SUCCEEDS(name) \
+  int name(void) { return 0; }
+/* For a function whose first parameter receives a handle. */
+#define GIVES_HANDLE(name)  \
+  int name(void** handle) { \
+    *handle = &anything;    \
+    return 0;               \
+  }
+
+static int anything;
+
+SUCCEEDS(cuInit)
+SUCCEEDS(cuDriverGetVersion)
+SUCCEEDS(cuGetErrorName)
+SUCCEEDS(cuDeviceGet)
+SUCCEEDS(cuCtxSetCurrent)
+SUCCEEDS(cuCtxPushCurrent_v2)
+SUCCEEDS(cuCtxPopCurrent_v2)
+SUCCEEDS(cuCtxGetDevice)
+SUCCEEDS(cuCtxGetId)
+SUCCEEDS(cuThreadExchangeStreamCaptureMode)
+SUCCEEDS(cuLibraryUnload)
+SUCCEEDS(cuKernelSetAttribute)
+SUCCEEDS(cuLaunchKernel)
+SUCCEEDS(cuLaunchKernelEx)
+SUCCEEDS(cuMemPoolSetAttribute)
+SUCCEEDS(cuMemAllocFromPoolAsync)
+SUCCEEDS(cuMemFreeAsync)
+SUCCEEDS(cuMemsetD8Async)
+SUCCEEDS(cuMemsetD16Async)
+SUCCEEDS(cuMemsetD32Async)
+SUCCEEDS(cuMemcpyDtoDAsync_v2)
+SUCCEEDS(cuTensorMapEncodeTiled)
+GIVES_HANDLE(cuDevicePrimaryCtxRetain)
+GIVES_HANDLE(cuCtxGetCurrent)
+GIVES_HANDLE(cuLibraryLoadData)
+GIVES_HANDLE(cuLibraryGetKernel)
+GIVES_HANDLE(cuKernelGetFunction)
+GIVES_HANDLE(cuMemPoolCreate)
+
+int cuStreamGetCtx(const void* stream, void** context) {
+  (void)stream;
+  return cuCtxGetCurrent(context);
+}
+
+/* An H100: every attribute is 9, for the major version, but the minor version is 0. */
+int cuDeviceGetAttribute(int* value, int attribute, int device) {
+  enum { MINOR_VERSION = 76 };
+  (void)device;
+  *value = attribute == MINOR_VERSION ? 0 : 9;
+  return 0;
+}

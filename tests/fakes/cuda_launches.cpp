@@ -1,0 +1,142 @@
+// Libraries, kernels and launches.
+#include "cuda_state.hpp"
+
+struct CUkern_st {
+  std::string name;
+  precast::binary::KernelFacts facts;
+  std::array<int, fake::devices.size()> dynamic_shared_bytes{};
+};
+
+struct CUlib_st {
+  std::string image;
+  std::map<std::string, CUkern_st> kernels{};
+};
+
+namespace {
+
+// Of PTX it knows only the target.
+precast::binary::KernelFacts facts_of(const std::string& image, const std::string& name) {
+  if (image.starts_with(ELFMAG)) return precast::binary::read_kernel_facts(image, name);
+  const std::string directive = ".target sm_";
+  return {"compute_" +
+          std::to_string(std::stoi(image.substr(image.find(directive) + directive.size())))};
+}
+
+bool runs_on(const std::string& code, int device) {
+  const int built_for = std::stoi(code.substr(code.find('_') + 1));
+  if (code.ends_with('a')) return device == built_for;
+  return device >= built_for && (code.starts_with("compute") || device / 10 == built_for / 10);
+}
+
+fake::Json attributes_of(const CUlaunchConfig& config) {
+  fake::Json attributes = fake::Json::object();
+  for (unsigned i = 0; i < config.numAttrs; ++i) {
+    const CUlaunchAttributeValue& value = config.attrs[i].value;
+    switch (config.attrs[i].id) {
+      case CU_LAUNCH_ATTRIBUTE_COOPERATIVE: attributes["cooperative"] = value.cooperative; break;
+      case CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION:
+        attributes["dependent"] = value.programmaticStreamSerializationAllowed;
+        break;
+      case CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION:
+        attributes["cluster"] = {value.clusterDim.x, value.clusterDim.y, value.clusterDim.z};
+        break;
+      default: break;
+    }
+  }
+  return attributes;
+}
+
+CUresult launch(const CUlaunchConfig& config, CUfunction function, void** parameters) {
+  constexpr int default_shared_bytes = 48 * 1024;
+  const CUkern_st& kernel = *reinterpret_cast<CUkernel>(function);
+  CUcontext context = fake::context_of(config.hStream);
+  if (context == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
+  const auto device = static_cast<size_t>(context->device);
+  if (!runs_on(kernel.facts.architecture, fake::devices.at(device).architecture)) {
+    return CUDA_ERROR_NO_BINARY_FOR_GPU;
+  }
+  const unsigned threads = config.blockDimX * config.blockDimY * config.blockDimZ;
+  if (config.gridDimX == 0 || config.gridDimX > INT32_MAX || config.gridDimY == 0 ||
+      config.gridDimY > UINT16_MAX || config.gridDimZ == 0 || config.gridDimZ > UINT16_MAX ||
+      (kernel.facts.required_threads != 0 && threads != kernel.facts.required_threads) ||
+      static_cast<int>(config.sharedMemBytes) >
+          std::max(default_shared_bytes, kernel.dynamic_shared_bytes.at(device))) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+  const std::vector<std::string> arguments = fake::read_arguments(kernel.facts, parameters);
+  fake::record({{"kind", "launch"},
+                {"function", kernel.name},
+                {"code", kernel.facts.architecture},
+                {"device", device},
+                {"stream", reinterpret_cast<uintptr_t>(config.hStream)},
+                {"grid", {config.gridDimX, config.gridDimY, config.gridDimZ}},
+                {"threads", threads},
+                {"shared_bytes", config.sharedMemBytes},
+                {"attributes", attributes_of(config)},
+                {"arguments", fake::in_hexadecimal(arguments)}});
+  fake::enqueue(config.hStream, [name = kernel.name, arguments, blocks = config.gridDimX] {
+    fake::imitate_kernel(name, arguments, blocks);
+  });
+  return CUDA_SUCCESS;
+}
+
+}  // namespace
+
+CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option* /*options*/,
+                           void** /*values*/, unsigned /*count*/,
+                           CUlibraryOption* /*library_options*/, void** /*library_values*/,
+                           unsigned /*library_count*/) {
+  FAKE_MAY_FAIL(CUresult);
+  *library = new CUlib_st{fake::copy_of_image(image)};
+  fake::record({{"kind", "load"}, {"bytes", (*library)->image.size()}});
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLibraryUnload(CUlibrary library) {
+  delete library;
+  fake::record({{"kind", "unload"}});
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* name) {
+  FAKE_MAY_FAIL(CUresult);
+  try {
+    *kernel = &library->kernels.try_emplace(name, CUkern_st{name, facts_of(library->image, name)})
+                   .first->second;
+  } catch (const precast::binary::MalformedImage&) {
+    return CUDA_ERROR_NOT_FOUND;
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult cuKernelGetFunction(CUfunction* function, CUkernel kernel) {
+  CUcontext context = fake::current_context();
+  if (context == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
+  *function = reinterpret_cast<CUfunction>(kernel);
+  const int architecture = fake::devices.at(static_cast<size_t>(context->device)).architecture;
+  return runs_on(kernel->facts.architecture, architecture) ? CUDA_SUCCESS
+                                                           : CUDA_ERROR_NO_BINARY_FOR_GPU;
+}
+
+CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel kernel,
+                              CUdevice device) {
+  if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) return CUDA_SUCCESS;
+  const auto index = static_cast<size_t>(device);
+  if (value > fake::devices.at(index).shared_bytes) return CUDA_ERROR_INVALID_VALUE;
+  kernel->dynamic_shared_bytes.at(index) = value;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned x, unsigned y, unsigned z, unsigned block_x,
+                        unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream,
+                        void** parameters, void** /*extra*/) {
+  FAKE_MAY_FAIL(CUresult);
+  return launch({x, y, z, block_x, block_y, block_z, shared_bytes, stream, nullptr, 0}, function,
+                parameters);
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** parameters,
+                          void** /*extra*/) {
+  FAKE_MAY_FAIL(CUresult);
+  return launch(*config, function, parameters);
+}

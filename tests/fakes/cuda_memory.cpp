@@ -1,0 +1,120 @@
+// Allocations, fills, copies and tensor maps.
+#include <cstdlib>
+
+#include "cuda_state.hpp"
+
+namespace {
+
+void* as_pointer(CUdeviceptr address) { return reinterpret_cast<void*>(address); }
+
+// Only this much of an address space is real, so tests can also pass addresses that they made up.
+bool is_real(CUdeviceptr address) { return address >= CUdeviceptr{1} << 40U; }
+
+template <typename Element>
+CUresult fill(CUdeviceptr address, Element value, size_t count, CUstream stream) {
+  if (fake::current_context() != fake::context_of(stream)) return CUDA_ERROR_INVALID_CONTEXT;
+  fake::record(
+      {{"kind", "fill"}, {"address", address}, {"bytes", count * sizeof value}, {"value", value}});
+  if (is_real(address)) {
+    fake::enqueue(stream,
+                  [=] { std::fill_n(static_cast<Element*>(as_pointer(address)), count, value); });
+  }
+  return CUDA_SUCCESS;
+}
+
+}  // namespace
+
+CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
+  if (fake::current_context() == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
+  constexpr size_t alignment = 256;
+  // A whole mapping of its own, which puts it above the made-up addresses.
+  constexpr size_t least_bytes = size_t{1} << 20U;
+  *address = reinterpret_cast<CUdeviceptr>(
+      std::aligned_alloc(alignment, (bytes / least_bytes + 1) * least_bytes));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemFree(CUdeviceptr address) {
+  std::free(as_pointer(address));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
+  std::memcpy(as_pointer(to), as_pointer(from), bytes);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* properties) {
+  if (fake::forbids_unsafe_calls()) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+  if (properties->allocType != CU_MEM_ALLOCATION_TYPE_PINNED ||
+      properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+  *pool =
+      static_cast<CUmemoryPool>(as_pointer(static_cast<CUdeviceptr>(properties->location.id) + 1));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemPoolSetAttribute(CUmemoryPool /*pool*/, CUmemPool_attribute /*attribute*/,
+                               void* /*value*/) {
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr* address, size_t bytes, CUmemoryPool pool,
+                                 CUstream stream) {
+  FAKE_MAY_FAIL(CUresult);
+  if (reinterpret_cast<intptr_t>(pool) != fake::context_of(stream)->device + 1)
+    return CUDA_ERROR_INVALID_VALUE;
+  const CUresult status = cuMemAlloc(address, bytes);
+  fake::record({{"kind", "allocate"}, {"address", *address}, {"bytes", bytes}});
+  return status;
+}
+
+CUresult cuMemFreeAsync(CUdeviceptr address, CUstream stream) {
+  fake::record({{"kind", "free"}, {"address", address}});
+  // A graph keeps its memory until it is destroyed.
+  const std::shared_ptr<void> memory(as_pointer(address), std::free);
+  fake::enqueue(stream, [memory] {});
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemsetD8Async(CUdeviceptr address, unsigned char value, size_t count, CUstream stream) {
+  FAKE_MAY_FAIL(CUresult);
+  return fill(address, value, count, stream);
+}
+
+CUresult cuMemsetD16Async(CUdeviceptr address, unsigned short value, size_t count,
+                          CUstream stream) {
+  return fill(address, value, count, stream);
+}
+
+CUresult cuMemsetD32Async(CUdeviceptr address, unsigned value, size_t count, CUstream stream) {
+  return fill(address, value, count, stream);
+}
+
+CUresult cuMemcpyDtoDAsync(CUdeviceptr to, CUdeviceptr from, size_t bytes, CUstream stream) {
+  fake::record({{"kind", "copy"}, {"to", to}, {"from", from}, {"bytes", bytes}});
+  if (is_real(to) && is_real(from)) fake::enqueue(stream, [=] { cuMemcpy(to, from, bytes); });
+  return CUDA_SUCCESS;
+}
+
+CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType type, cuuint32_t rank,
+                                void* base, const cuuint64_t* shape, const cuuint64_t* strides,
+                                const cuuint32_t* box, const cuuint32_t* /*steps*/,
+                                CUtensorMapInterleave /*interleave*/, CUtensorMapSwizzle swizzle,
+                                CUtensorMapL2promotion /*promotion*/,
+                                CUtensorMapFloatOOBfill padding) {
+  if (fake::current_context() == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
+  if (reinterpret_cast<uintptr_t>(map) % 64 != 0) return CUDA_ERROR_INVALID_VALUE;
+  std::memset(map, 0xff, sizeof *map);
+  map->opaque[0] = reinterpret_cast<uintptr_t>(base);
+  fake::record({{"kind", "tensor_map"},
+                {"base", map->opaque[0]},
+                {"data_type", type},
+                {"shape", std::vector(shape, shape + rank)},
+                {"strides", std::vector(strides, strides + rank - 1)},
+                {"box", std::vector(box, box + rank)},
+                {"swizzle", swizzle},
+                {"fill", padding}});
+  return CUDA_SUCCESS;
+}

@@ -1,0 +1,62 @@
+// A stand-in for libcuda.so.1, with one device of each kind and host memory for device memory.
+//
+// It is as strict as the driver about contexts, architectures and limits. It runs no kernel, except
+// that it imitates those of the runtime suite, so that one suite can check results on both drivers.
+#pragma once
+
+#include <cuda.h>
+
+#include <array>
+#include <functional>
+#include <map>
+
+#include "recorder.hpp"
+
+struct CUctx_st {
+  unsigned long long id;
+  CUdevice device;
+  unsigned sm_count;
+};
+
+struct CUgraph_st {
+  std::vector<std::function<void()>> work;
+};
+
+struct CUstream_st {
+  CUcontext context;
+  CUgraph capture = nullptr;
+};
+
+namespace fake {
+
+struct Device {
+  int architecture;
+  int sm_count;
+  int shared_bytes;
+};
+
+// tests/harness/drivers.py lists these too.
+constexpr auto devices = std::to_array<Device>({{90, 132, 232448},
+                                                {80, 108, 166912},
+                                                {86, 72, 101376},
+                                                {87, 16, 166912},
+                                                {89, 142, 101376},
+                                                {100, 148, 232448},
+                                                {103, 148, 232448},
+                                                {120, 170, 101376},
+                                                {121, 48, 101376},
+                                                {75, 40, 65536},
+                                                {130, 200, 232448}});
+
+CUcontext current_context();
+// Null for a special stream on a thread that has no context.
+CUcontext context_of(CUstream stream);
+// Runs the work now, or adds it to the stream's capture.
+void enqueue(CUstream stream, std::function<void()> work);
+// Whether this thread is capturing, and has not asked to be allowed unsafe calls.
+bool forbids_unsafe_calls();
+
+void imitate_kernel(const std::string& name, const std::vector<std::string>& arguments,
+                    unsigned blocks);
+
+}  // namespace fake

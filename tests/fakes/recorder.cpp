@@ -1,0 +1,83 @@
+#include "recorder.hpp"
+
+#include <fmt/format.h>
+
+#include <atomic>
+#include <map>
+
+namespace fake {
+namespace {
+
+struct Log {
+  std::mutex mutex;
+  Json events = Json::array();
+  std::string taken;
+  std::map<std::string, int> errors;
+};
+
+// Never destroyed: threads may still call the driver while the process exits.
+Log& the_log() {
+  static auto* const log = new Log;
+  return *log;
+}
+
+// So that the queries on a call's fast path take no lock, which would hide races from TSan.
+std::atomic<bool> has_errors = false;
+
+}  // namespace
+
+void record(Json event) {
+  const std::lock_guard lock(the_log().mutex);
+  the_log().events.push_back(std::move(event));
+}
+
+int injected_error(const char* function) {
+  if (!has_errors.load(std::memory_order_relaxed)) return 0;
+  const std::lock_guard lock(the_log().mutex);
+  const auto error = the_log().errors.extract(function);
+  has_errors = !the_log().errors.empty();
+  return error ? error.mapped() : 0;
+}
+
+std::string copy_of_image(const void* image) {
+  const auto* bytes = static_cast<const char*>(image);
+  if (std::strncmp(bytes, ELFMAG, SELFMAG) != 0) return bytes;
+  Elf64_Ehdr header{};
+  std::memcpy(&header, image, sizeof header);
+  return {bytes, std::max(header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr),
+                          header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr))};
+}
+
+std::vector<std::string> read_arguments(const precast::binary::KernelFacts& facts,
+                                        void** parameters) {
+  std::vector<std::string> arguments;
+  arguments.reserve(facts.parameters.size());
+  for (size_t i = 0; i < facts.parameters.size(); ++i) {
+    arguments.emplace_back(static_cast<const char*>(parameters[i]), facts.parameters[i].bytes);
+  }
+  return arguments;
+}
+
+Json in_hexadecimal(const std::vector<std::string>& arguments) {
+  Json list = Json::array();
+  for (const std::string& bytes : arguments) {
+    list.push_back(
+        fmt::format("{:02x}", fmt::join(std::vector<uint8_t>(bytes.begin(), bytes.end()), "")));
+  }
+  return list;
+}
+
+}  // namespace fake
+
+// A JSON list of all that has happened since the last call.
+extern "C" const char* fake_take_events() {
+  const std::lock_guard lock(fake::the_log().mutex);
+  fake::the_log().taken = std::exchange(fake::the_log().events, fake::Json::array()).dump();
+  return fake::the_log().taken.c_str();
+}
+
+extern "C" void fake_fail_next(const char* function, int code) {
+  const std::lock_guard lock(fake::the_log().mutex);
+  fake::the_log().errors[function] = code;
+  fake::has_errors = true;
+}

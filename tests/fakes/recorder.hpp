@@ -1,0 +1,31 @@
+// What the fake drivers share: a log of what they were asked, and errors on demand.
+//
+// A test drives it through `fake_take_events` and `fake_fail_next`, which each fake exports.
+#pragma once
+
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "base/json.hpp"
+#include "binary/kernel_facts.hpp"
+
+namespace fake {
+
+using precast::Json;
+
+void record(Json event);
+// The error that a test asked this function to return once, or 0.
+int injected_error(const char* function);
+
+// An image does not come with its length, so it is read from its own headers.
+std::string copy_of_image(const void* image);
+// The bytes of each argument, as the kernel's binary declares them.
+std::vector<std::string> read_arguments(const precast::binary::KernelFacts& facts,
+                                        void** parameters);
+Json in_hexadecimal(const std::vector<std::string>& arguments);
+
+}  // namespace fake
+
+#define FAKE_MAY_FAIL(Status) \
+  if (const int code = fake::injected_error(__func__)) return static_cast<Status>(code)

@@ -1,0 +1,142 @@
+// The cache, the build record and the workers' frames.
+#include <thread>
+
+#include "base/hash.hpp"
+#include "build/record.hpp"
+#include "cache/results.hpp"
+#include "support.hpp"
+#include "worker/frames.hpp"
+
+namespace precast::testing {
+
+class Storage : public ::testing::Test {
+ protected:
+  // What one run of the tool has.
+  struct Run {
+    explicit Run(const fs::path& root, const std::string& project = "project")
+        : store(root / "cache"), results(store, fingerprints, root / project) {}
+    cache::Store store;
+    cache::Fingerprints fingerprints{store};
+    cache::Results results;
+  };
+
+  [[nodiscard]] const fs::path& root() const { return folder_.path(); }
+
+  void remember(const Json& result) const {
+    Run run(root());
+    const auto set = run.results.add_input_set({"kernel.py"}, {"shadow.py"});
+    ASSERT_TRUE(set.has_value());
+    run.results.add(key, {set.value_or("")}, result);
+  }
+
+  [[nodiscard]] Json recall(const std::string& project = "project") const {
+    return Run(root(), project).results.find(key).value_or(Json());
+  }
+
+  const std::string key = sha256("job");
+
+ private:
+  TemporaryFolder folder_;
+};
+
+TEST(Hash, MatchesTheStandardsExample) {
+  EXPECT_EQ(sha256("abc"), "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+  EXPECT_EQ(decode_base64("YQ==") + decode_base64("YWI=") + decode_base64("YWJj"), "aababc");
+}
+
+TEST_F(Storage, AnEntryCutOrChangedAnywhereIsAMiss) {
+  cache::Store store(root());
+  store.put(key, "payload");
+  const fs::path path = root() / key.substr(0, 2) / key.substr(2);
+  const std::string whole = read_file(path);
+  EXPECT_EQ(store.get(key), "payload");
+  for (size_t i = 0; i < whole.size(); ++i) {
+    std::string changed = whole;
+    changed[i] ^= 1;
+    for (const std::string& damaged : {whole.substr(0, i), changed}) {
+      write_file(path, damaged);
+      ASSERT_FALSE(store.get(key).has_value()) << i;
+    }
+  }
+}
+
+TEST_F(Storage, AResultFollowsTheContentOfItsInputs) {
+  write_file(root() / "project/kernel.py", "one");
+  remember(1);
+  write_file(root() / "project/kernel.py", "two");
+  EXPECT_EQ(recall(), Json());
+  remember(2);
+  EXPECT_EQ(recall(), 2);
+  write_file(root() / "project/kernel.py", "one");
+  EXPECT_EQ(recall(), 1);
+
+  write_file(root() / "copy/kernel.py", "two");
+  EXPECT_EQ(recall("copy"), 2);
+  write_file(root() / "copy/shadow.py", "");
+  EXPECT_EQ(recall("copy"), Json());
+}
+
+TEST_F(Storage, NothingIsKeptOfAnInputThatChangesDuringTheRun) {
+  Run run(root());
+  std::this_thread::sleep_for(std::chrono::milliseconds(30));  // past a tick of the files' clock
+  write_file(root() / "project/kernel.py", "edited");
+  EXPECT_FALSE(run.results.add_input_set({"kernel.py"}, {}).has_value());
+  EXPECT_TRUE(run.results.saw_changing_input());
+}
+
+TEST_F(Storage, ACacheThatCannotBeWrittenIsOnlyTrouble) {
+  write_file(root() / "file", "");
+  cache::Store store(root() / "file");
+  store.put(key, "payload");
+  EXPECT_NE(store.trouble(), "");
+}
+
+TEST_F(Storage, ARecordIsReadWholeOrNotAtAll) {
+  const fs::path path = root() / "record";
+  build::write_record(
+      path, {"key", {{"/a b", {"digest", "signature"}}}, {{"lib/x", {"d", ""}}}, {"one\ntwo"}, 3});
+  const build::Record read = build::read_record(path).value_or(build::Record{});
+  EXPECT_EQ(read.inputs.at("/a b").signature, "signature");
+  EXPECT_EQ(read.outputs.at("lib/x").digest, "d");
+  EXPECT_EQ(read.warnings, Strings{"one\ntwo"});
+  const std::string whole = read_file(path);
+  for (size_t size = 0; size < whole.size(); ++size) {
+    write_file(path, whole.substr(0, size));
+    ASSERT_FALSE(build::read_record(path).has_value()) << size;
+  }
+}
+
+TEST_F(Storage, ASetOfFilesIsNotHalfWritten) {
+  write_file(root() / "a", "old");
+  write_file(root() / "b", "not a folder");
+  EXPECT_THROW(write_files(root(), {{"a", "new"}, {"b/c", "new"}}), Error);
+  EXPECT_EQ(read_file(root() / "a"), "old");
+  EXPECT_EQ(std::distance(fs::directory_iterator(root()), fs::directory_iterator()), 2);
+}
+
+TEST(Frames, ArriveInAnyPieces) {
+  const Json message{{"text", "é\n"}};
+  const std::string stream = worker::encode_frame(message) + worker::encode_frame(message);
+  for (size_t cut = 0; cut <= stream.size(); ++cut) {
+    worker::FrameReader reader;
+    std::vector<Json> received;
+    for (const std::string& piece : {stream.substr(0, cut), stream.substr(cut)}) {
+      reader.feed(piece);
+      while (const auto frame = reader.next()) received.push_back(*frame);
+    }
+    ASSERT_EQ(received, std::vector<Json>(2, message));
+  }
+}
+
+TEST(Frames, AnOversizedOneIsRefusedAtItsLength) {
+  worker::FrameReader reader;
+  reader.feed("\xff\xff\xff\x7f");
+  EXPECT_THROW(reader.next(), Error);
+}
+
+TEST(Commands, SplitAsAShellWouldAndExpandNothing) {
+  EXPECT_EQ(split_words(R"(ccache  g++ "-DA=b c" '$HOME' a\ b "")"),
+            (Strings{"ccache", "g++", "-DA=b c", "$HOME", "a b", ""}));
+}
+
+}  // namespace precast::testing
