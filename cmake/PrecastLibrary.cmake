@@ -62,8 +62,9 @@ function(precast_add_library target)
     INTERPROCEDURAL_OPTIMIZATION OFF
     PRECAST_HEADER "${header}")
   target_include_directories(${target} INTERFACE "$<BUILD_INTERFACE:${out}/include>")
-  # The images are read by the assembler, which link-time optimisation would run somewhere else.
-  target_compile_options(${target} PRIVATE -fno-lto -ffp-contract=off
+  # Calls are to be fast in a debug build too. The images are read by the assembler, which
+  # link-time optimisation would run somewhere else.
+  target_compile_options(${target} PRIVATE -O2 -fno-lto -ffp-contract=off
     "SHELL:-Xassembler \"-I${out}/src/${name}\""
     "$<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions;-fno-rtti>")
   target_link_libraries(${target} PRIVATE ${CMAKE_DL_LIBS} pthread)

@@ -10,6 +10,7 @@ enum {
   RT_CU_ERROR_STUB_LIBRARY = 34,
   RT_CU_ERROR_NO_DEVICE = 100,
   RT_CU_ERROR_INVALID_CONTEXT = 201,
+  RT_CU_ERROR_NOT_SUPPORTED = 801,
   RT_CU_ERROR_SYSTEM_DRIVER_MISMATCH = 803,
   RT_CU_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE = 804,
 
@@ -106,8 +107,11 @@ typedef struct {
   X(cuTensorMapEncodeTiled, (RtTensorMap*, int, uint32_t, void*, const uint64_t*, const uint64_t*, \
                              const uint32_t*, const uint32_t*, int, int, int, int))
 
-// Arrived with green contexts in CUDA 12.4, and is needed only where they exist.
-#define RT_CUDA_OPTIONAL_FUNCTIONS(X) X(cuCtxGetDevResource, (void*, RtCuDevResource*, int))
+// These arrived with green contexts in CUDA 12.4, and are needed only where those exist.
+#define RT_CUDA_OPTIONAL_FUNCTIONS(X)                      \
+  X(cuCtxGetDevResource, (void*, RtCuDevResource*, int))   \
+  X(cuStreamGetGreenCtx, (void*, void**))                  \
+  X(cuCtxFromGreenCtx, (void**, void*))
 // clang-format on
 
 typedef struct {

@@ -19,7 +19,7 @@ RT_COLD int rt_driver_open(RtCall* call) {
   if (missing != NULL) {
     return rt_fail(call, RT_NO_DRIVER, missing, "is not in libcuda.so.1: CUDA 12.0 is the least");
   }
-  rt_find_symbol(library, "cuCtxGetDevResource", (void*)&rt_cuda.cuCtxGetDevResource);
+  RT_CUDA_OPTIONAL_FUNCTIONS(RT_RESOLVE_CUDA)
 
   const int code = rt_cuda.cuInit(0);
   if (code != 0) {
@@ -56,13 +56,24 @@ RT_INLINE void rt_driver_leave(const RtCall* call) {
   if (call->has_switched_context) rt_cuda.cuCtxPopCurrent_v2(&popped);
 }
 
-// As in the CUDA runtime, the thread keeps the context: the caller will want to wait on it.
-RT_COLD int rt_cuda_adopt_primary_context(RtCall* call) {
-  int device = 0;
-  RT_DRIVER(rt_cuda, cuDeviceGet, &device, 0);
-  RT_DRIVER(rt_cuda, cuDevicePrimaryCtxRetain, &call->context, device);
-  RT_DRIVER(rt_cuda, cuCtxSetCurrent, call->context);
-  return RT_OK;
+// The two cases in which a good stream makes cuStreamGetCtx fail with `code`.
+RT_COLD int rt_cuda_find_context_otherwise(RtCall* call, int code) {
+  if (code == RT_CU_ERROR_INVALID_CONTEXT && (uintptr_t)call->stream <= RT_CU_STREAM_PER_THREAD) {
+    // As in the CUDA runtime, the thread keeps the context: the caller will want to wait on it.
+    int device = 0;
+    RT_DRIVER(rt_cuda, cuDeviceGet, &device, 0);
+    RT_DRIVER(rt_cuda, cuDevicePrimaryCtxRetain, &call->context, device);
+    RT_DRIVER(rt_cuda, cuCtxSetCurrent, call->context);
+    return RT_OK;
+  }
+  if (code == RT_CU_ERROR_NOT_SUPPORTED && rt_cuda.cuCtxFromGreenCtx != NULL) {
+    // Before CUDA 13 it refuses a green context's stream.
+    void* green = NULL;
+    RT_DRIVER(rt_cuda, cuStreamGetGreenCtx, call->stream, &green);
+    RT_DRIVER(rt_cuda, cuCtxFromGreenCtx, &call->context, green);
+    return RT_OK;
+  }
+  return rt_fail_in_driver(call, "cuStreamGetCtx", code);
 }
 
 // Facts by context id, which unlike a context's address is never reused. Each is one word, so that
@@ -93,12 +104,7 @@ RT_COLD int rt_cuda_learn_context(RtCall* call, uint64_t id, uint64_t* facts) {
 // Sets the call's context, device and multiprocessor count from its stream.
 RT_INLINE int rt_driver_locate(RtCall* call) {
   const int code = rt_cuda.cuStreamGetCtx(call->stream, &call->context);
-  if (RT_UNLIKELY(code != 0)) {
-    if (code != RT_CU_ERROR_INVALID_CONTEXT || (uintptr_t)call->stream > RT_CU_STREAM_PER_THREAD) {
-      return rt_fail_in_driver(call, "cuStreamGetCtx", code);
-    }
-    RT_TRY(rt_cuda_adopt_primary_context(call));
-  }
+  if (RT_UNLIKELY(code != 0)) RT_TRY(rt_cuda_find_context_otherwise(call, code));
   unsigned long long id = 0;
   RT_DRIVER(rt_cuda, cuCtxGetId, call->context, &id);
   uint64_t facts = RT_LOAD(&rt_cuda_contexts[id % RT_COUNT_OF(rt_cuda_contexts)]);

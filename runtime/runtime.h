@@ -25,7 +25,7 @@ RT_INLINE void rt_start(RtCall* call, const RtLibrary* library, void* stream) {
 
 RT_COLD int rt_check_switch(RtCall* call) {
   rt_read_environment(call->library);
-  if (call->library->kernel_count == 0) {
+  if (call->library->is_built_off) {
     return rt_fail(call, RT_DISABLED, "the library", "was built without kernels");
   }
   if (call->entry == NULL || RT_LOAD(&call->state->switched) == RT_SWITCH_ON) return RT_OK;
@@ -36,8 +36,7 @@ RT_INLINE int rt_begin(RtCall* call, uint32_t entry, const void* arguments) {
   call->entry = &call->library->entries[entry];
   call->state = &call->library->states[entry];
   call->arguments = arguments;
-  if (RT_UNLIKELY(RT_LOAD(&call->state->switched) != RT_SWITCH_ON ||
-                  call->library->kernel_count == 0)) {
+  if (RT_UNLIKELY(RT_LOAD(&call->state->switched) != RT_SWITCH_ON || call->library->is_built_off)) {
     RT_TRY(rt_check_switch(call));
   }
   return rt_find_target(call, call->entry->targets);

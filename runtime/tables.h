@@ -90,6 +90,7 @@ typedef struct {
 
 typedef struct {
   const char* load_name;
+  bool is_built_off;        // so that only fallbacks run
   const RtTarget* targets;  // the most specific first
   uint32_t target_count;
   const RtKernel* kernels;

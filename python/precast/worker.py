@@ -62,9 +62,8 @@ class _Link:
         self._torch_users: set[str] = set()
 
     def serve(self, step: jobs.Step | None) -> None:
-        self._recorder.before_import = self._leave_if_torch_is_wanted
-        if step is not None and step.key == "torch":
-            self._recorder.before_import = lambda name: None
+        if step is not None and step.key not in ("triton", "torch"):
+            self._recorder.before_import = self._leave_if_torch_is_wanted
         while (request := self._upstream.receive()) is not None:
             if not self._inputs:
                 self._take_step(step)
@@ -142,7 +141,8 @@ class _Link:
             os._exit(0)  # without the handlers that user code has registered
 
     def _run_job(self) -> None:
-        self._recorder.before_import = self._leave_if_torch_is_wanted
+        if self._depth > 1:
+            self._recorder.before_import = self._leave_if_torch_is_wanted
         request = self._upstream.receive() or {}
         try:
             reply = jobs.run(request, self._recorder)

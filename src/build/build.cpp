@@ -97,7 +97,9 @@ class Builder {
     const FileDescriptor lock = lock_folder(record_path_.parent_path());
     const std::optional<Record> previous = read_record(record_path_);
     write_files(out_, files);
-    for (const auto& [path, bytes] : files) record.outputs[path] = cache::fingerprint_of_bytes(bytes);
+    for (const auto& [path, bytes] : files) {
+record.outputs[path] = cache::fingerprint_of_output(out_ / path, bytes);
+}
     if (previous) {
       for (const auto& [path, file] : previous->outputs) {
         // Only what a build wrote, and nobody has edited since.

@@ -12,6 +12,7 @@ namespace precast::cache {
 namespace {
 
 constexpr int64_t nanoseconds_per_second = 1'000'000'000;
+constexpr int64_t large_file_bytes = int64_t{1} << 20;
 
 struct FileStatus {
   std::string signature;
@@ -44,7 +45,9 @@ std::string stat_signature(const std::string& path) {
   return status ? status->signature : "";
 }
 
-Fingerprint fingerprint_of_bytes(std::string_view bytes) { return {sha256(bytes), ""}; }
+Fingerprint fingerprint_of_output(const std::string& path, std::string_view bytes) {
+  return {sha256(bytes), bytes.size() > large_file_bytes ? stat_signature(path) : ""};
+}
 
 Fingerprints::Fingerprints(Store& store) : store_(store), start_nanoseconds_(now_nanoseconds()) {}
 
@@ -59,7 +62,6 @@ const Fingerprint& Fingerprints::of(const std::string& path) {
     fingerprint.signature = status->signature;
   }
   // Triton's library alone takes a third of a second to hash.
-  constexpr int64_t large_file_bytes = int64_t{1} << 20;
   const bool is_remembered = status->bytes > large_file_bytes && !fingerprint.signature.empty();
   const std::string key = is_remembered ? make_key("file", {path, fingerprint.signature}) : "";
   std::optional<std::string> digest = is_remembered ? store_.get(key) : std::nullopt;

@@ -37,7 +37,8 @@ class Fingerprints {
 
 // Size, times and inode as text, or empty if it is not a regular file.
 std::string stat_signature(const std::string& path);
-// Without a signature, for a file that was just written.
-Fingerprint fingerprint_of_bytes(std::string_view bytes);
+// For a file that was just written. Only a large one, whose hashing would be felt, gets a
+// signature.
+Fingerprint fingerprint_of_output(const std::string& path, std::string_view bytes);
 
 }  // namespace precast::cache

@@ -58,8 +58,9 @@ void write_tables(const Library& library, const std::vector<EntryPointWriter>& e
   if (kernel_count > 0)
     out.line("static RtLoadedKernel rt_loaded[RT_MAX_DEVICES * {}];", kernel_count);
   out.line(
-      "static const RtLibrary rt_library = {{{}, rt_targets, {}, {}, rt_entries, {}, rt_states}};",
-      string_literal(library.name + "_load"), library.targets.size(),
+      "static const RtLibrary rt_library = {{{}, {}, rt_targets, {}, {}, rt_entries, {}, "
+      "rt_states}};",
+      string_literal(library.name + "_load"), library.is_built_off, library.targets.size(),
       kernel_count > 0 ? fmt::format("rt_kernels, {}, rt_loaded", kernel_count) : "NULL, 0, NULL",
       entries.size());
 }

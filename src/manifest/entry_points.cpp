@@ -145,7 +145,7 @@ std::vector<EntryPoint> list_entry_points(const Manifest& manifest) {
 }
 
 Library declared_library(const Manifest& manifest) {
-  Library library{manifest.name, manifest.abi_version, manifest.targets};
+  Library library{manifest.name, manifest.abi_version, manifest.targets, {}, true};
   for (EntryPoint& entry : list_entry_points(manifest)) {
     library.programs.push_back(std::move(entry.program));
   }

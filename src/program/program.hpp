@@ -141,6 +141,7 @@ struct Library {
   int abi_version = 1;
   Targets targets{};
   std::vector<Program> programs{};
+  bool is_built_off = false;  // its programs are only declared, and every call falls back
 
   [[nodiscard]] std::string symbol(const Program& program) const {
     return name + "_" + program.name;

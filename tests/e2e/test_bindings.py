@@ -3,7 +3,7 @@
 import pytest
 
 from harness.drivers import unpack
-from harness.project import X, Y
+from harness.project import VECTOR_TABLE, X, Y
 
 pytestmark = pytest.mark.triton
 
@@ -74,14 +74,14 @@ def test_hints_follow_the_signature_and_the_kernel(project):
     ]
 
 
-def test_the_fast_variant_is_the_jits_and_a_miss_is_never_a_no_op(project, cuda):
-    ops = project.declare().library()
+def test_a_pointer_four_bytes_on_takes_the_general_variant(project, cuda):
+    ops = project.declare(VECTOR_TABLE).library()
     cuda.events()
     for pointer in (Y, Y + 4, Y):
-        ops.run("scale", X, pointer, 2.5, 300, stream=cuda.stream())
+        ops.run("scale", X, pointer, 2.5, 320, stream=cuda.stream())
     events = cuda.events()
     assert [event.kind for event in events] == ["load", "launch", "load", "launch", "launch"]
-    assert unpack(events[3], "QQfi") == [X, Y + 4, 2.5, 300]
+    assert unpack(events[3], "QQfi") == [X, Y + 4, 2.5, 320]
     assert ops.rt_hint_miss_count(b"ops_scale") == 1
 
 
@@ -119,12 +119,12 @@ WRITERS = {
     "looped": "while n > 0:\n        b = a + n\n        n -= 1\n    tl.store(b, 1.0)",
     "called": "put(a)",
     "cast": "tl.store((a.to(tl.int64) + 4).to(b.dtype), 1.0)",
-    "described": "tl.make_tensor_descriptor(a, [n], [1], [8]).store([0], tl.zeros([8], tl.float32))",
+    "described": "tl.make_tensor_descriptor(a, [n], [1], [8]).store([0], tl.arange(0, 8) * 1.0)",
 }
 READERS = {
     "indexes": "tl.store(b + tl.load(a).to(tl.int32), 1.0)",
     "walks": "for _ in range(n):\n        tl.store(b, tl.load(a))\n        a += 1\n        b += 1",
-    "counts": "while n > 0:\n        tl.store(b, tl.load(a))\n        a, b, n = a + 1, b + 1, n - 1",
+    "counts": "while n > 0:\n        tl.store(b, tl.load(a))\n        a, n = a + 1, n - 1",
     "shares": "tl.store(step(b), tl.load(step(a)))",
     "points": "tl.store(b, a.to(tl.int64).to(tl.float32))",
 }

@@ -146,8 +146,8 @@ def zero(a):
         "a heuristic sets the constant `BLOCK` to `next_pow2(n)`, which has more than 20 values",
         'requires = "n <= 8192"',
         "kernel `shaped`: the heuristic `BLOCK` uses `shape` of `x`",
-        "kernel `hashed`: the heuristic `BLOCK` needs the value of `(n)`",
-        "kernel `logarithm`: the heuristic `BLOCK` needs the value of `(n)`",
+        "kernel `hashed`: the heuristic `BLOCK` needs the value of `n`",
+        "kernel `logarithm`: the heuristic `BLOCK` needs the value of `n`",
         "the pre_hook `fill_ones` uses `fill_` with anything but zero",
         "the pre_hook `count_calls` does something other than",
         'skip_hooks = ["count_calls"]',
@@ -172,7 +172,7 @@ def with_run_hook(kernel):
     decorated = {
         "sometimes": "@triton.autotune(configs(16, pre_hook=zero_if_large), key=[])",
         "skipped": "@triton.autotune(configs(16, pre_hook=announce), key=[])",
-        "tuning": '@triton.autotune(configs(16, 32), key=[], pre_hook=announce, reset_to_zero=["x"])',
+        "tuning": '@triton.autotune(configs(16, 32), [], pre_hook=announce, reset_to_zero=["x"])',
         "always": "@with_run_hook",
     }
     extras = {

@@ -144,6 +144,16 @@ def test_the_tool_agrees_with_python(cases, way):
         assert canonical(answers[way]) == expected, (text, values)
 
 
+CASE_FUNCTION = r"""
+static void case{index}(int64_t a, int64_t b, int64_t c, double x, bool p) {{
+  RtFault fault = RT_FAULT_NONE;
+  char text[64];
+  (void)a, (void)b, (void)c, (void)x, (void)p;
+  snprintf(text, sizeof text, {shown});
+  fputs(fault ? "fault\n" : text, stdout);
+}}"""
+
+
 def c_literal(value):
     if isinstance(value, float):
         return {"inf": "RT_INFINITY", "nan": "RT_NAN"}.get(str(value), str(value))
@@ -157,15 +167,9 @@ def test_generated_code_agrees_with_python(cases, compiler, tmp_path):
     for index, (_, _, expected, answers) in enumerate(compiled):
         is_float = expected not in ("fault", "True", "False") and not expected.lstrip("-").isdigit()
         show = '"%a\\n", (double)' if is_float else '"%lld\\n", (long long)'
-        source.append(
-            f"static void case{index}(int64_t a, int64_t b, int64_t c, double x, bool p) {{"
-            "RtFault fault = RT_FAULT_NONE; char text[64]; (void)a, (void)b, (void)c, (void)x, (void)p;"
-            f'snprintf(text, sizeof text, {show}{answers[3]}); fputs(fault ? "fault\\n" : text, stdout); }}'
-            if expected != "fault"
-            else f"static void case{index}(int64_t a, int64_t b, int64_t c, double x, bool p) {{"
-            "RtFault fault = RT_FAULT_NONE; (void)a, (void)b, (void)c, (void)x, (void)p;"
-            f'volatile double value = {answers[3]}; (void)value; puts(fault ? "fault" : "none"); }}'
-        )
+        if expected == "fault":
+            show = '"no fault: %g\\n", (double)'
+        source.append(CASE_FUNCTION.format(index=index, shown=show + answers[3]))
     calls = [
         f"case{i}({', '.join(map(c_literal, c[1].values()))});" for i, c in enumerate(compiled)
     ]
@@ -176,6 +180,6 @@ def test_generated_code_agrees_with_python(cases, compiler, tmp_path):
 
     printed = run(tmp_path / "program").stdout.splitlines()
     for (text, values, expected, _), actual in zip(compiled, printed, strict=True):
-        if "x" in actual or "n" in actual.replace("none", ""):
+        if actual.lstrip("-").startswith(("0x", "inf", "nan")):
             actual = repr(float.fromhex(actual))
         assert actual == {"True": "1", "False": "0"}.get(expected, expected), (text, values)

@@ -108,7 +108,7 @@ def test_names_that_only_python_can_check_get_a_caret_and_a_suggestion(project):
     [
         ("v.hidden_slots = lambda metadata: []", "its parameters (bytes@offset)"),
         (
-            "triton.knobs.runtime.override_arch = 'sm80'; n.sm_arch_from_capability = lambda c: 'sm_90'",
+            "n.sm_arch_from_capability = lambda capability: 'sm_90'",
             "its architecture",
         ),
     ],

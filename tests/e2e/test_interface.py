@@ -7,7 +7,7 @@ import pytest
 from harness import BUILD, FAKES
 from harness.drivers import unpack
 from harness.library import Library
-from harness.project import IMPORTS, SCALE, SCALE_TABLE, X, Y, run
+from harness.project import IMPORTS, SCALE, SCALE_TABLE, VECTOR_TABLE, X, Y, run
 
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 COMPILERS = [
@@ -79,7 +79,7 @@ def test_the_fallback_runs_on_a_device_with_no_code_or_when_switched_off(project
 
 
 def test_without_kernels_the_header_is_the_same_and_no_python_is_needed(project):
-    project.declare().tool("build")
+    project.declare(VECTOR_TABLE).tool("build")
     with_kernels = project.outputs()
     (project.folder / "kernels.py").unlink()
     project.tool("build", "--no-kernels", env={"PRECAST_PYTHON": "/no/python"})
@@ -151,7 +151,7 @@ def test_libraries_of_different_runtimes_live_in_one_program(project):
 
 
 def test_a_call_that_has_run_before_neither_locks_nor_allocates(project):
-    project.declare().tool("build")
+    project.declare(VECTOR_TABLE).tool("build")
     source = r"""
     #include <stdio.h>
     #include "ops.h"
@@ -162,7 +162,7 @@ def test_a_call_that_has_run_before_neither_locks_nor_allocates(project):
     COUNTED(pthread_mutex_lock) COUNTED(pthread_once) COUNTED(malloc) COUNTED(calloc)
     static int counted_call(int shift) {
       count = 0;
-      return ops_scale(NULL, (float*)16, (float*)16 + shift, 1, 9) == 0 ? count > 0 : -1;
+      return ops_scale(NULL, (float*)16, (float*)16 + shift, 1, 16) == 0 ? count > 0 : -1;
     }
     int main(void) {
       for (int i = 0; i < 4; ++i) printf("%d ", counted_call(i % 2));

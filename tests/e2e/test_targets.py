@@ -88,7 +88,8 @@ def test_pytorch_answers_for_the_target_too(project, targets, expected):
     kernels = """
 import torch
 assert torch.cuda.is_available() and torch.cuda.get_device_properties(0).multi_processor_count > 0
-SEEN = [torch.cuda.get_device_name().split()[-1], *torch.cuda.get_device_capability(), torch.version.hip]
+card = torch.cuda.get_device_name().split()[-1]
+SEEN = [card, *torch.cuda.get_device_capability(), torch.version.hip]
 def describe(a):
     assert isinstance(a["x"], torch.Tensor) and a["x"].dtype == torch.bfloat16
     return " ".join(map(str, SEEN))

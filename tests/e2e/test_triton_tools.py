@@ -12,7 +12,7 @@ from harness.project import IMPORTS, SCALE, X, Y
 
 pytestmark = pytest.mark.triton
 
-CUDA_HEADERS = f"-I{triton.__path__[0]}/backends/nvidia/include"
+CUDA_HEADERS = f"-isystem{triton.__path__[0]}/backends/nvidia/include"
 STRICT = ["-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 
 

@@ -70,7 +70,7 @@ CUresult cuInit(unsigned /*flags*/) {
 }
 
 CUresult cuDriverGetVersion(int* version) {
-  *version = 13000;
+  *version = 12080;
   return CUDA_SUCCESS;
 }
 
@@ -194,7 +194,17 @@ CUresult cuGreenCtxCreate(CUgreenCtx* green, CUdevResourceDesc description, CUde
 
 CUresult cuGreenCtxStreamCreate(CUstream* stream, CUgreenCtx green, unsigned /*flags*/,
                                 int /*priority*/) {
-  *stream = new CUstream_st{reinterpret_cast<CUcontext>(green)};
+  *stream = new CUstream_st{reinterpret_cast<CUcontext>(green), true};
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetGreenCtx(CUstream stream, CUgreenCtx* green) {
+  *green = stream->is_green ? reinterpret_cast<CUgreenCtx>(stream->context) : nullptr;
+  return CUDA_SUCCESS;
+}
+
+CUresult cuCtxFromGreenCtx(CUcontext* context, CUgreenCtx green) {
+  *context = reinterpret_cast<CUcontext>(green);
   return CUDA_SUCCESS;
 }
 
@@ -212,6 +222,8 @@ CUresult cuStreamDestroy(CUstream stream) {
 CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
   FAKE_MAY_FAIL(CUresult);
   *context = fake::context_of(stream);
+  // As in CUDA 12. The real driver in the GPU tests covers the later behaviour.
+  if (!fake::is_special(stream) && stream->is_green) return CUDA_ERROR_NOT_SUPPORTED;
   return *context != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
 

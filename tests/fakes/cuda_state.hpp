@@ -24,6 +24,7 @@ struct CUgraph_st {
 
 struct CUstream_st {
   CUcontext context;
+  bool is_green = false;
   CUgraph capture = nullptr;
 };
 

@@ -26,6 +26,8 @@ signature = "x: *const fp32, y: *fp32, alpha: fp32, n: i32"
 constants = { BLOCK = 128 }
 grid = "cdiv(n, BLOCK)"
 """
+# Here the hints change the code, so the two variants are two binaries.
+VECTOR_TABLE = SCALE_TABLE.replace("128", "1024").replace("n: i32", "n: i32:16")
 
 # Addresses for the fake drivers, which never follow them.
 X, Y, Z = 0x10000, 0x20000, 0x30000

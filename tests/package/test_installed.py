@@ -168,13 +168,16 @@ def test_add_triton_kernel(app, generator, language):
         """
         #include HEADER
         #include "fast_scale.h"
-        int main(void) { return (int)fast_scale_default(0, 16, 20, 2.5, 300) + fast_scale_get_num_algos(); }
+        int main(void) {
+          return (int)fast_scale_default(0, 16, 20, 2.5, 300) + fast_scale_get_num_algos();
+        }
         """,
     )
     lines = f"""
         set(PRECAST_TARGETS sm_90a)
         add_triton_kernel(SCALE kernels.py scale fast_scale
-          "*fp32:16, *fp32:16, fp32, i32, 128 | *fp32, *fp32, fp32, i32, 128" "(n + 127) / 128, 1, 1" 2)
+          "*fp32:16, *fp32:16, fp32, i32, 128 | *fp32, *fp32, fp32, i32, 128"
+          "(n + 127) / 128, 1, 1" 2)
         add_executable(main {main} ${{SCALE}})
         target_include_directories(main PRIVATE ${{SCALE_INCLUDE_DIR}})
         target_compile_definitions(main PRIVATE HEADER="${{SCALE_HEADER}}")

@@ -7,6 +7,10 @@ from triton.experimental.gluon import language as gl
 from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
 from triton.language.extra.cuda import gdc_launch_dependents, gdc_wait
 
+# Gluon has renamed these.
+tma_load = getattr(tma, "async_load", None) or tma.async_copy_global_to_shared
+tma_store = getattr(tma, "async_store", None) or tma.async_copy_shared_to_global
+
 
 @triton.jit
 def scalars(
@@ -227,10 +231,10 @@ def gluon_copy(source, target):
     mbarrier.init(barrier, count=1)
     mbarrier.expect(barrier, source.block_type.nbytes)
     row = gl.program_id(0) * source.block_type.shape[0]
-    tma.async_copy_global_to_shared(source, [row, 0], barrier, tile)
+    tma_load(source, [row, 0], barrier, tile)
     mbarrier.wait(barrier, phase=0)
     mbarrier.invalidate(barrier)
-    tma.async_copy_shared_to_global(target, [row, 0], tile)
+    tma_store(target, [row, 0], tile)
     tma.store_wait(0)
 
 

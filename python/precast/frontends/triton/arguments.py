@@ -148,16 +148,16 @@ class ArgumentMaker:
             items = [self.make(f"{name}[{i}]", item) for i, item in enumerate(spec["items"])]
             return constants.make_tuple(items, spec["fields"])
         if "number" in spec:
-            return Symbol(f"({spec['expression']})", _NUMBER_KINDS[spec["number"]], self.explorer)
+            return self._symbol(spec["expression"], _NUMBER_KINDS[spec["number"]])
         pointer = Pointer(name, spec, self)
         return self._make_descriptor(name, spec, pointer) if "shape" in spec else pointer
 
+    def _symbol(self, text: str, kind: type) -> Symbol:
+        return Symbol(text if text.isidentifier() else f"({text})", kind, self.explorer)
+
     def _make_descriptor(self, name: str, spec: Message, base: Pointer) -> Any:
         def sizes(texts: list[str]) -> tuple[Any, ...]:
-            return tuple(
-                int(text) if text.isdigit() else Symbol(f"({text})", int, self.explorer)
-                for text in texts
-            )
+            return tuple(int(text) if text.isdigit() else self._symbol(text, int) for text in texts)
 
         # Made without its constructor, whose checks are repeated at each call of the library.
         descriptor = object.__new__(versions.descriptor_class(self._function))

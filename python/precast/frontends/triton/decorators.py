@@ -23,16 +23,6 @@ from precast.symbolic import Explorer, Symbol, text_of
 _CONFIG_OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
 
 
-def names_set_by(kernel: Kernel) -> set[str]:
-    names: set[str] = set()
-    for layer in kernel.layers:
-        if isinstance(layer, Heuristics):
-            names.update(layer.values)
-        elif isinstance(layer, Autotuner):
-            names.update(name for config in layer.configs for name in config.all_kwargs())
-    return names
-
-
 def _keep_symbolic(function: Any, name: str) -> None:
     """Makes `triton.next_power_of_2` and `triton.cdiv` single operations, not their insides."""
     original = function.fn
@@ -76,7 +66,6 @@ class DecoratorRunner:
     def __init__(self, kernel: Kernel, skipped_hooks: list[str]) -> None:
         self._kernel = kernel
         self._skipped_hooks = skipped_hooks
-        self._set_by_decorators = names_set_by(kernel)
         self._explorer = Explorer()
         self._maker = ArgumentMaker(kernel.function, self._explorer)
         self._outcome: Message = {}
@@ -109,12 +98,9 @@ class DecoratorRunner:
 
     def _values_set(self, call: Message) -> Message:
         given = {name: constants.decode(value) for name, value in call["options"].items()}
-        for parameter in self._kernel.function.params:
-            name = parameter.name
+        for name in self._kernel.function.arg_names:
             if name in call["arguments"]:
                 given[name] = self._maker.make(name, call["arguments"][name])
-            elif parameter.has_default and name not in self._set_by_decorators:
-                given[name] = parameter.default
         outermost = (self._kernel.layers or [self._kernel.function])[0]
         with blamed_on(f"the decorator `{type(outermost).__name__}`"):
             outermost.run(grid=_unknown_grid, warmup=False, **given)

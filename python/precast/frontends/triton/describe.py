@@ -4,11 +4,11 @@ import dataclasses
 from typing import Any
 
 import triton
-from triton.runtime.autotuner import Autotuner
+from triton.runtime.autotuner import Autotuner, Heuristics
 
 from precast.channel import Message
 from precast.frontends.triton import constants
-from precast.frontends.triton.decorators import DecoratorRunner, names_set_by
+from precast.frontends.triton.decorators import DecoratorRunner
 from precast.frontends.triton.kernels import (
     Kernel,
     find_kernel,
@@ -16,6 +16,16 @@ from precast.frontends.triton.kernels import (
     place_of_callable,
 )
 from precast.stand_in import gpu_target
+
+
+def _names_set_by(kernel: Kernel) -> set[str]:
+    names: set[str] = set()
+    for layer in kernel.layers:
+        if isinstance(layer, Heuristics):
+            names.update(layer.values)
+        elif isinstance(layer, Autotuner):
+            names.update(name for config in layer.configs for name in config.all_kwargs())
+    return names
 
 
 def _describe_parameter(parameter: Any, set_by_decorators: set[str]) -> Message:
@@ -53,13 +63,16 @@ def _warn_of_tuning_hooks(kernel: Kernel, skipped: list[str]) -> list[Message]:
 def describe_kernel(request: Message) -> Message:
     kernel = find_kernel(request["source"])
     options = triton.compiler.make_backend(gpu_target(request["target"])).parse_options({})
-    set_by_decorators = names_set_by(kernel)
+    set_by_decorators = _names_set_by(kernel)
     reply: Message = {
-        "parameters": [_describe_parameter(p, set_by_decorators) for p in kernel.function.params],
         "options": [field.name for field in dataclasses.fields(options)],
         "warnings": _warn_of_tuning_hooks(kernel, request["skip_hooks"]),
     }
     if kernel.layers or kernel.function.pre_run_hooks:
         runner = DecoratorRunner(kernel, request["skip_hooks"])
         reply["calls"] = [runner.outcomes(call) for call in request["calls"]]
-    return reply
+        # A subclass can set more than it declares.
+        for outcomes in reply["calls"]:
+            set_by_decorators.update(*(outcome.get("values", ()) for outcome in outcomes))
+    parameters = kernel.function.params
+    return {**reply, "parameters": [_describe_parameter(p, set_by_decorators) for p in parameters]}
