@@ -20,7 +20,6 @@ SUCCEEDS(cuCtxSetCurrent)
 SUCCEEDS(cuCtxPushCurrent_v2)
 SUCCEEDS(cuCtxPopCurrent_v2)
 SUCCEEDS(cuCtxGetDevice)
-SUCCEEDS(cuCtxGetId)
 SUCCEEDS(cuThreadExchangeStreamCaptureMode)
 SUCCEEDS(cuLibraryUnload)
 SUCCEEDS(cuKernelSetAttribute)
@@ -43,7 +42,14 @@ GIVES_HANDLE(cuMemPoolCreate)
 
 int cuStreamGetCtx(const void* stream, void** context) {
   (void)stream;
-  return cuCtxGetCurrent(context);
+  *context = &anything;
+  return 0;
+}
+
+int cuCtxGetId(const void* context, uint64_t* id) {
+  (void)context;
+  *id = 1;
+  return 0;
 }
 
 /* An H100: every attribute is 9, for the major version, but the minor version is 0. */

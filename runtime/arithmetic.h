@@ -170,7 +170,8 @@ RT_INLINE double rt_divide(RtFault* fault, int64_t a, int64_t b) {
 RT_INLINE double rt_float_remainder(double a, double b) {
   double rest = rt_float_abs(a);
   const double unit = rt_float_abs(b);
-  if (!(rest < RT_INFINITY && unit > 0)) return RT_NAN;
+  const bool has_remainder = rest < RT_INFINITY && unit > 0;  // and neither is NaN
+  if (!has_remainder) return RT_NAN;
   double step = unit;
   while (step * 2 <= rest) step *= 2;
   while (rest >= unit) {

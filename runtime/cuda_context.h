@@ -102,11 +102,11 @@ RT_COLD int rt_cuda_learn_context(RtCall* call, uint64_t id, uint64_t* facts) {
 }
 
 // Sets the call's context, device and multiprocessor count from its stream.
-RT_INLINE int rt_driver_locate(RtCall* call) {
+RT_HOT int rt_driver_locate(RtCall* call) {
   const int code = rt_cuda.cuStreamGetCtx(call->stream, &call->context);
   if (RT_UNLIKELY(code != 0)) RT_TRY(rt_cuda_find_context_otherwise(call, code));
-  unsigned long long id = 0;
-  RT_DRIVER(rt_cuda, cuCtxGetId, call->context, &id);
+  RT_DRIVER(rt_cuda, cuCtxGetId, call->context, &call->context_id);
+  const uint64_t id = call->context_id;
   uint64_t facts = RT_LOAD(&rt_cuda_contexts[id % RT_COUNT_OF(rt_cuda_contexts)]);
   if (RT_UNLIKELY(facts >> 24 != id + 1)) RT_TRY(rt_cuda_learn_context(call, id, &facts));
   call->device = (int)(facts & 0xffU);

@@ -6,15 +6,11 @@
 
 enum { RT_CUDA_DEFAULT_SHARED_BYTES = 48 * 1024, RT_CUDA_PORTABLE_CLUSTER_BLOCKS = 8 };
 
-RT_INLINE uint32_t rt_cluster_blocks(const RtKernel* kernel) {
-  return kernel->cluster[0] * kernel->cluster[1] * kernel->cluster[2];
-}
-
 // A CUDA library belongs to no context, so one copy, kept in device 0's row, serves every device
 // and survives the destruction of a context.
 RT_COLD int rt_driver_load(RtCall* call, uint32_t index, void** function) {
-  const RtKernel* kernel = &call->library->kernels[index];
-  RtLoadedKernel* owner = &call->library->loaded[index];
+  const RtKernel* kernel = &rt_library()->kernels[index];
+  RtLoadedKernel* owner = &rt_library()->loaded[index];
   if (owner->module == NULL) {
     void* module = NULL;
     RT_DRIVER(rt_cuda, cuLibraryLoadData, &module, kernel->image, NULL, NULL, 0, NULL, NULL, 0);
@@ -26,17 +22,17 @@ RT_COLD int rt_driver_load(RtCall* call, uint32_t index, void** function) {
     RT_DRIVER(rt_cuda, cuKernelSetAttribute, RT_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
               (int)kernel->shared_bytes, *function, call->device);
   }
-  if (rt_cluster_blocks(kernel) > RT_CUDA_PORTABLE_CLUSTER_BLOCKS) {
+  const uint32_t cluster_blocks = kernel->cluster[0] * kernel->cluster[1] * kernel->cluster[2];
+  if (cluster_blocks > RT_CUDA_PORTABLE_CLUSTER_BLOCKS) {
     RT_DRIVER(rt_cuda, cuKernelSetAttribute, RT_CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED,
               1, *function, call->device);
   }
   return RT_OK;
 }
 
-// The driver copies code into a context at its first launch there, unless asked sooner.
-RT_COLD int rt_driver_make_resident(RtCall* call, void* function) {
-  void* in_context = NULL;
-  RT_DRIVER(rt_cuda, cuKernelGetFunction, &in_context, function);
+// Also copies the code into the current context, which would otherwise wait for its first launch.
+RT_COLD int rt_driver_function_in_context(RtCall* call, void* function, void** in_context) {
+  RT_DRIVER(rt_cuda, cuKernelGetFunction, in_context, function);
   return RT_OK;
 }
 
@@ -54,8 +50,8 @@ RT_INLINE uint32_t* rt_cuda_add_attribute(RtCuLaunchConfig* config, int id) {
   return attribute->value;
 }
 
-RT_INLINE int rt_cuda_launch_with_attributes(RtCall* call, const RtKernel* kernel, void* function,
-                                             const RtGrid* grid, void** parameters) {
+RT_APART int rt_cuda_launch_with_attributes(RtCall* call, const RtKernel* kernel, void* function,
+                                            const RtGrid* grid, void** parameters) {
   RtCuLaunchAttribute attributes[4];
   RtCuLaunchConfig config = {{grid->blocks[0], grid->blocks[1], grid->blocks[2]},
                              {kernel->block[0], kernel->block[1], kernel->block[2]},
@@ -69,7 +65,7 @@ RT_INLINE int rt_cuda_launch_with_attributes(RtCall* call, const RtKernel* kerne
   if ((kernel->flags & RT_COOPERATIVE) != 0) {
     *rt_cuda_add_attribute(&config, RT_CU_LAUNCH_ATTRIBUTE_COOPERATIVE) = 1;
   }
-  if (rt_cluster_blocks(kernel) > 1) {
+  if ((kernel->flags & RT_CLUSTERED) != 0) {
     memcpy(rt_cuda_add_attribute(&config, RT_CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION),
            kernel->cluster, sizeof kernel->cluster);
     *rt_cuda_add_attribute(&config, RT_CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE) =
@@ -79,9 +75,9 @@ RT_INLINE int rt_cuda_launch_with_attributes(RtCall* call, const RtKernel* kerne
   return RT_OK;
 }
 
-RT_INLINE int rt_driver_launch(RtCall* call, const RtKernel* kernel, void* function,
-                               const RtGrid* grid, void** parameters) {
-  if (kernel->flags != 0 || rt_cluster_blocks(kernel) > 1) {
+RT_HOT int rt_driver_launch(RtCall* call, const RtKernel* kernel, void* function,
+                            const RtGrid* grid, void** parameters) {
+  if (RT_UNLIKELY(kernel->flags != 0)) {
     return rt_cuda_launch_with_attributes(call, kernel, function, grid, parameters);
   }
   RT_DRIVER(rt_cuda, cuLaunchKernel, function, grid->blocks[0], grid->blocks[1], grid->blocks[2],

@@ -47,8 +47,8 @@ RT_COLD int rt_learn_device(RtCall* call, RtDevice* device) {
   rt_lock();
   if (device->is_known == 0) status = rt_driver_describe(call, device);
   if (device->is_known == 0 && status == RT_OK) {
-    for (uint32_t i = 0; i < call->library->target_count; ++i) {
-      if (rt_target_runs_on(&call->library->targets[i], device->architecture)) {
+    for (uint32_t i = 0; i < rt_library()->target_count; ++i) {
+      if (rt_target_runs_on(&rt_library()->targets[i], device->architecture)) {
         device->targets |= 1U << i;
       }
     }
@@ -59,7 +59,7 @@ RT_COLD int rt_learn_device(RtCall* call, RtDevice* device) {
 }
 
 // Finds the stream's device and the most specific of `targets` that runs on it.
-RT_INLINE int rt_find_target(RtCall* call, uint32_t targets) {
+RT_HOT int rt_find_target(RtCall* call, uint32_t targets) {
   if (RT_UNLIKELY(RT_LOAD(&rt_driver_state) != RT_DRIVER_READY)) RT_TRY(rt_open_driver_once(call));
   RT_TRY(rt_driver_locate(call));
   if (RT_UNLIKELY(call->device >= RT_MAX_DEVICES)) {

@@ -52,6 +52,7 @@ RT_INLINE void rt_driver_leave(const RtCall* call) {
 static int rt_hip_multiprocessors[RT_MAX_DEVICES];
 
 RT_INLINE int rt_driver_locate(RtCall* call) {
+  call->context_id = 0;  // a device has one context
   if ((uintptr_t)call->stream <= RT_HIP_STREAM_PER_THREAD) {
     RT_DRIVER(rt_hip, hipGetDevice, &call->device);
   } else {
@@ -81,7 +82,7 @@ RT_COLD int rt_driver_describe(RtCall* call, RtDevice* device) {
 
 // A HIP module belongs to the device that was current when it was loaded.
 RT_COLD int rt_driver_load(RtCall* call, uint32_t index, void** function) {
-  const RtLibrary* library = call->library;
+  const RtLibrary* library = rt_library();
   RtLoadedKernel* owner = &library->loaded[(size_t)call->device * library->kernel_count + index];
   if (owner->module == NULL) {
     void* module = NULL;
@@ -93,10 +94,9 @@ RT_COLD int rt_driver_load(RtCall* call, uint32_t index, void** function) {
   return RT_OK;
 }
 
-// Loading has already done it.
-RT_COLD int rt_driver_make_resident(const RtCall* call, const void* function) {
+RT_COLD int rt_driver_function_in_context(const RtCall* call, void* function, void** in_context) {
   (void)call;
-  (void)function;
+  *in_context = function;
   return RT_OK;
 }
 

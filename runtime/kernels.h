@@ -4,7 +4,7 @@
 #include "devices.h"
 
 RT_INLINE RtLoadedKernel* rt_loaded_kernel(const RtCall* call, uint32_t index) {
-  return &call->library->loaded[(size_t)call->device * call->library->kernel_count + index];
+  return &rt_library()->loaded[(size_t)call->device * rt_library()->kernel_count + index];
 }
 
 // A failure is not remembered: the next call tries again.
@@ -16,20 +16,24 @@ RT_COLD int rt_load_kernel_once(RtCall* call, uint32_t index) {
   if (loaded->function == NULL) {
     void* function = NULL;
     status = rt_driver_load(call, index, &function);
+    if (status == RT_OK) {
+      status = rt_driver_function_in_context(call, function, &loaded->function_in_context);
+    }
+    loaded->context_id = call->context_id;
     if (status == RT_OK) RT_STORE(&loaded->function, function);
   }
   rt_unlock();
   return status;
 }
 
-RT_INLINE int rt_load_kernel(RtCall* call, uint32_t index) {
+RT_HOT int rt_load_kernel(RtCall* call, uint32_t index) {
   const bool is_loaded = RT_LOAD(&rt_loaded_kernel(call, index)->function) != NULL;
   return RT_UNLIKELY(!is_loaded) ? rt_load_kernel_once(call, index) : RT_OK;
 }
 
 // Loads every kernel that a call on this stream could use.
 RT_COLD int rt_load_all(RtCall* call) {
-  const RtLibrary* library = call->library;
+  const RtLibrary* library = rt_library();
   uint32_t built = 0;
   for (uint32_t i = 0; i < library->entry_count; ++i) built |= library->entries[i].targets;
   RT_TRY(rt_find_target(call, built));
@@ -45,12 +49,14 @@ RT_COLD int rt_load_all(RtCall* call) {
     if ((chosen >> kernel->target & 1U) == 0 || kernel->shared_bytes > call->shared_memory)
       continue;
     RT_TRY(rt_load_kernel(call, i));
-    RT_TRY(rt_driver_make_resident(call, RT_LOAD(&rt_loaded_kernel(call, i)->function)));
+    void* in_context = NULL;
+    RT_TRY(rt_driver_function_in_context(call, rt_loaded_kernel(call, i)->function, &in_context));
   }
   return RT_OK;
 }
 
-RT_COLD void rt_unload_all(const RtLibrary* library) {
+RT_COLD void rt_unload_all(void) {
+  const RtLibrary* library = rt_library();
   rt_lock();
   for (size_t i = 0; i < (size_t)RT_MAX_DEVICES * library->kernel_count; ++i) {
     RtLoadedKernel* loaded = &library->loaded[i];
@@ -64,11 +70,12 @@ RT_COLD void rt_unload_all(const RtLibrary* library) {
 }
 
 // `sizes` counts clusters, and none is negative. `texts` names each for a message.
-RT_INLINE int rt_make_grid(RtCall* call, uint32_t index, const int64_t sizes[3],
-                           const char* const texts[3], RtGrid* grid) {
-  const RtKernel* kernel = &call->library->kernels[index];
+RT_HOT int rt_make_grid(RtCall* call, uint32_t index, const int64_t sizes[3],
+                        const char* const texts[3], RtGrid* grid) {
+  const RtKernel* kernel = &rt_library()->kernels[index];
   grid->is_empty = sizes[0] == 0 || sizes[1] == 0 || sizes[2] == 0;
   if (grid->is_empty) return RT_OK;
+  RT_UNROLL
   for (int axis = 0; axis < 3; ++axis) {
     const int64_t limit = rt_driver_grid_limit(kernel, axis);
     const int64_t blocks = rt_min(sizes[axis], limit + 1) * kernel->cluster[axis];
@@ -80,7 +87,9 @@ RT_INLINE int rt_make_grid(RtCall* call, uint32_t index, const int64_t sizes[3],
   return RT_OK;
 }
 
-RT_INLINE int rt_launch(RtCall* call, uint32_t index, const RtGrid* grid, void** parameters) {
-  return rt_driver_launch(call, &call->library->kernels[index],
-                          RT_LOAD(&rt_loaded_kernel(call, index)->function), grid, parameters);
+RT_HOT int rt_launch(RtCall* call, uint32_t index, const RtGrid* grid, void** parameters) {
+  const RtLoadedKernel* loaded = rt_loaded_kernel(call, index);
+  void* function =
+      loaded->context_id == call->context_id ? loaded->function_in_context : loaded->function;
+  return rt_driver_launch(call, &rt_library()->kernels[index], function, grid, parameters);
 }

@@ -55,7 +55,7 @@ RT_COLD void rt_write_argument(RtWriter* writer, const RtParameter* parameter,
 }
 
 RT_COLD void rt_write_call(RtWriter* writer, const RtCall* call) {
-  rt_write(writer, "%s(", call->entry != NULL ? call->entry->name : call->library->load_name);
+  rt_write(writer, "%s(", call->entry != NULL ? call->entry->name : rt_library()->load_name);
   for (uint32_t i = 0; call->entry != NULL && i < call->entry->parameter_count; ++i) {
     if (i > 0) rt_write(writer, ", ");
     rt_write_argument(writer, &call->entry->parameters[i], call->arguments);
@@ -66,9 +66,9 @@ RT_COLD void rt_write_call(RtWriter* writer, const RtCall* call) {
 RT_COLD void rt_write_missing_target(RtWriter* writer, const RtCall* call) {
   rt_write(writer, "device %d is " RT_ARCHITECTURE_FORMAT ", and there is code for", call->device,
            (unsigned)rt_devices[call->device].architecture);
-  for (uint32_t i = 0; i < call->library->target_count; ++i) {
+  for (uint32_t i = 0; i < rt_library()->target_count; ++i) {
     if (call->entry == NULL || (call->entry->targets >> i & 1U) != 0) {
-      rt_write(writer, " %s", call->library->targets[i].name);
+      rt_write(writer, " %s", rt_library()->targets[i].name);
     }
   }
 }
@@ -112,8 +112,7 @@ RT_COLD void rt_log_call(const RtCall* call, int status, bool falls_back) {
     if (falls_back) rt_write(&writer, "running the fallback: ");
     rt_write_failure(&writer, call, status);
   } else {
-    rt_write(&writer, "variant %s for %s", call->variant,
-             call->library->targets[call->target].name);
+    rt_write(&writer, "variant %s for %s", call->variant, rt_library()->targets[call->target].name);
     if (call->has_missed_hint) rt_write(&writer, ", because %s is false", call->failed_condition);
   }
   (void)fprintf(stderr, "precast: %s\n", line);

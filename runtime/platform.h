@@ -16,10 +16,13 @@
 
 // A library uses only part of the runtime, so any function may be unused.
 #define RT_INLINE static inline __attribute__((unused))
+#define RT_HOT static inline __attribute__((always_inline, unused))
+#define RT_APART static __attribute__((noinline, unused))
 #define RT_COLD static __attribute__((cold, noinline, unused))
 #define RT_PRINTF(format_index) __attribute__((format(printf, format_index, (format_index) + 1)))
 #define RT_ALIGNED(bytes) __attribute__((aligned(bytes)))
 #define RT_EXPORT __attribute__((visibility("default")))
+#define RT_UNROLL _Pragma("GCC unroll 3")
 #define RT_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 #define RT_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 

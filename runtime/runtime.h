@@ -10,13 +10,11 @@
 #include "switches.h"
 
 // Sets only what the path of a successful call reads: clearing the whole struct is measurable.
-RT_INLINE void rt_start(RtCall* call, const RtLibrary* library, void* stream) {
-  call->library = library;
+RT_INLINE void rt_start(RtCall* call, void* stream) {
   call->entry = NULL;
   call->stream = stream;
   call->is_query = false;
   call->has_switched_context = false;
-  call->previous_device = 0;
   call->has_missed_hint = false;
   call->workspace = 0;
   call->fault = RT_FAULT_NONE;
@@ -24,19 +22,19 @@ RT_INLINE void rt_start(RtCall* call, const RtLibrary* library, void* stream) {
 }
 
 RT_COLD int rt_check_switch(RtCall* call) {
-  rt_read_environment(call->library);
-  if (call->library->is_built_off) {
+  rt_read_environment();
+  if (rt_library()->is_built_off) {
     return rt_fail(call, RT_DISABLED, "the library", "was built without kernels");
   }
   if (call->entry == NULL || RT_LOAD(&call->state->switched) == RT_SWITCH_ON) return RT_OK;
   return rt_fail(call, RT_DISABLED, "by PRECAST_DISABLE", "or by the application");
 }
 
-RT_INLINE int rt_begin(RtCall* call, uint32_t entry, const void* arguments) {
-  call->entry = &call->library->entries[entry];
-  call->state = &call->library->states[entry];
+RT_HOT int rt_begin(RtCall* call, uint32_t entry, const void* arguments) {
+  call->entry = &rt_library()->entries[entry];
+  call->state = &rt_library()->states[entry];
   call->arguments = arguments;
-  if (RT_UNLIKELY(RT_LOAD(&call->state->switched) != RT_SWITCH_ON || call->library->is_built_off)) {
+  if (RT_UNLIKELY(RT_LOAD(&call->state->switched) != RT_SWITCH_ON || rt_library()->is_built_off)) {
     RT_TRY(rt_check_switch(call));
   }
   return rt_find_target(call, call->entry->targets);
@@ -71,7 +69,7 @@ RT_INLINE int rt_copy(RtCall* call, uint64_t to, uint64_t from, int64_t bytes) {
 }
 
 // Gives back what the call took. The first failure is the one reported.
-RT_INLINE int rt_release(RtCall* call, int status) {
+RT_APART int rt_release(RtCall* call, int status) {
   if (call->workspace != 0) {
     RtCall spare;
     spare.stream = call->stream;
@@ -95,12 +93,14 @@ RT_COLD void rt_report_failure(const RtCall* call, int status, RtFallback* fallb
 }
 
 // Ends a call of an entry point. Sets `fallback` if the caller should now run it.
-RT_INLINE int rt_finish(RtCall* call, int status, RtFallback* fallback) {
-  status = rt_release(call, status);
+RT_HOT int rt_finish(RtCall* call, int status, RtFallback* fallback) {
+  if (RT_UNLIKELY(call->workspace != 0 || call->has_switched_context)) {
+    status = rt_release(call, status);
+  }
   if (RT_UNLIKELY(status != RT_OK)) {
     rt_report_failure(call, status, fallback);
   } else if (!call->is_query) {
-    if (call->has_missed_hint) {
+    if (RT_UNLIKELY(call->has_missed_hint)) {
       RT_INCREMENT(&call->state->hint_misses);
       RT_STORE(&call->state->last_missed_hint, call->failed_condition);
     }
@@ -111,9 +111,9 @@ RT_INLINE int rt_finish(RtCall* call, int status, RtFallback* fallback) {
   return status;
 }
 
-RT_COLD int rt_load_library(const RtLibrary* library, void* stream) {
+RT_COLD int rt_load_library(void* stream) {
   RtCall call;
-  rt_start(&call, library, stream);
+  rt_start(&call, stream);
   int status = rt_check_switch(&call);
   if (status == RT_OK) status = rt_load_all(&call);
   status = rt_release(&call, status);

@@ -24,7 +24,8 @@ RT_COLD bool rt_list_names_entry(const char* list, const RtEntry* entry) {
   return false;
 }
 
-RT_COLD void rt_read_environment(const RtLibrary* library) {
+RT_COLD void rt_read_environment(void) {
+  const RtLibrary* library = rt_library();
   if (RT_LOAD(&rt_has_read_environment) != 0) return;
   rt_lock();
   if (rt_has_read_environment == 0) {
@@ -43,7 +44,8 @@ RT_COLD void rt_read_environment(const RtLibrary* library) {
 }
 
 // The state of the next entry point at or after `*index` that `name` names, or NULL.
-RT_COLD RtEntryState* rt_next_named(const RtLibrary* library, const char* name, uint32_t* index) {
+RT_COLD RtEntryState* rt_next_named(const char* name, uint32_t* index) {
+  const RtLibrary* library = rt_library();
   while (*index < library->entry_count) {
     const uint32_t i = (*index)++;
     if (rt_names_entry(name, name != NULL ? strlen(name) : 0, &library->entries[i])) {
@@ -53,11 +55,11 @@ RT_COLD RtEntryState* rt_next_named(const RtLibrary* library, const char* name, 
   return NULL;
 }
 
-RT_COLD int rt_set_enabled(const RtLibrary* library, const char* name, bool is_enabled) {
-  rt_read_environment(library);
+RT_COLD int rt_set_enabled(const char* name, bool is_enabled) {
+  rt_read_environment();
   int status = RT_INVALID_ARGUMENT;
   uint32_t index = 0;
-  for (RtEntryState* state = NULL; (state = rt_next_named(library, name, &index)) != NULL;) {
+  for (RtEntryState* state = NULL; (state = rt_next_named(name, &index)) != NULL;) {
     RT_STORE(&state->switched, is_enabled ? RT_SWITCH_ON : RT_SWITCH_OFF);
     status = RT_OK;
   }
@@ -88,10 +90,10 @@ RT_INLINE RtFallback rt_get_fallback(const RtEntryState* state) {
   }
 }
 
-RT_COLD int64_t rt_fallback_count(const RtLibrary* library, const char* name, int status) {
+RT_COLD int64_t rt_fallback_count(const char* name, int status) {
   int64_t total = -1;
   uint32_t index = 0;
-  for (RtEntryState* state = NULL; (state = rt_next_named(library, name, &index)) != NULL;) {
+  for (RtEntryState* state = NULL; (state = rt_next_named(name, &index)) != NULL;) {
     total = rt_max(total, 0);
     for (int reason = RT_NO_DRIVER; reason <= RT_DISABLED; ++reason) {
       if (status == RT_OK || status == reason) {
@@ -102,18 +104,18 @@ RT_COLD int64_t rt_fallback_count(const RtLibrary* library, const char* name, in
   return total;
 }
 
-RT_COLD int64_t rt_hint_miss_count(const RtLibrary* library, const char* name) {
+RT_COLD int64_t rt_hint_miss_count(const char* name) {
   int64_t total = -1;
   uint32_t index = 0;
-  for (RtEntryState* state = NULL; (state = rt_next_named(library, name, &index)) != NULL;) {
+  for (RtEntryState* state = NULL; (state = rt_next_named(name, &index)) != NULL;) {
     total = rt_max(total, 0) + (int64_t)RT_LOAD(&state->hint_misses);
   }
   return total;
 }
 
-RT_COLD const char* rt_last_missed_hint(const RtLibrary* library, const char* name) {
+RT_COLD const char* rt_last_missed_hint(const char* name) {
   uint32_t index = 0;
-  for (RtEntryState* state = NULL; (state = rt_next_named(library, name, &index)) != NULL;) {
+  for (RtEntryState* state = NULL; (state = rt_next_named(name, &index)) != NULL;) {
     const char* hint = RT_LOAD(&state->last_missed_hint);
     if (hint != NULL) return hint;
   }

@@ -2,16 +2,7 @@
 #pragma once
 
 #include "arithmetic.h"
-
-enum {
-  RT_OK = 0,
-  RT_LAST_DRIVER_STATUS = 999,
-  RT_NO_DRIVER = 1000,
-  RT_NO_CODE = 1001,
-  RT_NO_VARIANT = 1002,
-  RT_INVALID_ARGUMENT = 1003,
-  RT_DISABLED = 1004,
-};
+#include "status.h"
 
 enum { RT_MAX_DEVICES = 64 };
 
@@ -34,7 +25,7 @@ typedef struct {
   RtReach reach;
 } RtTarget;
 
-enum { RT_COOPERATIVE = 1, RT_DEPENDENT_LAUNCH = 2 };
+enum { RT_COOPERATIVE = 1, RT_DEPENDENT_LAUNCH = 2, RT_CLUSTERED = 4 };
 
 typedef struct {
   const unsigned char* image;
@@ -49,7 +40,11 @@ typedef struct {
 // A kernel on one device. `function` is published last.
 typedef struct {
   void* module;
-  void* function;
+  void* function;  // for any context
+  // Launching that makes the driver look up the context's own copy, which costs 1% of a launch.
+  // So the copy of the first context, usually the only one, is kept.
+  void* function_in_context;
+  uint64_t context_id;
 } RtLoadedKernel;
 
 typedef enum { RT_POINTER, RT_SIGNED, RT_UNSIGNED, RT_FLOAT } RtValueKind;
@@ -101,6 +96,9 @@ typedef struct {
   RtEntryState* states;
 } RtLibrary;
 
+// Generated code defines it, so that all that a call reads of the tables folds to constants.
+RT_HOT const RtLibrary* rt_library(void);
+
 typedef struct {
   int architecture;
   int shared_bytes;  // the most that a block can opt in to
@@ -121,7 +119,6 @@ typedef struct {
 } RtProblem;
 
 typedef struct {
-  const RtLibrary* library;
   const RtEntry* entry;  // NULL in library-wide calls
   RtEntryState* state;
   const void* arguments;
@@ -129,6 +126,7 @@ typedef struct {
   bool is_query;  // give the verdict, and touch nothing
 
   void* context;
+  unsigned long long context_id;
   int device;
   uint32_t target;
   int64_t sm_count;

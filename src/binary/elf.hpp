@@ -20,7 +20,8 @@ std::string_view bytes_at(std::string_view bytes, uint64_t offset, uint64_t size
 template <typename Value>
 Value read_at(std::string_view bytes, uint64_t offset) {
   Value value{};
-  std::memcpy(&value, bytes_at(bytes, offset, sizeof value).data(), sizeof value);
+  const std::string_view part = bytes_at(bytes, offset, sizeof value);
+  std::memcpy(&value, part.data(), part.size());
   return value;
 }
 

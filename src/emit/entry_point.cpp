@@ -172,7 +172,7 @@ void EntryPointWriter::write_interface(CodeWriter& out) const {
     out.open("RT_EXPORT int {}{}({})", symbol, suffix, join(declarations, ", "));
     out.line("const {}_arguments args = {{{}}};", prefix_, join(names, ", "));
     out.line("RtCall call;");
-    out.line("rt_start(&call, &rt_library, stream);");
+    out.line("rt_start(&call, stream);");
   };
 
   open_function("");

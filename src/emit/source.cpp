@@ -58,33 +58,34 @@ void write_tables(const Library& library, const std::vector<EntryPointWriter>& e
   if (kernel_count > 0)
     out.line("static RtLoadedKernel rt_loaded[RT_MAX_DEVICES * {}];", kernel_count);
   out.line(
-      "static const RtLibrary rt_library = {{{}, {}, rt_targets, {}, {}, rt_entries, {}, "
+      "static const RtLibrary rt_tables = {{{}, {}, rt_targets, {}, {}, rt_entries, {}, "
       "rt_states}};",
       string_literal(library.name + "_load"), library.is_built_off, library.targets.size(),
       kernel_count > 0 ? fmt::format("rt_kernels, {}, rt_loaded", kernel_count) : "NULL, 0, NULL",
       entries.size());
+  out.line("RT_HOT const RtLibrary* rt_library(void) {{ return &rt_tables; }}");
 }
 
 constexpr std::string_view library_functions = R"(
-RT_EXPORT int @lib@_load(void* stream) { return rt_load_library(&rt_library, stream); }
+RT_EXPORT int @lib@_load(void* stream) { return rt_load_library(stream); }
 RT_EXPORT const char* @lib@_error_string(int status) { return rt_status_text(status); }
 RT_EXPORT const char* @lib@_last_error(void) { return rt_last_error(); }
-RT_EXPORT void @lib@_rt_unload(void) { rt_unload_all(&rt_library); }
+RT_EXPORT void @lib@_rt_unload(void) { rt_unload_all(); }
 
 RT_EXPORT int @lib@_rt_set_enabled(const char* entry, bool enabled) {
-  return rt_set_enabled(&rt_library, entry, enabled);
+  return rt_set_enabled(entry, enabled);
 }
 
 RT_EXPORT int64_t @lib@_rt_fallback_count(const char* entry, int status) {
-  return rt_fallback_count(&rt_library, entry, status);
+  return rt_fallback_count(entry, status);
 }
 
 RT_EXPORT int64_t @lib@_rt_hint_miss_count(const char* entry) {
-  return rt_hint_miss_count(&rt_library, entry);
+  return rt_hint_miss_count(entry);
 }
 
 RT_EXPORT const char* @lib@_rt_last_missed_hint(const char* entry) {
-  return rt_last_missed_hint(&rt_library, entry);
+  return rt_last_missed_hint(entry);
 }
 )";
 

@@ -1,7 +1,7 @@
 #include "program/verdict.hpp"
 
 #include <fmt/format.h>
-#include <runtime/tables.h>
+#include <runtime/status.h>
 
 #include "expr/print.hpp"
 #include "program/checks.hpp"

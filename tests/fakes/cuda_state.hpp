@@ -23,7 +23,7 @@ struct CUgraph_st {
 };
 
 struct CUstream_st {
-  CUcontext context;
+  CUcontext context = nullptr;
   bool is_green = false;
   CUgraph capture = nullptr;
 };

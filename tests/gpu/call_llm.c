@@ -36,14 +36,15 @@ static Tensor upload(const char* path, size_t shift) {
       path);
   const size_t offset = shift * (strstr(path, "fp32") != NULL ? 4 : 2);
   require(cuMemAlloc(&tensor.allocation, offset + tensor.bytes) == 0, "cuMemAlloc");
-  require(cuMemcpyHtoD(tensor.allocation + offset, tensor.host, tensor.bytes) == 0, "cuMemcpyHtoD");
+  require(cuMemcpy(tensor.allocation + offset, (CUdeviceptr)tensor.host, tensor.bytes) == 0,
+          "cuMemcpy");
   tensor.device = (void*)(tensor.allocation + offset);
   return tensor;
 }
 
 static void download(const Tensor* tensor) {
-  require(cuMemcpyDtoH(tensor->host, (CUdeviceptr)tensor->device, tensor->bytes) == 0,
-          "cuMemcpyDtoH");
+  require(cuMemcpy((CUdeviceptr)tensor->host, (CUdeviceptr)tensor->device, tensor->bytes) == 0,
+          "cuMemcpy");
   require(fseek(tensor->file, 0, SEEK_SET) == 0 &&
               fwrite(tensor->host, tensor->bytes, 1, tensor->file) == 1 &&
               fclose(tensor->file) == 0,

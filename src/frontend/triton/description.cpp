@@ -63,7 +63,7 @@ Json describe_request(const manifest::Recipe& recipe, const Target& target,
           {"calls", encoded}};
 }
 
-Description read_description(worker::Answer answer) {
+Description read_description(const worker::Answer& answer) {
   Description description{{}, answer->at("options"), answer};
   for (const Json& entry : answer->at("parameters")) {
     KernelParameter& parameter = description.parameters.emplace_back(

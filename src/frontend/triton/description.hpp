@@ -32,6 +32,6 @@ struct Description {
 
 Json describe_request(const manifest::Recipe& recipe, const Target& target,
                       std::span<const Call> calls);
-Description read_description(worker::Answer answer);
+Description read_description(const worker::Answer& answer);
 
 }  // namespace precast::frontend::triton

@@ -189,9 +189,10 @@ class Drafter {
                           fmt::format("not every autotune configuration sets `{}`", parameter.name),
                           "add it to `constants`");
       }
-      draft.arguments.push_back(given != call.arguments.end()
-                                    ? given->second
-                                    : passed_by_python(*parameter.default_value, parameter));
+      draft.arguments.push_back(
+          given != call.arguments.end()
+              ? given->second
+              : passed_by_python(parameter.default_value.value_or(Json()), parameter));
       Actual& actual = draft.arguments.back();
       apply_parameter_rules(actual, parameter, warnings_);
       if (actual.kind == Actual::Kind::value) call.scope.try_emplace(parameter.name, actual.value);

@@ -1,5 +1,6 @@
 """Compile-time values as JSON, and back."""
 
+import collections
 import dataclasses
 import enum
 import numbers
@@ -84,7 +85,6 @@ def decode(value: Any) -> Any:
 def make_tuple(items: list[Any], fields: list[str]) -> tuple[Any, ...]:
     if not fields:
         return tuple(items)
-    import collections
-
-    named: Any = collections.namedtuple("Fields", fields)
-    return named(*items)  # type: ignore[no-any-return]
+    make_type: Any = collections.namedtuple
+    named: tuple[Any, ...] = make_type("Fields", fields)(*items)
+    return named
