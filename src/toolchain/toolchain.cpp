@@ -86,9 +86,12 @@ emit::FileSet Toolchain::compile(const Library& library, const emit::FileSet& so
                           "-ffp-contract=off",
                           "-fvisibility=hidden",
                           fmt::format("-ffile-prefix-map={}=.", scratch.path().string())};
-  run_tool(
-      concatenate({compiler_, our_flags, compile_flags_, {"-c", source.filename(), "-o", object}}),
-      folder, scratch.path());
+  // Link-time optimisation would run the assembler later, where it cannot find the images.
+  run_tool(concatenate({compiler_,
+                        our_flags,
+                        compile_flags_,
+                        {"-fno-lto", "-c", source.filename(), "-o", object}}),
+           folder, scratch.path());
   run_tool(concatenate({archiver_, {"rcsD", archive, object}}), folder, scratch.path());
   // Before glibc 2.34, dlopen and threads were in libraries of their own.
   run_tool(concatenate({compiler_,

@@ -172,8 +172,9 @@ def test_a_damaged_or_unwritable_cache_only_costs_time(cold_project, tmp_path):
 def test_changed_flags_or_targets_are_built_and_stale_files_go(project):
     project.declare().tool("build")
     plain = project.outputs()
-    project.tool("build", env={"CXXFLAGS": "-g"})
+    project.tool("build", env={"CXXFLAGS": "-g -flto"})
     assert project.outputs()["lib/libops.a"] != plain["lib/libops.a"]
+    assert project.outputs()["lib/libops.a"].count(b"\x7fELF") > 1  # the kernels are still in it
     project.tool("build", "--sources-only", "--target", "sm_80")
     project.tool("build")
     assert project.outputs() == plain
