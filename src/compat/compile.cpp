@@ -15,7 +15,7 @@ constexpr std::string_view entry_name = "launch";
 
 // Triton writes a target as "cuda:90:32" or "hip:gfx942:64".
 Targets targets_of(const Strings& arguments) {
-  if (arguments.empty()) return build::targets_from_arguments({"80,86,89,90a,100a,120a,121a"});
+  if (arguments.empty()) return nvidia_cubin_targets();
   return build::targets_from_arguments(map_to_strings(arguments, [](const std::string& argument) {
     const Strings parts = split(argument, ':');
     return parts.size() > 1 ? parts[1] : argument;

@@ -78,6 +78,14 @@ Targets find_targets(const std::vector<Text>& names) {
   return targets;
 }
 
+Targets nvidia_cubin_targets() {
+  Targets targets;
+  for (const Target& target : known_targets) {
+    if (target.vendor == nvidia && !target.is_ptx()) targets.push_back(&target);
+  }
+  return targets;
+}
+
 uint32_t least_shared_bytes(const Target& target, const Targets& built) {
   // PTX is for chips still to come. None since sm_80 has had less than this.
   uint32_t least = target.is_ptx() ? 99 * kibibyte : target.shared_bytes;

@@ -33,6 +33,8 @@ const Target* find_target(const Text& name);
 // In the order that a device prefers them, each once. Throws Error if vendors are mixed.
 Targets find_targets(const std::vector<Text>& names);
 
+Targets nvidia_cubin_targets();
+
 // The least shared memory of any chip that would run `target`'s code, given the other `built` ones.
 uint32_t least_shared_bytes(const Target& target, const Targets& built);
 
