@@ -3,8 +3,9 @@ project(Precast VERSION 0.1.0 LANGUAGES C CXX)
 
 option(PRECAST_BUILD_TESTS "Build the tests, the fake drivers and the benchmarks" OFF)
 
+# The tool spends its time waiting for compilers, and builds much faster this way.
 if(NOT CMAKE_BUILD_TYPE)
-  set(CMAKE_BUILD_TYPE Release)
+  set(CMAKE_BUILD_TYPE MinSizeRel)
 endif()
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -27,6 +28,9 @@ endif()
 add_library(precast_warnings INTERFACE)
 target_compile_options(precast_warnings INTERFACE
   -Wall -Wextra -Wpedantic -Wshadow -Wconversion $<$<BOOL:${PRECAST_BUILD_TESTS}>:-Werror>)
+# GCC 12 raises the first, and GCC 13 the second, on correct uses of the standard library.
+target_compile_options(precast_warnings INTERFACE
+  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict;-Wno-dangling-reference>")
 
 add_subdirectory(src)
 
