@@ -1,14 +1,8 @@
-"""Precast beside the bare driver and Triton, on a real GPU. `scripts/gpu-check run` runs it.
-
-The sides of each comparison take turns in a shuffled order, and a ratio is the median over turns.
-"""
+"""Precast beside the bare driver and Triton, on a real GPU. `scripts/gpu-check run` runs it."""
 
 import ctypes
-import json
 import random
-import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -17,57 +11,17 @@ from pathlib import Path
 
 import torch
 import triton
-from triton.backends.nvidia.driver import libcuda_dirs
+from comparison import Sides, compare, compile_c, fast_cubin, launch_loops
 
-from harness import PREBUILT, ROOT
+from harness import ROOT
 from harness.gpu import kernels_in, prebuilt, randn
-from harness.project import run
 
-Sides = dict[str, Callable[[], float]]
 LAUNCHES_PER_TURN = 200
 
 
-def compare(title: str, unit: str, sides: Sides, turns: int) -> None:
-    """The first side is the one that the others are divided by."""
-    for side in sides.values():
-        side()
-    samples: dict[str, list[float]] = {name: [] for name in sides}
-    for _ in range(turns):
-        for name in random.sample(list(sides), len(sides)):
-            samples[name].append(sides[name]())
-    print(f"\n{title} ({turns} turns)")
-    for name, times in samples.items():
-        ratios = [a / b for a, b in zip(times, next(iter(samples.values())), strict=True)]
-        low, middle, high = statistics.quantiles(ratios)
-        median = statistics.median(times)
-        print(f"  {name:24} {median:9.3f} {unit}  x{middle:.3f} (quartiles {low:.3f}, {high:.3f})")
-
-
-def compile_c(output: Path, *arguments: object) -> Path:
-    library = PREBUILT / "bench"
-    includes = [f"-I{library}/include", f"-I{triton.__path__[0]}/backends/nvidia/include"]
-    driver = ["-l:libcuda.so.1", *(f"-L{folder}" for folder in libcuda_dirs())]
-    run("cc", "-O2", *arguments, library / "lib/libbench.a", *includes, *driver, "-o", output)
-    return output
-
-
-def fast_cubin() -> Path:
-    report = json.loads((PREBUILT / "bench/inspect.json").read_text())
-    digest = report["entry_points"][0]["variants"][0]["steps"][0]["sha256"]
-    return next((PREBUILT / "bench-sources").rglob(f"{digest[:16]}*.cubin"))
-
-
 def time_launches(folder: Path) -> None:
-    signature = "*fp32:16, *fp32:16, fp32, i32:16, 1024"
-    flags = ["-n", "scale", "-on", "aot_scale", "-w", "4", "-s", signature, "-g", "1, 1, 1"]
-    tools = [sys.executable, "-m"]
-    run(*tools, "triton.tools.compile", ROOT / "bench/kernels.py", *flags, "-o", folder / "aot")
-    run(*tools, "triton.tools.link", *folder.glob("aot.*.h"), "-o", folder / "aot")
-    sources = [ROOT / "bench/launch_loops.c", *folder.glob("aot*.c")]
-    loops = ctypes.CDLL(str(compile_c(folder / "loops.so", "-shared", "-fPIC", *sources)))
-
+    loops = launch_loops(folder)
     x, y, stream = randn(1024), randn(1024), torch.cuda.Stream()
-    assert loops.load_bare(bytes(fast_cubin())) == 0
     arguments = [ctypes.c_void_p(v) for v in (stream.cuda_stream, x.data_ptr(), y.data_ptr())]
     scale = kernels_in("bench").scale
 

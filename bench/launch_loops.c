@@ -37,3 +37,9 @@ int launch_triton_aot(CUstream stream, CUdeviceptr x, CUdeviceptr y, int count) 
   for (int i = 0; i < count; ++i) status |= (int)aot_scale_default(stream, x, y, 2.5, ELEMENTS);
   return status;
 }
+
+int run_bound(int (*run)(void*, void*), void* handle, CUstream stream, int count) {
+  int status = 0;
+  for (int i = 0; i < count; ++i) status |= run(handle, stream);
+  return status;
+}

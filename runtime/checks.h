@@ -46,12 +46,8 @@ RT_INLINE int rt_check_multiple_of_16(RtCall* call, uint64_t value, const char* 
   return RT_OK;
 }
 
-enum { RT_WORKSPACE_ALIGNMENT = 256 };
-
-// Appends `bytes` to a workspace that so far holds `*total`, and returns their offset.
-RT_INLINE uint64_t rt_reserve(RtCall* call, int64_t* total, int64_t bytes) {
-  const int64_t offset = *total;
-  const int64_t units = rt_cdiv(&call->fault, bytes, RT_WORKSPACE_ALIGNMENT);
-  *total = rt_add(&call->fault, offset, rt_multiply(&call->fault, units, RT_WORKSPACE_ALIGNMENT));
-  return (uint64_t)offset;
+// For what every variant asks of a call.
+RT_INLINE int rt_require(RtCall* call, bool condition, const char* text) {
+  RT_TRY(rt_check_fault(call, text));
+  return RT_UNLIKELY(!condition) ? rt_fail(call, RT_NO_VARIANT, text, "is false") : RT_OK;
 }

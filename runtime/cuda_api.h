@@ -15,6 +15,7 @@ enum {
   RT_CU_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE = 804,
 
   RT_CU_STREAM_PER_THREAD = 2,  // the highest of the special stream handles
+  RT_CU_STREAM_NON_BLOCKING = 1,
   RT_CU_STREAM_CAPTURE_MODE_RELAXED = 2,
 
   RT_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT = 16,
@@ -72,6 +73,11 @@ typedef struct {
   RT_ALIGNED(128) uint64_t words[16];
 } RtTensorMap;
 
+typedef struct {
+  int result;
+  void* nodes[2];
+} RtCuGraphUpdateResult;
+
 // clang-format off
 #define RT_CUDA_FUNCTIONS(X)                                                                       \
   X(cuInit, (unsigned))                                                                            \
@@ -107,6 +113,21 @@ typedef struct {
   X(cuTensorMapEncodeTiled, (RtTensorMap*, int, uint32_t, void*, const uint64_t*, const uint64_t*, \
                              const uint32_t*, const uint32_t*, int, int, int, int))
 
+// Only bound calls need these.
+#define RT_CUDA_GRAPH_FUNCTIONS(X)                                       \
+  X(cuStreamCreate, (void**, unsigned))                                  \
+  X(cuStreamDestroy_v2, (void*))                                         \
+  X(cuStreamIsCapturing, (void*, int*))                                  \
+  X(cuStreamBeginCapture_v2, (void*, int))                               \
+  X(cuStreamEndCapture, (void*, void**))                                 \
+  X(cuGraphInstantiateWithFlags, (void**, void*, unsigned long long))    \
+  X(cuGraphExecUpdate_v2, (void*, void*, RtCuGraphUpdateResult*))        \
+  X(cuGraphLaunch, (void*, void*))                                       \
+  X(cuGraphExecDestroy, (void*))                                         \
+  X(cuGraphDestroy, (void*))                                             \
+  X(cuMemAlloc_v2, (uint64_t*, size_t))                                  \
+  X(cuMemFree_v2, (uint64_t))
+
 // These arrived with green contexts in CUDA 12.4, and are needed only where those exist.
 #define RT_CUDA_OPTIONAL_FUNCTIONS(X)                      \
   X(cuCtxGetDevResource, (void*, RtCuDevResource*, int))   \
@@ -116,5 +137,6 @@ typedef struct {
 
 typedef struct {
   RT_CUDA_FUNCTIONS(RT_DECLARE_FUNCTION)
+  RT_CUDA_GRAPH_FUNCTIONS(RT_DECLARE_FUNCTION)
   RT_CUDA_OPTIONAL_FUNCTIONS(RT_DECLARE_FUNCTION)
 } RtCudaApi;

@@ -6,6 +6,7 @@
 
 static RtCudaApi rt_cuda;
 static int rt_cuda_version;
+static const char* rt_missing_for_graphs;
 
 #define RT_RESOLVE_CUDA(name, parameters) \
   if (!rt_find_symbol(library, #name, (void*)&rt_cuda.name)) missing = #name;
@@ -19,6 +20,8 @@ RT_COLD int rt_driver_open(RtCall* call) {
   if (missing != NULL) {
     return rt_fail(call, RT_NO_DRIVER, missing, "is not in libcuda.so.1: CUDA 12.0 is the least");
   }
+  RT_CUDA_GRAPH_FUNCTIONS(RT_RESOLVE_CUDA)
+  rt_missing_for_graphs = missing;
   RT_CUDA_OPTIONAL_FUNCTIONS(RT_RESOLVE_CUDA)
 
   const int code = rt_cuda.cuInit(0);

@@ -11,6 +11,8 @@ enum {
   RT_HIP_ERROR_NO_DEVICE = 100,
   RT_HIP_ERROR_INVALID_DEVICE = 101,
   RT_HIP_STREAM_PER_THREAD = 2,  // the highest of the special stream handles
+  RT_HIP_STREAM_NON_BLOCKING = 1,
+  RT_HIP_STREAM_CAPTURE_MODE_RELAXED = 2,
 };
 
 // hipDeviceProp_tR0600, of which only three fields are read.
@@ -44,9 +46,26 @@ typedef struct {
   X(hipMemsetD16Async, (void*, unsigned short, size_t, void*))                                   \
   X(hipMemsetD32Async, (void*, int, size_t, void*))                                              \
   X(hipMemcpyDtoDAsync, (void*, void*, size_t, void*))
+
+// Only bound calls need these.
+#define RT_HIP_GRAPH_FUNCTIONS(X)                                      \
+  X(hipThreadExchangeStreamCaptureMode, (int*))                        \
+  X(hipStreamCreateWithFlags, (void**, unsigned))                      \
+  X(hipStreamDestroy, (void*))                                         \
+  X(hipStreamIsCapturing, (void*, int*))                               \
+  X(hipStreamBeginCapture, (void*, int))                               \
+  X(hipStreamEndCapture, (void*, void**))                              \
+  X(hipGraphInstantiateWithFlags, (void**, void*, unsigned long long)) \
+  X(hipGraphExecUpdate, (void*, void*, void**, int*))                  \
+  X(hipGraphLaunch, (void*, void*))                                    \
+  X(hipGraphExecDestroy, (void*))                                      \
+  X(hipGraphDestroy, (void*))                                          \
+  X(hipMalloc, (void**, size_t))                                       \
+  X(hipFree, (void*))
 // clang-format on
 
 typedef struct {
   RT_HIP_FUNCTIONS(RT_DECLARE_FUNCTION)
+  RT_HIP_GRAPH_FUNCTIONS(RT_DECLARE_FUNCTION)
   const char* (*hipGetErrorName)(int);
 } RtHipApi;

@@ -5,6 +5,7 @@
 #include "hip_api.h"
 
 static RtHipApi rt_hip;
+static const char* rt_missing_for_graphs;
 
 #define RT_RESOLVE_HIP(name, parameters) \
   if (!rt_find_symbol(library, #name, (void*)&rt_hip.name)) missing = #name;
@@ -24,6 +25,8 @@ RT_COLD int rt_driver_open(RtCall* call) {
   if (missing != NULL) {
     return rt_fail(call, RT_NO_DRIVER, missing, "is not in libamdhip64.so: ROCm 6.0 is the least");
   }
+  RT_HIP_GRAPH_FUNCTIONS(RT_RESOLVE_HIP)
+  rt_missing_for_graphs = missing;
   const int code = rt_hip.hipInit(0);
   if (code == 0) return RT_OK;
   const int status = rt_fail_in_driver(call, "hipInit", code);

@@ -86,7 +86,8 @@ RT_COLD void rt_write_failure(RtWriter* writer, const RtCall* call, int status) 
              (long long)problem->value, is_low ? "least" : "most",
              (long long)(is_low ? problem->lowest : problem->highest));
   } else if (problem->subject != NULL) {
-    rt_write(writer, "%s %s", problem->subject, problem->complaint);
+    rt_write(writer, "%s", problem->subject);
+    if (problem->complaint != NULL) rt_write(writer, " %s", problem->complaint);
   } else {
     rt_write_missing_target(writer, call);
   }

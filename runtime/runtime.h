@@ -8,6 +8,7 @@
 #include "kernels.h"
 #include "messages.h"
 #include "switches.h"
+#include "workspace.h"
 
 // Sets only what the path of a successful call reads: clearing the whole struct is measurable.
 RT_INLINE void rt_start(RtCall* call, void* stream) {
@@ -30,10 +31,22 @@ RT_COLD int rt_check_switch(RtCall* call) {
   return rt_fail(call, RT_DISABLED, "by PRECAST_DISABLE", "or by the application");
 }
 
-RT_HOT int rt_begin(RtCall* call, uint32_t entry, const void* arguments) {
+RT_HOT void rt_name_call(RtCall* call, uint32_t entry, const void* arguments) {
   call->entry = &rt_library()->entries[entry];
   call->state = &rt_library()->states[entry];
   call->arguments = arguments;
+}
+
+// A workspace's size depends on no driver, device or switch.
+RT_INLINE void rt_start_sizing(RtCall* call, uint32_t entry, const void* arguments, size_t* bytes) {
+  rt_start(call, NULL);
+  rt_name_call(call, entry, arguments);
+  call->is_query = true;
+  if (bytes != NULL) *bytes = 0;
+}
+
+RT_HOT int rt_begin(RtCall* call, uint32_t entry, const void* arguments) {
+  rt_name_call(call, entry, arguments);
   if (RT_UNLIKELY(RT_LOAD(&call->state->switched) != RT_SWITCH_ON || rt_library()->is_built_off)) {
     RT_TRY(rt_check_switch(call));
   }
@@ -44,15 +57,6 @@ RT_COLD int rt_no_variant(RtCall* call) {
   const bool knows_why = call->failed_condition != NULL;
   return rt_fail(call, RT_NO_VARIANT, knows_why ? call->failed_condition : "every guard",
                  "is false");
-}
-
-RT_INLINE int rt_take_workspace(RtCall* call, int64_t bytes) {
-  if (bytes == 0) return RT_OK;
-  uint64_t address = 0;
-  RT_TRY(rt_driver_enter(call));
-  RT_TRY(rt_driver_allocate(call, (size_t)bytes, &address));
-  call->workspace = address;
-  return RT_OK;
 }
 
 RT_INLINE int rt_fill(RtCall* call, uint64_t address, int64_t count, uint32_t element_bytes,
@@ -89,7 +93,7 @@ RT_COLD void rt_report_failure(const RtCall* call, int status, RtFallback* fallb
   } else {
     rt_set_last_error(call, status);
   }
-  if (rt_log_level != RT_LOG_NOTHING && !call->is_query) rt_log_call(call, status, falls_back);
+  if (!call->is_query && rt_log_level != RT_LOG_NOTHING) rt_log_call(call, status, falls_back);
 }
 
 // Ends a call of an entry point. Sets `fallback` if the caller should now run it.

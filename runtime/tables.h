@@ -118,6 +118,13 @@ typedef struct {
   int64_t highest;
 } RtProblem;
 
+// The workspace that a function's caller gives.
+typedef struct {
+  uint64_t address;
+  int64_t bytes;
+  int64_t needed_bytes;  // once a variant has been chosen
+} RtLent;
+
 typedef struct {
   const RtEntry* entry;  // NULL in library-wide calls
   RtEntryState* state;
@@ -134,6 +141,7 @@ typedef struct {
   bool has_switched_context;
   int previous_device;
   uint64_t workspace;  // stream-ordered memory that this call took
+  RtLent lent;
 
   RtFault fault;
   const char* failed_condition;

@@ -1,9 +1,11 @@
 # Each folder is one unity batch: nearly all of a file's compile time is its third-party headers.
 add_library(precast_core STATIC)
-foreach(folder base expr program manifest binary cache worker frontend emit toolchain build compat)
+# A subfolder that is listed has a batch of its own.
+foreach(folder base expr program manifest binary cache worker frontend frontend/function emit toolchain build compat)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${folder}/*.cpp")
   target_sources(precast_core PRIVATE ${sources})
-  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${folder})
+  string(MAKE_C_IDENTIFIER ${folder} group)
+  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
 endforeach()
 target_include_directories(precast_core PUBLIC . "${PROJECT_SOURCE_DIR}")
 target_include_directories(precast_core SYSTEM PRIVATE "${TOMLPLUSPLUS_INCLUDE_DIR}")

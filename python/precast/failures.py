@@ -43,6 +43,12 @@ def _user_frames(error: BaseException) -> list[traceback.FrameSummary]:
     return [frame for frame in frames if not is_machinery(frame.filename)]
 
 
+def _callers(frames: list[traceback.FrameSummary]) -> str:
+    """The innermost few, and the outermost, which is likeliest to be the user's own."""
+    lines = [f"from {place(f.filename, 1)['file']}:{f.lineno}" for f in reversed(frames)]
+    return "\n".join(lines[:9] + lines[9:][-1:])
+
+
 def missing_package(name: str, **fields: Any) -> Failure:
     python = sys.executable
     return Failure(
@@ -55,13 +61,19 @@ def missing_package(name: str, **fields: Any) -> Failure:
     )
 
 
+def wrong_declaration(message: str, hint: str = "", name: str = "") -> Failure:
+    """The manifest is at fault. `name` is that of the entry to point at."""
+    return Failure("declaration", message, hint=hint, declaration=name)
+
+
 def describe_exception(error: BaseException) -> Message:
     frames = _user_frames(error)
     where = place(frames[-1].filename, frames[-1].lineno or 1) if frames else {}
     if isinstance(error, ModuleNotFoundError) and error.name in _EXTRAS:
         error = missing_package(error.name)
     if isinstance(error, Failure):
-        return {**where, **error.fields}
+        is_placed = "file" in error.fields
+        return {**where, "details": "" if is_placed else _callers(frames[:-1]), **error.fields}
 
     message = f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
     if isinstance(error, SyntaxError) and error.filename and error.lineno:
@@ -70,8 +82,7 @@ def describe_exception(error: BaseException) -> Message:
     else:
         frames = frames[:-1]
     summary, _, rest = message.partition("\n")
-    callers = [f"from {place(f.filename, 1)['file']}:{f.lineno}" for f in reversed(frames)]
-    details = "\n".join([rest, *callers[:10]])
+    details = f"{rest}\n{_callers(frames)}"
     if not where:
         details = "".join(traceback.format_exception(error)[-6:])
     return {"kind": "python", "message": summary, "details": details, **where}

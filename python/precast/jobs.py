@@ -30,13 +30,18 @@ def _load_triton() -> None:
     versions.warm_up()
 
 
+def _load_torch() -> None:
+    importlib.import_module("torch")
+    importlib.import_module("precast.trace.job")
+
+
 def steps_for(request: Message, with_torch: bool) -> list[Step]:
     if "source" not in request:
         return []
     source, target = request["source"], request["target"]
     steps = [Step("triton", _load_triton)]
-    if with_torch:
-        steps.append(Step("torch", partial(importlib.import_module, "torch")))
+    if with_torch or request.get("needs_torch"):
+        steps.append(Step("torch", _load_torch))
     steps.append(Step(json.dumps(target), partial(stand_in.install, target)))
     if "file" in source:
         return [*steps, Step(source["file"], partial(sources.import_file, source["file"]))]
@@ -73,6 +78,11 @@ def _examine_packages() -> Message:
 def run(request: Message, recorder: Recorder) -> Message:
     if request["job"] == "doctor":
         return _examine_packages()
+
+    if request["job"] == "function.trace":
+        from precast.trace.job import trace_function
+
+        return trace_function(request)
 
     import tempfile
 

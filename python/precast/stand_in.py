@@ -13,6 +13,7 @@ from precast.channel import Message
 
 _MEMORY_BYTES = 80 << 30
 _REGISTERS = 65536
+_sm_count_holders: list[tuple[dict[str, Any], str]] = []
 
 
 def gpu_target(target: Message) -> Any:
@@ -44,6 +45,7 @@ class _TritonDriver:
             "mem_clock_rate": 1_500_000,
             "mem_bus_width": 5120,
         }
+        _sm_count_holders.append((properties, "multiprocessor_count"))
         self.utils = SimpleNamespace(get_device_properties=_constantly(properties))
         self.is_active = _constantly(True)
         self.get_current_target = _constantly(gpu_target(target))
@@ -102,6 +104,7 @@ def _answer_for_torch(torch: Any, target: Message) -> None:
         is_integrated=0,
         is_multi_gpu_board=0,
     )
+    _sm_count_holders.append((vars(properties), "multi_processor_count"))
     answers = {
         "is_available": True,
         "is_bf16_supported": True,
@@ -123,6 +126,12 @@ def _answer_for_torch(torch: Any, target: Message) -> None:
     # Libraries tell the vendors apart by these, whichever build of PyTorch is installed.
     torch.version.hip = (torch.version.hip or "7.0.0") if is_hip else None
     torch.version.cuda = None if is_hip else (torch.version.cuda or "13.0")
+
+
+def set_sm_count(count: Any) -> None:
+    """A traced function is given the count of the device that a call will run on."""
+    for table, key in _sm_count_holders:
+        table[key] = count
 
 
 def install(target: Message) -> None:

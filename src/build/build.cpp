@@ -14,10 +14,14 @@ namespace {
 
 class Builder {
  public:
-  Builder(const Project& project, const BuildOptions& options, const SessionOptions& session_options,
-          Console& console)
-      : project_(project), options_(options), console_(console), session_(project, session_options, console),
-        out_(fs::absolute(options.out.empty() ? project.folder / "build" : options.out).lexically_normal()),
+  Builder(const Project& project, const BuildOptions& options,
+          const SessionOptions& session_options, Console& console)
+      : project_(project),
+        options_(options),
+        console_(console),
+        session_(project, session_options, console),
+        out_(fs::absolute(options.out.empty() ? project.folder / "build" : options.out)
+                 .lexically_normal()),
         record_path_(out_ / ".precast" / (project.manifest.name + ".record")) {}
 
   BuildReport run() {
@@ -44,26 +48,29 @@ class Builder {
  private:
   [[nodiscard]] std::string configuration_key() const {
     return cache::make_key(
-        "build",
-        {{"tool", {tool_version(), cache::stat_signature(tool_path())}},
-         {"manifest", {project_.manifest_path.string(), project_.manifest_digest}},
-         {"targets", map_to_strings(project_.manifest.targets, [](const Target* t) { return t->name; })},
-         {"python", options_.has_kernels ? worker::python_identity() : Json()},
-         {"toolchain", options_.is_sources_only ? Json() : toolchain_.identity()}});
+        "build", {{"tool", {tool_version(), cache::stat_signature(tool_path())}},
+                  {"manifest", {project_.manifest_path.string(), project_.manifest_digest}},
+                  {"targets", map_to_strings(project_.manifest.targets,
+                                             [](const Target* t) { return t->name; })},
+                  {"python", options_.has_kernels ? worker::python_identity() : Json()},
+                  {"toolchain", options_.is_sources_only ? Json() : toolchain_.identity()}});
   }
 
   Record rebuild(const std::string& key) {
-    const Library library =
-        options_.has_kernels ? session_.compile_library() : manifest::declared_library(project_.manifest);
+    const Library library = options_.has_kernels ? session_.compile_library()
+                                                 : manifest::declared_library(project_.manifest);
     const fs::path runtime = resource_folder("runtime");
 
     Record record{session_.results().saw_changing_input() ? "" : key};
     Strings inputs(session_.results().inputs().begin(), session_.results().inputs().end());
-    for (const fs::directory_entry& header : fs::directory_iterator(runtime)) inputs.push_back(header.path());
+    for (const fs::directory_entry& header : fs::directory_iterator(runtime))
+      inputs.push_back(header.path());
     for (const std::string& path : inputs) record.inputs[path] = session_.fingerprints().of(path);
-    for (const Diagnostic& warning : session_.warnings()) record.warnings.push_back(render(warning));
+    for (const Diagnostic& warning : session_.warnings())
+      record.warnings.push_back(render(warning));
     for (const Program& program : library.programs) {
-      for (const auto& [target, variants] : program.variants) record.variant_count += variants.size();
+      for (const auto& [target, variants] : program.variants)
+        record.variant_count += variants.size();
     }
 
     emit::FileSet files = emit::emit_sources(library, runtime);
@@ -77,7 +84,8 @@ class Builder {
   }
 
   emit::FileSet compile(const Library& library, const emit::FileSet& sources) {
-    Json ingredients{{"toolchain", toolchain_.identity()}, {"tool", cache::stat_signature(tool_path())}};
+    Json ingredients{{"toolchain", toolchain_.identity()},
+                     {"tool", cache::stat_signature(tool_path())}};
     for (const auto& [path, bytes] : sources) ingredients["sources"][path] = sha256(bytes);
     const std::string key = cache::make_key("library", ingredients);
 
@@ -98,14 +106,15 @@ class Builder {
     const std::optional<Record> previous = read_record(record_path_);
     write_files(out_, files);
     for (const auto& [path, bytes] : files) {
-record.outputs[path] = cache::fingerprint_of_output(out_ / path, bytes);
-}
+      record.outputs[path] = cache::fingerprint_of_output(out_ / path, bytes);
+    }
     if (previous) {
       for (const auto& [path, file] : previous->outputs) {
         // Only what a build wrote, and nobody has edited since.
         const bool is_ours = !path.starts_with('/') && path.find("..") == std::string::npos &&
                              cache::Fingerprints::is_unchanged(out_ / path, file);
-        if (std::error_code ignored; is_ours && !files.contains(path)) fs::remove(out_ / path, ignored);
+        if (std::error_code ignored; is_ours && !files.contains(path))
+          fs::remove(out_ / path, ignored);
       }
     }
     write_record(record_path_, record);
@@ -117,8 +126,8 @@ record.outputs[path] = cache::fingerprint_of_output(out_ / path, bytes);
       for (const auto& [path, file] : record.inputs) {
         if (!file.digest.empty()) inputs.push_back(path);
       }
-      const fs::path target =
-          options_.stamp.empty() ? out_ / record.outputs.rbegin()->first : fs::absolute(options_.stamp);
+      const fs::path target = options_.stamp.empty() ? out_ / record.outputs.rbegin()->first
+                                                     : fs::absolute(options_.stamp);
       write_file_if_changed(options_.depfile, depfile_text(target, inputs));
     }
     if (!options_.stamp.empty()) write_file(options_.stamp, "");

@@ -18,7 +18,8 @@ Targets targets_from_arguments(const Strings& arguments) {
 
 Project open_project(const fs::path& place, const Strings& targets) {
   std::error_code ignored;
-  const fs::path path = fs::absolute(fs::is_regular_file(place, ignored) ? place : place / "precast.toml");
+  const fs::path path =
+      fs::absolute(fs::is_regular_file(place, ignored) ? place : place / "precast.toml");
   if (!fs::is_regular_file(path, ignored)) {
     throw wrong_input({}, fmt::format("there is no {}", display_path(path)),
                       "name the manifest's folder with -C, or start a project with `precast init`");

@@ -40,7 +40,8 @@ std::string escape_for_make(const std::string& path) {
 bool Record::is_current(const std::string& wanted_key, const fs::path& folder) const {
   const auto is_unchanged = [&](const auto& entry) {
     const std::string& path = entry.first;
-    return cache::Fingerprints::is_unchanged(path.starts_with('/') ? path : (folder / path).string(), entry.second);
+    return cache::Fingerprints::is_unchanged(
+        path.starts_with('/') ? path : (folder / path).string(), entry.second);
   };
   return key == wanted_key && std::all_of(inputs.begin(), inputs.end(), is_unchanged) &&
          std::all_of(outputs.begin(), outputs.end(), is_unchanged);
@@ -50,7 +51,8 @@ std::optional<Record> read_record(const fs::path& path) {
   const std::string text = try_read_file(path).value_or("");
   FieldReader fields(text);
   if (fields.next() != record_format) return std::nullopt;
-  if (const std::string digest = fields.next(); digest != sha256(fields.rest())) return std::nullopt;
+  if (const std::string digest = fields.next(); digest != sha256(fields.rest()))
+    return std::nullopt;
 
   Record record{fields.next()};
   record.variant_count = std::stoul(fields.next());
@@ -70,8 +72,10 @@ void write_record(const fs::path& path, const Record& record) {
   std::string body;
   add_fields(body, {record.key, std::to_string(record.variant_count)});
   for (const std::string& warning : record.warnings) add_fields(body, {"warning", warning});
-  for (const auto& [kind, files] : {std::pair{"input", &record.inputs}, {"output", &record.outputs}}) {
-    for (const auto& [name, file] : *files) add_fields(body, {kind, name, file.digest, file.signature});
+  for (const auto& [kind, files] :
+       {std::pair{"input", &record.inputs}, {"output", &record.outputs}}) {
+    for (const auto& [name, file] : *files)
+      add_fields(body, {kind, name, file.digest, file.signature});
   }
   std::string text;
   add_fields(text, {record_format, sha256(body)});

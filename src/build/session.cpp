@@ -8,7 +8,9 @@ namespace {
 
 size_t processor_count() {
   cpu_set_t allowed{};
-  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? static_cast<size_t>(CPU_COUNT(&allowed)) : 1;
+  return sched_getaffinity(0, sizeof allowed, &allowed) == 0
+             ? static_cast<size_t>(CPU_COUNT(&allowed))
+             : 1;
 }
 
 worker::Settings worker_settings(const Project& project, const SessionOptions& options) {
@@ -19,7 +21,7 @@ worker::Settings worker_settings(const Project& project, const SessionOptions& o
           options.jobs > 0 ? options.jobs : processor_count()};
 }
 
-Diagnostic summary_of(const frontend::triton::Result& result, const Library& library) {
+Diagnostic summary_of(const frontend::Result& result, const Library& library) {
   Strings lines;
   size_t failures = 0;
   for (const Program& program : library.programs) {
@@ -50,14 +52,16 @@ Library Session::compile_library() {
   const manifest::Manifest& manifest = project_.manifest;
   for (const Text& folder : manifest.python.path) {
     if (std::error_code ignored; !fs::exists(project_.folder / folder.value, ignored)) {
-      throw wrong_input(folder.location,
-                        fmt::format("there is no folder {}", display_path(project_.folder / folder.value)),
-                        "paths are relative to the manifest's folder");
+      throw wrong_input(
+          folder.location,
+          fmt::format("there is no folder {}", display_path(project_.folder / folder.value)),
+          "paths are relative to the manifest's folder");
     }
   }
-  frontend::triton::Result result =
-      frontend::triton::build_programs({&manifest, project_.folder, project_.has_all_targets}, runner_);
-  Library library{manifest.name, manifest.abi_version, manifest.targets, std::move(result.programs)};
+  frontend::Result result =
+      frontend::build_programs({&manifest, project_.folder, project_.has_all_targets}, runner_);
+  Library library{manifest.name, manifest.abi_version, manifest.targets,
+                  std::move(result.programs)};
   if (result.diagnostics.has_failed()) {
     result.diagnostics.add(Error(ExitStatus::failed, {summary_of(result, library)}));
     result.diagnostics.throw_if_failed();

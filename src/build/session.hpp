@@ -2,7 +2,7 @@
 #pragma once
 
 #include "build/project.hpp"
-#include "frontend/triton/front_end.hpp"
+#include "frontend/front_end.hpp"
 
 namespace precast::build {
 

@@ -2,6 +2,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
+#include "expr/reasoning.hpp"
 #include "manifest/entry_points.hpp"
 #include "program/verdict.hpp"
 
@@ -10,15 +11,13 @@ namespace {
 
 using Outcome = Consideration::Outcome;
 
-// Leaves only that entry point's kernel in the project, so that no other is compiled.
+// Leaves only that entry point in the project, so that no other is compiled.
 Program narrow_to(build::Project& project, const std::string& symbol) {
   Strings symbols;
   for (const manifest::EntryPoint& entry : manifest::list_entry_points(project.manifest)) {
     symbols.push_back(project.manifest.name + "_" + entry.program.name);
     if (symbol != symbols.back() && symbol != entry.program.name) continue;
-    manifest::KernelSpec kernel = *entry.kernel;
-    for (auto& [variable, choices] : kernel.types) choices = {entry.types.at(variable.value)};
-    project.manifest.kernels = {std::move(kernel)};
+    project.manifest = manifest::narrowed_to(project.manifest, entry);
     return entry.program;
   }
   throw wrong_input({}, fmt::format("there is no entry point `{}`", symbol),
@@ -53,6 +52,9 @@ expr::Values read_values(const Program& program, const Strings& assignments) {
   for (const Parameter& parameter : program.parameters) {
     variables[parameter.name] = parameter.variable();
     if (parameter.type.is_pointer) values[parameter.name] = aligned_address;
+    if (!parameter.is_dimension) continue;
+    const expr::Range range = expr::range_under(Expr::of(parameter.variable()), program.domain);
+    if (range.is_point()) values[parameter.name] = range.low;
   }
   for (const std::string& assignment : assignments) {
     const Text text = Text::standalone("argument", assignment);
@@ -80,12 +82,9 @@ std::string name_of(Outcome outcome) {
 }
 
 Json explain_target(const Program& program, const Target& target, expr::Values values) {
-  static const std::vector<Variant> none;
   values.try_emplace("sm_count", int64_t{target.sm_count});
   values.try_emplace(device_shared_memory().text(), int64_t{target.shared_bytes});
-  const auto variants = program.variants.find(&target);
-  const Verdict verdict =
-      judge_call(variants != program.variants.end() ? variants->second : none, values);
+  const Verdict verdict = judge_call(program, target, values);
 
   Json json{{"target", target.name}, {"status", verdict.status}, {"candidates", Json::array()}};
   for (const Consideration& considered : verdict.considered) {
@@ -95,7 +94,7 @@ Json explain_target(const Program& program, const Target& target, expr::Values v
     if (considered.outcome != Outcome::taken) continue;
     json.update({{"chosen", considered.variant->name},
                  {"grids", considered.grids},
-                 {"settings", considered.variant->settings}});
+                 {"settings", considered.variant->settings()}});
   }
   for (const DroppedVariant& dropped : program.dropped) {
     if (dropped.target != &target) continue;

@@ -18,9 +18,19 @@ Json step_json(const Step& step) {
   }
   const auto& launch = std::get<Launch>(step);
   const Kernel& kernel = *launch.kernel;
+  Json arguments = Json::array();
+  for (const Argument& argument : launch.arguments) {
+    const auto* value = std::get_if<ValueArgument>(&argument);
+    const auto* map = std::get_if<TensorMapArgument>(&argument);
+    arguments.push_back({{"name", value != nullptr ? value->name : map->name},
+                         {"type", value != nullptr ? value->type.name() : "tensor map"},
+                         {"value", (value != nullptr ? value->value : map->base).text()}});
+  }
   return {{"kind", "launch"},
+          {"arguments", arguments},
           {"function", kernel.function},
           {"grid", map_to_strings(launch.grid, [](const Expr& size) { return size.text(); })},
+          {"settings", launch.settings},
           {"block", kernel.block},
           {"cluster", kernel.cluster},
           {"shared_bytes", kernel.shared_bytes},
@@ -31,6 +41,7 @@ Json step_json(const Step& step) {
 
 Json program_json(const Library& library, const Program& program) {
   Json json{{"symbol", library.symbol(program)},
+            {"domain", expr::all_of(program.domain).text()},
             {"parameters", Json::array()},
             {"variants", Json::array()},
             {"dropped", Json::array()}};
@@ -44,10 +55,16 @@ Json program_json(const Library& library, const Program& program) {
     for (const Variant& variant : variants) {
       Json steps = Json::array();
       for (const Step& step : variant.steps) steps.push_back(step_json(step));
-      json["variants"].push_back({{"target", target->name},
+      Json temporaries = Json::array();
+      for (const Temporary& temporary : variant.temporaries) {
+        temporaries.push_back({{"name", temporary.name}, {"bytes", temporary.bytes.text()}});
+      }
+      json["variants"].push_back({{"temporaries", temporaries},
+                                  {"refusal", variant.refusal},
+                                  {"target", target->name},
                                   {"name", variant.name},
                                   {"guard", expr::all_of(variant.guard).text()},
-                                  {"settings", variant.settings},
+                                  {"settings", variant.settings()},
                                   {"steps", steps}});
     }
   }
@@ -58,25 +75,34 @@ Json program_json(const Library& library, const Program& program) {
   return json;
 }
 
+// A function's variant has a row of its own, with one below it for each launch.
+void add_variant_rows(const Program& program, const Target& target, const Variant& variant,
+                      std::vector<Strings>& rows) {
+  const std::string when = variant.guard.empty() ? "always" : expr::all_of(variant.guard).text();
+  const std::string note = variant.refusal.empty() ? when : "returns 1002: " + variant.refusal;
+  if (program.is_function)
+    rows.push_back({std::string(target.name), variant.name, "", "", "", "", note});
+  for (const Launch* launch : launches_of(variant)) {
+    const Kernel& kernel = *launch->kernel;
+    rows.push_back({program.is_function ? "" : std::string(target.name),
+                    program.is_function ? "  " + kernel.function : variant.name,
+                    std::to_string(kernel.block[0] * kernel.block[1] * kernel.block[2]),
+                    std::to_string(kernel.shared_bytes), std::to_string(kernel.registers),
+                    std::to_string(kernel.image.size()), program.is_function ? "" : when});
+  }
+}
+
 void print_program(const Library& library, const Program& program) {
   const Strings parameters = map_to_strings(program.parameters, [](const Parameter& parameter) {
     return fmt::format("{}: {}{}", parameter.name, parameter.type.name(),
                        parameter.is_optional ? "?" : "");
   });
   print_line(fmt::format("\n{}({})", library.symbol(program), join(parameters, ", ")));
+  if (!program.domain.empty()) print_line("  for " + expr::all_of(program.domain).text());
   std::vector<Strings> rows{
       {"target", "variant", "threads", "shared", "registers", "bytes", "when"}};
   for (const auto& [target, variants] : program.variants) {
-    for (const Variant& variant : variants) {
-      for (const Launch* launch : launches_of(variant)) {
-        const Kernel& kernel = *launch->kernel;
-        rows.push_back({std::string(target->name), variant.name,
-                        std::to_string(kernel.block[0] * kernel.block[1] * kernel.block[2]),
-                        std::to_string(kernel.shared_bytes), std::to_string(kernel.registers),
-                        std::to_string(kernel.image.size()),
-                        variant.guard.empty() ? "always" : expr::all_of(variant.guard).text()});
-      }
-    }
+    for (const Variant& variant : variants) add_variant_rows(program, *target, variant, rows);
   }
   for (const DroppedVariant& dropped : program.dropped) {
     rows.push_back({std::string(dropped.target->name), dropped.name, "dropped: " + dropped.reason});

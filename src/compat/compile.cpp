@@ -7,6 +7,7 @@
 #include "emit/code.hpp"
 #include "emit/source.hpp"
 #include "expr/print.hpp"
+#include "frontend/triton/front_end.hpp"
 
 namespace precast::compat {
 namespace {
@@ -156,8 +157,8 @@ std::string wrapper_text(const Specialization& specialization) {
 
 // Nobody asked for the default targets, so one that the kernel cannot be built for is left out.
 void drop_failing_targets(build::Project& project, build::Session& session, Console& console) {
-  const frontend::triton::Result trial =
-      frontend::triton::build_programs({&project.manifest, project.folder}, session.runner());
+  const frontend::Result trial =
+      frontend::build_programs({&project.manifest, project.folder}, session.runner());
   Targets& targets = project.manifest.targets;
   if (trial.failed.size() == targets.size()) return;
   for (const auto& [program, target] : trial.failed) {

@@ -67,11 +67,12 @@ std::string block_comment(const Strings& lines) {
   return comment + " */\n";
 }
 
-Strings c_parameter_names(const std::vector<Parameter>& parameters) {
+Strings c_parameter_names(const std::vector<Parameter>& parameters, const Strings& also_taken) {
   std::set<std::string> used;
   for (const Parameter& parameter : parameters) used.insert(parameter.name);
   return map_to_strings(parameters, [&](const Parameter& parameter) {
-    if (!is_taken_name(parameter.name)) return parameter.name;
+    if (!is_taken_name(parameter.name) && !contains(also_taken, parameter.name))
+      return parameter.name;
     std::string name =
         parameter.name.starts_with('_') ? "arg" + parameter.name : parameter.name + "_";
     while (!used.insert(name).second) name += "_";
@@ -85,6 +86,27 @@ Strings c_parameter_declarations(const std::vector<Parameter>& parameters, const
     declarations.push_back(parameters[i].type.c_name() + " " + names[i]);
   }
   return declarations;
+}
+
+Prototype prototype_of(const Program& program, const Strings& names) {
+  Strings declarations = c_parameter_declarations(program.parameters, names);
+  Strings passed = names;
+  if (program.is_function) {
+    declarations.insert(declarations.end(), {"void* workspace", "size_t workspace_bytes"});
+    passed.insert(passed.end(), {"workspace", "workspace_bytes"});
+  }
+  const std::string rest = join(declarations, ", ");
+  declarations.insert(declarations.begin(), "void* stream");
+  passed.insert(passed.begin(), "stream");
+  return {join(declarations, ", "), join(passed, ", "), rest};
+}
+
+std::string dimension_declarations(const Program& program, const Strings& names) {
+  std::string list;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (program.parameters[i].is_dimension) list += "int64_t " + names[i] + ", ";
+  }
+  return list;
 }
 
 void CodeWriter::close(std::string_view after) {

@@ -17,9 +17,20 @@ std::string comment_text(std::string_view text);
 std::string block_comment(const Strings& lines);
 
 // The parameters' names in a header: their own, unless C, C++ or a common macro has taken one.
-Strings c_parameter_names(const std::vector<Parameter>& parameters);
+Strings c_parameter_names(const std::vector<Parameter>& parameters, const Strings& also_taken = {});
 // Such as "const float* x", for each parameter.
 Strings c_parameter_declarations(const std::vector<Parameter>& parameters, const Strings& names);
+
+// An entry point's parameter list, with the stream and any workspace.
+struct Prototype {
+  std::string declarations;
+  std::string names;
+  std::string declarations_without_stream;
+};
+
+Prototype prototype_of(const Program& program, const Strings& names);
+// Each dimension's declaration, with a comma after it.
+std::string dimension_declarations(const Program& program, const Strings& names);
 
 class CodeWriter {
  public:

@@ -1,5 +1,6 @@
 #include "emit/entry_point.hpp"
 
+#include "emit/function_helpers.hpp"
 #include "emit/steps.hpp"
 #include "program/decision_tree.hpp"
 
@@ -71,6 +72,10 @@ class DispatchWriter {
   }
 
   void write_take(const Variant& variant) {
+    if (!variant.refusal.empty()) {
+      return choices_.line("return rt_fail(call, RT_NO_VARIANT, {}, NULL);",
+                           string_literal(variant.refusal));
+    }
     std::string kernels;
     for (const Launch* launch : launches_of(variant)) {
       kernels += fmt::format(", {}", kernels_.index_of(*launch->kernel));
@@ -150,6 +155,7 @@ void EntryPointWriter::write_functions(const KernelTable& kernels, CodeWriter& o
   out.blank();
   out.open("static int {0}_call(RtCall* call, const {0}_arguments* args)", prefix_);
   out.line("RT_TRY(rt_begin(call, {}, args));", index_);
+  write_domain_checks(program_, program_.domain, out);
   for (size_t i = 0; i < library_.targets.size(); ++i) {
     if (!program_.variants.contains(library_.targets[i])) continue;
     out.line("if (call->target == {}) return {}_on_{}(call, args);", i, prefix_,
@@ -158,28 +164,29 @@ void EntryPointWriter::write_functions(const KernelTable& kernels, CodeWriter& o
   out.line("return rt_no_variant(call);");
   out.close();
   write_interface(out);
+  if (program_.is_function) write_function_helpers(library_, index_, prefix_, out);
 }
 
 void EntryPointWriter::write_interface(CodeWriter& out) const {
-  Strings names = map_to_strings(program_.parameters, member_name);
-  Strings declarations = c_parameter_declarations(program_.parameters, names);
-  names.insert(names.begin(), "stream");
-  declarations.insert(declarations.begin(), "void* stream");
+  const Strings members = map_to_strings(program_.parameters, member_name);
+  const Prototype prototype = prototype_of(program_, members);
   const std::string symbol = library_.symbol(program_);
   const std::string fallback_type = fmt::format("{}_rt_{}_fn", library_.name, program_.name);
   const auto open_function = [&](std::string_view suffix) {
     out.blank();
-    out.open("RT_EXPORT int {}{}({})", symbol, suffix, join(declarations, ", "));
-    out.line("const {}_arguments args = {{{}}};", prefix_, join(names, ", "));
+    out.open("RT_EXPORT int {}{}({})", symbol, suffix, prototype.declarations);
+    out.line("const {}_arguments args = {{{}}};", prefix_,
+             arguments_initializer(program_, "stream"));
     out.line("RtCall call;");
     out.line("rt_start(&call, stream);");
+    if (program_.is_function) out.line("call.lent = rt_lent(workspace, workspace_bytes);");
   };
 
   open_function("");
   out.line("RtFallback fallback = {{NULL, NULL}};");
   out.line("const int status = rt_finish(&call, {}_call(&call, &args), &fallback);", prefix_);
   out.line("if (fallback.function == NULL) return status;");
-  out.line("return (({})fallback.function)(fallback.user, {});", fallback_type, join(names, ", "));
+  out.line("return (({})fallback.function)(fallback.user, {});", fallback_type, prototype.names);
   out.close();
 
   open_function("_supported");

@@ -70,6 +70,23 @@ const char* @lib@_rt_last_missed_hint(const char* entry);
 void @lib@_rt_unload(void);
 )header";
 
+constexpr std::string_view handles = R"header(
+/*
+ * A function's temporaries lie in `workspace`, which is 256-byte aligned and at least as large as
+ * its `_workspace` or `_workspace_max` says. Calls on one stream can share it. If it is NULL, the
+ * library takes stream-ordered memory itself.
+ */
+
+/** A call with its arguments fixed, as a graph. It is for one device, and one thread at a time. */
+typedef struct @lib@_rt_handle @lib@_rt_handle;
+
+/** Enqueues the bound call, on any stream of the handle's device. */
+int @lib@_rt_run(@lib@_rt_handle* handle, void* stream);
+
+/** Frees a handle, or does nothing for NULL. If it has its own workspace, this waits for its runs. */
+void @lib@_rt_destroy(@lib@_rt_handle* handle);
+)header";
+
 constexpr std::string_view closing = R"(
 #ifdef __cplusplus
 }
@@ -79,6 +96,7 @@ constexpr std::string_view closing = R"(
 )";
 
 std::string describe_parameter(const Parameter& parameter) {
+  if (!parameter.note.empty()) return parameter.note + (parameter.is_optional ? ", or NULL" : "");
   std::string text = parameter.type.name();
   if (!parameter.choices.empty()) {
     constexpr size_t most_listed = 32;
@@ -99,11 +117,33 @@ std::string describe_parameter(const Parameter& parameter) {
   return text;
 }
 
+void declare_function_helpers(const Library& library, const Program& program, const Strings& names,
+                              CodeWriter& out) {
+  const std::string symbol = library.symbol(program);
+  const std::string dimensions = dimension_declarations(program, names);
+  const Prototype prototype = prototype_of(program, names);
+  out.blank();
+  out.line(
+      "/** The workspace that is enough for these sizes, on any device. It needs no driver. */");
+  out.line("int {}_workspace({}size_t* bytes);", symbol, dimensions);
+  out.line("/** The same for all sizes up to these. */");
+  out.line("int {}_workspace_max({}size_t* bytes);", symbol, dimensions);
+  out.blank();
+  out.line(
+      "/** Fixes a call for the stream's device, and runs nothing. On failure `*handle` is NULL. "
+      "*/");
+  out.line("int {}_bind({}, {}_rt_handle** handle);", symbol, prototype.declarations, library.name);
+  out.line(
+      "/** Gives a handle other arguments, for the runs to come. On failure it keeps the old. */");
+  out.line("int {}_rebind({}_rt_handle* handle, {});", symbol, library.name,
+           prototype.declarations_without_stream);
+}
+
 void declare_entry_point(const Library& library, const Program& program, CodeWriter& out) {
-  const Strings names = c_parameter_names(program.parameters);
-  Strings declarations = c_parameter_declarations(program.parameters, names);
-  declarations.insert(declarations.begin(), "void* stream");
-  const std::string list = join(declarations, ", ");
+  const Strings ours =
+      program.is_function ? Strings{"workspace", "workspace_bytes", "bytes", "handle"} : Strings{};
+  const Strings names = c_parameter_names(program.parameters, ours);
+  const std::string list = prototype_of(program, names).declarations;
   const std::string symbol = library.symbol(program);
 
   Strings comment = program.description;
@@ -125,6 +165,7 @@ void declare_entry_point(const Library& library, const Program& program, CodeWri
   out.line("typedef int (*{}_rt_{}_fn)(void* user, {});", library.name, program.name, list);
   out.line("int {}_set_fallback({}_rt_{}_fn fallback, void* user);", symbol, library.name,
            program.name);
+  if (program.is_function) declare_function_helpers(library, program, names, out);
 }
 
 }  // namespace
@@ -134,6 +175,7 @@ std::string emit_header(const Library& library) {
   head = replace_all(head, "@LIB@", to_upper(library.name));
   CodeWriter out;
   out.append(replace_all(head, "@abi@", std::to_string(library.abi_version)));
+  if (library.has_functions()) out.append(replace_all(std::string(handles), "@lib@", library.name));
   for (const Program& program : library.programs) declare_entry_point(library, program, out);
   out.append(closing);
   return out.text();

@@ -31,6 +31,7 @@ std::string runtime_text(const Library& library, const fs::path& runtime_folder)
   std::string text = uses_hip ? "#define RT_USE_HIP\n" : "";
   std::set<fs::path> pasted;
   paste_header(runtime_folder / "runtime.h", uses_hip, pasted, text);
+  if (library.has_functions()) paste_header(runtime_folder / "handles.h", uses_hip, pasted, text);
   return text;
 }
 
@@ -89,6 +90,14 @@ RT_EXPORT const char* @lib@_rt_last_missed_hint(const char* entry) {
 }
 )";
 
+constexpr std::string_view handle_functions = R"(
+RT_EXPORT void @lib@_rt_destroy(@lib@_rt_handle* handle) { rt_destroy((RtHandle*)handle); }
+
+RT_EXPORT int @lib@_rt_run(@lib@_rt_handle* handle, void* stream) {
+  return rt_run((RtHandle*)handle, stream);
+}
+)";
+
 std::string library_text(const Library& library, const KernelTable& kernels, Embedding embedding) {
   CodeWriter out;
   out.blank();
@@ -100,6 +109,8 @@ std::string library_text(const Library& library, const KernelTable& kernels, Emb
   write_tables(library, entries, kernels.size(), out);
   for (const EntryPointWriter& entry : entries) entry.write_functions(kernels, out);
   out.append(replace_all(std::string(library_functions), "@lib@", library.name));
+  if (library.has_functions())
+    out.append(replace_all(std::string(handle_functions), "@lib@", library.name));
   out.blank();
   out.line("RT_EXPORT int {}_abi_version(void) {{ return {}; }}", library.name,
            library.abi_version);

@@ -1,7 +1,9 @@
 #include "emit/steps.hpp"
 
-#include "emit/code.hpp"
+#include <set>
+
 #include "program/checks.hpp"
+#include "program/workspace.hpp"
 
 namespace precast::emit {
 namespace {
@@ -22,10 +24,10 @@ std::string storage_type(const ValueType& type) {
 class BodyWriter {
  public:
   BodyWriter(const Program& program, const Variant& variant)
-      : variant_(variant), names_(code_names(program)) {}
+      : program_(program), variant_(variant), names_(code_names(program)) {}
 
   std::string write() {
-    for (const Step& step : variant_.steps) write_checks(size_checks(step), checks_);
+    for (const Step& step : variant_.steps) write_size_checks(size_checks(step));
     size_t launches = 0;
     for (const Launch* launch : launches_of(variant_)) write_grid(*launch, launches++);
     write_temporaries();
@@ -37,8 +39,11 @@ class BodyWriter {
       if (const auto* copy = std::get_if<Copy>(&step)) write_copy(*copy, i);
     }
     checks_.line("if (call->is_query) return RT_OK;");
-    if (!variant_.temporaries.empty())
-      loads_.line("RT_TRY(rt_take_workspace(call, workspace_bytes));");
+    if (!variant_.temporaries.empty()) {
+      loads_.line("uint64_t workspace = {};", program_.is_function ? "call->lent.address" : "0");
+      loads_.line(
+          "if (workspace == 0) RT_TRY(rt_take_workspace(call, workspace_bytes, &workspace));");
+    }
     steps_.line("return RT_OK;");
 
     std::string body;
@@ -59,7 +64,7 @@ class BodyWriter {
   }
 
   [[nodiscard]] std::string rebased(const std::string& local, const Expr& address) const {
-    return is_in_workspace(address) ? "call->workspace + " + local : local;
+    return is_in_workspace(address) ? "workspace + " + local : local;
   }
 
   void check_fault(const Expr& e) {
@@ -67,19 +72,11 @@ class BodyWriter {
       checks_.line("RT_TRY(rt_check_fault(call, {}));", string_literal(e.text()));
   }
 
-  void write_checks(const std::vector<Check>& checks, CodeWriter& out) {
-    for (const Check& check : checks) {
-      const std::string subject = string_literal(check.subject);
-      if (check.wants_multiple_of_16) {
-        out.line("RT_TRY(rt_check_multiple_of_16(call, (uint64_t){}, {}));", code(check.value),
-                 subject);
-      } else if (check.lowest == 0 && check.highest == INT64_MAX) {
-        out.line("RT_TRY(rt_check_size(call, {}, {}));", code(check.value), subject);
-      } else {
-        out.line("RT_TRY(rt_check_range(call, {}, {}, {}, {}));", code(check.value),
-                 expr::integer_code(check.lowest), expr::integer_code(check.highest), subject);
-      }
-    }
+  // Steps often share a size, and once is enough outside a launch's own block.
+  void write_size_checks(std::vector<Check> checks) {
+    std::erase_if(checks,
+                  [&](const Check& check) { return !checked_.insert(check.value.text()).second; });
+    write_checks(checks, names_, checks_);
   }
 
   void write_grid(const Launch& launch, size_t n) {
@@ -95,15 +92,19 @@ class BodyWriter {
 
   void write_temporaries() {
     if (variant_.temporaries.empty()) return;
-    checks_.line("int64_t workspace_bytes = 0;");
     for (const Temporary& temporary : variant_.temporaries) {
-      write_checks(
-          {{subject_of("the size of " + temporary.name, temporary.bytes), temporary.bytes}},
-          checks_);
-      checks_.line("const uint64_t {} = rt_reserve(call, &workspace_bytes, {});",
-                   temporary_name(temporary.name), code(temporary.bytes));
+      write_size_checks(
+          {{subject_of("the size of " + temporary.name, temporary.bytes), temporary.bytes}});
+    }
+    checks_.line("int64_t workspace_bytes = 0;");
+    write_layout(variant_.temporaries, names_, checks_);
+    for (size_t i = 0; i < variant_.temporaries.size(); ++i) {
+      checks_.line("const uint64_t {} = (uint64_t)place{}.start;",
+                   temporary_name(variant_.temporaries[i].name), i);
     }
     checks_.line("RT_TRY(rt_check_fault(call, \"the workspace's size\"));");
+    if (program_.is_function)
+      checks_.line("RT_TRY(rt_check_lent_workspace(call, workspace_bytes));");
   }
 
   [[nodiscard]] std::string value_code(const ValueArgument& argument) const {
@@ -128,7 +129,7 @@ class BodyWriter {
       }
     }
     checks_.open("if (!grid{}.is_empty)", n);
-    write_checks(argument_checks(launch), checks_);
+    write_checks(argument_checks(launch), names_, checks_);
     for (size_t i = 0; i < launch.arguments.size(); ++i) {
       std::visit([&](const auto& argument) { write_argument(argument, locals[i], n); },
                  launch.arguments[i]);
@@ -149,7 +150,7 @@ class BodyWriter {
     checks_.line("{} = {};", local, value_code(argument));
     // An integer that is computed has been through a range check.
     if (argument.value.type() != expr::Type::integer) check_fault(argument.value);
-    if (is_in_workspace(argument.value)) encodings_.line("{} += call->workspace;", local);
+    if (is_in_workspace(argument.value)) encodings_.line("{} += workspace;", local);
   }
 
   void write_argument(const TensorMapArgument& map, const std::string& local, size_t launch) {
@@ -190,8 +191,10 @@ class BodyWriter {
     steps_.line("RT_TRY(rt_copy(call, {}, {}, {}));", to, from, code(copy.bytes));
   }
 
+  const Program& program_;
   const Variant& variant_;
   expr::CodeNames names_;
+  std::set<std::string> checked_;
   CodeWriter checks_;
   CodeWriter loads_;
   CodeWriter encodings_;
@@ -202,6 +205,12 @@ class BodyWriter {
 
 std::string member_name(const Parameter& parameter) { return "arg_" + parameter.name; }
 
+std::string arguments_initializer(const Program& program, std::string_view stream) {
+  std::string members(stream);
+  for (const Parameter& parameter : program.parameters) members += ", " + member_name(parameter);
+  return members;
+}
+
 expr::CodeNames code_names(const Program& program) {
   const auto place_of = [&program](const expr::Variable& variable) {
     for (const Parameter& parameter : program.parameters) {
@@ -211,6 +220,35 @@ expr::CodeNames code_names(const Program& program) {
                                                 : "call->" + variable.name;
   };
   return {place_of, "&call->fault"};
+}
+
+void write_checks(const std::vector<Check>& checks, const expr::CodeNames& names, CodeWriter& out) {
+  for (const Check& check : checks) {
+    const std::string subject = string_literal(check.subject);
+    if (check.wants_multiple_of_16) {
+      out.line("RT_TRY(rt_check_multiple_of_16(call, (uint64_t){}, {}));",
+               expr::to_code(check.value, names), subject);
+    } else if (check.lowest == 0 && check.highest == INT64_MAX) {
+      out.line("RT_TRY(rt_check_size(call, {}, {}));", expr::to_code(check.value, names), subject);
+    } else {
+      out.line("RT_TRY(rt_check_range(call, {}, {}, {}, {}));", expr::to_code(check.value, names),
+               expr::integer_code(check.lowest), expr::integer_code(check.highest), subject);
+    }
+  }
+}
+
+void write_layout(const std::vector<Temporary>& temporaries, const expr::CodeNames& names,
+                  CodeWriter& out) {
+  for (size_t i = 0; i < temporaries.size(); ++i) {
+    std::string start = "0";
+    for (const size_t below : temporaries_below(temporaries, i)) {
+      const std::string end = fmt::format("place{}.end", below);
+      start = start == "0" ? end : fmt::format("rt_max({}, {})", start, end);
+    }
+    out.line("const RtPlace place{} = rt_place(call, {}, {});", i, start,
+             expr::to_code(temporaries[i].bytes, names));
+    out.line("workspace_bytes = rt_max(workspace_bytes, place{}.end);", i);
+  }
 }
 
 std::string emit_variant_body(const Program& program, const Variant& variant) {

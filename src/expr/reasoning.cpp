@@ -8,51 +8,12 @@
 namespace precast::expr {
 namespace {
 
-constexpr int64_t least_integer = std::numeric_limits<int64_t>::min();
-constexpr int64_t greatest_integer = std::numeric_limits<int64_t>::max();
-
-struct Range {
-  int64_t low = least_integer;
-  int64_t high = greatest_integer;
-
-  [[nodiscard]] bool is_empty() const { return low > high; }
-  [[nodiscard]] Range within(const Range& other) const {
-    return {std::max(low, other.low), std::min(high, other.high)};
-  }
-};
-
-Op negated(Op comparison) {
-  static const std::map<Op, Op> opposites{
-      {Op::equal, Op::not_equal},    {Op::not_equal, Op::equal},    {Op::less, Op::greater_equal},
-      {Op::greater_equal, Op::less}, {Op::greater, Op::less_equal}, {Op::less_equal, Op::greater}};
-  return opposites.at(comparison);
-}
-
 Op mirrored(Op comparison) {
   static const std::map<Op, Op> mirrors{{Op::less, Op::greater},
                                         {Op::greater, Op::less},
                                         {Op::less_equal, Op::greater_equal},
                                         {Op::greater_equal, Op::less_equal}};
   return mirrors.contains(comparison) ? mirrors.at(comparison) : comparison;
-}
-
-// The part of `range` whose values can stand in `comparison` to some value of `other`.
-Range narrowed(Range range, Op comparison, const Range& other) {
-  constexpr Range nothing{1, 0};
-  switch (comparison) {
-    case Op::equal: return range.within(other);
-    case Op::less_equal: return range.within({least_integer, other.high});
-    case Op::greater_equal: return range.within({other.low, greatest_integer});
-    case Op::less:
-      return other.high == least_integer ? nothing : range.within({least_integer, other.high - 1});
-    case Op::greater:
-      return other.low == greatest_integer ? nothing
-                                           : range.within({other.low + 1, greatest_integer});
-    default: break;
-  }
-  if (other.low != other.high) return range;
-  if (range.low == other.low) return narrowed(range, Op::greater, other);
-  return range.high == other.low ? narrowed(range, Op::less, other) : range;
 }
 
 std::optional<int64_t> fold(Op op, const std::vector<int64_t>& operands) {
@@ -70,13 +31,6 @@ bool has_integer_operands(const Expr& e) {
   return !e.operands().empty() &&
          std::all_of(e.operands().begin(), e.operands().end(),
                      [](const Expr& operand) { return operand.type() == Type::integer; });
-}
-
-// Whether the operation's extremes lie at the corners of its operands' ranges.
-bool peaks_at_corners(Op op, const Range& right) {
-  const bool divides = op == Op::floor_divide || op == Op::cdiv || op == Op::truncating_divide;
-  return (divides && right.low > 0) || op == Op::add || op == Op::subtract || op == Op::multiply ||
-         op == Op::min || op == Op::max || op == Op::negate || op == Op::next_pow2;
 }
 
 // A condition, and whether it is taken to be true.
@@ -108,24 +62,21 @@ class Knowledge {
     if (!has_integer_operands(e)) return {};
     const Range left = range_of(e[0]);
     const Range right = range_of(e.operands().back());
-    const bool is_exact = left.low == left.high && right.low == right.high;
-    if (e.op() == Op::modulo && right.low > 0 && !is_exact) {
+    if (left.is_point() && right.is_point()) {
+      const bool is_unary = e.operands().size() == 1;
+      const auto value =
+          fold(e.op(), is_unary ? std::vector{left.low} : std::vector{left.low, right.low});
+      return value ? Range{*value, *value} : Range{};
+    }
+    if (e.op() == Op::modulo && right.low > 0) {
       const auto known = divisors_.find(e[0].text());
       const bool divides =
           right.low == right.high && known != divisors_.end() && known->second % right.low == 0;
-      return {0, divides ? 0 : right.high - 1};
+      if (divides) return {0, 0};
     }
-    if (!is_exact && !peaks_at_corners(e.op(), right)) return {};
-    Range range{greatest_integer, least_integer};
-    for (const int64_t a : {left.low, left.high}) {
-      for (const int64_t b : {right.low, right.high}) {
-        const auto corner =
-            fold(e.op(), e.operands().size() == 1 ? std::vector{a} : std::vector{a, b});
-        if (!corner) return {};
-        range = {std::min(range.low, *corner), std::max(range.high, *corner)};
-      }
-    }
-    return range;
+    // A condition that always faults is not one that never holds: such a call is an error.
+    const Range range = expr::range_of_operation(e.op(), left, right);
+    return range.is_empty() ? Range{} : range;
   }
 
   void learn(const Expr& condition, bool holds) {
@@ -227,7 +178,7 @@ std::optional<ValueSet> candidate_values(const Expr& e, const Knowledge& knowled
     }
   }
   const uint64_t width = static_cast<uint64_t>(range.high) - static_cast<uint64_t>(range.low);
-  if (width >= most_candidates) return std::nullopt;
+  if (range.is_empty() || width >= most_candidates) return std::nullopt;
   for (uint64_t i = 0; i <= width; ++i) values.insert(range.low + static_cast<int64_t>(i));
   return values;
 }
@@ -237,6 +188,16 @@ std::optional<ValueSet> candidate_values(const Expr& e, const Knowledge& knowled
 bool can_hold(const Exprs& conditions) {
   int budget = 500;
   return is_satisfiable(claims_of(conditions), budget);
+}
+
+Range range_under(const Expr& e, const Exprs& conditions) {
+  return Knowledge(claims_of(conditions).simple).range_of(e);
+}
+
+Expr negation(const Expr& condition) {
+  const bool flips = is_comparison(condition.op()) && has_integer_operands(condition);
+  return flips ? Expr::make(negated(condition.op()), condition.operands())
+               : Expr::make(Op::logical_not, {condition});
 }
 
 std::optional<std::vector<int64_t>> possible_values(const Expr& e, const Exprs& conditions,

@@ -7,17 +7,6 @@ namespace {
 
 using expr::Op;
 
-Case unrestricted_case(const manifest::EntryPoint& entry) {
-  Case all;
-  for (const Expr& fact : device_facts()) all.scope[fact.text()] = fact;
-  for (const auto& [name, type] : entry.types)
-    all.scope[name] = Expr::literal(std::string(type->name));
-  for (const Parameter& parameter : entry.program.parameters) {
-    all.scope[parameter.name] = Expr::of(parameter.variable());
-  }
-  return all;
-}
-
 std::vector<Case> split_by_axis(const std::vector<Case>& cases, const manifest::Axis& axis) {
   std::vector<Case> product;
   for (const Case& parent : cases) {
@@ -57,8 +46,10 @@ std::vector<Case> split_by_presence(const std::vector<Case>& cases, const Parame
 }  // namespace
 
 std::vector<Case> list_cases(const manifest::EntryPoint& entry) {
-  std::vector<Case> cases{unrestricted_case(entry)};
-  for (const manifest::Axis& axis : entry.kernel->axes) cases = split_by_axis(cases, axis);
+  std::vector<Case> cases{{{}, {}, manifest::general_scope(entry)}};
+  if (entry.kernel != nullptr) {
+    for (const manifest::Axis& axis : entry.kernel->axes) cases = split_by_axis(cases, axis);
+  }
   for (const Parameter& parameter : entry.program.parameters) {
     if (parameter.is_optional) cases = split_by_presence(cases, parameter);
   }

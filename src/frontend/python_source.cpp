@@ -70,9 +70,10 @@ Location location_in_python(const Json& place, const fs::path& project, const Lo
 Error error_from_worker(const Json& error, const FailureContext& context) {
   const std::string kind = error.at("kind");
   const manifest::Reference& source = *context.source;
-  Diagnostic diagnostic{fmt::format("kernel `{}`: {}", context.kernel, error.value("message", "")),
-                        location_in_python(error, context.project, source.container.location),
-                        error.value("hint", ""), error.value("details", "")};
+  Diagnostic diagnostic{
+      fmt::format("{} `{}`: {}", context.kind, context.name, error.value("message", "")),
+      location_in_python(error, context.project, source.container.location),
+      error.value("hint", ""), error.value("details", "")};
   if (kind == "unknown_name") {
     diagnostic.location =
         error.value("is_source", false) ? source.name.location : diagnostic.location;

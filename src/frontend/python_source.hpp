@@ -17,10 +17,11 @@ void check_source_exists(const manifest::Reference& reference, const fs::path& p
 Location location_in_python(const Json& place, const fs::path& project, const Location& fallback);
 
 struct FailureContext {
-  std::string kernel;
+  std::string name;  // of the manifest's table
   const manifest::Reference* source;
   const Target* target;
   fs::path project;
+  std::string_view kind = "kernel";
 };
 
 Error error_from_worker(const Json& error, const FailureContext& context);

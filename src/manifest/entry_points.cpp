@@ -4,6 +4,8 @@
 
 #include <set>
 
+#include "manifest/function_interface.hpp"
+
 namespace precast::manifest {
 namespace {
 
@@ -33,9 +35,7 @@ void add_parameter(const Text& name, Parameter parameter, const KernelSpec& kern
   if (name.value == device_shared_memory().text()) {
     throw refuse("is a fact about the device", "give the C parameter another name, and `bind` it");
   }
-  for (const Parameter& earlier : program.parameters) {
-    if (earlier.name == name.value) throw refuse("is declared twice", "");
-  }
+  if (program.find_parameter(name.value) != nullptr) throw refuse("is declared twice", "");
   for (const Recipe& recipe : kernel.recipes) {
     if (find_named(recipe.constants, name.value) != nullptr ||
         find_named(recipe.derived, name.value) != nullptr) {
@@ -47,17 +47,14 @@ void add_parameter(const Text& name, Parameter parameter, const KernelSpec& kern
 
 void add_parameters(EntryPoint& entry) {
   const KernelSpec& kernel = *entry.kernel;
-  double cases = 1;
   for (const auto* list : {&kernel.signature, &kernel.host}) {
     for (const auto& [name, type] : *list) {
       add_parameter(name,
                     {name.value, resolve_type(type, entry.types), type.hint, type.is_optional},
                     kernel, entry.program);
-      cases *= type.is_optional ? 2 : 1;
     }
   }
   for (const Axis& axis : kernel.axes) {
-    cases *= static_cast<double>(axis.rows.size());
     for (size_t column = 0; column < axis.names.size(); ++column) {
       std::set<int64_t> choices;
       for (const auto& row : axis.rows) {
@@ -70,10 +67,19 @@ void add_parameters(EntryPoint& entry) {
           kernel, entry.program);
     }
   }
+}
+
+void check_case_count(const EntryPoint& entry) {
+  double cases = 1;
+  for (const Parameter& parameter : entry.program.parameters)
+    cases *= parameter.is_optional ? 2 : 1;
+  if (entry.kernel != nullptr) {
+    for (const Axis& axis : entry.kernel->axes) cases *= static_cast<double>(axis.rows.size());
+  }
   if (cases > most_cases) {
-    throw wrong_input(kernel.name.location,
+    throw wrong_input(entry.table_name().location,
                       fmt::format("`{}` has {:.0f} specialisations, and the limit is {}",
-                                  kernel.name.value, cases, most_cases),
+                                  entry.table_name().value, cases, most_cases),
                       "each optional pointer doubles the count; use `none` for those never passed");
   }
 }
@@ -81,9 +87,7 @@ void add_parameters(EntryPoint& entry) {
 Strings describe_kernel(const KernelSpec& kernel) {
   Strings sources;
   for (const Recipe& recipe : kernel.recipes) {
-    // Without its folder, which may be one machine's.
-    const std::string text = recipe.source.text();
-    const std::string source = text.substr(text.rfind('/') + 1);
+    const std::string source = recipe.source.text_without_folder();
     if (!contains(sources, source)) sources.push_back(source);
   }
   Strings lines{fmt::format("Launches {}.", join(sources, " or "))};
@@ -94,10 +98,10 @@ Strings describe_kernel(const KernelSpec& kernel) {
   return lines;
 }
 
-std::vector<EntryPoint> entry_points_of(const KernelSpec& kernel) {
+std::vector<EntryPoint> entry_points_of(const EntryPoint& table, const TypeTable& types) {
   constexpr size_t most_type_choices = 1024;
-  std::vector<EntryPoint> entries{{&kernel, {}, {.name = kernel.name.value}}};
-  for (const auto& [variable, choices] : kernel.types) {
+  std::vector<EntryPoint> entries{table};
+  for (const auto& [variable, choices] : types) {
     if (entries.size() * choices.size() > most_type_choices) {
       throw wrong_input(variable.location,
                         fmt::format("`types` makes more than {} entry points", most_type_choices));
@@ -113,9 +117,14 @@ std::vector<EntryPoint> entry_points_of(const KernelSpec& kernel) {
     entries = std::move(product);
   }
   for (EntryPoint& entry : entries) {
-    check_entry_name(entry.program.name, kernel.name.location);
-    add_parameters(entry);
-    entry.program.description = describe_kernel(kernel);
+    check_entry_name(entry.program.name, entry.table_name().location);
+    if (entry.function != nullptr) {
+      declare_function(entry);
+    } else {
+      add_parameters(entry);
+      entry.program.description = describe_kernel(*entry.kernel);
+    }
+    check_case_count(entry);
   }
   return entries;
 }
@@ -124,24 +133,49 @@ std::vector<EntryPoint> entry_points_of(const KernelSpec& kernel) {
 
 std::vector<EntryPoint> list_entry_points(const Manifest& manifest) {
   std::vector<EntryPoint> all;
-  std::map<std::string, const KernelSpec*> owners;
+  std::map<std::string, std::string> owners;
   Diagnostics problems;
-  for (const KernelSpec& kernel : manifest.kernels) {
-    problems.attempt([&] {
-      for (EntryPoint& entry : entry_points_of(kernel)) {
-        const auto [owner, is_new] = owners.emplace(entry.program.name, &kernel);
-        if (!is_new) {
-          throw wrong_input(kernel.name.location,
-                            fmt::format("kernels `{}` and `{}` both make the entry point `{}`",
-                                        owner->second->name.value, kernel.name.value, owner->first),
-                            "rename one of them");
-        }
-        all.push_back(std::move(entry));
+  const auto add = [&](const EntryPoint& table, const TypeTable& types) {
+    const Text& name = table.table_name();
+    for (EntryPoint& entry : entry_points_of(table, types)) {
+      const auto [owner, is_new] = owners.emplace(entry.program.name, name.value);
+      if (!is_new) {
+        throw wrong_input(name.location,
+                          fmt::format("`{}` and `{}` both make the entry point `{}`", owner->second,
+                                      name.value, owner->first),
+                          "rename one of them");
       }
-    });
+      all.push_back(std::move(entry));
+    }
+  };
+  for (const KernelSpec& kernel : manifest.kernels) {
+    problems.attempt([&] { add({&kernel, nullptr, {}, {kernel.name.value}}, kernel.types); });
+  }
+  for (const FunctionSpec& function : manifest.functions) {
+    problems.attempt([&] { add({nullptr, &function, {}, {function.name.value}}, function.types); });
   }
   problems.throw_if_failed();
   return all;
+}
+
+expr::Scope general_scope(const EntryPoint& entry) {
+  expr::Scope scope;
+  for (const Expr& fact : device_facts()) scope[fact.text()] = fact;
+  for (const auto& [name, type] : entry.types) scope[name] = Expr::literal(std::string(type->name));
+  for (const Parameter& parameter : entry.program.parameters) {
+    scope[parameter.name] = Expr::of(parameter.variable());
+  }
+  return scope;
+}
+
+Manifest narrowed_to(const Manifest& manifest, const EntryPoint& entry) {
+  Manifest narrow = manifest;
+  narrow.kernels.clear();
+  narrow.functions.clear();
+  TypeTable& types = entry.kernel != nullptr ? narrow.kernels.emplace_back(*entry.kernel).types
+                                             : narrow.functions.emplace_back(*entry.function).types;
+  for (auto& [variable, choices] : types) choices = {entry.types.at(variable.value)};
+  return narrow;
 }
 
 Library declared_library(const Manifest& manifest) {

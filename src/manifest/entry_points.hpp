@@ -13,13 +13,24 @@ namespace precast::manifest {
 constexpr size_t most_cases = 65536;
 
 struct EntryPoint {
-  const KernelSpec* kernel;
+  const KernelSpec* kernel;  // one of these two is null
+  const FunctionSpec* function;
   TypeChoice types;
   Program program;  // with no variants yet
+
+  [[nodiscard]] const Text& table_name() const {
+    return kernel != nullptr ? kernel->name : function->name;
+  }
 };
 
-// One for each kernel and choice of its types. Throws Error.
+// One for each kernel or function, and choice of its types. Throws Error.
 std::vector<EntryPoint> list_entry_points(const Manifest& manifest);
+
+// The device facts, the chosen types and the C parameters.
+expr::Scope general_scope(const EntryPoint& entry);
+
+// The manifest with only that entry point left in it.
+Manifest narrowed_to(const Manifest& manifest, const EntryPoint& entry);
 
 // The library with every Program still empty.
 Library declared_library(const Manifest& manifest);

@@ -5,6 +5,7 @@
 #include "expr/print.hpp"
 #include "manifest/document.hpp"
 #include "manifest/entry_points.hpp"
+#include "manifest/read_function.hpp"
 #include "manifest/read_kernel.hpp"
 
 namespace precast::manifest {
@@ -50,16 +51,38 @@ void read_python(const Node& table, PythonSpec& python) {
 
 }  // namespace
 
+std::vector<const ArgumentSpec*> FunctionSpec::c_arguments() const {
+  std::vector<const ArgumentSpec*> arguments;
+  for (const auto* list : {&inputs, &weights, &results}) {
+    for (const ArgumentSpec& argument : *list) {
+      if (argument.kind != ArgumentSpec::Kind::bare) arguments.push_back(&argument);
+    }
+  }
+  return arguments;
+}
+
+const ArgumentSpec* FunctionSpec::find_input(std::string_view wanted) const {
+  for (const ArgumentSpec& input : inputs) {
+    if (input.name.value == wanted) return &input;
+  }
+  return nullptr;
+}
+
+bool FunctionSpec::is_output(const ArgumentSpec& argument) const {
+  return std::any_of(results.begin(), results.end(),
+                     [&](const ArgumentSpec& result) { return &result == &argument; });
+}
+
 Manifest read_manifest(SourceFile file) {
   const Node document = parse_document(std::move(file));
-  for (const char* key : {"function", "backend"}) {
+  for (const char* key : {"backend"}) {
     if (const Node* table = document.find(key)) {
       throw wrong_input(table->key.location,
                         fmt::format("this version of Precast cannot build a `[{}]`", key),
-                        "it builds `[kernel.NAME]` tables");
+                        "it builds `[kernel.NAME]` and `[function.NAME]` tables");
     }
   }
-  document.allow_only({"library", "python", "kernel"});
+  document.allow_only({"library", "python", "kernel", "function"});
 
   Manifest manifest;
   Diagnostics problems;
@@ -67,15 +90,23 @@ Manifest read_manifest(SourceFile file) {
   if (const Node* python = document.find("python")) {
     problems.attempt([&] { read_python(*python, manifest.python); });
   }
-  problems.attempt([&] {
-    const Node& kernels = document.require("kernel", "[kernel.scale]");
-    if (kernels.entries().empty()) {
-      throw wrong_input(kernels.location, "no kernel is declared", "write [kernel.NAME]");
-    }
-    for (const Node& table : kernels.entries()) {
-      problems.attempt([&] { manifest.kernels.push_back(read_kernel(table)); });
-    }
-  });
+  size_t table_count = 0;
+  const auto read_tables = [&](const char* key, auto& specs, const auto& read) {
+    const Node* tables = document.find(key);
+    if (tables == nullptr) return;
+    problems.attempt([&] {
+      for (const Node& table : tables->entries()) {
+        ++table_count;
+        problems.attempt([&] { specs.push_back(read(table)); });
+      }
+    });
+  };
+  read_tables("kernel", manifest.kernels, read_kernel);
+  read_tables("function", manifest.functions, read_function);
+  if (table_count == 0 && !problems.has_failed()) {
+    problems.add(wrong_input(document.location, "no kernel is declared",
+                             "write [kernel.NAME] or [function.NAME]"));
+  }
   problems.attempt([&] { list_entry_points(manifest); });
   problems.throw_if_failed();
   return manifest;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "expr/syntax.hpp"
-#include "manifest/signature.hpp"
+#include "manifest/tensors.hpp"
 
 namespace precast::manifest {
 
@@ -36,6 +36,11 @@ struct Reference {
 
   [[nodiscard]] bool is_file() const { return container.value.ends_with(".py"); }
   [[nodiscard]] std::string text() const { return container.value + ":" + name.value; }
+  // For generated text, since the folder may be one machine's.
+  [[nodiscard]] std::string text_without_folder() const {
+    const std::string whole = text();
+    return whole.substr(whole.rfind('/') + 1);
+  }
 };
 
 struct Constant {
@@ -91,16 +96,58 @@ struct Axis {
   std::vector<std::vector<expr::Value>> rows;
 };
 
+using TypeTable = Table<std::vector<const DataType*>>;
+
 struct KernelSpec {
   Text name;
   std::vector<ParameterSpec> signature{};
   std::vector<ParameterSpec> host{};
-  Table<std::vector<const DataType*>> types{};
+  TypeTable types{};
   std::vector<Axis> axes{};
   std::optional<expr::Syntax> requirement{};
   std::string requirement_text{};
   bool declares_variants = false;
   std::vector<Recipe> recipes{};  // never empty
+};
+
+// An entry of `dims`. Both ends are included.
+struct Extent {
+  int64_t low;
+  int64_t high;
+  std::vector<int64_t> values{};  // sorted; empty for all that lie between
+};
+
+struct Example {
+  Location location;
+  Table<expr::Value> values;
+};
+
+struct Replacement {
+  Reference helper;
+  std::vector<Text> inputs;
+};
+
+struct FunctionSpec {
+  Text name;
+  Reference source;
+  std::vector<ArgumentSpec> inputs;
+  Table<Constant> constants;  // those from `none` too
+  Table<Constant> init;
+  std::vector<ArgumentSpec> weights{};
+  std::vector<ArgumentSpec> results{};
+  Table<Extent> extents{};
+  std::vector<Example> examples{};
+  std::vector<Replacement> replacements{};
+  Table<Table<Constant>> configs{};  // by kernel
+  TypeTable types{};
+  std::optional<Targets> targets{};
+  std::optional<expr::Syntax> requirement{};
+  size_t most_variants = 256;
+
+  // Those that are C parameters, in order.
+  [[nodiscard]] std::vector<const ArgumentSpec*> c_arguments() const;
+  [[nodiscard]] const ArgumentSpec* find_input(std::string_view wanted) const;
+  [[nodiscard]] bool is_output(const ArgumentSpec& argument) const;
 };
 
 struct PythonSpec {
@@ -114,9 +161,10 @@ struct Manifest {
   Targets targets{};
   PythonSpec python{};
   std::vector<KernelSpec> kernels{};
+  std::vector<FunctionSpec> functions{};
 };
 
-// Throws an Error that lists the problems of every kernel.
+// Throws an Error that lists the problems of every table.
 Manifest read_manifest(SourceFile file);
 
 }  // namespace precast::manifest

@@ -160,23 +160,6 @@ void read_variant(const Node& table, const Recipe& inherited, KernelSpec& kernel
   kernel.recipes.push_back(std::move(recipe));
 }
 
-void read_types(const Node& table, KernelSpec& kernel) {
-  for (const Node& entry : table.entries()) {
-    check_name(entry.key, "a type");
-    if (contains(data_type_names(), entry.key.value)) {
-      throw wrong_input(entry.key.location, fmt::format("`{}` is a type already", entry.key.value));
-    }
-    std::vector<const DataType*> choices;
-    for (const Text& name : entry.texts()) {
-      const DataType* type = resolve_data_type(name, {});
-      if (contains(choices, type)) throw wrong_input(name.location, "this type is listed twice");
-      choices.push_back(type);
-    }
-    if (choices.empty()) throw wrong_input(entry.location, "this list needs at least one type");
-    kernel.types.push_back({entry.key, std::move(choices)});
-  }
-}
-
 }  // namespace
 
 KernelSpec read_kernel(const Node& table) {
@@ -189,7 +172,7 @@ KernelSpec read_kernel(const Node& table) {
   kernel.signature =
       parse_signature(table.require("signature", R"(signature = "x: *fp32, n: i32")").text());
   if (const Node* host = table.find("host")) kernel.host = parse_signature(host->text());
-  if (const Node* types = table.find("types")) read_types(*types, kernel);
+  if (const Node* types = table.find("types")) kernel.types = read_types(*types);
   if (const Node* specialize = table.find("specialize")) kernel.axes = read_axes(*specialize);
   if (const Node* requirement = table.find("requires")) {
     kernel.requirement = expr::parse(requirement->text());

@@ -161,6 +161,25 @@ Binding read_binding(const Node& node) {
   return binding;
 }
 
+TypeTable read_types(const Node& table) {
+  TypeTable types;
+  for (const Node& entry : table.entries()) {
+    check_name(entry.key, "a type");
+    if (contains(data_type_names(), entry.key.value)) {
+      throw wrong_input(entry.key.location, fmt::format("`{}` is a type already", entry.key.value));
+    }
+    std::vector<const DataType*> choices;
+    for (const Text& name : entry.texts()) {
+      const DataType* type = resolve_data_type(name, {});
+      if (contains(choices, type)) throw wrong_input(name.location, "this type is listed twice");
+      choices.push_back(type);
+    }
+    if (choices.empty()) throw wrong_input(entry.location, "this list needs at least one type");
+    types.push_back({entry.key, std::move(choices)});
+  }
+  return types;
+}
+
 std::vector<Axis> read_axes(const Node& node) {
   std::vector<Axis> axes;
   const bool is_one_table = node.kind == Node::Kind::table;

@@ -13,6 +13,7 @@ expr::Syntax read_expression(const Node& node);
 // One string with commas, or a list.
 std::vector<expr::Syntax> read_expressions(const Node& node);
 Binding read_binding(const Node& node);
+TypeTable read_types(const Node& table);
 std::vector<Axis> read_axes(const Node& node);
 
 }  // namespace precast::manifest

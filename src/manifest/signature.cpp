@@ -5,17 +5,6 @@
 namespace precast::manifest {
 namespace {
 
-Text trimmed(const Text& text) {
-  const std::string_view kept = trim(text.value);
-  return text.slice(static_cast<size_t>(kept.data() - text.value.data()), kept.size());
-}
-
-bool take_prefix(Text& text, std::string_view prefix) {
-  if (!text.value.starts_with(prefix)) return false;
-  text = trimmed(text.slice(prefix.size(), std::string::npos));
-  return true;
-}
-
 bool take_question_mark(Text& text) {
   if (!text.value.ends_with('?')) return false;
   text = trimmed(text.slice(0, text.value.size() - 1));
@@ -31,6 +20,17 @@ Hint parse_hint(const Text& hint, bool is_pointer) {
 }
 
 }  // namespace
+
+Text trimmed(const Text& text) {
+  const std::string_view kept = trim(text.value);
+  return text.slice(static_cast<size_t>(kept.data() - text.value.data()), kept.size());
+}
+
+bool take_prefix(Text& text, std::string_view prefix) {
+  if (!text.value.starts_with(prefix)) return false;
+  text = trimmed(text.slice(prefix.size(), std::string::npos));
+  return true;
+}
 
 std::vector<Text> split_text(const Text& text, char separator) {
   std::vector<Text> parts;

@@ -34,6 +34,9 @@ ValueType resolve_type(const TypeSpec& spec, const TypeChoice& types);
 // A name that expressions can use and generated code can hold.
 void check_name(const Text& name, std::string_view what);
 
+Text trimmed(const Text& text);
+// If it is there, removes it and the blanks after it.
+bool take_prefix(Text& text, std::string_view prefix);
 // The parts between separators, without the blanks around them.
 std::vector<Text> split_text(const Text& text, char separator);
 

@@ -53,6 +53,15 @@ std::string grid_subject(const Launch& launch, size_t axis) {
   return subject_of(fmt::format("grid {}", "xyz"[axis]), launch.grid.at(axis));
 }
 
+std::vector<Check> dimension_checks(const Program& program) {
+  std::vector<Check> checks;
+  for (const Parameter& parameter : program.parameters) {
+    if (parameter.is_dimension)
+      checks.push_back({"the size " + parameter.name, Expr::of(parameter.variable())});
+  }
+  return checks;
+}
+
 std::vector<Check> size_checks(const Step& step) {
   Exprs extents;
   if (const auto* fill = std::get_if<Fill>(&step)) extents = {fill->count};

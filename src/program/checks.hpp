@@ -7,6 +7,9 @@
 
 namespace precast {
 
+// Made before a variant is chosen.
+std::vector<Check> dimension_checks(const Program& program);
+
 // The sizes of a step must not be negative, even where they would give an empty grid.
 std::vector<Check> size_checks(const Step& step);
 // Made only if the grid is not empty.

@@ -21,9 +21,35 @@ const Exprs& device_facts() {
   return facts;
 }
 
+const Expr& device_sm_count() { return device_facts()[0]; }
 const Expr& device_shared_memory() { return device_facts()[1]; }
 
 Expr Temporary::address() const { return Expr::of({.name = name, .type = expr::Type::pointer}); }
+
+std::string Variant::settings() const {
+  const std::vector<const Launch*> launches = launches_of(*this);
+  if (launches.size() == 1) return launches[0]->settings;
+  return join(map_to_strings(launches,
+                             [](const Launch* launch) {
+                               return launch->kernel->function + "(" + launch->settings + ")";
+                             }),
+              ", ");
+}
+
+const Parameter* Program::find_parameter(const std::string& wanted) const {
+  for (const Parameter& parameter : parameters) {
+    if (parameter.name == wanted) return &parameter;
+  }
+  return nullptr;
+}
+
+bool Program::depends_only_on_dimensions(const Expr& e) const {
+  const std::vector<expr::Variable> variables = expr::variables_in(e);
+  return std::all_of(variables.begin(), variables.end(), [&](const expr::Variable& variable) {
+    const Parameter* parameter = find_parameter(variable.name);
+    return parameter != nullptr && parameter->is_dimension;
+  });
+}
 
 std::vector<const Launch*> launches_of(const Variant& variant) {
   std::vector<const Launch*> launches;

@@ -8,6 +8,7 @@
 #include <array>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -29,12 +30,15 @@ struct Parameter {
   Hint hint = Hint::none;
   bool is_optional = false;
   std::vector<int64_t> choices{};  // the only values accepted, if it picks a specialisation
+  bool is_dimension = false;       // of a function's tensors
+  std::string note{};              // for the header, in place of its type
 
   [[nodiscard]] expr::Variable variable() const;
 };
 
 // `sm_count` and `shared_memory`, as expressions.
 const Exprs& device_facts();
+const Expr& device_sm_count();
 const Expr& device_shared_memory();
 
 // One compiled GPU function.
@@ -87,6 +91,7 @@ struct Launch {
   std::array<Expr, 3> grid;  // in clusters
   std::vector<Argument> arguments{};
   std::vector<Check> checks{};  // beyond what follows from the arguments' types
+  std::string settings{};       // for people: its constants and options
 };
 
 struct Fill {
@@ -108,6 +113,8 @@ using Step = std::variant<Launch, Fill, Copy>;
 struct Temporary {
   std::string name;
   Expr bytes;
+  // The earlier temporaries that it starts past. Until a plan says, that is the one before it.
+  std::optional<std::vector<size_t>> below{};
 
   [[nodiscard]] Expr address() const;
 };
@@ -119,7 +126,10 @@ struct Variant {
   bool is_behind_hints = false;
   std::vector<Temporary> temporaries{};
   std::vector<Step> steps{};
-  std::string settings{};  // for people: its constants and options
+  // If not empty, the variant has no steps, and this is why its calls return 1002.
+  std::string refusal{};
+
+  [[nodiscard]] std::string settings() const;
 };
 
 struct DroppedVariant {
@@ -134,6 +144,11 @@ struct Program {
   Strings description{};  // lines for the header, from the manifest alone
   std::map<const Target*, std::vector<Variant>> variants{};
   std::vector<DroppedVariant> dropped{};
+  bool is_function = false;  // so it takes a workspace, and can be bound
+  Exprs domain{};            // what every variant asks of a call
+
+  [[nodiscard]] const Parameter* find_parameter(const std::string& wanted) const;
+  [[nodiscard]] bool depends_only_on_dimensions(const Expr& e) const;
 };
 
 struct Library {
@@ -143,6 +158,10 @@ struct Library {
   std::vector<Program> programs{};
   bool is_built_off = false;  // its programs are only declared, and every call falls back
 
+  [[nodiscard]] bool has_functions() const {
+    return std::any_of(programs.begin(), programs.end(),
+                       [](const Program& p) { return p.is_function; });
+  }
   [[nodiscard]] std::string symbol(const Program& program) const {
     return name + "_" + program.name;
   }

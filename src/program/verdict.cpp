@@ -17,15 +17,19 @@ class Judge {
  public:
   explicit Judge(const expr::Values& values) : values_(values) {}
 
-  [[nodiscard]] Consideration consider(const Variant& variant) const {
+  [[nodiscard]] Consideration consider(const Program& program, const Variant& variant) const {
     Consideration result{&variant, Consideration::Outcome::taken};
     try {
-      for (const Expr& condition : variant.guard) {
-        if (!std::get<bool>(value_of(condition))) {
+      apply(dimension_checks(program));
+      for (const Exprs* conditions : {&program.domain, &variant.guard}) {
+        for (const Expr& condition : *conditions) {
+          if (std::get<bool>(value_of(condition))) continue;
           return {&variant, Consideration::Outcome::refused,
                   fmt::format("{} is false{}", condition.text(), values_in(condition))};
         }
       }
+      if (!variant.refusal.empty())
+        return {&variant, Consideration::Outcome::refused, variant.refusal};
       for (const Step& step : variant.steps) {
         apply(size_checks(step));
         if (const auto* launch = std::get_if<Launch>(&step))
@@ -110,16 +114,17 @@ class Judge {
 
 }  // namespace
 
-Verdict judge_call(const std::vector<Variant>& variants, const expr::Values& values) {
+Verdict judge_call(const Program& program, const Target& target, const expr::Values& values) {
+  if (!program.variants.contains(&target)) return {RT_NO_CODE, {}};
   const Judge judge(values);
-  Verdict verdict{variants.empty() ? RT_NO_CODE : RT_NO_VARIANT, {}};
-  for (const Variant& variant : variants) {
+  Verdict verdict{RT_NO_VARIANT, {}};
+  for (const Variant& variant : program.variants.at(&target)) {
     if (verdict.status != RT_NO_VARIANT) {
       verdict.considered.push_back(
           {&variant, Consideration::Outcome::not_reached, "an earlier variant settles the call"});
       continue;
     }
-    const auto outcome = verdict.considered.emplace_back(judge.consider(variant)).outcome;
+    const auto outcome = verdict.considered.emplace_back(judge.consider(program, variant)).outcome;
     if (outcome == Consideration::Outcome::taken) verdict.status = RT_OK;
     if (outcome == Consideration::Outcome::invalid) verdict.status = RT_INVALID_ARGUMENT;
   }

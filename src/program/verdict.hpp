@@ -24,6 +24,6 @@ struct Verdict {
 };
 
 // Throws Error, naming it, if a variable that the verdict depends on has no value.
-Verdict judge_call(const std::vector<Variant>& variants, const expr::Values& values);
+Verdict judge_call(const Program& program, const Target& target, const expr::Values& values);
 
 }  // namespace precast

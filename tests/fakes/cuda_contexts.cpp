@@ -1,4 +1,4 @@
-// Devices, contexts, streams and graphs.
+// Devices, contexts and streams.
 #include <atomic>
 #include <deque>
 
@@ -22,8 +22,6 @@ Contexts& contexts() {
 
 std::atomic<bool> is_initialised = false;
 thread_local std::vector<CUcontext> context_stack;
-thread_local bool is_capturing = false;
-thread_local CUstreamCaptureMode capture_mode = CU_STREAM_CAPTURE_MODE_GLOBAL;
 
 // As the driver may, it hands out a destroyed context's address again.
 CUcontext new_context(CUdevice device, unsigned sm_count) {
@@ -37,7 +35,6 @@ CUcontext new_context(CUdevice device, unsigned sm_count) {
 
 const Device& device_at(CUdevice device) { return devices.at(static_cast<size_t>(device)); }
 unsigned all_sms(CUdevice device) { return static_cast<unsigned>(device_at(device).sm_count); }
-bool is_special(CUstream stream) { return reinterpret_cast<uintptr_t>(stream) <= 2; }
 
 }  // namespace
 
@@ -45,18 +42,6 @@ CUcontext current_context() { return context_stack.empty() ? nullptr : context_s
 
 CUcontext context_of(CUstream stream) {
   return is_special(stream) ? current_context() : stream->context;
-}
-
-void enqueue(CUstream stream, std::function<void()> work) {
-  if (is_special(stream) || stream->capture == nullptr) {
-    work();
-  } else {
-    stream->capture->work.push_back(std::move(work));
-  }
-}
-
-bool forbids_unsafe_calls() {
-  return is_capturing && capture_mode != CU_STREAM_CAPTURE_MODE_RELAXED;
 }
 
 }  // namespace fake
@@ -228,36 +213,3 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
 }
 
 CUresult cuStreamSynchronize(CUstream /*stream*/) { return CUDA_SUCCESS; }
-
-CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
-  std::swap(*mode, fake::capture_mode);
-  return CUDA_SUCCESS;
-}
-
-CUresult cuStreamBeginCapture(CUstream stream, CUstreamCaptureMode /*mode*/) {
-  stream->capture = new CUgraph_st;
-  fake::is_capturing = true;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
-  *graph = std::exchange(stream->capture, nullptr);
-  fake::is_capturing = false;
-  return CUDA_SUCCESS;
-}
-
-CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph,
-                                     unsigned long long /*flags*/) {
-  *executable = reinterpret_cast<CUgraphExec>(graph);
-  return CUDA_SUCCESS;
-}
-
-CUresult cuGraphLaunch(CUgraphExec executable, CUstream /*stream*/) {
-  for (const auto& work : reinterpret_cast<CUgraph>(executable)->work) work();
-  return CUDA_SUCCESS;
-}
-
-CUresult cuGraphDestroy(CUgraph graph) {
-  delete graph;
-  return CUDA_SUCCESS;
-}

@@ -1,9 +1,11 @@
 // Libraries, kernels and launches.
+#include "base/hash.hpp"
 #include "cuda_state.hpp"
 
 struct CUkern_st {
   std::string name;
   precast::binary::KernelFacts facts;
+  std::string image_digest;
   std::array<int, fake::devices.size()> dynamic_shared_bytes{};
 };
 
@@ -66,6 +68,7 @@ CUresult launch(const CUlaunchConfig& config, CUfunction function, void** parame
   const std::vector<std::string> arguments = fake::read_arguments(kernel.facts, parameters);
   fake::record({{"kind", "launch"},
                 {"function", kernel.name},
+                {"sha256", kernel.image_digest},
                 {"code", kernel.facts.architecture},
                 {"device", device},
                 {"stream", reinterpret_cast<uintptr_t>(config.hStream)},
@@ -101,7 +104,9 @@ CUresult cuLibraryUnload(CUlibrary library) {
 CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* name) {
   FAKE_MAY_FAIL(CUresult);
   try {
-    *kernel = &library->kernels.try_emplace(name, CUkern_st{name, facts_of(library->image, name)})
+    *kernel = &library->kernels
+                   .try_emplace(name, CUkern_st{name, facts_of(library->image, name),
+                                                precast::sha256(library->image)})
                    .first->second;
   } catch (const precast::binary::MalformedImage&) {
     return CUDA_ERROR_NOT_FOUND;

@@ -22,9 +22,7 @@ CUresult fill(CUdeviceptr address, Element value, size_t count, CUstream stream)
   return CUDA_SUCCESS;
 }
 
-}  // namespace
-
-CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
+CUresult allocate(CUdeviceptr* address, size_t bytes) {
   if (fake::current_context() == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
   constexpr size_t alignment = 256;
   // A whole mapping of its own, which puts it above the made-up addresses.
@@ -32,6 +30,14 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
   *address = reinterpret_cast<CUdeviceptr>(
       std::aligned_alloc(alignment, (bytes / least_bytes + 1) * least_bytes));
   return CUDA_SUCCESS;
+}
+
+}  // namespace
+
+CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
+  FAKE_MAY_FAIL(CUresult);
+  return fake::forbids_unsafe_calls() ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED
+                                      : allocate(address, bytes);
 }
 
 CUresult cuMemFree(CUdeviceptr address) {
@@ -42,6 +48,14 @@ CUresult cuMemFree(CUdeviceptr address) {
 CUresult cuMemcpy(CUdeviceptr to, CUdeviceptr from, size_t bytes) {
   std::memcpy(as_pointer(to), as_pointer(from), bytes);
   return CUDA_SUCCESS;
+}
+
+CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t bytes) {
+  return cuMemcpy(to, reinterpret_cast<CUdeviceptr>(from), bytes);
+}
+
+CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t bytes) {
+  return cuMemcpy(reinterpret_cast<CUdeviceptr>(to), from, bytes);
 }
 
 CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* properties) {
@@ -65,7 +79,7 @@ CUresult cuMemAllocFromPoolAsync(CUdeviceptr* address, size_t bytes, CUmemoryPoo
   FAKE_MAY_FAIL(CUresult);
   if (reinterpret_cast<intptr_t>(pool) != fake::context_of(stream)->device + 1)
     return CUDA_ERROR_INVALID_VALUE;
-  const CUresult status = cuMemAlloc(address, bytes);
+  const CUresult status = allocate(address, bytes);
   fake::record({{"kind", "allocate"}, {"address", *address}, {"bytes", bytes}});
   return status;
 }

@@ -49,6 +49,8 @@ constexpr auto devices = std::to_array<Device>({{90, 132, 232448},
                                                 {75, 40, 65536},
                                                 {130, 200, 232448}});
 
+inline bool is_special(CUstream stream) { return reinterpret_cast<uintptr_t>(stream) <= 2; }
+
 CUcontext current_context();
 // Null for a special stream on a thread that has no context.
 CUcontext context_of(CUstream stream);

@@ -139,8 +139,58 @@ hipError_t hipModuleLaunchCooperativeKernel(hipFunction_t function, unsigned x, 
                 {{"cooperative", 1}});
 }
 
+// A capture holds nothing here: launches are recorded as they are made.
+hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* /*mode*/) { return hipSuccess; }
+hipError_t hipStreamBeginCapture(hipStream_t /*stream*/, hipStreamCaptureMode /*mode*/) {
+  return hipSuccess;
+}
+hipError_t hipGraphExecDestroy(hipGraphExec_t /*executable*/) { return hipSuccess; }
+hipError_t hipGraphDestroy(hipGraph_t /*graph*/) { return hipSuccess; }
+hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned /*flags*/) {
+  return hipStreamCreate(stream);
+}
+hipError_t hipMalloc(void** address, size_t bytes) {
+  return hipMallocAsync(address, bytes, nullptr);
+}
+hipError_t hipFree(void* address) { return hipFreeAsync(address, nullptr); }
+
+hipError_t hipStreamDestroy(hipStream_t stream) {
+  delete stream;
+  return hipSuccess;
+}
+
+hipError_t hipStreamIsCapturing(hipStream_t /*stream*/, hipStreamCaptureStatus* status) {
+  *status = hipStreamCaptureStatusNone;
+  return hipSuccess;
+}
+
+hipError_t hipStreamEndCapture(hipStream_t stream, hipGraph_t* graph) {
+  *graph = reinterpret_cast<hipGraph_t>(stream);
+  return hipSuccess;
+}
+
+hipError_t hipGraphInstantiateWithFlags(hipGraphExec_t* executable, hipGraph_t graph,
+                                        unsigned long long /*flags*/) {
+  *executable = reinterpret_cast<hipGraphExec_t>(graph);
+  fake::record({{"kind", "instantiate"}});
+  return hipSuccess;
+}
+
+hipError_t hipGraphExecUpdate(hipGraphExec_t /*executable*/, hipGraph_t /*graph*/,
+                              hipGraphNode_t* /*node*/, hipGraphExecUpdateResult* /*result*/) {
+  fake::record({{"kind", "update"}});
+  return hipSuccess;
+}
+
+hipError_t hipGraphLaunch(hipGraphExec_t /*executable*/, hipStream_t stream) {
+  if (device_of(stream) != current_device) return hipErrorInvalidDevice;
+  fake::record({{"kind", "replay"}});
+  return hipSuccess;
+}
+
 hipError_t hipMallocAsync(void** address, size_t bytes, hipStream_t /*stream*/) {
-  *address = std::malloc(bytes);
+  constexpr size_t alignment = 256;
+  *address = std::aligned_alloc(alignment, (bytes / alignment + 1) * alignment);
   fake::record(
       {{"kind", "allocate"}, {"address", reinterpret_cast<uintptr_t>(*address)}, {"bytes", bytes}});
   return hipSuccess;

@@ -41,7 +41,8 @@ def misaligned(tensor):
 
 def assert_same_bits(actual, expected):
     assert actual.dtype == expected.dtype
-    assert torch.equal(actual.flatten().view(torch.uint8), expected.flatten().view(torch.uint8))
+    dense = [t.flatten().clone(memory_format=torch.contiguous_format) for t in (actual, expected)]
+    assert torch.equal(*(tensor.view(torch.uint8) for tensor in dense))
 
 
 def assert_near(actual, expected, tolerance):

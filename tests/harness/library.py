@@ -7,7 +7,12 @@ import tempfile
 from pathlib import Path
 
 _C_TYPES = {"float": ctypes.c_float, "double": ctypes.c_double, "bool": ctypes.c_bool}
-_C_TYPES |= {"int": ctypes.c_int, "void": None, "const char*": ctypes.c_char_p}
+_C_TYPES |= {
+    "int": ctypes.c_int,
+    "size_t": ctypes.c_size_t,
+    "void": None,
+    "const char*": ctypes.c_char_p,
+}
 for _bits in (8, 16, 32, 64):
     _C_TYPES[f"int{_bits}_t"] = getattr(ctypes, f"c_int{_bits}")
     _C_TYPES[f"uint{_bits}_t"] = getattr(ctypes, f"c_uint{_bits}")

@@ -96,6 +96,7 @@ TEST_F(Runtime, FirstCallsWorkInsideACapture) {
   ASSERT_CU(cuGraphInstantiate(&executable, graph, 0));
   for (int replay = 0; replay < 2; ++replay) ASSERT_CU(cuGraphLaunch(executable, stream));
   EXPECT_EQ(total.read(stream)[0], 3 * count * (count - 1) / 2);
+  EXPECT_CU(cuGraphExecDestroy(executable));
   EXPECT_CU(cuGraphDestroy(graph));
 }
 

@@ -82,25 +82,12 @@ TEST_F(Runtime, ServesOtherContextsAsTheyComeAndGo) {
 }
 
 TEST_F(Runtime, AGreenContextHasItsOwnMultiprocessorCount) {
-  CUdevResource whole{};
-  CUdevResource part{};
-  unsigned groups = 1;
-  CUdevResourceDesc description = nullptr;
-  CUgreenCtx green = nullptr;
-  CUstream green_stream = nullptr;
-  ASSERT_CU(cuDeviceGetDevResource(0, &whole, CU_DEV_RESOURCE_TYPE_SM));
-  ASSERT_CU(cuDevSmResourceSplitByCount(&part, &groups, &whole, nullptr, 0, 16));
-  ASSERT_LT(part.sm.smCount, whole.sm.smCount);
-  ASSERT_CU(cuDevResourceGenerateDesc(&description, &part, 1));
-  ASSERT_CU(cuGreenCtxCreate(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM));
-  ASSERT_CU(cuGreenCtxStreamCreate(&green_stream, green, CU_STREAM_NON_BLOCKING, 0));
-
-  EXPECT_OK(suite_count_blocks(green_stream, y.get(), 1, 1));
-  EXPECT_EQ(y.read(green_stream)[0], part.sm.smCount);
+  const GreenStream green;
+  EXPECT_OK(suite_count_blocks(green.stream, y.get(), 1, 1));
+  EXPECT_EQ(y.read(green.stream)[0], green.part.sm.smCount);
   EXPECT_OK(suite_count_blocks(stream, y.get(), 1, 1));
-  EXPECT_EQ(y.read(stream)[0], whole.sm.smCount);
-  EXPECT_OK(suite_copy(green_stream, x.get(), y.get(), count));
-  EXPECT_EQ(y.read(green_stream), multiples_of(1));
+  EXPECT_EQ(y.read(stream)[0], green.whole.sm.smCount);
+  EXPECT_OK(suite_copy(green.stream, x.get(), y.get(), count));
+  EXPECT_EQ(y.read(green.stream), multiples_of(1));
   EXPECT_EQ(current_context(), primary);
-  EXPECT_CU(cuStreamDestroy(green_stream));
 }

@@ -100,3 +100,29 @@ TEST_F(Fake, LoadingAheadLeavesNothingForTheCalls) {
   EXPECT_OK(suite_copy(stream, x.get(), y.get(), count));
   EXPECT_EQ(occurrences(take_events(), "load"), 0);
 }
+
+TEST_F(Fake, ARebindUpdatesInPlaceUnlessTheStepsDiffer) {
+  suite_rt_handle* handle = nullptr;
+  EXPECT_OK(suite_power_bind(stream, x.get(), 3, 2, y.get(), count, nullptr, 0, &handle));
+  take_events();
+  EXPECT_OK(suite_power_rebind(handle, y.get(), 5, 2, x.get(), 7, nullptr, 0));
+  EXPECT_EQ(occurrences(take_events(), "instantiate"), 0);
+  EXPECT_OK(suite_power_rebind(handle, x.get(), 5, 4, y.get(), 7, nullptr, 0));
+  EXPECT_EQ(occurrences(take_events(), "instantiate"), 1);
+  suite_rt_destroy(handle);
+}
+
+TEST_F(Fake, AHandleOutlivesEachFailureOfARebind) {
+  suite_rt_handle* handle = nullptr;
+  EXPECT_OK(suite_power_bind(stream, x.get(), 3, 2, y.get(), count, nullptr, 0, &handle));
+  for (const char* function : {"cuMemAlloc_v2", "cuStreamBeginCapture_v2", "cuLaunchKernel",
+                               "cuGraphInstantiateWithFlags"}) {
+    fail_next(function, CUDA_ERROR_OUT_OF_MEMORY);
+    EXPECT_EQ(suite_power_rebind(handle, x.get(), 2, 4, y.get(), count, nullptr, 0),
+              CUDA_ERROR_OUT_OF_MEMORY);
+    EXPECT_THAT(suite_last_error(), HasSubstr(function));
+    EXPECT_OK(suite_rt_run(handle, stream));
+    EXPECT_EQ(y.read(stream), multiples_of(9));
+  }
+  suite_rt_destroy(handle);
+}

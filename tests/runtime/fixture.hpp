@@ -79,6 +79,28 @@ struct InPrimaryContext {
   CUstream stream = nullptr;
 };
 
+// A stream on a part of device 0.
+struct GreenStream {
+  GreenStream() {
+    unsigned groups = 1;
+    CUdevResourceDesc description = nullptr;
+    CUgreenCtx green = nullptr;
+    EXPECT_CU(cuDeviceGetDevResource(0, &whole, CU_DEV_RESOURCE_TYPE_SM));
+    EXPECT_CU(cuDevSmResourceSplitByCount(&part, &groups, &whole, nullptr, 0, 16));
+    EXPECT_LT(part.sm.smCount, whole.sm.smCount);
+    EXPECT_CU(cuDevResourceGenerateDesc(&description, &part, 1));
+    EXPECT_CU(cuGreenCtxCreate(&green, description, 0, CU_GREEN_CTX_DEFAULT_STREAM));
+    EXPECT_CU(cuGreenCtxStreamCreate(&stream, green, CU_STREAM_NON_BLOCKING, 0));
+  }
+  GreenStream(const GreenStream&) = delete;
+  GreenStream& operator=(const GreenStream&) = delete;
+  ~GreenStream() { EXPECT_CU(cuStreamDestroy(stream)); }
+
+  CUdevResource whole{};
+  CUdevResource part{};
+  CUstream stream = nullptr;
+};
+
 struct Runtime : testing::Test, InPrimaryContext {
   int scale(void* on, int factor = 3, int n = count) const {
     return suite_scale(on, x.get(), y.get(), factor, n);

@@ -40,16 +40,20 @@ constexpr bool is_called_alike(OurResult (* /*ours*/)(Ours...),
 
 }  // namespace
 
-// HIP overloads this name for C++, so its C form has to be picked out.
+// HIP overloads these names for C++, so their C forms have to be picked out.
 namespace c_only {
 using CFunction =
     std::remove_pointer_t<decltype(static_cast<hipError_t (*)(void**, size_t, hipStream_t)>(
         ::hipMallocAsync))>;
 CFunction hipMallocAsync;
+std::remove_pointer_t<decltype(static_cast<hipError_t (*)(void**, size_t)>(::hipMalloc))> hipMalloc;
 }  // namespace c_only
 
-TEST(Declarations, CudaFunctions){RT_CUDA_FUNCTIONS(EXPECT_CUDA_ALIKE)
-                                      RT_CUDA_OPTIONAL_FUNCTIONS(EXPECT_CUDA_ALIKE)}
+TEST(Declarations, CudaFunctions) {
+  RT_CUDA_FUNCTIONS(EXPECT_CUDA_ALIKE);
+  RT_CUDA_GRAPH_FUNCTIONS(EXPECT_CUDA_ALIKE);
+  RT_CUDA_OPTIONAL_FUNCTIONS(EXPECT_CUDA_ALIKE);
+}
 
 TEST(Declarations, CudaStructs) {
   EXPECT_EQ(sizeof(RtCuLaunchAttribute), sizeof(CUlaunchAttribute));
@@ -77,6 +81,7 @@ TEST(Declarations, CudaConstants) {
   EXPECT_CU_ERROR(SYSTEM_DRIVER_MISMATCH);
   EXPECT_CU_ERROR(COMPAT_NOT_SUPPORTED_ON_DEVICE);
   EXPECT_EQ(int{RT_CU_STREAM_PER_THREAD}, reinterpret_cast<intptr_t>(CU_STREAM_PER_THREAD));
+  EXPECT_CU_CONSTANT(STREAM_NON_BLOCKING);
   EXPECT_CU_CONSTANT(STREAM_CAPTURE_MODE_RELAXED);
   EXPECT_CU_CONSTANT(DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
   EXPECT_CU_CONSTANT(DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
@@ -98,7 +103,9 @@ TEST(Declarations, CudaConstants) {
 }
 
 TEST(Declarations, HipFunctions) {
+  using c_only::hipMalloc;
   using c_only::hipMallocAsync;
+  RT_HIP_GRAPH_FUNCTIONS(EXPECT_HIP_ALIKE);
   RT_HIP_FUNCTIONS(EXPECT_HIP_ALIKE)
   EXPECT_ALIKE(RtHipApi, hipGetErrorName)
 }
@@ -112,5 +119,7 @@ TEST(Declarations, HipStructsAndConstants) {
   EXPECT_EQ(int{RT_HIP_ERROR_INSUFFICIENT_DRIVER}, static_cast<int>(hipErrorInsufficientDriver));
   EXPECT_EQ(int{RT_HIP_ERROR_NO_DEVICE}, static_cast<int>(hipErrorNoDevice));
   EXPECT_EQ(int{RT_HIP_ERROR_INVALID_DEVICE}, static_cast<int>(hipErrorInvalidDevice));
+  EXPECT_EQ(int{RT_HIP_STREAM_NON_BLOCKING}, hipStreamNonBlocking);
+  EXPECT_EQ(int{RT_HIP_STREAM_CAPTURE_MODE_RELAXED}, static_cast<int>(hipStreamCaptureModeRelaxed));
   EXPECT_EQ(int{RT_HIP_STREAM_PER_THREAD}, reinterpret_cast<intptr_t>(hipStreamPerThread));
 }

@@ -84,7 +84,7 @@ TEST(Manifest, NamesEachKindOfMistake) {
       {extended("bind = { d = { descriptor = \"x\", shape = \"n, n\", block = \"8\" } }"),
        "but `shape` has 2"},
       {extended("grid = \"1\""), "precast.toml:9:"},
-      {extended("[function.norm]"), "cannot build a `[function]`"},
+      {extended("[function.norm]"), "`norm` lacks `python`"},
       {"\xFF\xFE[", "UTF-16"},
   };
   for (const auto& [text, expected] : mistakes)

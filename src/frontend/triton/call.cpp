@@ -2,22 +2,11 @@
 
 #include <fmt/format.h>
 
-#include "expr/print.hpp"
-#include "frontend/python_source.hpp"
-
 namespace precast::frontend::triton {
 namespace {
 
 using expr::Op;
 using manifest::Binding;
-using manifest::Constant;
-
-const Parameter* parameter_named(const Program& program, const std::string& name) {
-  for (const Parameter& parameter : program.parameters) {
-    if (parameter.name == name) return &parameter;
-  }
-  return nullptr;
-}
 
 // With a program, its hinted parameters are taken to be multiples.
 bool is_multiple_of_16(const Expr& e, const Program* hinted) {
@@ -25,7 +14,7 @@ bool is_multiple_of_16(const Expr& e, const Program* hinted) {
   switch (e.op()) {
     case Op::literal: return e.as_integer() % 16 == 0;
     case Op::variable: {
-      const Parameter* parameter = hinted != nullptr ? parameter_named(*hinted, e.text()) : nullptr;
+      const Parameter* parameter = hinted != nullptr ? hinted->find_parameter(e.text()) : nullptr;
       return parameter != nullptr && parameter->hint == Hint::multiple_of_16;
     }
     case Op::multiply: return is_multiple(e[0]) || is_multiple(e[1]);
@@ -41,7 +30,7 @@ bool is_multiple_of_16(const Expr& e, const Program* hinted) {
 const DataType* integer_type_for(const Expr& e, const Program& program) {
   bool is_wide = e.is_literal() && (e.as_integer() < INT32_MIN || e.as_integer() > INT32_MAX);
   for (const expr::Variable& variable : expr::variables_in(e)) {
-    const Parameter* parameter = parameter_named(program, variable.name);
+    const Parameter* parameter = program.find_parameter(variable.name);
     is_wide |= parameter != nullptr && variable.type == expr::Type::integer &&
                variable.highest > INT32_MAX;
   }
@@ -65,7 +54,8 @@ class Binder {
         define(name, constant_json(call_.scope.at(name.value).value()));
       }
     }
-    for (const auto& [name, constant] : recipe.constants) define(name, encode(constant));
+    for (const auto& [name, constant] : recipe.constants)
+      define(name, constant_json(constant, entry_.types));
     for (const auto& [name, syntax] : recipe.derived) {
       define(name, constant_json(expr::resolve_constant(syntax, call_.scope)));
     }
@@ -77,7 +67,7 @@ class Binder {
       call_.arguments.try_emplace(name.value, Actual{.location = name.location, .constant = dtype});
     }
     for (const auto& [name, constant] : recipe.literal_options) {
-      call_.options[name.value] = encode(constant);
+      call_.options[name.value] = constant_json(constant, entry_.types);
     }
     for (const auto& [name, syntax] : recipe.options) {
       call_.options[name.value] = constant_json(expr::resolve_constant(syntax, call_.scope));
@@ -92,22 +82,9 @@ class Binder {
       call_.scope[name.value] = Expr::literal(*value);
   }
 
-  [[nodiscard]] Json encode(const Constant& constant) const {
-    switch (constant.kind) {
-      case Constant::Kind::value: return constant_json(constant.value);
-      case Constant::Kind::dtype:
-        return {{"dtype", manifest::resolve_data_type(constant.dtype, entry_.types)->name}};
-      case Constant::Kind::object: return {{"python", reference_json(constant.object)}};
-      default: break;
-    }
-    Json items = Json::array();
-    for (const Constant& item : constant.items) items.push_back(encode(item));
-    return {{"tuple", items}};
-  }
-
   [[nodiscard]] Actual bound(const Binding& binding, const Location& location) const {
     if (binding.kind == Binding::Kind::constant) {
-      return {.location = location, .constant = encode(binding.constant)};
+      return {.location = location, .constant = constant_json(binding.constant, entry_.types)};
     }
     if (binding.kind == Binding::Kind::tuple) {
       Actual tuple{.kind = Actual::Kind::tuple, .location = location, .fields = binding.fields};
@@ -146,6 +123,8 @@ class Binder {
     const manifest::DescriptorSpec& spec = binding.descriptor;
     base.kind = Actual::Kind::descriptor;
     base.descriptor = &spec;
+    base.pads_with_nan = spec.pads_with_nan;
+    base.swizzle_bytes = spec.swizzle_bytes.value_or(-1);
     for (const expr::Syntax& size : spec.shape)
       base.shape.push_back(expr::resolve_integer(size, call_.scope));
     for (const expr::Syntax& stride : spec.strides) {
@@ -178,7 +157,7 @@ Actual actual_of(const Expr& value, const Program& program, const Location& loca
   Actual actual{.kind = Actual::Kind::value, .location = location, .value = value};
   const bool is_pointer = value.type() == expr::Type::pointer;
   if (const Parameter* parameter =
-          parameter_named(program, is_pointer ? expr::base_of(value).name : value.text())) {
+          program.find_parameter(is_pointer ? expr::base_of(value).name : value.text())) {
     actual.type = parameter->type;
     actual.hint = parameter->hint;
     return actual;
@@ -205,37 +184,6 @@ std::vector<int64_t> block_shape_of(const manifest::DescriptorSpec& spec, const 
     block.push_back(expr::resolve_integer(size, scope).as_integer());
   }
   return block;
-}
-
-Json constant_json(const expr::Value& value) {
-  switch (expr::type_of(value)) {
-    case expr::Type::boolean: return std::get<bool>(value);
-    case expr::Type::integer: return std::get<int64_t>(value);
-    case expr::Type::string: return std::get<std::string>(value);
-    // JSON has no infinities.
-    case expr::Type::real: return {{"float", fmt::format("{}", std::get<double>(value))}};
-    default: return nullptr;
-  }
-}
-
-std::optional<expr::Value> value_of_constant(const Json& constant) {
-  if (constant.is_null()) return std::monostate{};
-  if (constant.is_boolean()) return constant.get<bool>();
-  if (constant.is_number_unsigned() && constant.get<uint64_t>() > INT64_MAX) return std::nullopt;
-  if (constant.is_number_integer()) return constant.get<int64_t>();
-  if (constant.is_string()) return constant.get<std::string>();
-  if (constant.contains("dtype")) return constant["dtype"].get<std::string>();
-  if (!constant.contains("float")) return std::nullopt;
-  return std::strtod(constant["float"].get<std::string>().c_str(), nullptr);
-}
-
-std::string constant_text(const Json& constant) {
-  if (constant.contains("dtype")) return constant["dtype"];
-  if (const auto value = value_of_constant(constant)) return expr::to_string(*value);
-  if (constant.contains("tuple")) {
-    return "(" + join(map_to_strings(constant["tuple"], constant_text), ", ") + ")";
-  }
-  return constant.contains("python") ? constant["python"].value("name", "") : to_text(constant);
 }
 
 }  // namespace precast::frontend::triton

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "base/json.hpp"
 #include "frontend/cases.hpp"
+#include "frontend/constants.hpp"
 
 namespace precast::frontend::triton {
 
@@ -27,10 +27,12 @@ struct Actual {
   std::vector<Actual> items{};
   Strings fields{};
 
-  const manifest::DescriptorSpec* descriptor = nullptr;
+  const manifest::DescriptorSpec* descriptor = nullptr;  // if a manifest declares it
   Exprs shape{};
   Exprs strides{};
   std::vector<int64_t> block{};
+  bool pads_with_nan = false;
+  int64_t swizzle_bytes = -1;  // for Gluon, unless it is the default
 };
 
 struct Call {
@@ -50,10 +52,5 @@ Actual actual_of(const Expr& value, const Program& program, const Location& loca
 // not.
 std::vector<int64_t> block_shape_of(const manifest::DescriptorSpec& spec, const expr::Scope& scope,
                                     bool is_final);
-
-Json constant_json(const expr::Value& value);
-// Nothing for tuples and Python objects. A dtype is its name.
-std::optional<expr::Value> value_of_constant(const Json& constant);
-std::string constant_text(const Json& constant);
 
 }  // namespace precast::frontend::triton

@@ -36,7 +36,7 @@ Json argument_json(const Actual& actual, bool uses_hints) {
     case Actual::Kind::descriptor:
       return {{"descriptor", actual.type.element->name},
               {"block", actual.block},
-              {"swizzle_bytes", actual.descriptor->swizzle_bytes.value_or(-1)}};
+              {"swizzle_bytes", actual.swizzle_bytes}};
     case Actual::Kind::value:
       if (hint == Hint::one) return {{"constant", 1}};
       return {{"type",
@@ -91,12 +91,11 @@ std::string excess_of(const Kernel& kernel, const Json& answer) {
   return {};
 }
 
-std::string settings_of(const Draft& draft, const Description& description) {
+std::string settings_of(const Draft& draft, const std::vector<KernelParameter>& parameters) {
   Strings settings;
   for (size_t i = 0; i < draft.arguments.size(); ++i) {
     if (draft.arguments[i].kind != Actual::Kind::constant) continue;
-    settings.push_back(description.parameters[i].name + "=" +
-                       constant_text(draft.arguments[i].constant));
+    settings.push_back(parameters[i].name + "=" + constant_text(draft.arguments[i].constant));
   }
   for (const auto& [name, value] : draft.options)
     settings.push_back(name + "=" + constant_text(value));
@@ -106,27 +105,22 @@ std::string settings_of(const Draft& draft, const Description& description) {
 // Fills the binary's parameter list, slot by slot as the worker laid it out.
 class LaunchBuilder {
  public:
-  LaunchBuilder(const Draft& draft, const DraftContext& context, Launch& launch, Variant& variant)
-      : draft_(draft), context_(context), launch_(launch), variant_(variant) {}
+  LaunchBuilder(const Draft& draft, const std::vector<KernelParameter>& parameters, Launch& launch,
+                Variant& variant)
+      : draft_(draft), parameters_(parameters), launch_(launch), variant_(variant) {}
 
-  void add(const Json& slot) {
+  void add(const Json& slot, std::vector<Write>& writes) {
     const std::string part = slot.at("part");
     if (part == "scratch") return add_scratch(slot.at("bytes_per_block"));
 
     const auto path = slot.at("path").get<std::vector<size_t>>();
     const Actual* actual = &draft_.arguments.at(path[0]);
-    std::string name = context_.description->parameters[path[0]].name;
+    std::string name = parameters_[path[0]].name;
     for (size_t depth = 1; depth < path.size(); ++depth) {
       actual = &actual->items.at(path[depth]);
       name += fmt::format("[{}]", path[depth]);
     }
-    if (slot.contains("written_by") && actual->type.is_const) {
-      throw Error(
-          ExitStatus::failed,
-          {{fmt::format("kernel `{}` writes to `{}` ({}), which is declared `*const`",
-                        context_.failure.kernel, name, slot["written_by"].get<std::string>()),
-            actual->location, "remove `const`"}});
-    }
+    if (slot.contains("written_by")) writes.push_back({actual, name, slot["written_by"]});
     if (actual->kind == Actual::Kind::descriptor) {
       add_descriptor_part(*actual, name, slot);
     } else {
@@ -168,7 +162,7 @@ class LaunchBuilder {
       return;
     }
     const size_t axis = slot.value("axis", size_t{0});
-    Expr value = Expr::boolean(part == "pads_with_nan" && actual.descriptor->pads_with_nan);
+    Expr value = Expr::boolean(part == "pads_with_nan" && actual.pads_with_nan);
     if (part == "shape") value = actual.shape.at(axis);
     if (part == "stride") value = actual.strides.at(axis);
     launch_.arguments.emplace_back(ValueArgument{fmt::format("{}'s {} {}", name, part, axis),
@@ -213,7 +207,7 @@ class LaunchBuilder {
                           .box = slot.at("box"),
                           .data_type = slot.at("data_type"),
                           .swizzle = slot.at("swizzle"),
-                          .fill = actual.descriptor->pads_with_nan ? 1 : 0};
+                          .fill = actual.pads_with_nan ? 1 : 0};
     for (const Expr& stride : actual.strides) map.stride_bytes.push_back(in_bytes(stride, actual));
     map.shape.back() =
         Expr::make(Op::multiply, {map.shape.back(), Expr::integer(slot.at("values_per_element"))});
@@ -221,7 +215,7 @@ class LaunchBuilder {
   }
 
   const Draft& draft_;
-  const DraftContext& context_;
+  const std::vector<KernelParameter>& parameters_;
   Launch& launch_;
   Variant& variant_;
 };
@@ -234,29 +228,30 @@ Exprs hint_conditions(const Draft& draft) {
   return conditions;
 }
 
-Json compile_request(const Draft& draft, const DraftContext& context, bool uses_hints) {
+Json compile_request(const Draft& draft, const manifest::Reference& source, const Target& target,
+                     bool uses_hints) {
   Json arguments = Json::array();
   for (const Actual& actual : draft.arguments)
     arguments.push_back(argument_json(actual, uses_hints));
   return {{"job", "triton.compile"},
-          {"source", reference_json(context.recipe->source)},
-          {"target", target_json(*context.failure.target)},
+          {"source", reference_json(source)},
+          {"target", target_json(target)},
           {"arguments", arguments},
           {"options", draft.options}};
 }
 
-Compiled read_compiled(const Json& answer, const Draft& draft, const DraftContext& context) {
+Compiled append_launch(const Json& answer, const Draft& draft,
+                       const std::vector<KernelParameter>& parameters, const Target& target,
+                       Variant& variant) {
   binary::KernelFacts facts;
-  Launch launch{kernel_of(answer, *context.failure.target, facts), draft.grid};
-  Compiled compiled{{.name = "", .settings = settings_of(draft, *context.description)},
-                    launch.kernel->shared_bytes,
-                    excess_of(*launch.kernel, answer)};
-  LaunchBuilder builder(draft, context, launch, compiled.variant);
-  for (const Json& slot : answer.at("slots")) builder.add(slot);
+  Launch launch{.kernel = kernel_of(answer, target, facts),
+                .grid = draft.grid,
+                .settings = settings_of(draft, parameters)};
+  Compiled compiled{launch.kernel->shared_bytes, excess_of(*launch.kernel, answer)};
+  LaunchBuilder builder(draft, parameters, launch, variant);
+  for (const Json& slot : answer.at("slots")) builder.add(slot, compiled.writes);
   binary::verify_launch(launch, facts);
-
-  compiled.variant.steps.assign(draft.fills.begin(), draft.fills.end());
-  compiled.variant.steps.emplace_back(std::move(launch));
+  variant.steps.emplace_back(std::move(launch));
   return compiled;
 }
 

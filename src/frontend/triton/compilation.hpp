@@ -1,4 +1,4 @@
-// A draft becomes a compile request, and the answer becomes a Variant that has been held against
+// A draft becomes a compile request, and the answer becomes a Launch that has been held against
 // its binary.
 #pragma once
 
@@ -9,15 +9,25 @@ namespace precast::frontend::triton {
 // What must hold for the draft's hints to be true of a call.
 Exprs hint_conditions(const Draft& draft);
 
-Json compile_request(const Draft& draft, const DraftContext& context, bool uses_hints);
+Json compile_request(const Draft& draft, const manifest::Reference& source, const Target& target,
+                     bool uses_hints);
 
-struct Compiled {
-  Variant variant;  // with neither name nor guard
-  uint32_t shared_bytes;
-  std::string excess;  // the limit of the target that it exceeds, or empty
+struct Write {
+  const Actual* actual;
+  std::string name;
+  std::string operation;
 };
 
-// Throws Error if the binary is not what the launcher expects, or writes to a `*const` pointer.
-Compiled read_compiled(const Json& answer, const Draft& draft, const DraftContext& context);
+struct Compiled {
+  uint32_t shared_bytes;
+  std::string excess;  // the limit of the target that it exceeds, or empty
+  std::vector<Write> writes{};
+};
+
+// Adds the launch, and any scratch that it needs, to the variant. Throws Error if the binary is not
+// what the launcher expects.
+Compiled append_launch(const Json& answer, const Draft& draft,
+                       const std::vector<KernelParameter>& parameters, const Target& target,
+                       Variant& variant);
 
 }  // namespace precast::frontend::triton

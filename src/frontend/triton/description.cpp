@@ -29,7 +29,7 @@ Json stand_in_json(const Actual& actual) {
     json.update({{"shape", texts_of(actual.shape)},
                  {"strides", texts_of(actual.strides)},
                  {"block", actual.block},
-                 {"padding", actual.descriptor->pads_with_nan ? "nan" : "zero"}});
+                 {"padding", actual.pads_with_nan ? "nan" : "zero"}});
   }
   return json;
 }
@@ -63,16 +63,20 @@ Json describe_request(const manifest::Recipe& recipe, const Target& target,
           {"calls", encoded}};
 }
 
-Description read_description(const worker::Answer& answer) {
-  Description description{{}, answer->at("options"), answer};
-  for (const Json& entry : answer->at("parameters")) {
-    KernelParameter& parameter = description.parameters.emplace_back(
+std::vector<KernelParameter> read_parameters(const Json& entries) {
+  std::vector<KernelParameter> parameters;
+  for (const Json& entry : entries) {
+    KernelParameter& parameter = parameters.emplace_back(
         KernelParameter{entry.at("name"), entry.at("is_constexpr"), entry.at("annotation"),
                         entry.at("may_specialize"), entry.at("may_specialize_on_alignment"),
                         std::nullopt, entry.at("is_set_by_decorator")});
     if (entry.contains("default")) parameter.default_value.emplace(entry["default"]);
   }
-  return description;
+  return parameters;
+}
+
+Description read_description(const worker::Answer& answer) {
+  return {read_parameters(answer->at("parameters")), answer->at("options"), answer};
 }
 
 }  // namespace precast::frontend::triton

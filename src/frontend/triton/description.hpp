@@ -32,6 +32,7 @@ struct Description {
 
 Json describe_request(const manifest::Recipe& recipe, const Target& target,
                       std::span<const Call> calls);
+std::vector<KernelParameter> read_parameters(const Json& entries);
 Description read_description(const worker::Answer& answer);
 
 }  // namespace precast::frontend::triton

@@ -34,12 +34,12 @@ struct Entry {
 
 class FrontEnd {
  public:
-  FrontEnd(const Request& request, worker::JobRunner& runner)
-      : request_(request), targets_(request.manifest->targets), runner_(runner) {}
+  FrontEnd(const Request& request, worker::JobRunner& runner, Result& result)
+      : request_(request), targets_(request.manifest->targets), runner_(runner), result_(result) {}
 
-  Result run() {
+  void run() {
     for (manifest::EntryPoint& point : manifest::list_entry_points(*request_.manifest)) {
-      bind(entries_.emplace_back(Entry{std::move(point)}));
+      if (point.kernel != nullptr) bind(entries_.emplace_back(Entry{std::move(point)}));
     }
     describe();
     for (Entry& entry : entries_) check(entry);
@@ -54,7 +54,6 @@ class FrontEnd {
       }
     });
     for (Entry& entry : entries_) conclude(entry, accounted_for);
-    return std::move(result_);
   }
 
  private:
@@ -219,14 +218,14 @@ class FrontEnd {
   const Request& request_;
   const Targets& targets_;
   worker::JobRunner& runner_;
+  Result& result_;
   std::deque<Entry> entries_;
-  Result result_;
 };
 
 }  // namespace
 
-Result build_programs(const Request& request, worker::JobRunner& runner) {
-  return FrontEnd(request, runner).run();
+void add_kernels(const Request& request, worker::JobRunner& runner, Result& result) {
+  FrontEnd(request, runner, result).run();
 }
 
 Strings parameter_names(const manifest::Reference& source, const Target& target,

@@ -4,28 +4,11 @@
 //   -> verify -> assemble
 #pragma once
 
-#include <set>
-#include <string>
-#include <vector>
-
-#include "manifest/manifest.hpp"
-#include "worker/jobs.hpp"
+#include "frontend/front_end.hpp"
 
 namespace precast::frontend::triton {
 
-struct Request {
-  const manifest::Manifest* manifest;
-  fs::path project;
-  bool has_all_targets = true;  // false if the command line chose among them
-};
-
-struct Result {
-  std::vector<Program> programs;
-  Diagnostics diagnostics;                                 // one kernel's failure hides no other's
-  std::set<std::pair<std::string, const Target*>> failed;  // by program name
-};
-
-Result build_programs(const Request& request, worker::JobRunner& runner);
+void add_kernels(const Request& request, worker::JobRunner& runner, Result& result);
 
 // The names of a kernel's parameters, in order. Throws Error.
 Strings parameter_names(const manifest::Reference& source, const Target& target,

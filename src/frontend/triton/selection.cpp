@@ -7,6 +7,16 @@ namespace {
 
 size_t job_count(const Draft& draft) { return hint_conditions(draft).empty() ? 1 : 2; }
 
+void check_writes(const Compiled& compiled, const std::string& kernel) {
+  for (const Write& write : compiled.writes) {
+    if (!write.actual->type.is_const) continue;
+    throw Error(ExitStatus::failed,
+                {{fmt::format("kernel `{}` writes to `{}` ({}), which is declared `*const`", kernel,
+                              write.name, write.operation),
+                  write.actual->location, "remove `const`"}});
+  }
+}
+
 }  // namespace
 
 void Selection::request(std::vector<worker::Job>& jobs, Diagnostics& warnings) {
@@ -19,8 +29,13 @@ void Selection::request(std::vector<worker::Job>& jobs, Diagnostics& warnings) {
   const std::string activity = fmt::format("compiling {} for {}", context_->entry->program.name,
                                            context_->failure.target->name);
   for (const Draft& draft : drafts_) {
-    if (job_count(draft) == 2) jobs.push_back({compile_request(draft, *context_, true), activity});
-    jobs.push_back({compile_request(draft, *context_, false), activity});
+    if (job_count(draft) == 2)
+      jobs.push_back(
+          {compile_request(draft, context_->recipe->source, *context_->failure.target, true),
+           activity});
+    jobs.push_back(
+        {compile_request(draft, context_->recipe->source, *context_->failure.target, false),
+         activity});
   }
   is_done_ = drafts_.empty();
 }
@@ -53,16 +68,19 @@ bool Selection::settle(const Draft& draft, std::span<const worker::Answer> answe
       rejections_.push_back({error.at("message"), is_candidate});
       return false;
     }
-    Compiled compiled = read_compiled(*answer, draft, *context_);
+    Variant variant{.name = "", .steps = {draft.fills.begin(), draft.fills.end()}};
+    const Compiled compiled = append_launch(*answer, draft, context_->description->parameters,
+                                            *context_->failure.target, variant);
+    check_writes(compiled, context_->failure.name);
     if (!compiled.excess.empty()) {
-      rejections_.push_back(
-          {is_candidate ? fmt::format("{} ({})", compiled.excess, compiled.variant.settings)
-                        : compiled.excess,
-           is_candidate});
+      rejections_.push_back({is_candidate
+                                 ? fmt::format("{} ({})", compiled.excess, variant.settings())
+                                 : compiled.excess,
+                             is_candidate});
       return false;
     }
     shared_bytes = std::max(shared_bytes, compiled.shared_bytes);
-    choice.variants.push_back(std::move(compiled.variant));
+    choice.variants.push_back(std::move(variant));
   }
   if (choice.variants.size() == 2) {
     choice.variants[0].guard = hint_conditions(draft);

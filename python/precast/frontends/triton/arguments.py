@@ -3,60 +3,13 @@
 import sys
 from typing import Any, NoReturn
 
+from precast.addresses import Address
 from precast.channel import Message
 from precast.failures import Failure
 from precast.frontends.triton import constants, versions
 from precast.symbolic import Explorer, Symbol
 
 _NUMBER_KINDS = {"bool": bool, "int": int, "float": float}
-_TORCH_NAMES = {
-    "int1": "bool",
-    "fp16": "float16",
-    "bf16": "bfloat16",
-    "fp32": "float32",
-    "fp64": "float64",
-    "fp8e4nv": "float8_e4m3fn",
-    "fp8e5": "float8_e5m2",
-    "fp8e4b8": "float8_e4m3fnuz",
-    "fp8e5b16": "float8_e5m2fnuz",
-}
-
-
-class _Address:
-    """All that can be asked of an address is whether it is aligned."""
-
-    def __init__(self, pointer: "Pointer") -> None:
-        self._pointer = pointer
-
-    def __mod__(self, unit: Any) -> Any:
-        if type(unit) is not int or unit & (unit - 1):
-            self._pointer.refuse("the address")
-        return _Remainder(self._pointer, unit)
-
-    def __eq__(self, other: object) -> NoReturn:
-        self._pointer.refuse("the address")
-
-    def __bool__(self) -> NoReturn:
-        self._pointer.refuse("the address")
-
-    def __hash__(self) -> NoReturn:
-        self._pointer.refuse("the address")
-
-
-class _Remainder(_Address):
-    def __init__(self, pointer: "Pointer", unit: int) -> None:
-        super().__init__(pointer)
-        self._is_zero = Symbol(f"aligned({pointer.expression}, {unit})", bool, pointer.explorer)
-
-    def __eq__(self, other: object) -> bool:  # type: ignore[override]
-        if type(other) is not int or other != 0:
-            self._pointer.refuse("the address")
-        return bool(self._is_zero)
-
-    def __bool__(self) -> bool:  # type: ignore[override]
-        return not self._is_zero
-
-    __hash__ = _Address.__hash__
 
 
 class Pointer:
@@ -67,7 +20,8 @@ class Pointer:
         self.explorer = maker.explorer
         self._name = name
         self._maker = maker
-        self._dtype = constants.dtype_named(spec["pointer"])
+        self._type_name = spec["pointer"]
+        self._dtype = constants.dtype_named(self._type_name)
 
     @property  # type: ignore[misc]
     def __class__(self) -> Any:
@@ -75,7 +29,7 @@ class Pointer:
 
     @property
     def dtype(self) -> Any:
-        name = _TORCH_NAMES.get(self._dtype.name, self._dtype.name)
+        name = constants.torch_name(self._type_name)
         if "torch" not in sys.modules:
             return _DTypeWithoutTorch(name, self._dtype)
         return getattr(sys.modules["torch"], name, self._dtype)
@@ -86,8 +40,11 @@ class Pointer:
     def is_floating_point(self) -> bool:
         return bool(self._dtype.is_floating())
 
-    def data_ptr(self) -> _Address:
-        return _Address(self)
+    def data_ptr(self) -> Address:
+        def is_aligned(unit: int) -> bool:
+            return bool(Symbol(f"aligned({self.expression}, {unit})", bool, self.explorer))
+
+        return Address(is_aligned, lambda: self.refuse("the address"))
 
     def zero_(self) -> "Pointer":
         self._maker.zeroed.append({"name": self._name, "expression": self.expression})

@@ -10,7 +10,7 @@ from precast.channel import Message
 from precast.failures import Failure
 from precast.frontends.triton import constants, versions
 from precast.frontends.triton.errors import compile_failure
-from precast.frontends.triton.kernels import find_kernel
+from precast.frontends.triton.kernels import find_function, find_kernel
 from precast.frontends.triton.writes import written_parameters
 from precast.inputs import Recorder
 from precast.stand_in import gpu_target
@@ -72,8 +72,19 @@ class _Signature:
         return slots
 
 
+def _function_of(request: Message) -> Any:
+    """The source itself, or a kernel that the source launches."""
+    if "kernel" in request:
+        return find_function(request["kernel"])
+    if "trace" in request:
+        from precast.trace.job import find_launched_kernel
+
+        return find_launched_kernel(request["trace"], request["launch"])
+    return find_kernel(request["source"]).function
+
+
 def compile_kernel(request: Message, recorder: Recorder) -> Message:
-    function = find_kernel(request["source"]).function
+    function = _function_of(request)
     target = gpu_target(request["target"])
     backend = triton.compiler.make_backend(target)
     signature = _Signature(function, request["arguments"], backend)

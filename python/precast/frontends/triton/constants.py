@@ -13,6 +13,32 @@ from precast import sources
 from precast.channel import Message
 from precast.failures import Failure
 
+_TORCH_NAMES = {
+    "i1": "bool",
+    "fp16": "float16",
+    "bf16": "bfloat16",
+    "fp32": "float32",
+    "fp64": "float64",
+    "fp8e4nv": "float8_e4m3fn",
+    "fp8e5": "float8_e5m2",
+    "fp8e4b8": "float8_e4m3fnuz",
+    "fp8e5b16": "float8_e5m2fnuz",
+} | {f"{kind[0]}{bits}": f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)}
+
+
+def torch_name(name: str) -> str:
+    """From the short name that signatures use."""
+    return _TORCH_NAMES.get(name, name)
+
+
+def short_name(dtype: Any) -> str | None:
+    """Of a dtype of Triton's or PyTorch's."""
+    if isinstance(dtype, tl.dtype):
+        return str(dtype.name.replace("uint", "u").replace("int", "i"))
+    return next(
+        (short for short, name in _TORCH_NAMES.items() if f"torch.{name}" == str(dtype)), None
+    )
+
 
 def dtype_named(name: str) -> Any:
     """From the short name that signatures use."""
@@ -49,7 +75,7 @@ def encode(value: Any) -> Any:
     if isinstance(value, numbers.Real):
         return {"float": repr(float(value))}
     if isinstance(value, tl.dtype):
-        return {"dtype": value.name.replace("uint", "u").replace("int", "i")}
+        return {"dtype": short_name(value)}
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
         fields = value._asdict()
     elif isinstance(value, tuple | list):

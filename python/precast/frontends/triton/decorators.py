@@ -16,11 +16,10 @@ from precast.channel import Message
 from precast.failures import Failure, describe_exception
 from precast.frontends.triton import constants
 from precast.frontends.triton.arguments import ArgumentMaker
+from precast.frontends.triton.configs import fit_configs
 from precast.frontends.triton.hooks import blamed_on, run_hook
 from precast.frontends.triton.kernels import Kernel, name_of_callable
 from precast.symbolic import Explorer, Symbol, text_of
-
-_CONFIG_OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
 
 
 def _keep_symbolic(function: Any, name: str) -> None:
@@ -34,30 +33,6 @@ def _keep_symbolic(function: Any, name: str) -> None:
         return symbols[0].derive(f"{name}({', '.join(map(text_of, arguments))})", int)
 
     function.fn = replacement
-
-
-def _overridden(config: Any, given: dict[str, Any]) -> Any:
-    config = copy.copy(config)
-    config.kwargs = {name: given.get(name, value) for name, value in config.kwargs.items()}
-    for name in _CONFIG_OPTIONS:
-        setattr(config, name, given.get(name, getattr(config, name)))
-    return config
-
-
-def _fit_configs(configs: list[Any], given: dict[str, Any]) -> list[Any]:
-    """Those that agree with the manifest. If none does, all of them, with its values put in."""
-
-    def agrees(config: Any) -> bool:
-        settings = config.all_kwargs()
-        known = [n for n in settings if n in given and type(given[n]) is not Symbol]
-        return all(settings[name] == given[name] for name in known)
-
-    fitted = [_overridden(c, given) for c in [c for c in configs if agrees(c)] or configs]
-    first = fitted[0].all_kwargs()
-    is_pinned = all(config.kwargs.keys() <= given.keys() for config in fitted) and all(
-        getattr(config, name) == first.get(name) for config in fitted for name in _CONFIG_OPTIONS
-    )
-    return fitted[:1] if is_pinned else fitted
 
 
 class DecoratorRunner:
@@ -114,7 +89,7 @@ class DecoratorRunner:
 
     def _tune(self, tuner: Any, configs: list[Any], *positional: Any, **given: Any) -> Any:
         given.update(zip(tuner.arg_names, positional, strict=False))
-        configs = _fit_configs(configs, given)
+        configs = fit_configs(configs, given)
         if len(configs) > 1 and tuner.early_config_prune:
             prune = tuner.early_config_prune
             with blamed_on(f"the early_config_prune `{name_of_callable(prune)}`"):

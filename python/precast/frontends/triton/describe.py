@@ -28,7 +28,7 @@ def _names_set_by(kernel: Kernel) -> set[str]:
     return names
 
 
-def _describe_parameter(parameter: Any, set_by_decorators: set[str]) -> Message:
+def describe_parameter(parameter: Any, set_by_decorators: set[str]) -> Message:
     description = {
         "name": parameter.name,
         "is_constexpr": parameter.is_constexpr,
@@ -75,4 +75,4 @@ def describe_kernel(request: Message) -> Message:
         for outcomes in reply["calls"]:
             set_by_decorators.update(*(outcome.get("values", ()) for outcome in outcomes))
     parameters = kernel.function.params
-    return {**reply, "parameters": [_describe_parameter(p, set_by_decorators) for p in parameters]}
+    return {**reply, "parameters": [describe_parameter(p, set_by_decorators) for p in parameters]}

@@ -1,6 +1,7 @@
 """Finds a kernel, and the decorators around it."""
 
 import inspect
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,6 +48,23 @@ def find_kernel(source: Message) -> Kernel:
                 hint=f"to build what it wraps, name `{name}.fn`",
             )
     return kernel
+
+
+def reference_to(function: Any) -> Message | None:
+    """How another process can find this @jit function, if it has a name that leads to it."""
+    reference = {"module": function.fn.__module__, "name": function.fn.__qualname__}
+    found: Any = sys.modules.get(reference["module"])
+    for name in reference["name"].split("."):
+        found = getattr(found, name, None)
+    kernel = _unwrap(found)
+    return reference if kernel is not None and kernel.function is function else None
+
+
+def find_function(reference: Message) -> Any:
+    """The @jit function inside whatever decorators it has."""
+    kernel = _unwrap(sources.resolve(reference))
+    assert kernel is not None
+    return kernel.function
 
 
 def definition_of(function: Any) -> tuple[str, int, int]:

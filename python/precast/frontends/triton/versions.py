@@ -90,6 +90,18 @@ def hidden_slots(metadata: Any) -> list[Message]:
     return [{"part": "scratch", "bytes_per_block": size} for size in sizes]
 
 
+def unsupported_in_descriptor(descriptor: Any) -> str | None:
+    """What a descriptor that Python made has, beyond what Precast can encode."""
+    if type(descriptor).__name__ != "TensorDescriptor" or ".amd." in type(descriptor).__module__:
+        return f"the type {type(descriptor).__module__}.{type(descriptor).__name__}"
+    if getattr(descriptor, "round_f32_to_tf32", False):
+        return "round_f32_to_tf32"
+    layout = getattr(descriptor, "layout", None)
+    if layout is not None and (layout.transposed or layout.fp4_padded):
+        return "a transposed or padded layout"
+    return None
+
+
 def unsupported_feature(metadata: Any) -> str | None:
     """What this launch needs beyond the arguments and attributes that Precast can give it."""
     if getattr(metadata, "instrumentation_mode", ""):

@@ -1,0 +1,36 @@
+"""What `data_ptr()` gives where there is no memory: only its alignment can be asked."""
+
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+
+class Address:
+    def __init__(self, is_aligned: Callable[[int], bool], refuse: Callable[[], NoReturn]) -> None:
+        self._is_aligned = is_aligned
+        self.refuse = refuse
+
+    def __mod__(self, unit: Any) -> "_Remainder":
+        if type(unit) is not int or unit <= 0 or unit & (unit - 1):
+            self.refuse()
+        return _Remainder(lambda _: self._is_aligned(unit), self.refuse)
+
+    def __and__(self, mask: Any) -> "_Remainder":
+        return self.__mod__(mask + 1)
+
+    def _refuse(self, *others: Any) -> Any:
+        self.refuse()
+
+    __eq__ = __bool__ = __hash__ = __index__ = __add__ = __radd__ = __sub__ = _refuse
+    __lt__ = __le__ = __gt__ = __ge__ = __repr__ = _refuse
+
+
+class _Remainder(Address):
+    def __eq__(self, other: object) -> bool:
+        if type(other) is not int or other != 0:
+            self.refuse()
+        return self._is_aligned(0)
+
+    def __bool__(self) -> bool:
+        return not self._is_aligned(0)
+
+    __hash__ = Address.__hash__

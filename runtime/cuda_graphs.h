@@ -1,0 +1,59 @@
+// What bound calls ask of the CUDA driver. The call's context is current for all but the last two.
+#pragma once
+
+#include "cuda_driver.h"
+
+enum { RT_CAPTURE_RELAXED = RT_CU_STREAM_CAPTURE_MODE_RELAXED };
+
+RT_INLINE void rt_driver_swap_capture_mode(int* mode) {
+  rt_cuda.cuThreadExchangeStreamCaptureMode(mode);
+}
+
+RT_COLD int rt_driver_create_stream(RtCall* call, void** stream) {
+  RT_DRIVER(rt_cuda, cuStreamCreate, stream, RT_CU_STREAM_NON_BLOCKING);
+  return RT_OK;
+}
+
+RT_COLD int rt_driver_begin_capture(RtCall* call) {
+  RT_DRIVER(rt_cuda, cuStreamBeginCapture_v2, call->stream, RT_CAPTURE_RELAXED);
+  return RT_OK;
+}
+
+RT_COLD int rt_driver_end_capture(RtCall* call, void** graph) {
+  RT_DRIVER(rt_cuda, cuStreamEndCapture, call->stream, graph);
+  return RT_OK;
+}
+
+RT_COLD int rt_driver_instantiate(RtCall* call, void* graph, void** executable) {
+  RT_DRIVER(rt_cuda, cuGraphInstantiateWithFlags, executable, graph, 0);
+  return RT_OK;
+}
+
+// On failure the executable is as it was.
+RT_COLD bool rt_driver_update(void* executable, void* graph) {
+  RtCuGraphUpdateResult result = {0, {NULL, NULL}};
+  return rt_cuda.cuGraphExecUpdate_v2(executable, graph, &result) == 0;
+}
+
+RT_COLD int rt_driver_allocate_lasting(RtCall* call, size_t bytes, uint64_t* address) {
+  RT_DRIVER(rt_cuda, cuMemAlloc_v2, address, bytes);
+  return RT_OK;
+}
+
+// It waits for the work that may still use the memory.
+RT_COLD void rt_driver_free_lasting(uint64_t address) { rt_cuda.cuMemFree_v2(address); }
+RT_COLD void rt_driver_destroy_stream(void* stream) { rt_cuda.cuStreamDestroy_v2(stream); }
+RT_COLD void rt_driver_destroy_graph(void* graph) { rt_cuda.cuGraphDestroy(graph); }
+RT_COLD void rt_driver_destroy_executable(void* executable) {
+  rt_cuda.cuGraphExecDestroy(executable);
+}
+
+RT_INLINE int rt_driver_is_capturing(RtCall* call, int* status) {
+  RT_DRIVER(rt_cuda, cuStreamIsCapturing, call->stream, status);
+  return RT_OK;
+}
+
+RT_INLINE int rt_driver_launch_graph(RtCall* call, void* executable) {
+  RT_DRIVER(rt_cuda, cuGraphLaunch, executable, call->stream);
+  return RT_OK;
+}

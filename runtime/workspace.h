@@ -1,0 +1,47 @@
+// Where a call's temporaries lie: in the caller's workspace, or in memory that the call takes.
+#pragma once
+
+#include "devices.h"
+
+enum { RT_WORKSPACE_ALIGNMENT = 256 };
+
+typedef struct {
+  int64_t start;
+  int64_t end;
+} RtPlace;
+
+RT_INLINE RtPlace rt_place(RtCall* call, int64_t start, int64_t bytes) {
+  const int64_t units = rt_cdiv(&call->fault, rt_max(bytes, 0), RT_WORKSPACE_ALIGNMENT);
+  const RtPlace place = {
+      start, rt_add(&call->fault, start, rt_multiply(&call->fault, units, RT_WORKSPACE_ALIGNMENT))};
+  return place;
+}
+
+RT_INLINE RtLent rt_lent(void* workspace, size_t bytes) {
+  const RtLent lent = {(uintptr_t)workspace, bytes > INT64_MAX ? INT64_MAX : (int64_t)bytes, 0};
+  return lent;
+}
+
+RT_INLINE int rt_check_lent_workspace(RtCall* call, int64_t needed_bytes) {
+  call->lent.needed_bytes = needed_bytes;
+  if (call->lent.address == 0) return RT_OK;
+  if (RT_UNLIKELY(call->lent.address % RT_WORKSPACE_ALIGNMENT != 0)) {
+    return rt_fail(call, RT_INVALID_ARGUMENT, "workspace", "must be a multiple of 256");
+  }
+  return rt_check_range(call, call->lent.bytes, needed_bytes, INT64_MAX, "workspace_bytes");
+}
+
+RT_INLINE int rt_take_workspace(RtCall* call, int64_t bytes, uint64_t* address) {
+  if (bytes == 0) return RT_OK;
+  RT_TRY(rt_driver_enter(call));
+  RT_TRY(rt_driver_allocate(call, (size_t)bytes, address));
+  call->workspace = *address;
+  return RT_OK;
+}
+
+RT_INLINE int rt_give_size(RtCall* call, int64_t needed_bytes, size_t* bytes) {
+  RT_TRY(rt_check_fault(call, "the workspace's size"));
+  if (bytes == NULL) return rt_fail(call, RT_INVALID_ARGUMENT, "bytes", "is NULL");
+  *bytes = (size_t)needed_bytes;
+  return RT_OK;
+}

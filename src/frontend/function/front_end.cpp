@@ -1,0 +1,227 @@
+#include "frontend/function/front_end.hpp"
+
+#include <fmt/format.h>
+
+#include <deque>
+
+#include "frontend/function/assembly.hpp"
+#include "program/workspace.hpp"
+
+namespace precast::frontend::function {
+namespace {
+
+struct Survey {
+  explicit Survey(Subject traced) : subject(std::move(traced)), exploration(subject) {}
+  Survey(const Survey&) = delete;
+  Survey& operator=(const Survey&) = delete;
+  ~Survey() = default;
+
+  Subject subject;
+  Exploration exploration;
+  std::vector<Lowering> lowerings{};
+  size_t lowered = 0;
+};
+
+// One function on one target. It fails as a whole.
+struct Export {
+  Export(manifest::EntryPoint* point, const Target* chip) : entry(point), target(chip) {}
+
+  manifest::EntryPoint* entry;
+  const Target* target;
+  std::deque<Survey> surveys{};  // by case
+  bool has_failed = false;
+};
+
+class Exporter {
+ public:
+  Exporter(const Request& request, worker::JobRunner& runner, Result& result)
+      : request_(request),
+        runner_(runner),
+        result_(result),
+        entries_(manifest::list_entry_points(*request.manifest)) {
+    std::erase_if(entries_,
+                  [](const manifest::EntryPoint& entry) { return entry.function == nullptr; });
+  }
+
+  void run() {
+    for (manifest::EntryPoint& entry : entries_) {
+      for (const Target* target : targets_of(entry)) exports_.emplace_back(&entry, target);
+    }
+    for_each_export([&](Export& unit) {
+      check_source_exists(unit.entry->function->source, request_.project);
+      start(unit, true);
+    });
+    do {
+      while (trace_round()) {
+      }
+    } while (compile_round());
+    for_each_export([&](Export& unit) { finish(unit); });
+    for (manifest::EntryPoint& entry : entries_) conclude(entry);
+  }
+
+ private:
+  template <typename Work>
+  void for_each_export(const Work& work) {
+    for (Export& unit : exports_) {
+      if (!unit.has_failed) unit.has_failed = !result_.diagnostics.attempt([&] { work(unit); });
+    }
+  }
+
+  [[nodiscard]] Targets targets_of(const manifest::EntryPoint& entry) const {
+    Targets targets = request_.manifest->targets;
+    const std::optional<Targets>& wanted = entry.function->targets;
+    std::erase_if(targets,
+                  [&](const Target* target) { return wanted && !contains(*wanted, target); });
+    return targets;
+  }
+
+  void start(Export& unit, bool follows_sm_count) const {
+    unit.surveys.clear();
+    for (Case& where : list_cases(*unit.entry)) {
+      unit.surveys.emplace_back(
+          Subject(*unit.entry, *unit.target, std::move(where), request_.project, follows_sm_count));
+    }
+  }
+
+  bool trace_round() {
+    std::vector<worker::Job> jobs;
+    for_each_export([&](Export& unit) {
+      for (Survey& survey : unit.surveys) survey.exploration.request(jobs);
+    });
+    const std::vector<worker::Answer> answers = runner_.run(jobs);
+    for_each_export([&](Export& unit) {
+      try {
+        for (Survey& survey : unit.surveys)
+          survey.exploration.receive(answers, result_.diagnostics);
+      } catch (const PinsSmCount& pin) {
+        result_.diagnostics.warn({fmt::format("function `{}` needs the value of the number of "
+                                              "multiprocessors, so on {} it is always told {}",
+                                              unit.entry->function->name.value, unit.target->name,
+                                              unit.target->sm_count),
+                                  pin.location,
+                                  "to have it told the truth, list your devices' counts: dims = { "
+                                  "sm_count = [114, 132] }"});
+        start(unit, false);
+      }
+    });
+    return !jobs.empty();
+  }
+
+  // Returns whether anything has to be traced again.
+  bool compile_round() {
+    std::vector<worker::Job> jobs;
+    for_each_export([&](Export& unit) {
+      for (Survey& survey : unit.surveys) {
+        for (Path& path : survey.exploration.take_paths()) {
+          survey.lowerings.emplace_back(survey.subject, std::move(path)).request(jobs);
+        }
+      }
+    });
+    const std::vector<worker::Answer> answers = runner_.run(jobs);
+    bool has_retries = false;
+    for_each_export([&](Export& unit) {
+      const uint32_t least_shared = least_shared_bytes(*unit.target, targets_of(*unit.entry));
+      for (Survey& survey : unit.surveys) {
+        while (survey.lowered < survey.lowerings.size()) {
+          Lowering& lowering = survey.lowerings[survey.lowered++];
+          lowering.receive(answers, least_shared);
+          if (const auto& launch = lowering.launch_to_retry())
+            survey.exploration.retry(lowering.path(), *launch);
+        }
+        has_retries |= !survey.exploration.is_done();
+      }
+    });
+    return has_retries;
+  }
+
+  void finish(Export& unit) {
+    const manifest::FunctionSpec& spec = *unit.entry->function;
+    std::optional<Error> first_refusal;
+    bool serves_a_call = false;
+    for (Survey& survey : unit.surveys) {
+      for (Lowering& lowering : survey.lowerings) {
+        serves_a_call |= !lowering.variants().empty() && !lowering.needs_an_empty_tensor();
+        if (const std::optional<Json>& failure = lowering.refusal(); failure && !first_refusal) {
+          first_refusal = survey.subject.error(*failure, lowering.path().witness);
+        }
+      }
+    }
+    if (!serves_a_call && first_refusal) throw Error(*first_refusal);
+
+    std::vector<Variant> all;
+    for (Survey& survey : unit.surveys) {
+      for (Variant& variant : assemble(survey.subject, survey.lowerings, result_.diagnostics)) {
+        all.push_back(std::move(variant));
+      }
+    }
+    if (all.empty()) {
+      throw wrong_input(spec.name.location,
+                        fmt::format("no call of `{}` can be accepted", spec.name.value),
+                        "`dims` and `requires` never hold together");
+    }
+    Program& program = unit.entry->program;
+    program.variants[unit.target] = std::move(all);
+    try {
+      workspace_needs(program, Sizes::up_to);
+    } catch (const expr::TypeError& problem) {
+      program.variants.erase(unit.target);
+      throw wrong_input(
+          spec.name.location,
+          fmt::format("the workspace of `{}` cannot be bounded: {}", spec.name.value,
+                      problem.what()),
+          "compute the size of each allocation with + - * //, cdiv, min, max and next_power_of_2");
+    }
+  }
+
+  void conclude(manifest::EntryPoint& entry) {
+    std::vector<const Json*> traces;
+    bool has_failed = false;
+    for (const Export& unit : exports_) {
+      if (unit.entry != &entry) continue;
+      if (unit.has_failed) result_.failed.emplace(entry.program.name, unit.target);
+      has_failed |= unit.has_failed;
+      for (const Survey& survey : unit.surveys) {
+        for (const Lowering& lowering : survey.lowerings)
+          traces.push_back(lowering.path().trace.get());
+      }
+    }
+    if (!has_failed && !traces.empty()) warn_of_idle_keys(*entry.function, traces);
+    result_.programs.push_back(std::move(entry.program));
+  }
+
+  void warn_of_idle_keys(const manifest::FunctionSpec& spec,
+                         const std::vector<const Json*>& traces) {
+    std::set<std::string> tuned;
+    std::set<size_t> replaced;
+    for (const Json* trace : traces) {
+      tuned.merge(trace->value("tuned", std::set<std::string>{}));
+      replaced.merge(trace->value("replaced", std::set<size_t>{}));
+    }
+    for (const auto& [kernel, settings] : spec.configs) {
+      if (tuned.contains(kernel.value)) continue;
+      result_.diagnostics.warn(
+          {fmt::format("`{}` launches no autotuned kernel `{}`", spec.name.value, kernel.value),
+           kernel.location, suggest(kernel.value, {tuned.begin(), tuned.end()})});
+    }
+    for (size_t i = 0; i < spec.replacements.size(); ++i) {
+      const Text& helper = spec.replacements[i].helper.name;
+      if (replaced.contains(i)) continue;
+      result_.diagnostics.warn({fmt::format("`{}` never calls `{}`", spec.name.value, helper.value),
+                                helper.location, "remove it from `replace`"});
+    }
+  }
+
+  const Request& request_;
+  worker::JobRunner& runner_;
+  Result& result_;
+  std::vector<manifest::EntryPoint> entries_;
+  std::deque<Export> exports_;
+};
+
+}  // namespace
+
+void add_functions(const Request& request, worker::JobRunner& runner, Result& result) {
+  Exporter(request, runner, result).run();
+}
+
+}  // namespace precast::frontend::function

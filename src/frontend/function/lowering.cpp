@@ -1,0 +1,164 @@
+#include "frontend/function/lowering.hpp"
+
+#include <fmt/format.h>
+
+#include "expr/reasoning.hpp"
+#include "frontend/triton/compilation.hpp"
+#include "program/workspace.hpp"
+
+namespace precast::frontend::function {
+namespace {
+
+bool mentions_sm_count(const Variant& variant) {
+  Exprs all = variant.guard;
+  for (const Temporary& temporary : variant.temporaries) all.push_back(temporary.bytes);
+  return std::any_of(all.begin(), all.end(), [](const Expr& e) {
+    const std::vector<expr::Variable> variables = expr::variables_in(e);
+    return std::any_of(variables.begin(), variables.end(),
+                       [](const expr::Variable& v) { return v.name == device_sm_count().text(); });
+  });
+}
+
+}  // namespace
+
+Lowering::Lowering(const Subject& subject, Path path) : subject_(&subject), path_(std::move(path)) {
+  if (path_.trace->contains("rejection")) {
+    refusal_.emplace(path_.trace->at("rejection"));
+  } else {
+    tiers_ = list_tiers(subject, path_, read_trace(subject, path_));
+  }
+}
+
+bool Lowering::needs_an_empty_tensor() const {
+  const std::vector<Parameter>& parameters = subject_->program().parameters;
+  return std::any_of(parameters.begin(), parameters.end(), [&](const Parameter& parameter) {
+    return parameter.is_dimension && path_.witness.at(parameter.name) == expr::Value(int64_t{0});
+  });
+}
+
+void Lowering::request(std::vector<worker::Job>& jobs) {
+  first_job_ = jobs.size();
+  for (const Tier& tier : tiers_) {
+    size_t position = 0;
+    for (const TracedStep& step : tier.trace.steps) {
+      const auto* launch = std::get_if<TracedLaunch>(&step);
+      if (launch == nullptr) continue;
+      Json request =
+          triton::compile_request(launch->draft, subject_->spec().source, subject_->target(), true);
+      request["needs_torch"] = true;
+      if (const Json& kernel = launch->step->at("kernel"); !kernel.is_null()) {
+        request["kernel"] = kernel;
+      } else {
+        request.update({{"trace", subject_->trace_request(path_.witness, path_.choices)},
+                        {"launch", position}});
+      }
+      ++position;
+      jobs.push_back(
+          {std::move(request), fmt::format("compiling {} for {}", launch->step->value("name", ""),
+                                           subject_->target().name)});
+    }
+  }
+}
+
+void Lowering::receive(const std::vector<worker::Answer>& answers, uint32_t least_shared) {
+  const worker::Answer* next = answers.data() + first_job_;
+  for (const Tier& tier : tiers_) {
+    std::optional<Variant> variant = lower(tier, next, least_shared);
+    if (!variant) return variants_.clear();
+    variant->is_behind_hints = tier.conditions.empty() && tiers_.size() > 1;
+    variants_.push_back(std::move(*variant));
+  }
+}
+
+bool Lowering::ask_for_next_config(const TracedLaunch& launch, size_t position) {
+  const size_t choice = path_.choices.contains(position) ? path_.choices.at(position) : 0;
+  const bool has_another = choice + 1 < launch.step->at("config_count").get<size_t>();
+  if (has_another) launch_to_retry_ = position;
+  return has_another;
+}
+
+void Lowering::give_up(const TracedLaunch& launch, size_t position, Json failure) {
+  launch_to_retry_.reset();
+  if (!ask_for_next_config(launch, position)) refusal_.emplace(std::move(failure));
+}
+
+std::optional<Variant> Lowering::lower(const Tier& tier, const worker::Answer*& next,
+                                       uint32_t least_shared) {
+  Variant variant{
+      .name = tier.name, .guard = path_.conditions(), .temporaries = tier.trace.temporaries};
+  uint32_t shared_bytes = 0;
+  size_t position = 0;
+  for (const TracedStep& step : tier.trace.steps) {
+    if (const auto* fill = std::get_if<Fill>(&step)) variant.steps.emplace_back(*fill);
+    if (const auto* copy = std::get_if<Copy>(&step)) variant.steps.emplace_back(*copy);
+    const auto* launch = std::get_if<TracedLaunch>(&step);
+    if (launch == nullptr) continue;
+    const Json& answer = **next++;
+    const std::string name = launch->step->at("name");
+    if (answer.contains("error")) {
+      // A kernel may rule a configuration or a size out, and an empty tensor can make a block of 0.
+      const Json& error = answer["error"];
+      const bool is_for_zero = error.at("kind") == "kernel" && needs_an_empty_tensor();
+      if (!error.value("is_lasting", false) && !is_for_zero)
+        throw subject_->error(error, path_.witness);
+      give_up(*launch, position, error);
+      return std::nullopt;
+    }
+    const triton::Compiled compiled = triton::append_launch(
+        answer, launch->draft, launch->parameters, subject_->target(), variant);
+    Json place = *launch->step;
+    for (const triton::Write& write : compiled.writes) {
+      if (!write.actual->type.is_const) continue;
+      const std::string& input = expr::base_of(write.actual->value).name;
+      place.update(
+          {{"kind", "refused"},
+           {"message",
+            fmt::format("`{}` writes to the input `{}` ({})", name, input, write.operation)},
+           {"hint",
+            fmt::format("if it is to be updated in place, declare it as `{}: mut ...`", input)}});
+      throw subject_->error(place, path_.witness);
+    }
+    if (!compiled.excess.empty()) {
+      place.update({{"kind", "refused"},
+                    {"message", fmt::format("`{}` does not fit: {}", name, compiled.excess)}});
+      give_up(*launch, position, place);
+      return std::nullopt;
+    }
+    if (compiled.shared_bytes > least_shared && !launch_to_retry_)
+      ask_for_next_config(*launch, position);
+    shared_bytes = std::max(shared_bytes, compiled.shared_bytes);
+    ++position;
+  }
+
+  plan_workspace(variant, typical_values());
+  if (mentions_sm_count(variant) && contains(subject_->domain(), Subject::sm_count_limit())) {
+    variant.guard.push_back(Subject::sm_count_limit());
+  }
+  if (shared_bytes > least_shared) {
+    variant.guard.push_back(
+        Expr::make(expr::Op::greater_equal, {device_shared_memory(), Expr::integer(shared_bytes)}));
+  }
+  for (const Exprs* conditions : {&tier.trace.assumptions, &tier.conditions}) {
+    variant.guard.insert(variant.guard.end(), conditions->begin(), conditions->end());
+  }
+  return variant;
+}
+
+// An example's if there is one. A witness is usually too small to tell large buffers from others.
+expr::Values Lowering::typical_values() const {
+  for (const manifest::Example& example : subject_->spec().examples) {
+    if (auto values = example_on_path(*subject_, example, path_)) return std::move(*values);
+  }
+  constexpr int64_t middling_size = 1024;
+  Exprs known = path_.conditions();
+  known.insert(known.end(), subject_->domain().begin(), subject_->domain().end());
+  expr::Values values = path_.witness;
+  for (const Parameter& parameter : subject_->program().parameters) {
+    if (!parameter.is_dimension) continue;
+    const expr::Range range = expr::range_under(Expr::of(parameter.variable()), known);
+    values[parameter.name] = std::clamp(middling_size, range.low, range.high);
+  }
+  return values;
+}
+
+}  // namespace precast::frontend::function

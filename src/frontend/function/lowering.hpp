@@ -1,0 +1,44 @@
+// Compiles one path's tiers into variants, or finds that it cannot be served as it was traced.
+#pragma once
+
+#include "frontend/function/tiers.hpp"
+
+namespace precast::frontend::function {
+
+class Lowering {
+ public:
+  // Throws Error.
+  Lowering(const Subject& subject, Path path);
+
+  void request(std::vector<worker::Job>& jobs);
+  // Takes the answers to all the jobs that `request` saw. Devices with as little as `least_shared`
+  // bytes may run this target's code. Throws Error.
+  void receive(const std::vector<worker::Answer>& answers, uint32_t least_shared);
+
+  [[nodiscard]] const Path& path() const { return path_; }
+  // Each is named for its tier alone. There are none if the path is refused or has to be retried.
+  std::vector<Variant>& variants() { return variants_; }
+  // A launch whose next configuration is needed, for all devices or for the smaller ones.
+  [[nodiscard]] const std::optional<size_t>& launch_to_retry() const { return launch_to_retry_; }
+  // Why calls on this path return 1002, in a worker's form: Python raises, or nothing fits.
+  [[nodiscard]] const std::optional<Json>& refusal() const { return refusal_; }
+  [[nodiscard]] bool needs_an_empty_tensor() const;
+
+ private:
+  std::optional<Variant> lower(const Tier& tier, const worker::Answer*& next,
+                               uint32_t least_shared);
+  // Returns whether there is another configuration.
+  bool ask_for_next_config(const TracedLaunch& launch, size_t position);
+  void give_up(const TracedLaunch& launch, size_t position, Json failure);
+  [[nodiscard]] expr::Values typical_values() const;
+
+  const Subject* subject_;
+  Path path_;
+  std::vector<Tier> tiers_;
+  size_t first_job_ = 0;
+  std::vector<Variant> variants_;
+  std::optional<size_t> launch_to_retry_;
+  std::optional<Json> refusal_;
+};
+
+}  // namespace precast::frontend::function

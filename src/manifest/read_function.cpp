@@ -1,0 +1,152 @@
+#include "manifest/read_function.hpp"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "manifest/read_values.hpp"
+
+namespace precast::manifest {
+namespace {
+
+int64_t read_bound(const Text& text) {
+  return expr::resolve_integer(expr::parse(text), {}).as_integer();
+}
+
+Extent read_extent(const Node& node) {
+  if (node.is_string()) {
+    const Text text = node.text();
+    const size_t dots = text.value.find("..");
+    if (dots == std::string::npos) {
+      throw wrong_input(text.location, "expected a range",
+                        R"(write "1..4096", or a list such as [32, 48])");
+    }
+    const Extent extent{read_bound(text.slice(0, dots)),
+                        read_bound(text.slice(dots + 2, std::string::npos))};
+    if (extent.low > extent.high) throw wrong_input(text.location, "this range is empty");
+    return extent;
+  }
+  std::set<int64_t> values;
+  for (const Node& item : node.kind == Node::Kind::array ? node.items() : std::vector{node}) {
+    if (!values.insert(item.integer()).second)
+      throw wrong_input(item.location, "this is listed twice");
+  }
+  if (values.empty()) throw wrong_input(node.location, "this list needs at least one value");
+  return {*values.begin(), *values.rbegin(), {values.begin(), values.end()}};
+}
+
+std::vector<ArgumentSpec> read_inputs(const Node& node) {
+  std::vector<ArgumentSpec> inputs = parse_arguments(node.text());
+  for (const ArgumentSpec& input : inputs) {
+    const bool is_weight = node.key.value == "weights";
+    if (input.kind == ArgumentSpec::Kind::bare ||
+        (is_weight && input.kind != ArgumentSpec::Kind::tensor)) {
+      throw wrong_input(
+          input.name.location, fmt::format("`{}` needs a type", input.name.value),
+          is_weight ? "write a weight as `weight: bf16[cols]`"
+                    : "write a tensor as `x: bf16[rows, cols]`, and a scalar as `eps: fp32`");
+    }
+  }
+  return inputs;
+}
+
+void check_results(const FunctionSpec& function) {
+  for (const ArgumentSpec& result : function.results) {
+    const std::string& name = result.name.value;
+    if (result.kind == ArgumentSpec::Kind::scalar) {
+      throw wrong_input(result.name.location, "only tensors can be returned",
+                        "write `_` to drop a value, or give its sizes as in `y: bf16[rows, cols]`");
+    }
+    const ArgumentSpec* input = function.find_input(name);
+    if (result.kind == ArgumentSpec::Kind::bare && name != "_" &&
+        (input == nullptr || !input->is_mutable)) {
+      throw wrong_input(result.name.location, fmt::format("`{}` is not a `mut` input", name),
+                        "a name alone stores the value in that input; a new output needs a type");
+    }
+  }
+}
+
+Table<Constant> read_constants(const Node* table) {
+  Table<Constant> constants;
+  if (table == nullptr) return constants;
+  for (const Node& entry : table->entries()) constants.push_back({entry.key, read_constant(entry)});
+  return constants;
+}
+
+void read_replacements(const Node& table, FunctionSpec& function) {
+  for (const Node& entry : table.entries()) {
+    const Node key{.kind = Node::Kind::value,
+                   .key = table.key,
+                   .location = entry.key.location,
+                   .value = entry.key.value};
+    Replacement& replacement = function.replacements.emplace_back(
+        Replacement{read_reference(key), split_text(entry.text(), ',')});
+    for (const Text& name : replacement.inputs) {
+      if (function.find_input(name.value) != nullptr) continue;
+      throw wrong_input(
+          name.location, fmt::format("`{}` is not in `signature`", name.value),
+          suggest(name.value, map_to_strings(function.inputs, [](const ArgumentSpec& input) {
+                    return input.name.value;
+                  })));
+    }
+  }
+}
+
+void read_examples(const Node& list, FunctionSpec& function) {
+  for (const Node& table : list.items()) {
+    Example& example = function.examples.emplace_back(Example{table.location, {}});
+    for (const Node& entry : table.entries()) {
+      if (entry.kind != Node::Kind::value || entry.is_string()) throw entry.must_be("a number");
+      example.values.push_back({entry.key, entry.value});
+    }
+  }
+}
+
+}  // namespace
+
+FunctionSpec read_function(const Node& table) {
+  check_name(table.key, "a function");
+  table.allow_only({"python", "signature", "returns", "dims", "examples", "constants", "none",
+                    "init", "weights", "replace", "configs", "types", "requires", "targets",
+                    "max_variants", "inputs", "reference"});
+  FunctionSpec function{
+      .name = table.key,
+      .source = read_reference(table.require("python", R"(python = "layers.py:name")")),
+      .inputs = read_inputs(table.require("signature", R"(signature = "x: bf16[rows, cols]")")),
+      .constants = read_constants(table.find("constants")),
+      .init = read_constants(table.find("init"))};
+  if (const Node* weights = table.find("weights")) function.weights = read_inputs(*weights);
+  if (const Node* results = table.find("returns"))
+    function.results = parse_arguments(results->text());
+  check_results(function);
+  if (const Node* none = table.find("none")) {
+    for (const Text& name : none->texts())
+      function.constants.push_back({name, {.value = std::monostate{}}});
+  }
+  if (const Node* dims = table.find("dims")) {
+    for (const Node& entry : dims->entries())
+      function.extents.push_back({entry.key, read_extent(entry)});
+  }
+  if (const Node* configs = table.find("configs")) {
+    for (const Node& entry : configs->entries())
+      function.configs.push_back({entry.key, read_constants(&entry)});
+  }
+  if (const Node* examples = table.find("examples")) read_examples(*examples, function);
+  if (const Node* replace = table.find("replace")) read_replacements(*replace, function);
+  if (const Node* types = table.find("types")) function.types = read_types(*types);
+  if (const Node* targets = table.find("targets"))
+    function.targets = find_targets(targets->texts());
+  if (const Node* requirement = table.find("requires"))
+    function.requirement = expr::parse(requirement->text());
+  if (const Node* limit = table.find("max_variants")) {
+    constexpr int64_t highest_limit = 65536;
+    if (limit->integer() < 1 || limit->integer() > highest_limit) {
+      throw wrong_input(limit->location,
+                        fmt::format("`max_variants` must be from 1 to {}", highest_limit));
+    }
+    function.most_variants = static_cast<size_t>(limit->integer());
+  }
+  return function;
+}
+
+}  // namespace precast::manifest

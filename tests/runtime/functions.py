@@ -1,0 +1,11 @@
+import torch
+
+from kernels import suite_scale
+
+
+def power(x, factor, times):
+    """x * factor**times, by way of temporaries."""
+    for _ in range(times):
+        x, before = torch.empty_like(x), x
+        suite_scale[((len(x) + 255) // 256,)](before, x, factor, len(x))
+    return x
