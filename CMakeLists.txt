@@ -35,7 +35,7 @@ target_compile_options(precast_warnings INTERFACE
 add_subdirectory(src)
 
 # The build tree is laid out as an installation is, so the tool runs from either.
-set(resources python runtime examples/starter)
+set(resources python runtime examples/starter cmake/vendored)
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/precast")
 foreach(resource IN LISTS resources)
   cmake_path(GET resource FILENAME name)
@@ -48,7 +48,8 @@ set(package_folder "${PROJECT_BINARY_DIR}/share/cmake/Precast")
 # A release serves whatever was written for an earlier one.
 write_basic_package_version_file("${package_folder}/PrecastConfigVersion.cmake"
   COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
-foreach(file PrecastConfig.cmake PrecastLibrary.cmake PrecastTritonKernel.cmake)
+foreach(file PrecastConfig.cmake PrecastLibrary.cmake PrecastTritonKernel.cmake vendored/precast-drift.cmake
+    vendored/precast-targets.cmake vendored/precast-triton-aot.cmake)
   configure_file("cmake/${file}" "${package_folder}/${file}" COPYONLY)
 endforeach()
 

@@ -7,7 +7,8 @@ TRITON ?= $(NEWEST_TRITON)
 TOOL_PACKAGES := g++ cmake ninja-build python3-venv libssl-dev libfmt-dev nlohmann-json3-dev \
   libcli11-dev libtomlplusplus-dev
 TEST_PACKAGES := git clang clang-format-19 clang-tidy-19 libgtest-dev libgmock-dev \
-  librapidcheck-dev libbenchmark-dev
+  librapidcheck-dev libbenchmark-dev lld llvm g++-aarch64-linux-gnu g++-mingw-w64-x86-64-win32 \
+  qemu-user
 JOBS := $(shell nproc)
 PYTEST := .venv/bin/pytest -q -n $(JOBS) --dist loadgroup
 
@@ -70,6 +71,7 @@ bench: setup-tests
 	build/bin/call_overhead --benchmark_repetitions=9 --benchmark_min_time=0.2 \
 	  --benchmark_enable_random_interleaving --benchmark_report_aggregates_only | grep median
 	PYTHONPATH=tests .venv/bin/python bench/no_change_build.py
+	PYTHONPATH=tests .venv/bin/python bench/vendoring.py
 
 sweep: setup-tests
 	.venv/bin/python scripts/sweep_liger.py

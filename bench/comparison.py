@@ -48,7 +48,7 @@ def compile_c(output: Path, *arguments: object) -> Path:
 def fast_cubin() -> Path:
     report = json.loads((PREBUILT / "bench/inspect.json").read_text())
     digest = report["entry_points"][0]["variants"][0]["steps"][0]["sha256"]
-    return next((PREBUILT / "bench-sources").rglob(f"{digest[:16]}*.cubin"))
+    return next((PREBUILT / "bench-sources").rglob(f"*.{digest[:16]}*.cubin"))
 
 
 def launch_loops(folder: Path) -> ctypes.CDLL:

@@ -1,5 +1,5 @@
-# Precast's CMake package. Finding it defines precast_add_library and add_triton_kernel, and does
-# nothing else until one of them is called.
+# Precast's CMake package. Finding it defines precast_add_library, add_triton_kernel and
+# triton_aot_finalize, and does nothing else until one of them is called.
 
 if(CMAKE_VERSION VERSION_LESS 3.20)
   set(Precast_FOUND FALSE)

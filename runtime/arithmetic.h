@@ -32,18 +32,17 @@ RT_INLINE int64_t rt_int(int64_t a) { return a; }
 
 RT_INLINE int64_t rt_add(RtFault* fault, int64_t a, int64_t b) {
   int64_t sum = 0;
-  return __builtin_add_overflow(a, b, &sum) ? rt_raise(fault, RT_FAULT_OVERFLOW) : sum;
+  return RT_ADD_OVERFLOWS(a, b, &sum) ? rt_raise(fault, RT_FAULT_OVERFLOW) : sum;
 }
 
 RT_INLINE int64_t rt_subtract(RtFault* fault, int64_t a, int64_t b) {
   int64_t difference = 0;
-  return __builtin_sub_overflow(a, b, &difference) ? rt_raise(fault, RT_FAULT_OVERFLOW)
-                                                   : difference;
+  return RT_SUBTRACT_OVERFLOWS(a, b, &difference) ? rt_raise(fault, RT_FAULT_OVERFLOW) : difference;
 }
 
 RT_INLINE int64_t rt_multiply(RtFault* fault, int64_t a, int64_t b) {
   int64_t product = 0;
-  return __builtin_mul_overflow(a, b, &product) ? rt_raise(fault, RT_FAULT_OVERFLOW) : product;
+  return RT_MULTIPLY_OVERFLOWS(a, b, &product) ? rt_raise(fault, RT_FAULT_OVERFLOW) : product;
 }
 
 RT_INLINE int64_t rt_negate(RtFault* fault, int64_t a) { return rt_subtract(fault, 0, a); }
@@ -104,7 +103,7 @@ RT_INLINE int64_t rt_shift_left(RtFault* fault, int64_t a, int64_t count) {
 // As `triton.next_power_of_2`, which gives 0 for anything below 1.
 RT_INLINE int64_t rt_next_pow2(RtFault* fault, int64_t a) {
   if (a <= 1) return rt_max(a, 0);
-  return rt_shift_left(fault, 1, 64 - __builtin_clzll((uint64_t)a - 1));
+  return rt_shift_left(fault, 1, 64 - RT_LEADING_ZEROS((uint64_t)a - 1));
 }
 
 RT_INLINE int64_t rt_from_unsigned(RtFault* fault, uint64_t a) {

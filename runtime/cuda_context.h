@@ -12,13 +12,14 @@ static const char* rt_missing_for_graphs;
   if (!rt_find_symbol(library, #name, (void*)&rt_cuda.name)) missing = #name;
 
 RT_COLD int rt_driver_open(RtCall* call) {
-  void* library = rt_open_shared_library("libcuda.so.1");
-  if (library == NULL) return rt_fail(call, RT_NO_DRIVER, "libcuda.so.1", "could not be opened");
+  void* library = rt_open_shared_library(RT_CUDA_LIBRARY);
+  if (library == NULL) return rt_fail(call, RT_NO_DRIVER, RT_CUDA_LIBRARY, "could not be opened");
 
   const char* missing = NULL;
   RT_CUDA_FUNCTIONS(RT_RESOLVE_CUDA)
   if (missing != NULL) {
-    return rt_fail(call, RT_NO_DRIVER, missing, "is not in libcuda.so.1: CUDA 12.0 is the least");
+    return rt_fail(call, RT_NO_DRIVER, missing,
+                   "is not in " RT_CUDA_LIBRARY ": CUDA 12.0 is the least");
   }
   RT_CUDA_GRAPH_FUNCTIONS(RT_RESOLVE_CUDA)
   rt_missing_for_graphs = missing;

@@ -69,7 +69,7 @@ RT_HOT int rt_find_target(RtCall* call, uint32_t targets) {
   if (RT_UNLIKELY(RT_LOAD(&device->is_known) == 0)) RT_TRY(rt_learn_device(call, device));
   const uint32_t usable = device->targets & targets;
   if (RT_UNLIKELY(usable == 0)) return rt_fail(call, RT_NO_CODE, NULL, NULL);
-  call->target = (uint32_t)__builtin_ctz(usable);
+  call->target = (uint32_t)RT_TRAILING_ZEROS(usable);
   call->shared_memory = device->shared_bytes;
   return RT_OK;
 }

@@ -11,8 +11,7 @@ static const char* rt_missing_for_graphs;
   if (!rt_find_symbol(library, #name, (void*)&rt_hip.name)) missing = #name;
 
 RT_COLD int rt_driver_open(RtCall* call) {
-  // The unversioned name is first because it is the copy that PyTorch ships and has loaded.
-  const char* const names[] = {"libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6"};
+  const char* const names[] = {RT_HIP_LIBRARIES};
   void* library = NULL;
   for (size_t i = 0; i < RT_COUNT_OF(names) && library == NULL; ++i) {
     library = rt_open_shared_library(names[i]);
@@ -23,7 +22,7 @@ RT_COLD int rt_driver_open(RtCall* call) {
   RT_HIP_FUNCTIONS(RT_RESOLVE_HIP)
   RT_RESOLVE_HIP(hipGetErrorName, (int))
   if (missing != NULL) {
-    return rt_fail(call, RT_NO_DRIVER, missing, "is not in libamdhip64.so: ROCm 6.0 is the least");
+    return rt_fail(call, RT_NO_DRIVER, missing, "is not in HIP's library: ROCm 6.0 is the least");
   }
   RT_HIP_GRAPH_FUNCTIONS(RT_RESOLVE_HIP)
   rt_missing_for_graphs = missing;

@@ -53,6 +53,11 @@ RT_HOT int rt_begin(RtCall* call, uint32_t entry, const void* arguments) {
   return rt_find_target(call, call->entry->targets);
 }
 
+// `built` is a constant, so the code of a target that is left out folds away.
+RT_HOT bool rt_is_on_target(const RtCall* call, uint32_t target, uint32_t built) {
+  return (built >> target & 1U) != 0 && call->target == target;
+}
+
 RT_COLD int rt_no_variant(RtCall* call) {
   const bool knows_why = call->failed_condition != NULL;
   return rt_fail(call, RT_NO_VARIANT, knows_why ? call->failed_condition : "every guard",

@@ -3,6 +3,7 @@
 
 #include "arithmetic.h"
 #include "status.h"
+#include "system.h"
 
 enum { RT_MAX_DEVICES = 64 };
 

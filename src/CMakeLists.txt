@@ -1,7 +1,7 @@
 # Each folder is one unity batch: nearly all of a file's compile time is its third-party headers.
 add_library(precast_core STATIC)
 # A subfolder that is listed has a batch of its own.
-foreach(folder base expr program manifest binary cache worker frontend frontend/function emit toolchain build compat)
+foreach(folder base expr program manifest binary cache worker frontend frontend/function emit toolchain lock build compat)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${folder}/*.cpp")
   target_sources(precast_core PRIVATE ${sources})
   string(MAKE_C_IDENTIFIER ${folder} group)

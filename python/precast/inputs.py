@@ -34,6 +34,7 @@ class Recorder:
         self._fixed = self._packages + _folders(filter(None, sys.path))
         self._fixed += (os.path.realpath(sys.executable),)
         self._read = {self._fixed[-1]}
+        self._programs: set[str] = set()
         self._searches: dict[str, list[str]] = {}
         self._known_modules: set[str] = set()
         self.before_import: Callable[[str], None] = lambda name: None
@@ -53,22 +54,24 @@ class Recorder:
         sys.meta_path.insert(0, self)
         sys.addaudithook(self._audit)
 
-    def add(self, path: str) -> None:
-        """Names a file that was used without Python opening it, such as a program."""
-        self._read.add(os.path.abspath(path))
+    def add_program(self, path: str) -> None:
+        """Names a part of a compiler that was used without Python opening it."""
+        self._programs.add(os.path.abspath(path))
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> None:
         self._searches[name] = [os.path.abspath(p) for p in (sys.path if path is None else path)]
 
-    def take(self) -> Message:
-        """All that was seen since the last call, as one group."""
+    def take(self, is_generator: bool = False) -> Message:
+        """All seen since the last call, as one group: a compiler's own files, or sources."""
         for name in sys.modules.keys() - self._known_modules:
             self._read.add(_file_of(name))
         self._known_modules = set(sys.modules)
-        read = [path for path in self._read if self._is_input(path)]
+        read = [path for path in self._read | self._programs if self._is_input(path)]
         absent = [path for name in self._searches for path in self._missed_by(name)]
-        self._read, self._searches = set(), {}
-        return {"id": uuid.uuid4().hex, "read": self._spell(read), "absent": self._spell(absent)}
+        generators = [*read, *absent] if is_generator else self._programs
+        group = {"read": read, "absent": absent, "generators": generators}
+        self._read, self._programs, self._searches = set(), set(), {}
+        return {"id": uuid.uuid4().hex, **{key: self._spell(paths) for key, paths in group.items()}}
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event != "open" or isinstance(arguments[0], int):

@@ -19,6 +19,7 @@ class Step:
 
     key: str
     apply: Callable[[], object] = field(compare=False)
+    runs_user_code: bool = False
 
 
 def _load_triton() -> None:
@@ -44,11 +45,11 @@ def steps_for(request: Message, with_torch: bool) -> list[Step]:
         steps.append(Step("torch", _load_torch))
     steps.append(Step(json.dumps(target), partial(stand_in.install, target)))
     if "file" in source:
-        return [*steps, Step(source["file"], partial(sources.import_file, source["file"]))]
+        return [*steps, Step(source["file"], partial(sources.import_file, source["file"]), True)]
     # Each package on the way is a step, so that its other modules need not import it again.
     parts = source["module"].split(".")
     names = [".".join(parts[:count]) for count in range(1, len(parts) + 1)]
-    return steps + [Step(name, partial(sources.import_module, name)) for name in names]
+    return steps + [Step(name, partial(sources.import_module, name), True) for name in names]
 
 
 def _examine_packages() -> Message:
@@ -78,6 +79,16 @@ def _examine_packages() -> Message:
 def run(request: Message, recorder: Recorder) -> Message:
     if request["job"] == "doctor":
         return _examine_packages()
+
+    if request["job"].startswith("packages."):
+        from precast import packages
+
+        is_by_path = request["job"] == "packages.identify"
+        return (
+            packages.identify(request["paths"])
+            if is_by_path
+            else packages.locate(request["packages"])
+        )
 
     if request["job"] == "function.trace":
         from precast.trace.job import trace_function

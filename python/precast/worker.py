@@ -80,7 +80,7 @@ class _Link:
                 step.apply()
         except BaseException as error:
             self._failure = describe_exception(error)
-        self._inputs = self._recorder.take()
+        self._inputs = self._recorder.take(is_generator=step is None or not step.runs_user_code)
 
     def _leave_if_torch_is_wanted(self, module: str) -> None:
         """PyTorch is slow to import and the same for every target, so it belongs further up."""

@@ -84,6 +84,7 @@ class Diagnostics {
     }
   }
 
+  [[nodiscard]] ExitStatus status() const { return status_; }
   [[nodiscard]] bool has_failed() const { return status_ != ExitStatus::success; }
   [[nodiscard]] const std::vector<Diagnostic>& all() const { return all_; }
   void throw_if_failed() const;

@@ -138,6 +138,45 @@ TemporaryFolder::~TemporaryFolder() {
   fs::remove_all(path_, ignored);
 }
 
+StagedFolder::StagedFolder(fs::path destination)
+    : destination_(std::move(destination)),
+      stage_(destination_.parent_path() / (".precast-new-" + destination_.filename().string())) {
+  fs::remove_all(stage_);  // what a killed run has left
+  create_folders(stage_ / "new");
+}
+
+StagedFolder::~StagedFolder() {
+  std::error_code ignored;
+  fs::remove_all(stage_, ignored);
+}
+
+bool StagedFolder::add(const std::string& name, std::string_view bytes) {
+  throw_if_interrupted();
+  const fs::path old = destination_ / name;
+  const fs::path path = stage_ / "new" / name;
+  const bool is_same = !fs::is_symlink(old) && try_read_file(old) == bytes;
+  create_folders(path.parent_path());
+  if (!is_same || link(old.c_str(), path.c_str()) != 0) write_file(path, bytes);
+  return !is_same;
+}
+
+void StagedFolder::publish_with(const fs::path& companion, std::string_view bytes) {
+  const fs::path fresh = stage_ / "new";
+  write_file(stage_ / "companion", bytes);
+  throw_if_interrupted();
+  if (renameat2(AT_FDCWD, fresh.c_str(), AT_FDCWD, destination_.c_str(), RENAME_EXCHANGE) != 0) {
+    // There is nothing to exchange with, or the file system cannot.
+    const fs::path old = stage_ / "old";
+    const bool had_one = rename(destination_.c_str(), old.c_str()) == 0;
+    if (rename(fresh.c_str(), destination_.c_str()) != 0) {
+      const int number = errno;
+      if (had_one) fs::rename(old, destination_);
+      throw file_error("replace", destination_, number);
+    }
+  }
+  fs::rename(stage_ / "companion", companion);
+}
+
 FileDescriptor lock_folder(const fs::path& folder) {
   create_folders(folder);
   FileDescriptor lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));

@@ -63,6 +63,25 @@ class TemporaryFolder {
   fs::path path_;
 };
 
+// A folder that is filled beside its destination, and then takes that one's place in one step.
+// The caller holds the lock of the folder above.
+class StagedFolder {
+ public:
+  explicit StagedFolder(fs::path destination);
+  StagedFolder(const StagedFolder&) = delete;
+  StagedFolder& operator=(const StagedFolder&) = delete;
+  ~StagedFolder();
+
+  // Returns false if the destination has the same file, which then keeps its time.
+  bool add(const std::string& name, std::string_view bytes);
+  // Also replaces a file that belongs with it, which is on the disk before either changes.
+  void publish_with(const fs::path& companion, std::string_view bytes);
+
+ private:
+  fs::path destination_;
+  fs::path stage_;
+};
+
 // Creates the folder, and holds it against other Precast processes until the result is dropped.
 FileDescriptor lock_folder(const fs::path& folder);
 

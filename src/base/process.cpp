@@ -2,12 +2,14 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
+#include <chrono>
 #include <csignal>
 #include <cstring>
 
@@ -48,6 +50,15 @@ bool is_program(const fs::path& path) {
   return fs::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0;
 }
 
+// The end to read from, and the end to write to.
+std::pair<FileDescriptor, FileDescriptor> make_pipe() {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) {
+    throw machine_lacks(fmt::format("cannot create a pipe: {}", std::strerror(errno)));
+  }
+  return {FileDescriptor(ends[0]), FileDescriptor(ends[1])};
+}
+
 }  // namespace
 
 Process::Process(const Command& command, int output, int channel) : id_(fork()) {
@@ -58,9 +69,17 @@ Process::Process(const Command& command, int output, int channel) : id_(fork()) 
 
 Process::~Process() {
   if (id_ < 0) return;
-  kill(-id_, SIGKILL);
+  kill_group();
   while (waitpid(id_, nullptr, 0) < 0 && errno == EINTR) {
   }
+}
+
+void Process::kill_group() const { kill(-id_, SIGKILL); }
+
+bool Process::has_ended() const {
+  siginfo_t ending{};
+  return waitid(P_PID, static_cast<id_t>(id_), &ending, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+         ending.si_pid != 0;
 }
 
 int Process::wait() {
@@ -71,15 +90,37 @@ int Process::wait() {
 }
 
 CommandResult run_command(const Command& command) {
-  std::array<int, 2> ends{};
-  if (pipe2(ends.data(), O_CLOEXEC) != 0) {
-    throw machine_lacks(fmt::format("cannot create a pipe: {}", std::strerror(errno)));
-  }
-  const FileDescriptor reader(ends[0]);
-  Process process(command, FileDescriptor(ends[1]).get());
+  auto [reader, writer] = make_pipe();
+  Process process(command, FileDescriptor(std::move(writer)).get());
   std::string output;
   read_to_end(reader.get(), [&](std::string_view chunk) { output += chunk; });
   return {process.wait(), std::move(output)};
+}
+
+std::optional<CommandResult> run_command_within(const Command& command, double seconds) {
+  constexpr size_t most_kept = size_t{1} << 20U;
+  constexpr int wait_milliseconds = 20;
+  const auto start = std::chrono::steady_clock::now();
+  // This process keeps both ends open, so that only the child's own exit ends the wait.
+  const auto [reader, writer] = make_pipe();
+  Process process(command, writer.get());
+  std::string output;
+  while (std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count() <
+         seconds) {
+    throw_if_interrupted();
+    const bool has_ended = process.has_ended();
+    if (has_ended) process.kill_group();
+    pollfd waiting{reader.get(), POLLIN, 0};
+    if (poll(&waiting, 1, has_ended ? 0 : wait_milliseconds) > 0) {
+      std::array<char, 65536> chunk{};
+      output.append(chunk.data(), static_cast<size_t>(std::max<ssize_t>(
+                                      read(reader.get(), chunk.data(), chunk.size()), 0)));
+      if (output.size() > 2 * most_kept) output.erase(0, most_kept);
+    } else if (has_ended) {
+      return CommandResult{process.wait(), std::move(output)};
+    }
+  }
+  return std::nullopt;
 }
 
 std::optional<fs::path> find_program(const std::string& name) {

@@ -29,6 +29,10 @@ class Process {
 
   // The exit status, or 128 plus the signal that ended it.
   int wait();
+  // Once it has, `wait` returns at once.
+  [[nodiscard]] bool has_ended() const;
+  // Ends whatever is left of its group.
+  void kill_group() const;
 
  private:
   pid_t id_ = -1;
@@ -40,6 +44,9 @@ struct CommandResult {
 };
 
 CommandResult run_command(const Command& command);
+// Nothing if it had to be stopped. Whatever it leaves running is stopped too, and of a long output
+// only the end is kept.
+std::optional<CommandResult> run_command_within(const Command& command, double seconds);
 
 // An absolute path to the program, searched for in PATH unless its name has a slash.
 std::optional<fs::path> find_program(const std::string& name);

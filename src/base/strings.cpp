@@ -64,6 +64,17 @@ std::string join(const Strings& parts, std::string_view separator) {
   return fmt::format("{}", fmt::join(parts, separator));
 }
 
+Strings concatenate(std::initializer_list<Strings> parts) {
+  Strings all;
+  for (const Strings& part : parts) all.insert(all.end(), part.begin(), part.end());
+  return all;
+}
+
+std::string as_plain_text(std::string text) {
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  return replace_all(std::move(text), "\r\n", "\n");
+}
+
 std::string replace_all(std::string text, std::string_view from, std::string_view to) {
   for (size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size())) {
     text.replace(at, from.size(), to);

@@ -14,6 +14,9 @@ std::string to_lower(std::string_view text);
 std::string to_upper(std::string_view text);
 Strings split(std::string_view text, char separator);
 std::string join(const Strings& parts, std::string_view separator);
+Strings concatenate(std::initializer_list<Strings> parts);
+// Without a byte order mark, and with LF for CRLF.
+std::string as_plain_text(std::string text);
 std::string replace_all(std::string text, std::string_view from, std::string_view to);
 // "1 kernel", "2 kernels".
 std::string count_of(size_t count, std::string_view noun);

@@ -40,10 +40,9 @@ class Elf {
   [[nodiscard]] const std::vector<Section>& sections() const { return sections_; }
   [[nodiscard]] const Section* find(std::string_view name) const;
   [[nodiscard]] std::string_view symbol_name(uint32_t index) const;
-
- private:
   [[nodiscard]] std::string_view string_at(size_t section, uint32_t offset) const;
 
+ private:
   Elf64_Ehdr header_;
   std::vector<Section> sections_;
 };

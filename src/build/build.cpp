@@ -4,9 +4,11 @@
 
 #include "base/hash.hpp"
 #include "base/installation.hpp"
+#include "build/backends.hpp"
+#include "build/locked.hpp"
 #include "build/record.hpp"
+#include "build/vendor.hpp"
 #include "manifest/entry_points.hpp"
-#include "toolchain/toolchain.hpp"
 #include "worker/interpreter.hpp"
 
 namespace precast::build {
@@ -20,22 +22,26 @@ class Builder {
         options_(options),
         console_(console),
         session_(project, session_options, console),
-        out_(fs::absolute(options.out.empty() ? project.folder / "build" : options.out)
-                 .lexically_normal()),
-        record_path_(out_ / ".precast" / (project.manifest.name + ".record")) {}
+        toolchain_(options.toolchain),
+        out_(output_folder(project, options)),
+        configuration_(configuration()),
+        records_(out_, project.manifest.name, configuration_) {}
 
   BuildReport run() {
     BuildReport report{out_};
-    const std::string key = configuration_key();
-    std::optional<Record> record = read_record(record_path_);
+    if (options_.is_locked) lock_ = checked_lock(project_.folder, false);
+    const std::string key = state_key();
+    std::optional<Record> record = records_.read();
     report.was_current = record && record->is_current(key, out_);
     if (record && report.was_current) {
       for (const std::string& warning : record->warnings) console_.say(std::string(trim(warning)));
     } else {
       record = rebuild(key);
     }
+
     report.variants = record->variant_count;
-    const worker::JobRunner::Tally tally = session_.runner().tally("triton.compile");
+    report.configuration = Json::parse(record->configuration, nullptr, false);
+    const worker::JobRunner::Tally tally = session_.runner().tally_of_compiles();
     report.compiled = tally.ran;
     report.cached = tally.cached;
     for (const auto& [path, file] : record->outputs) {
@@ -46,78 +52,105 @@ class Builder {
   }
 
  private:
-  [[nodiscard]] std::string configuration_key() const {
+  // What was asked for. Builds that differ in it have records of their own.
+  [[nodiscard]] Json configuration() const {
+    Json json = options_.is_sources_only ? Json::object() : toolchain_.configuration();
+    json.update({{"targets", map_to_strings(project_.manifest.targets,
+                                            [](const Target* t) { return t->name; })},
+                 {"kernels", options_.has_kernels},
+                 {"locked", options_.is_locked},
+                 {"sources_only", options_.is_sources_only},
+                 {"python", options_.has_kernels && !options_.is_locked ? worker::python_identity()
+                                                                        : Json()}});
+    return json;
+  }
+
+  // All that a build depends on, short of the files that its record lists.
+  [[nodiscard]] std::string state_key() const {
     return cache::make_key(
         "build", {{"tool", {tool_version(), cache::stat_signature(tool_path())}},
-                  {"manifest", {project_.manifest_path.string(), project_.manifest_digest}},
-                  {"targets", map_to_strings(project_.manifest.targets,
-                                             [](const Target* t) { return t->name; })},
-                  {"python", options_.has_kernels ? worker::python_identity() : Json()},
+                  {"manifest", {project_.manifest_path.string(), sha256(project_.manifest_text)}},
+                  {"configuration", configuration_},
+                  {"artifacts", lock_ ? Json(lock_->artifacts) : Json()},
                   {"toolchain", options_.is_sources_only ? Json() : toolchain_.identity()}});
   }
 
   Record rebuild(const std::string& key) {
+    Json ran = configuration_;
+    Strings inputs;
+    if (!options_.is_sources_only) {
+      ran["compiler_version"] = toolchain_.preflight().version;
+      inputs = toolchain_.inner_programs();
+    }
+    Record record{key};
+    LibrarySources sources =
+        lock_ ? locked_sources(project_, *lock_, options_.has_kernels) : generate(record, ran);
+    if (lock_) ran["generators"] = lock_->generators;
+
+    emit::FileSet files = sources.files;
+    if (!options_.is_sources_only) {
+      const std::string header = emit::header_path(sources.name);
+      files = compile(sources, inputs);
+      files[header] = sources.files.at(header);
+    }
+    for (const std::string& path : inputs) record.inputs[path] = session_.fingerprints().of(path);
+    record.configuration = to_text(ran);
+    records_.install(files, record);
+    return record;
+  }
+
+  LibrarySources generate(Record& record, Json& ran) {
     const Library library = options_.has_kernels ? session_.compile_library()
                                                  : manifest::declared_library(project_.manifest);
     const fs::path runtime = resource_folder("runtime");
-
-    Record record{session_.results().saw_changing_input() ? "" : key};
+    if (session_.results().saw_changing_input()) record.key.clear();
     Strings inputs(session_.results().inputs().begin(), session_.results().inputs().end());
     for (const fs::directory_entry& header : fs::directory_iterator(runtime))
       inputs.push_back(header.path());
     for (const std::string& path : inputs) record.inputs[path] = session_.fingerprints().of(path);
     for (const Diagnostic& warning : session_.warnings())
       record.warnings.push_back(render(warning));
+
+    std::set<std::string> generators;
     for (const Program& program : library.programs) {
       for (const auto& [target, variants] : program.variants)
         record.variant_count += variants.size();
     }
-
-    emit::FileSet files = emit::emit_sources(library, runtime);
-    if (!options_.is_sources_only) {
-      emit::FileSet binaries = compile(library, files);
-      std::erase_if(files, [](const auto& file) { return file.first.starts_with("src/"); });
-      files.merge(binaries);
-    }
-    install(files, record);
-    return record;
+    for (const Kernel* kernel : kernels_of(library))
+      generators.insert(kernel->generators.begin(), kernel->generators.end());
+    ran["generators"] = generators;
+    return {library.name, emit::emit_sources(library, runtime)};
   }
 
-  emit::FileSet compile(const Library& library, const emit::FileSet& sources) {
-    Json ingredients{{"toolchain", toolchain_.identity()},
+  emit::FileSet compile(const LibrarySources& sources, const Strings& inner_programs) {
+    console_.show_progress(0, 1, fmt::format("compiling lib{}", sources.name));
+    // A debugger and gcov need the source and the notes to stay where they were compiled.
+    const Tools& tools = toolchain_.tools();
+    if (tools.is_debug || tools.has_coverage) {
+      const FileDescriptor lock = lock_folder(records_.work_folder());
+      return toolchain_.compile(sources, records_.work_folder());
+    }
+
+    Json ingredients{{"toolchain", {toolchain_.identity(), toolchain_.preflight().version}},
+                     {"programs", map_to_strings(inner_programs, cache::stat_signature)},
+                     {"definitions", sources.definitions},
                      {"tool", cache::stat_signature(tool_path())}};
-    for (const auto& [path, bytes] : sources) ingredients["sources"][path] = sha256(bytes);
+    for (const auto& [path, bytes] : sources.files) ingredients["sources"][path] = sha256(bytes);
     const std::string key = cache::make_key("library", ingredients);
-
     emit::FileSet binaries;
-    for (const char* extension : {"a", "so"}) {
-      const std::string path = fmt::format("lib/lib{}.{}", library.name, extension);
-      if (auto bytes = session_.store().get(sha256(key + path))) binaries[path] = std::move(*bytes);
+    const Strings paths = session_.store().get_json(key).value_or(Json::array());
+    for (const std::string& path : paths) {
+      auto bytes = session_.store().get(sha256(key + path));
+      if (bytes && path == "lib/" + fs::path(path).filename().string())
+        binaries[path] = std::move(*bytes);
     }
-    if (binaries.size() == 2) return binaries;
-    console_.show_progress(0, 1, fmt::format("compiling lib{}", library.name));
-    binaries = toolchain_.compile(library, sources);
-    for (const auto& [path, bytes] : binaries) session_.store().put(sha256(key + path), bytes);
-    return binaries;
-  }
+    if (!paths.empty() && binaries.size() == paths.size()) return binaries;
 
-  void install(const emit::FileSet& files, Record& record) const {
-    const FileDescriptor lock = lock_folder(record_path_.parent_path());
-    const std::optional<Record> previous = read_record(record_path_);
-    write_files(out_, files);
-    for (const auto& [path, bytes] : files) {
-      record.outputs[path] = cache::fingerprint_of_output(out_ / path, bytes);
-    }
-    if (previous) {
-      for (const auto& [path, file] : previous->outputs) {
-        // Only what a build wrote, and nobody has edited since.
-        const bool is_ours = !path.starts_with('/') && path.find("..") == std::string::npos &&
-                             cache::Fingerprints::is_unchanged(out_ / path, file);
-        if (std::error_code ignored; is_ours && !files.contains(path))
-          fs::remove(out_ / path, ignored);
-      }
-    }
-    write_record(record_path_, record);
+    binaries = toolchain_.compile(sources, {});
+    for (const auto& [path, bytes] : binaries) session_.store().put(sha256(key + path), bytes);
+    session_.store().put(
+        key, to_text(map_to_strings(binaries, [](const auto& file) { return file.first; })));
+    return binaries;
   }
 
   void tell_build_system(const Record& record) const {
@@ -125,6 +158,12 @@ class Builder {
       Strings inputs{project_.manifest_path};
       for (const auto& [path, file] : record.inputs) {
         if (!file.digest.empty()) inputs.push_back(path);
+      }
+      if (lock_) {
+        inputs.push_back(project_.folder / lock::lock_name);
+        for (const auto& [path, digest] : lock_->sources) inputs.push_back(project_.folder / path);
+        for (const auto& [path, digest] : lock_->artifacts)
+          inputs.push_back(project_.folder / lock::tree_name / path);
       }
       const fs::path target = options_.stamp.empty() ? out_ / record.outputs.rbegin()->first
                                                      : fs::absolute(options_.stamp);
@@ -139,14 +178,55 @@ class Builder {
   Session session_;
   Toolchain toolchain_;
   fs::path out_;
-  fs::path record_path_;
+  Json configuration_;
+  Records records_;
+  std::optional<lock::Lock> lock_;
 };
 
 }  // namespace
 
+fs::path output_folder(const Project& project, const BuildOptions& options) {
+  return fs::absolute(options.out.empty() ? project.folder / "build" : options.out)
+      .lexically_normal();
+}
+
 BuildReport build_library(const Project& project, const BuildOptions& options,
                           const SessionOptions& session_options, Console& console) {
   return Builder(project, options, session_options, console).run();
+}
+
+std::optional<BuildReport> build_project(const Project& project, const BuildOptions& options,
+                                         const SessionOptions& session_options, Console& console,
+                                         Outcomes& outcomes) {
+  const manifest::Manifest& manifest = project.manifest;
+  const std::string label = display_path(project.manifest_path);
+  std::optional<BuildReport> report;
+  if (manifest.has_library()) {
+    std::map<std::string, std::string> problems;
+    const bool has_entries = outcomes.guard(label, "lib" + manifest.name, [&] {
+      try {
+        report = build_library(project, options, session_options, console);
+      } catch (const FailedEntries& failed) {
+        outcomes.diagnostics.add(failed);
+        for (const auto& [name, error] : failed.errors) problems[name] = Outcomes::describe(error);
+      }
+    });
+    for (const manifest::EntryPoint& entry : manifest::list_entry_points(manifest)) {
+      if (has_entries)
+        outcomes.add(
+            {label, manifest.name + "_" + entry.program.name, problems[entry.program.name]});
+    }
+  }
+  for (const manifest::BackendSpec& backend : manifest.backends) {
+    if (options.is_sources_only || !options.has_kernels) break;
+    console.show_progress(0, 1, "building " + backend.name.value);
+    outcomes.attempt(label, "backend " + backend.name.value, [&] {
+      build_backend(project, backend, Toolchain(options.toolchain),
+                    output_folder(project, options));
+    });
+  }
+  console.clear_progress();
+  return report;
 }
 
 }  // namespace precast::build

@@ -1,7 +1,9 @@
 // `precast build`: from a manifest to the files in the output folder.
 #pragma once
 
+#include "build/outcomes.hpp"
 #include "build/session.hpp"
+#include "toolchain/toolchain.hpp"
 
 namespace precast::build {
 
@@ -9,6 +11,8 @@ struct BuildOptions {
   fs::path out{};  // empty for `build` beside the manifest
   bool is_sources_only = false;
   bool has_kernels = true;
+  bool is_locked = false;  // from the vendored tree, with no Python
+  ToolchainOptions toolchain{};
   // For a build system: written anew by every run, with `depfile` saying what it depends on.
   fs::path stamp{};
   fs::path depfile{};
@@ -21,11 +25,19 @@ struct BuildReport {
   size_t compiled = 0;
   size_t cached = 0;
   bool was_current = false;
+  Json configuration{};
 };
+
+fs::path output_folder(const Project& project, const BuildOptions& options);
 
 // Nothing in the output folder is touched until everything has compiled, and a file that would not
 // change is not written. Throws Error.
 BuildReport build_library(const Project& project, const BuildOptions& options,
                           const SessionOptions& session_options, Console& console);
+
+// The library, if the manifest has one and it builds, and then each back end.
+std::optional<BuildReport> build_project(const Project& project, const BuildOptions& options,
+                                         const SessionOptions& session_options, Console& console,
+                                         Outcomes& outcomes);
 
 }  // namespace precast::build

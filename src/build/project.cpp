@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "base/hash.hpp"
-
 namespace precast::build {
 
 Targets targets_from_arguments(const Strings& arguments) {
@@ -16,20 +14,35 @@ Targets targets_from_arguments(const Strings& arguments) {
   return find_targets(names);
 }
 
-Project open_project(const fs::path& place, const Strings& targets) {
+fs::path manifest_path_of(const fs::path& place) {
   std::error_code ignored;
-  const fs::path path =
-      fs::absolute(fs::is_regular_file(place, ignored) ? place : place / "precast.toml");
-  if (!fs::is_regular_file(path, ignored)) {
+  return fs::absolute(fs::is_regular_file(place, ignored) ? place : place / manifest_name);
+}
+
+void check_python_path(const Project& project) {
+  for (const Text& folder : project.manifest.python.path) {
+    if (std::error_code ignored; fs::exists(project.folder / folder.value, ignored)) continue;
+    throw wrong_input(
+        folder.location,
+        fmt::format("there is no folder {}", display_path(project.folder / folder.value)),
+        "paths are relative to the manifest's folder");
+  }
+}
+
+Project open_project(const fs::path& place, const Strings& targets) {
+  const fs::path path = manifest_path_of(place);
+  if (std::error_code ignored; !fs::is_regular_file(path, ignored)) {
     throw wrong_input({}, fmt::format("there is no {}", display_path(path)),
                       "name the manifest's folder with -C, or start a project with `precast init`");
   }
   const std::string text = read_file(path);
   const fs::path folder = fs::canonical(path.parent_path());
-  Project project{folder, folder / path.filename(), sha256(text),
+  Project project{folder, folder / path.filename(), text,
                   manifest::read_manifest({display_path(path), text})};
   if (!targets.empty()) {
     project.manifest.targets = targets_from_arguments(targets);
+    project.manifest.default_target =
+        targets_from_arguments({split(targets.front(), ',').front()}).front();
     project.has_all_targets = false;
   }
   return project;

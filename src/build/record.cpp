@@ -7,7 +7,7 @@
 namespace precast::build {
 namespace {
 
-constexpr std::string_view record_format = "precast build record 1";
+constexpr std::string_view record_format = "precast build record 2";
 
 // Fields end in a zero byte, which no path holds. JSON would cost as much as the `stat` calls.
 class FieldReader {
@@ -35,18 +35,6 @@ std::string escape_for_make(const std::string& path) {
   return replace_all(replace_all(replace_all(path, "$", "$$"), " ", "\\ "), "#", "\\#");
 }
 
-}  // namespace
-
-bool Record::is_current(const std::string& wanted_key, const fs::path& folder) const {
-  const auto is_unchanged = [&](const auto& entry) {
-    const std::string& path = entry.first;
-    return cache::Fingerprints::is_unchanged(
-        path.starts_with('/') ? path : (folder / path).string(), entry.second);
-  };
-  return key == wanted_key && std::all_of(inputs.begin(), inputs.end(), is_unchanged) &&
-         std::all_of(outputs.begin(), outputs.end(), is_unchanged);
-}
-
 std::optional<Record> read_record(const fs::path& path) {
   const std::string text = try_read_file(path).value_or("");
   FieldReader fields(text);
@@ -56,6 +44,7 @@ std::optional<Record> read_record(const fs::path& path) {
 
   Record record{fields.next()};
   record.variant_count = std::stoul(fields.next());
+  record.configuration = fields.next();
   while (!fields.rest().empty()) {
     const std::string kind = fields.next();
     const std::string subject = fields.next();
@@ -70,7 +59,7 @@ std::optional<Record> read_record(const fs::path& path) {
 
 void write_record(const fs::path& path, const Record& record) {
   std::string body;
-  add_fields(body, {record.key, std::to_string(record.variant_count)});
+  add_fields(body, {record.key, std::to_string(record.variant_count), record.configuration});
   for (const std::string& warning : record.warnings) add_fields(body, {"warning", warning});
   for (const auto& [kind, files] :
        {std::pair{"input", &record.inputs}, {"output", &record.outputs}}) {
@@ -80,6 +69,45 @@ void write_record(const fs::path& path, const Record& record) {
   std::string text;
   add_fields(text, {record_format, sha256(body)});
   write_file(path, text + body);
+}
+
+}  // namespace
+
+bool Record::is_current(const std::string& wanted_key, const fs::path& folder) const {
+  const auto is_unchanged = [&](const auto& entry) {
+    const std::string& path = entry.first;
+    return cache::Fingerprints::is_unchanged(
+        path.starts_with('/') ? path : (folder / path).string(), entry.second);
+  };
+  return key == wanted_key && std::all_of(inputs.begin(), inputs.end(), is_unchanged) &&
+         std::all_of(outputs.begin(), outputs.end(), is_unchanged);
+}
+
+Records::Records(const fs::path& out, const std::string& library, const Json& configuration)
+    : out_(out),
+      library_(library),
+      path_(out / ".precast" /
+            fmt::format("{}.{}.record", library, sha256(to_text(configuration)).substr(0, 12))) {}
+
+std::optional<Record> Records::read() const { return read_record(path_); }
+
+void Records::install(const std::map<std::string, std::string>& files, Record& record) const {
+  const FileDescriptor lock = lock_folder(path_.parent_path());
+  write_files(out_, files);
+  for (const auto& [path, bytes] : files)
+    record.outputs[path] = cache::fingerprint_of_output(out_ / path, bytes);
+  for (const fs::directory_entry& entry : fs::directory_iterator(path_.parent_path())) {
+    if (!entry.path().filename().string().starts_with(library_ + ".")) continue;
+    const Record earlier = read_record(entry.path()).value_or(Record{});
+    for (const auto& [path, file] : earlier.outputs) {
+      // Only what a build wrote, and nobody has edited since.
+      const bool is_stale = !files.contains(path) && !path.starts_with('/') &&
+                            path.find("..") == std::string::npos &&
+                            cache::Fingerprints::is_unchanged(out_ / path, file);
+      if (std::error_code ignored; is_stale) fs::remove(out_ / path, ignored);
+    }
+  }
+  write_record(path_, record);
 }
 
 std::string depfile_text(const std::string& target, const Strings& inputs) {

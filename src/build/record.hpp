@@ -17,13 +17,29 @@ struct Record {
   std::map<std::string, cache::Fingerprint> outputs{};  // relative to the output folder
   Strings warnings{};
   size_t variant_count = 0;
+  std::string configuration{};  // as JSON: what really ran
 
   [[nodiscard]] bool is_current(const std::string& wanted_key, const fs::path& folder) const;
 };
 
-// Nothing if it is missing, damaged or of another format.
-std::optional<Record> read_record(const fs::path& path);
-void write_record(const fs::path& path, const Record& record);
+// A library's records in an output folder, of which there is one for each configuration.
+class Records {
+ public:
+  Records(const fs::path& out, const std::string& library, const Json& configuration);
+
+  // This configuration's. Nothing if it is missing, damaged or of another format.
+  [[nodiscard]] std::optional<Record> read() const;
+  // Writes the files, removes those that earlier builds wrote and this one does not, and only then
+  // writes the record.
+  void install(const std::map<std::string, std::string>& files, Record& record) const;
+  // This configuration's own.
+  [[nodiscard]] fs::path work_folder() const { return fs::path(path_).replace_extension(); }
+
+ private:
+  fs::path out_;
+  std::string library_;
+  fs::path path_;
+};
 
 // For Make and Ninja: `target` depends on the inputs that exist.
 std::string depfile_text(const std::string& target, const Strings& inputs);

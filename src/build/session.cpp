@@ -48,23 +48,17 @@ Session::Session(const Project& project, const SessionOptions& options, Console&
       results_(store_, fingerprints_, project.folder),
       runner_(worker_settings(project, options), results_, console, options.is_verbose) {}
 
-Library Session::compile_library() {
+Library Session::compile_library(frontend::Pairing pairing) {
   const manifest::Manifest& manifest = project_.manifest;
-  for (const Text& folder : manifest.python.path) {
-    if (std::error_code ignored; !fs::exists(project_.folder / folder.value, ignored)) {
-      throw wrong_input(
-          folder.location,
-          fmt::format("there is no folder {}", display_path(project_.folder / folder.value)),
-          "paths are relative to the manifest's folder");
-    }
-  }
-  frontend::Result result =
-      frontend::build_programs({&manifest, project_.folder, project_.has_all_targets}, runner_);
-  Library library{manifest.name, manifest.abi_version, manifest.targets,
-                  std::move(result.programs)};
+  check_python_path(project_);
+  frontend::Result result = frontend::build_programs(
+      {&manifest, project_.folder, project_.has_all_targets, pairing}, runner_);
+  Library library{manifest.name, manifest.abi_version, manifest.targets, std::move(result.programs),
+                  false,         manifest.banner()};
   if (result.diagnostics.has_failed()) {
     result.diagnostics.add(Error(ExitStatus::failed, {summary_of(result, library)}));
-    result.diagnostics.throw_if_failed();
+    throw FailedEntries({result.diagnostics.status(), result.diagnostics.all()},
+                        std::move(result.first_errors));
   }
   warnings_ = result.diagnostics.all();
   for (const Diagnostic& warning : warnings_) console_.report(warning);

@@ -11,13 +11,20 @@ struct SessionOptions {
   bool is_verbose = false;
 };
 
+struct FailedEntries : Error {
+  FailedEntries(const Error& whole, std::map<std::string, Error> each)
+      : Error(whole), errors(std::move(each)) {}
+
+  std::map<std::string, Error> errors;  // the first of each, by program name
+};
+
 class Session {
  public:
   // Starts no process, and reads no file.
   Session(const Project& project, const SessionOptions& options, Console& console);
 
-  // The project's library, compiled or from the cache. Throws an Error that lists every problem.
-  Library compile_library();
+  // The project's library, compiled or from the cache. Throws FailedEntries, or another Error.
+  Library compile_library(frontend::Pairing pairing = frontend::Pairing::all_targets_together);
 
   cache::Store& store() { return store_; }
   cache::Fingerprints& fingerprints() { return fingerprints_; }

@@ -11,20 +11,29 @@ std::string Results::absolute(const std::string& path) const {
 bool Results::is_current(const std::string& input_set) {
   const auto [verdict, is_new] = verdicts_.try_emplace(input_set, false);
   if (!is_new) return verdict->second;
-  const std::optional<Json> files = store_.get_json(input_set);
-  if (!files) return false;
-  Strings paths;
-  for (const auto& [path, digest] : files->items()) {
-    paths.push_back(absolute(path));
-    if (digest != fingerprints_.of(paths.back()).digest) return false;
+  std::optional<Json> set = store_.get_json(input_set);
+  if (!set || !set->contains("files")) return false;
+  for (const auto& [path, digest] : set->at("files").items()) {
+    if (digest != fingerprints_.of(absolute(path)).digest) return false;
   }
-  unused_sets_[input_set] = std::move(paths);
+  unused_sets_[input_set] = std::move(*set);
   return verdict->second = true;
 }
 
 void Results::use(const std::string& input_set) {
-  const auto paths = unused_sets_.extract(input_set);
-  if (paths) inputs_.insert(paths.mapped().begin(), paths.mapped().end());
+  if (const auto set = unused_sets_.extract(input_set)) note(set.mapped());
+}
+
+void Results::note(const Json& set) {
+  for (const auto& [path, digest] : set.at("files").items()) inputs_.insert(absolute(path));
+  for (const Json& path : set.at("generators")) generators_.insert(absolute(path));
+}
+
+Strings Results::sources() const {
+  Strings paths;
+  std::set_difference(inputs_.begin(), inputs_.end(), generators_.begin(), generators_.end(),
+                      std::back_inserter(paths));
+  return paths;
 }
 
 std::optional<Json> Results::find(const std::string& key) {
@@ -41,20 +50,23 @@ std::optional<Json> Results::find(const std::string& key) {
   return std::nullopt;
 }
 
-std::optional<std::string> Results::add_input_set(const Strings& read, const Strings& absent) {
+std::optional<std::string> Results::add_input_set(const Strings& read, const Strings& absent,
+                                                  const Strings& generators) {
   Json files = Json::object();
   bool is_steady = true;
   for (const Strings* list : {&read, &absent}) {
     for (const std::string& path : *list) {
-      const std::string& whole = *inputs_.insert(absolute(path)).first;
+      const std::string whole = absolute(path);
       const std::string& digest = fingerprints_.of(whole).digest;
       files[path] = digest;
       is_steady &= list == &absent ? digest.empty() : !fingerprints_.has_changed_during_run(whole);
     }
   }
+  const Json set{{"files", files}, {"generators", generators}};
+  note(set);
   saw_changing_input_ |= !is_steady;
   if (!is_steady) return std::nullopt;
-  std::string id = store_.put_content(files);
+  std::string id = store_.put_content(set);
   verdicts_[id] = true;
   return id;
 }

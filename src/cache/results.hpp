@@ -24,24 +24,30 @@ class Results {
   std::optional<Json> find(const std::string& key);
 
   // Returns the set's id, or nothing if one of the files changed while this run was under way.
-  std::optional<std::string> add_input_set(const Strings& read, const Strings& absent);
+  // `generators` are those of its files that belong to the compilers.
+  std::optional<std::string> add_input_set(const Strings& read, const Strings& absent,
+                                           const Strings& generators = {});
   void add(const std::string& key, const Strings& input_sets, const Json& result);
 
   // The absolute paths behind every result that was found or added.
   [[nodiscard]] const std::set<std::string>& inputs() const { return inputs_; }
+  // The same, less the compilers' own files.
+  [[nodiscard]] Strings sources() const;
   [[nodiscard]] bool saw_changing_input() const { return saw_changing_input_; }
 
  private:
   [[nodiscard]] std::string absolute(const std::string& path) const;
   bool is_current(const std::string& input_set);
   void use(const std::string& input_set);
+  void note(const Json& set);
 
   Store& store_;
   Fingerprints& fingerprints_;
   fs::path project_;
   std::map<std::string, bool> verdicts_;
-  std::map<std::string, Strings> unused_sets_;
+  std::map<std::string, Json> unused_sets_;
   std::set<std::string> inputs_;
+  std::set<std::string> generators_;
   bool saw_changing_input_ = false;
 };
 

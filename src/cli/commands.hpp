@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "build/build.hpp"
+#include "build/discovery.hpp"
 #include "compat/compile.hpp"
 
 namespace precast::cli {
@@ -17,11 +18,20 @@ struct Context {
   bool wants_json = false;
   Strings targets{};
   build::SessionOptions session{};
+  bool wants_all = false;
+  fs::path junit{};
+
+  // The manifests to work on, or their folders.
+  [[nodiscard]] std::vector<fs::path> places() const {
+    return wants_all ? build::find_manifests(directory) : std::vector{directory};
+  }
 };
 
 void run_init(const Context& context, const fs::path& folder);
 ExitStatus run_doctor(const Context& context);
-void run_build(const Context& context, const build::BuildOptions& options);
+ExitStatus run_build(const Context& context, const build::BuildOptions& options);
+ExitStatus run_check(const Context& context, bool checks_packages);
+void run_vendor(const Context& context, const fs::path& declarations);
 void run_inspect(const Context& context, bool wants_name_only);
 void run_explain(const Context& context, const std::string& symbol, const Strings& assignments);
 void run_compile(const Context& context, compat::CompileOptions options);

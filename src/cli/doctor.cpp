@@ -28,21 +28,10 @@ Finding probe(const std::string& name, bool is_required, const Probe& describe) 
   }
 }
 
-Json ask_python() {
-  const Json request{{"job", "doctor"}};
-  Json answer;
-  worker::Pool({fs::current_path(), {{"path", Json::array()}, {"env", Json::object()}}})
-      .run({&request}, [&](size_t /*index*/, Json reply, const std::string& /*output*/) {
-        answer = std::move(reply);
-      });
-  if (answer.contains("error")) throw machine_lacks(answer["error"].at("message"));
-  return answer;
-}
-
 void add_python_findings(std::vector<Finding>& findings) {
   Json answer = Json::object();
   findings.push_back(probe("python", true, [&] {
-    answer = ask_python();
+    answer = worker::ask_interpreter({{"job", "doctor"}});
     return fmt::format("{} ({})", answer.at("python").get<std::string>(),
                        worker::find_python().string());
   }));
@@ -73,15 +62,11 @@ std::string describe_driver() {
 
 std::vector<Finding> examine_machine() {
   std::vector<Finding> findings{probe("precast", true, [] {
-    for (const char* part : {"python", "runtime", "starter"}) resource_folder(part);
+    for (const char* part : {"python", "runtime", "starter", "vendored"}) resource_folder(part);
     return fmt::format("{} ({})", tool_version(), tool_path().string());
   })};
   add_python_findings(findings);
-  findings.push_back(probe("compiler", true, [] {
-    const Toolchain toolchain;
-    toolchain.check();
-    return toolchain.compiler_version();
-  }));
+  findings.push_back(probe("compiler", true, [] { return Toolchain().preflight().version; }));
   findings.push_back(probe("cmake", false, [] {
     if (const auto cmake = find_program("cmake")) return cmake->string();
     throw machine_lacks("not in PATH", "only precast_add_library needs it: apt install cmake");

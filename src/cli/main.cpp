@@ -15,12 +15,23 @@ struct Arguments {
   fs::path folder{};
   build::BuildOptions build{};
   bool wants_name_only = false;
+  bool checks_packages = false;
   std::string symbol{};
   Strings assignments{};
   compat::CompileOptions compile{};
   std::vector<fs::path> headers{};
   std::string prefix{};
 };
+
+CLI::App* add_worker_options(CLI::App* command, Context& context) {
+  command
+      ->add_option("-j,--jobs", context.session.jobs,
+                   "Python workers (default: one for each processor)")
+      ->check(CLI::Range(1, 1024));
+  command->add_flag("-v,--verbose", context.session.is_verbose,
+                    "Show each job, and what it prints");
+  return command;
+}
 
 CLI::App* add_compiling_command(CLI::App& app, const std::string& name, const std::string& summary,
                                 Context& context) {
@@ -29,13 +40,50 @@ CLI::App* add_compiling_command(CLI::App& app, const std::string& name, const st
       ->add_option("-t,--target", context.targets,
                    "Use these targets instead; repeat it, or use commas")
       ->allow_extra_args(false);
-  command
-      ->add_option("-j,--jobs", context.session.jobs,
-                   "Python workers (default: one for each processor)")
-      ->check(CLI::Range(1, 1024));
-  command->add_flag("-v,--verbose", context.session.is_verbose,
-                    "Show each job, and what it prints");
-  return command;
+  return add_worker_options(command, context);
+}
+
+void add_survey_options(CLI::App& command, Context& context) {
+  command.add_flag("--all", context.wants_all, "Take every precast.toml below the folder");
+  command.add_option("--junit", context.junit, "Also write the results to this file, as JUnit XML");
+}
+
+void add_building_commands(CLI::App& app, Arguments& in) {
+  CLI::App* build =
+      add_compiling_command(app, "build", "Build the header and the libraries", in.context);
+  build->add_option("-o,--out", in.build.out,
+                    "The output folder (default: build, beside the manifest)");
+  CLI::Option* sources_only = build->add_flag("--sources-only", in.build.is_sources_only,
+                                              "Write source code instead of compiling it");
+  build->add_flag("--no-kernels{false}", in.build.has_kernels,
+                  "The same header, but only fallbacks run");
+  build->add_option("--depfile", in.build.depfile, "Write the files read, for Make or Ninja");
+  build->add_option("--stamp", in.build.stamp, "Touch this file, and make it the depfile's target");
+  build->add_flag("--locked", in.build.is_locked, "Build from vendor/, with no Python")
+      ->excludes(sources_only);
+  build->add_option("--toolchain", in.build.toolchain.name,
+                    "gnu, llvm or msvc (default: PRECAST_TOOLCHAIN, or CXX)");
+  build->add_flag("--debug", in.build.toolchain.is_debug,
+                  "Compile the launchers unoptimised, with symbols");
+  build->add_flag("--coverage", in.build.toolchain.has_coverage,
+                  "Instrument the launchers for gcov");
+  add_survey_options(*build, in.context);
+  build->get_option("--all")->excludes("--depfile")->excludes("--stamp");
+  build->callback([&] { in.status = run_build(in.context, in.build); });
+
+  CLI::App* vendor = add_worker_options(
+      app.add_subcommand("vendor", "Write vendor/ and precast.lock, to build from with no Python"),
+      in.context);
+  vendor->add_option("--declarations", in.folder,
+                     "For triton_aot_finalize: vendor the kernels in this file");
+  vendor->callback([&] { run_vendor(in.context, in.folder); });
+
+  CLI::App* check =
+      app.add_subcommand("check", "Check declarations and drift, with no Python, compiler or GPU");
+  add_survey_options(*check, in.context);
+  check->add_flag("--packages", in.checks_packages,
+                  "Also check the sources in installed packages, with Python");
+  check->callback([&] { in.status = run_check(in.context, in.checks_packages); });
 }
 
 void add_project_commands(CLI::App& app, Arguments& in) {
@@ -46,17 +94,7 @@ void add_project_commands(CLI::App& app, Arguments& in) {
   app.add_subcommand("doctor", "Show what is installed, what is missing, and how to get it")
       ->callback([&] { in.status = run_doctor(in.context); });
 
-  CLI::App* build =
-      add_compiling_command(app, "build", "Build the header and the libraries", in.context);
-  build->add_option("-o,--out", in.build.out,
-                    "The output folder (default: build, beside the manifest)");
-  build->add_flag("--sources-only", in.build.is_sources_only,
-                  "Write source code instead of compiling it");
-  build->add_flag("--no-kernels{false}", in.build.has_kernels,
-                  "The same header, but only fallbacks run");
-  build->add_option("--depfile", in.build.depfile, "Write the files read, for Make or Ninja");
-  build->add_option("--stamp", in.build.stamp, "Touch this file, and make it the depfile's target");
-  build->callback([&] { run_build(in.context, in.build); });
+  add_building_commands(app, in);
 
   CLI::App* inspect =
       add_compiling_command(app, "inspect", "List entry points and their variants", in.context);

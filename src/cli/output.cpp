@@ -43,4 +43,26 @@ Json error_json(const Error& error) {
   return {{"ok", false}, {"diagnostics", problems}};
 }
 
+ExitStatus conclude(const Context& context, std::string_view command,
+                    const build::Outcomes& outcomes, Json data, bool shows_table) {
+  const Diagnostics& problems = outcomes.diagnostics;
+  for (const Diagnostic& diagnostic : problems.all()) context.console->report(diagnostic);
+  if (!context.junit.empty()) write_file(context.junit, outcomes.junit(command));
+  const Json results = outcomes.json();
+  if (context.wants_json) {
+    data.update(problems.has_failed() ? error_json({problems.status(), problems.all()})
+                                      : Json{{"ok", true}});
+    data["results"] = results;
+    print_json(data);
+  } else if (shows_table) {
+    std::vector<Strings> rows;
+    for (const Json& result : results) {
+      rows.push_back({result.at("ok") ? "ok" : "FAILED", result.at("manifest"), result.at("name"),
+                      result.at("message")});
+    }
+    print_table(rows, 0);
+  }
+  return problems.status();
+}
+
 }  // namespace precast::cli

@@ -172,8 +172,10 @@ void drop_failing_targets(build::Project& project, build::Session& session, Cons
 
 }  // namespace
 
-Strings compile_specialization(const CompileOptions& options,
-                               const build::SessionOptions& session_options, Console& console) {
+void specialize(
+    const CompileOptions& options, frontend::Pairing pairing,
+    const build::SessionOptions& session_options, Console& console,
+    const std::function<void(const build::Project&, build::Session&, const Specialized&)>& take) {
   const std::string name = options.out_name.empty() ? options.kernel_name : options.out_name;
   manifest::check_name(Text::standalone("--out-name", name), "a C function");
   Declaration declaration(options);
@@ -189,28 +191,40 @@ Strings compile_specialization(const CompileOptions& options,
   project.manifest.name = specialization.function;
   project.manifest.kernels = {declaration.kernel()};
   if (options.targets.empty()) drop_failing_targets(project, session, console);
-  const Library library = session.compile_library();
+  Library library = session.compile_library(pairing);
+  library.banner.clear();
   specialization.parameters = library.programs[0].parameters;
   specialization.uses_hip = library.targets[0]->vendor == Target::Vendor::amd;
 
+  take(project, session,
+       {std::move(library), header_text(specialization), wrapper_text(specialization),
+        declaration.tag()});
+}
+
+Strings compile_specialization(const CompileOptions& options,
+                               const build::SessionOptions& session_options, Console& console) {
   std::string stem = options.out_stem;
-  if (stem.empty()) {
-    stem = fs::path(options.out_path.empty() ? fs::path(name) : options.out_path)
-               .replace_extension("." + declaration.tag());
-  }
-  const std::string header = header_text(specialization);
-  // Written even if equal, since a build system takes an old time to mean that there is work left.
-  write_file(stem + ".c", header +
-                              emit::emit_standalone_source(library, resource_folder("runtime")) +
-                              wrapper_text(specialization));
-  write_file(stem + ".h", header);
-  if (!options.depfile.empty()) {
+  const auto write = [&](const build::Project& /*project*/, build::Session& session,
+                         const Specialized& made) {
+    const fs::path name = options.out_name.empty() ? options.kernel_name : options.out_name;
+    if (stem.empty())
+      stem = fs::path(options.out_path.empty() ? name : options.out_path)
+                 .replace_extension("." + made.tag);
+    // Written even if equal, since a build system takes an old time to mean that there is work
+    // left.
+    write_file(stem + ".c",
+               made.header +
+                   emit::emit_standalone_source(made.library, resource_folder("runtime")) +
+                   made.wrappers);
+    write_file(stem + ".h", made.header);
+    if (options.depfile.empty()) return;
     Strings inputs;
     for (const std::string& path : session.results().inputs()) {
       if (!session.fingerprints().of(path).digest.empty()) inputs.push_back(path);
     }
     write_file(options.depfile, build::depfile_text(fs::absolute(stem + ".c"), inputs));
-  }
+  };
+  specialize(options, frontend::Pairing::all_targets_together, session_options, console, write);
   return {stem + ".c", stem + ".h"};
 }
 

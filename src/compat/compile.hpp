@@ -20,6 +20,19 @@ struct CompileOptions {
   fs::path depfile;
 };
 
+struct Specialized {
+  Library library;
+  std::string header;
+  std::string wrappers;  // the functions under Triton's names
+  std::string tag;       // "HASH_SUFFIX"
+};
+
+// Compiles it, and hands it over while the project and the session are still there. Throws Error.
+void specialize(
+    const CompileOptions& options, frontend::Pairing pairing,
+    const build::SessionOptions& session_options, Console& console,
+    const std::function<void(const build::Project&, build::Session&, const Specialized&)>& take);
+
 // Returns the source and the header that it wrote. Throws Error.
 Strings compile_specialization(const CompileOptions& options,
                                const build::SessionOptions& session_options, Console& console);

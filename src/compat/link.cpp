@@ -118,11 +118,11 @@ class FamilyWriter {
   emit::CodeWriter& source_;
 };
 
-void add_to_family(Specialization specialization, const fs::path& header, Family& family) {
+void add_to_family(Specialization specialization, const std::string& header, Family& family) {
   if (!family.empty() && prototype_types(family.front()) != prototype_types(specialization)) {
     throw Error(ExitStatus::wrong_input,
-                {{fmt::format("{} gives `{}` other types than an earlier header",
-                              display_path(header), specialization.name),
+                {{fmt::format("{} gives `{}` other types than an earlier header", header,
+                              specialization.name),
                   {},
                   "one function cannot tell them apart; give each its own --out-name",
                   fmt::format("earlier: {}\nhere:    {}", prototype_types(family.front()),
@@ -133,14 +133,12 @@ void add_to_family(Specialization specialization, const fs::path& header, Family
 
 }  // namespace
 
-Strings link_specializations(const std::vector<fs::path>& headers, const fs::path& out) {
+Linked link_headers(const std::vector<SourceFile>& headers) {
   std::map<std::string, Family> families;
-  for (const fs::path& path : headers) {
-    const std::optional<std::string> text = try_read_file(path);
-    if (!text) throw wrong_input({}, "cannot read " + display_path(path));
-    for (Specialization& specialization : read_directives({display_path(path), *text})) {
+  for (const SourceFile& header : headers) {
+    for (Specialization& specialization : read_directives(header)) {
       Family& family = families[specialization.name];
-      add_to_family(std::move(specialization), path, family);
+      add_to_family(std::move(specialization), header.name, family);
     }
   }
   if (families.empty()) {
@@ -152,9 +150,21 @@ Strings link_specializations(const std::vector<fs::path>& headers, const fs::pat
   for (const auto& [name, family] : families)
     FamilyWriter(family, declarations, definitions).write();
   const Specialization& any = families.begin()->second.front();
+  return {header_around(any, declarations.text() + "\n" + definitions.text()),
+          header_around(any, declarations.text())};
+}
+
+Strings link_specializations(const std::vector<fs::path>& headers, const fs::path& out) {
+  std::vector<SourceFile> files;
+  for (const fs::path& path : headers) {
+    std::optional<std::string> text = try_read_file(path);
+    if (!text) throw wrong_input({}, "cannot read " + display_path(path));
+    files.push_back({display_path(path), std::move(*text)});
+  }
+  const Linked linked = link_headers(files);
   const Strings paths{fs::path(out).replace_extension(".c"), fs::path(out).replace_extension(".h")};
-  write_file(paths[0], header_around(any, declarations.text() + "\n" + definitions.text()));
-  write_file(paths[1], header_around(any, declarations.text()));
+  write_file(paths[0], linked.source);
+  write_file(paths[1], linked.header);
   return paths;
 }
 

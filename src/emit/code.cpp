@@ -33,6 +33,20 @@ bool is_taken_name(const std::string& name) {
 
 bool is_plain(char c) { return c >= ' ' && c <= '~'; }
 
+std::string cleaned_for_comment(std::string_view text, bool keeps_utf8) {
+  std::string safe;
+  for (const char c : text) {
+    const char previous = safe.empty() ? ' ' : safe.back();
+    const bool would_pair = (previous == '*' && c == '/') || (previous == '/' && c == '*') ||
+                            (previous == '?' && c == '?');
+    if (would_pair) safe += ' ';
+    const bool is_kept =
+        is_plain(c) ? c != '\\' : keeps_utf8 && static_cast<unsigned char>(c) >= 0x80;
+    safe += is_kept ? c : '_';
+  }
+  return safe;
+}
+
 }  // namespace
 
 std::string string_literal(std::string_view text) {
@@ -47,22 +61,13 @@ std::string string_literal(std::string_view text) {
   return literal + (text.size() > longest ? "...\"" : "\"");
 }
 
-std::string comment_text(std::string_view text) {
-  std::string safe;
-  for (const char c : text) {
-    const char previous = safe.empty() ? ' ' : safe.back();
-    const bool would_pair = (previous == '*' && c == '/') || (previous == '/' && c == '*') ||
-                            (previous == '?' && c == '?');
-    if (would_pair) safe += ' ';
-    safe += is_plain(c) && c != '\\' ? c : '_';
-  }
-  return safe;
-}
+std::string comment_text(std::string_view text) { return cleaned_for_comment(text, false); }
 
 std::string block_comment(const Strings& lines) {
+  if (lines.empty()) return {};
   std::string comment = "/**\n";
   for (const std::string& line : lines) {
-    comment += line.empty() ? " *\n" : fmt::format(" * {}\n", comment_text(line));
+    comment += line.empty() ? " *\n" : fmt::format(" * {}\n", cleaned_for_comment(line, true));
   }
   return comment + " */\n";
 }

@@ -14,6 +14,7 @@ namespace precast::emit {
 std::string string_literal(std::string_view text);
 // Safe inside /* */ on one line.
 std::string comment_text(std::string_view text);
+// Unlike the above it keeps UTF-8, which a licence notice may need.
 std::string block_comment(const Strings& lines);
 
 // The parameters' names in a header: their own, unless C, C++ or a common macro has taken one.

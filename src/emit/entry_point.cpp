@@ -142,7 +142,8 @@ std::string EntryPointWriter::table_row() const {
   for (size_t i = 0; i < library_.targets.size(); ++i) {
     if (program_.variants.contains(library_.targets[i])) targets |= 1U << i;
   }
-  return fmt::format("{{{}, {}, {}, {:#x}}},", string_literal(library_.symbol(program_)),
+  return fmt::format("{{{}, {}, {}, {:#x}U & RT_TARGETS}},",
+                     string_literal(library_.symbol(program_)),
                      program_.parameters.empty() ? "NULL" : prefix_ + "_parameters",
                      program_.parameters.size(), targets);
 }
@@ -158,8 +159,8 @@ void EntryPointWriter::write_functions(const KernelTable& kernels, CodeWriter& o
   write_domain_checks(program_, program_.domain, out);
   for (size_t i = 0; i < library_.targets.size(); ++i) {
     if (!program_.variants.contains(library_.targets[i])) continue;
-    out.line("if (call->target == {}) return {}_on_{}(call, args);", i, prefix_,
-             library_.targets[i]->name);
+    out.line("if (rt_is_on_target(call, {0}, RT_TARGETS)) return {1}_on_{2}(call, args);", i,
+             prefix_, library_.targets[i]->name);
   }
   out.line("return rt_no_variant(call);");
   out.close();

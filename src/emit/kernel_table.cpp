@@ -1,30 +1,33 @@
 #include "emit/kernel_table.hpp"
 
+#include "base/files.hpp"
+
 namespace precast::emit {
 namespace {
 
 constexpr size_t digest_digits = 24;
 
-std::string image_symbol(const Kernel& kernel) {
-  return "rt_image_" + kernel.digest.substr(0, digest_digits);
-}
+std::string short_digest(const Kernel& kernel) { return kernel.digest.substr(0, digest_digits); }
+std::string image_symbol(const Kernel& kernel) { return "rt_image_" + short_digest(kernel); }
 
 std::string image_path(const Kernel& kernel) {
+  constexpr size_t longest_name = 64;
+  std::string name = kernel.function.substr(0, longest_name);
+  std::replace_if(name.begin(), name.end(), std::not_fn(is_identifier_character), '_');
   const bool is_amd = kernel.target->vendor == Target::Vendor::amd;
   const std::string_view binary_extension = is_amd ? "hsaco" : "cubin";
-  return fmt::format("images/{}/{}.{}", kernel.target->name, kernel.digest.substr(0, digest_digits),
+  return fmt::format("images/{}/{}.{}.{}", kernel.target->name, name, short_digest(kernel),
                      kernel.target->is_ptx() ? "ptx" : binary_extension);
 }
 
 // Either way a zero follows, since PTX is read as a C string.
-void write_array(const Kernel& kernel, CodeWriter& out) {
+void write_array(const std::string& symbol, std::string_view image, CodeWriter& out) {
   constexpr size_t bytes_per_line = 32;
-  out.line("RT_ALIGNED(64) static const unsigned char {}[] = {{", image_symbol(kernel));
-  for (size_t at = 0; at < kernel.image.size(); at += bytes_per_line) {
+  out.line("RT_ALIGNED(64) static const unsigned char {}[] = {{", symbol);
+  for (size_t at = 0; at < image.size(); at += bytes_per_line) {
     std::string line;
-    for (const char byte : std::string_view(kernel.image).substr(at, bytes_per_line)) {
+    for (const char byte : image.substr(at, bytes_per_line))
       line += std::to_string(static_cast<unsigned char>(byte)) + ",";
-    }
     out.line("{}", line);
   }
   out.line("0}};");
@@ -32,17 +35,24 @@ void write_array(const Kernel& kernel, CodeWriter& out) {
 
 }  // namespace
 
+std::string omission_macro(std::string_view target) {
+  return fmt::format("PRECAST_OMIT_{}", target);
+}
+
+std::string images_as_arrays(const std::map<std::string, std::string>& files) {
+  CodeWriter out;
+  for (const auto& [name, bytes] : files) {
+    const fs::path path(name);
+    if (path.parent_path().parent_path().filename() != "images") continue;
+    write_array("rt_image_" + path.stem().extension().string().substr(1), bytes, out);
+  }
+  return out.text();
+}
+
 KernelTable::KernelTable(const Library& library) : library_(library) {
-  for (const Program& program : library.programs) {
-    for (const auto& [target, variants] : program.variants) {
-      for (const Variant& variant : variants) {
-        for (const Launch* launch : launches_of(variant)) {
-          const Kernel& kernel = *launch->kernel;
-          if (indices_.emplace(row_of(kernel), kernels_.size()).second) kernels_.push_back(&kernel);
-          images_.emplace(kernel.digest, &kernel);
-        }
-      }
-    }
+  for (const Kernel* kernel : kernels_of(library)) {
+    if (indices_.emplace(row_of(*kernel), kernels_.size()).second) kernels_.push_back(kernel);
+    images_.emplace(kernel->digest, kernel);
   }
 }
 
@@ -65,12 +75,22 @@ std::map<std::string, std::string> KernelTable::image_files() const {
 }
 
 void KernelTable::write(Embedding embedding, CodeWriter& out) const {
-  for (const auto& [digest, kernel] : images_) {
-    if (embedding == Embedding::arrays) {
-      write_array(*kernel, out);
-    } else {
-      out.line("RT_EMBED({}, {})", image_symbol(*kernel), string_literal(image_path(*kernel)));
+  if (embedding == Embedding::assembler) {
+    out.append("#ifdef RT_IMAGES_AS_ARRAYS\n#include \"precast-images.h\"\n#endif\n");
+  }
+  for (const Target* target : library_.targets) {
+    CodeWriter absent;
+    out.line("#ifndef {}", omission_macro(target->name));
+    for (const auto& [digest, kernel] : images_) {
+      if (kernel->target != target) continue;
+      absent.line("#define {} NULL", image_symbol(*kernel));
+      if (embedding == Embedding::arrays) {
+        write_array(image_symbol(*kernel), kernel->image, out);
+      } else {
+        out.line("RT_EMBED({}, {})", image_symbol(*kernel), string_literal(image_path(*kernel)));
+      }
     }
+    out.append("#else\n" + absent.text() + "#endif\n");
   }
   out.blank();
   out.open("static const RtKernel rt_kernels[] =");

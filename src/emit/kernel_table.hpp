@@ -14,6 +14,12 @@ enum class Embedding {
   arrays,     // for a source file that must stand alone
 };
 
+// Defined while a library's source is compiled, it leaves that target out.
+std::string omission_macro(std::string_view target);
+
+// precast-images.h, for a compiler that has no `.incbin`, from the images among these files.
+std::string images_as_arrays(const std::map<std::string, std::string>& files);
+
 class KernelTable {
  public:
   explicit KernelTable(const Library& library);

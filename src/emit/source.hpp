@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/files.hpp"
-#include "program/program.hpp"
+#include "emit/kernel_table.hpp"
 
 namespace precast::emit {
 
@@ -15,7 +15,12 @@ using FileSet = std::map<std::string, std::string>;
 // include/NAME.h, and under src/NAME/ the source, the runtime and the kernels' images. The
 // assembler must be run in that folder, or have it on its include path.
 FileSet emit_sources(const Library& library, const fs::path& runtime_folder);
-std::string source_path(const Library& library);
+std::string header_path(const std::string& library);
+std::string source_path(const std::string& library);
+
+// What goes under src/NAME/, with a source that has yet to be given its header.
+FileSet emit_parts(const Library& library, const fs::path& runtime_folder);
+std::string source_name(const std::string& library);
 
 // The same in a single text, which needs no other file.
 std::string emit_standalone_source(const Library& library, const fs::path& runtime_folder);

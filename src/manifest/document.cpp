@@ -133,8 +133,7 @@ Node parse_document(SourceFile file) {
   if (file.text.starts_with("\xFF\xFE") || file.text.starts_with("\xFE\xFF")) {
     throw wrong_input({}, file.name + " is saved as UTF-16", "save it as UTF-8, as TOML requires");
   }
-  if (file.text.starts_with("\xEF\xBB\xBF")) file.text.erase(0, 3);
-  file.text = replace_all(std::move(file.text), "\r\n", "\n");
+  file.text = as_plain_text(std::move(file.text));
   const auto shared = std::make_shared<const SourceFile>(std::move(file));
   const Converter converter(shared);
   try {

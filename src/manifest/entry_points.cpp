@@ -179,7 +179,8 @@ Manifest narrowed_to(const Manifest& manifest, const EntryPoint& entry) {
 }
 
 Library declared_library(const Manifest& manifest) {
-  Library library{manifest.name, manifest.abi_version, manifest.targets, {}, true};
+  Library library{manifest.name, manifest.abi_version, manifest.targets, {},
+                  true,          manifest.banner()};
   for (EntryPoint& entry : list_entry_points(manifest)) {
     library.programs.push_back(std::move(entry.program));
   }

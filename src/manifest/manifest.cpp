@@ -5,6 +5,7 @@
 #include "expr/print.hpp"
 #include "manifest/document.hpp"
 #include "manifest/entry_points.hpp"
+#include "manifest/read_backend.hpp"
 #include "manifest/read_function.hpp"
 #include "manifest/read_kernel.hpp"
 
@@ -12,7 +13,7 @@ namespace precast::manifest {
 namespace {
 
 void read_library(const Node& table, Manifest& manifest) {
-  table.allow_only({"name", "targets", "abi_version", "default_target"});
+  table.allow_only({"name", "targets", "abi_version", "default_target", "notice"});
   const Text name = table.require("name", R"(name = "ops")").text();
   check_name(name, "a library");
   if (to_lower(name.value + "_").starts_with("rt_")) {
@@ -26,7 +27,10 @@ void read_library(const Node& table, Manifest& manifest) {
     throw wrong_input(targets.location, "a library needs at least one target",
                       R"(for example, targets = ["sm_80", "sm_90a"])");
   }
-  if (const Node* target = table.find("default_target")) find_target(target->text());
+  const Node* chosen = table.find("default_target");
+  manifest.default_target =
+      find_target((chosen != nullptr ? *chosen : targets.items().front()).text());
+  if (const Node* notice = table.find("notice")) manifest.notice = notice_lines(notice->text());
   if (const Node* version = table.find("abi_version")) {
     if (version->integer() < 0 || version->integer() > INT32_MAX) {
       throw wrong_input(version->location, "`abi_version` must be from 0 to 2147483647");
@@ -73,16 +77,33 @@ bool FunctionSpec::is_output(const ArgumentSpec& argument) const {
                      [&](const ArgumentSpec& result) { return &result == &argument; });
 }
 
+Strings Manifest::banner(const Strings& lines) const {
+  return notice.empty() ? lines : concatenate({notice, {""}, lines});
+}
+
+std::vector<const Reference*> Manifest::references() const {
+  std::vector<const Reference*> all;
+  for (const KernelSpec& kernel : kernels) {
+    for (const Recipe& recipe : kernel.recipes) all.push_back(&recipe.source);
+  }
+  for (const FunctionSpec& function : functions) {
+    all.push_back(&function.source);
+    for (const Replacement& replacement : function.replacements) all.push_back(&replacement.helper);
+  }
+  return all;
+}
+
+Strings notice_lines(const Text& text) {
+  return map_to_strings(split(trim(text.value), '\n'), [](std::string line) {
+    std::replace_if(
+        line.begin(), line.end(), [](char c) { return static_cast<unsigned char>(c) < ' '; }, ' ');
+    return line.substr(0, line.find_last_not_of(' ') + 1);
+  });
+}
+
 Manifest read_manifest(SourceFile file) {
   const Node document = parse_document(std::move(file));
-  for (const char* key : {"backend"}) {
-    if (const Node* table = document.find(key)) {
-      throw wrong_input(table->key.location,
-                        fmt::format("this version of Precast cannot build a `[{}]`", key),
-                        "it builds `[kernel.NAME]` and `[function.NAME]` tables");
-    }
-  }
-  document.allow_only({"library", "python", "kernel", "function"});
+  document.allow_only({"library", "python", "kernel", "function", "backend"});
 
   Manifest manifest;
   Diagnostics problems;
@@ -103,9 +124,10 @@ Manifest read_manifest(SourceFile file) {
   };
   read_tables("kernel", manifest.kernels, read_kernel);
   read_tables("function", manifest.functions, read_function);
+  read_tables("backend", manifest.backends, read_backend);
   if (table_count == 0 && !problems.has_failed()) {
     problems.add(wrong_input(document.location, "no kernel is declared",
-                             "write [kernel.NAME] or [function.NAME]"));
+                             "write [kernel.NAME], [function.NAME] or [backend.NAME]"));
   }
   problems.attempt([&] { list_entry_points(manifest); });
   problems.throw_if_failed();

@@ -59,4 +59,16 @@ std::vector<const Launch*> launches_of(const Variant& variant) {
   return launches;
 }
 
+std::vector<const Kernel*> kernels_of(const Library& library) {
+  std::vector<const Kernel*> kernels;
+  for (const Program& program : library.programs) {
+    for (const auto& [target, variants] : program.variants) {
+      for (const Variant& variant : variants) {
+        for (const Launch* launch : launches_of(variant)) kernels.push_back(launch->kernel.get());
+      }
+    }
+  }
+  return kernels;
+}
+
 }  // namespace precast

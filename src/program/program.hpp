@@ -53,6 +53,7 @@ struct Kernel {
   uint32_t registers = 0;
   bool is_cooperative = false;
   bool is_dependent_launch = false;
+  Strings generators{};  // such as "triton 3.6.0"
 };
 
 // A number, a pointer, or None for a null pointer.
@@ -157,6 +158,7 @@ struct Library {
   Targets targets{};
   std::vector<Program> programs{};
   bool is_built_off = false;  // its programs are only declared, and every call falls back
+  Strings banner{};           // the comment that opens each generated file
 
   [[nodiscard]] bool has_functions() const {
     return std::any_of(programs.begin(), programs.end(),
@@ -168,5 +170,7 @@ struct Library {
 };
 
 std::vector<const Launch*> launches_of(const Variant& variant);
+// Of every launch, so with repeats.
+std::vector<const Kernel*> kernels_of(const Library& library);
 
 }  // namespace precast

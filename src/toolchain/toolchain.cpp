@@ -8,100 +8,206 @@
 namespace precast {
 namespace {
 
-// Commands run in a temporary folder, so a relative program is made absolute first.
+struct Kit {
+  std::string_view name;
+  Host host;
+  const char* c_compiler;
+  const char* compiler;
+  const char* archiver;
+  const char* linker;
+  std::string_view packages;
+};
+
+constexpr std::array<Kit, 3> kits{{
+    {"gnu", Host::linux_like, "gcc", "g++", "ar", "bfd", "apt install g++ binutils"},
+    {"llvm", Host::linux_like, "clang", "clang++", "llvm-ar", "lld", "apt install clang lld llvm"},
+    {"msvc", Host::windows, "cl", "cl", "lib", "link",
+     "Visual Studio's C++ build tools, in a developer prompt"},
+}};
+
+const Kit* find_kit(std::string_view name) {
+  const auto* kit =
+      std::find_if(kits.begin(), kits.end(), [&](const Kit& k) { return k.name == name; });
+  return kit != kits.end() ? kit : nullptr;
+}
+
+const Kit& choose_kit(const Text& written, Host host) {
+  const Kit* kit = find_kit(to_lower(trim(written.value)));
+  if (kit != nullptr && kit->host == host) return *kit;
+  Strings valid;
+  for (const Kit& other : kits) {
+    if (other.host == host) valid.emplace_back(other.name);
+  }
+  throw wrong_input(written.location,
+                    kit != nullptr
+                        ? fmt::format("the toolchain `{}` is for another platform", written.value)
+                        : fmt::format("unknown toolchain `{}`", written.value),
+                    fmt::format("here it can be {}, or unset to use CXX", join(valid, " or ")));
+}
+
+// Commands run in another folder, so a relative program is made absolute first.
+std::string located(const std::string& name) { return find_program(name).value_or(name); }
+
 Strings command_from(const char* variable, const Strings& defaults) {
   Strings words = split_words(environment_variable(variable));
   for (const std::string& name : defaults) {
     if (words.empty() && find_program(name)) words = {name};
   }
   if (words.empty()) words = {defaults.front()};
-  if (const auto program = find_program(words[0])) words[0] = *program;
+  words[0] = located(words[0]);
   return words;
 }
 
-Strings concatenate(std::initializer_list<Strings> parts) {
-  Strings all;
-  for (const Strings& part : parts) all.insert(all.end(), part.begin(), part.end());
-  return all;
+// LLVM's tools are often in PATH only with a version in their names, but lie plainly beside clang.
+std::string beside_or_in_path(const std::string& compiler, const std::string& name) {
+  std::error_code ignored;
+  const auto beside = find_program(fs::canonical(compiler, ignored).parent_path() / name);
+  return beside && !ignored && !find_program(name) ? beside->string() : located(name);
 }
 
-void run_tool(const Strings& arguments, const fs::path& folder, const fs::path& scratch) {
-  const CommandResult result = run_command({arguments, folder, {{"TMPDIR", scratch}}});
-  if (result.status != 0) {
-    throw failure(fmt::format("{} failed with status {}", arguments[0], result.status),
-                  "check CXX, CXXFLAGS and LDFLAGS; `precast build --sources-only` shows the code",
-                  join(arguments, " ") + "\n" + result.output);
+Compiler ask_compiler(const Tools& tools) {
+  const Strings command =
+      concatenate({tools.compiler, tools.compile_flags, {"-x", "c++", "-dM", "-E", "/dev/null"}});
+  const CommandResult macros = run_command({command});
+  if (macros.status != 0) {
+    throw failure(fmt::format("{} failed with status {}", command[0], macros.status),
+                  "check CXX and CXXFLAGS", join(command, " ") + "\n" + macros.output);
   }
+  const auto defines = [&](std::string_view name) {
+    return macros.output.find(fmt::format("#define {} ", name)) != std::string::npos;
+  };
+  Compiler compiler{.is_for_windows = defines("_WIN32")};
+  if (defines("__GNUC__") && !defines("__NVCOMPILER")) compiler.family = Compiler::Family::gcc;
+  if (defines("__clang__")) compiler.family = Compiler::Family::clang;
+  const std::string banner = run_command({concatenate({tools.compiler, {"--version"}})}).output;
+  compiler.version = banner.substr(0, banner.find('\n'));
+  return compiler;
 }
 
 }  // namespace
 
-Toolchain::Toolchain()
-    : compiler_(command_from("CXX", {"c++", "g++", "clang++"})),
-      archiver_(command_from("AR", {"ar"})),
-      compile_flags_(split_words(environment_variable("CXXFLAGS"))),
-      link_flags_(split_words(environment_variable("LDFLAGS"))) {}
+Toolchain::Toolchain(const ToolchainOptions& options, Host host)
+    : tools_{.compile_flags = split_words(environment_variable("CXXFLAGS")),
+             .link_flags = split_words(environment_variable("LDFLAGS")),
+             .is_debug = options.is_debug,
+             .has_coverage = options.has_coverage} {
+  const Text written =
+      options.name.empty()
+          ? Text::standalone("PRECAST_TOOLCHAIN", environment_variable("PRECAST_TOOLCHAIN"))
+          : Text::standalone("--toolchain", options.name);
+  if (written.value.empty()) {
+    tools_.compiler = command_from("CXX", {"c++", "g++", "clang++"});
+    tools_.archiver = command_from("AR", {"ar", "llvm-ar"});
+    return;
+  }
+  const Kit& kit = choose_kit(written, host);
+  name_ = kit.name;
+  tools_.compiler = {located(kit.compiler)};
+  tools_.archiver = {beside_or_in_path(tools_.compiler[0], kit.archiver)};
+  tools_.linker = kit.linker;
+}
+
+Json Toolchain::configuration() const {
+  return {{"toolchain", name_},
+          {"compiler", tools_.compiler},
+          {"archiver", tools_.archiver},
+          {"linker", tools_.linker},
+          {"compile_flags", tools_.compile_flags},
+          {"link_flags", tools_.link_flags},
+          {"debug", tools_.is_debug},
+          {"coverage", tools_.has_coverage}};
+}
 
 Json Toolchain::identity() const {
-  // Every word is looked up, since the first may be a launcher such as ccache.
+  // Every word is looked up in every folder, since a launcher such as ccache may stand before the
+  // compiler, or under its name.
   Strings programs;
-  for (const std::string& word : concatenate({compiler_, archiver_, {"as", "ld"}})) {
-    programs.push_back(cache::stat_signature(find_program(word).value_or("")));
+  for (const std::string& word :
+       concatenate({tools_.compiler, tools_.archiver, {"as", "ld", "ld." + tools_.linker}})) {
+    programs.push_back(cache::stat_signature(word));
+    for (const std::string& folder : split(environment_variable("PATH"), ':')) {
+      std::string signature = cache::stat_signature(fs::path(folder) / fs::path(word).filename());
+      if (!signature.empty() && !contains(programs, signature))
+        programs.push_back(std::move(signature));
+    }
   }
-  return Json::array({compiler_, archiver_, compile_flags_, link_flags_, programs});
+  return Json::array({configuration(), programs});
 }
 
-void Toolchain::check() const {
-  if (!find_program(compiler_[0])) {
-    throw machine_lacks(fmt::format("there is no C++ compiler `{}`", compiler_[0]),
-                        "install one (apt install g++), or set CXX");
-  }
-  if (!find_program(archiver_[0])) {
-    throw machine_lacks(fmt::format("there is no archiver `{}`", archiver_[0]),
-                        "install one (apt install binutils), or set AR");
-  }
+std::map<std::string, std::string> Toolchain::environment() const {
+  const Kit* kit = find_kit(name_);
+  if (kit == nullptr) return {};
+  return {{"PRECAST_TOOLCHAIN", name_},
+          {"CC", located(kit->c_compiler)},
+          {"CXX", tools_.compiler[0]},
+          {"AR", tools_.archiver[0]}};
 }
 
-std::string Toolchain::compiler_version() const {
-  const std::string output = run_command({concatenate({compiler_, {"--version"}})}).output;
-  return output.substr(0, output.find('\n'));
+void Toolchain::require(const std::string& program, std::string_view role,
+                        std::string_view package) const {
+  if (find_program(program)) return;
+  const Kit* kit = find_kit(name_);
+  if (kit == nullptr) {
+    throw machine_lacks(fmt::format("there is no {} `{}`", role, program),
+                        fmt::format("install one (apt install {}), or set {}", package,
+                                    role == "archiver" ? "AR" : "CXX"));
+  }
+  throw machine_lacks(fmt::format("the toolchain `{}` lacks its {} `{}`", name_, role, program),
+                      fmt::format("install it ({}); or leave out --toolchain and unset "
+                                  "PRECAST_TOOLCHAIN, to use CXX or c++",
+                                  kit->packages));
 }
 
-emit::FileSet Toolchain::compile(const Library& library, const emit::FileSet& sources) const {
-  check();
+const Compiler& Toolchain::preflight() {
+  if (compiler_) return *compiler_;
+  const bool is_msvc = name_ == "msvc";
+  Diagnostics missing;
+  missing.attempt([&] { require(tools_.compiler[0], "C++ compiler", "g++"); });
+  // The compiler that a launcher is to run.
+  if (tools_.compiler.size() > 1 && tools_.compiler[1].find("++") != std::string::npos &&
+      !tools_.compiler[1].starts_with('-')) {
+    missing.attempt([&] { require(tools_.compiler[1], "C++ compiler", "g++"); });
+  }
+  missing.attempt([&] { require(tools_.archiver[0], "archiver", "binutils"); });
+  if (!tools_.linker.empty()) {
+    const std::string linker = is_msvc ? tools_.linker : "ld." + tools_.linker;
+    missing.attempt(
+        [&] { require(beside_or_in_path(tools_.compiler[0], linker), "linker", "binutils"); });
+  }
+  missing.throw_if_failed();
+  return compiler_.emplace(
+      is_msvc ? Compiler{Compiler::Family::msvc, true, run_command({tools_.compiler}).output}
+              : ask_compiler(tools_));
+}
+
+Strings Toolchain::inner_programs() {
+  const Compiler::Family family = preflight().family;
+  if (family != Compiler::Family::gcc && family != Compiler::Family::clang) return {};
+  const std::string question =
+      family == Compiler::Family::gcc ? "-print-prog-name=cc1plus" : "-print-prog-name=clang";
+  const std::string answer(trim(run_command({concatenate({tools_.compiler, {question}})}).output));
+  return answer.starts_with('/') ? Strings{answer} : Strings{};
+}
+
+emit::FileSet Toolchain::compile(const LibrarySources& sources, const fs::path& folder) {
   const TemporaryFolder scratch;
-  for (const auto& [path, bytes] : sources) write_file(scratch.path() / path, bytes);
-  const fs::path source = scratch.path() / emit::source_path(library);
-  const fs::path folder = source.parent_path();
-  const std::string object = library.name + ".o";
-  const std::string archive = fmt::format("lib{}.a", library.name);
-  const std::string shared = fmt::format("lib{}.so", library.name);
-  write_file(folder / "exports.map", fmt::format("{{ global: {}_*; local: *; }};\n", library.name));
-
-  const Strings our_flags{"-std=c++20",
-                          "-O2",
-                          "-fPIC",
-                          "-fno-exceptions",
-                          "-fno-rtti",
-                          "-ffp-contract=off",
-                          "-fvisibility=hidden",
-                          fmt::format("-ffile-prefix-map={}=.", scratch.path().string())};
-  // Link-time optimisation would run the assembler later, where it cannot find the images.
-  run_tool(concatenate({compiler_,
-                        our_flags,
-                        compile_flags_,
-                        {"-fno-lto", "-c", source.filename(), "-o", object}}),
-           folder, scratch.path());
-  run_tool(concatenate({archiver_, {"rcsD", archive, object}}), folder, scratch.path());
-  // Before glibc 2.34, dlopen and threads were in libraries of their own.
-  run_tool(concatenate({compiler_,
-                        compile_flags_,
-                        {"-shared", "-Wl,--as-needed", "-Wl,--version-script=exports.map",
-                         "-Wl,-soname," + shared, object, "-ldl", "-lpthread", "-o", shared},
-                        link_flags_}),
-           folder, scratch.path());
-  return {{"lib/" + archive, read_file(folder / archive)},
-          {"lib/" + shared, read_file(folder / shared)}};
+  const fs::path root = folder.empty() ? scratch.path() : folder;
+  const fs::path here = (root / emit::source_path(sources.name)).parent_path();
+  const Plan plan = plan_library(tools_, preflight(), sources, folder.empty() ? root : "");
+  write_files(root, sources.files);
+  write_files(here, plan.files);
+  for (const std::string& product : plan.products) fs::remove(here / product);
+  for (const Strings& command : plan.commands) {
+    const CommandResult result = run_command({command, here, {{"TMPDIR", scratch.path()}}});
+    if (result.status == 0) continue;
+    throw failure(fmt::format("{} failed with status {}", command[0], result.status),
+                  "check CXX, CXXFLAGS and LDFLAGS; `precast build --sources-only` shows the code",
+                  join(command, " ") + "\n" + result.output);
+  }
+  emit::FileSet libraries;
+  for (const std::string& product : plan.products)
+    libraries["lib/" + product] = read_file(here / product);
+  return libraries;
 }
 
 }  // namespace precast

@@ -1,33 +1,50 @@
-// Compiles a library's generated source with the host's C++ compiler.
+// Chooses the host's compiler, linker and archiver, and runs them.
 #pragma once
 
-#include <string>
+#include <optional>
 
 #include "base/json.hpp"
-#include "base/strings.hpp"
-#include "emit/source.hpp"
+#include "toolchain/plan.hpp"
 
 namespace precast {
 
-// From CXX, CXXFLAGS, LDFLAGS and AR, or else `c++` and `ar`.
+struct ToolchainOptions {
+  std::string name{};  // empty for PRECAST_TOOLCHAIN's
+  bool is_debug = false;
+  bool has_coverage = false;
+};
+
+enum class Host { linux_like, windows };
+
 class Toolchain {
  public:
-  Toolchain();
+  // With no name, from CXX and AR, or else `c++` and `ar`. It runs nothing. Throws Error for a name
+  // that is unknown, or is for another host.
+  explicit Toolchain(const ToolchainOptions& options = {}, Host host = Host::linux_like);
 
-  // The commands, and the programs that they would run. It is known without running any.
+  [[nodiscard]] const Tools& tools() const { return tools_; }
+  // The choice and its flags, which tell one configuration from another.
+  [[nodiscard]] Json configuration() const;
+  // Changes when any of the programs does. It is known without running one.
   [[nodiscard]] Json identity() const;
-  // Throws Error if a program is missing.
-  void check() const;
-  [[nodiscard]] std::string compiler_version() const;
+  // For a back end's script: CC, CXX and AR if a toolchain was named.
+  [[nodiscard]] std::map<std::string, std::string> environment() const;
 
-  // Returns lib/libNAME.a and lib/libNAME.so, whose bytes depend on no folder or time.
-  [[nodiscard]] emit::FileSet compile(const Library& library, const emit::FileSet& sources) const;
+  // Asks the compiler what it is, once. Throws Error, naming the mend, if a program is missing.
+  const Compiler& preflight();
+  // Programs that the compiler runs in its turn, which an upgrade may change while it stays.
+  Strings inner_programs();
+
+  // Returns the libraries, by their paths below lib/. With no `folder` to work in and keep, their
+  // bytes depend on no folder or time.
+  emit::FileSet compile(const LibrarySources& sources, const fs::path& folder);
 
  private:
-  Strings compiler_;
-  Strings archiver_;
-  Strings compile_flags_;
-  Strings link_flags_;
+  void require(const std::string& program, std::string_view role, std::string_view package) const;
+
+  std::string name_;
+  Tools tools_;
+  std::optional<Compiler> compiler_;
 };
 
 }  // namespace precast

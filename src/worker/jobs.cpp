@@ -22,7 +22,8 @@ void JobRunner::remember(const std::string& key, const Json& inputs, const Json&
   Strings sets;
   for (const Json& group : inputs) {
     std::optional<std::string>& set = input_sets_[group.at("id")];
-    if (group.contains("read")) set = results_.add_input_set(group["read"], group.at("absent"));
+    if (group.contains("read"))
+      set = results_.add_input_set(group["read"], group.at("absent"), group.at("generators"));
     can_keep &= set.has_value();
     sets.push_back(set.value_or(""));
   }
@@ -41,7 +42,8 @@ std::vector<Answer> JobRunner::run(const std::vector<Job>& jobs) {
     const std::string& key = keys.emplace_back(cache::make_key("job", {context_, job.request}));
     const auto [answer, is_new] = answers_.try_emplace(key);
     if (!is_new) continue;
-    Tally& tally = tallies_[job.request.at("job")];
+    Tally uncounted;
+    Tally& tally = job.request.value("job", "").ends_with(".compile") ? compiles_ : uncounted;
     if (std::optional<Json> found = results_.find(key)) {
       answer->second = std::make_shared<Json>(std::move(*found));
       ++tally.cached;

@@ -27,12 +27,12 @@ class JobRunner {
   // One answer for each job, in order. Equal requests share one.
   std::vector<Answer> run(const std::vector<Job>& jobs);
 
-  // How many requests with this "job" went to Python, and how many the cache answered.
+  // How many compiles went to Python, and how many the cache answered.
   struct Tally {
     size_t ran = 0;
     size_t cached = 0;
   };
-  Tally tally(const std::string& job) { return tallies_[job]; }
+  [[nodiscard]] Tally tally_of_compiles() const { return compiles_; }
 
  private:
   void remember(const std::string& key, const Json& inputs, const Json& answer);
@@ -45,7 +45,7 @@ class JobRunner {
   std::map<std::string, Answer> answers_;
   // A worker lists the files of each of its imports once, and after that gives only their id.
   std::map<std::string, std::optional<std::string>> input_sets_;
-  std::map<std::string, Tally> tallies_;
+  Tally compiles_;
 };
 
 }  // namespace precast::worker

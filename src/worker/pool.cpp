@@ -153,4 +153,14 @@ void Pool::run(const std::vector<const Json*>& requests, const Receiver& receive
   }
 }
 
+Json ask_interpreter(const Json& request) {
+  Json answer;
+  Pool({fs::current_path(), {{"path", Json::array()}, {"env", Json::object()}}})
+      .run({&request}, [&](size_t /*index*/, Json reply, const std::string& /*output*/) {
+        answer = std::move(reply);
+      });
+  if (answer.contains("error")) throw machine_lacks(answer["error"].at("message"));
+  return answer;
+}
+
 }  // namespace precast::worker

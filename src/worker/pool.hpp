@@ -44,4 +44,7 @@ class Pool {
   std::vector<std::unique_ptr<Worker>> workers_;  // after `scratch_`, so that they die first
 };
 
+// Runs one job that needs no project, past the cache. Throws Error if it fails.
+Json ask_interpreter(const Json& request);
+
 }  // namespace precast::worker

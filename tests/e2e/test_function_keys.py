@@ -136,7 +136,8 @@ def test_autotune_configurations_follow_the_device_and_the_manifest(project, cud
             product[lambda meta: (meta["K"], count)](a, c, count)
             return c
     """
-    table = '[function.f]\npython = "kernels.py:f"\nsignature = "a: fp16[n]:any"\nreturns = "c: fp16[128]:any"\n'
+    table = '[function.f]\npython = "kernels.py:f"\n'
+    table += 'signature = "a: fp16[n]:any"\nreturns = "c: fp16[128]:any"\n'
     project.declare(table, source, targets=["sm_80"])
     assert "it is always told 108" in project.tool("build").stderr
     grids = [cuda.launch(project.library(), "f", X, Y, 1, None, 0, device=d).grid for d in (80, 86)]

@@ -119,7 +119,8 @@ if len(x) % 8 != 0:
 y = x.new_empty(len(x) // 2)
 {LAUNCH}(x, y, a, len(y), 64)
 return y"""
-    rest = 'signature = "x: fp32[n], a: fp32"\nreturns = "y: fp32[m]"\ndims = { n = "8..128" }\nrequires = "a > 0"'
+    rest = 'signature = "x: fp32[n], a: fp32"\nreturns = "y: fp32[m]"\n'
+    rest += 'dims = { n = "8..128" }\nrequires = "a > 0"'
     project.declare(table("f", rest), PRELUDE + define("f", body))
     warnings = project.tool("build").stderr
     assert warnings.count("warning") == 1

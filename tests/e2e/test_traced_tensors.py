@@ -22,10 +22,11 @@ FUNCTIONS = {
 }
 VIEWS = [
     "x.transpose(0, -1)", "x.movedim(0, -1)", "x.unsqueeze({d})", "x.squeeze({d})", "x.squeeze()",
-    "x[{i}:]", "x[..., :{i}]", "x[{i}]", "x[..., ::2]", "x[None, a // 2 : b]", "x.narrow({d}, {i}, 1)",
+    "x[{i}:]", "x[..., :{i}]", "x[{i}]", "x[..., ::2]", "x[None, a // 2 : b]",
     "x.view(-1)", "x.view(a, -1)", "x.reshape(-1, b)", "x.view(*x.shape, 1)", "x.flatten({d})",
     "x.unflatten({d}, (-1, 2))", "x.expand(2, *x.shape)", "x[..., None].expand(*x.shape, c)",
-    "x.contiguous()", "x.clone()", "x.chunk(2, {d})[-1]", "x.split(2, {d})[0]", "x.view(torch.int16)",
+    "x.contiguous()", "x.clone()", "x.chunk(2, {d})[-1]", "x.split(2, {d})[0]",
+    "x.view(torch.int16)", "x.narrow({d}, {i}, 1)",
 ]  # fmt: skip
 ARITHMETIC = [
     "({} + {})", "({} - {})", "({} * {})", "({} // {})", "({} % {})", "({} & {})", "({} >> 1)",

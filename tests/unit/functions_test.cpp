@@ -49,7 +49,7 @@ RC_GTEST_PROP(Search, FindsValuesExactlyWhereThereAreSome, ()) {
   conditions.push_back(*condition);
   const expr::Search search = expr::find_values(conditions, at(1, 1));
   RC_ASSERT(search.outcome == (exists ? Outcome::found : Outcome::impossible));
-  RC_ASSERT(!exists || expr::holds_at(expr::all_of(conditions), search.values));
+  if (exists) RC_ASSERT(expr::holds_at(expr::all_of(conditions), search.values));
 }
 
 TEST(Search, SettlesWhatFunctionsAskOverWideRanges) {

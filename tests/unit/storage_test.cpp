@@ -92,18 +92,32 @@ TEST_F(Storage, ACacheThatCannotBeWrittenIsOnlyTrouble) {
 }
 
 TEST_F(Storage, ARecordIsReadWholeOrNotAtAll) {
-  const fs::path path = root() / "record";
-  build::write_record(
-      path, {"key", {{"/a b", {"digest", "signature"}}}, {{"lib/x", {"d", ""}}}, {"one\ntwo"}, 3});
-  const build::Record read = build::read_record(path).value_or(build::Record{});
+  const build::Records records(root(), "ops", "gnu");
+  build::Record written{"key", {{"/a b", {"digest", "signature"}}}, {}, {"one\ntwo"}, 3};
+  records.install({{"lib/x", "bytes"}}, written);
+  const build::Record read = records.read().value_or(build::Record{});
   EXPECT_EQ(read.inputs.at("/a b").signature, "signature");
-  EXPECT_EQ(read.outputs.at("lib/x").digest, "d");
+  EXPECT_EQ(read.outputs.at("lib/x").digest, written.outputs.at("lib/x").digest);
   EXPECT_EQ(read.warnings, Strings{"one\ntwo"});
+  const fs::path path = records.work_folder() += ".record";
   const std::string whole = read_file(path);
   for (size_t size = 0; size < whole.size(); ++size) {
     write_file(path, whole.substr(0, size));
-    ASSERT_FALSE(build::read_record(path).has_value()) << size;
+    ASSERT_FALSE(records.read().has_value()) << size;
   }
+}
+
+TEST_F(Storage, EachConfigurationHasItsOwnRecord) {
+  const build::Records first(root(), "ops", "gnu");
+  const build::Records second(root(), "ops", "llvm");
+  build::Record gnu{"one"};
+  build::Record llvm{"other"};
+  first.install({{"lib/x", "by gcc"}, {"lib/only", ""}}, gnu);
+  second.install({{"lib/x", "by clang"}}, llvm);
+  EXPECT_EQ(first.read().value_or(llvm).key, "one");
+  EXPECT_FALSE(gnu.is_current("one", root()));
+  EXPECT_TRUE(llvm.is_current("other", root()));
+  EXPECT_FALSE(fs::exists(root() / "lib/only"));
 }
 
 TEST_F(Storage, ASetOfFilesIsNotHalfWritten) {

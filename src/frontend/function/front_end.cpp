@@ -63,7 +63,8 @@ class Exporter {
   template <typename Work>
   void for_each_export(const Work& work) {
     for (Export& unit : exports_) {
-      if (!unit.has_failed) unit.has_failed = !result_.diagnostics.attempt([&] { work(unit); });
+      if (!unit.has_failed)
+        unit.has_failed = !result_.attempt(unit.entry->program, [&] { work(unit); });
     }
   }
 
@@ -120,7 +121,7 @@ class Exporter {
     const std::vector<worker::Answer> answers = runner_.run(jobs);
     bool has_retries = false;
     for_each_export([&](Export& unit) {
-      const uint32_t least_shared = least_shared_bytes(*unit.target, targets_of(*unit.entry));
+      const uint32_t least_shared = request_.least_shared(*unit.target, targets_of(*unit.entry));
       for (Survey& survey : unit.surveys) {
         while (survey.lowered < survey.lowerings.size()) {
           Lowering& lowering = survey.lowerings[survey.lowered++];

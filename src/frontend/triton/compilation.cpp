@@ -58,7 +58,8 @@ std::shared_ptr<const Kernel> kernel_of(const Json& answer, const Target& target
                 .cluster = {answer.at("cluster_blocks"), 1, 1},
                 .shared_bytes = answer.at("shared_bytes"),
                 .is_cooperative = answer.at("is_cooperative"),
-                .is_dependent_launch = answer.at("is_dependent_launch")};
+                .is_dependent_launch = answer.at("is_dependent_launch"),
+                .generators = answer.at("generators")};
   try {
     facts = binary::read_kernel_facts(kernel.image, kernel.function);
   } catch (const binary::MalformedImage& error) {

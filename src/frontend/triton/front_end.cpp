@@ -62,14 +62,14 @@ class FrontEnd {
     for (Entry& entry : entries_) {
       for (Unit& unit : entry.units) {
         if (!unit.has_failed)
-          unit.has_failed = !result_.diagnostics.attempt([&] { work(entry, unit); });
+          unit.has_failed = !result_.attempt(entry.point.program, [&] { work(entry, unit); });
       }
     }
   }
 
   template <typename Work>
   void attempt_for_all_units(Entry& entry, const Work& work) {
-    if (result_.diagnostics.attempt(work)) return;
+    if (result_.attempt(entry.point.program, work)) return;
     for (Unit& unit : entry.units) unit.has_failed = true;
   }
 
@@ -138,7 +138,7 @@ class FrontEnd {
   }
 
   void start_selections(const Entry& entry, Unit& unit) const {
-    const uint32_t least_shared = least_shared_bytes(*unit.target, targets_of(entry));
+    const uint32_t least_shared = request_.least_shared(*unit.target, targets_of(entry));
     unit.selections.resize(entry.cases.size());
     for (size_t i = 0; i < entry.cases.size(); ++i) {
       for (const Source& source : unit.sources) {
@@ -189,9 +189,11 @@ class FrontEnd {
       has_failed |= unit.has_failed;
     }
     if (!has_failed && program.variants.empty() && !targets_of(entry).empty()) {
-      result_.diagnostics.add(wrong_input(
-          kernel.name.location, fmt::format("no call of `{}` can be accepted", program.name),
-          "`requires` and each `when` never hold together"));
+      result_.attempt(program, [&] {
+        throw wrong_input(kernel.name.location,
+                          fmt::format("no call of `{}` can be accepted", program.name),
+                          "`requires` and each `when` never hold together");
+      });
       for (const Unit& unit : entry.units) result_.failed.emplace(program.name, unit.target);
     } else if (!has_failed) {
       for (const manifest::Recipe& recipe : kernel.recipes) {

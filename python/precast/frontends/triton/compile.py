@@ -2,6 +2,9 @@
 
 import base64
 import dataclasses
+import platform
+import re
+import sys
 from typing import Any
 
 import triton
@@ -90,8 +93,13 @@ def compile_kernel(request: Message, recorder: Recorder) -> Message:
     signature = _Signature(function, request["arguments"], backend)
     options = {name: constants.decode(value) for name, value in request["options"].items()}
     options["debug"] = options.get("debug", function.debug) or triton.knobs.runtime.debug
+    generators = [f"python {platform.python_version()}", f"triton {triton.__version__}"]
+    if "torch" in sys.modules:
+        generators.append(f"torch {sys.modules['torch'].__version__}")
     if target.backend == "cuda":
-        recorder.add(versions.assembler(target.arch).path)
+        assembler = versions.assembler(target.arch)
+        recorder.add_program(assembler.path)
+        generators.append(f"ptxas {assembler.version}")
 
     source = versions.source_class(function)(
         function, signature.types, signature.constants, signature.attributes
@@ -111,7 +119,10 @@ def compile_kernel(request: Message, recorder: Recorder) -> Message:
     return {
         "function": metadata.name,
         "binary": base64.b64encode(compiled.kernel).decode(),
-        "ptx": compiled.asm["ptx"] if request["target"]["is_ptx"] else None,
+        "generators": generators,
+        "ptx": re.sub(r"[ \t]+\n", "\n", compiled.asm["ptx"])
+        if request["target"]["is_ptx"]
+        else None,
         # Warp specialisation adds warps to those that were asked for.
         "threads": metadata.num_warps * metadata.warp_size,
         "cluster_blocks": metadata.num_ctas,

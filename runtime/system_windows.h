@@ -1,0 +1,40 @@
+// The same as system_posix.h, for 64-bit Windows.
+#pragma once
+
+#ifndef WIN32_LEAN_AND_MEAN
+#define WIN32_LEAN_AND_MEAN
+#endif
+#include <windows.h>
+
+#define RT_CUDA_LIBRARY "nvcuda.dll"
+#define RT_HIP_LIBRARIES "amdhip64_7.dll", "amdhip64_6.dll"
+
+static SRWLOCK rt_mutex = SRWLOCK_INIT;
+RT_INLINE void rt_lock(void) { AcquireSRWLockExclusive(&rt_mutex); }
+RT_INLINE void rt_unlock(void) { ReleaseSRWLockExclusive(&rt_mutex); }
+
+// Never from the working folder, where anyone could have put a file of that name.
+RT_INLINE void* rt_open_shared_library(const char* name) {
+  return LoadLibraryExA(name, NULL, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);
+}
+
+RT_INLINE void* rt_symbol_address(void* library, const char* name) {
+  return (void*)(uintptr_t)GetProcAddress((HMODULE)library, name);
+}
+
+static INIT_ONCE rt_key_once = INIT_ONCE_STATIC_INIT;
+static DWORD rt_key;
+
+RT_COLD BOOL CALLBACK rt_create_key(PINIT_ONCE once, PVOID parameter, PVOID* context) {
+  (void)once;
+  (void)parameter;
+  (void)context;
+  rt_key = FlsAlloc(free);
+  return rt_key != FLS_OUT_OF_INDEXES;
+}
+
+RT_INLINE bool rt_has_thread_key(void) {
+  return InitOnceExecuteOnce(&rt_key_once, rt_create_key, NULL, NULL) != 0;
+}
+RT_INLINE void* rt_thread_value(void) { return FlsGetValue(rt_key); }
+RT_INLINE bool rt_set_thread_value(void* value) { return FlsSetValue(rt_key, value) != 0; }

@@ -1,0 +1,20 @@
+// Libraries that have build scripts of their own.
+#pragma once
+
+#include "build/project.hpp"
+#include "toolchain/toolchain.hpp"
+
+namespace precast::build {
+
+// Of its declaration and files. Nothing is run. Throws an Error that lists every problem.
+void check_backend(const Project& project, const manifest::BackendSpec& backend);
+
+// Throws an Error that lists the `.cu` files that no table declares.
+void check_for_undeclared_sources(const Project& project);
+
+// Runs the script, holds the library against the declaration, and only then puts it in `out`/lib.
+// There is no telling what a script reads, so it is run every time. Throws Error.
+void build_backend(const Project& project, const manifest::BackendSpec& backend,
+                   const Toolchain& toolchain, const fs::path& out);
+
+}  // namespace precast::build

@@ -1,0 +1,66 @@
+// precast.lock: what a vendored tree was made from, and what it holds. docs/vendoring.md has the
+// format. It is one fact to a line, so that it diffs well and CMake can read it.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/strings.hpp"
+
+namespace precast::lock {
+
+constexpr std::string_view lock_name = "precast.lock";
+constexpr std::string_view tree_name = "vendor";
+
+using Digests = std::map<std::string, std::string>;  // by path
+
+struct Declaration {
+  std::string digest;
+  Strings lines;
+
+  bool operator==(const Declaration&) const = default;
+};
+
+using Declarations = std::map<std::string, Declaration>;  // by table, such as "kernel.scale"
+
+struct Package {
+  std::string version;
+  Digests sources;  // by their paths as they are imported
+
+  bool operator==(const Package&) const = default;
+};
+
+struct Lock {
+  std::string library{};   // these two are empty for kernels that CMake declares
+  std::string manifest{};  // its file name
+  std::set<std::string> generators{};
+  bool has_line_info = false;
+  Strings targets{};
+  Declarations declarations{};
+  Digests sources{};
+  std::set<std::string> absent{};  // files that would be imported if they appeared
+  std::map<std::string, Package> packages{};
+  Digests artifacts{};  // within the tree
+
+  bool operator==(const Lock&) const = default;
+};
+
+// `banner` becomes its opening comment. Throws Error for a path that a line cannot hold.
+std::string lock_text(const Lock& lock, const Strings& banner);
+
+// Throws Error if it is damaged, or of a newer version.
+Lock parse_lock(SourceFile file);
+// Nothing if the folder has none.
+std::optional<Lock> read_lock(const fs::path& folder);
+
+// SHA-256, with CRLF read as LF unless there is a zero byte.
+std::string digest_of(std::string_view bytes);
+
+// A manifest's tables that a tree depends on, by their text alone, as CMake has to.
+Declarations declarations_in(std::string manifest_text);
+
+}  // namespace precast::lock

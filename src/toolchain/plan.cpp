@@ -1,0 +1,115 @@
+#include "toolchain/plan.hpp"
+
+#include <fmt/format.h>
+
+namespace precast {
+namespace {
+
+Strings with_prefix(std::string_view prefix, const Strings& words) {
+  return map_to_strings(words, [&](const std::string& word) { return std::string(prefix) + word; });
+}
+
+Strings only_if(bool condition, Strings words) { return condition ? std::move(words) : Strings{}; }
+
+Strings unix_compile_flags(const Tools& tools, const Compiler& compiler, const std::string& name,
+                           const fs::path& scratch) {
+  using Family = Compiler::Family;
+  return concatenate({
+      {"-std=c++20", "-fno-exceptions", "-fno-rtti", "-ffp-contract=off"},
+      tools.is_debug ? Strings{"-O0", "-g"} : Strings{"-O2"},
+      only_if(tools.has_coverage, {"--coverage"}),
+      only_if(!compiler.is_for_windows, {"-fPIC", "-fvisibility=hidden"}),
+      only_if(!scratch.empty(), {fmt::format("-ffile-prefix-map={}=.", scratch.string())}),
+      only_if(compiler.family == Family::gcc, {"-frandom-seed=" + name}),
+      // GNU's ar, strip and objcopy would leave that table stale.
+      only_if(compiler.family == Family::clang, {"-fno-addrsig"}),
+  });
+}
+
+Plan unix_plan(const Tools& tools, const Compiler& compiler, const LibrarySources& sources,
+               const fs::path& scratch) {
+  const std::string& name = sources.name;
+  const std::string object = name + ".o";
+  const std::string archive = fmt::format("lib{}.a", name);
+  const std::string shared =
+      compiler.is_for_windows ? name + ".dll" : fmt::format("lib{}.so", name);
+  Plan plan{.products = {archive, shared}};
+  Strings linking;
+  if (compiler.is_for_windows) {
+    plan.products.push_back(fmt::format("lib{}.dll.a", name));
+    linking = {"-static", "-Wl,--no-insert-timestamp", "-Wl,--out-implib," + plan.products.back(),
+               object};
+  } else {
+    plan.files["exports.map"] = fmt::format("{{ global: {}_*; local: *; }};\n", name);
+    // Before glibc 2.34, dlopen and threads were in libraries of their own.
+    linking = {"-Wl,--as-needed",
+               "-Wl,--version-script=exports.map",
+               "-Wl,-soname," + shared,
+               object,
+               "-ldl",
+               "-lpthread"};
+  }
+  plan.commands = {
+      // Link-time optimisation would run the assembler later, where it cannot find the images.
+      concatenate({tools.compiler,
+                   unix_compile_flags(tools, compiler, name, scratch),
+                   with_prefix("-D", sources.definitions),
+                   tools.compile_flags,
+                   {"-fno-lto", "-c", name + ".cpp", "-o", object}}),
+      concatenate({tools.archiver, {"rcsD", archive, object}}),
+      concatenate({tools.compiler,
+                   tools.compile_flags,
+                   only_if(tools.has_coverage, {"--coverage"}),
+                   only_if(!tools.linker.empty(), {"-fuse-ld=" + tools.linker}),
+                   {"-shared"},
+                   linking,
+                   {"-o", shared},
+                   tools.link_flags})};
+  return plan;
+}
+
+// The functions that the header declares, each at the start of a line.
+std::string module_definition(const LibrarySources& sources) {
+  std::string text = "EXPORTS\n";
+  for (const std::string& line : split(sources.files.at(emit::header_path(sources.name)), '\n')) {
+    const size_t start = line.find(" " + sources.name + "_");
+    const size_t end = line.find('(');
+    const bool is_prototype =
+        start < end && end != std::string::npos && line.ends_with(");") && !line.starts_with(' ');
+    if (is_prototype) text += line.substr(start, end - start) + "\n";
+  }
+  return text;
+}
+
+Plan msvc_plan(const Tools& tools, const LibrarySources& sources) {
+  const std::string& name = sources.name;
+  const std::string object = name + ".obj";
+  if (tools.has_coverage)
+    throw wrong_input({}, "msvc cannot instrument for coverage", "leave out --coverage");
+  return {
+      {{name + ".def", module_definition(sources)},
+       {"precast-images.h", emit::images_as_arrays(sources.files)}},
+      {concatenate({tools.compiler,
+                    {"/nologo", "/std:c++20", "/fp:precise", "/GR-", "/Zc:preprocessor", "/Brepro"},
+                    tools.is_debug ? Strings{"/Od", "/Z7", "/MDd"} : Strings{"/O2", "/MD"},
+                    with_prefix("/D", sources.definitions),
+                    tools.compile_flags,
+                    {"/c", name + ".cpp", "/Fo" + object}}),
+       concatenate(
+           {tools.archiver, {"/nologo", "/Brepro", "/OUT:" + name + "_static.lib", object}}),
+       concatenate({{tools.linker, "/nologo", "/DLL", "/Brepro", "/DEF:" + name + ".def",
+                     "/OUT:" + name + ".dll", object},
+                    only_if(tools.is_debug, {"/DEBUG"}),
+                    tools.link_flags})},
+      {name + "_static.lib", name + ".dll", name + ".lib"}};
+}
+
+}  // namespace
+
+Plan plan_library(const Tools& tools, const Compiler& compiler, const LibrarySources& sources,
+                  const fs::path& scratch) {
+  return compiler.family == Compiler::Family::msvc ? msvc_plan(tools, sources)
+                                                   : unix_plan(tools, compiler, sources, scratch);
+}
+
+}  // namespace precast

@@ -1,0 +1,45 @@
+// The commands that turn generated source into libraries, for each kind of compiler. Nothing here
+// runs one, so a compiler that is not installed can be planned for.
+#pragma once
+
+#include "emit/source.hpp"
+
+namespace precast {
+
+// What a compiler says of itself, whatever its command is called.
+struct Compiler {
+  enum class Family { gcc, clang, msvc, other };
+
+  Family family = Family::other;
+  bool is_for_windows = false;
+  std::string version{};
+};
+
+struct Tools {
+  Strings compiler{};  // with any launcher before it
+  Strings archiver{};
+  std::string linker{};  // as for -fuse-ld, or empty for the compiler's own; link.exe for MSVC
+  Strings compile_flags{};
+  Strings link_flags{};
+  bool is_debug = false;
+  bool has_coverage = false;
+};
+
+struct LibrarySources {
+  std::string name;
+  emit::FileSet files;
+  Strings definitions{};  // of macros
+};
+
+// It all happens in the folder of the source file.
+struct Plan {
+  emit::FileSet files{};  // to write first
+  std::vector<Strings> commands{};
+  Strings products{};
+};
+
+// `scratch` is the folder that is to be kept out of the binaries, if any is.
+Plan plan_library(const Tools& tools, const Compiler& compiler, const LibrarySources& sources,
+                  const fs::path& scratch);
+
+}  // namespace precast
