@@ -8,6 +8,7 @@ import json
 import random
 import statistics
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from harness import PREBUILT, ROOT
 from harness.project import run
 
 Sides = dict[str, Callable[[], float]]
+LAUNCHES_PER_TURN = 200
 
 
 def compare(title: str, unit: str, sides: Sides, turns: int) -> None:
@@ -35,6 +37,42 @@ def compare(title: str, unit: str, sides: Sides, turns: int) -> None:
         low, middle, high = statistics.quantiles(ratios)
         median = statistics.median(times)
         print(f"  {name:24} {median:9.3f} {unit}  x{middle:.3f} (quartiles {low:.3f}, {high:.3f})")
+
+
+def device_timer(launch: Callable[[], object]) -> Callable[[], float]:
+    """Times a graph of launches, so that the host's share is left out."""
+    repeats = 20
+    launch()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        for _ in range(repeats):
+            launch()
+
+    def replay() -> float:
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        start.record()
+        graph.replay()
+        end.record()
+        end.synchronize()
+        return start.elapsed_time(end) / repeats * 1e3
+
+    return replay
+
+
+def host_timer(
+    loop: Callable[..., int], stream: torch.cuda.Stream, *arguments: object
+) -> Callable[[], float]:
+    """Times a loop of launches on an idle stream."""
+
+    def turn() -> float:
+        stream.synchronize()
+        start = time.perf_counter()
+        status = loop(*arguments, LAUNCHES_PER_TURN)
+        elapsed = time.perf_counter() - start
+        assert status == 0
+        return elapsed / LAUNCHES_PER_TURN * 1e6
+
+    return turn
 
 
 def compile_c(output: Path, *arguments: object) -> Path:

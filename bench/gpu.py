@@ -5,18 +5,24 @@ import random
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import torch
 import triton
-from comparison import Sides, compare, compile_c, fast_cubin, launch_loops
+from comparison import (
+    LAUNCHES_PER_TURN,
+    Sides,
+    compare,
+    compile_c,
+    device_timer,
+    fast_cubin,
+    host_timer,
+    launch_loops,
+)
 
 from harness import ROOT
 from harness.gpu import kernels_in, prebuilt, randn
-
-LAUNCHES_PER_TURN = 200
 
 
 def time_launches(folder: Path) -> None:
@@ -30,14 +36,6 @@ def time_launches(folder: Path) -> None:
             scale[(1,)](x, y, 2.5, 1024, 1024)
         return 0
 
-    def host_time(launch: Callable[..., int]) -> float:
-        stream.synchronize()
-        start = time.perf_counter()
-        status = launch(*arguments, LAUNCHES_PER_TURN)
-        elapsed = time.perf_counter() - start
-        assert status == 0
-        return elapsed / LAUNCHES_PER_TURN * 1e6
-
     launchers = {
         "cuLaunchKernel": loops.launch_bare,
         "Precast": loops.launch_precast,
@@ -45,7 +43,9 @@ def time_launches(folder: Path) -> None:
         "Triton's JIT": launch_jit,
     }
     with torch.cuda.stream(stream):
-        sides: Sides = {name: partial(host_time, launch) for name, launch in launchers.items()}
+        sides: Sides = {
+            name: host_timer(launch, stream, *arguments) for name, launch in launchers.items()
+        }
         compare("Host time of one launch", "us", sides, 1000)
 
 
@@ -60,26 +60,6 @@ def time_first_result(folder: Path) -> None:
 
     sides: Sides = {"bare C": partial(until_result, fast_cubin()), "Precast": until_result}
     compare("Process start to first result", "ms", sides, 30)
-
-
-def device_timer(launch: Callable[[], object]) -> Callable[[], float]:
-    """Times a graph of launches, so that the host's share is left out."""
-    repeats = 20
-    launch()
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        for _ in range(repeats):
-            launch()
-
-    def replay() -> float:
-        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        start.record()
-        graph.replay()
-        end.record()
-        end.synchronize()
-        return start.elapsed_time(end) / repeats * 1e3
-
-    return replay
 
 
 def time_kernels() -> None:

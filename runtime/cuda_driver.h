@@ -4,7 +4,7 @@
 #include "checks.h"
 #include "cuda_context.h"
 
-enum { RT_CUDA_DEFAULT_SHARED_BYTES = 48 * 1024, RT_CUDA_PORTABLE_CLUSTER_BLOCKS = 8 };
+enum { RT_CUDA_PORTABLE_CLUSTER_BLOCKS = 8 };
 
 // A CUDA library belongs to no context, so one copy, kept in device 0's row, serves every device
 // and survives the destruction of a context.
@@ -17,8 +17,8 @@ RT_COLD int rt_driver_load(RtCall* call, uint32_t index, void** function) {
     owner->module = module;
   }
   RT_DRIVER(rt_cuda, cuLibraryGetKernel, function, owner->module, kernel->function);
-  if (kernel->shared_bytes > RT_CUDA_DEFAULT_SHARED_BYTES / 2) {
-    // The default limit also counts static shared memory, so opt in well before it.
+  if (kernel->shared_bytes > 0) {
+    // The default limit also counts static shared memory, so any amount may need to opt in.
     RT_DRIVER(rt_cuda, cuKernelSetAttribute, RT_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
               (int)kernel->shared_bytes, *function, call->device);
   }

@@ -8,7 +8,8 @@ from typing import Any
 from precast.channel import Message
 
 _OUR_FOLDER = os.path.dirname(os.path.abspath(__file__))
-_EXTRAS = {"triton": "triton==3.6.0", "torch": "torch==2.11.0"}
+_EXTRAS = {"triton": "triton==3.6.0", "torch": "torch==2.11.0", "tilelang": "tilelang==0.1.13"}
+_COMPILERS = ("triton", "torch", "tilelang", "tvm_ffi")
 
 
 class Failure(BaseException):
@@ -31,9 +32,9 @@ def place(path: str, line: int, column: int | None = None) -> Message:
 
 
 def is_machinery(path: str) -> bool:
-    """Whether the file is Precast's, Triton's or Python's own, and so no place to send a user."""
-    triton = getattr(sys.modules.get("triton"), "__path__", [])
-    folders = (_OUR_FOLDER, *triton, *getattr(sys.modules.get("torch"), "__path__", []))
+    """Whether the file is Precast's, a compiler's or Python's, and so no place to send a user."""
+    packages = (getattr(sys.modules.get(name), "__path__", []) for name in _COMPILERS)
+    folders = (_OUR_FOLDER, *(folder for package in packages for folder in package))
     in_library = path.startswith(os.path.dirname(os.__file__)) and "-packages" not in path
     return path.startswith(("<", *(folder + os.sep for folder in folders))) or in_library
 

@@ -1,5 +1,6 @@
 """What a request needs imported before it can run, and what runs it."""
 
+import contextlib
 import importlib
 import json
 import os
@@ -10,7 +11,11 @@ from functools import partial
 
 from precast import sources, stand_in
 from precast.channel import Message
+from precast.frontends.tilelang import release
 from precast.inputs import Recorder
+
+HEAVY_PACKAGES = ("torch", "tilelang")
+loaded_packages: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -32,17 +37,28 @@ def _load_triton() -> None:
 
 
 def _load_torch() -> None:
+    loaded_packages.add("torch")
     importlib.import_module("torch")
     importlib.import_module("precast.trace.job")
 
 
-def steps_for(request: Message, with_torch: bool) -> list[Step]:
+def _load_tilelang() -> None:
+    loaded_packages.add("tilelang")
+    # Code that only tries it may do without. Code that needs it meets the failure again.
+    with contextlib.suppress(Exception):
+        importlib.import_module("precast.frontends.tilelang.jobs")
+        importlib.import_module("precast.frontends.tilelang.capture").install()
+
+
+def steps_for(request: Message) -> list[Step]:
     if "source" not in request:
         return []
     source, target = request["source"], request["target"]
     steps = [Step("triton", _load_triton)]
-    if with_torch or request.get("needs_torch"):
+    if request["needs"]:
         steps.append(Step("torch", _load_torch))
+    if "tilelang" in request["needs"]:
+        steps.append(Step("tilelang", _load_tilelang))
     steps.append(Step(json.dumps(target), partial(stand_in.install, target)))
     if "file" in source:
         return [*steps, Step(source["file"], partial(sources.import_file, source["file"]), True)]
@@ -67,10 +83,17 @@ def _examine_packages() -> Message:
     except metadata.PackageNotFoundError:
         hint = "only kernels that import it need it: pip install torch==2.11.0"
         packages.append(("torch", False, "not installed", hint))
+    packages.append(release.examine_installation())
     return {
         "python": platform.python_version(),
         "packages": [
-            {"name": n, "is_required": n != "torch", "is_present": p, "detail": d, "hint": h}
+            {
+                "name": n,
+                "is_required": n not in HEAVY_PACKAGES,
+                "is_present": p,
+                "detail": d,
+                "hint": h,
+            }
             for n, p, d, h in packages
         ],
     }
@@ -94,6 +117,12 @@ def run(request: Message, recorder: Recorder) -> Message:
         from precast.trace.job import trace_function
 
         return trace_function(request)
+
+    if request["job"].startswith("tilelang."):
+        release.require()
+        from precast.frontends.tilelang import jobs
+
+        return jobs.run(request)
 
     import tempfile
 

@@ -1,6 +1,6 @@
 """A worker is a chain of processes, each forked from the last and one step further along:
 
-    start -> import Triton -> [import PyTorch] -> stand-in device -> import module -> one job
+    start -> Triton -> [PyTorch -> [TileLang]] -> stand-in device -> user's module -> one job
 
 A request travels down the chain, and replaces the links from the first one that does not suit it.
 So an import is paid once, no job sees another's leavings, and a crash fails one job.
@@ -24,6 +24,7 @@ _INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "LD_LIBRARY_PATH", "P
 _FIXED = {
     "CUDA_VISIBLE_DEVICES": "",
     "HIP_VISIBLE_DEVICES": "",
+    "TILELANG_DISABLE_CACHE": "1",
     "OMP_NUM_THREADS": "1",  # threads do not survive a fork
     "OPENBLAS_NUM_THREADS": "1",
     "TRITON_DISABLE_LINE_INFO": "1",  # it would put paths and times into the binaries
@@ -59,11 +60,11 @@ class _Link:
         self._children: dict[str, _Child] = {}
         self._inputs: Message = {}
         self._failure: Message | None = None
-        self._torch_users: set[str] = set()
+        self._needs: dict[str, set[str]] = {}  # by user file or package
 
     def serve(self, step: jobs.Step | None) -> None:
-        if step is not None and step.key not in ("triton", "torch"):
-            self._recorder.before_import = self._leave_if_torch_is_wanted
+        if step is not None and step.key not in ("triton", *jobs.HEAVY_PACKAGES):
+            self._recorder.before_import = self._leave_if_heavy
         while (request := self._upstream.receive()) is not None:
             if not self._inputs:
                 self._take_step(step)
@@ -82,10 +83,10 @@ class _Link:
             self._failure = describe_exception(error)
         self._inputs = self._recorder.take(is_generator=step is None or not step.runs_user_code)
 
-    def _leave_if_torch_is_wanted(self, module: str) -> None:
-        """PyTorch is slow to import and the same for every target, so it belongs further up."""
-        if module == "torch":
-            self._upstream.send({"wants_torch": True})
+    def _leave_if_heavy(self, module: str) -> None:
+        """These are slow to import and the same for every target, so they belong further up."""
+        if module in jobs.HEAVY_PACKAGES and module not in jobs.loaded_packages:
+            self._upstream.send({"wants": module})
             os._exit(0)
 
     def _answer(self, request: Message) -> Message:
@@ -93,22 +94,22 @@ class _Link:
             return self._forward(request)
         source = request.get("source", {})
         user = source.get("file") or source.get("module", "").partition(".")[0]
-        reply = self._forward({**request, "with_torch": user in self._torch_users})
-        if reply.get("wants_torch"):
-            self._torch_users.add(user)
-            first_inputs = reply["inputs"]
-            reply = self._forward({**request, "with_torch": True})
-            # A link lists its files only once, and may have done so in the reply just dropped.
-            listed = {group["id"]: group for group in first_inputs}
-            reply["inputs"] = [listed.get(group["id"], group) for group in reply["inputs"]]
-        return reply
+        needs = self._needs.setdefault(user, set())
+        listed: dict[str, Message] = {}
+        while True:
+            reply = self._forward({**request, "needs": [*needs, *request.get("needs", [])]})
+            # A link lists its files only once, and may have done so in a reply that is dropped.
+            inputs = [listed.setdefault(group["id"], group) for group in reply.get("inputs", [])]
+            if "wants" not in reply:
+                return {**reply, "inputs": inputs}
+            needs.add(reply["wants"])
 
     def _forward(self, request: Message) -> Message:
-        steps = jobs.steps_for(request, request["with_torch"])
+        steps = jobs.steps_for(request)
         step = steps[self._depth] if self._depth < len(steps) else None
         key = step.key if step else ""
         if key not in self._children:
-            for stale in [name for name in self._children if name != "torch"]:
+            for stale in [name for name in self._children if name not in jobs.HEAVY_PACKAGES]:
                 self._children.pop(stale).end()
             self._children[key] = self._fork(step)
         reply = self._children[key].ask(request)
@@ -116,7 +117,9 @@ class _Link:
             ending = self._children.pop(key).end()
             activity = "running the job" if step is None else "importing"
             return {"error": {"kind": "crash", "message": f"Python {ending} while {activity}"}}
-        if step is None or (reply.get("wants_torch") and self._depth > 0):
+        if step is None or (
+            "wants" in reply and self._depth > 0 and key not in jobs.HEAVY_PACKAGES
+        ):
             self._children.pop(key).end()
         return reply
 
@@ -142,7 +145,7 @@ class _Link:
 
     def _run_job(self) -> None:
         if self._depth > 1:
-            self._recorder.before_import = self._leave_if_torch_is_wanted
+            self._recorder.before_import = self._leave_if_heavy
         request = self._upstream.receive() or {}
         try:
             reply = jobs.run(request, self._recorder)
@@ -160,7 +163,8 @@ def main() -> None:
     inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     os.environ.clear()
     os.environ.update({**inherited, **_FIXED, **settings["env"]})
-    os.environ["TRITON_CACHE_DIR"] = os.path.join(os.environ["TMPDIR"], "triton")
+    for name in ("TRITON", "TILELANG"):
+        os.environ[f"{name}_CACHE_DIR"] = os.path.join(os.environ["TMPDIR"], name.lower())
 
     recorder = Recorder()
     recorder.install()

@@ -48,6 +48,13 @@ std::optional<std::string> sha256_of_file(const std::filesystem::path& path) {
   return is_whole ? std::optional(hash.finish()) : std::nullopt;
 }
 
+std::string encode_base64(std::string_view bytes) {
+  const std::vector<unsigned char> input(bytes.begin(), bytes.end());
+  std::vector<unsigned char> text((input.size() + 2) / 3 * 4 + 1);
+  return {text.begin(), text.begin() + EVP_EncodeBlock(text.data(), input.data(),
+                                                       static_cast<int>(input.size()))};
+}
+
 std::string decode_base64(std::string_view text) {
   std::string bytes(text.size() / 4 * 3, '\0');
   if (text.size() % 4 != 0 || EVP_DecodeBlock(reinterpret_cast<unsigned char*>(bytes.data()),

@@ -50,7 +50,8 @@ bool is_program(const fs::path& path) {
   return fs::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0;
 }
 
-// The end to read from, and the end to write to.
+}  // namespace
+
 std::pair<FileDescriptor, FileDescriptor> make_pipe() {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) {
@@ -58,8 +59,6 @@ std::pair<FileDescriptor, FileDescriptor> make_pipe() {
   }
   return {FileDescriptor(ends[0]), FileDescriptor(ends[1])};
 }
-
-}  // namespace
 
 Process::Process(const Command& command, int output, int channel) : id_(fork()) {
   if (id_ < 0) throw machine_lacks(fmt::format("cannot start a process: {}", std::strerror(errno)));

@@ -18,6 +18,9 @@ struct Command {
   std::map<std::string, std::string> environment{};  // on top of this process's
 };
 
+// The end to read from, and the end to write to.
+std::pair<FileDescriptor, FileDescriptor> make_pipe();
+
 // A child in its own process group. The whole group is killed with this object.
 class Process {
  public:

@@ -8,6 +8,7 @@
 namespace precast::binary {
 namespace {
 
+constexpr uint8_t attribute_most_threads = 0x05;
 constexpr uint8_t attribute_param_cbank = 0x0a;
 constexpr uint8_t attribute_required_threads = 0x10;
 constexpr uint8_t attribute_parameter = 0x17;
@@ -57,6 +58,15 @@ uint32_t product_of_three(std::string_view payload) {
 
 }  // namespace
 
+std::vector<std::string> functions_of_cubin(const Elf& elf) {
+  constexpr std::string_view prefix = ".nv.info.";
+  std::vector<std::string> names;
+  for (const Section& section : elf.sections()) {
+    if (section.name.starts_with(prefix)) names.emplace_back(section.name.substr(prefix.size()));
+  }
+  return names;
+}
+
 KernelFacts read_cubin(const Elf& elf, std::string_view function) {
   const Section* info = elf.find(fmt::format(".nv.info.{}", function));
   if (info == nullptr) throw MalformedImage(fmt::format("it has no kernel `{}`", function));
@@ -72,7 +82,17 @@ KernelFacts read_cubin(const Elf& elf, std::string_view function) {
     }
     if (id == attribute_param_cbank) facts.parameter_base = read_at<uint16_t>(payload, 4);
     if (id == attribute_required_threads) facts.required_threads = product_of_three(payload);
-    if (id == attribute_blocks_per_cluster) facts.cluster_blocks = product_of_three(payload);
+    if (id == attribute_most_threads) facts.most_threads = product_of_three(payload);
+    if (id == attribute_blocks_per_cluster) {
+      facts.cluster_blocks = product_of_three(payload);
+      facts.cluster = read_at<std::array<uint32_t, 3>>(payload, 0);
+    }
+  }
+  if (const Section* shared = elf.find(fmt::format(".nv.shared.{}", function))) {
+    // From sm_90, the section starts with what the system keeps, which no limit counts.
+    const uint64_t reserved = facts.architecture.starts_with("sm_8") ? 0 : 1024;
+    facts.static_shared_bytes =
+        static_cast<uint32_t>(std::max(shared->header.sh_size, reserved) - reserved);
   }
   for (const auto& [ordinal, slot] : by_ordinal) {
     if (ordinal != facts.parameters.size()) throw MalformedImage("its parameter list has a gap");

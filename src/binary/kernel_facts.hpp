@@ -1,6 +1,7 @@
 // What a compiled image says of one of its kernels. This, not the compiler's word, is the truth.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -23,12 +24,16 @@ struct KernelFacts {
   uint32_t parameter_base = 0;    // where offset 0 lies, which matters for alignment
   uint32_t required_threads = 0;  // 0 if any block size will do
   uint32_t cluster_blocks = 0;    // 0 if any cluster size will do
+  std::array<uint32_t, 3> cluster{1, 1, 1};
+  uint32_t most_threads = 0;  // from __launch_bounds__, or 0
+  uint32_t static_shared_bytes = 0;
   uint32_t registers = 0;
 };
 
 // Reads a cubin or an hsaco file. Throws MalformedImage.
 KernelFacts read_kernel_facts(std::string_view image, std::string_view function);
 
+std::vector<std::string> functions_of_cubin(const Elf& elf);
 KernelFacts read_cubin(const Elf& elf, std::string_view function);
 KernelFacts read_hsaco(const Elf& elf, std::string_view function);
 

@@ -5,9 +5,9 @@
 namespace precast::binary {
 namespace {
 
-std::vector<ParameterSlot> slots_of(const Launch& launch, uint32_t base) {
+std::vector<ParameterSlot> slots_of(const Launch& launch, uint32_t base,
+                                    uint32_t tensor_map_alignment) {
   constexpr uint32_t tensor_map_bytes = 128;
-  constexpr uint32_t tensor_map_alignment = 64;
   std::vector<ParameterSlot> slots;
   uint32_t address = base;
   for (const Argument& argument : launch.arguments) {
@@ -46,8 +46,10 @@ void verify_launch(const Launch& launch, const KernelFacts& facts) {
   if (facts.architecture != architecture) {
     throw mismatch("its architecture", architecture, facts.architecture);
   }
-  const std::vector<ParameterSlot> slots = slots_of(launch, facts.parameter_base);
-  if (slots != facts.parameters) {
+  const std::vector<ParameterSlot> slots = slots_of(launch, facts.parameter_base, 64);
+  // CUDA 13's header aligns a tensor map to its size. The driver puts it where the binary says.
+  if (slots != facts.parameters &&
+      slots_of(launch, facts.parameter_base, 128) != facts.parameters) {
     throw mismatch("its parameters (bytes@offset)", slots_text(slots),
                    slots_text(facts.parameters));
   }

@@ -9,6 +9,7 @@
 #include "build/record.hpp"
 #include "build/vendor.hpp"
 #include "manifest/entry_points.hpp"
+#include "toolchain/nvcc.hpp"
 #include "worker/interpreter.hpp"
 
 namespace precast::build {
@@ -71,6 +72,7 @@ class Builder {
         "build", {{"tool", {tool_version(), cache::stat_signature(tool_path())}},
                   {"manifest", {project_.manifest_path.string(), sha256(project_.manifest_text)}},
                   {"configuration", configuration_},
+                  {"nvcc", options_.is_locked ? Json() : nvcc_identity()},
                   {"artifacts", lock_ ? Json(lock_->artifacts) : Json()},
                   {"toolchain", options_.is_sources_only ? Json() : toolchain_.identity()}});
   }
@@ -100,8 +102,8 @@ class Builder {
   }
 
   LibrarySources generate(Record& record, Json& ran) {
-    const Library library = options_.has_kernels ? session_.compile_library()
-                                                 : manifest::declared_library(project_.manifest);
+    const Library library =
+        options_.has_kernels ? session_.compile_library() : session_.declare_library();
     const fs::path runtime = resource_folder("runtime");
     if (session_.results().saw_changing_input()) record.key.clear();
     Strings inputs(session_.results().inputs().begin(), session_.results().inputs().end());

@@ -39,6 +39,12 @@ void Provenance::add(const Project& project, Session& session, const Library& li
   const manifest::PythonSpec& python = project.manifest.python;
   widen_to(project.folder);
   for (const Text& folder : python.path) widen_to(project.folder / folder.value);
+  for (const manifest::KernelSpec& kernel : project.manifest.kernels) {
+    for (const manifest::Recipe& recipe : kernel.recipes) {
+      for (const Text& folder : recipe.cuda.include_folders)
+        widen_to(project.folder / folder.value);
+    }
+  }
   for (const manifest::Reference* reference : project.manifest.references()) {
     if (!reference->is_file()) continue;
     fs::path folder =

@@ -48,6 +48,19 @@ Session::Session(const Project& project, const SessionOptions& options, Console&
       results_(store_, fingerprints_, project.folder),
       runner_(worker_settings(project, options), results_, console, options.is_verbose) {}
 
+Library Session::declare_library() {
+  const manifest::Manifest& manifest = project_.manifest;
+  frontend::Result result = frontend::declare_programs({&manifest, project_.folder}, runner_);
+  if (result.diagnostics.has_failed()) {
+    result.diagnostics.warn(
+        {.message = "with no `signature`, a TileLang kernel needs Python even when it is not built",
+         .hint = "write out its `signature`"});
+  }
+  result.diagnostics.throw_if_failed();
+  return {manifest.name, manifest.abi_version, manifest.targets, std::move(result.programs),
+          true,          manifest.banner()};
+}
+
 Library Session::compile_library(frontend::Pairing pairing) {
   const manifest::Manifest& manifest = project_.manifest;
   check_python_path(project_);

@@ -26,6 +26,9 @@ class Session {
   // The project's library, compiled or from the cache. Throws FailedEntries, or another Error.
   Library compile_library(frontend::Pairing pairing = frontend::Pairing::all_targets_together);
 
+  // The same with every Program still empty. Only an inferred signature takes Python.
+  Library declare_library();
+
   cache::Store& store() { return store_; }
   cache::Fingerprints& fingerprints() { return fingerprints_; }
   [[nodiscard]] const cache::Results& results() const { return results_; }

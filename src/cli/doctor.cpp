@@ -5,6 +5,7 @@
 #include "base/process.hpp"
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
+#include "toolchain/nvcc.hpp"
 #include "toolchain/toolchain.hpp"
 #include "worker/interpreter.hpp"
 
@@ -67,6 +68,10 @@ std::vector<Finding> examine_machine() {
   })};
   add_python_findings(findings);
   findings.push_back(probe("compiler", true, [] { return Toolchain().preflight().version; }));
+  findings.push_back(probe("nvcc", false, [] {
+    const fs::path nvcc = find_nvcc();
+    return fmt::format("{} ({})", nvcc_release(nvcc), nvcc.string());
+  }));
   findings.push_back(probe("cmake", false, [] {
     if (const auto cmake = find_program("cmake")) return cmake->string();
     throw machine_lacks("not in PATH", "only precast_add_library needs it: apt install cmake");

@@ -12,13 +12,13 @@ namespace {
 using Outcome = Consideration::Outcome;
 
 // Leaves only that entry point in the project, so that no other is compiled.
-Program narrow_to(build::Project& project, const std::string& symbol) {
+void narrow_to(build::Project& project, const std::string& symbol) {
   Strings symbols;
   for (const manifest::EntryPoint& entry : manifest::list_entry_points(project.manifest)) {
     symbols.push_back(project.manifest.name + "_" + entry.program.name);
     if (symbol != symbols.back() && symbol != entry.program.name) continue;
     project.manifest = manifest::narrowed_to(project.manifest, entry);
-    return entry.program;
+    return;
   }
   throw wrong_input({}, fmt::format("there is no entry point `{}`", symbol),
                     suggest(symbol, symbols));
@@ -124,9 +124,10 @@ void print_explanation(const Json& json) {
 
 void run_explain(const Context& context, const std::string& symbol, const Strings& assignments) {
   build::Project project = build::open_project(context.directory, context.targets);
-  const expr::Values values = read_values(narrow_to(project, symbol), assignments);
-  const Library library =
-      build::Session(project, context.session, *context.console).compile_library();
+  narrow_to(project, symbol);
+  build::Session session(project, context.session, *context.console);
+  const expr::Values values = read_values(session.declare_library().programs.front(), assignments);
+  const Library library = session.compile_library();
   Json targets = Json::array();
   for (const Target* target : library.targets) {
     targets.push_back(explain_target(library.programs.front(), *target, values));

@@ -47,5 +47,7 @@ struct Result {
 };
 
 Result build_programs(const Request& request, worker::JobRunner& runner);
+// The same Programs, with their parameters and no variants.
+Result declare_programs(const Request& request, worker::JobRunner& runner);
 
 }  // namespace precast::frontend

@@ -45,7 +45,7 @@ void check_source_exists(const manifest::Reference& reference, const fs::path& p
   if (!reference.is_file() || fs::is_regular_file(path, ignored)) return;
   Strings neighbours;
   for (const fs::directory_entry& entry : fs::directory_iterator(path.parent_path(), ignored)) {
-    if (entry.path().extension() != ".py") continue;
+    if (entry.path().extension() != (reference.is_python ? ".py" : ".cu")) continue;
     neighbours.push_back(
         fs::path(reference.container.value).replace_filename(entry.path().filename()));
   }
@@ -80,6 +80,10 @@ Error error_from_worker(const Json& error, const FailureContext& context) {
     if (diagnostic.hint.empty()) {
       diagnostic.hint = suggest(error.at("name").get<std::string>(), error.at("known"));
     }
+    return {ExitStatus::wrong_input, {diagnostic}};
+  }
+  if (kind == "missing_constant") {
+    diagnostic.location = source.name.location;
     return {ExitStatus::wrong_input, {diagnostic}};
   }
   if (kind == "missing_package") {

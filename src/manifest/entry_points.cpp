@@ -47,10 +47,14 @@ void add_parameter(const Text& name, Parameter parameter, const KernelSpec& kern
 
 void add_parameters(EntryPoint& entry) {
   const KernelSpec& kernel = *entry.kernel;
+  const bool takes_hints =
+      std::any_of(kernel.recipes.begin(), kernel.recipes.end(),
+                  [](const Recipe& r) { return r.language == Language::triton; });
   for (const auto* list : {&kernel.signature, &kernel.host}) {
     for (const auto& [name, type] : *list) {
       add_parameter(name,
-                    {name.value, resolve_type(type, entry.types), type.hint, type.is_optional},
+                    {name.value, resolve_type(type, entry.types),
+                     takes_hints ? type.hint : Hint::none, type.is_optional},
                     kernel, entry.program);
     }
   }
@@ -178,13 +182,10 @@ Manifest narrowed_to(const Manifest& manifest, const EntryPoint& entry) {
   return narrow;
 }
 
-Library declared_library(const Manifest& manifest) {
-  Library library{manifest.name, manifest.abi_version, manifest.targets, {},
-                  true,          manifest.banner()};
-  for (EntryPoint& entry : list_entry_points(manifest)) {
-    library.programs.push_back(std::move(entry.program));
-  }
-  return library;
+void redeclare(EntryPoint& entry, const KernelSpec& completed) {
+  entry.kernel = &completed;
+  entry.program.parameters.clear();
+  add_parameters(entry);
 }
 
 }  // namespace precast::manifest

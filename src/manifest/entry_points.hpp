@@ -1,5 +1,5 @@
 // The C interface that a manifest promises. It follows from the manifest alone, so a library built
-// without kernels has the same header.
+// without kernels has the same header. Only a TileLang kernel may leave out its signature.
 #pragma once
 
 #include <vector>
@@ -32,7 +32,7 @@ expr::Scope general_scope(const EntryPoint& entry);
 // The manifest with only that entry point left in it.
 Manifest narrowed_to(const Manifest& manifest, const EntryPoint& entry);
 
-// The library with every Program still empty.
-Library declared_library(const Manifest& manifest);
+// For a kernel whose signature has since been inferred. Throws Error.
+void redeclare(EntryPoint& entry, const KernelSpec& completed);
 
 }  // namespace precast::manifest

@@ -29,12 +29,15 @@ const Named<Value>* find_named(const Table<Value>& table, std::string_view name)
   return nullptr;
 }
 
-// "kernels.py:scale" or "package.module:scale".
+enum class Language { triton, tilelang, cuda };
+
+// "kernels.py:scale", "package.module:scale" or "bias.cu:ops::bias".
 struct Reference {
   Text container;
   Text name;
+  bool is_python = true;
 
-  [[nodiscard]] bool is_file() const { return container.value.ends_with(".py"); }
+  [[nodiscard]] bool is_file() const { return !is_python || container.value.ends_with(".py"); }
   [[nodiscard]] std::string text() const { return container.value + ":" + name.value; }
   // For generated text, since the folder may be one machine's.
   [[nodiscard]] std::string text_without_folder() const {
@@ -74,10 +77,19 @@ struct Binding {
   DescriptorSpec descriptor{};
 };
 
+struct CudaSpec {
+  std::vector<expr::Syntax> block{};
+  std::optional<expr::Syntax> shared_bytes{};
+  std::vector<Text> include_folders{};
+  std::map<std::string, std::string> definitions{};
+  Strings flags{};
+};
+
 // One declared variant, with all that it inherits.
 struct Recipe {
   Text name;
   Reference source{};
+  Language language = Language::triton;
   std::optional<expr::Syntax> when{};
   std::optional<Targets> targets{};
   std::vector<expr::Syntax> grid{};
@@ -88,6 +100,8 @@ struct Recipe {
   Table<expr::Syntax> options{};
   Table<Constant> literal_options{};  // strings and tuples, which are not expressions
   Strings skipped_hooks{};
+  CudaSpec cuda{};
+  std::optional<int64_t> sm_count{};  // what TileLang code is told, if not the typical card's
 };
 
 // One entry of `specialize`: the values that its names take together.
@@ -107,6 +121,7 @@ struct KernelSpec {
   std::optional<expr::Syntax> requirement{};
   std::string requirement_text{};
   bool declares_variants = false;
+  bool infers_signature = false;  // from a TileLang program, so `signature` is empty until then
   std::vector<Recipe> recipes{};  // never empty
 };
 

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <span>
+
+#include "manifest/read_cuda.hpp"
 #include "manifest/read_values.hpp"
 
 namespace precast::manifest {
@@ -15,21 +18,47 @@ const Strings& option_keys() {
   return keys;
 }
 
-Strings with_recipe_keys(Strings keys) {
-  for (const char* key : {"triton", "grid", "constants", "derived", "none", "bind", "sizes",
-                          "options", "skip_hooks", "targets"}) {
-    keys.emplace_back(key);
-  }
-  keys.insert(keys.end(), option_keys().begin(), option_keys().end());
+struct LanguageKeys {
+  Language language;
+  std::string source;
+  Strings others;  // that not every language takes
+};
+
+const std::vector<LanguageKeys>& language_keys() {
+  static const std::vector<LanguageKeys> keys{
+      {Language::triton, "triton",
+       concatenate({{"grid", "sizes", "options", "skip_hooks"}, option_keys()})},
+      {Language::tilelang, "tilelang", {"sm_count"}},
+      {Language::cuda,
+       "cuda",
+       {"grid", "block", "shared", "include_dirs", "defines", "nvcc_flags"}}};
   return keys;
 }
 
-void refuse_other_front_ends(const Node& table) {
-  for (const char* key : {"tilelang", "cuda"}) {
-    if (const Node* source = table.find(key)) {
-      throw wrong_input(source->key.location,
-                        fmt::format("this version of Precast cannot build `{}` kernels", key),
-                        "it builds `triton` ones");
+Strings with_recipe_keys(Strings keys) {
+  keys = concatenate({keys, {"constants", "derived", "none", "bind", "targets"}});
+  for (const LanguageKeys& language : language_keys()) {
+    keys.push_back(language.source);
+    std::copy_if(language.others.begin(), language.others.end(), std::back_inserter(keys),
+                 [&](const std::string& key) { return !contains(keys, key); });
+  }
+  return keys;
+}
+
+// A key that none of the table's recipes can use would be ignored in silence.
+void check_keys_suit(const Node& table, std::span<const Recipe> recipes) {
+  Strings usable;
+  for (const Recipe& recipe : recipes) {
+    usable = concatenate({usable, language_keys().at(static_cast<size_t>(recipe.language)).others});
+  }
+  for (const LanguageKeys& language : language_keys()) {
+    for (const std::string& key : language.others) {
+      const Node* node = table.find(key);
+      if (node == nullptr || contains(usable, key)) continue;
+      throw wrong_input(
+          node->key.location,
+          fmt::format("`{}` is for `{}` kernels, and this is not one", key, language.source),
+          "remove it");
     }
   }
 }
@@ -57,7 +86,13 @@ class RecipeReader {
   RecipeReader(const Node& table, Recipe& recipe) : table_(table), recipe_(recipe) {}
 
   void read() {
-    if (const Node* source = table_.find("triton")) recipe_.source = read_reference(*source);
+    read_source();
+    read_cuda_keys(table_, recipe_.cuda);
+    if (const Node* count = table_.find("sm_count")) {
+      if (count->integer() < 1 || count->integer() > UINT16_MAX)
+        throw count->must_be("a number of multiprocessors");
+      recipe_.sm_count = count->integer();
+    }
     if (const Node* when = table_.find("when")) recipe_.when = read_expression(*when);
     if (const Node* targets = table_.find("targets"))
       recipe_.targets = find_targets(targets->texts());
@@ -75,6 +110,23 @@ class RecipeReader {
   }
 
  private:
+  void read_source() {
+    const Node* found = nullptr;
+    for (const LanguageKeys& keys : language_keys()) {
+      const Node* source = table_.find(keys.source);
+      if (source == nullptr) continue;
+      if (found != nullptr) {
+        throw wrong_input(source->key.location,
+                          fmt::format("this table already has `{}`", found->key.value),
+                          "give each source a variant of its own");
+      }
+      found = source;
+      recipe_.language = keys.language;
+      recipe_.source =
+          keys.language == Language::cuda ? read_cuda_reference(*source) : read_reference(*source);
+    }
+  }
+
   [[nodiscard]] const std::vector<Node>& entries_of(std::string_view key) const {
     static const std::vector<Node> nothing;
     const Node* node = table_.find(key);
@@ -137,12 +189,14 @@ class RecipeReader {
 
 void check_complete(const Recipe& recipe, const Node& table) {
   if (recipe.source.name.value.empty())
-    (void)table.require("triton", R"(triton = "kernels.py:name")");
-  if (recipe.grid.empty()) (void)table.require("grid", R"x(grid = "cdiv(n, BLOCK)")x");
+    (void)table.require("triton", R"(triton = "kernels.py:name", or `tilelang` or `cuda`)");
+  if (recipe.grid.empty() && recipe.language != Language::tilelang)
+    (void)table.require("grid", R"x(grid = "cdiv(n, BLOCK)")x");
+  if (recipe.cuda.block.empty() && recipe.language == Language::cuda)
+    (void)table.require("block", "block = 256");
 }
 
 void read_variant(const Node& table, const Recipe& inherited, KernelSpec& kernel) {
-  refuse_other_front_ends(table);
   table.allow_only(with_recipe_keys({"name", "when"}));
   Recipe recipe = inherited;
   const Node* name = table.find("name");
@@ -157,6 +211,7 @@ void read_variant(const Node& table, const Recipe& inherited, KernelSpec& kernel
   }
   RecipeReader(table, recipe).read();
   check_complete(recipe, table);
+  check_keys_suit(table, {&recipe, 1});
   kernel.recipes.push_back(std::move(recipe));
 }
 
@@ -164,13 +219,12 @@ void read_variant(const Node& table, const Recipe& inherited, KernelSpec& kernel
 
 KernelSpec read_kernel(const Node& table) {
   check_name(table.key, "a kernel");
-  refuse_other_front_ends(table);
   // `examples`, `inputs` and `reference` describe tests, and do not affect a build.
   table.allow_only(with_recipe_keys({"signature", "host", "types", "specialize", "requires",
                                      "variant", "examples", "inputs", "reference"}));
   KernelSpec kernel{.name = table.key};
-  kernel.signature =
-      parse_signature(table.require("signature", R"(signature = "x: *fp32, n: i32")").text());
+  if (const Node* signature = table.find("signature"))
+    kernel.signature = parse_signature(signature->text());
   if (const Node* host = table.find("host")) kernel.host = parse_signature(host->text());
   if (const Node* types = table.find("types")) kernel.types = read_types(*types);
   if (const Node* specialize = table.find("specialize")) kernel.axes = read_axes(*specialize);
@@ -193,6 +247,12 @@ KernelSpec read_kernel(const Node& table) {
     check_complete(base, table);
     kernel.recipes.push_back(std::move(base));
   }
+  check_keys_suit(table, kernel.recipes);
+  const Recipe& first = kernel.recipes.front();
+  kernel.infers_signature = table.find("signature") == nullptr &&
+                            first.language == Language::tilelang && first.bindings.empty();
+  if (!kernel.infers_signature)
+    (void)table.require("signature", R"(signature = "x: *fp32, n: i32")");
   return kernel;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/installation.hpp"
+#include "worker/forks.hpp"
 #include "worker/interpreter.hpp"
 
 namespace precast::worker {
@@ -11,6 +12,8 @@ JobRunner::JobRunner(const Settings& settings, cache::Results& results, Console&
                      bool is_verbose)
     : context_(cache::make_key("workers", {tool_version(), tool_path().parent_path().string(),
                                            python_identity(), settings.python})),
+      native_context_(cache::stat_signature(tool_path())),
+      settings_(settings),
       pool_(settings),
       results_(results),
       console_(console),
@@ -39,7 +42,8 @@ std::vector<Answer> JobRunner::run(const std::vector<Job>& jobs) {
   Strings keys;
   std::vector<Pending> pending;
   for (const Job& job : jobs) {
-    const std::string& key = keys.emplace_back(cache::make_key("job", {context_, job.request}));
+    const std::string& key = keys.emplace_back(
+        cache::make_key("job", {job.perform != nullptr ? native_context_ : context_, job.request}));
     const auto [answer, is_new] = answers_.try_emplace(key);
     if (!is_new) continue;
     Tally uncounted;
@@ -57,11 +61,12 @@ std::vector<Answer> JobRunner::run(const std::vector<Job>& jobs) {
   std::stable_sort(pending.begin(), pending.end(),
                    [](const Pending& a, const Pending& b) { return a.imports < b.imports; });
 
-  std::vector<const Json*> requests;
-  for (const Pending& entry : pending) requests.push_back(&entry.job->request);
+  const auto native =
+      std::stable_partition(pending.begin(), pending.end(),
+                            [](const Pending& entry) { return entry.job->perform == nullptr; });
   size_t done = 0;
   if (!pending.empty()) console_.show_progress(0, pending.size(), pending.front().job->activity);
-  pool_.run(requests, [&](size_t index, Json reply, const std::string& output) {
+  const auto receive = [&](size_t index, Json reply, const std::string& output) {
     const Pending& entry = pending[index];
     if (is_verbose_) console_.say(std::string(trim(entry.job->activity + "\n" + output)));
     console_.show_progress(++done, pending.size(), entry.job->activity);
@@ -70,7 +75,18 @@ std::vector<Answer> JobRunner::run(const std::vector<Job>& jobs) {
     remember(entry.key, inputs, reply);
     if (reply.contains("error")) reply["error"]["output"] = output;
     answers_[entry.key] = std::make_shared<Json>(std::move(reply));
-  });
+  };
+  std::vector<const Json*> requests;
+  for (auto entry = pending.begin(); entry != native; ++entry)
+    requests.push_back(&entry->job->request);
+  pool_.run(requests, receive);
+  run_in_forks(
+      pending.size() - requests.size(), settings_.most_workers,
+      [&](size_t index) {
+        const Job& job = *pending[requests.size() + index].job;
+        return job.perform(job.request, settings_.project);
+      },
+      [&](size_t index, Json reply) { receive(requests.size() + index, std::move(reply), ""); });
   console_.clear_progress();
 
   std::vector<Answer> answers;

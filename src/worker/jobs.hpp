@@ -1,4 +1,4 @@
-// Answers requests from the cache, and sends only the rest to Python.
+// Answers requests from the cache, and runs only the rest.
 #pragma once
 
 #include <map>
@@ -15,6 +15,8 @@ namespace precast::worker {
 struct Job {
   Json request;
   std::string activity;  // for the progress line
+  // If given, the job needs no Python: this answers it, in a fork of the tool.
+  Json (*perform)(const Json& request, const fs::path& project) = nullptr;
 };
 
 // A failed job has an "error", and in it what the job printed as "output".
@@ -38,6 +40,8 @@ class JobRunner {
   void remember(const std::string& key, const Json& inputs, const Json& answer);
 
   std::string context_;
+  std::string native_context_;
+  Settings settings_;
   Pool pool_;
   cache::Results& results_;
   Console& console_;

@@ -40,6 +40,10 @@ CUresult cuMemAlloc(CUdeviceptr* address, size_t bytes) {
                                       : allocate(address, bytes);
 }
 
+CUresult cuMemAllocManaged(CUdeviceptr* address, size_t bytes, unsigned /*flags*/) {
+  return cuMemAlloc(address, bytes);
+}
+
 CUresult cuMemFree(CUdeviceptr address) {
   std::free(as_pointer(address));
   return CUDA_SUCCESS;

@@ -34,8 +34,11 @@ std::string problems_of(const std::string& text) {
 }
 
 std::string header_of(const std::string& text) {
-  return emit::emit_header(
-      manifest::declared_library(manifest::read_manifest({"precast.toml", text})));
+  const manifest::Manifest read = manifest::read_manifest({"precast.toml", text});
+  Library library{read.name, read.abi_version, read.targets, {}, true, read.banner()};
+  for (const manifest::EntryPoint& entry : manifest::list_entry_points(read))
+    library.programs.push_back(entry.program);
+  return emit::emit_header(library);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 """The job that runs a function once, for the values that the tool has chosen."""
 
+import sys
 from typing import Any
 
 from precast import stand_in
@@ -27,6 +28,10 @@ def _run(request: Message, launches: LaunchRecorder, replacements: list[Replacem
         replacements[-1].install()
     stand_in.set_sm_count(declarations.size(request["sm_count"]))
     launches.install()
+    if "precast.frontends.tilelang.capture" in sys.modules:
+        from precast.trace import tilelang_calls
+
+        tilelang_calls.install()
     with traced_torch():
         with symbolic_builtins():
             result = call()
@@ -63,8 +68,12 @@ def trace_function(request: Message) -> Message:
     }
 
 
-def find_launched_kernel(request: Message, index: int) -> Any:
-    """For a kernel that has no name to be found by, such as one defined inside the function."""
+def run_again(request: Message) -> LaunchRecorder:
     launches = LaunchRecorder(request)
     _run(request, launches, [])
-    return launches.functions[index]
+    return launches
+
+
+def find_launched_kernel(request: Message, index: int) -> Any:
+    """For a kernel that has no name to be found by, such as one defined inside the function."""
+    return run_again(request).functions[index]

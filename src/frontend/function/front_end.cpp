@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "frontend/cuda/jobs.hpp"
 #include "frontend/function/assembly.hpp"
 #include "program/workspace.hpp"
 
@@ -118,7 +119,7 @@ class Exporter {
         }
       }
     });
-    const std::vector<worker::Answer> answers = runner_.run(jobs);
+    const std::vector<worker::Answer> answers = cuda::run_then_compile(runner_, jobs);
     bool has_retries = false;
     for_each_export([&](Export& unit) {
       const uint32_t least_shared = request_.least_shared(*unit.target, targets_of(*unit.entry));

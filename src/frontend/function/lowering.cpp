@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "expr/reasoning.hpp"
+#include "frontend/cuda/jobs.hpp"
+#include "frontend/tilelang/launches.hpp"
 #include "frontend/triton/compilation.hpp"
 #include "program/workspace.hpp"
 
@@ -36,16 +38,48 @@ bool Lowering::needs_an_empty_tensor() const {
   });
 }
 
+worker::Job Lowering::job_for(const TracedProgram& program) const {
+  cuda::check_target(subject_->target(), subject_->locate(*program.step));
+  return {
+      {{"job", "tilelang.lower"},
+       {"source", reference_json(subject_->spec().source)},
+       {"target", target_json(subject_->target())},
+       {"needs", Json::array({"tilelang"})},
+       {"trace", subject_->trace_request(path_.witness, path_.choices)},
+       {"call", program.step->at("index")}},
+      fmt::format("compiling {} for {}", program.step->value("name", ""), subject_->target().name)};
+}
+
+bool Lowering::append_program(const TracedProgram& program, const Json& answer, Variant& variant,
+                              uint32_t& shared_bytes) {
+  if (answer.contains("error")) throw subject_->error(answer["error"], path_.witness);
+  tilelang::Lowered lowered =
+      tilelang::read_launches(answer, program.values, subject_->target(), variant);
+  if (!lowered.excess.empty()) {
+    launch_to_retry_.reset();
+    refusal_.emplace(*program.step)
+        .update({{"kind", "refused"},
+                 {"message", fmt::format("`{}` does not fit: {}", program.step->value("name", ""),
+                                         lowered.excess)}});
+    return false;
+  }
+  tilelang::append_as_checked(lowered, variant);
+  shared_bytes = std::max(shared_bytes, lowered.shared_bytes);
+  return true;
+}
+
 void Lowering::request(std::vector<worker::Job>& jobs) {
   first_job_ = jobs.size();
   for (const Tier& tier : tiers_) {
     size_t position = 0;
     for (const TracedStep& step : tier.trace.steps) {
+      if (const auto* program = std::get_if<TracedProgram>(&step))
+        jobs.push_back(job_for(*program));
       const auto* launch = std::get_if<TracedLaunch>(&step);
       if (launch == nullptr) continue;
       Json request =
           triton::compile_request(launch->draft, subject_->spec().source, subject_->target(), true);
-      request["needs_torch"] = true;
+      request["needs"] = Json::array({"torch"});
       if (const Json& kernel = launch->step->at("kernel"); !kernel.is_null()) {
         request["kernel"] = kernel;
       } else {
@@ -91,6 +125,9 @@ std::optional<Variant> Lowering::lower(const Tier& tier, const worker::Answer*& 
   for (const TracedStep& step : tier.trace.steps) {
     if (const auto* fill = std::get_if<Fill>(&step)) variant.steps.emplace_back(*fill);
     if (const auto* copy = std::get_if<Copy>(&step)) variant.steps.emplace_back(*copy);
+    const auto* program = std::get_if<TracedProgram>(&step);
+    if (program != nullptr && !append_program(*program, **next++, variant, shared_bytes))
+      return std::nullopt;
     const auto* launch = std::get_if<TracedLaunch>(&step);
     if (launch == nullptr) continue;
     const Json& answer = **next++;

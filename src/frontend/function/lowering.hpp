@@ -27,6 +27,10 @@ class Lowering {
  private:
   std::optional<Variant> lower(const Tier& tier, const worker::Answer*& next,
                                uint32_t least_shared);
+  [[nodiscard]] worker::Job job_for(const TracedProgram& program) const;
+  // Returns whether it fits the target.
+  bool append_program(const TracedProgram& program, const Json& answer, Variant& variant,
+                      uint32_t& shared_bytes);
   // Returns whether there is another configuration.
   bool ask_for_next_config(const TracedLaunch& launch, size_t position);
   void give_up(const TracedLaunch& launch, size_t position, Json failure);

@@ -183,7 +183,7 @@ Json Subject::variables_json(const expr::Values& values) const {
 
 Json Subject::trace_request(const expr::Values& values, const ConfigChoices& choices) const {
   Json request{{"job", "function.trace"},
-               {"needs_torch", true},
+               {"needs", Json::array({"torch"})},
                {"source", reference_json(spec().source)},
                {"target", target_json(*target_)},
                {"variables", variables_json(values)},

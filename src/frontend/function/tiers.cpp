@@ -12,7 +12,6 @@ namespace precast::frontend::function {
 namespace {
 
 using expr::Op;
-using triton::Actual;
 
 constexpr int64_t hinted_unit = 16;
 

@@ -6,7 +6,6 @@ namespace precast::frontend::function {
 namespace {
 
 using expr::Op;
-using triton::Actual;
 
 class TraceReader {
  public:
@@ -22,6 +21,11 @@ class TraceReader {
       } else if (kind == "copy") {
         trace_.steps.emplace_back(Copy{address(step.at("target")), address(step.at("source")),
                                        subject_.read(step.at("bytes"))});
+      } else if (kind == "tilelang") {
+        TracedProgram program{{}, &step};
+        for (const Json& value : step.at("values"))
+          program.values.push_back(value.is_object() ? address(value) : subject_.read(value));
+        trace_.steps.emplace_back(std::move(program));
       } else {
         trace_.steps.emplace_back(launch(step));
       }

@@ -14,7 +14,13 @@ struct TracedLaunch {
   const Json* step;
 };
 
-using TracedStep = std::variant<TracedLaunch, Fill, Copy>;
+// A call of a TileLang program, which is any number of launches.
+struct TracedProgram {
+  Exprs values;  // of its parameters
+  const Json* step;
+};
+
+using TracedStep = std::variant<TracedLaunch, TracedProgram, Fill, Copy>;
 
 struct Trace {
   std::vector<TracedStep> steps;

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "base/hash.hpp"
 #include "binary/verify.hpp"
+#include "frontend/images.hpp"
 #include "program/checks.hpp"
 
 namespace precast::frontend::triton {
@@ -51,45 +51,13 @@ Json argument_json(const Actual& actual, bool uses_hints) {
 
 std::shared_ptr<const Kernel> kernel_of(const Json& answer, const Target& target,
                                         binary::KernelFacts& facts) {
-  Kernel kernel{.function = answer.at("function"),
-                .target = &target,
-                .image = decode_base64(answer.at("binary").get_ref<const std::string&>()),
-                .block = {answer.at("threads"), 1, 1},
-                .cluster = {answer.at("cluster_blocks"), 1, 1},
-                .shared_bytes = answer.at("shared_bytes"),
-                .is_cooperative = answer.at("is_cooperative"),
-                .is_dependent_launch = answer.at("is_dependent_launch"),
-                .generators = answer.at("generators")};
-  try {
-    facts = binary::read_kernel_facts(kernel.image, kernel.function);
-  } catch (const binary::MalformedImage& error) {
-    throw failure(fmt::format("cannot read the binary of `{}`: {}", kernel.function, error.what()));
-  }
-  kernel.registers = facts.registers;
-  if (target.is_ptx()) kernel.image = answer.at("ptx");
-  kernel.digest = sha256(kernel.image);
+  Kernel kernel = load_kernel(answer, answer.at("function"), target, facts);
+  kernel.block = {answer.at("threads"), 1, 1};
+  kernel.cluster = {answer.at("cluster_blocks"), 1, 1};
+  kernel.shared_bytes = answer.at("shared_bytes");
+  kernel.is_cooperative = answer.at("is_cooperative");
+  kernel.is_dependent_launch = answer.at("is_dependent_launch");
   return std::make_shared<Kernel>(std::move(kernel));
-}
-
-std::string excess_of(const Kernel& kernel, const Json& answer) {
-  constexpr uint32_t most_threads = 1024;
-  constexpr uint32_t most_registers = 65536;
-  constexpr uint32_t most_tensor_columns = 512;
-  const bool is_nvidia = kernel.target->vendor == Target::Vendor::nvidia;
-  const uint32_t threads = kernel.block[0];
-  // Registers are handed out in eights.
-  const uint32_t registers = is_nvidia ? (kernel.registers + 7) / 8 * 8 * threads : 0;
-  for (const auto& [needed, limit, unit] : std::vector<std::tuple<uint32_t, uint32_t, std::string>>{
-           {kernel.shared_bytes, kernel.target->shared_bytes, "bytes of shared memory"},
-           {threads, most_threads, "threads"},
-           {registers, most_registers, "registers"},
-           {answer.at("tensor_memory_columns"), most_tensor_columns, "columns of tensor memory"},
-           {kernel.cluster[0], is_nvidia ? 16 : 1, "blocks in a cluster"}}) {
-    if (needed > limit) {
-      return fmt::format("it needs {} {}, and {} has {}", needed, unit, kernel.target->name, limit);
-    }
-  }
-  return {};
 }
 
 std::string settings_of(const Draft& draft, const std::vector<KernelParameter>& parameters) {
@@ -125,20 +93,12 @@ class LaunchBuilder {
     if (actual->kind == Actual::Kind::descriptor) {
       add_descriptor_part(*actual, name, slot);
     } else {
-      launch_.arguments.emplace_back(ValueArgument{name, actual->type, converted(*actual)});
+      launch_.arguments.emplace_back(
+          ValueArgument{name, actual->type, converted(actual->value, actual->type)});
     }
   }
 
  private:
-  static Expr converted(const Actual& actual) {
-    switch (actual.type.expression_type()) {
-      case expr::Type::boolean: return expr::truth(actual.value);
-      case expr::Type::integer: return Expr::make(Op::to_int, {actual.value});
-      case expr::Type::real: return Expr::make(Op::to_float, {actual.value});
-      default: return actual.value;
-    }
-  }
-
   void add_scratch(int64_t bytes_per_block) {
     Expr address = Expr::literal(std::monostate{});
     if (bytes_per_block > 0) {
@@ -248,7 +208,8 @@ Compiled append_launch(const Json& answer, const Draft& draft,
   Launch launch{.kernel = kernel_of(answer, target, facts),
                 .grid = draft.grid,
                 .settings = settings_of(draft, parameters)};
-  Compiled compiled{launch.kernel->shared_bytes, excess_of(*launch.kernel, answer)};
+  Compiled compiled{launch.kernel->shared_bytes,
+                    excess_of(*launch.kernel, 0, answer.at("tensor_memory_columns"))};
   LaunchBuilder builder(draft, parameters, launch, variant);
   for (const Json& slot : answer.at("slots")) builder.add(slot, compiled.writes);
   binary::verify_launch(launch, facts);

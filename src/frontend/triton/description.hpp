@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "frontend/triton/call.hpp"
+#include "frontend/call.hpp"
 #include "worker/jobs.hpp"
 
 namespace precast::frontend::triton {

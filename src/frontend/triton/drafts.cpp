@@ -37,20 +37,8 @@ class Drafter {
     return expr::resolve(expr::parse(Text::standalone(recipe_.source.text(), text)), scope);
   }
 
-  // Until the decorators have had their say, a condition may lack some of its names.
-  [[nodiscard]] Exprs declared_conditions(const expr::Scope& scope, bool is_final) const {
-    Exprs conditions;
-    for (const auto* syntax : {&context_.entry->kernel->requirement, &recipe_.when}) {
-      if (!*syntax || (!is_final && !expr::can_resolve(**syntax, scope))) continue;
-      for (const Expr& term : expr::conjuncts(expr::resolve_condition(**syntax, scope))) {
-        conditions.push_back(term);
-      }
-    }
-    return conditions;
-  }
-
   [[nodiscard]] Exprs known_on(const Path& path) const {
-    Exprs known = declared_conditions(path.call.scope, false);
+    Exprs known = declared_conditions(*context_.entry->kernel, recipe_, path.call.scope, false);
     known.insert(known.end(), path.conditions.begin(), path.conditions.end());
     return known;
   }
@@ -201,17 +189,14 @@ class Drafter {
         call.scope.try_emplace(parameter.name, Expr::literal(*value));
       }
     }
-    draft.conditions = declared_conditions(call.scope, true);
+    draft.conditions = declared_conditions(*context_.entry->kernel, recipe_, call.scope, true);
     for (const Expr& condition : path.conditions) {
       if (!condition.is(true) && !contains(draft.conditions, condition))
         draft.conditions.push_back(condition);
     }
     if (!expr::can_hold(draft.conditions)) return;
 
-    draft.grid.fill(Expr::integer(1));
-    for (size_t axis = 0; axis < recipe_.grid.size(); ++axis) {
-      draft.grid.at(axis) = expr::resolve_integer(recipe_.grid[axis], call.scope);
-    }
+    draft.grid = resolve_grid(recipe_.grid, call.scope);
     for (size_t i = 0; i < draft.arguments.size(); ++i) {
       settle_blocks(draft.arguments[i], context_.description->parameters[i].name, call.scope,
                     outcome);

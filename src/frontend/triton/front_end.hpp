@@ -4,11 +4,11 @@
 //   -> verify -> assemble
 #pragma once
 
-#include "frontend/front_end.hpp"
+#include "frontend/kernel_build.hpp"
 
 namespace precast::frontend::triton {
 
-void add_kernels(const Request& request, worker::JobRunner& runner, Result& result);
+void offer_kernels(KernelBuild& build);
 
 // The names of a kernel's parameters, in order. Throws Error.
 Strings parameter_names(const manifest::Reference& source, const Target& target,

@@ -2,51 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <set>
+#include "frontend/given_names.hpp"
 
 namespace precast::frontend::triton {
 namespace {
-
-using NameSet = std::set<std::string>;
-
-void add_names(const expr::Syntax& syntax, NameSet& names) {
-  for (std::string& name : expr::names_in(syntax)) names.insert(std::move(name));
-}
-
-void add_names(const manifest::Binding& binding, NameSet& names) {
-  add_names(binding.value, names);
-  for (const manifest::Binding& item : binding.items) add_names(item, names);
-  const manifest::DescriptorSpec& spec = binding.descriptor;
-  for (const auto* list : {&spec.shape, &spec.strides, &spec.block}) {
-    for (const expr::Syntax& syntax : *list) add_names(syntax, names);
-  }
-}
-
-NameSet names_in_expressions(const manifest::KernelSpec& kernel) {
-  NameSet names;
-  if (kernel.requirement) add_names(*kernel.requirement, names);
-  for (const manifest::Recipe& recipe : kernel.recipes) {
-    if (recipe.when) add_names(*recipe.when, names);
-    for (const expr::Syntax& size : recipe.grid) add_names(size, names);
-    for (const auto* table : {&recipe.derived, &recipe.sizes, &recipe.options}) {
-      for (const auto& entry : *table) add_names(entry.value, names);
-    }
-    for (const auto& entry : recipe.bindings) add_names(entry.value, names);
-  }
-  return names;
-}
-
-// Every name that the manifest gives a value, in the order that a reader meets them.
-std::vector<Text> given_names(const manifest::KernelSpec& kernel, const manifest::Recipe& recipe) {
-  std::vector<Text> names;
-  for (const manifest::ParameterSpec& parameter : kernel.signature) names.push_back(parameter.name);
-  for (const manifest::Axis& axis : kernel.axes)
-    names.insert(names.end(), axis.names.begin(), axis.names.end());
-  for (const auto& entry : recipe.constants) names.push_back(entry.name);
-  for (const auto& entry : recipe.derived) names.push_back(entry.name);
-  for (const auto& entry : recipe.bindings) names.push_back(entry.name);
-  return names;
-}
 
 class NameChecker {
  public:

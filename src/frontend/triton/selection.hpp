@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "frontend/kernel_build.hpp"
 #include "frontend/triton/compilation.hpp"
 
 namespace precast::frontend::triton {
@@ -17,16 +18,6 @@ class Selection {
         candidates_(std::move(candidates)),
         context_(&context),
         least_shared_(least_shared) {}
-
-  // A variant with hints and the general one behind it, or a single one if there are no hints.
-  struct Choice {
-    Exprs conditions;
-    std::vector<Variant> variants;
-  };
-  struct Rejection {
-    std::string reason;
-    bool is_candidate;  // so it is expected, and no cause for a warning
-  };
 
   [[nodiscard]] bool is_done() const { return is_done_; }
   // Appends the next candidate's jobs. Throws Error.

@@ -1,10 +1,10 @@
-#include "frontend/triton/assembly.hpp"
+#include "frontend/assembly.hpp"
 
 #include <fmt/format.h>
 
 #include "expr/reasoning.hpp"
 
-namespace precast::frontend::triton {
+namespace precast::frontend {
 namespace {
 
 std::string name_of(const manifest::Recipe& recipe, const Case& where) {
@@ -31,7 +31,7 @@ class Coverage {
   Exprs misses_;
 };
 
-void append_choice(Selection::Choice choice, const std::string& name, const Case& where,
+void append_choice(Choice choice, const std::string& name, const Case& where,
                    std::vector<Variant>& variants) {
   for (Variant& variant : choice.variants) {
     variant.name = variant.is_behind_hints ? name + "/general" : name;
@@ -43,27 +43,27 @@ void append_choice(Selection::Choice choice, const std::string& name, const Case
 
 }  // namespace
 
-void assemble_case(const Case& where, const Target& target,
-                   std::vector<RecipeSelection>& selections, Program& program,
-                   std::set<const manifest::Recipe*>& accounted_for, Diagnostics& warnings) {
+void assemble_case(const Case& where, const Target& target, std::vector<Offer>& offers,
+                   Program& program, std::set<const manifest::Recipe*>& accounted_for,
+                   Diagnostics& warnings) {
   Coverage coverage;
   std::map<const manifest::Recipe*, int> kept;
   Strings reasons;
   std::vector<Diagnostic> drops;
-  for (auto& [recipe, selection] : selections) {
+  for (auto& [recipe, choices, rejections] : offers) {
     const std::string name = name_of(*recipe, where);
-    for (Selection::Choice& choice : selection.choices()) {
+    for (Choice& choice : choices) {
       if (!coverage.add(choice.conditions)) continue;
       const int ordinal = ++kept[recipe];
       append_choice(std::move(choice), ordinal == 1 ? name : fmt::format("{}#{}", name, ordinal),
                     where, program.variants[&target]);
       accounted_for.insert(recipe);
     }
-    for (const Selection::Rejection& rejection : selection.rejections()) {
+    for (const Rejection& rejection : rejections) {
       program.dropped.push_back({name, &target, rejection.reason});
       reasons.push_back(fmt::format("{}: {}", name, rejection.reason));
       accounted_for.insert(recipe);
-      if (rejection.is_candidate && !selection.choices().empty()) continue;
+      if (rejection.is_candidate && !choices.empty()) continue;
       drops.push_back({fmt::format("variant `{}` of `{}` is dropped for {}: {}", recipe->name.value,
                                    program.name, target.name, rejection.reason),
                        recipe->name.location, "give it `targets` to leave it out on purpose"});
@@ -73,7 +73,7 @@ void assemble_case(const Case& where, const Target& target,
     throw Error(
         ExitStatus::failed,
         {{fmt::format("no variant of `{}` fits {}", program.name, target.name),
-          selections.front().recipe->name.location,
+          offers.front().recipe->name.location,
           "add a variant with smaller blocks or fewer stages, or leave the target out of this "
           "kernel's `targets`",
           join(reasons, "\n")}});
@@ -81,4 +81,4 @@ void assemble_case(const Case& where, const Target& target,
   for (Diagnostic& drop : drops) warnings.warn(std::move(drop));
 }
 
-}  // namespace precast::frontend::triton
+}  // namespace precast::frontend

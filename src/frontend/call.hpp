@@ -9,7 +9,7 @@
 #include "frontend/cases.hpp"
 #include "frontend/constants.hpp"
 
-namespace precast::frontend::triton {
+namespace precast::frontend {
 
 struct Actual {
   enum class Kind { constant, value, tuple, descriptor };
@@ -45,6 +45,17 @@ struct Call {
 Call bind_call(const manifest::EntryPoint& entry, const manifest::Recipe& recipe,
                const Case& where);
 
+// `requires` and `when`. Unless `is_final`, one that lacks some of its names is left out.
+Exprs declared_conditions(const manifest::KernelSpec& kernel, const manifest::Recipe& recipe,
+                          const expr::Scope& scope, bool is_final);
+// With 1 for the sizes that are not given.
+std::array<Expr, 3> resolve_grid(const std::vector<expr::Syntax>& sizes, const expr::Scope& scope);
+// As a parameter of that type takes it.
+Expr converted(const Expr& value, const ValueType& type);
+
+// By its form. With a program, its hinted parameters are taken to be multiples.
+bool is_multiple_of_16(const Expr& e, const Program* hinted);
+
 // A value typed and hinted as the JIT would, given what the signature says of its operands.
 Actual actual_of(const Expr& value, const Program& program, const Location& location);
 
@@ -53,4 +64,4 @@ Actual actual_of(const Expr& value, const Program& program, const Location& loca
 std::vector<int64_t> block_shape_of(const manifest::DescriptorSpec& spec, const expr::Scope& scope,
                                     bool is_final);
 
-}  // namespace precast::frontend::triton
+}  // namespace precast::frontend

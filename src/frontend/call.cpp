@@ -1,30 +1,12 @@
-#include "frontend/triton/call.hpp"
+#include "frontend/call.hpp"
 
 #include <fmt/format.h>
 
-namespace precast::frontend::triton {
+namespace precast::frontend {
 namespace {
 
 using expr::Op;
 using manifest::Binding;
-
-// With a program, its hinted parameters are taken to be multiples.
-bool is_multiple_of_16(const Expr& e, const Program* hinted) {
-  const auto is_multiple = [&](const Expr& operand) { return is_multiple_of_16(operand, hinted); };
-  switch (e.op()) {
-    case Op::literal: return e.as_integer() % 16 == 0;
-    case Op::variable: {
-      const Parameter* parameter = hinted != nullptr ? hinted->find_parameter(e.text()) : nullptr;
-      return parameter != nullptr && parameter->hint == Hint::multiple_of_16;
-    }
-    case Op::multiply: return is_multiple(e[0]) || is_multiple(e[1]);
-    case Op::add:
-    case Op::subtract:
-    case Op::min:
-    case Op::max: return is_multiple(e[0]) && is_multiple(e[1]);
-    default: return false;
-  }
-}
 
 // As wide as the widest operand. A result that does not fit is an invalid argument, never cut.
 const DataType* integer_type_for(const Expr& e, const Program& program) {
@@ -148,9 +130,53 @@ class Binder {
 
 }  // namespace
 
+bool is_multiple_of_16(const Expr& e, const Program* hinted) {
+  const auto is_multiple = [&](const Expr& operand) { return is_multiple_of_16(operand, hinted); };
+  switch (e.op()) {
+    case Op::literal: return e.as_integer() % 16 == 0;
+    case Op::variable: {
+      const Parameter* parameter = hinted != nullptr ? hinted->find_parameter(e.text()) : nullptr;
+      return parameter != nullptr && parameter->hint == Hint::multiple_of_16;
+    }
+    case Op::multiply: return is_multiple(e[0]) || is_multiple(e[1]);
+    case Op::add:
+    case Op::subtract:
+    case Op::min:
+    case Op::max: return is_multiple(e[0]) && is_multiple(e[1]);
+    default: return false;
+  }
+}
+
 Call bind_call(const manifest::EntryPoint& entry, const manifest::Recipe& recipe,
                const Case& where) {
   return Binder(entry, where).bind(recipe);
+}
+
+Exprs declared_conditions(const manifest::KernelSpec& kernel, const manifest::Recipe& recipe,
+                          const expr::Scope& scope, bool is_final) {
+  Exprs conditions;
+  for (const auto* syntax : {&kernel.requirement, &recipe.when}) {
+    if (!*syntax || (!is_final && !expr::can_resolve(**syntax, scope))) continue;
+    for (const Expr& term : expr::conjuncts(expr::resolve_condition(**syntax, scope)))
+      conditions.push_back(term);
+  }
+  return conditions;
+}
+
+std::array<Expr, 3> resolve_grid(const std::vector<expr::Syntax>& sizes, const expr::Scope& scope) {
+  std::array<Expr, 3> grid{Expr::integer(1), Expr::integer(1), Expr::integer(1)};
+  for (size_t axis = 0; axis < sizes.size(); ++axis)
+    grid.at(axis) = expr::resolve_integer(sizes[axis], scope);
+  return grid;
+}
+
+Expr converted(const Expr& value, const ValueType& type) {
+  switch (type.expression_type()) {
+    case expr::Type::boolean: return expr::truth(value);
+    case expr::Type::integer: return Expr::make(Op::to_int, {value});
+    case expr::Type::real: return Expr::make(Op::to_float, {value});
+    default: return value;
+  }
 }
 
 Actual actual_of(const Expr& value, const Program& program, const Location& location) {
@@ -186,4 +212,4 @@ std::vector<int64_t> block_shape_of(const manifest::DescriptorSpec& spec, const 
   return block;
 }
 
-}  // namespace precast::frontend::triton
+}  // namespace precast::frontend

@@ -1,0 +1,173 @@
+#include "toolchain/nvcc.hpp"
+
+#include <fmt/format.h>
+
+#include "base/hash.hpp"
+#include "base/process.hpp"
+
+namespace precast {
+namespace {
+
+constexpr int oldest_major_release = 12;
+constexpr std::string_view project_link = "precast-project/";
+
+std::string folder_link(size_t index) { return fmt::format("precast-include-{}/", index); }
+
+std::optional<fs::path> search_for_nvcc() {
+  if (const std::string chosen = environment_variable("PRECAST_NVCC"); !chosen.empty())
+    return find_program(chosen);
+  if (const std::string home = environment_variable("CUDA_HOME"); !home.empty())
+    return find_program(home + "/bin/nvcc");
+  return find_program("nvcc");
+}
+
+// A rule for Make, as nvcc writes it: one prerequisite to a line.
+Strings prerequisites_in(const std::string& rule) {
+  Strings paths;
+  for (const std::string& line :
+       split(replace_all(rule.substr(rule.find(" : ") + 3), " \\\n", "\n"), '\n')) {
+    if (!trim(line).empty()) paths.push_back(replace_all(std::string(trim(line)), "\\ ", " "));
+  }
+  return paths;
+}
+
+}  // namespace
+
+fs::path find_nvcc() {
+  if (const std::optional<fs::path> nvcc = search_for_nvcc()) return *nvcc;
+  throw machine_lacks("there is no nvcc",
+                      "only TileLang and CUDA C++ kernels need it: install the CUDA toolkit, and "
+                      "put nvcc in PATH or set CUDA_HOME or PRECAST_NVCC");
+}
+
+std::string nvcc_release(const fs::path& nvcc) {
+  constexpr std::string_view mark = ", V";
+  const std::string banner = run_command({{nvcc, "--version"}}).output;
+  const size_t at = banner.find(mark);
+  if (at == std::string::npos)
+    throw machine_lacks(nvcc.string() + " does not say which release it is", "check PRECAST_NVCC",
+                        banner);
+  std::string release = split(banner.substr(at + mark.size()), '\n').front();
+  if (std::strtol(release.c_str(), nullptr, 10) < oldest_major_release) {
+    throw machine_lacks(fmt::format("nvcc {} is too old", release),
+                        fmt::format("install CUDA {}.0 or later", oldest_major_release));
+  }
+  return release;
+}
+
+Json nvcc_identity() {
+  std::error_code ignored;
+  Json identity{{"nvcc", fs::canonical(search_for_nvcc().value_or(""), ignored).string()}};
+  for (const char* name :
+       {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH"}) {
+    identity[name] = environment_variable(name);
+  }
+  return identity;
+}
+
+Nvcc::Nvcc(fs::path project, NvccOptions options)
+    : program_(fs::canonical(find_nvcc())),
+      release_(nvcc_release(program_)),
+      project_(std::move(project)),
+      options_(std::move(options)),
+      folders_(concatenate({options_.include_folders, options_.library_folders})) {
+  const auto link = [&](const fs::path& folder, std::string_view name) {
+    fs::create_directory_symlink(folder, (scratch_.path() / name).parent_path());
+  };
+  link(project_, project_link);
+  for (size_t i = 0; i < folders_.size(); ++i) link(project_ / folders_[i], folder_link(i));
+}
+
+std::string Nvcc::include_line(const std::string& path) {
+  return fmt::format("#include \"{}{}\"\n", path.starts_with('/') ? "" : project_link, path);
+}
+
+std::string Nvcc::unlinked(const std::string& path) const {
+  std::string text = replace_all(replace_all(path, "./precast-", "precast-"), project_link, "");
+  for (size_t i = 0; i < folders_.size(); ++i)
+    text = replace_all(text, folder_link(i), folders_[i] + "/");
+  return text;
+}
+
+std::string Nvcc::run(const Strings& arguments, const std::string& product) {
+  const Strings command = concatenate(
+      {{program_, "-arch=" + options_.architecture}, options_.flags, arguments, {"-o", product}});
+  const CommandResult result =
+      run_command({command, scratch_.path(), {{"TMPDIR", scratch_.path()}}});
+  if (result.status != 0) throw NvccFailure(unlinked(result.output));
+  return read_file(scratch_.path() / product);
+}
+
+std::string Nvcc::translate(const std::string& source, const Strings& arguments,
+                            const std::string& product) {
+  write_file(scratch_.path() / "kernel.cu", source);
+  Strings flags{"-x", "cu", "/dev/null", "-include", "kernel.cu"};
+  const auto sets_standard = [](const std::string& flag) {
+    return flag.starts_with("-std") || flag.starts_with("--std");
+  };
+  if (std::none_of(options_.flags.begin(), options_.flags.end(), sets_standard))
+    flags.emplace_back("-std=c++20");
+  for (size_t i = 0; i < folders_.size(); ++i) flags.push_back("-I" + folder_link(i));
+  return run(concatenate({flags, arguments}), product);
+}
+
+std::string Nvcc::preprocess(const std::string& source) {
+  return translate(source, {"-E"}, "kernel.ii");
+}
+
+std::string Nvcc::compile_to_ptx(const std::string& source) {
+  const Strings lines =
+      split(translate(source, {"-ptx", "-MD", "-MF", "kernel.d"}, "kernel.ptx"), '\n');
+  return join(map_to_strings(lines,
+                             [](const std::string& line) {
+                               return line.substr(0, line.find_last_not_of(" \t") + 1);
+                             }),
+              "\n");
+}
+
+std::string Nvcc::assemble(const Strings& ptxas_flags) {
+  Strings arguments{"-cubin", "kernel.ptx"};
+  for (const std::string& flag : ptxas_flags) arguments.push_back("--ptxas-options=" + flag);
+  return run(arguments, "kernel.cubin");
+}
+
+// Where a file of the same name would be found first.
+Strings Nvcc::shadows_of(const std::string& path) const {
+  Strings shadows;
+  for (size_t i = 0; i < options_.include_folders.size(); ++i) {
+    if (!path.starts_with(folder_link(i))) continue;
+    for (size_t earlier = 0; earlier < i; ++earlier) {
+      const fs::path other =
+          (fs::path(folders_[earlier]) / path.substr(folder_link(i).size())).lexically_normal();
+      if (!fs::exists(project_ / other)) shadows.push_back(other);
+    }
+  }
+  return shadows;
+}
+
+Json Nvcc::inputs() const {
+  const fs::path toolkit = program_.parent_path().parent_path();
+  Strings generators{program_};
+  for (const char* part : {"bin/ptxas", "nvvm/bin/cicc", "nvvm/libdevice/libdevice.10.bc"}) {
+    if (fs::exists(toolkit / part)) generators.push_back(toolkit / part);
+  }
+  Strings sources;
+  Strings absent;
+  for (const std::string& path : prerequisites_in(read_file(scratch_.path() / "kernel.d"))) {
+    if (path == "/dev/null" || fs::path(path).lexically_normal() == "kernel.cu") continue;
+    const std::string file = fs::path(unlinked(path)).lexically_normal();
+    const auto is_below = [&](const std::string& folder) {
+      return file.starts_with((fs::path(folder) / "").lexically_normal().string());
+    };
+    const Strings owned =
+        concatenate({options_.library_folders, {toolkit, "/usr/include", "/usr/lib"}});
+    (std::any_of(owned.begin(), owned.end(), is_below) ? generators : sources).push_back(file);
+    absent = concatenate({absent, shadows_of(path)});
+  }
+  return {{"id", sha256(scratch_.path().string())},
+          {"read", concatenate({generators, sources})},
+          {"absent", absent},
+          {"generators", generators}};
+}
+
+}  // namespace precast

@@ -1,0 +1,65 @@
+// Finds nvcc and runs it.
+//
+// It passes its arguments through a shell, and puts its input's path into symbols. So it runs in a
+// scratch folder, sees the user's folders only through links with plain names, and is given the
+// source with `-include`.
+#pragma once
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/json.hpp"
+#include "base/strings.hpp"
+
+namespace precast {
+
+// These throw Error if it is missing, or too old.
+fs::path find_nvcc();
+std::string nvcc_release(const fs::path& nvcc);
+// Changes when another nvcc would run, or would run otherwise. It starts no process.
+Json nvcc_identity();
+
+struct NvccOptions {
+  std::string architecture;  // such as sm_90a
+  Strings include_folders;   // relative to the project, or absolute
+  Strings library_folders;   // the same, for headers that are part of a compiler
+  Strings flags;
+};
+
+struct NvccFailure : std::exception {
+  explicit NvccFailure(std::string what_it_said) : output(std::move(what_it_said)) {}
+  std::string output;  // with paths as the user knows them
+};
+
+class Nvcc {
+ public:
+  Nvcc(fs::path project, NvccOptions options);
+
+  // The line that includes a file of the project.
+  static std::string include_line(const std::string& path);
+
+  // These throw NvccFailure.
+  std::string preprocess(const std::string& source);
+  std::string compile_to_ptx(const std::string& source);
+  // The cubin of the last PTX.
+  std::string assemble(const Strings& ptxas_flags = {});
+
+  // What the last `compile_to_ptx` read, as a group of inputs for the cache.
+  [[nodiscard]] Json inputs() const;
+  [[nodiscard]] std::string generator() const { return "nvcc " + release_; }
+
+ private:
+  std::string run(const Strings& arguments, const std::string& product);
+  std::string translate(const std::string& source, const Strings& arguments,
+                        const std::string& product);
+  [[nodiscard]] std::string unlinked(const std::string& path) const;
+  [[nodiscard]] Strings shadows_of(const std::string& path) const;
+
+  fs::path program_;
+  std::string release_;
+  fs::path project_;
+  NvccOptions options_;
+  Strings folders_;  // searched in this order
+  TemporaryFolder scratch_;
+};
+
+}  // namespace precast
