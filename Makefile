@@ -12,7 +12,7 @@ TEST_PACKAGES := git clang clang-format-19 clang-tidy-19 libgtest-dev libgmock-d
 JOBS := $(shell nproc)
 PYTEST := .venv/bin/pytest -q -n $(JOBS) --dist loadgroup
 
-.PHONY: setup demo setup-tests test test-triton lint format bench sweep packages clean
+.PHONY: setup demo tool-for-tests setup-tests test test-triton lint format bench sweep packages clean
 .NOTPARALLEL:
 
 packages:
@@ -46,9 +46,15 @@ demo: setup
 	@ls build/demo/include/* build/demo/lib/* build/demo/main
 	build/demo/main
 
-setup-tests: packages .venv/ready-for-tests
+tool-for-tests:
 	@scripts/install-packages $(TEST_PACKAGES)
 	cmake -S . -B build -G Ninja -DPRECAST_BUILD_TESTS=ON
+	cmake --build build --target precast -j $(JOBS)
+
+# pip takes minutes on one processor, so the tool is built meanwhile.
+setup-tests: packages .venv/ready
+	@$(MAKE) --no-print-directory .venv/ready-for-tests & pip=$$!; \
+	  $(MAKE) --no-print-directory tool-for-tests; built=$$?; wait $$pip && exit $$built
 	cmake --build build -j $(JOBS)
 	@$(MAKE) --no-print-directory setup
 

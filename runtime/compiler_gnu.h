@@ -39,6 +39,7 @@
 
 #define RT_LOAD(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
 #define RT_STORE(place, value) __atomic_store_n(place, value, __ATOMIC_RELEASE)
+#define RT_EXCHANGE(place, value) __atomic_exchange_n(place, value, __ATOMIC_ACQUIRE)
 #define RT_INCREMENT(place) __atomic_fetch_add(place, 1, __ATOMIC_RELAXED)
 
 #define RT_ADD_OVERFLOWS __builtin_add_overflow

@@ -30,6 +30,7 @@ static std::atomic_ref<Value> rt_atomic(const Value* place) {
 
 #define RT_LOAD(place) rt_atomic(place).load(std::memory_order_acquire)
 #define RT_STORE(place, value) rt_atomic(place).store(value, std::memory_order_release)
+#define RT_EXCHANGE(place, value) rt_atomic(place).exchange(value, std::memory_order_acquire)
 #define RT_INCREMENT(place) rt_atomic(place).fetch_add(1, std::memory_order_relaxed)
 
 RT_INLINE bool rt_add_overflows(int64_t a, int64_t b, int64_t* sum) {

@@ -144,35 +144,3 @@ RT_INLINE int rt_driver_copy(RtCall* call, uint64_t to, uint64_t from, size_t by
   RT_DRIVER(rt_cuda, cuMemcpyDtoDAsync_v2, to, from, bytes, call->stream);
   return RT_OK;
 }
-
-// The arguments of cuTensorMapEncodeTiled. Dimensions run from the innermost, and `strides`, in
-// bytes, has one for each.
-typedef struct {
-  int data_type;
-  int swizzle;
-  int fill;
-  uint32_t rank;
-  uint32_t box[5];
-  uint64_t shape[5];
-  uint64_t strides[5];
-} RtTensorLayout;
-
-RT_INLINE int rt_encode_tensor_map(RtCall* call, RtTensorMap* map, uint64_t base,
-                                   const RtTensorLayout* layout) {
-  const uint32_t steps[5] = {1, 1, 1, 1, 1};
-  RT_TRY(rt_driver_enter(call));
-  RT_DRIVER(rt_cuda, cuTensorMapEncodeTiled, map, layout->data_type, layout->rank,
-            (void*)(uintptr_t)base, layout->shape, layout->strides + 1, layout->box, steps,
-            RT_CU_TENSOR_MAP_INTERLEAVE_NONE, layout->swizzle,
-            RT_CU_TENSOR_MAP_L2_PROMOTION_L2_128B, layout->fill);
-  // Up to CUDA 13.1 the driver sets a bit that is unsafe for tensors under 128 KiB. CUTLASS and
-  // Triton clear it too.
-  double last_byte = 0;
-  for (uint32_t axis = 0; axis < layout->rank; ++axis) {
-    last_byte += (double)(layout->shape[axis] - 1) * (double)layout->strides[axis];
-  }
-  if (rt_cuda_version <= 13010 && last_byte + 1 < 128 * 1024) {
-    map->words[1] &= ~(UINT64_C(1) << 21);
-  }
-  return RT_OK;
-}

@@ -4,7 +4,7 @@
 #ifdef RT_USE_HIP
 #include "hip_driver.h"
 #else
-#include "cuda_driver.h"
+#include "cuda_tensor_maps.h"
 #endif
 
 enum { RT_DRIVER_UNTRIED, RT_DRIVER_READY, RT_DRIVER_ABSENT };

@@ -2,7 +2,8 @@
 
 // Adds a row to each row of x.
 template <typename T, int THREADS>
-__global__ void __launch_bounds__(THREADS) add_bias(T* x, const T* __restrict__ bias, int rows, int columns) {
+__global__ void __launch_bounds__(THREADS)
+    add_bias(T* x, const T* __restrict__ bias, int rows, int columns) {
   const long index = static_cast<long>(blockIdx.x) * THREADS + threadIdx.x;
   if (index < static_cast<long>(rows) * columns) x[index] = x[index] + bias[index % columns];
 }
@@ -14,6 +15,7 @@ __global__ void plain_gemm(const __nv_bfloat16* a, const __nv_bfloat16* b, __nv_
   const long column = blockIdx.y * blockDim.x + threadIdx.x;
   if (column >= N) return;
   float total = 0;
-  for (int k = 0; k < K; ++k) total += static_cast<float>(a[row * K + k]) * static_cast<float>(b[column * K + k]);
+  for (int k = 0; k < K; ++k)
+    total += static_cast<float>(a[row * K + k]) * static_cast<float>(b[column * K + k]);
   c[row * N + column] = total;
 }

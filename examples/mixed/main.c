@@ -26,7 +26,9 @@ static uint16_t* managed_rows(size_t rows) {
 static int a_at(int row, int column) { return (row + column) % 7 - 3; }
 
 int main(void) {
-  if (mixed_load(NULL) != 0) return printf("%s\n", mixed_last_error());
+  CUcontext context = NULL;
+  if (cuInit(0) || cuDevicePrimaryCtxRetain(&context, 0) || cuCtxSetCurrent(context))
+    return printf("There is no GPU.\n");
   uint16_t* a = managed_rows(ROWS);
   uint16_t* b = managed_rows(SIZE);
   uint16_t* bias = managed_rows(1);

@@ -134,12 +134,8 @@ class Searcher {
     if (e.op() == Op::logical_not) return {1 - left.high, 1 - left.low};
     if (e.op() == Op::conditional && left.is_point())
       return range_in(e[left.low == 1 ? 1 : 2], box);
-    if (e.op() == Op::logical_and || e.op() == Op::logical_or) {
-      const int64_t decisive = e.op() == Op::logical_or ? 1 : 0;
-      if (left.is_point()) return left.low == decisive ? left : range_in(e[1], box);
-      const Range right = range_in(e[1], box);
-      return right.is_point() && right.low == decisive ? right : either;
-    }
+    if (e.op() == Op::logical_and || e.op() == Op::logical_or)
+      return range_of_junction(e, left, box);
     const Range right = range_in(e.operands().back(), box);
     if (!is_comparison(e.op())) {
       return e.type() == Type::boolean ? either : range_of_operation(e.op(), left, right);
@@ -150,6 +146,13 @@ class Searcher {
     const auto in_box = [&](const Expr& part) { return range_in(part, box); };
     const Range difference = range_of_difference(e[0], e[1], in_box);
     return difference.is_empty() ? truth : truth_of(e.op(), difference, {0, 0});
+  }
+
+  [[nodiscard]] Range range_of_junction(const Expr& e, const Range& left, const Box& box) const {
+    const int64_t decisive = e.op() == Op::logical_or ? 1 : 0;
+    if (left.is_point()) return left.low == decisive ? left : range_in(e[1], box);
+    const Range right = range_in(e[1], box);
+    return right.is_point() && right.low == decisive ? right : Range{0, 1};
   }
 
   static Range truth_of(Op comparison, const Range& left, const Range& right) {

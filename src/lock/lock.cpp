@@ -11,7 +11,7 @@ namespace {
 
 constexpr int format_version = 1;
 
-const std::string& checked_path(const std::string& path) {
+std::string checked_path(const std::string& path) {
   const auto is_control = [](char c) { return static_cast<unsigned char>(c) < ' ' || c == '\\'; };
   if (std::any_of(path.begin(), path.end(), is_control) || path != trim(path)) {
     throw failure(fmt::format("a lock cannot name the file `{}`", path),

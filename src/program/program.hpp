@@ -63,7 +63,7 @@ struct ValueArgument {
   Expr value;
 };
 
-// A CUtensorMap, encoded at each call. Dimensions run from the outermost, as in Python.
+// A CUtensorMap. Dimensions run from the outermost, as in Python.
 struct TensorMapArgument {
   std::string name;
   Expr base;

@@ -1,14 +1,11 @@
 """[backend] tables, and `check --all` and `build --all` over a folder of projects."""
 
 import json
-import shutil
 from xml.etree import ElementTree as ET
 
 import pytest
 
-from harness.project import SCALE, Project
-
-needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not in PATH")
+from harness.project import SCALE, Project, needs_nvcc
 
 TABLE = """
 [library]

@@ -2,16 +2,20 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
+
+import pytest
 
 from harness import TOOL
 from harness.library import Library
 
 PYTHON = os.environ.get("PRECAST_TEST_PYTHON", sys.executable)
 IMPORTS = "import triton\nimport triton.language as tl\n"
+needs_nvcc = pytest.mark.skipif(not shutil.which("nvcc"), reason="nvcc is not in PATH")
 
 SCALE = """
 @triton.jit

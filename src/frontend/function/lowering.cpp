@@ -21,6 +21,23 @@ bool mentions_sm_count(const Variant& variant) {
   });
 }
 
+void check_writes(const triton::Compiled& compiled, const TracedLaunch& launch,
+                  const Subject& subject, const Path& path) {
+  Json place = *launch.step;
+  const std::string name = place.at("name");
+  for (const triton::Write& write : compiled.writes) {
+    if (!write.actual->type.is_const) continue;
+    const std::string& input = expr::base_of(write.actual->value).name;
+    place.update(
+        {{"kind", "refused"},
+         {"message",
+          fmt::format("`{}` writes to the input `{}` ({})", name, input, write.operation)},
+         {"hint",
+          fmt::format("if it is to be updated in place, declare it as `{}: mut ...`", input)}});
+    throw subject.error(place, path.witness);
+  }
+}
+
 }  // namespace
 
 Lowering::Lowering(const Subject& subject, Path path) : subject_(&subject), path_(std::move(path)) {
@@ -144,17 +161,7 @@ std::optional<Variant> Lowering::lower(const Tier& tier, const worker::Answer*& 
     const triton::Compiled compiled = triton::append_launch(
         answer, launch->draft, launch->parameters, subject_->target(), variant);
     Json place = *launch->step;
-    for (const triton::Write& write : compiled.writes) {
-      if (!write.actual->type.is_const) continue;
-      const std::string& input = expr::base_of(write.actual->value).name;
-      place.update(
-          {{"kind", "refused"},
-           {"message",
-            fmt::format("`{}` writes to the input `{}` ({})", name, input, write.operation)},
-           {"hint",
-            fmt::format("if it is to be updated in place, declare it as `{}: mut ...`", input)}});
-      throw subject_->error(place, path_.witness);
-    }
+    check_writes(compiled, *launch, *subject_, path_);
     if (!compiled.excess.empty()) {
       place.update({{"kind", "refused"},
                     {"message", fmt::format("`{}` does not fit: {}", name, compiled.excess)}});

@@ -230,7 +230,7 @@ Error Subject::error(const Json& failure, const expr::Values& values) const {
 
   diagnostic.location = spec().source.name.location;
   for (const ArgumentSpec* argument : spec().c_arguments()) {
-    if (argument->name.value == failure["declaration"])
+    if (argument->name.value == failure["declaration"].get<std::string>())
       diagnostic.location = argument->name.location;
   }
   if (const auto* constant =

@@ -109,7 +109,7 @@ Expr unless_empty(const Expr& need, const Launch& launch) {
   Exprs sizes;
   for (const Expr& size : launch.grid) sizes.push_back(Expr::make(Op::greater, {size, Expr()}));
   const Expr is_empty = Expr::make(Op::logical_not, {expr::all_of(sizes)});
-  const Expr whole = Expr::make(Op::logical_or, {need, is_empty});
+  Expr whole = Expr::make(Op::logical_or, {need, is_empty});
   expr::Values start;
   for (const expr::Variable& variable : expr::variables_in(whole)) {
     if (variable.type != expr::Type::integer) return whole;

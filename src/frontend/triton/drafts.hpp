@@ -24,9 +24,9 @@ using Candidate = std::vector<const Json*>;
 std::vector<std::vector<Candidate>> group_candidates(const Json& outcomes);
 
 struct DraftContext {
-  const manifest::EntryPoint* entry;
-  const manifest::Recipe* recipe;
-  const Description* description;
+  const manifest::EntryPoint* entry = nullptr;
+  const manifest::Recipe* recipe = nullptr;
+  const Description* description = nullptr;
   FailureContext failure;
 };
 

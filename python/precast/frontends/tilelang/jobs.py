@@ -28,30 +28,30 @@ def _decode(value: Any) -> Any:
     return constants.decode(value)
 
 
-def _names_taken(factory: Any, given: Message) -> list[str]:
+def _call(factory: Any, arguments: Message) -> Any:
+    build = factory.compile if isinstance(factory, JITImpl | AutoTuneImpl) else factory
+    try:
+        return build(**{name: _decode(value) for name, value in arguments.items()})
+    except (TypeError, ValueError) as error:
+        if not any(phrase in str(error) for phrase in ("required", "value for constexpr")):
+            raise
+        message = str(error).splitlines()[0]
+        raise Failure("missing_constant", message, hint="add it to `constants`") from None
+
+
+def _elaborate(factory: Any, given: Message) -> tuple[Any, list[str]]:
     jit = factory.jit_impl if isinstance(factory, AutoTuneImpl) else factory
     parameters = (jit.signature if isinstance(jit, JITImpl) else inspect.signature(jit)).parameters
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
-        return list(given)
+        return _call(factory, given), list(given)
     tensors = jit.func.tensor_args if isinstance(jit, JITImpl) else {}
-    # The tensors of a kernel in the eager style have sizes that are no parameters of it.
-    sizes = given.keys() - parameters.keys() if tensors else ()
-    return [name for name in (*parameters, *sorted(sizes)) if name not in tensors]
-
-
-def _call(factory: Any, given: Message, names: list[str]) -> Any:
-    arguments = {name: _decode(given[name]) for name in names if name in given}
-    try:
-        return (factory.compile if isinstance(factory, JITImpl | AutoTuneImpl) else factory)(
-            **arguments
-        )
-    except (TypeError, ValueError) as error:
-        is_about_a_value = "required" in str(error) or "value for constexpr" in str(error)
-        if not is_about_a_value:
-            raise
-        raise Failure(
-            "missing_constant", str(error).splitlines()[0], hint="add it to `constants`"
-        ) from None
+    names = [name for name in parameters if name not in tensors]
+    if not tensors:
+        return _call(factory, {name: given[name] for name in names if name in given}), names
+    # In the eager style, the names of the `T.const` sizes are known only once it has run.
+    found = _call(factory, given)
+    templates = jit.func.p1_cache.values()
+    return found, names + sorted({size[3] for t in templates for size in t.matcher.values()})
 
 
 def _find_program(request: Message) -> tuple[Program, list[str]]:
@@ -60,8 +60,7 @@ def _find_program(request: Message) -> tuple[Program, list[str]]:
     names: list[str] = []
     if callable(found) and not isinstance(found, Program | tirx.PrimFunc):
         Program.made.clear()
-        names = _names_taken(found, request["constants"])
-        found = _call(found, request["constants"], names)
+        found, names = _elaborate(found, request["constants"])
         if not isinstance(found, Program | tirx.PrimFunc) and len(Program.made) == 1:
             found = Program.made[0]
     if isinstance(found, tirx.PrimFunc):
