@@ -139,3 +139,17 @@ def test_cuda_with_shared_memory_and_a_null_pointer(languages, shift):
     expected[..., 0] = 1.5 * expected[..., 0] + (shift or 0.25) + 6
     languages.run("reverse", 1.5, x, shift and torch.tensor([shift], device="cuda"), 3)
     assert_near(x, expected, 1e-7)
+
+
+@pytest.mark.parametrize("length", [64, 333])
+def test_flas_own_tilelang_attention(length):
+    report = json.loads((PREBUILT / "outside/inspect.json").read_text())
+    steps = report["entry_points"][0]["variants"][0]["steps"]
+    assert any(a["type"] == "tensor map" for step in steps for a in step.get("arguments", []))
+    outside = prebuilt("outside")
+    q, k, v = (randn(1, length, 4, 64, dtype=BF16) for _ in range(3))
+    out = poisoned(*q.shape, dtype=BF16)
+    assert outside.attention(None, q, k, v, out, length, None, 0) == 0, outside.error
+    by_head = (tensor.double().transpose(1, 2) for tensor in (q, k, v))
+    expected = torch.nn.functional.scaled_dot_product_attention(*by_head, is_causal=True)
+    assert_near(out, expected.transpose(1, 2), 5e-3)
