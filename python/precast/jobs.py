@@ -103,6 +103,11 @@ def run(request: Message, recorder: Recorder) -> Message:
     if request["job"] == "doctor":
         return _examine_packages()
 
+    if request["job"] == "lint":
+        from precast.lint.job import lint_file
+
+        return {"findings": [finding for path in request["files"] for finding in lint_file(path)]}
+
     if request["job"].startswith("packages."):
         from precast import packages
 

@@ -31,6 +31,7 @@ void run_init(const Context& context, const fs::path& folder);
 ExitStatus run_doctor(const Context& context);
 ExitStatus run_build(const Context& context, const build::BuildOptions& options);
 ExitStatus run_check(const Context& context, bool checks_packages);
+ExitStatus run_lint(const Context& context, const Strings& files);
 void run_vendor(const Context& context, const fs::path& declarations);
 void run_inspect(const Context& context, bool wants_name_only);
 void run_explain(const Context& context, const std::string& symbol, const Strings& assignments);

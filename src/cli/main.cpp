@@ -18,6 +18,7 @@ struct Arguments {
   bool checks_packages = false;
   std::string symbol{};
   Strings assignments{};
+  Strings files{};
   compat::CompileOptions compile{};
   std::vector<fs::path> headers{};
   std::string prefix{};
@@ -26,7 +27,7 @@ struct Arguments {
 CLI::App* add_worker_options(CLI::App* command, Context& context) {
   command
       ->add_option("-j,--jobs", context.session.jobs,
-                   "Python workers (default: one for each processor)")
+                   "Kernels to compile at once (default: one for each processor)")
       ->check(CLI::Range(1, 1024));
   command->add_flag("-v,--verbose", context.session.is_verbose,
                     "Show each job, and what it prints");
@@ -107,6 +108,10 @@ void add_project_commands(CLI::App& app, Arguments& in) {
   explain->add_option("symbol", in.symbol, "An entry point, such as ops_matmul_bf16")->required();
   explain->add_option("values", in.assignments, "Its arguments, such as M=8 bias=NULL");
   explain->callback([&] { run_explain(in.context, in.symbol, in.assignments); });
+
+  CLI::App* lint = app.add_subcommand("lint", "Find PyTorch computation in ModelNew.forward");
+  lint->add_option("files", in.files, "Solutions in KernelBench's form")->required();
+  lint->callback([&] { in.status = run_lint(in.context, in.files); });
 }
 
 void add_triton_commands(CLI::App& app, Arguments& in) {

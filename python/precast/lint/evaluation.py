@@ -1,0 +1,292 @@
+"""Follows statements and expressions on every path, taken or not."""
+
+import ast
+from abc import ABC, abstractmethod
+
+from precast.lint.values import (
+    HOST,
+    NOTHING,
+    TENSOR,
+    Container,
+    Function,
+    Imported,
+    Literal,
+    Object,
+    Plain,
+    Scope,
+    Value,
+    either,
+    elements_of,
+    holds_tensor,
+    literals_in,
+    one,
+    sequence,
+)
+
+Place = tuple[int, int]  # a line, and a column in bytes
+_LOOPS = (ast.For, ast.While)
+_COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp)
+
+
+def place_of(node: ast.expr) -> Place:
+    """In a chain of methods over several lines, that is the method's own name."""
+    if isinstance(node, ast.Attribute):
+        return node.end_lineno or 1, (node.end_col_offset or 0) - len(node.attr.encode())
+    return node.lineno, node.col_offset
+
+
+class Evaluator(ABC):
+    def __init__(self, source: str) -> None:
+        self._lines = source.encode().splitlines()
+        self.findings: dict[Place, str] = {}
+        self.is_watching = False  # what runs before the forward is free
+        self.starred: list[str] = []
+
+    @abstractmethod
+    def call(
+        self, callee: Value, given: list[Value], named: dict[str, Value], at: Place
+    ) -> Value: ...
+
+    @abstractmethod
+    def attribute(self, owner: Value, name: str, at: Place) -> Value: ...
+
+    @abstractmethod
+    def unbound_name(self, name: str) -> Value: ...
+
+    @abstractmethod
+    def decorate(self, decorator: Value, subject: Value, at: Place) -> Value: ...
+
+    def report(self, at: Place, message: str) -> Value:
+        if self.is_watching:
+            self.findings.setdefault(at, message)
+        return TENSOR
+
+    def run(self, statements: list[ast.stmt], scope: Scope) -> None:
+        for statement in statements:
+            self._statement(statement, scope)
+
+    def _perhaps(self, branches: list[list[ast.stmt]], scope: Scope) -> None:
+        before, endings = scope.names, []
+        for branch in branches:
+            scope.names = dict(before)
+            self.run(branch, scope)
+            if not (branch and isinstance(branch[-1], ast.Return | ast.Raise)):
+                endings.append(scope.names)
+        names = {name for ending in endings for name in ending}
+        scope.names = before | {n: either(e.get(n, NOTHING) for e in endings) for n in names}
+
+    def _statement(self, node: ast.stmt, scope: Scope) -> None:
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            self._import(node, scope)
+        elif isinstance(node, ast.FunctionDef | ast.ClassDef):
+            self._define(node, scope)
+        elif isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
+            value = self.value_of(node.value, scope)
+            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                self.assign(target, value, scope)
+        elif isinstance(node, ast.AugAssign):
+            self.assign(node.target, self._operate([node.target, node.value], scope), scope)
+        elif isinstance(node, ast.Return) and node.value:
+            scope.returned |= self.value_of(node.value, scope)
+        elif isinstance(node, ast.If):
+            self._test(node.test, scope)
+            self._perhaps([node.body, node.orelse], scope)
+        elif isinstance(node, _LOOPS):
+            for _ in range(3):  # so that what one turn assigns reaches the next
+                if isinstance(node, ast.For):
+                    self.assign(node.target, elements_of(self.value_of(node.iter, scope)), scope)
+                else:
+                    self._test(node.test, scope)
+                self._perhaps([node.body, node.orelse], scope)
+        else:
+            self._parts(node, scope)
+
+    def _parts(self, node: ast.AST, scope: Scope) -> None:
+        """Of `with`, `try`, `match`, `assert` and whatever else Python has."""
+        for _, part in ast.iter_fields(node):
+            parts = part if isinstance(part, list) else [part]
+            if parts and isinstance(parts[0], ast.stmt):
+                self._perhaps([parts] if isinstance(node, ast.With) else [parts, []], scope)
+                continue
+            for child in parts:
+                if isinstance(child, ast.expr):
+                    self.value_of(child, scope)
+                elif isinstance(child, ast.AST):
+                    self._parts(child, scope)
+
+    def _import(self, node: ast.Import | ast.ImportFrom, scope: Scope) -> None:
+        for alias in node.names:
+            if isinstance(node, ast.Import):
+                name = alias.name if alias.asname else alias.name.partition(".")[0]
+                scope.names[alias.asname or name] = one(Imported(name))
+            elif alias.name == "*":
+                self.starred.append(node.module or "")
+            else:
+                whole = Imported(f"{node.module}.{alias.name}")
+                scope.names[alias.asname or alias.name] = one(whole)
+
+    def _define(self, node: ast.FunctionDef | ast.ClassDef, scope: Scope) -> None:
+        value = one(Function(node, scope)) if isinstance(node, ast.FunctionDef) else NOTHING
+        if isinstance(node, ast.ClassDef):
+            body = Scope(scope)
+            self.run(node.body, body)
+            bases = either(self.value_of(base, scope) for base in node.bases)
+            members, body.names = (
+                body.names,
+                {"super": bases},
+            )  # methods do not see the class's names
+            value = one(Object(bases, members, is_class=True))
+        for decorator in reversed(node.decorator_list):
+            value = self.decorate(self.value_of(decorator, scope), value, place_of(decorator))
+        scope.names[node.name] = value
+
+    def assign(self, target: ast.expr, value: Value, scope: Scope) -> None:
+        if isinstance(target, ast.Name):
+            scope.names[target.id] = value
+        elif isinstance(target, ast.Starred):
+            self.assign(target.value, one(Container(value)), scope)
+        elif isinstance(target, ast.Tuple | ast.List):
+            for index, part in enumerate(target.elts):
+                self.assign(part, _item_of(value, index, len(target.elts)), scope)
+        elif isinstance(target, ast.Attribute):
+            for owner in self.value_of(target.value, scope):
+                if isinstance(owner, Object):
+                    owner.members[target.attr] = owner.members.get(target.attr, NOTHING) | value
+        elif isinstance(target, ast.Subscript):
+            self._subscript(target, scope)
+            for owner in self.value_of(target.value, scope):
+                if isinstance(owner, Container):
+                    owner.anything, owner.items = owner.anything | value, None
+
+    def _test(self, node: ast.expr, scope: Scope) -> Value:
+        count = len(self.findings)
+        value = self.value_of(node, scope)
+        # A value that may also be None or a number is being asked which it is.
+        if (
+            value == TENSOR
+            and len(self.findings) == count
+            and isinstance(node, ast.Name | ast.Subscript)
+        ):
+            self.report(place_of(node), "a branch reads a tensor's data on the host")
+        return value
+
+    def _operator_after(self, node: ast.expr) -> Place:
+        start = node.end_col_offset or 0
+        for line in range(node.end_lineno or 1, len(self._lines) + 1):
+            text = self._lines[line - 1]
+            rest = text[start:].lstrip(b" \t)\\")
+            if rest and not rest.startswith(b"#"):
+                return line, len(text) - len(rest)
+            start = 0
+        return place_of(node)
+
+    def _operate(self, operands: list[ast.expr], scope: Scope) -> Value:
+        values = either(self.value_of(operand, scope) for operand in operands)
+        if Plain.TENSOR in values:
+            at = self._operator_after(operands[0]) if len(operands) > 1 else place_of(operands[0])
+            return self.report(at, "an operator on a tensor computes with PyTorch")
+        joined = [thing.anything for thing in values if isinstance(thing, Container)]
+        return one(Container(either(joined))) if joined else HOST
+
+    def _subscript(self, node: ast.Subscript, scope: Scope) -> Value:
+        owner, index = self.value_of(node.value, scope), self.value_of(node.slice, scope)
+        if Plain.KERNEL in owner:
+            self.call(
+                frozenset(t for t in index if isinstance(t, Function)), [HOST], {}, place_of(node)
+            )
+            return one(Plain.LAUNCHER)
+        if Plain.TENSOR in owner and holds_tensor(index):
+            return self.report(place_of(node), "indexing by a tensor computes with PyTorch")
+        if isinstance(node.slice, ast.Slice):
+            return frozenset(
+                Container(t.anything) if isinstance(t, Container) else t for t in owner
+            )
+        (position, *others) = literals_in(index) or [None]
+        return (
+            _item_of(owner, position)
+            if type(position) is int and not others
+            else elements_of(owner)
+        )
+
+    def _call(self, node: ast.Call, scope: Scope) -> Value:
+        if isinstance(node.func, ast.Name) and node.func.id == "super":
+            bases = scope.find("super") or NOTHING
+            instances = [t for t in scope.find("self") or () if isinstance(t, Object)]
+            return either(one(Object(bases, {"super": one(t)}, False)) for t in instances) or HOST
+        callee = self.value_of(node.func, scope)
+        named = {k.arg or "**": self.value_of(k.value, scope) for k in node.keywords}
+        return self.call(callee, self._unpacked(node.args, scope), named, place_of(node.func))
+
+    def _unpacked(self, nodes: list[ast.expr], scope: Scope) -> list[Value]:
+        values = []
+        for node in nodes:
+            value = self.value_of(node.value if isinstance(node, ast.Starred) else node, scope)
+            known = [t.items for t in value if isinstance(t, Container) and len(value) == 1]
+            if not isinstance(node, ast.Starred):
+                values.append(value)
+            else:
+                values += known[0] if known and known[0] is not None else [elements_of(value)] * 8
+        return values
+
+    def value_of(self, node: ast.expr, scope: Scope) -> Value:
+        match node:
+            case ast.Constant():
+                return one(Literal(node.value))
+            case ast.Name():
+                found = scope.find(node.id)
+                return self.unbound_name(node.id) if found is None else found
+            case ast.Attribute():
+                return self.attribute(self.value_of(node.value, scope), node.attr, place_of(node))
+            case ast.Call():
+                return self._call(node, scope)
+            case ast.Subscript():
+                return self._subscript(node, scope)
+            case ast.BinOp():
+                return self._operate([node.left, node.right], scope)
+            case ast.UnaryOp(op=ast.Not()):
+                return self._test(node.operand, scope) and HOST
+            case ast.UnaryOp():
+                return self._operate([node.operand], scope)
+            case ast.Compare(ops=ops) if not all(isinstance(op, ast.Is | ast.IsNot) for op in ops):
+                return self._operate([node.left, *node.comparators], scope)
+            case ast.BoolOp():
+                return either(self.value_of(part, scope) for part in node.values)
+            case ast.IfExp():
+                self._test(node.test, scope)
+                return self.value_of(node.body, scope) | self.value_of(node.orelse, scope)
+            case ast.NamedExpr():
+                self.assign(node.target, self.value_of(node.value, scope), scope)
+                return scope.names[node.target.id]
+            case ast.Lambda():
+                return one(Function(node, scope))
+            case ast.Tuple() | ast.List() | ast.Set():
+                items = self._unpacked(node.elts, scope)
+                is_open = any(isinstance(item, ast.Starred) for item in node.elts)
+                return one(Container(either(items), None if is_open else items))
+            case ast.Dict():
+                return one(Container(either(self.value_of(item, scope) for item in node.values)))
+            case ast.Yield(value=ast.expr() as item):
+                scope.returned |= sequence([self.value_of(item, scope)] * 8)
+                return HOST
+        if isinstance(node, _COMPREHENSIONS):
+            inner = Scope(scope)
+            for loop in node.generators:
+                self.assign(loop.target, elements_of(self.value_of(loop.iter, inner)), inner)
+                for condition in loop.ifs:
+                    self._test(condition, inner)
+            element = node.value if isinstance(node, ast.DictComp) else node.elt
+            return one(Container(self.value_of(element, inner)))
+        self._parts(node, scope)
+        return HOST
+
+
+def _item_of(value: Value, index: int, length: int | None = None) -> Value:
+    def item(thing: Container) -> Value:
+        is_known = thing.items is not None and index < len(thing.items)
+        return (
+            thing.items[index]
+            if is_known and thing.items and length in (None, len(thing.items))
+            else thing.anything
+        )
+
+    return either(item(t) if isinstance(t, Container) else elements_of(one(t)) for t in value)

@@ -1,0 +1,78 @@
+"""Lints files: builds `ModelNew`, and then watches its forward."""
+
+import ast
+import importlib.util
+from pathlib import Path
+
+from precast.channel import Message
+from precast.lint.calls import Follower, find_member
+from precast.lint.evaluation import Place
+from precast.lint.values import HOST, TENSOR, Container, Function, Object, Scope, Value, one
+
+_NUMBER_TYPES = {"int", "float", "bool", "str"}
+
+
+def _input(parameter: ast.arg, default: ast.expr | None) -> Value:
+    """A tensor, unless its annotation or its default says otherwise."""
+    names = {n.id for n in ast.walk(parameter) if isinstance(n, ast.Name)} - {"Optional"}
+    is_number = isinstance(default, ast.UnaryOp) or getattr(default, "value", None) is not None
+    if (names and names <= _NUMBER_TYPES) or (is_number and not names):
+        return HOST
+    return one(Container(TENSOR)) if names & {"list", "List", "tuple", "Tuple"} else TENSOR
+
+
+def _inputs_of(forward: ast.arguments) -> tuple[list[Value], dict[str, Value]]:
+    positional = [*forward.posonlyargs, *forward.args]
+    defaults = [None] * (len(positional) - len(forward.defaults)) + forward.defaults
+    given = list(map(_input, positional, defaults))[1:] + [TENSOR] * (8 if forward.vararg else 0)
+    pairs = zip(forward.kwonlyargs, forward.kw_defaults, strict=True)
+    return given, {parameter.arg: _input(parameter, default) for parameter, default in pairs}
+
+
+def _findings_in(source: str) -> dict[Place, str]:
+    tree = ast.parse(source)
+    follower, module = Follower(source), Scope()
+    follower.run(tree.body, module)
+    classes = [t for t in module.names.get("ModelNew", ()) if isinstance(t, Object) and t.is_class]
+    if not classes:
+        return {(1, 0): "there is no class `ModelNew`"}
+    for model in classes:
+        forwards = [t.node for t in find_member(model, "forward") or () if isinstance(t, Function)]
+        if not forwards:
+            return {(1, 0): "`ModelNew` has no `forward`"}
+        forward = _definition_of(forwards[0], tree)
+        at = (forward.lineno, forward.col_offset)
+        follower.is_watching = False
+        instance = follower.call(one(model), [], {"**": HOST}, at)
+        follower.is_watching = True
+        for _ in range(2):  # a call may leave something for the next
+            follower.call(instance, *_inputs_of(forward.args), at)
+    if not follower.has_launch:
+        lack = "`forward` launches no kernel" if follower.has_kernel else "the file has no kernel"
+        follower.findings[at] = lack
+    return follower.findings
+
+
+def _definition_of(
+    found: ast.FunctionDef | ast.Lambda, tree: ast.Module
+) -> ast.FunctionDef | ast.Lambda:
+    """A decorator of the file's own may have put a wrapper in its place."""
+    models = (n for n in ast.walk(tree) if isinstance(n, ast.ClassDef) and n.name == "ModelNew")
+    written = [n for model in models for n in model.body if isinstance(n, ast.FunctionDef)]
+    return next((node for node in reversed(written) if node.name == "forward"), found)
+
+
+def lint_file(path: str) -> list[Message]:
+    try:
+        findings = _findings_in(importlib.util.decode_source(Path(path).read_bytes()))
+    except SyntaxError as error:
+        at = (error.lineno or 0, max((error.offset or 1) - 1, 0))
+        if error.lineno is None:
+            return [{"file": path, "message": f"{path} cannot be read: {error.msg}"}]
+        findings = {at: f"it does not parse: {error.msg}"}
+    except (OSError, ValueError, RecursionError, MemoryError) as error:
+        return [{"file": path, "message": f"{path} cannot be read: {error}"}]
+    return [
+        {"file": path, "line": line, "column": column, "message": message}
+        for (line, column), message in sorted(findings.items())
+    ]
