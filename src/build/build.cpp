@@ -77,12 +77,29 @@ class Builder {
                   {"toolchain", options_.is_sources_only ? Json() : toolchain_.identity()}});
   }
 
+  // Remembered while its programs stay as they were, so that a build from the cache starts none.
+  Json describe_compiler() {
+    const std::string key = cache::make_key("compiler", toolchain_.identity());
+    const auto signatures_of = [](const Strings& programs) {
+      return Json(map_to_strings(programs, cache::stat_signature));
+    };
+    const std::optional<Json> known = session_.store().get_json(key);
+    if (known && known->at("signatures") == signatures_of(known->at("programs"))) return *known;
+    const Strings programs = toolchain_.inner_programs();
+    Json described{{"version", toolchain_.preflight().version},
+                   {"programs", programs},
+                   {"signatures", signatures_of(programs)}};
+    session_.store().put(key, to_text(described));
+    return described;
+  }
+
   Record rebuild(const std::string& key) {
     Json ran = configuration_;
     Strings inputs;
     if (!options_.is_sources_only) {
-      ran["compiler_version"] = toolchain_.preflight().version;
-      inputs = toolchain_.inner_programs();
+      compiler_ = describe_compiler();
+      ran["compiler_version"] = compiler_.at("version");
+      inputs = compiler_.at("programs").get<Strings>();
     }
     Record record{key};
     LibrarySources sources =
@@ -92,7 +109,7 @@ class Builder {
     emit::FileSet files = sources.files;
     if (!options_.is_sources_only) {
       const std::string header = emit::header_path(sources.name);
-      files = compile(sources, inputs);
+      files = compile(sources);
       files[header] = sources.files.at(header);
     }
     for (const std::string& path : inputs) record.inputs[path] = session_.fingerprints().of(path);
@@ -124,7 +141,7 @@ class Builder {
     return {library.name, emit::emit_sources(library, runtime)};
   }
 
-  emit::FileSet compile(const LibrarySources& sources, const Strings& inner_programs) {
+  emit::FileSet compile(const LibrarySources& sources) {
     console_.show_progress(0, 1, fmt::format("compiling lib{}", sources.name));
     // A debugger and gcov need the source and the notes to stay where they were compiled.
     const Tools& tools = toolchain_.tools();
@@ -133,8 +150,8 @@ class Builder {
       return toolchain_.compile(sources, records_.work_folder());
     }
 
-    Json ingredients{{"toolchain", {toolchain_.identity(), toolchain_.preflight().version}},
-                     {"programs", map_to_strings(inner_programs, cache::stat_signature)},
+    Json ingredients{{"toolchain", toolchain_.identity()},
+                     {"compiler", compiler_},
                      {"definitions", sources.definitions},
                      {"tool", cache::stat_signature(tool_path())}};
     for (const auto& [path, bytes] : sources.files) ingredients["sources"][path] = sha256(bytes);
@@ -181,6 +198,7 @@ class Builder {
   Toolchain toolchain_;
   fs::path out_;
   Json configuration_;
+  Json compiler_;
   Records records_;
   std::optional<lock::Lock> lock_;
 };

@@ -41,8 +41,10 @@ def repository(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def wheel(repository, tmp_path_factory):
+    """Installing from a git URL is this, and then installing the wheel. One build tests both."""
     folder = tmp_path_factory.mktemp("wheel")
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", UNOPTIMISED, "-w", folder, repository)
+    url = f"git+file://{repository}"
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", UNOPTIMISED, "-w", folder, url)
     (found,) = folder.glob("precast-*-py3-none-*.whl")
     return found
 
@@ -74,31 +76,22 @@ def app(tmp_path, prefix):
     return CMakeProject(tmp_path / "my app", tmp_path / "cache", prefix)
 
 
-def use_the_starter(project):
-    project.run("precast", "init")
-    project.run("precast", "build")
-    assert sorted(project.outputs()) == ["include/ops.h", "lib/libops.a", "lib/libops.so"]
-    project.configure("-G", "Ninja")
-    project.make()
+def test_the_starter_from_a_wheel(app, wheel):
+    app.run("precast", "init")
+    app.run("precast", "build")
+    assert sorted(app.outputs()) == ["include/ops.h", "lib/libops.a", "lib/libops.so"]
+    app.configure("-G", "Ninja")
+    app.make()
     # The fake driver launches, but computes nothing.
-    result = project.run("out/main", status=1, env={"PRECAST_LOG": 2})
+    result = app.run("out/main", status=1, env={"PRECAST_LOG": 2})
     assert "alpha=2.5, n=5000): variant default/general for sm_90a" in result.stderr
 
-
-def test_from_a_wheel(app, wheel):
-    use_the_starter(app)
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
         metadata = archive.read(next(name for name in names if name.endswith("METADATA"))).decode()
     assert any(name.endswith("licenses/LICENSE") for name in names)
     for extra in ("triton", "torch", "tilelang"):
         assert f"Provides-Extra: {extra}" in metadata
-
-
-def test_from_a_git_url(repository, tmp_path):
-    prefix = new_environment(tmp_path / "environment")
-    run(prefix / "bin/pip", "install", "--no-deps", UNOPTIMISED, f"git+file://{repository}")
-    use_the_starter(CMakeProject(tmp_path / "app", tmp_path / "cache", prefix))
 
 
 def write_lists(app, lines, languages="CXX"):
