@@ -72,6 +72,7 @@ WRAPPER = """
 
 PURE = [
     solution("return launch(x)"),
+    solution("h, w = nn.modules.utils._pair(3)\nreturn launch(x, h * w)"),
     solution("y = x.new_zeros(x.shape)\nkernel[1, 1](x, y, 4)\nreturn y"),
     solution("m, n = x.shape\nreturn launch(x.view(m * n // 2, 2).contiguous())"),
     solution("return launch(x.transpose(0, 1)[:, None, 1:].T).reshape(*x.shape[:-1], -1)"),

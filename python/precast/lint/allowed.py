@@ -12,6 +12,7 @@ METADATA = _words("""
     finfo iinfo Size broadcast_shapes promote_types result_type no_grad inference_mode
     set_grad_enabled
 """)
+HOST_PREFIXES = ("torch.cuda.", "torch.device", "torch.nn.modules.utils.")
 _ALLOCATIONS = _words("""
     empty zeros ones full empty_like zeros_like ones_like full_like empty_strided new_empty
     new_zeros new_ones new_full new_empty_strided zero_ fill_ tensor

@@ -231,9 +231,7 @@ class Follower(Evaluator):
 
     def _torch(self, name: str, leaf: str, given: list[Value], at: Place) -> Value:
         is_plain = name in (f"torch.{leaf}", f"torch.Tensor.{leaf}")
-        if (is_plain and leaf in allowed.METADATA) or name.startswith(
-            ("torch.cuda.", "torch.device")
-        ):
+        if (is_plain and leaf in allowed.METADATA) or name.startswith(allowed.HOST_PREFIXES):
             return HOST
         if (is_plain and leaf in allowed.WITHOUT_ARITHMETIC) or leaf == "Parameter":
             return TENSOR
