@@ -95,6 +95,25 @@ def test_from_a_c_program_under_the_sanitizer():
     assert "0 wrong values" in said
 
 
+def test_attention_and_two_kernels_from_a_c_program(tmp_path):
+    def from_c(entry, sizes, tensors):
+        paths = [tmp_path / str(index) for index in range(len(tensors))]
+        for path, tensor in zip(paths, tensors, strict=True):
+            tensor.cpu().numpy().tofile(path)
+        program = PREBUILT / "bin/call_mixed"
+        run("compute-sanitizer", "--error-exitcode=9", program, entry, *sizes, *paths)
+        result = torch.frombuffer(bytearray(paths[-1].read_bytes()), dtype=tensors[-1].dtype)
+        return result.view(tensors[-1].shape).cuda()
+
+    inputs = [randn(3, 333, 64, dtype=FP16) for _ in range(3)]
+    out = from_c("attention", (3, 333), [*inputs, poisoned(3, 333, 64, dtype=FP16)])
+    attend = torch.nn.functional.scaled_dot_product_attention
+    assert_near(out, attend(*(tensor.double() for tensor in inputs), is_causal=True), 1e-3)
+    x = randn(77, 1000) + 3
+    y = from_c("center", (77, 0), [x, poisoned(77), poisoned(77, 1000)])
+    assert_near(y, x - x.mean(1, keepdim=True), 1e-6)
+
+
 def test_reordered_and_dropped_parameters(languages):
     z, a = randn(77, 3), poisoned(77)
     languages.run("strided", z[:, 1], 99, 0.5, 5 << 32, a, 77, 3)
