@@ -24,7 +24,7 @@ packages:
 	@touch $@
 
 .venv/ready-for-tests: requirements-test.txt .venv/ready
-	.venv/bin/pip install -q -r $<
+	.venv/bin/pip install -q --no-compile -r $<
 	@touch $@
 
 .venv-triton-newest/ready: VERSION = $(NEWEST_TRITON)

@@ -1,12 +1,20 @@
-# Each folder is one unity batch: nearly all of a file's compile time is its third-party headers.
+# Nearly all of a file's compile time is its third-party headers, so files are compiled in batches.
+option(PRECAST_BATCH_BY_FOLDER "Slower to build whole, and faster after a small change" OFF)
+function(add_batch target name)
+  foreach(folder IN LISTS ARGN)
+    file(GLOB sources CONFIGURE_DEPENDS "${folder}/*.cpp")
+    target_sources(${target} PRIVATE ${sources})
+    if(PRECAST_BATCH_BY_FOLDER)
+      string(MAKE_C_IDENTIFIER ${folder} name)
+    endif()
+    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${name})
+  endforeach()
+endfunction()
+
 add_library(precast_core STATIC)
-# A subfolder that is listed has a batch of its own.
-foreach(folder base expr program manifest binary cache worker frontend frontend/function emit toolchain lock build compat)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${folder}/*.cpp")
-  target_sources(precast_core PRIVATE ${sources})
-  string(MAKE_C_IDENTIFIER ${folder} group)
-  set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
-endforeach()
+add_batch(precast_core foundation base expr program manifest binary cache worker emit toolchain lock)
+add_batch(precast_core pipeline frontend frontend/triton frontend/tilelang frontend/cuda frontend/function
+  testing build compat)
 target_include_directories(precast_core PUBLIC . "${PROJECT_SOURCE_DIR}")
 target_include_directories(precast_core SYSTEM PRIVATE "${TOMLPLUSPLUS_INCLUDE_DIR}")
 target_compile_definitions(precast_core PRIVATE PRECAST_VERSION="${PROJECT_VERSION}")
@@ -15,12 +23,24 @@ target_link_libraries(precast_core
   PUBLIC fmt::fmt-header-only nlohmann_json::nlohmann_json
   PRIVATE OpenSSL::Crypto precast_warnings)
 
-file(GLOB sources CONFIGURE_DEPENDS "cli/*.cpp")
-add_executable(precast ${sources})
-set_source_files_properties(${sources} PROPERTIES UNITY_GROUP cli)
+add_executable(precast)
+add_batch(precast cli cli)
 target_link_libraries(precast PRIVATE precast_core CLI11::CLI11 precast_warnings)
 target_link_options(precast PRIVATE -static-libstdc++ -static-libgcc)
 set_target_properties(precast PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
 set_target_properties(precast_core precast PROPERTIES
   UNITY_BUILD ON UNITY_BUILD_MODE GROUP POSITION_INDEPENDENT_CODE ON)
+
+# Each has the name of the driver that it stands in for, so that a library opens it in that one's place.
+foreach(driver cuda:libcuda.so.1 hip:libamdhip64.so)
+  string(REPLACE ":" ";" driver ${driver})
+  list(POP_FRONT driver vendor file)
+  add_library(stand_in_${vendor} SHARED stand_in/${vendor}.cpp)
+  target_include_directories(stand_in_${vendor} PRIVATE "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(stand_in_${vendor} PRIVATE precast_warnings)
+  target_link_options(stand_in_${vendor} PRIVATE LINKER:--as-needed LINKER:-Bsymbolic)
+  set_target_properties(stand_in_${vendor} PROPERTIES PREFIX "" SUFFIX "" OUTPUT_NAME ${file}
+    LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/share/precast/stand-in")
+  add_dependencies(precast stand_in_${vendor})
+endforeach()

@@ -50,22 +50,49 @@ def _load_tilelang() -> None:
         importlib.import_module("precast.frontends.tilelang.capture").install()
 
 
+def _load_testing() -> None:
+    """Without Triton, which a GPU needs only if the reference does."""
+    loaded_packages.update(HEAVY_PACKAGES)  # code that wants TileLang imports it as it is
+    importlib.import_module("precast.testing.job")
+
+
+def _load_interpreter() -> None:
+    for module in ("interpreter.jit", "testing.driver", "testing.launches", "testing.originals"):
+        importlib.import_module(f"precast.{module}")
+
+
+def _running_steps(request: Message) -> list[Step]:
+    steps = [Step("testing", _load_testing)]
+    if request["job"] != "test.cases" or request["runs_on"] != "cpu":
+        return steps  # a GPU cannot be used on both sides of a fork
+    target = request["target"]
+    steps.append(Step("interpreter", _load_interpreter))
+    steps.append(Step(json.dumps(target), partial(stand_in.install, target)))
+    return steps + (_importing_steps(request["source"]) if "source" in request else [])
+
+
 def steps_for(request: Message) -> list[Step]:
+    if "runs_on" in request:
+        return _running_steps(request)
     if "source" not in request:
         return []
-    source, target = request["source"], request["target"]
+    target = request["target"]
     steps = [Step("triton", _load_triton)]
     if request["needs"]:
         steps.append(Step("torch", _load_torch))
     if "tilelang" in request["needs"]:
         steps.append(Step("tilelang", _load_tilelang))
     steps.append(Step(json.dumps(target), partial(stand_in.install, target)))
+    return steps + _importing_steps(request["source"])
+
+
+def _importing_steps(source: Message) -> list[Step]:
     if "file" in source:
-        return [*steps, Step(source["file"], partial(sources.import_file, source["file"]), True)]
+        return [Step(source["file"], partial(sources.import_file, source["file"]), True)]
     # Each package on the way is a step, so that its other modules need not import it again.
     parts = source["module"].split(".")
     names = [".".join(parts[:count]) for count in range(1, len(parts) + 1)]
-    return steps + [Step(name, partial(sources.import_module, name), True) for name in names]
+    return [Step(name, partial(sources.import_module, name), True) for name in names]
 
 
 def _examine_packages() -> Message:
@@ -106,7 +133,18 @@ def run(request: Message, recorder: Recorder) -> Message:
     if request["job"] == "lint":
         from precast.lint.job import lint_file
 
-        return {"findings": [finding for path in request["files"] for finding in lint_file(path)]}
+        return {"files": [lint_file(path) for path in request["files"]]}
+
+    if request["job"].startswith("test."):
+        from precast.testing import devices, job
+
+        is_query = request["job"] == "test.device"
+        return devices.describe_gpu() if is_query else job.run_cases(request)
+
+    if request["job"] == "verify":
+        from precast.verify.judge import verify
+
+        return verify(request)
 
     if request["job"].startswith("packages."):
         from precast import packages

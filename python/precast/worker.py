@@ -21,9 +21,8 @@ _TOOL_CHANNEL = 3
 
 # Anything else reaches user code only through the manifest, where it is part of the cache key.
 _INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "LD_LIBRARY_PATH", "PYTHONHASHSEED")
+_VISIBLE_GPUS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
 _FIXED = {
-    "CUDA_VISIBLE_DEVICES": "",
-    "HIP_VISIBLE_DEVICES": "",
     "TILELANG_DISABLE_CACHE": "1",
     "OMP_NUM_THREADS": "1",  # threads do not survive a fork
     "OPENBLAS_NUM_THREADS": "1",
@@ -160,7 +159,10 @@ def main() -> None:
     settings = channel.receive()
     if settings is None:
         return
-    inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
+    names = _INHERITED + _VISIBLE_GPUS
+    inherited = {name: os.environ[name] for name in names if name in os.environ}
+    if not settings.get("uses_gpu"):
+        inherited |= dict.fromkeys(_VISIBLE_GPUS, "")
     os.environ.clear()
     os.environ.update({**inherited, **_FIXED, **settings["env"]})
     for name in ("TRITON", "TILELANG"):

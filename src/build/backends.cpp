@@ -195,4 +195,30 @@ void build_backend(const Project& project, const BackendSpec& backend, const Too
   write_file_if_changed(out / "lib" / fs::path(backend.output.value).filename(), *image);
 }
 
+std::optional<std::string> test_backend(const Project& project, const BackendSpec& backend,
+                                        const Toolchain& toolchain, std::string_view device) {
+  constexpr int skipped_status = 77;  // as in Automake and Meson
+  if (!backend.test) return "it has no `test`";
+  const TemporaryFolder out;
+  build_backend(project, backend, toolchain, out.path());
+  Command command{{project.folder / backend.test->value, out.path() / "lib"},
+                  project.folder,
+                  toolchain.environment()};
+  if (backend.tolerance) command.arguments.push_back(fmt::format("{}", *backend.tolerance));
+  command.environment["PRECAST_DEVICE"] = device;
+  const std::optional<CommandResult> result = run_command_within(command, backend.seconds);
+  const Location& place = backend.test->location;
+  if (!result) {
+    throw backend_failure(backend, place,
+                          fmt::format("its test was stopped after {} seconds", backend.seconds),
+                          "raise its `timeout`");
+  }
+  if (result->status == skipped_status) return "its test asked to be skipped";
+  if (result->status == 0) return std::nullopt;
+  throw backend_failure(
+      backend, place, fmt::format("its test failed with status {}", result->status),
+      device == "cpu" ? "if it needs a GPU, have it exit with 77 when PRECAST_DEVICE is `cpu`" : "",
+      last_lines(result->output));
+}
+
 }  // namespace precast::build

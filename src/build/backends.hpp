@@ -17,4 +17,10 @@ void check_for_undeclared_sources(const Project& project);
 void build_backend(const Project& project, const manifest::BackendSpec& backend,
                    const Toolchain& toolchain, const fs::path& out);
 
+// Builds it in a temporary folder, and runs its test. Returns why, if that was skipped. Throws
+// Error.
+std::optional<std::string> test_backend(const Project& project,
+                                        const manifest::BackendSpec& backend,
+                                        const Toolchain& toolchain, std::string_view device);
+
 }  // namespace precast::build

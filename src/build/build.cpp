@@ -49,6 +49,7 @@ class Builder {
       if (!path.starts_with("src/") || path.ends_with(".cpp")) report.files.push_back(path);
     }
     tell_build_system(*record);
+    report.library = std::move(library_);
     return report;
   }
 
@@ -119,8 +120,8 @@ class Builder {
   }
 
   LibrarySources generate(Record& record, Json& ran) {
-    const Library library =
-        options_.has_kernels ? session_.compile_library() : session_.declare_library();
+    const Library& library = library_.emplace(
+        options_.has_kernels ? session_.compile_library() : session_.declare_library());
     const fs::path runtime = resource_folder("runtime");
     if (session_.results().saw_changing_input()) record.key.clear();
     Strings inputs(session_.results().inputs().begin(), session_.results().inputs().end());
@@ -201,6 +202,7 @@ class Builder {
   Json compiler_;
   Records records_;
   std::optional<lock::Lock> lock_;
+  std::optional<Library> library_;
 };
 
 }  // namespace

@@ -26,6 +26,7 @@ struct BuildReport {
   size_t cached = 0;
   bool was_current = false;
   Json configuration{};
+  std::optional<Library> library{};  // if its source was generated
 };
 
 fs::path output_folder(const Project& project, const BuildOptions& options);

@@ -40,7 +40,8 @@ Json Outcomes::json() const {
     list.push_back({{"manifest", outcome.manifest},
                     {"name", outcome.name},
                     {"ok", outcome.problem.empty()},
-                    {"message", first_line(outcome.problem)}});
+                    {"skipped", outcome.is_skipped},
+{"message", outcome.problem.empty() ? outcome.note : first_line(outcome.problem)}});
   }
   return list;
 }
@@ -48,6 +49,7 @@ Json Outcomes::json() const {
 std::string Outcomes::junit(std::string_view command) const {
   std::string cases;
   size_t failures = 0;
+  size_t skips = 0;
   for (const Outcome& outcome : all_) {
     cases += fmt::format(R"(    <testcase classname="{}" name="{}">)", xml_text(outcome.manifest),
                          xml_text(outcome.name));
@@ -56,15 +58,20 @@ std::string Outcomes::junit(std::string_view command) const {
       cases += fmt::format(R"(<failure message="{}">{}</failure>)",
                            xml_text(first_line(outcome.problem)), xml_text(outcome.problem));
     }
+    if (outcome.is_skipped) {
+      ++skips;
+      cases += fmt::format(R"(<skipped message="{}"/>)", xml_text(outcome.note));
+    }
     cases += "</testcase>\n";
   }
+  if (!remark.empty()) cases += fmt::format("    <system-out>{}</system-out>\n", xml_text(remark));
   return fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
 <testsuites>
-  <testsuite name="precast {}" tests="{}" failures="{}">
+  <testsuite name="precast {}" tests="{}" failures="{}" skipped="{}">
 {}  </testsuite>
 </testsuites>
 )",
-                     command, all_.size(), failures, cases);
+                     command, all_.size(), failures, skips, cases);
 }
 
 }  // namespace precast::build

@@ -12,6 +12,8 @@ struct Outcome {
   std::string manifest;
   std::string name;
   std::string problem{};  // empty for a success; the first line says it in short
+  std::string note{};     // on a success, or on why it was skipped
+  bool is_skipped = false;
 };
 
 class Outcomes {
@@ -35,6 +37,9 @@ class Outcomes {
   }
 
   void add(Outcome outcome) { all_.push_back(std::move(outcome)); }
+  void skip(const std::string& manifest, const std::string& name, const std::string& reason) {
+    add({.manifest = manifest, .name = name, .note = reason, .is_skipped = true});
+  }
   [[nodiscard]] const std::vector<Outcome>& all() const { return all_; }
   [[nodiscard]] Json json() const;
   [[nodiscard]] std::string junit(std::string_view command) const;
@@ -42,6 +47,7 @@ class Outcomes {
   static std::string describe(const Error& error);
 
   Diagnostics diagnostics;
+  std::string remark;  // on all of them
 
  private:
   std::vector<Outcome> all_;

@@ -13,14 +13,6 @@ size_t processor_count() {
              : 1;
 }
 
-worker::Settings worker_settings(const Project& project, const SessionOptions& options) {
-  const manifest::PythonSpec& python = project.manifest.python;
-  return {project.folder,
-          {{"path", map_to_strings(python.path, [](const Text& folder) { return folder.value; })},
-           {"env", python.environment}},
-          options.jobs > 0 ? options.jobs : processor_count()};
-}
-
 Diagnostic summary_of(const frontend::Result& result, const Library& library) {
   Strings lines;
   size_t failures = 0;
@@ -39,6 +31,14 @@ Diagnostic summary_of(const frontend::Result& result, const Library& library) {
 }
 
 }  // namespace
+
+worker::Settings worker_settings(const Project& project, const SessionOptions& options) {
+  const manifest::PythonSpec& python = project.manifest.python;
+  return {project.folder,
+          {{"path", map_to_strings(python.path, [](const Text& folder) { return folder.value; })},
+           {"env", python.environment}},
+          options.jobs > 0 ? options.jobs : processor_count()};
+}
 
 Session::Session(const Project& project, const SessionOptions& options, Console& console)
     : project_(project),

@@ -11,6 +11,8 @@ struct SessionOptions {
   bool is_verbose = false;
 };
 
+worker::Settings worker_settings(const Project& project, const SessionOptions& options);
+
 struct FailedEntries : Error {
   FailedEntries(const Error& whole, std::map<std::string, Error> each)
       : Error(whole), errors(std::move(each)) {}

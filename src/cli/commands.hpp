@@ -9,6 +9,8 @@
 #include "build/build.hpp"
 #include "build/discovery.hpp"
 #include "compat/compile.hpp"
+#include "testing/project_test.hpp"
+#include "testing/solution.hpp"
 
 namespace precast::cli {
 
@@ -32,6 +34,8 @@ ExitStatus run_doctor(const Context& context);
 ExitStatus run_build(const Context& context, const build::BuildOptions& options);
 ExitStatus run_check(const Context& context, bool checks_packages);
 ExitStatus run_lint(const Context& context, const Strings& files);
+ExitStatus run_test(const Context& context, const testing::TestOptions& options, bool is_strict);
+ExitStatus run_verify(const Context& context, const testing::VerifyOptions& options);
 void run_vendor(const Context& context, const fs::path& declarations);
 void run_inspect(const Context& context, bool wants_name_only);
 void run_explain(const Context& context, const std::string& symbol, const Strings& assignments);

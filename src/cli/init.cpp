@@ -10,7 +10,7 @@ void run_init(const Context& context, const fs::path& folder) {
   const fs::path destination = (context.directory / folder).lexically_normal();
   std::map<std::string, std::string> files;
   Strings clashes;
-  for (const char* name : {"precast.toml", "kernels.py", "main.c", "CMakeLists.txt"}) {
+  for (const char* name : {"precast.toml", "kernels.py", "cases.py", "main.c", "CMakeLists.txt"}) {
     files[name] = read_file(resource_folder("starter") / name);
     if (fs::exists(fs::symlink_status(destination / name)))
       clashes.push_back(display_path(destination / name));

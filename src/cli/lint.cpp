@@ -12,20 +12,26 @@ ExitStatus run_lint(const Context& context, const Strings& files) {
     if (std::error_code ignored; fs::is_regular_file(file, ignored)) continue;
     throw wrong_input({}, "there is no file " + file, "name the Python files that define ModelNew");
   }
-  const Json findings = worker::ask_interpreter({{"job", "lint"}, {"files", files}}).at("findings");
-  if (context.wants_json) {
-    print_json({{"ok", findings.empty()}, {"findings", findings}});
-  } else {
-    for (const Json& finding : findings) {
+  const Json reports = worker::ask_interpreter({{"job", "lint"}, {"files", files}}).at("files");
+  size_t count = 0;
+  for (const Json& report : reports) {
+    for (Json finding : report.at("findings")) {
+      ++count;
+      if (context.wants_json) continue;
+      finding["file"] = report.at("file");
       context.console->report({finding.at("message"),
-                               finding.contains("line")
+                               finding.at("rule") != "unreadable"
                                    ? frontend::location_in_python(finding, fs::current_path(), {})
                                    : Location{}});
     }
-    context.console->say(fmt::format("{} in {}", count_of(findings.size(), "finding"),
-                                     count_of(files.size(), "file")));
   }
-  return findings.empty() ? ExitStatus::success : ExitStatus::failed;
+  if (context.wants_json) {
+    print_json(reports);
+  } else {
+    context.console->say(
+        fmt::format("{} in {}", count_of(count, "finding"), count_of(files.size(), "file")));
+  }
+  return count == 0 ? ExitStatus::success : ExitStatus::failed;
 }
 
 }  // namespace precast::cli

@@ -22,6 +22,9 @@ struct Arguments {
   compat::CompileOptions compile{};
   std::vector<fs::path> headers{};
   std::string prefix{};
+  testing::TestOptions test{};
+  bool is_strict = false;
+  testing::VerifyOptions verify{};
 };
 
 CLI::App* add_worker_options(CLI::App* command, Context& context) {
@@ -108,10 +111,52 @@ void add_project_commands(CLI::App& app, Arguments& in) {
   explain->add_option("symbol", in.symbol, "An entry point, such as ops_matmul_bf16")->required();
   explain->add_option("values", in.assignments, "Its arguments, such as M=8 bias=NULL");
   explain->callback([&] { run_explain(in.context, in.symbol, in.assignments); });
+}
+
+template <typename Device>
+void add_device_option(CLI::App& command, Device& device, const std::string& summary) {
+  const auto choose = [&device](const std::string& name) {
+    device = name == "cpu" ? testing::DeviceKind::cpu : testing::DeviceKind::gpu;
+  };
+  command.add_option_function<std::string>("--device", choose, summary)
+      ->check(CLI::IsMember({"gpu", "cpu"}));
+}
+
+void add_testing_commands(CLI::App& app, Arguments& in) {
+  CLI::App* test = add_compiling_command(
+      app, "test", "Check numbers, through the built library", in.context);
+  test->add_option("entry_points", in.test.entry_points, "Only these (default: all)");
+  add_device_option(*test, in.test.device, "With cpu, Triton's interpreter runs the kernels");
+  test->add_flag("--locked", in.test.is_locked, "Test the vendored binaries");
+  test->add_flag("--strict", in.is_strict, "Fail if anything is skipped or not reached");
+  test->add_option("--max-blocks", in.test.most_blocks, "The size of the largest case")
+      ->check(CLI::PositiveNumber);
+  test->add_option("--timeout", in.test.seconds, "Seconds for one case")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
+  test->add_option("--toolchain", in.test.toolchain.name, "As for build");
+  add_survey_options(*test, in.context);
+  test->get_option("--all")->excludes("entry_points");
+  test->callback([&] { in.status = run_test(in.context, in.test, in.is_strict); });
 
   CLI::App* lint = app.add_subcommand("lint", "Find PyTorch computation in ModelNew.forward");
   lint->add_option("files", in.files, "Solutions in KernelBench's form")->required();
   lint->callback([&] { in.status = run_lint(in.context, in.files); });
+
+  CLI::App* verify = app.add_subcommand(
+      "verify", "Check that a solution is pure, and equal to its task. This runs both files");
+  verify->add_option("task", in.verify.task, "The file with Model")->required();
+  verify->add_option("solution", in.verify.solution, "The file with ModelNew")->required();
+  add_device_option(*verify, in.verify.device, "The default is the GPU, if there is one");
+  verify->add_option("--timeout", in.verify.seconds, "Seconds for the solution")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
+  verify->add_option("--memory", in.verify.gibibytes, "GiB of host memory for the solution")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
+  verify->add_option("--tolerance", in.verify.tolerance, "In place of the dtype's own")
+      ->check(CLI::NonNegativeNumber);
+  verify->callback([&] { in.status = run_verify(in.context, in.verify); });
 }
 
 void add_triton_commands(CLI::App& app, Arguments& in) {
@@ -157,6 +202,7 @@ void parse_and_run(const Strings& words, Arguments& in) {
   app.fallthrough();
   app.require_subcommand(0, 1);
   add_project_commands(app, in);
+  add_testing_commands(app, in);
   add_triton_commands(app, in);
   try {
     app.parse(prepare(words));

@@ -53,14 +53,17 @@ ExitStatus conclude(const Context& context, std::string_view command,
     data.update(problems.has_failed() ? error_json({problems.status(), problems.all()})
                                       : Json{{"ok", true}});
     data["results"] = results;
+    if (!outcomes.remark.empty()) data["remark"] = outcomes.remark;
     print_json(data);
   } else if (shows_table) {
     std::vector<Strings> rows;
     for (const Json& result : results) {
-      rows.push_back({result.at("ok") ? "ok" : "FAILED", result.at("manifest"), result.at("name"),
+      const char* verdict = result.at("ok") ? "ok" : "FAILED";
+      rows.push_back({result.at("skipped") ? "skipped" : verdict, result.at("manifest"), result.at("name"),
                       result.at("message")});
     }
     print_table(rows, 0);
+    if (!outcomes.remark.empty()) print_line(outcomes.remark);
   }
   return problems.status();
 }

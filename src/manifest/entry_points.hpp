@@ -21,6 +21,12 @@ struct EntryPoint {
   [[nodiscard]] const Text& table_name() const {
     return kernel != nullptr ? kernel->name : function->name;
   }
+  [[nodiscard]] const std::vector<Example>& examples() const {
+    return kernel != nullptr ? kernel->examples : function->examples;
+  }
+  [[nodiscard]] const TestSpec& test() const {
+    return kernel != nullptr ? kernel->test : function->test;
+  }
 };
 
 // One for each kernel or function, and choice of its types. Throws Error.

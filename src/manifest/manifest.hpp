@@ -112,6 +112,17 @@ struct Axis {
 
 using TypeTable = Table<std::vector<const DataType*>>;
 
+struct Example {
+  Location location;
+  Table<expr::Value> values;
+};
+
+struct TestSpec {
+  std::optional<Reference> inputs{};
+  std::optional<Reference> reference{};
+  std::optional<double> tolerance{};
+};
+
 struct KernelSpec {
   Text name;
   std::vector<ParameterSpec> signature{};
@@ -123,6 +134,8 @@ struct KernelSpec {
   bool declares_variants = false;
   bool infers_signature = false;  // from a TileLang program, so `signature` is empty until then
   std::vector<Recipe> recipes{};  // never empty
+  std::vector<Example> examples{};
+  TestSpec test{};
 };
 
 // An entry of `dims`. Both ends are included.
@@ -130,11 +143,6 @@ struct Extent {
   int64_t low;
   int64_t high;
   std::vector<int64_t> values{};  // sorted; empty for all that lie between
-};
-
-struct Example {
-  Location location;
-  Table<expr::Value> values;
 };
 
 struct Replacement {
@@ -158,6 +166,7 @@ struct FunctionSpec {
   std::optional<Targets> targets{};
   std::optional<expr::Syntax> requirement{};
   size_t most_variants = 256;
+  TestSpec test{};
 
   // Those that are C parameters, in order.
   [[nodiscard]] std::vector<const ArgumentSpec*> c_arguments() const;

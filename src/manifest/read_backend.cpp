@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <cmath>
-
 #include "expr/print.hpp"
+#include "manifest/read_values.hpp"
 
 namespace precast::manifest {
 namespace {
@@ -20,17 +19,6 @@ Named<int> read_capability(const Node& node) {
                       "write, for example, min_capability = 80");
   }
   return {{written, node.location}, std::stoi(digits)};
-}
-
-double read_positive(const Node& node) {
-  if (node.kind != Node::Kind::value || node.is_string()) throw node.must_be("a number");
-  const double value =
-      std::get<double>(Expr::make(expr::Op::to_float, {Expr::literal(node.value)}).value());
-  if (value < 0 || !std::isfinite(value)) {
-    throw wrong_input(node.location,
-                      fmt::format("`{}` must be finite, and not negative", node.key.value));
-  }
-  return value;
 }
 
 }  // namespace
@@ -66,10 +54,10 @@ BackendSpec read_backend(const Node& table) {
   } else if (table.find("abi_symbol") != nullptr) {
     (void)table.require("abi_version", "abi_version = 1");
   }
-  if (const Node* timeout = table.find("timeout")) backend.seconds = read_positive(*timeout);
+  if (const Node* timeout = table.find("timeout")) backend.seconds = read_amount(*timeout);
   if (const Node* test = table.find("test")) backend.test = test->text();
   if (const Node* tolerance = table.find("tolerance"))
-    backend.tolerance = read_positive(*tolerance);
+    backend.tolerance = read_amount(*tolerance);
   if (const Node* status = table.find("status")) {
     backend.status = status->text();
     const Strings known{"experimental", "validated"};

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "manifest/read_tests.hpp"
 #include "manifest/read_values.hpp"
 
 namespace precast::manifest {
@@ -92,23 +93,13 @@ void read_replacements(const Node& table, FunctionSpec& function) {
   }
 }
 
-void read_examples(const Node& list, FunctionSpec& function) {
-  for (const Node& table : list.items()) {
-    Example& example = function.examples.emplace_back(Example{table.location, {}});
-    for (const Node& entry : table.entries()) {
-      if (entry.kind != Node::Kind::value || entry.is_string()) throw entry.must_be("a number");
-      example.values.push_back({entry.key, entry.value});
-    }
-  }
-}
-
 }  // namespace
 
 FunctionSpec read_function(const Node& table) {
   check_name(table.key, "a function");
-  table.allow_only({"python", "signature", "returns", "dims", "examples", "constants", "none",
+  table.allow_only(concatenate({{"python", "signature", "returns", "dims", "constants", "none",
                     "init", "weights", "replace", "configs", "types", "requires", "targets",
-                    "max_variants", "inputs", "reference"});
+                    "max_variants"}, test_keys()}));
   FunctionSpec function{
       .name = table.key,
       .source = read_reference(table.require("python", R"(python = "layers.py:name")")),
@@ -131,7 +122,8 @@ FunctionSpec read_function(const Node& table) {
     for (const Node& entry : configs->entries())
       function.configs.push_back({entry.key, read_constants(&entry)});
   }
-  if (const Node* examples = table.find("examples")) read_examples(*examples, function);
+  function.examples = read_examples(table);
+  function.test = read_test_keys(table);
   if (const Node* replace = table.find("replace")) read_replacements(*replace, function);
   if (const Node* types = table.find("types")) function.types = read_types(*types);
   if (const Node* targets = table.find("targets"))

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "manifest/read_cuda.hpp"
+#include "manifest/read_tests.hpp"
 #include "manifest/read_values.hpp"
 
 namespace precast::manifest {
@@ -219,10 +220,8 @@ void read_variant(const Node& table, const Recipe& inherited, KernelSpec& kernel
 
 KernelSpec read_kernel(const Node& table) {
   check_name(table.key, "a kernel");
-  // `examples`, `inputs` and `reference` describe tests, and do not affect a build.
-  table.allow_only(with_recipe_keys({"signature", "host", "types", "specialize", "requires",
-                                     "variant", "examples", "inputs", "reference"}));
-  KernelSpec kernel{.name = table.key};
+  table.allow_only(with_recipe_keys(concatenate({{"signature", "host", "types", "specialize", "requires", "variant"}, test_keys()})));
+  KernelSpec kernel{.name = table.key, .examples = read_examples(table), .test = read_test_keys(table)};
   if (const Node* signature = table.find("signature"))
     kernel.signature = parse_signature(signature->text());
   if (const Node* host = table.find("host")) kernel.host = parse_signature(host->text());

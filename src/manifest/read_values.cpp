@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
 #include <set>
 
 namespace precast::manifest {
@@ -86,6 +87,17 @@ Axis read_rows(const Node& rows) {
 }
 
 }  // namespace
+
+double read_amount(const Node& node) {
+  if (node.kind != Node::Kind::value || node.is_string()) throw node.must_be("a number");
+  const double value =
+      std::get<double>(Expr::make(expr::Op::to_float, {Expr::literal(node.value)}).value());
+  if (value < 0 || !std::isfinite(value)) {
+    throw wrong_input(node.location,
+                      fmt::format("`{}` must be finite, and not negative", node.key.value));
+  }
+  return value;
+}
 
 Reference read_reference(const Node& node) {
   const Text text = node.text();

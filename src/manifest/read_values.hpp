@@ -6,6 +6,8 @@
 
 namespace precast::manifest {
 
+// A finite number that is not negative.
+double read_amount(const Node& node);
 Reference read_reference(const Node& node);
 Constant read_constant(const Node& node);
 // A string holds an expression; a number or a boolean stands for itself.

@@ -54,6 +54,7 @@ struct Kernel {
   bool is_cooperative = false;
   bool is_dependent_launch = false;
   Strings generators{};  // such as "triton 3.6.0"
+  std::string recipe{};  // JSON, from which a worker can interpret it; empty if none can
 };
 
 // A number, a pointer, or None for a null pointer.

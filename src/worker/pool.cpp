@@ -153,12 +153,20 @@ void Pool::run(const std::vector<const Json*>& requests, const Receiver& receive
   }
 }
 
-Json ask_interpreter(const Json& request) {
+Json Pool::ask(const Json& request) {
   Json answer;
-  Pool({fs::current_path(), {{"path", Json::array()}, {"env", Json::object()}}})
-      .run({&request}, [&](size_t /*index*/, Json reply, const std::string& /*output*/) {
-        answer = std::move(reply);
-      });
+  run({&request}, [&](size_t /*index*/, Json reply, const std::string& /*output*/) {
+    answer = std::move(reply);
+  });
+  return answer;
+}
+
+Settings plain_settings() {
+  return {fs::current_path(), {{"path", Json::array()}, {"env", Json::object()}}};
+}
+
+Json ask_interpreter(const Json& request) {
+  Json answer = Pool(plain_settings()).ask(request);
   if (answer.contains("error")) throw machine_lacks(answer["error"].at("message"));
   return answer;
 }

@@ -32,6 +32,7 @@ class Pool {
 
   // A job that crashes gives a reply that says so. Throws Error only if Python cannot start.
   void run(const std::vector<const Json*>& requests, const Receiver& receive);
+  Json ask(const Json& request);
 
  private:
   class Worker;
@@ -43,6 +44,9 @@ class Pool {
   std::optional<TemporaryFolder> scratch_;
   std::vector<std::unique_ptr<Worker>> workers_;  // after `scratch_`, so that they die first
 };
+
+// For one worker in the working folder, with no project.
+Settings plain_settings();
 
 // Runs one job that needs no project, past the cache. Throws Error if it fails.
 Json ask_interpreter(const Json& request);

@@ -131,9 +131,9 @@ class Follower(Evaluator):
             self.has_launch |= self.is_watching
             return TENSOR
         if callee is Plain.MODULE or isinstance(callee, Container):
-            return self.report(at, "calling an nn.Module computes with PyTorch")
+            return self.report(at, "module", "calling an nn.Module computes with PyTorch")
         if has_tensor and callee is Plain.HOST:
-            return self.report(at, "a tensor is given to something that cannot be followed")
+            return self.report(at, "hidden", "a tensor is given to something that cannot be followed")
         return NOTHING if isinstance(callee, Literal) else HOST
 
     def _enter(self, function: Function, given: list[Value], named: dict[str, Value]) -> Value:
@@ -174,7 +174,7 @@ class Follower(Evaluator):
         if owner is Plain.TENSOR:
             if name in allowed.WITHOUT_ARITHMETIC:
                 return TENSOR
-            return self.report(at, f"`.{name}()` computes with PyTorch, or reads a tensor's data")
+            return self.report(at, "torch", f"`.{name}()` computes with PyTorch, or reads a tensor's data")
         if name in allowed.MODULE_METHODS:
             return one(owner)
         if isinstance(owner, Container):
@@ -193,7 +193,7 @@ class Follower(Evaluator):
         ):
             self._set_member(one(owner), given)
         elif has_tensor and name != "save_for_backward":
-            return self.report(at, f"`.{name}()` of a module computes with PyTorch")
+            return self.report(at, "module", f"`.{name}()` of a module computes with PyTorch")
         return HOST
 
     @staticmethod
@@ -205,7 +205,7 @@ class Follower(Evaluator):
     def _imported(self, name: str, given: list[Value], has_tensor: bool, at: Place) -> Value:
         package, leaf = name.partition(".")[0], name.rpartition(".")[2]
         if name in allowed.HIDDEN_CODE:
-            return self.report(at, f"`{leaf}` hides what is run")
+            return self.report(at, "hidden", f"`{leaf}` hides what is run")
         if _makes_kernels(name):
             self.has_kernel = True
             if package == "triton":
@@ -226,7 +226,7 @@ class Follower(Evaluator):
         if package in ("triton", "copy", "typing"):
             return given[-1] if _has_kernel(given) or (given and package != "triton") else HOST
         if has_tensor:
-            return self.report(at, f"`{name}` is given a tensor, and cannot be followed")
+            return self.report(at, "hidden", f"`{name}` is given a tensor, and cannot be followed")
         return HOST
 
     def _torch(self, name: str, leaf: str, given: list[Value], at: Place) -> Value:
@@ -245,14 +245,14 @@ class Follower(Evaluator):
             return given[0]
         if name.startswith("torch.utils.cpp_extension."):
             return HOST
-        return self.report(at, f"`{name}` computes with PyTorch")
+        return self.report(at, "torch", f"`{name}` computes with PyTorch")
 
     def _builtin(self, name: str, given: list[Value], has_tensor: bool, at: Place) -> Value:
         first = given[0] if given else NOTHING
         if name == "getattr" and len(given) > 1:
             names = literals_in(given[1])
             if names is None and first != HOST:
-                return self.report(at, "`getattr` with a computed name hides what is run")
+                return self.report(at, "hidden", "`getattr` with a computed name hides what is run")
             return either([*(self.attribute(first, str(n), at) for n in names or []), *given[2:]])
         if name == "setattr":
             self._set_member(first, given[1:])
@@ -267,7 +267,7 @@ class Follower(Evaluator):
         if name == "next":
             return elements_of(first)
         if has_tensor and name not in allowed.HARMLESS_BUILTINS:
-            return self.report(at, f"`{name}` of a tensor computes with PyTorch, or reads its data")
+            return self.report(at, "torch", f"`{name}` of a tensor computes with PyTorch, or reads its data")
         return HOST
 
 

@@ -38,7 +38,7 @@ def place_of(node: ast.expr) -> Place:
 class Evaluator(ABC):
     def __init__(self, source: str) -> None:
         self._lines = source.encode().splitlines()
-        self.findings: dict[Place, str] = {}
+        self.findings: dict[Place, tuple[str, str]] = {}
         self.is_watching = False  # what runs before the forward is free
         self.starred: list[str] = []
 
@@ -56,9 +56,9 @@ class Evaluator(ABC):
     @abstractmethod
     def decorate(self, decorator: Value, subject: Value, at: Place) -> Value: ...
 
-    def report(self, at: Place, message: str) -> Value:
+    def report(self, at: Place, rule: str, message: str) -> Value:
         if self.is_watching:
-            self.findings.setdefault(at, message)
+            self.findings.setdefault(at, (rule, message))
         return TENSOR
 
     def run(self, statements: list[ast.stmt], scope: Scope) -> None:
@@ -167,7 +167,7 @@ class Evaluator(ABC):
             and len(self.findings) == count
             and isinstance(node, ast.Name | ast.Subscript)
         ):
-            self.report(place_of(node), "a branch reads a tensor's data on the host")
+            self.report(place_of(node), "host-read", "a branch reads a tensor's data on the host")
         return value
 
     def _operator_after(self, node: ast.expr) -> Place:
@@ -184,7 +184,7 @@ class Evaluator(ABC):
         values = either(self.value_of(operand, scope) for operand in operands)
         if Plain.TENSOR in values:
             at = self._operator_after(operands[0]) if len(operands) > 1 else place_of(operands[0])
-            return self.report(at, "an operator on a tensor computes with PyTorch")
+            return self.report(at, "operator", "an operator on a tensor computes with PyTorch")
         joined = [thing.anything for thing in values if isinstance(thing, Container)]
         return one(Container(either(joined))) if joined else HOST
 
@@ -196,7 +196,7 @@ class Evaluator(ABC):
             )
             return one(Plain.LAUNCHER)
         if Plain.TENSOR in owner and holds_tensor(index):
-            return self.report(place_of(node), "indexing by a tensor computes with PyTorch")
+            return self.report(place_of(node), "operator", "indexing by a tensor computes with PyTorch")
         if isinstance(node.slice, ast.Slice):
             return frozenset(
                 Container(t.anything) if isinstance(t, Container) else t for t in owner

@@ -29,17 +29,17 @@ def _inputs_of(forward: ast.arguments) -> tuple[list[Value], dict[str, Value]]:
     return given, {parameter.arg: _input(parameter, default) for parameter, default in pairs}
 
 
-def _findings_in(source: str) -> dict[Place, str]:
+def _findings_in(source: str) -> dict[Place, tuple[str, str]]:
     tree = ast.parse(source)
     follower, module = Follower(source), Scope()
     follower.run(tree.body, module)
     classes = [t for t in module.names.get("ModelNew", ()) if isinstance(t, Object) and t.is_class]
     if not classes:
-        return {(1, 0): "there is no class `ModelNew`"}
+        return {(1, 0): ("model", "there is no class `ModelNew`")}
     for model in classes:
         forwards = [t.node for t in find_member(model, "forward") or () if isinstance(t, Function)]
         if not forwards:
-            return {(1, 0): "`ModelNew` has no `forward`"}
+            return {(1, 0): ("model", "`ModelNew` has no `forward`")}
         forward = _definition_of(forwards[0], tree)
         at = (forward.lineno, forward.col_offset)
         follower.is_watching = False
@@ -49,7 +49,7 @@ def _findings_in(source: str) -> dict[Place, str]:
             follower.call(instance, *_inputs_of(forward.args), at)
     if not follower.has_launch:
         lack = "`forward` launches no kernel" if follower.has_kernel else "the file has no kernel"
-        follower.findings[at] = lack
+        follower.findings[at] = ("no-launch", lack)
     return follower.findings
 
 
@@ -62,17 +62,22 @@ def _definition_of(
     return next((node for node in reversed(written) if node.name == "forward"), found)
 
 
-def lint_file(path: str) -> list[Message]:
+def _listed_findings(path: str) -> list[Message]:
     try:
         findings = _findings_in(importlib.util.decode_source(Path(path).read_bytes()))
     except SyntaxError as error:
-        at = (error.lineno or 0, max((error.offset or 1) - 1, 0))
         if error.lineno is None:
-            return [{"file": path, "message": f"{path} cannot be read: {error.msg}"}]
-        findings = {at: f"it does not parse: {error.msg}"}
+            return [{"rule": "unreadable", "message": f"{path} cannot be read: {error.msg}"}]
+        at = (error.lineno, max((error.offset or 1) - 1, 0))
+        findings = {at: ("syntax", f"it does not parse: {error.msg}")}
     except (OSError, ValueError, RecursionError, MemoryError) as error:
-        return [{"file": path, "message": f"{path} cannot be read: {error}"}]
+        return [{"rule": "unreadable", "message": f"{path} cannot be read: {error}"}]
     return [
-        {"file": path, "line": line, "column": column, "message": message}
-        for (line, column), message in sorted(findings.items())
+        {"line": line, "column": column, "rule": rule, "message": message}
+        for (line, column), (rule, message) in sorted(findings.items())
     ]
+
+
+def lint_file(path: str) -> Message:
+    findings = _listed_findings(path)
+    return {"file": path, "ok": not findings, "findings": findings}

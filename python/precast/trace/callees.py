@@ -11,7 +11,6 @@ from precast import sources
 from precast.channel import Message
 from precast.failures import Failure, wrong_declaration
 from precast.trace import interception, modules
-from precast.trace.declared import Declarations
 
 _Parameter = inspect.Parameter
 
@@ -21,7 +20,7 @@ def _is_subclass(found: Any, base: Any) -> bool:
 
 
 class Callee:
-    def __init__(self, request: Message, declarations: Declarations) -> None:
+    def __init__(self, request: Message, weight_for: Callable[[Message], Any]) -> None:
         source = request["source"]
         try:
             found = sources.resolve(source)
@@ -39,7 +38,7 @@ class Callee:
         if _is_subclass(found, torch.autograd.Function):
             holder = found
         if _is_subclass(holder, torch.nn.Module):
-            module = modules.construct(holder, request, declarations)
+            module = modules.construct(holder, request, weight_for)
             signed = getattr(module, method)
             self._call = module if method == "forward" else signed
         elif request["init"] or request["weights"]:

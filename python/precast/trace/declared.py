@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from precast.channel import Message
+from precast.dtypes import torch_name
 from precast.frontends.triton import constants
 from precast.trace import layouts, numbers, recording
 from precast.trace.tensors import Storage, Tensor
@@ -20,7 +21,7 @@ _FUNCTIONS: dict[str, Any] = {
 
 
 def torch_dtype(name: str) -> Any:
-    dtype = getattr(torch, constants.torch_name(name), None)
+    dtype = getattr(torch, torch_name(name), None)
     if dtype is None:
         recording.refuse(f"PyTorch has no dtype for {name}")
     return dtype

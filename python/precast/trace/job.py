@@ -20,7 +20,7 @@ _REJECTIONS = (AssertionError, ValueError, RuntimeError, ArithmeticError, Lookup
 
 def _run(request: Message, launches: LaunchRecorder, replacements: list[Replacement]) -> None:
     declarations = Declarations(request["variables"])
-    callee = Callee(request, declarations)
+    callee = Callee(request, declarations.argument)
     inputs = {spec["name"]: declarations.argument(spec) for spec in request["arguments"]}
     call = callee.bind(inputs, {spec["name"] for spec in request["arguments"] if spec["is_spare"]})
     for spec in request["replace"]:

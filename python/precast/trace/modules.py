@@ -1,6 +1,6 @@
 """Constructs an nn.Module, and puts the declared weights in place of its own."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -51,7 +51,7 @@ def _slots(module: Any) -> Iterator[tuple[str, dict[str, Any], str]]:
                     yield f"{prefix}.{key}".lstrip("."), table, key
 
 
-def construct(module_class: Any, request: Message, declarations: declared.Declarations) -> Any:
+def construct(module_class: Any, request: Message, weight_for: Callable[[Message], Any]) -> Any:
     keywords = {name: declared.constant(value) for name, value in request["init"].items()}
     module = _instance(module_class, keywords).eval()
     slots = [(path, table, key, table[key]) for path, table, key in _slots(module)]
@@ -66,10 +66,10 @@ def construct(module_class: Any, request: Message, declarations: declared.Declar
         own = by_name[name]
         if id(own) in weights:
             raise wrong_declaration(f"`{name}` is tied to an earlier weight", "list it once", name)
-        weight = weights[id(own)] = declarations.argument(spec)
+        weight = weights[id(own)] = weight_for(spec)
         # The module's code may count on the sizes that it was constructed with.
         if weight is not None and list(weight.shape) != list(own.shape):
-            shown = [numbers.value_of(size) for size in weight.sizes]
+            shown = [numbers.value_of(size) for size in weight.shape]
             raise ValueError(f"`{name}` is declared as {shown}, and made as {list(own.shape)}")
     for _, table, key, own in slots:
         table[key] = weights.get(id(own), own)

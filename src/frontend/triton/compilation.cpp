@@ -57,6 +57,7 @@ std::shared_ptr<const Kernel> kernel_of(const Json& answer, const Target& target
   kernel.shared_bytes = answer.at("shared_bytes");
   kernel.is_cooperative = answer.at("is_cooperative");
   kernel.is_dependent_launch = answer.at("is_dependent_launch");
+  kernel.recipe = to_text(answer.at("recipe"));
   return std::make_shared<Kernel>(std::move(kernel));
 }
 

@@ -14,6 +14,7 @@ from tvm import tirx
 
 from precast import sources
 from precast.channel import Message
+from precast.dtypes import torch_name
 from precast.failures import Failure
 from precast.frontends.tilelang import release
 from precast.frontends.tilelang.capture import Program
@@ -24,7 +25,7 @@ from precast.frontends.triton import constants
 
 def _decode(value: Any) -> Any:
     if isinstance(value, dict) and "dtype" in value:
-        return tilelang.language.dtype(constants.torch_name(value["dtype"]))
+        return tilelang.language.dtype(torch_name(value["dtype"]))
     return constants.decode(value)
 
 

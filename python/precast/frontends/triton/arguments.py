@@ -5,6 +5,7 @@ from typing import Any, NoReturn
 
 from precast.addresses import Address
 from precast.channel import Message
+from precast.dtypes import torch_name
 from precast.failures import Failure
 from precast.frontends.triton import constants, versions
 from precast.symbolic import Explorer, Symbol
@@ -29,7 +30,7 @@ class Pointer:
 
     @property
     def dtype(self) -> Any:
-        name = constants.torch_name(self._type_name)
+        name = torch_name(self._type_name)
         if "torch" not in sys.modules:
             return _DTypeWithoutTorch(name, self._dtype)
         return getattr(sys.modules["torch"], name, self._dtype)

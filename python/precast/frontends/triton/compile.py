@@ -86,6 +86,22 @@ def _function_of(request: Message) -> Any:
     return find_kernel(request["source"]).function
 
 
+def _recipe(request: Message, function: Any, slots: list[Message], compiled: Any) -> Message:
+    """What `precast test` needs to run the source in place of the binary."""
+    if "trace" in request and "kernel" not in request:
+        origin = {"local_name": function.fn.__qualname__}
+    else:
+        key = "kernel" if "kernel" in request else "source"
+        origin = {key: request[key]}
+    return {
+        **origin,
+        "arguments": request["arguments"],
+        "slots": [{key: s[key] for key in ("part", "path", "type") if key in s} for s in slots],
+        "is_cooperative": bool(compiled.metadata.launch_cooperative_grid),
+        "uses_tf32": ".tf32" in compiled.asm.get("ptx", ""),
+    }
+
+
 def compile_kernel(request: Message, recorder: Recorder) -> Message:
     function = _function_of(request)
     target = gpu_target(request["target"])
@@ -131,4 +147,5 @@ def compile_kernel(request: Message, recorder: Recorder) -> Message:
         "is_cooperative": bool(metadata.launch_cooperative_grid),
         "is_dependent_launch": bool(getattr(metadata, "launch_pdl", False)),
         "slots": slots + versions.hidden_slots(metadata),
+        "recipe": _recipe(request, function, slots, compiled),
     }

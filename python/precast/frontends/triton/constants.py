@@ -11,24 +11,8 @@ import triton.language as tl
 
 from precast import sources
 from precast.channel import Message
+from precast.dtypes import TORCH_NAMES
 from precast.failures import Failure
-
-_TORCH_NAMES = {
-    "i1": "bool",
-    "fp16": "float16",
-    "bf16": "bfloat16",
-    "fp32": "float32",
-    "fp64": "float64",
-    "fp8e4nv": "float8_e4m3fn",
-    "fp8e5": "float8_e5m2",
-    "fp8e4b8": "float8_e4m3fnuz",
-    "fp8e5b16": "float8_e5m2fnuz",
-} | {f"{kind[0]}{bits}": f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)}
-
-
-def torch_name(name: str) -> str:
-    """From the short name that signatures use."""
-    return _TORCH_NAMES.get(name, name)
 
 
 def short_name(dtype: Any) -> str | None:
@@ -36,7 +20,7 @@ def short_name(dtype: Any) -> str | None:
     if isinstance(dtype, tl.dtype):
         return str(dtype.name.replace("uint", "u").replace("int", "i"))
     return next(
-        (short for short, name in _TORCH_NAMES.items() if f"torch.{name}" == str(dtype)), None
+        (short for short, name in TORCH_NAMES.items() if f"torch.{name}" == str(dtype)), None
     )
 
 

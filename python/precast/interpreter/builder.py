@@ -1,0 +1,143 @@
+"""Triton's operations on NumPy arrays, mended where they differ from a GPU's."""
+
+import ctypes
+import dataclasses
+from typing import Any
+
+import numpy as np
+import triton.language as tl
+from triton.runtime.interpreter import InterpreterBuilder, TensorHandle, _get_np_dtype
+
+from precast.interpreter import floats, libdevice
+from precast.interpreter.limits import Memory, needs_gpu
+
+
+def numbers_in(handle: Any) -> Any:
+    dtype = handle.dtype.scalar
+    return floats.widen(handle.data, dtype) if dtype.is_floating() else handle.data
+
+
+def handle_of(values: Any, dtype: Any) -> Any:
+    dtype = dtype.scalar
+    if dtype.is_floating() and floats.is_packed(dtype):
+        return TensorHandle(floats.narrow(values, dtype), dtype)
+    return TensorHandle(values.astype(_get_np_dtype(dtype), copy=False), dtype)
+
+
+def _array(mask: Any) -> Any:
+    return mask if isinstance(mask, np.ndarray) else mask.data
+
+
+class Builder(InterpreterBuilder):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        self.options: Any = dataclasses.replace(self.options, sanitize_overflow=False)
+        self.memory = Memory()
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("create_"):
+            needs_gpu(f"the operation `{name.removeprefix('create_')}`")
+        raise AttributeError(name)
+
+    def get_bf16(self, value: float) -> Any:
+        return handle_of(np.array([value]), tl.bfloat16)
+
+    def cast_impl(self, source: Any, dtype: Any) -> Any:
+        values = numbers_in(source)
+        if values.dtype.kind == "f" and dtype.scalar.is_int() and not dtype.scalar.is_bool():
+            values = libdevice.to_integer(values, _get_np_dtype(dtype.scalar))
+        return handle_of(values, dtype)
+
+    def create_fp_to_fp(self, source: Any, dtype: Any, rounding: Any) -> Any:
+        values, dtype = numbers_in(source), dtype.scalar
+        if not str(rounding).endswith("RTZ"):
+            return handle_of(values, dtype)
+        if floats.is_packed(dtype):
+            return TensorHandle(floats.narrow(values, dtype, toward_zero=True), dtype)
+        nearest = values.astype(_get_np_dtype(dtype))
+        lower = np.nextafter(nearest, np.zeros_like(nearest))
+        return TensorHandle(np.where(np.abs(nearest) > np.abs(values), lower, nearest), dtype)
+
+    def unary_op(self, operand: Any, operation: Any) -> Any:
+        return handle_of(operation(numbers_in(operand)), operand.dtype)
+
+    def binary_op(self, left: Any, right: Any, operation: Any) -> Any:
+        result = operation(numbers_in(left), numbers_in(right))
+        return handle_of(result, tl.int1 if result.dtype == np.bool_ else left.dtype)
+
+    def create_select(self, condition: Any, left: Any, right: Any) -> Any:
+        return TensorHandle(np.where(condition.data, left.data, right.data), right.dtype.scalar)
+
+    def create_minnumf(self, left: Any, right: Any) -> Any:
+        return self.binary_op(left, right, np.fmin)
+
+    def create_maxnumf(self, left: Any, right: Any) -> Any:
+        return self.binary_op(left, right, np.fmax)
+
+    def create_clampf(self, operand: Any, low: Any, high: Any, nans: Any) -> Any:
+        above, below = (np.maximum, np.minimum) if str(nans).endswith("ALL") else (np.fmax, np.fmin)
+        return self.binary_op(self.binary_op(operand, low, above), high, below)
+
+    def create_ashr(self, left: Any, right: Any) -> Any:
+        signed = left.data.view(f"i{left.data.itemsize}")
+        return handle_of(signed >> right.data.astype(signed.dtype), left.dtype)
+
+    def create_umulhi(self, left: Any, right: Any) -> Any:
+        a, b = (each.data.view(f"u{each.data.itemsize}") for each in (left, right))
+        if a.itemsize == 8:
+            return handle_of(libdevice.high_product(a, b), left.dtype)
+        return handle_of(a.astype(np.uint64) * b >> np.uint64(8 * a.itemsize), left.dtype)
+
+    def create_fma(self, x: Any, y: Any, z: Any) -> Any:
+        return handle_of(numbers_in(x).astype(np.float64) * numbers_in(y) + numbers_in(z), z.dtype)
+
+    def create_erf(self, operand: Any) -> Any:
+        return self.unary_op(operand, libdevice.erf)
+
+    def create_dot(self, left: Any, right: Any, total: Any, *options: Any) -> Any:
+        is_narrow = total.data.dtype.kind == "f" and total.data.itemsize < 8
+        a, b = (numbers_in(x).astype(np.float32 if is_narrow else np.float64) for x in (left, right))
+        return handle_of(a @ b + numbers_in(total), total.dtype)
+
+    def create_extern_elementwise(
+        self, library: str, path: str, symbol: str, operands: Any, dtype: Any, is_pure: bool
+    ) -> Any:
+        arrays = [operand.data for operand in operands]
+        return handle_of(libdevice.call(symbol, arrays, _get_np_dtype(dtype.scalar)), dtype)
+
+    def create_inline_asm(self, *arguments: Any) -> Any:
+        needs_gpu("inline assembly")
+
+    def _check(self, pointers: Any, mask: Any, verb: str) -> None:
+        element_bytes = max(1, pointers.get_element_ty().primitive_bitwidth // 8)
+        is_all = mask is None or _array(mask).all()
+        active = pointers.data if is_all else pointers.data[_array(mask).astype(bool)]
+        self.memory.check(active, element_bytes, verb)
+
+    def create_masked_load(self, pointers: Any, mask: Any, *rest: Any, **options: Any) -> Any:
+        self._check(pointers, mask, "reads")
+        return super().create_masked_load(pointers, mask, *rest, **options)
+
+    def create_masked_store(self, pointers: Any, value: Any, mask: Any, *rest: Any) -> Any:
+        self._check(pointers, mask, "writes")
+        return super().create_masked_store(pointers, value, mask, *rest)
+
+    def create_atomic_cas(self, pointers: Any, *rest: Any) -> Any:
+        self._check(pointers, None, "writes")
+        return super().create_atomic_cas(pointers, *rest)
+
+    def create_atomic_rmw(self, kind: Any, pointers: Any, value: Any, mask: Any, *rest: Any) -> Any:
+        self._check(pointers, mask, "writes")
+        if value.dtype.scalar.is_bf16() and str(kind).endswith("FADD"):
+            return _add_packed(pointers, value, mask)
+        return super().create_atomic_rmw(kind, pointers, value, mask, *rest)
+
+
+def _add_packed(pointers: Any, value: Any, mask: Any) -> Any:
+    before = np.zeros_like(value.data)
+    for index in zip(*np.nonzero(mask.data), strict=True):
+        cell = np.ctypeslib.as_array((ctypes.c_uint16 * 1).from_address(int(pointers.data[index])))
+        before[index] = cell[0]
+        total = floats.widen(cell, tl.bfloat16) + floats.widen(value.data[index][None], tl.bfloat16)
+        cell[:] = floats.narrow(total, tl.bfloat16)
+    return TensorHandle(before, tl.bfloat16)

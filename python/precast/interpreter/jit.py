@@ -1,0 +1,55 @@
+"""Makes `kernel[grid](...)` on the host's tensors run in the interpreter."""
+
+import functools
+from typing import Any
+
+from triton.runtime.jit import JITFunction
+
+from precast.frontends.triton import constants
+from precast.interpreter.launch import descriptor_of, run_grid, value_of
+from precast.interpreter.limits import Memory, Region, needs_gpu
+
+_GRID_LIMITS = (2**31 - 1, 65535, 65535)
+
+
+def _argument(value: Any, name: str, annotation: str, regions: list[Region]) -> Any:
+    if hasattr(value, "data_ptr"):
+        storage = (value if hasattr(value, "untyped_storage") else value.base).untyped_storage()
+        start = storage.data_ptr()
+        regions.append(Region(start, start + storage.nbytes(), f"`{name}`"))
+        return value_of(f"*{constants.short_name(value.dtype)}", value.data_ptr())
+    if isinstance(value, tuple):
+        items = [_argument(item, name, "", regions) for item in value]
+        return constants.make_tuple(items, list(getattr(value, "_fields", [])))
+    if type(value).__name__ == "TensorDescriptor":
+        base = _argument(value.base, name, "", regions)
+        return descriptor_of(base, value.shape, value.strides, value.block_shape, value.padding)
+    if isinstance(value, bool):
+        return value_of(annotation or "i1", value)
+    if isinstance(value, int):
+        usual = "i32" if -(2**31) <= value < 2**31 else "i64" if value < 2**63 else "u64"
+        return value_of(annotation or usual, value)
+    return value_of(annotation or "fp32", value) if isinstance(value, float) else value
+
+
+def _run(function: Any, /, *positional: Any, grid: Any, warmup: bool, **given: Any) -> None:
+    if warmup or given.get("launch_cooperative_grid"):
+        needs_gpu("`warmup`" if warmup else "a cooperative launch")
+    for hook in function.pre_run_hooks:
+        hook(*positional, **given)
+    named = {name: given[name] for name in function.arg_names if name in given}
+    bound = function.signature.bind(*positional, **named)
+    bound.apply_defaults()
+    sizes = [*(grid(bound.arguments) if callable(grid) else grid), 1, 1][:3]
+    if any(size > limit for size, limit in zip(sizes, _GRID_LIMITS, strict=True)):
+        raise ValueError(f"the grid {tuple(sizes)} is larger than a GPU allows, {_GRID_LIMITS}")
+    regions: list[Region] = []
+    arguments = [
+        value if p.is_constexpr else _argument(value, p.name, p.annotation_type, regions)
+        for p, value in zip(function.params, bound.arguments.values(), strict=True)
+    ]
+    run_grid(function, arguments, sizes, Memory(regions))
+
+
+def install() -> None:
+    JITFunction.run = functools.partialmethod(_run)

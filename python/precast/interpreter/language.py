@@ -1,0 +1,196 @@
+"""Evaluates Triton's language as its compiler does. Constants are plain Python values here."""
+
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+import triton.language as tl
+from triton.language.extra.cuda import libdevice as cuda_libdevice
+from triton.runtime.jit import JITFunction
+
+from precast.interpreter.builder import handle_of
+from precast.interpreter.limits import needs_gpu
+from precast.interpreter.rewrite import LANGUAGE, rewritten
+from precast.interpreter.semantic import Divergence, Semantic
+
+_NUMBERS = (bool, int, float)
+_CONSTANTS = (*_NUMBERS, str, type(None))
+_definitions: dict[int, tuple[Any, Callable[..., Any]]] = {}
+
+
+def _tuple_like(model: Any, items: Any) -> Any:
+    return type(model)(*items) if hasattr(model, "_fields") else tuple(items)
+
+
+def plain(value: Any) -> Any:
+    if type(value) is tl.constexpr:
+        return plain(value.value)
+    if isinstance(value, tuple | list):
+        return _tuple_like(value, map(plain, value))
+    return tuple(map(plain, value.values)) if type(value) is tl.tuple else value
+
+
+def _wrapped(value: Any) -> Any:
+    """As the compiler passes it to a builtin."""
+    if isinstance(value, tuple):
+        return tl.tuple([_wrapped(item) for item in value])
+    return tl.constexpr(value) if isinstance(value, _CONSTANTS) else value
+
+
+def assigned(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return _tuple_like(value, map(assigned, value))
+    return semantic.to_tensor(value) if isinstance(value, _NUMBERS) else value
+
+
+def attribute(owner: Any, name: str) -> Any:
+    if name == "T" and type(owner) is tl.tensor:
+        return semantic.permute(owner, (1, 0))
+    if name == "value" and not hasattr(owner, name):
+        return owner
+    found = getattr(owner, name)
+    if isinstance(found, JITFunction) and isinstance(owner, tl.core.base_value):
+        return functools.partial(call, found, owner)
+    return plain(found)
+
+
+def negated(value: Any) -> Any:
+    return semantic.not_(value) if type(value) is tl.tensor else not value
+
+
+def logical(is_or: bool, *operands: Callable[[], Any]) -> Any:
+    tensors, value = [], None
+    for operand in operands:
+        value = operand()
+        if type(value) is tl.tensor:
+            tensors.append(value)
+        elif bool(value) == is_or:
+            return value
+    join = semantic.logical_or if is_or else semantic.logical_and
+    return functools.reduce(join, tensors) if tensors else value
+
+
+def scalar(value: Any, dtype: Any) -> Any:
+    exact = np.array([value], np.uint64 if isinstance(value, int) and value >> 63 > 0 else None)
+    return tl.tensor(handle_of(exact, dtype), dtype)
+
+
+def _static_range(arg1: Any, arg2: Any = None, step: Any = None) -> range:
+    return range(*((0, arg1) if arg2 is None else (arg1, arg2)), 1 if step is None else step)
+
+
+def _range(arg1: Any, arg2: Any = None, step: Any = None, *hints: Any, **more: Any) -> Iterator[Any]:
+    dtypes = [semantic.to_tensor(bound).dtype for bound in (0, arg1, arg2, step) if bound is not None]
+    dtype = functools.reduce(semantic.integer_promote_impl, dtypes)
+    return (scalar(index, dtype) for index in _static_range(arg1, arg2, step))
+
+
+def _static_assert(cond: Any, msg: str = "") -> None:
+    if not cond:
+        raise AssertionError(msg or "a static_assert is false")
+
+
+def _extreme(of_constants: Any, of_tensors: Any, *values: Any, **options: Any) -> Any:
+    if all(isinstance(value, _NUMBERS) for value in values):
+        return of_constants(values)
+    return functools.reduce(lambda a, b: call(of_tensors, a, b, **options), values)
+
+
+def _nothing(*arguments: Any, **keywords: Any) -> None:
+    pass
+
+
+_REPLACEMENTS: dict[int, Any] = {
+    id(original): replacement
+    for original, replacement in (
+        (range, _range),
+        (tl.range, _range),
+        (tl.static_range, _static_range),
+        (tl.static_assert, _static_assert),
+        (tl.static_print, _nothing),
+        (tl.condition, lambda arg1, **hints: arg1),
+        (print, tl.device_print),
+        (min, functools.partial(_extreme, min, tl.minimum)),
+        (max, functools.partial(_extreme, max, tl.maximum)),
+        # Launches never overlap here.
+        (tl.extra.cuda.gdc_wait, _nothing),
+        (tl.extra.cuda.gdc_launch_dependents, _nothing),
+    )
+}
+
+
+def _definition(function: Any) -> Callable[..., Any]:
+    if id(function) not in _definitions:
+        if function.is_gluon():
+            needs_gpu("a Gluon kernel")
+        captured = function.get_capture_scope()
+        scope = {n: plain(v) if type(v) is tl.constexpr else v for n, v in captured.items()}
+        scope[LANGUAGE] = sys.modules[__name__]
+        defined: dict[str, Any] = {}
+        exec(rewritten(function), scope, defined)
+        [made] = defined.values()
+        made.__defaults__ = plain(function.fn.__defaults__)
+        _definitions[id(function)] = (function, made)
+    return _definitions[id(function)][1]
+
+
+class _Generator:
+    """Some builtins call back into the compiler."""
+
+    @staticmethod
+    def call_JitFunction(function: Any, args: Any, kwargs: Any) -> Any:
+        return call(function, *plain(args), **kwargs)
+
+
+@functools.cache
+def _context_for(builtin: Any) -> dict[str, Any]:
+    known = {"_semantic": semantic, "_generator": _Generator}
+    return {name: known[name] for name in inspect.signature(builtin).parameters if name in known}
+
+
+def call(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    function = _REPLACEMENTS.get(id(function), function)
+    if isinstance(function, JITFunction):
+        return _definition(function)(*arguments, **keywords)
+    module = getattr(function, "__module__", None) or ""
+    if module.startswith("triton.") and module.endswith(".libdevice"):
+        name = function.__name__
+        function = getattr(cuda_libdevice, name, None) or needs_gpu(f"libdevice's `{name}`")
+    if not tl.core.is_builtin(function):
+        return plain(function(*arguments, **keywords))
+    named = {name: _wrapped(value) for name, value in keywords.items()}
+    context = _context_for(getattr(function, "__func__", function))
+    return plain(function(*map(_wrapped, arguments), **named, **context))
+
+
+def _truth(tensor: Any) -> bool:
+    if LANGUAGE not in sys._getframe(1).f_globals:
+        return True  # Triton's own code means to ask whether it is None
+    if tensor.handle.data.size > 1:
+        raise Divergence("the condition of a branch must be a scalar")
+    return bool(semantic.cast(tensor, tl.int1).handle.data.item())
+
+
+def _with_semantic(operator: Any) -> Any:
+    @functools.wraps(operator)
+    def run(*arguments: Any, _semantic: Any = None, **keywords: Any) -> Any:
+        return operator(*arguments, _semantic=semantic, **keywords)
+
+    return run
+
+
+def _adapt_triton() -> None:
+    """After this, the process can no longer compile."""
+    for name, member in list(vars(tl.tensor).items()):
+        if name.startswith("__") and tl.core.is_builtin(member):
+            setattr(tl.tensor, name, _with_semantic(member))
+    tl.tensor.__bool__ = _truth
+    tl.tensor.__index__ = lambda tensor: int(tensor.handle.data.item())
+    tl.dtype.to_ir = lambda dtype, builder: dtype
+
+
+semantic: Any = Semantic(call)
+_adapt_triton()

@@ -1,0 +1,48 @@
+"""Runs a kernel over its grid, one program after another."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import triton.language as tl
+
+from precast.failures import Failure
+from precast.frontends.triton import constants
+from precast.interpreter import language
+from precast.interpreter.limits import Memory
+
+
+def value_of(type_name: str, number: Any) -> Any:
+    """A scalar or a pointer, with its type as signatures spell it."""
+    if type_name.startswith("*"):
+        element = constants.dtype_named(type_name.removeprefix("*").removeprefix("k"))
+        return language.scalar(number, tl.pointer_type(element))
+    return language.scalar(number, constants.dtype_named("i1" if type_name == "u1" else type_name))
+
+
+def descriptor_of(
+    base: Any, shape: Sequence[int], strides: Sequence[int], block: Sequence[int], padding: str
+) -> Any:
+    outer = tuple(value_of("i64", stride) for stride in strides[:-1])
+    sizes = tuple(value_of("i32", size) for size in shape)
+    return language.call(
+        tl.make_tensor_descriptor, base, sizes, (*outer, strides[-1]), tuple(block), padding
+    )
+
+
+def run_grid(function: Any, arguments: list[Any], grid: Sequence[int], memory: Memory) -> None:
+    builder = language.semantic.builder
+    builder.memory = memory
+    builder.set_grid_dim(*grid)
+    arguments = list(map(language.plain, arguments))
+    with np.errstate(all="ignore"):
+        for z, y, x in itertools.product(*map(range, reversed(grid))):
+            builder.set_grid_idx(x, y, z)
+            try:
+                language.call(function, *arguments)
+            except Failure as failure:
+                if failure.fields["kind"] == "out_of_bounds":
+                    program = f"program ({x}, {y}, {z}) of `{function.__name__}`"
+                    failure.fields["message"] = failure.fields["message"].replace("it", program, 1)
+                raise

@@ -1,0 +1,122 @@
+"""The job that runs cases of one entry point through the built library, and judges them."""
+
+import math
+import signal
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from precast.channel import Message
+from precast.failures import Failure, describe_exception
+from precast.testing import devices
+from precast.testing.buffers import Buffer
+from precast.testing.comparison import Comparison, default_tolerance, tolerance_of
+from precast.testing.library import EntryPoint
+from precast.testing.subject import Subject
+
+_Call = Callable[[dict[str, Any], tuple[int, int]], None]
+
+
+def _encoded(value: Any) -> Any:
+    return {"float": repr(value)} if isinstance(value, float) else value
+
+
+class _Runner:
+    def __init__(self, request: Message) -> None:
+        self._entry = request["entry"]
+        self._device = "cpu" if request["runs_on"] == "cpu" else "cuda"
+        self._driver: Any = None
+        is_own_reference = not self._entry["reference"]
+        if self._device == "cpu":
+            from precast.interpreter import jit
+
+            jit.install()
+        else:
+            devices.use_exact_float32()
+        if self._device == "cpu" or is_own_reference:
+            from precast.testing import launches
+
+            launches.skip_autotuning()
+            launched = launches.Launches().by_name
+        if self._device == "cpu":
+            from precast.testing.driver import StandInDriver
+
+            self._driver = StandInDriver(request, launched)
+        self._uses_tf32 = any(recipe["uses_tf32"] for recipe in request["recipes"].values())
+        self._library = EntryPoint(request)
+
+    def run(self, case: Message) -> Message:
+        result: Message = {}
+        subject = Subject(self._entry, case, self._device)
+        self._library.variant = None
+        stage = "`inputs`"
+        try:
+            if not subject.make_inputs():
+                return {"skipped": "`inputs` returned None"}
+            result["scalars"] = {name: _encoded(value) for name, value in subject.scalars.items()}
+            stage = "the reference"
+            subject.run_reference()
+            stage = ""
+            self._call_in_each_way(subject, is_first=case["seed"] == 0)
+        except (Exception, Failure) as error:
+            failure = describe_exception(error)
+            if failure["kind"] == "needs_gpu":
+                return {**result, "skipped": failure["message"]}
+            if stage and failure["kind"] not in ("declaration", "unknown_name"):
+                failure["message"] = f"in {stage}: {failure['message']}"
+            result["failure"] = failure
+        if self._library.variant is not None:
+            result["variant"] = self._library.variant
+        return result
+
+    def _call_in_each_way(self, subject: Subject, is_first: bool) -> None:
+        before = {name: buffer.raw.clone() for name, buffer in subject.inputs.items()}
+        count = self._library.workspace_bytes(subject.scalars)
+        ways: list[tuple[str, _Call, bool]] = [("", self._library.call, True)]
+        if count and (is_first or self._device != "cpu"):
+            ways.append(("with a NULL workspace, ", self._library.call, False))
+        if "function" in self._entry and self._device != "cpu":
+            ways.append(("as a bound call, ", self._library.call_bound, True))
+        for label, call, has_workspace in ways:
+            for name, content in before.items():
+                subject.inputs[name].raw.copy_(content)
+            try:
+                self._call(subject, call, count if has_workspace else 0)
+            except Failure as failure:
+                failure.fields["message"] = label + failure.fields["message"]
+                raise
+
+    def _call(self, subject: Subject, call: _Call, workspace_bytes: int) -> None:
+        buffers = subject.inputs | subject.fresh_outputs()
+        workspace = Buffer.of_bytes("the workspace", workspace_bytes, self._device)
+        kept = {n: b.tensor.clone() for n, b in buffers.items() if n not in subject.expected}
+        pointers = {p["name"]: None for p in self._entry["parameters"] if p["is_pointer"]}
+        arguments = subject.scalars | pointers | {n: b.address for n, b in buffers.items()}
+        if self._driver:
+            self._driver.buffers = [*buffers.values(), workspace]
+        call(arguments, (workspace.address if workspace_bytes else 0, workspace_bytes))
+        (self._driver or torch.cuda).synchronize()
+
+        for buffer in (*buffers.values(), workspace):
+            buffer.check_guards()
+        for name, content in kept.items():
+            Comparison(buffers[name].name, content, None).check(buffers[name].tensor)
+        usual = default_tolerance((buffer.tensor for buffer in buffers.values()), self._uses_tf32)
+        for name, expected in subject.expected.items():
+            if expected is not None:
+                own = tolerance_of(expected.dtype) if expected.is_floating_point() else 0
+                tolerance = self._entry["tolerance"]
+                tolerance = max(usual, own) if tolerance is None else tolerance
+                Comparison(buffers[name].name, expected, tolerance).check(buffers[name].tensor)
+
+
+def run_cases(request: Message) -> Message:
+    runner, results = _Runner(request), []
+    for case in request["cases"]:
+        signal.alarm(math.ceil(request["seconds"]))
+        results.append(runner.run(case))
+        if results[-1].get("failure", {}).get("kind") in ("python", "status"):
+            break  # the GPU may have faulted
+    signal.alarm(0)
+    return {"results": results}

@@ -1,0 +1,33 @@
+// `precast verify`: is a solution pure, and equal to its task's `Model`?
+#pragma once
+
+#include "testing/devices.hpp"
+
+namespace precast::testing {
+
+struct VerifyOptions {
+  fs::path task{};
+  fs::path solution{};
+  std::optional<DeviceKind> device{};  // else the GPU if there is one
+  double seconds = 300;
+  double gibibytes = 16;
+  std::optional<double> tolerance{};
+};
+
+// Keeps a worker with PyTorch imported, for any number of solutions.
+class Verifier {
+ public:
+  explicit Verifier(std::optional<DeviceKind> device);
+
+  // Has "ok" and "failures", each with its "class": "code" or "environment". Throws Error only if
+  // a file is not there.
+  Json verify(const VerifyOptions& options);
+
+ private:
+  std::optional<DeviceKind> device_;
+  worker::Pool pool_;
+};
+
+std::vector<Diagnostic> diagnostics_of(const Json& verdict);
+
+}  // namespace precast::testing
