@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <functional>
 #include <set>
 
 #include "expr/print.hpp"
@@ -67,11 +68,12 @@ class Planner {
       if (fits) add(found);
       plan.examples_left_out += fits ? 0 : 1;
     }
-    // One case for each variant matters most, so the others get a share of its budget.
-    const Budget share{budget.blocks / 8, budget.elements / 8};
+    // Only a variant that no small call takes gets the whole budget.
+    const Budget aim{budget.blocks / 8, budget.elements / 8};
+    const Budget share{budget.blocks / 32, budget.elements / 32};
     for (size_t route = 0; route < routes_.size(); ++route) {
       if (routes_[route].is_refusal) continue;
-      const std::optional<Case> first = affordable(route, Style::odd, budget);
+      const std::optional<Case> first = affordable(route, Style::odd, aim);
       if (!first || cost_of(*first, budget) > 1) {
         plan.obstacles[route] = first ? "every call that takes it is too large for this test"
                                       : "no call was found that takes it on this device";
@@ -175,6 +177,7 @@ class Planner {
       elements = std::max(elements, is_in_grid ? size : size * blocks);
     }
     for (const auto& [sizes, strides] : shapes_) {
+      if (std::all_of(sizes.begin(), sizes.end(), std::mem_fn(&Expr::is_literal))) continue;
       double count = 1;
       for (size_t axis = 0; axis < sizes.size(); ++axis) {
         const double size = size_at(sizes[axis], call.values);

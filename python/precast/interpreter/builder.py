@@ -6,20 +6,35 @@ from typing import Any
 
 import numpy as np
 import triton.language as tl
-from triton.runtime.interpreter import InterpreterBuilder, TensorHandle, _get_np_dtype
+from triton.runtime import interpreter
+from triton.runtime.interpreter import InterpreterBuilder, TensorHandle
 
 from precast.interpreter import floats, libdevice
 from precast.interpreter.limits import Memory, needs_gpu
 
 
+_slow_np_dtype = interpreter._get_np_dtype
+_np_dtypes: dict[str, Any] = {}
+
+
+def _get_np_dtype(dtype: Any) -> Any:
+    name = dtype.scalar.name
+    if name not in _np_dtypes:
+        _np_dtypes[name] = _slow_np_dtype(dtype.scalar)
+    return _np_dtypes[name]
+
+
+interpreter._get_np_dtype = _get_np_dtype
+TensorHandle.__post_init__ = lambda handle: None  # a check that costs more than most operations
+
+
 def numbers_in(handle: Any) -> Any:
-    dtype = handle.dtype.scalar
-    return floats.widen(handle.data, dtype) if dtype.is_floating() else handle.data
+    return floats.widen(handle.data, handle.dtype.scalar)
 
 
 def handle_of(values: Any, dtype: Any) -> Any:
     dtype = dtype.scalar
-    if dtype.is_floating() and floats.is_packed(dtype):
+    if floats.is_packed(dtype):
         return TensorHandle(floats.narrow(values, dtype), dtype)
     return TensorHandle(values.astype(_get_np_dtype(dtype), copy=False), dtype)
 
@@ -38,6 +53,13 @@ class Builder(InterpreterBuilder):  # type: ignore[misc]
         if name.startswith("create_"):
             needs_gpu(f"the operation `{name.removeprefix('create_')}`")
         raise AttributeError(name)
+
+    def create_custom(self, work: Any, *handles: Any) -> Any:
+        return work(*handles)
+
+    def create_expand_dims(self, operand: Any, axis: int) -> Any:
+        shape = operand.data.shape
+        return TensorHandle(operand.data.reshape(*shape[:axis], 1, *shape[axis:]), operand.dtype)
 
     def get_bf16(self, value: float) -> Any:
         return handle_of(np.array([value]), tl.bfloat16)

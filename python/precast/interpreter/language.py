@@ -11,7 +11,8 @@ import triton.language as tl
 from triton.language.extra.cuda import libdevice as cuda_libdevice
 from triton.runtime.jit import JITFunction
 
-from precast.interpreter.builder import handle_of
+from precast.interpreter import plans
+from precast.interpreter.builder import handle_of, numbers_in
 from precast.interpreter.limits import needs_gpu
 from precast.interpreter.rewrite import LANGUAGE, rewritten
 from precast.interpreter.semantic import Divergence, Semantic
@@ -19,6 +20,7 @@ from precast.interpreter.semantic import Divergence, Semantic
 _NUMBERS = (bool, int, float)
 _CONSTANTS = (*_NUMBERS, str, type(None))
 _definitions: dict[int, tuple[Any, Callable[..., Any]]] = {}
+_plans: dict[Any, plans.Plan] = {}
 
 
 def _tuple_like(model: Any, items: Any) -> Any:
@@ -37,18 +39,20 @@ def _wrapped(value: Any) -> Any:
     """As the compiler passes it to a builtin."""
     if isinstance(value, tuple):
         return tl.tuple([_wrapped(item) for item in value])
+    if isinstance(value, slice):
+        return tl.core.slice(*_wrapped((value.start, value.stop, value.step)))
     return tl.constexpr(value) if isinstance(value, _CONSTANTS) else value
 
 
 def assigned(value: Any) -> Any:
     if isinstance(value, tuple):
         return _tuple_like(value, map(assigned, value))
-    return semantic.to_tensor(value) if isinstance(value, _NUMBERS) else value
+    return call(tl.core.to_tensor, value) if isinstance(value, _NUMBERS) else value
 
 
 def attribute(owner: Any, name: str) -> Any:
     if name == "T" and type(owner) is tl.tensor:
-        return semantic.permute(owner, (1, 0))
+        return call(tl.permute, owner, (1, 0))
     if name == "value" and not hasattr(owner, name):
         return owner
     found = getattr(owner, name)
@@ -58,7 +62,7 @@ def attribute(owner: Any, name: str) -> Any:
 
 
 def negated(value: Any) -> Any:
-    return semantic.not_(value) if type(value) is tl.tensor else not value
+    return value.__not__() if type(value) is tl.tensor else not value
 
 
 def logical(is_or: bool, *operands: Callable[[], Any]) -> Any:
@@ -69,7 +73,7 @@ def logical(is_or: bool, *operands: Callable[[], Any]) -> Any:
             tensors.append(value)
         elif bool(value) == is_or:
             return value
-    join = semantic.logical_or if is_or else semantic.logical_and
+    join = functools.partial(call, tl.tensor.logical_or if is_or else tl.tensor.logical_and)
     return functools.reduce(join, tensors) if tensors else value
 
 
@@ -83,7 +87,7 @@ def _static_range(arg1: Any, arg2: Any = None, step: Any = None) -> range:
 
 
 def _range(arg1: Any, arg2: Any = None, step: Any = None, *hints: Any, **more: Any) -> Iterator[Any]:
-    dtypes = [semantic.to_tensor(bound).dtype for bound in (0, arg1, arg2, step) if bound is not None]
+    dtypes = [assigned(bound).dtype for bound in (0, arg1, arg2, step) if bound is not None]
     dtype = functools.reduce(semantic.integer_promote_impl, dtypes)
     return (scalar(index, dtype) for index in _static_range(arg1, arg2, step))
 
@@ -142,13 +146,35 @@ class _Generator:
 
     @staticmethod
     def call_JitFunction(function: Any, args: Any, kwargs: Any) -> Any:
+        semantic.builder.is_usable = False  # it may branch on its data
         return call(function, *plain(args), **kwargs)
 
 
-@functools.cache
-def _context_for(builtin: Any) -> dict[str, Any]:
+def _run_builtin(builtin: Any, arguments: Any, keywords: Any, builder: Any) -> Any:
     known = {"_semantic": semantic, "_generator": _Generator}
-    return {name: known[name] for name in inspect.signature(builtin).parameters if name in known}
+    named = {name: known[name] for name in inspect.signature(builtin).parameters if name in known}
+    named |= {name: _wrapped(value) for name, value in keywords.items()}
+    outer, semantic.builder = semantic.builder, builder
+    try:
+        return plain(builtin(*map(_wrapped, arguments), **named))
+    finally:
+        semantic.builder = outer
+
+
+def _call_builtin(builtin: Any, arguments: Any, keywords: Any) -> Any:
+    handles: list[Any] = []
+    try:
+        key = (builtin, *keywords, plans.signature((*arguments, *keywords.values()), handles))
+    except plans.Unplannable:
+        return _run_builtin(builtin, arguments, keywords, semantic.arrays)
+    if key in _plans:
+        return _plans[key].run(handles)
+    plan = plans.Plan(semantic.arrays, handles)
+    result = _run_builtin(builtin, arguments, keywords, plan)
+    plan.finish(result)
+    if plan.is_usable:
+        _plans[key] = plan
+    return result
 
 
 def call(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
@@ -156,14 +182,14 @@ def call(function: Any, /, *arguments: Any, **keywords: Any) -> Any:
     if isinstance(function, JITFunction):
         return _definition(function)(*arguments, **keywords)
     module = getattr(function, "__module__", None) or ""
-    if module.startswith("triton.") and module.endswith(".libdevice"):
+    if module.endswith(".libdevice") and module.startswith("triton."):
         name = function.__name__
         function = getattr(cuda_libdevice, name, None) or needs_gpu(f"libdevice's `{name}`")
     if not tl.core.is_builtin(function):
         return plain(function(*arguments, **keywords))
-    named = {name: _wrapped(value) for name, value in keywords.items()}
-    context = _context_for(getattr(function, "__func__", function))
-    return plain(function(*map(_wrapped, arguments), **named, **context))
+    if inspect.ismethod(function):
+        return _call_builtin(function.__func__, (function.__self__, *arguments), keywords)
+    return _call_builtin(function, arguments, keywords)
 
 
 def _truth(tensor: Any) -> bool:
@@ -171,13 +197,15 @@ def _truth(tensor: Any) -> bool:
         return True  # Triton's own code means to ask whether it is None
     if tensor.handle.data.size > 1:
         raise Divergence("the condition of a branch must be a scalar")
-    return bool(semantic.cast(tensor, tl.int1).handle.data.item())
+    return bool(numbers_in(tensor.handle).item())
 
 
-def _with_semantic(operator: Any) -> Any:
-    @functools.wraps(operator)
-    def run(*arguments: Any, _semantic: Any = None, **keywords: Any) -> Any:
-        return operator(*arguments, _semantic=semantic, **keywords)
+def _as_operator(builtin: Any) -> Any:
+    @functools.wraps(builtin)
+    def run(*arguments: Any, **keywords: Any) -> Any:
+        if "_semantic" in keywords:  # from inside another builtin
+            return builtin(*arguments, **keywords)
+        return _call_builtin(builtin, arguments, keywords)
 
     return run
 
@@ -186,7 +214,7 @@ def _adapt_triton() -> None:
     """After this, the process can no longer compile."""
     for name, member in list(vars(tl.tensor).items()):
         if name.startswith("__") and tl.core.is_builtin(member):
-            setattr(tl.tensor, name, _with_semantic(member))
+            setattr(tl.tensor, name, _as_operator(member))
     tl.tensor.__bool__ = _truth
     tl.tensor.__index__ = lambda tensor: int(tensor.handle.data.item())
     tl.dtype.to_ir = lambda dtype, builder: dtype

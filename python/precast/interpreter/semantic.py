@@ -26,7 +26,8 @@ def _combiner_in(region_builder: Any) -> Any:
 
 class Semantic(TritonSemantic):  # type: ignore[misc]
     def __init__(self, call: Callable[..., Any]) -> None:
-        super().__init__(Builder())
+        self.arrays = Builder()  # `builder` is at times a plan in front of it
+        super().__init__(self.arrays)
         self._call = call
 
     def _ignore_hint(self, x: Any, values: Any) -> Any:
@@ -34,9 +35,8 @@ class Semantic(TritonSemantic):  # type: ignore[misc]
 
     multiple_of = max_contiguous = max_constancy = _ignore_hint
 
-    def _combine(self, combiner: Any, inputs: Any, left: _Arrays, right: _Arrays) -> _Arrays:
+    def _combine(self, combiner: Any, dtypes: Any, left: _Arrays, right: _Arrays) -> _Arrays:
         """The combiner is written for scalars, and NumPy runs it on all of them at once."""
-        dtypes = [each.dtype for each in inputs]
 
         def run(arrays: _Arrays) -> _Arrays:
             pairs = zip(arrays, dtypes * 2, strict=True)
@@ -52,40 +52,44 @@ class Semantic(TritonSemantic):  # type: ignore[misc]
             results = [np.concatenate(column) for column in zip(*singly, strict=True)]
         return [result.reshape(left[0].shape) for result in results]
 
-    def _tensors(self, arrays: _Arrays, inputs: Any, shape: list[int]) -> tuple[Any, ...]:
-        handles = [
-            TensorHandle(np.ascontiguousarray(array).reshape(shape or 1), each.dtype)
-            for array, each in zip(arrays, inputs, strict=True)
-        ]
+    def _apply(self, work: Callable[[_Arrays], _Arrays], inputs: Any, shape: Any) -> Any:
+        dtypes, shape = [each.dtype for each in inputs], [int(size) for size in shape]
+
+        def on_handles(*handles: Any) -> tuple[Any, ...]:
+            arrays = [np.ascontiguousarray(a).reshape(shape or 1) for a in work([h.data for h in handles])]
+            return tuple(map(TensorHandle, arrays, dtypes))
+
+        handles = self.builder.create_custom(on_handles, *(each.handle for each in inputs))
         return tuple(self.wrap_tensor(handle, handle.dtype, shape) for handle in handles)
 
-    def reduction(self, inputs: Any, axis: int | None, region_builder: Any) -> tuple[Any, ...]:
-        combiner = _combiner_in(region_builder)
-
-        def along_axis(data: Any) -> Any:
-            return data.reshape(-1) if axis is None else np.moveaxis(data, axis, 0)
-
-        arrays = [along_axis(each.handle.data) for each in inputs]
-        shape = list(arrays[0].shape[1:])
+    def reduction(self, inputs: Any, axis: int | None, region_builder: Any) -> Any:
+        combiner, dtypes = _combiner_in(region_builder), [each.dtype for each in inputs]
         fold = _FOLDS.get(combiner.__name__) if combiner.__module__ == tl.standard.__name__ else None
-        if fold is not None:
-            values = along_axis(numbers_in(inputs[0].handle))
-            arrays = [handle_of(fold.reduce(values, 0, keepdims=True), inputs[0].dtype).data]
-        while len(arrays[0]) > 1:
-            even, odd = ([array[first::2] for array in arrays] for first in (0, 1))
-            arrays = self._combine(combiner, inputs, even, odd)
-        return self._tensors(arrays, inputs, shape)
 
-    def associative_scan(
-        self, inputs: Any, axis: int, region_builder: Any, reverse: Any
-    ) -> tuple[Any, ...]:
-        combiner, order = _combiner_in(region_builder), -1 if reverse else 1
-        arrays = [np.moveaxis(each.handle.data, axis, 0)[::order] for each in inputs]
-        reach = 1
-        while reach < len(arrays[0]):
-            earlier, later = [a[:-reach] for a in arrays], [a[reach:] for a in arrays]
-            joined = self._combine(combiner, inputs, earlier, later)
-            arrays = [np.concatenate([a[:reach], b]) for a, b in zip(arrays, joined, strict=True)]
-            reach *= 2
-        arrays = [np.moveaxis(array[::order], 0, axis) for array in arrays]
-        return self._tensors(arrays, inputs, list(arrays[0].shape))
+        def reduce(arrays: _Arrays) -> _Arrays:
+            if fold is not None:
+                values = numbers_in(TensorHandle(arrays[0], dtypes[0]))
+                return [handle_of(fold.reduce(values, axis, keepdims=True), dtypes[0]).data]
+            arrays = [a.reshape(-1) if axis is None else np.moveaxis(a, axis, 0) for a in arrays]
+            while len(arrays[0]) > 1:
+                even, odd = ([array[first::2] for array in arrays] for first in (0, 1))
+                arrays = self._combine(combiner, dtypes, even, odd)
+            return arrays
+
+        kept = [size for index, size in enumerate(inputs[0].shape) if axis not in (index, None)]
+        return self._apply(reduce, inputs, kept)
+
+    def associative_scan(self, inputs: Any, axis: int, region_builder: Any, reverse: Any) -> Any:
+        combiner, dtypes = _combiner_in(region_builder), [each.dtype for each in inputs]
+        order = -1 if reverse else 1
+
+        def scan(arrays: _Arrays) -> _Arrays:
+            arrays, reach = [np.moveaxis(array, axis, 0)[::order] for array in arrays], 1
+            while reach < len(arrays[0]):
+                earlier, later = [a[:-reach] for a in arrays], [a[reach:] for a in arrays]
+                joined = zip(arrays, self._combine(combiner, dtypes, earlier, later), strict=True)
+                arrays = [np.concatenate([before[:reach], after]) for before, after in joined]
+                reach *= 2
+            return [np.moveaxis(array[::order], 0, axis) for array in arrays]
+
+        return self._apply(scan, inputs, inputs[0].shape)
