@@ -19,6 +19,9 @@ def packed(T, N, H, D):
     indices = [(i, chunk) for i, count in enumerate(counts) for chunk in range(count)]
     return {
         **dense(1, H, D, T),
-        **{"N": N, "chunks": len(indices), "cu_seqlens": starts, "chunk_indices": indices},
+        "N": N,
+        "chunks": len(indices),
+        "cu_seqlens": starts,
+        "chunk_indices": indices,
         "chunk_offsets": [0, *itertools.accumulate(counts)],
     }

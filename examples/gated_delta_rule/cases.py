@@ -92,7 +92,10 @@ def states_inputs(sequences, H):
     return {
         **tables,
         "chunk_offsets": [0, *itertools.accumulate(counts)],
-        **{"k": keys(T, H), "w": keys(T, H), "v": torch.randn(T, H, DIM), "g": gates(tables, H)},
+        "k": keys(T, H),
+        "w": keys(T, H),
+        "v": torch.randn(T, H, DIM),
+        "g": gates(tables, H),
         "h0": torch.randn(sequences, H, DIM, DIM),
     }
 

@@ -120,8 +120,8 @@ class Builder {
   }
 
   LibrarySources generate(Record& record, Json& ran) {
-    const Library& library = library_.emplace(
-        options_.has_kernels ? session_.compile_library() : session_.declare_library());
+    const Library& library = library_.emplace(options_.has_kernels ? session_.compile_library()
+                                                                   : session_.declare_library());
     const fs::path runtime = resource_folder("runtime");
     if (session_.results().saw_changing_input()) record.key.clear();
     Strings inputs(session_.results().inputs().begin(), session_.results().inputs().end());

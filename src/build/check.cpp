@@ -24,7 +24,8 @@ void check_project(const fs::path& place, bool checks_packages, Outcomes& outcom
       }
       for (const manifest::EntryPoint& entry : manifest::list_entry_points(project->manifest)) {
         for (const auto& helper : {entry.test().inputs, entry.test().reference}) {
-          if (helper) missing.attempt([&] { frontend::check_source_exists(*helper, project->folder); });
+          if (helper)
+            missing.attempt([&] { frontend::check_source_exists(*helper, project->folder); });
         }
       }
       missing.throw_if_failed();

@@ -37,11 +37,12 @@ std::string Outcomes::describe(const Error& error) {
 Json Outcomes::json() const {
   Json list = Json::array();
   for (const Outcome& outcome : all_) {
-    list.push_back({{"manifest", outcome.manifest},
-                    {"name", outcome.name},
-                    {"ok", outcome.problem.empty()},
-                    {"skipped", outcome.is_skipped},
-{"message", outcome.problem.empty() ? outcome.note : first_line(outcome.problem)}});
+    list.push_back(
+        {{"manifest", outcome.manifest},
+         {"name", outcome.name},
+         {"ok", outcome.problem.empty()},
+         {"skipped", outcome.is_skipped},
+         {"message", outcome.problem.empty() ? outcome.note : first_line(outcome.problem)}});
   }
   return list;
 }

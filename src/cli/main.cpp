@@ -123,12 +123,13 @@ void add_device_option(CLI::App& command, Device& device, const std::string& sum
 }
 
 void add_testing_commands(CLI::App& app, Arguments& in) {
-  CLI::App* test = add_compiling_command(
-      app, "test", "Check numbers, through the built library", in.context);
+  CLI::App* test =
+      add_compiling_command(app, "test", "Check numbers, through the built library", in.context);
   test->add_option("entry_points", in.test.entry_points, "Only these (default: all)");
   add_device_option(*test, in.test.device, "With cpu, Triton's interpreter runs the kernels");
   test->add_flag("--locked", in.test.is_locked, "Test the vendored binaries");
   test->add_flag("--strict", in.is_strict, "Fail if anything is skipped or not reached");
+  test->add_flag("--quick", in.test.is_quick, "Only one small case for each variant");
   test->add_option("--max-blocks", in.test.most_blocks, "The size of the largest case")
       ->check(CLI::PositiveNumber);
   test->add_option("--timeout", in.test.seconds, "Seconds for one case")

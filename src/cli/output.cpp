@@ -59,8 +59,8 @@ ExitStatus conclude(const Context& context, std::string_view command,
     std::vector<Strings> rows;
     for (const Json& result : results) {
       const char* verdict = result.at("ok") ? "ok" : "FAILED";
-      rows.push_back({result.at("skipped") ? "skipped" : verdict, result.at("manifest"), result.at("name"),
-                      result.at("message")});
+      rows.push_back({result.at("skipped") ? "skipped" : verdict, result.at("manifest"),
+                      result.at("name"), result.at("message")});
     }
     print_table(rows, 0);
     if (!outcomes.remark.empty()) print_line(outcomes.remark);

@@ -16,10 +16,9 @@ ExitStatus run_verify(const Context& context, const testing::VerifyOptions& opti
                           verdict.value("speedup", 0.0), verdict.value("microseconds", 0.0),
                           verdict.value("eager_microseconds", 0.0))
             : ", by Triton's interpreter; the kernels were not compiled";
-    print_line(fmt::format("ok: {}, with {} launched in each, on {}{}",
-                           count_of(verdict.at("cases"), "case"),
-                           count_of(verdict.at("launches"), "kernel"),
-                           verdict.value("gpu", "the CPU"), speed));
+    print_line(fmt::format(
+        "ok: {}, with {} launched in each, on {}{}", count_of(verdict.at("cases"), "case"),
+        count_of(verdict.at("launches"), "kernel"), verdict.value("gpu", "the CPU"), speed));
   } else {
     for (const Diagnostic& diagnostic : testing::diagnostics_of(verdict))
       context.console->report(diagnostic);

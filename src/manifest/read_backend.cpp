@@ -56,8 +56,7 @@ BackendSpec read_backend(const Node& table) {
   }
   if (const Node* timeout = table.find("timeout")) backend.seconds = read_amount(*timeout);
   if (const Node* test = table.find("test")) backend.test = test->text();
-  if (const Node* tolerance = table.find("tolerance"))
-    backend.tolerance = read_amount(*tolerance);
+  if (const Node* tolerance = table.find("tolerance")) backend.tolerance = read_amount(*tolerance);
   if (const Node* status = table.find("status")) {
     backend.status = status->text();
     const Strings known{"experimental", "validated"};

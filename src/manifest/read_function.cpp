@@ -97,9 +97,10 @@ void read_replacements(const Node& table, FunctionSpec& function) {
 
 FunctionSpec read_function(const Node& table) {
   check_name(table.key, "a function");
-  table.allow_only(concatenate({{"python", "signature", "returns", "dims", "constants", "none",
-                    "init", "weights", "replace", "configs", "types", "requires", "targets",
-                    "max_variants"}, test_keys()}));
+  table.allow_only(concatenate(
+      {{"python", "signature", "returns", "dims", "constants", "none", "init", "weights", "replace",
+        "configs", "types", "requires", "targets", "max_variants"},
+       test_keys()}));
   FunctionSpec function{
       .name = table.key,
       .source = read_reference(table.require("python", R"(python = "layers.py:name")")),

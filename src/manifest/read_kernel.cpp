@@ -220,8 +220,10 @@ void read_variant(const Node& table, const Recipe& inherited, KernelSpec& kernel
 
 KernelSpec read_kernel(const Node& table) {
   check_name(table.key, "a kernel");
-  table.allow_only(with_recipe_keys(concatenate({{"signature", "host", "types", "specialize", "requires", "variant"}, test_keys()})));
-  KernelSpec kernel{.name = table.key, .examples = read_examples(table), .test = read_test_keys(table)};
+  table.allow_only(with_recipe_keys(concatenate(
+      {{"signature", "host", "types", "specialize", "requires", "variant"}, test_keys()})));
+  KernelSpec kernel{
+      .name = table.key, .examples = read_examples(table), .test = read_test_keys(table)};
   if (const Node* signature = table.find("signature"))
     kernel.signature = parse_signature(signature->text());
   if (const Node* host = table.find("host")) kernel.host = parse_signature(host->text());

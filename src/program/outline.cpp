@@ -83,10 +83,10 @@ std::string entry_text(const EntryOutline& entry) {
                                 {"is_refusal", route.is_refusal}}));
     }
   }
-  return fmt::format(R"({{"name":{},"is_function":{},"domain":{},"parameters":{},"variants":[{}]}})",
-                     to_text(entry.program.name), entry.program.is_function,
-                     to_text(expression_texts(entry.program.domain)), to_text(parameters),
-                     one_to_a_line(routes));
+  return fmt::format(
+      R"({{"name":{},"is_function":{},"domain":{},"parameters":{},"variants":[{}]}})",
+      to_text(entry.program.name), entry.program.is_function,
+      to_text(expression_texts(entry.program.domain)), to_text(parameters), one_to_a_line(routes));
 }
 
 EntryOutline read_entry(const Json& json, const std::string& file) {
@@ -114,8 +114,12 @@ EntryOutline read_entry(const Json& json, const std::string& file) {
   entry.program.domain = read(json.at("domain"));
   for (const Json& each : json.at("variants")) {
     Route& route = entry.routes[find_target({each.at("target"), {}})].emplace_back(
-        Route{each.at("name"), read(each.at("guard")), read(each.at("needs")), {},
-              each.at("images"), each.at("is_refusal")});
+        Route{each.at("name"),
+              read(each.at("guard")),
+              read(each.at("needs")),
+              {},
+              each.at("images"),
+              each.at("is_refusal")});
     for (const Json& texts : each.at("grids")) {
       const Exprs grid = read(texts);
       route.grids.push_back({grid.at(0), grid.at(1), grid.at(2)});
@@ -129,10 +133,11 @@ EntryOutline read_entry(const Json& json, const std::string& file) {
 Outline outline_of(const Library& library) {
   Outline outline;
   for (const Program& program : library.programs) {
-    EntryOutline& entry = outline.entries.emplace_back(EntryOutline{{.name = program.name,
-                                                                     .parameters = program.parameters,
-                                                                     .is_function = program.is_function,
-                                                                     .domain = program.domain}});
+    EntryOutline& entry =
+        outline.entries.emplace_back(EntryOutline{{.name = program.name,
+                                                   .parameters = program.parameters,
+                                                   .is_function = program.is_function,
+                                                   .domain = program.domain}});
     for (const auto& [target, variants] : program.variants) {
       for (const Variant& variant : variants)
         entry.routes[target].push_back(route_of(program, variant, outline.recipes));

@@ -64,6 +64,7 @@ class Planner {
     };
     for (const manifest::Example& example : subject_.declared->examples()) {
       const Case found = of_example(example);
+      if (budget.is_quick) continue;
       const bool fits = cost_of(found, budget) <= 1;
       if (fits) add(found);
       plan.examples_left_out += fits ? 0 : 1;
@@ -73,13 +74,15 @@ class Planner {
     const Budget share{budget.blocks / 32, budget.elements / 32};
     for (size_t route = 0; route < routes_.size(); ++route) {
       if (routes_[route].is_refusal) continue;
-      const std::optional<Case> first = affordable(route, Style::odd, aim);
+      const std::optional<Case> first =
+          affordable(route, Style::odd, budget.is_quick ? share : aim);
       if (!first || cost_of(*first, budget) > 1) {
         plan.obstacles[route] = first ? "every call that takes it is too large for this test"
                                       : "no call was found that takes it on this device";
         continue;
       }
       add(*first);
+      if (budget.is_quick) continue;
       for (const Style style : {Style::large, Style::least}) {
         const std::optional<Case> extra = affordable(route, style, share);
         if (extra && cost_of(*extra, share) <= 1) add(*extra);
@@ -249,7 +252,8 @@ class Planner {
 
   void pin_pointers(const Values& wish, Exprs& conditions) const {
     for (const Parameter& parameter : subject_.program->parameters) {
-      if (!parameter.type.is_pointer || wish.at(parameter.name) == expr::Value(int64_t{0})) continue;
+      if (!parameter.type.is_pointer || wish.at(parameter.name) == expr::Value(int64_t{0}))
+        continue;
       conditions.push_back(
           Expr::make(Op::aligned, {Expr::of(parameter.variable()), Expr::integer(256)}));
     }

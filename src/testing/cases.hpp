@@ -10,7 +10,8 @@ namespace precast::testing {
 // How much one call may cost.
 struct Budget {
   double blocks;
-  double elements;  // of one tensor, or of all that the blocks loop over
+  double elements;        // of one tensor, or of all that the blocks loop over
+  bool is_quick = false;  // one small case for each variant, and no more
 };
 
 struct Subject {

@@ -1,8 +1,8 @@
 // Where kernels run: on this machine's GPU, or on the CPU behind a stand-in for one.
 #pragma once
 
-#include "expr/evaluate.hpp"
 #include "build/session.hpp"
+#include "expr/evaluate.hpp"
 
 namespace precast::testing {
 

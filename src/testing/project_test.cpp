@@ -16,7 +16,7 @@ Budget budget_of(const TestOptions& options) {
   const bool is_cpu = options.device == DeviceKind::cpu;
   const double usual_blocks = is_cpu ? 1024 : 1 << 20;
   const double blocks = options.most_blocks > 0 ? options.most_blocks : usual_blocks;
-  return {blocks, std::max(blocks * (is_cpu ? 4096 : 512), 4e6)};
+  return {blocks, std::max(blocks * (is_cpu ? 4096 : 512), 4e6), options.is_quick};
 }
 
 class LibraryTest {

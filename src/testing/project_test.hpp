@@ -10,6 +10,7 @@ struct TestOptions {
   DeviceKind device = DeviceKind::gpu;
   Strings entry_points{};  // all, if empty
   bool is_locked = false;
+  bool is_quick = false;
   double most_blocks = 0;  // 0 for what suits the device
   double seconds = 600;    // for one case
   ToolchainOptions toolchain{};

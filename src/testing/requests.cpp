@@ -55,8 +55,8 @@ Json entry_json(const Subject& subject, const Target& target, const fs::path& pr
   if (entry.kernel != nullptr) {
     json["constants"] = shared_constants(entry);
   } else {
-    const frontend::function::Subject traced(entry, target, {{}, {}, manifest::general_scope(entry)},
-                                             project, true);
+    const frontend::function::Subject traced(
+        entry, target, {{}, {}, manifest::general_scope(entry)}, project, true);
     json["function"] = traced.trace_request(traced.plain_values(), {});
   }
   return json;

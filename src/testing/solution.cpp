@@ -32,7 +32,9 @@ Json Verifier::verify(const VerifyOptions& options) {
   if (!findings.empty()) return rejection(std::move(findings));
 
   Json request{{"job", "verify"},
-               {"runs_on", !device_ ? "either" : *device_ == DeviceKind::gpu ? "gpu" : "cpu"},
+               {"runs_on", !device_                      ? "either"
+                           : *device_ == DeviceKind::gpu ? "gpu"
+                                                         : "cpu"},
                {"task", fs::absolute(options.task)},
                {"solution", fs::absolute(options.solution)},
                {"stand_in", frontend::target_json(*find_target({"sm_90a", {}}))},

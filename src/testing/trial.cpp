@@ -20,8 +20,8 @@ Diagnostic failure_of(const Trial& trial, const Json& result, const std::string&
   if (problem.contains("known") && diagnostic.hint.empty())
     diagnostic.hint = suggest(problem.value("name", ""), problem["known"]);
   if (result.contains("variant")) {
-    diagnostic.details += fmt::format("\nin variant {} for {}", result.value("variant", ""),
-                                      trial.target->name);
+    diagnostic.details +=
+        fmt::format("\nin variant {} for {}", result.value("variant", ""), trial.target->name);
   }
   return diagnostic;
 }
@@ -48,7 +48,8 @@ Tally tally_of(const Trial& trial, const fs::path& project) {
   for (size_t i = 0; i < trial.results.size(); ++i) {
     const Json& result = trial.results[i];
     const Case& planned = trial.plan.cases[i];
-    const std::string call = describe(*trial.subject.program, values_as_run(planned.values, result));
+    const std::string call =
+        describe(*trial.subject.program, values_as_run(planned.values, result));
     const std::string variant = result.value("variant", "");
     tally.cases.push_back({{"call", call},
                            {"variant", variant},

@@ -84,6 +84,7 @@ expr::Values wished_values(const Subject& subject, const Route& route, Style sty
 std::vector<int64_t> alternatives(const std::string& name, int64_t wish, int64_t present,
                                   const Exprs& conditions, Style style) {
   std::set<int64_t> bases{wish, wish / 2, wish / 4, wish / 8, wish / 32, present};
+  for (int64_t step = present / 4; step > wish; step /= 4) bases.insert(step);
   std::set<int64_t> literals;
   for (const Expr& condition : conditions) {
     if (integer_names_in(condition).contains(name)) collect_literals(condition, literals);

@@ -127,3 +127,16 @@ def test_one_failure_hides_no_other(project, cache):
     )
     failed = [result for result in json.loads(checked.stdout)["results"] if not result["ok"]]
     assert [result["manifest"] for result in failed] == ["b/precast.toml"]
+
+
+@pytest.mark.parametrize(
+    ("ends_with", "status", "word"), [(0, 0, "ok"), (77, 0, "skipped"), (4, 1, "FAILED")]
+)
+@needs_nvcc
+def test_a_backends_own_test_is_run(project, compiled, ends_with, status, word):
+    keys = 'test = "test.sh"\ntolerance = 0.5\n'
+    declare(project, keys, f'cp {compiled} "$1"')
+    script = f'#!/bin/sh\nls "$1" >seen; echo "$2 $PRECAST_DEVICE" >>seen; exit {ends_with}\n'
+    project.write("test.sh", script).chmod(0o755)
+    assert project.tool("test", "--device", "cpu", status=status).stdout.startswith(word)
+    assert (project.folder / "seen").read_text().split() == ["libscoring.so", "0.5", "cpu"]

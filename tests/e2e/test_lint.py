@@ -168,14 +168,16 @@ def findings(tmp_path_factory, cache):
     for name, text in CORPUS.items():
         project.write(name, text)
     result = project.tool("lint", "--json", *CORPUS, status=1, env={"PRECAST_PYTHON": python})
-    return json.loads(result.stdout)["findings"]
+    return {report["file"]: report for report in json.loads(result.stdout)}
 
 
 @pytest.mark.parametrize("name", CORPUS)
 def test_each_file_is_judged_at_the_right_line(findings, name):
     marked = {n for n, line in enumerate(CORPUS[name].splitlines(), 1) if line.endswith("#!")}
     assert bool(marked) == name.startswith("impure")
-    assert {finding["line"] for finding in findings if finding["file"] == name} == marked
+    assert {finding["line"] for finding in findings[name]["findings"]} == marked
+    assert findings[name]["ok"] == (not marked)
+    assert all(finding["rule"] for finding in findings[name]["findings"])
 
 
 def test_what_a_person_sees(project):

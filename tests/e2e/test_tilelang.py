@@ -255,3 +255,11 @@ def test_another_release_is_refused(project):
     assert (check["is_present"], check["hint"]) == (False, "pip install tilelang==0.1.13")
     project.declare('[kernel.fill]\ntilelang = "kernels.py:fill"\n', FAULTY)
     assert "has TileLang 0.1.9, and Precast needs 0.1.13" in project.error(3)
+
+
+@shares_mixed
+def test_on_the_cpu_only_its_triton_kernel_is_tested(mixed):
+    result = mixed.tool("test", "--device", "cpu", "--locked", env={"PRECAST_NVCC": "/no/nvcc"})
+    rows = [line.split() for line in result.stdout.splitlines()[:-1]]
+    assert [row[2] for row in rows if row[0] == "ok"] == ["mixed_relu"]
+    assert result.stdout.count("only Triton kernels run on the CPU") == len(rows) - 1 == 5

@@ -9,3 +9,5 @@ TOOL = BUILD / "bin/precast"
 FAKES = BUILD / "fakes"
 # What scripts/gpu-check has built beforehand, on a machine that needs no GPU.
 PREBUILT = ROOT / "build/gpu"
+# Where the tests that work on either run their kernels.
+DEVICE = "gpu" if "PRECAST_TEST_GPU" in os.environ else "cpu"

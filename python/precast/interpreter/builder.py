@@ -12,7 +12,6 @@ from triton.runtime.interpreter import InterpreterBuilder, TensorHandle
 from precast.interpreter import floats, libdevice
 from precast.interpreter.limits import Memory, needs_gpu
 
-
 _slow_np_dtype = interpreter._get_np_dtype
 _np_dtypes: dict[str, Any] = {}
 
@@ -118,7 +117,9 @@ class Builder(InterpreterBuilder):  # type: ignore[misc]
 
     def create_dot(self, left: Any, right: Any, total: Any, *options: Any) -> Any:
         is_narrow = total.data.dtype.kind == "f" and total.data.itemsize < 8
-        a, b = (numbers_in(x).astype(np.float32 if is_narrow else np.float64) for x in (left, right))
+        a, b = (
+            numbers_in(x).astype(np.float32 if is_narrow else np.float64) for x in (left, right)
+        )
         return handle_of(a @ b + numbers_in(total), total.dtype)
 
     def create_extern_elementwise(

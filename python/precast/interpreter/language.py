@@ -86,7 +86,9 @@ def _static_range(arg1: Any, arg2: Any = None, step: Any = None) -> range:
     return range(*((0, arg1) if arg2 is None else (arg1, arg2)), 1 if step is None else step)
 
 
-def _range(arg1: Any, arg2: Any = None, step: Any = None, *hints: Any, **more: Any) -> Iterator[Any]:
+def _range(
+    arg1: Any, arg2: Any = None, step: Any = None, *hints: Any, **more: Any
+) -> Iterator[Any]:
     dtypes = [assigned(bound).dtype for bound in (0, arg1, arg2, step) if bound is not None]
     dtype = functools.reduce(semantic.integer_promote_impl, dtypes)
     return (scalar(index, dtype) for index in _static_range(arg1, arg2, step))

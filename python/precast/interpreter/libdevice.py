@@ -46,8 +46,8 @@ _erfc = _each(math.erfc)
 _quantile = _each(
     statistics.NormalDist().inv_cdf, lambda p: {0: -math.inf, 1: math.inf}.get(p, math.nan)
 )
-_AS_IN_NUMPY = """cos sin tan cosh sinh tanh exp exp2 expm1 log log2 log10 log1p sqrt cbrt ceil floor
-    trunc rint fabs fmod hypot copysign isnan isinf isfinite signbit ldexp"""
+_AS_IN_NUMPY = """cos sin tan cosh sinh tanh exp exp2 expm1 log log2 log10 log1p sqrt cbrt ceil
+    floor trunc rint fabs fmod hypot copysign isnan isinf isfinite signbit ldexp"""
 
 _OF_NUMBERS: dict[str, Any] = {
     **{name: getattr(np, name) for name in _AS_IN_NUMPY.split()},
@@ -120,4 +120,4 @@ def call(symbol: str, arguments: list[Any], result_type: Any) -> Any:
         if stem in _OF_NUMBERS:
             wide = [a.astype(np.float64) if a.dtype.kind == "f" else a for a in arguments]
             return _OF_NUMBERS[stem](*wide).astype(result_type)
-    needs_gpu(f"the external function {symbol}")
+    return needs_gpu(f"the external function {symbol}")

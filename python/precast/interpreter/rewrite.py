@@ -32,7 +32,9 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
-        assignment = ast.copy_location(ast.Assign([node.target], node.value or ast.Constant(0)), node)
+        assignment = ast.copy_location(
+            ast.Assign([node.target], node.value or ast.Constant(0)), node
+        )
         if ast.unparse(node.annotation).endswith("constexpr"):
             return self.generic_visit(assignment)
         return self.visit_Assign(assignment)

@@ -42,7 +42,9 @@ class Semantic(TritonSemantic):  # type: ignore[misc]
             pairs = zip(arrays, dtypes * 2, strict=True)
             result = self._call(combiner, *(tl.tensor(TensorHandle(a, t), t) for a, t in pairs))
             results = result if isinstance(result, tuple) else (result,)
-            return [np.broadcast_to(self.to_tensor(r).handle.data, arrays[0].shape) for r in results]
+            return [
+                np.broadcast_to(self.to_tensor(r).handle.data, arrays[0].shape) for r in results
+            ]
 
         flat = [array.reshape(-1) for array in left + right]
         try:
@@ -56,7 +58,9 @@ class Semantic(TritonSemantic):  # type: ignore[misc]
         dtypes, shape = [each.dtype for each in inputs], [int(size) for size in shape]
 
         def on_handles(*handles: Any) -> tuple[Any, ...]:
-            arrays = [np.ascontiguousarray(a).reshape(shape or 1) for a in work([h.data for h in handles])]
+            arrays = [
+                np.ascontiguousarray(a).reshape(shape or 1) for a in work([h.data for h in handles])
+            ]
             return tuple(map(TensorHandle, arrays, dtypes))
 
         handles = self.builder.create_custom(on_handles, *(each.handle for each in inputs))
@@ -64,7 +68,9 @@ class Semantic(TritonSemantic):  # type: ignore[misc]
 
     def reduction(self, inputs: Any, axis: int | None, region_builder: Any) -> Any:
         combiner, dtypes = _combiner_in(region_builder), [each.dtype for each in inputs]
-        fold = _FOLDS.get(combiner.__name__) if combiner.__module__ == tl.standard.__name__ else None
+        fold = (
+            _FOLDS.get(combiner.__name__) if combiner.__module__ == tl.standard.__name__ else None
+        )
 
         def reduce(arrays: _Arrays) -> _Arrays:
             if fold is not None:

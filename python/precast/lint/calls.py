@@ -133,7 +133,9 @@ class Follower(Evaluator):
         if callee is Plain.MODULE or isinstance(callee, Container):
             return self.report(at, "module", "calling an nn.Module computes with PyTorch")
         if has_tensor and callee is Plain.HOST:
-            return self.report(at, "hidden", "a tensor is given to something that cannot be followed")
+            return self.report(
+                at, "hidden", "a tensor is given to something that cannot be followed"
+            )
         return NOTHING if isinstance(callee, Literal) else HOST
 
     def _enter(self, function: Function, given: list[Value], named: dict[str, Value]) -> Value:
@@ -174,7 +176,9 @@ class Follower(Evaluator):
         if owner is Plain.TENSOR:
             if name in allowed.WITHOUT_ARITHMETIC:
                 return TENSOR
-            return self.report(at, "torch", f"`.{name}()` computes with PyTorch, or reads a tensor's data")
+            return self.report(
+                at, "torch", f"`.{name}()` computes with PyTorch, or reads a tensor's data"
+            )
         if name in allowed.MODULE_METHODS:
             return one(owner)
         if isinstance(owner, Container):
@@ -267,7 +271,9 @@ class Follower(Evaluator):
         if name == "next":
             return elements_of(first)
         if has_tensor and name not in allowed.HARMLESS_BUILTINS:
-            return self.report(at, "torch", f"`{name}` of a tensor computes with PyTorch, or reads its data")
+            return self.report(
+                at, "torch", f"`{name}` of a tensor computes with PyTorch, or reads its data"
+            )
         return HOST
 
 

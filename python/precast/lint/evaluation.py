@@ -196,7 +196,9 @@ class Evaluator(ABC):
             )
             return one(Plain.LAUNCHER)
         if Plain.TENSOR in owner and holds_tensor(index):
-            return self.report(place_of(node), "operator", "indexing by a tensor computes with PyTorch")
+            return self.report(
+                place_of(node), "operator", "indexing by a tensor computes with PyTorch"
+            )
         if isinstance(node.slice, ast.Slice):
             return frozenset(
                 Container(t.anything) if isinstance(t, Container) else t for t in owner

@@ -77,7 +77,7 @@ class Comparison:
             is_same_count = actual.numel() == expected.numel()
             raise Failure(
                 "shape",
-                f"{self.name} has shape {list(actual.shape)}, and should have {list(expected.shape)}",
+                f"{self.name} has shape {list(actual.shape)}, and not {list(expected.shape)}",
                 hint="the count of elements is right, so reshape it" if is_same_count else "",
             )
         if actual.dtype != expected.dtype:

@@ -46,7 +46,9 @@ class StandInDriver:
         self._recipes, self._launched = request["recipes"], launched
         name = "libamdhip64.so" if request["target"]["backend"] == "hip" else "libcuda.so.1"
         # The library asks for a driver by name, and is given the one that is already loaded.
-        self._host = _Host.in_dll(ctypes.CDLL(os.path.join(request["drivers"], name)), "precast_host")
+        self._host = _Host.in_dll(
+            ctypes.CDLL(os.path.join(request["drivers"], name)), "precast_host"
+        )
         self._host.chip[:] = request["chip"]
         for field, signature in _CALLBACKS.items():
             setattr(self._host, field, signature(self._guarded(getattr(self, f"_{field}"))))

@@ -62,7 +62,9 @@ class EntryPoint:
     def workspace_bytes(self, values: dict[str, Any]) -> int:
         if "function" not in self._entry:
             return 0
-        sizes = [_c_value(p, values[p["name"]]) for p in self._entry["parameters"] if p["is_dimension"]]
+        sizes = [
+            _c_value(p, values[p["name"]]) for p in self._entry["parameters"] if p["is_dimension"]
+        ]
         count = ctypes.c_size_t()
         self._invoke(f"{self._entry['name']}_workspace", *sizes, ctypes.byref(count))
         return count.value

@@ -23,9 +23,9 @@ def _where_along(is_wrong: Any, axis: int) -> str | None:
 
 def region_of(is_wrong: Any) -> str:
     places = [_where_along(is_wrong, axis) for axis in range(is_wrong.ndim)]
-    if not any(places) and is_wrong.ndim > 1:
-        flat = _where_along(is_wrong.reshape(-1), 0)
-        return f"in row-major order, they all lie {flat}" if flat else ""
+    flat = _where_along(is_wrong.reshape(-1), 0) if is_wrong.ndim > 1 else None
+    if flat and "tile" not in str(places) and ("tile" in flat or not any(places)):
+        return f"in row-major order, they all lie {flat}"
     return "they all lie " + ", and ".join(filter(None, places)) if any(places) else ""
 
 
@@ -37,10 +37,8 @@ def cause_of(actual: Any, got: Any, wanted: Any, is_wrong: Any, previous: Any) -
     """`actual` has its own type. `got` and `wanted` have one that can be computed with."""
     if (bytes_of(actual)[is_wrong] == poison_byte(actual.dtype)).all():
         return "they were never written"
-    is_comparable = previous is not None and previous.shape == actual.shape
-    if is_comparable and previous.dtype == actual.dtype:
-        if torch.equal(bytes_of(previous), bytes_of(actual)):
-            return "the result is that of the call before, whose inputs were different"
+    if previous is not None and torch.equal(bytes_of(previous), bytes_of(actual)):
+        return "the result is that of the call before, whose inputs were different"
     ours, theirs = got[is_wrong].double(), wanted[is_wrong].double()
     if ours.isnan().all():
         return "they are NaN, as they would be if memory was read before it was written"

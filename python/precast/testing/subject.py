@@ -83,7 +83,9 @@ class Subject:
             self.scalars[name] = type(self.scalars[name])(value)
         elif name not in self._pointers:
             message = f"`inputs` gives `{name}`, which is no parameter"
-            raise Failure("unknown_name", message, name=name, known=[*self._pointers, *self.scalars])
+            raise Failure(
+                "unknown_name", message, name=name, known=[*self._pointers, *self.scalars]
+            )
         elif value is None:
             self._shifts.pop(name, None)
         elif name in self._shifts:

@@ -46,7 +46,9 @@ class SolutionProcess:
             reply, tensors = wire.receive_reply(self._connection, self._wait, _MOST_REPLY_BYTES)
         except TimeoutError:
             message = f"it is still running after {self._seconds:g} seconds"
-            raise Failure("time", message, hint="look for an endless loop, or see --timeout") from None
+            raise Failure(
+                "time", message, hint="look for an endless loop, or see --timeout"
+            ) from None
         except (EOFError, ConnectionError):
             raise self._ending() from None
         self._seconds_left = max(self._deadline - time.monotonic(), _POLL_SECONDS)

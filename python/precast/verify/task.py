@@ -93,8 +93,10 @@ class Task:
     def _noises(self, exact: list[Any], outputs: list[Any]) -> list[float]:
         if [tensor.shape for tensor in exact] != [tensor.shape for tensor in outputs]:
             return [0.0] * len(outputs)
-        errors = [(_widened(o) - e).abs().nan_to_num(0, 0) if o.is_floating_point() else torch.zeros(1)
-                  for o, e in zip(outputs, exact, strict=True)]
+        errors = [
+            (_widened(o) - e).abs().nan_to_num(0, 0) if o.is_floating_point() else torch.zeros(1)
+            for o, e in zip(outputs, exact, strict=True)
+        ]
         return [_NOISE_MARGIN * float(e.median()) if e.numel() else 0.0 for e in errors]
 
     def _case(self, label: str, arguments: list[Any]) -> Case:

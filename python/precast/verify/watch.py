@@ -9,13 +9,12 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from precast.failures import Failure, is_machinery, place
 from precast.testing.buffers import Buffer
 
-_UNINITIALISED = set("empty empty_like empty_strided new_empty new_empty_strided".split())
+_UNINITIALISED = {"empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided"}
 _ALLOCATIONS = _UNINITIALISED | {"clone", "_to_copy", "lift_fresh_copy", "scalar_tensor"}
 for _kind in ("zeros", "ones", "full"):
     _ALLOCATIONS |= {_kind, f"{_kind}_like", f"new_{_kind}"}
-_WITHOUT_ARITHMETIC = set(
-    "copy_ fill_ zero_ _unsafe_view squeeze_ unsqueeze_ t_ transpose_ detach_ record_stream".split()
-)
+_WITHOUT_ARITHMETIC = {"copy_", "fill_", "zero_", "record_stream"}
+_WITHOUT_ARITHMETIC |= {"_unsafe_view", "squeeze_", "unsqueeze_", "t_", "transpose_", "detach_"}
 
 
 def _caller() -> Any:

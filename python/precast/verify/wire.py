@@ -49,7 +49,9 @@ def receive_order(connection: socket.socket) -> Any:
 
 
 def send_reply(connection: socket.socket, reply: Message, tensors: list[Any]) -> None:
-    forms = [{"dtype": str(t.dtype).removeprefix("torch."), "shape": list(t.shape)} for t in tensors]
+    forms = [
+        {"dtype": str(t.dtype).removeprefix("torch."), "shape": list(t.shape)} for t in tensors
+    ]
     _send(connection, json.dumps({**reply, "tensors": forms}).encode())
     for tensor in tensors:
         _send(connection, bytes_of(tensor).reshape(-1).cpu().numpy().data)

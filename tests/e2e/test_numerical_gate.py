@@ -1,0 +1,129 @@
+"""`precast test`: the examples pass, and planted errors do not."""
+
+import json
+import shutil
+from xml.etree import ElementTree as ET
+
+import pytest
+
+from harness import DEVICE, PREBUILT, ROOT
+from harness.project import SCALE, VECTOR_TABLE
+
+KEYS = 'inputs = "cases.py:scale_inputs"\nreference = "cases.py:scale"\n'
+RARE = """
+[[kernel.scale.variant]]
+name = "rare"
+when = "n % 1000 == 777 and n > 3000"
+bind = { alpha = "ALPHA" }
+
+[[kernel.scale.variant]]
+name = "usual"
+"""
+
+
+def run_test(project, *options, status=0, env=None):
+    command = ("test", "--device", DEVICE, "--json", *options)
+    return json.loads(project.tool(*command, status=status, env=env).stdout)
+
+
+def declare(project, table=VECTOR_TABLE + KEYS, kernels=SCALE, **more):
+    shutil.copy(ROOT / "examples/starter/cases.py", project.folder)
+    return project.declare(table, kernels, **more)
+
+
+def missed(report):
+    variants = ((e["symbol"], v) for e in report["entry_points"] for v in e["variants"])
+    return {(symbol, v["reason"]) for symbol, v in variants if not v["reached"]}
+
+
+# On the CPU, a variant that only thousands of blocks take is left out.
+TOO_LARGE = "every call that takes it is too large for this test"
+EXAMPLES = {
+    "fla_functions": set(),
+    "gated_delta_rule": set(),
+    "liger_functions": {("liger_rms_norm", TOO_LARGE)},
+    "decoder_layer": set(),
+    "llm": set(),
+    "starter": set(),
+}
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_each_triton_example(project, name):
+    options = ["--quick"] if DEVICE == "cpu" else []
+    folder = ROOT / "examples" / name
+    report = run_test(project, "-C", folder, "--target", "sm_90a", *options)
+    assert report["binaries_ran"] == (DEVICE == "gpu")
+    assert missed(report) == (EXAMPLES[name] if DEVICE == "cpu" else set())
+    assert all(entry["cases"] for entry in report["entry_points"])
+
+
+@pytest.mark.skipif(DEVICE == "cpu", reason="test_tilelang.py has this example on the CPU")
+def test_the_mixed_example_without_its_compilers(project):
+    folder = PREBUILT / "mixed-vendored"
+    report = run_test(project, "-C", folder, "--locked", "--strict", env={"PRECAST_NVCC": "/no"})
+    assert len(report["entry_points"]) == 7
+
+
+def test_a_wrong_grid(project):
+    declare(project, VECTOR_TABLE.replace("cdiv(n, BLOCK)", "max(n // BLOCK, 1)") + KEYS)
+    result = project.tool("test", "--device", DEVICE, "--junit", "report.xml", status=1)
+    assert "they were never written" in result.stderr
+    assert "the last tile" in result.stderr
+    assert "FAILED" in result.stdout
+    assert ("binaries themselves did not run" in result.stdout) == (DEVICE == "cpu")
+    [failure] = ET.parse(project.folder / "report.xml").iter("failure")
+    assert "`y` is wrong" in failure.get("message")
+
+
+def test_an_error_in_a_rare_variant(project):
+    declare(project, VECTOR_TABLE + KEYS + RARE.replace("ALPHA", "alpha * 1.001"))
+    [entry] = run_test(project, status=1)["entry_points"]
+    assert {case["variant"].split("/")[0] for case in entry["cases"] if not case["ok"]} == {"rare"}
+    # No multiple of 16 ends in 777.
+    assert [v["name"] for v in entry["variants"] if not v["reached"]] == ["rare"]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("n), mask=offsets < n)", "n))", "writes out of bounds: element"),
+        ("    tl.store(y", "    tl.store(x + n - 1, 0.0)\n    tl.store(y", "`x`"),
+    ],
+)
+def test_memory_that_is_not_the_kernels_to_write(project, old, new, words):
+    table = VECTOR_TABLE.replace("*const", "*") + KEYS
+    declare(project, table, SCALE.replace(old, new))
+    assert words in project.tool("test", "--device", DEVICE, "--quick", status=1).stderr
+
+
+def test_vendored_binaries_need_no_compiler(project):
+    declare(project, targets=["sm_90a", "compute_80"]).tool("vendor")
+    project.env["PRECAST_CACHE_DIR"] = project.folder / "empty"
+    report = run_test(project, "--locked", "--strict", "--quick")
+    assert len(report["entry_points"]) == (2 if DEVICE == "cpu" else 1)
+    assert not list((project.folder / "empty").rglob("*.json"))
+
+
+@pytest.mark.skipif(DEVICE == "gpu", reason="it needs an AMD GPU")
+def test_an_amd_library_on_the_cpu(project):
+    assert not missed(run_test(declare(project, targets=["gfx942"]), "--strict", "--quick"))
+
+
+@pytest.mark.parametrize(
+    ("cases", "words"),
+    [
+        ("def scale_inputs(m): ...", "takes `m`, and is given only"),
+        ("def scale_inputs(): return {}", "`inputs` gives no `x`"),
+        ("def scale_inputs(): return {'x': [1]}\ndef scale(): return {'z': 1}", "no output"),
+    ],
+)
+def test_mistakes_in_the_references(project, cases, words):
+    declare(project).write("cases.py", cases)
+    assert words in project.tool("test", "--device", DEVICE, "--quick", status=2).stderr
+
+
+def test_what_is_skipped_is_named(project):
+    declare(project, VECTOR_TABLE)
+    assert "it has no `reference`" in project.tool("test", "--device", DEVICE).stdout
+    project.tool("test", "--device", DEVICE, "--strict", status=1)
