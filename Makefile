@@ -45,6 +45,8 @@ demo: setup
 	cc examples/starter/main.c -Ibuild/demo/include build/demo/lib/libops.a -ldl -o build/demo/main
 	@ls build/demo/include/* build/demo/lib/* build/demo/main
 	build/demo/main
+	@if .venv/bin/python -c 'import importlib.util as u; exit(not u.find_spec("torch"))'; then \
+	  set -x; .venv/bin/precast -C examples/starter test --device cpu --target sm_90a; fi
 
 tool-for-tests:
 	@scripts/install-packages $(TEST_PACKAGES)

@@ -192,3 +192,9 @@ def test_a_tree_of_the_first_version_still_builds(project, builder, cuda):
     assert cuda.launch(Library(project.out, "ops"), "scale", X, Y, 2.5, 5000).grid == [5, 1, 1]
     builder.configure()
     builder.make()
+
+
+def test_an_outline_of_the_first_version_is_still_tested(project):
+    shutil.unpack_archive(ROOT / "tests/released/outline-v1.tar.xz", project.folder)
+    said = project.tool("test", "--locked", "--device", "cpu", "--quick", "--strict").stdout
+    assert "2 cases, 2 of 2 variants" in said

@@ -83,7 +83,8 @@ def scalar(value: Any, dtype: Any) -> Any:
 
 
 def _static_range(arg1: Any, arg2: Any = None, step: Any = None) -> range:
-    return range(*((0, arg1) if arg2 is None else (arg1, arg2)), 1 if step is None else step)
+    start, end = (0, arg1) if arg2 is None else (arg1, arg2)
+    return range(start, end, 1 if step is None else step)
 
 
 def _range(
