@@ -23,8 +23,8 @@ Sides = dict[str, Callable[[], float]]
 LAUNCHES_PER_TURN = 200
 
 
-def compare(title: str, unit: str, sides: Sides, turns: int) -> None:
-    """The first side is the one that the others are divided by."""
+def compare(title: str, unit: str, sides: Sides, turns: int) -> dict[str, float]:
+    """Prints and returns the ratios. The first side is the one that the others are divided by."""
     for side in sides.values():
         side()
     samples: dict[str, list[float]] = {name: [] for name in sides}
@@ -32,11 +32,14 @@ def compare(title: str, unit: str, sides: Sides, turns: int) -> None:
         for name in random.sample(list(sides), len(sides)):
             samples[name].append(sides[name]())
     print(f"\n{title} ({turns} turns)")
+    found = {}
     for name, times in samples.items():
         ratios = [a / b for a, b in zip(times, next(iter(samples.values())), strict=True)]
         low, middle, high = statistics.quantiles(ratios)
         median = statistics.median(times)
         print(f"  {name:24} {median:9.3f} {unit}  x{middle:.3f} (quartiles {low:.3f}, {high:.3f})")
+        found[name] = middle
+    return found
 
 
 def device_timer(launch: Callable[[], object]) -> Callable[[], float]:

@@ -17,6 +17,7 @@ enum {
   RT_CU_STREAM_PER_THREAD = 2,  // the highest of the special stream handles
   RT_CU_STREAM_NON_BLOCKING = 1,
   RT_CU_STREAM_CAPTURE_MODE_RELAXED = 2,
+  RT_CU_STREAM_SET_CAPTURE_DEPENDENCIES = 1,
 
   RT_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT = 16,
   RT_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75,
@@ -73,6 +74,16 @@ typedef struct {
   RT_ALIGNED(128) uint64_t words[16];
 } RtTensorMap;
 
+// Up to CUDA 13.1 the driver sets a bit that is unsafe for tensors under 128 KiB. CUTLASS and
+// Triton clear it too.
+RT_INLINE void rt_mend_tensor_map(RtTensorMap* map, int driver_version, uint32_t rank,
+                                  const uint64_t* shape, const uint64_t* strides) {
+  double last_byte = 0;
+  for (uint32_t axis = 0; axis < rank; ++axis)
+    last_byte += (double)(shape[axis] - 1) * (double)strides[axis];
+  if (driver_version <= 13010 && last_byte + 1 < 128 * 1024) map->words[1] &= ~(UINT64_C(1) << 21);
+}
+
 typedef struct {
   int result;
   void* nodes[2];
@@ -128,11 +139,14 @@ typedef struct {
   X(cuMemAlloc_v2, (uint64_t*, size_t))                                  \
   X(cuMemFree_v2, (uint64_t))
 
-// These arrived with green contexts in CUDA 12.4, and are needed only where those exist.
-#define RT_CUDA_OPTIONAL_FUNCTIONS(X)                      \
-  X(cuCtxGetDevResource, (void*, RtCuDevResource*, int))   \
-  X(cuStreamGetGreenCtx, (void*, void**))                  \
-  X(cuCtxFromGreenCtx, (void**, void*))
+// The first three arrived with green contexts in CUDA 12.4, and are needed only where those exist.
+// Without the others, a bound call has no branches.
+#define RT_CUDA_OPTIONAL_FUNCTIONS(X)                                                     \
+  X(cuCtxGetDevResource, (void*, RtCuDevResource*, int))                                  \
+  X(cuStreamGetGreenCtx, (void*, void**))                                                 \
+  X(cuCtxFromGreenCtx, (void**, void*))                                                   \
+  X(cuStreamUpdateCaptureDependencies, (void*, void**, size_t, unsigned))                 \
+  X(cuStreamGetCaptureInfo_v2, (void*, int*, uint64_t*, void**, void* const**, size_t*))
 // clang-format on
 
 typedef struct {

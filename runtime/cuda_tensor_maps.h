@@ -23,15 +23,7 @@ RT_APART int rt_encode_anew(RtCall* call, RtTensorMap* map, uint64_t base,
             (void*)(uintptr_t)base, layout->shape, layout->strides + 1, layout->box, steps,
             RT_CU_TENSOR_MAP_INTERLEAVE_NONE, layout->swizzle,
             RT_CU_TENSOR_MAP_L2_PROMOTION_L2_128B, layout->fill);
-  // Up to CUDA 13.1 the driver sets a bit that is unsafe for tensors under 128 KiB. CUTLASS and
-  // Triton clear it too.
-  double last_byte = 0;
-  for (uint32_t axis = 0; axis < layout->rank; ++axis) {
-    last_byte += (double)(layout->shape[axis] - 1) * (double)layout->strides[axis];
-  }
-  if (rt_cuda_version <= 13010 && last_byte + 1 < 128 * 1024) {
-    map->words[1] &= ~(UINT64_C(1) << 21);
-  }
+  rt_mend_tensor_map(map, rt_cuda_version, layout->rank, layout->shape, layout->strides);
   return RT_OK;
 }
 

@@ -2,6 +2,7 @@
 // the two cannot differ in what they check or enqueue.
 #pragma once
 
+#include "branches.h"
 #include "runtime.h"
 
 #ifdef RT_USE_HIP
@@ -39,6 +40,7 @@ RT_COLD int rt_refuse_handle(const char* message) {
 // Leaves the handle's graph as it was, or else wholly new.
 RT_COLD int rt_capture(RtCall* call, const RtBinding* binding, RtHandle* handle) {
   RT_TRY(rt_driver_begin_capture(call));
+  call->may_branch = rt_can_branch();
   int status = binding->body(call, binding->arguments);
   void* graph = NULL;
   RtCall spare = *call;  // so that the first failure is the one reported

@@ -15,6 +15,7 @@ RT_INLINE void rt_start(RtCall* call, void* stream) {
   call->entry = NULL;
   call->stream = stream;
   call->is_query = false;
+  call->may_branch = false;
   call->has_switched_context = false;
   call->has_missed_hint = false;
   call->workspace = 0;

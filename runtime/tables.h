@@ -131,7 +131,8 @@ typedef struct {
   RtEntryState* state;
   const void* arguments;
   void* stream;
-  bool is_query;  // give the verdict, and touch nothing
+  bool is_query;    // give the verdict, and touch nothing
+  bool may_branch;  // while a bound call is being captured
 
   void* context;
   unsigned long long context_id;

@@ -141,6 +141,17 @@ def run(request: Message, recorder: Recorder) -> Message:
         is_query = request["job"] == "test.device"
         return devices.describe_gpu() if is_query else job.run_cases(request)
 
+    if request["job"] == "tune.inputs":
+        from precast.testing.samples import write_samples
+
+        return write_samples(request)
+
+    if request["job"].startswith("bench."):
+        from precast.testing import timing
+
+        is_of_card = request["job"] == "bench.ceilings"
+        return timing.measure_ceilings() if is_of_card else timing.time_case(request)
+
     if request["job"] == "verify":
         from precast.verify.judge import verify
 
@@ -170,10 +181,12 @@ def run(request: Message, recorder: Recorder) -> Message:
     import tempfile
 
     from precast.frontends.triton.compile import compile_kernel
-    from precast.frontends.triton.describe import describe_kernel
+    from precast.frontends.triton.describe import describe_kernel, list_configs
 
     if request["job"] == "triton.describe":
         return describe_kernel(request)
+    if request["job"] == "triton.configs":
+        return list_configs(request)
     # Triton's own cache is never read: its key leaves out some of what a kernel imports.
     with tempfile.TemporaryDirectory() as folder:
         os.environ["TRITON_CACHE_DIR"] = folder

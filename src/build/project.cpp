@@ -39,6 +39,7 @@ Project open_project(const fs::path& place, const Strings& targets) {
   const fs::path folder = fs::canonical(path.parent_path());
   Project project{folder, folder / path.filename(), text,
                   manifest::read_manifest({display_path(path), text})};
+  project.uses_tuning_file = true;
   if (!targets.empty()) {
     project.manifest.targets = targets_from_arguments(targets);
     project.manifest.default_target =

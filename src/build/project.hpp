@@ -15,6 +15,7 @@ struct Project {
   std::string manifest_text;
   manifest::Manifest manifest;
   bool has_all_targets = true;
+  bool uses_tuning_file = false;  // one that a command line declares has none
 };
 
 // `place` is the manifest or its folder.

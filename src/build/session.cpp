@@ -64,8 +64,12 @@ Library Session::declare_library() {
 Library Session::compile_library(frontend::Pairing pairing) {
   const manifest::Manifest& manifest = project_.manifest;
   check_python_path(project_);
+  if (project_.uses_tuning_file) {
+    results_.add_source(std::string(tuning::file_name));
+    tuning_ = tuning::read_results(project_.folder);
+  }
   frontend::Result result = frontend::build_programs(
-      {&manifest, project_.folder, project_.has_all_targets, pairing}, runner_);
+      {&manifest, project_.folder, project_.has_all_targets, pairing, &tuning_}, runner_);
   Library library{manifest.name, manifest.abi_version, manifest.targets, std::move(result.programs),
                   false,         manifest.banner()};
   if (result.diagnostics.has_failed()) {

@@ -34,6 +34,7 @@ class Session {
   cache::Store& store() { return store_; }
   cache::Fingerprints& fingerprints() { return fingerprints_; }
   [[nodiscard]] const cache::Results& results() const { return results_; }
+  [[nodiscard]] const tuning::Results& tuning() const { return tuning_; }
   worker::JobRunner& runner() { return runner_; }
   [[nodiscard]] const std::vector<Diagnostic>& warnings() const { return warnings_; }
 
@@ -44,6 +45,7 @@ class Session {
   cache::Fingerprints fingerprints_;
   cache::Results results_;
   worker::JobRunner runner_;
+  tuning::Results tuning_;
   std::vector<Diagnostic> warnings_;
 };
 

@@ -29,6 +29,11 @@ class Results {
                                            const Strings& generators = {});
   void add(const std::string& key, const Strings& input_sets, const Json& result);
 
+  // For a file that the tool is about to read itself, or to look for.
+  void add_source(const std::string& path) {
+    (void)fingerprints_.of(*inputs_.insert(absolute(path)).first);
+  }
+
   // The absolute paths behind every result that was found or added.
   [[nodiscard]] const std::set<std::string>& inputs() const { return inputs_; }
   // The same, less the compilers' own files.

@@ -9,6 +9,8 @@
 #include "build/build.hpp"
 #include "build/discovery.hpp"
 #include "compat/compile.hpp"
+#include "measure/benchmark.hpp"
+#include "measure/tournament.hpp"
 #include "testing/project_test.hpp"
 #include "testing/solution.hpp"
 
@@ -29,6 +31,13 @@ struct Context {
   }
 };
 
+struct TuneOptions {
+  Strings entry_points{};
+  fs::path prepare{};  // with either folder, only that half is done
+  fs::path measure{};
+  measure::RaceOptions race{};
+};
+
 void run_init(const Context& context, const fs::path& folder);
 ExitStatus run_doctor(const Context& context);
 ExitStatus run_build(const Context& context, const build::BuildOptions& options);
@@ -36,6 +45,9 @@ ExitStatus run_check(const Context& context, bool checks_packages);
 ExitStatus run_lint(const Context& context, const Strings& files);
 ExitStatus run_test(const Context& context, const testing::TestOptions& options, bool is_strict);
 ExitStatus run_verify(const Context& context, const testing::VerifyOptions& options);
+ExitStatus run_tune(const Context& context, const TuneOptions& options);
+ExitStatus run_bench(const Context& context, const measure::BenchOptions& options,
+                     const fs::path& page);
 void run_vendor(const Context& context, const fs::path& declarations);
 void run_inspect(const Context& context, bool wants_name_only);
 void run_explain(const Context& context, const std::string& symbol, const Strings& assignments);

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "expr/reasoning.hpp"
@@ -104,6 +106,62 @@ Json explain_target(const Program& program, const Target& target, expr::Values v
   return json;
 }
 
+// How far apart they are, in doublings.
+double distance_between(const tuning::Sizes& sizes, const expr::Values& values) {
+  double distance = 0;
+  for (const auto& [name, size] : sizes) {
+    const auto given = values.find(name);
+    if (given == values.end() || !std::holds_alternative<int64_t>(given->second)) continue;
+    const auto doublings = [](int64_t n) {
+      return std::log2(std::max(static_cast<double>(n), 0.5));
+    };
+    distance += std::abs(doublings(size) - doublings(std::get<int64_t>(given->second)));
+  }
+  return distance;
+}
+
+// At the measured sizes that are nearest to the call's, the fastest first.
+Json measurements_json(const tuning::Site& site, const expr::Values& values) {
+  const auto nearest =
+      std::min_element(site.sizes.begin(), site.sizes.end(), [&](const auto& a, const auto& b) {
+        return distance_between(a, values) < distance_between(b, values);
+      });
+  std::multimap<double, Json> ranked;
+  for (const tuning::Candidate& candidate : site.candidates) {
+    const auto& [time, spread, dropped] =
+        candidate.timings.at(static_cast<size_t>(nearest - site.sizes.begin()));
+    Json json{{"setting", candidate.setting}};
+    json.update(time > 0 ? Json{{"microseconds", time}, {"spread", spread}}
+                         : Json{{"dropped", dropped}});
+    ranked.emplace(time > 0 ? time : INFINITY, std::move(json));
+  }
+  Json json{{"launch", site.launch},
+            {"gpu", site.gpu},
+            {"cache", site.cache},
+            {"sizes", *nearest},
+            {"candidates", Json::array()}};
+  for (const auto& [time, candidate] : ranked) json["candidates"].push_back(candidate);
+  return json;
+}
+
+void print_measurements(const Json& json) {
+  const std::string launch = json.at("launch");
+  print_line(fmt::format(
+      "  {}measured at {} on {}, with a {} cache:", launch.empty() ? "" : launch + ", ",
+      tuning::text_of(json.at("sizes")), json.value("gpu", ""), json.value("cache", "")));
+  std::vector<Strings> rows;
+  for (const Json& each : json.at("candidates")) {
+    const std::string label = tuning::label_of(each.at("setting"));
+    rows.push_back(
+        each.contains("dropped")
+            ? Strings{"dropped", fmt::format("{} ({})", label, each.value("dropped", ""))}
+            : Strings{fmt::format("{:.2f} +- {:.2f} us", each.value("microseconds", 0.0),
+                                  each.value("spread", 0.0) / 2),
+                      label});
+  }
+  print_table(rows, 4);
+}
+
 void print_explanation(const Json& json) {
   const std::string target = json.at("target");
   if (json.contains("chosen")) {
@@ -118,6 +176,8 @@ void print_explanation(const Json& json) {
     rows.push_back({candidate.at("name"), candidate.at("outcome"), candidate.at("reason")});
   }
   print_table(rows, 2);
+  for (const Json& measured : json.value("measurements", Json::array()))
+    print_measurements(measured);
 }
 
 }  // namespace
@@ -131,6 +191,11 @@ void run_explain(const Context& context, const std::string& symbol, const String
   Json targets = Json::array();
   for (const Target* target : library.targets) {
     targets.push_back(explain_target(library.programs.front(), *target, values));
+    for (const tuning::Site& site : session.tuning()) {
+      if (site.entry == library.programs.front().name && site.target == target->name &&
+          !site.sizes.empty())
+        targets.back()["measurements"].push_back(measurements_json(site, values));
+    }
   }
   if (context.wants_json) {
     print_json(

@@ -62,12 +62,31 @@ class HelperWriter {
     out_.close();
   }
 
+  void write_overlap_check() {
+    Strings spans;
+    for (const Parameter& parameter : program_.parameters) {
+      if (!parameter.extent) continue;
+      spans.push_back(fmt::format("{{(uintptr_t)args->{}, {}, {}}}", member_name(parameter),
+                                  expr::to_code(*parameter.extent, code_names(program_)),
+                                  !parameter.type.is_const));
+    }
+    if (spans.empty()) return;
+    out_.open("if (call->may_branch)");
+    out_.line("const RtSpan spans[] = {{{}}};", join(spans, ", "));
+    out_.line("call->may_branch = call->fault == RT_FAULT_NONE && rt_are_apart(spans, {});",
+              spans.size());
+    out_.line("call->fault = RT_FAULT_NONE;");
+    out_.close();
+  }
+
   void write_binders() {
     const Prototype prototype = prototype_of(program_, members_);
     const std::string symbol = library_.symbol(program_);
     out_.blank();
-    out_.open("static int {}_body(RtCall* call, const void* args)", prefix_);
-    out_.line("return {0}_call(call, (const {0}_arguments*)args);", prefix_);
+    out_.open("static int {}_body(RtCall* call, const void* erased)", prefix_);
+    out_.line("const {0}_arguments* args = (const {0}_arguments*)erased;", prefix_);
+    write_overlap_check();
+    out_.line("return {}_call(call, args);", prefix_);
     out_.close();
     const auto write_binding = [&] {
       out_.line("const {}_arguments args = {{{}}};", prefix_,

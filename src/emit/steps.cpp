@@ -3,6 +3,7 @@
 #include <set>
 
 #include "program/checks.hpp"
+#include "program/dependencies.hpp"
 #include "program/workspace.hpp"
 
 namespace precast::emit {
@@ -32,11 +33,16 @@ class BodyWriter {
     for (const Launch* launch : launches_of(variant_)) write_grid(*launch, launches++);
     write_temporaries();
     launches = 0;
+    const Ancestry ancestry = program_.is_function ? ancestry_of(variant_, true) : Ancestry{};
+    const bool has_branches = !is_chain(ancestry);
+    if (has_branches) write_branching();
     for (size_t i = 0; i < variant_.steps.size(); ++i) {
       const Step& step = variant_.steps[i];
+      if (has_branches) write_parents(parents_of(ancestry, i), i);
       if (const auto* launch = std::get_if<Launch>(&step)) write_launch(*launch, launches++);
       if (const auto* fill = std::get_if<Fill>(&step)) write_fill(*fill, i);
       if (const auto* copy = std::get_if<Copy>(&step)) write_copy(*copy, i);
+      if (has_branches) steps_.line("if (branches) RT_TRY(rt_last_node(call, &nodes[{}]));", i);
     }
     checks_.line("if (call->is_query) return RT_OK;");
     if (!variant_.temporaries.empty()) {
@@ -88,6 +94,30 @@ class BodyWriter {
     checks_.line("const int64_t sizes{}[3] = {{{}}};", n, join(sizes, ", "));
     checks_.line("RtGrid grid{} = {{{{0, 0, 0}}, true}};", n);
     checks_.line("RT_TRY(rt_make_grid(call, kernel{0}, sizes{0}, axes{0}, &grid{0}));", n);
+  }
+
+  // An empty step leaves no node for others to wait for.
+  void write_branching() {
+    Strings terms{"call->may_branch"};
+    size_t launches = 0;
+    for (const Step& step : variant_.steps) {
+      if (std::holds_alternative<Launch>(step)) {
+        terms.push_back(fmt::format("!grid{}.is_empty", launches++));
+      } else {
+        const auto* fill = std::get_if<Fill>(&step);
+        terms.push_back(code(fill != nullptr ? fill->count : std::get<Copy>(step).bytes) + " != 0");
+      }
+    }
+    steps_.line("const bool branches = {};", join(terms, " && "));
+    steps_.line("void* nodes[{}] = {{NULL}};", variant_.steps.size());
+  }
+
+  void write_parents(const std::vector<size_t>& parents, size_t step) {
+    if (step == 0 || parents == std::vector{step - 1}) return;
+    const Strings nodes =
+        map_to_strings(parents, [](size_t i) { return fmt::format("nodes[{}]", i); });
+    steps_.line("void* parents{}[] = {{{}}};", step, nodes.empty() ? "NULL" : join(nodes, ", "));
+    steps_.line("if (branches) RT_TRY(rt_follow(call, parents{}, {}));", step, parents.size());
   }
 
   void write_temporaries() {

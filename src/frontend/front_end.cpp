@@ -1,22 +1,34 @@
 #include "frontend/front_end.hpp"
 
+#include "expr/search.hpp"
 #include "frontend/cuda/front_end.hpp"
 #include "frontend/function/front_end.hpp"
 #include "frontend/tilelang/front_end.hpp"
 #include "frontend/triton/front_end.hpp"
+#include "frontend/tuned.hpp"
 
 namespace precast::frontend {
+
+bool Request::wants(const Exprs& conditions) const {
+  const Expr all = expr::all_of(conditions);
+  return only_calls.empty() ||
+         std::any_of(only_calls.begin(), only_calls.end(),
+                     [&](const expr::Values& call) { return expr::holds_at(all, call); });
+}
 
 Result build_programs(const Request& request, worker::JobRunner& runner) {
   Result result;
   KernelBuild kernels(request, runner, result);
   tilelang::infer_signatures(kernels);
+  add_tuned_recipes(kernels);
   kernels.bind();
   triton::offer_kernels(kernels);
   tilelang::offer_kernels(kernels);
   cuda::offer_kernels(kernels);
+  confine_tuned_offers(kernels);
   kernels.assemble();
   function::add_functions(request, runner, result);
+  warn_of_stale_results(request, result);
   return result;
 }
 

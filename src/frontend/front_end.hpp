@@ -5,7 +5,9 @@
 #include <string>
 #include <vector>
 
+#include "expr/evaluate.hpp"
 #include "manifest/manifest.hpp"
+#include "tuning/picks.hpp"
 #include "worker/jobs.hpp"
 
 namespace precast::frontend {
@@ -18,6 +20,16 @@ struct Request {
   fs::path project;
   bool has_all_targets = true;  // false if the command line chose among them
   Pairing pairing = Pairing::all_targets_together;
+  const tuning::Results* tuning = nullptr;
+  // If there are any, what none of these calls takes need not be compiled.
+  std::vector<expr::Values> only_calls{};
+
+  [[nodiscard]] std::vector<tuning::Pick> picks_for(const std::string& entry,
+                                                    const Target& target) const {
+    return tuning != nullptr ? tuning::pick_settings(*tuning, entry, target.name)
+                             : std::vector<tuning::Pick>{};
+  }
+  [[nodiscard]] bool wants(const Exprs& conditions) const;
 
   // The least that any device has which would run this target's code, of those `built`.
   [[nodiscard]] uint32_t least_shared(const Target& target, const Targets& built) const {

@@ -107,7 +107,7 @@ void KernelBuild::run_tasks(manifest::Language language,
       cuda::check_target(*unit.target, recipe.source.container.location);
       for (size_t i = 0; i < entry.cases.size(); ++i) {
         const Task task{&entry, &unit, &recipe, i};
-        if (!expr::can_hold(task.conditions())) continue;
+        if (!expr::can_hold(task.conditions()) || !request.wants(entry.cases[i].guard)) continue;
         jobs.push_back(job_for(task));
         jobs.back().activity =
             fmt::format("compiling {} for {}", entry.point.program.name, unit.target->name);
@@ -158,7 +158,7 @@ void KernelBuild::conclude(KernelEntry& entry,
                         "`requires` and each `when` never hold together");
     });
     for (const Unit& unit : entry.units) result.failed.emplace(program.name, unit.target);
-  } else if (!has_failed) {
+  } else if (!has_failed && entry.picks.empty()) {
     for (const manifest::Recipe& recipe : kernel.recipes) {
       if (!accounted_for.contains(&recipe)) warn_never_chosen(kernel, recipe);
     }

@@ -43,6 +43,7 @@ struct KernelEntry {
   std::vector<Case> cases{};
   std::map<const manifest::Recipe*, std::vector<Call>> calls{};  // one for each case
   std::vector<Unit> units{};
+  std::vector<tuning::Pick> picks{};  // one for each tuned recipe, and those come first
 };
 
 // One recipe, for one case and target.

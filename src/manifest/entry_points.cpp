@@ -182,6 +182,25 @@ Manifest narrowed_to(const Manifest& manifest, const EntryPoint& entry) {
   return narrow;
 }
 
+void keep_entry_points(Manifest& manifest, const Strings& wanted) {
+  Strings known = map_to_strings(manifest.backends, [](const auto& b) { return b.name.value; });
+  Strings tables;
+  for (const EntryPoint& entry : list_entry_points(manifest)) {
+    for (const std::string& name : {entry.program.name, manifest.name + "_" + entry.program.name}) {
+      known.push_back(name);
+      if (contains(wanted, name)) tables.push_back(entry.table_name().value);
+    }
+  }
+  for (const std::string& name : wanted) {
+    if (contains(known, name)) continue;
+    throw wrong_input({}, fmt::format("there is no entry point `{}`", name), suggest(name, known));
+  }
+  const auto is_unwanted = [&](const auto& table) { return !contains(tables, table.name.value); };
+  std::erase_if(manifest.kernels, is_unwanted);
+  std::erase_if(manifest.functions, is_unwanted);
+  std::erase_if(manifest.backends, [&](const auto& b) { return !contains(wanted, b.name.value); });
+}
+
 void redeclare(EntryPoint& entry, const KernelSpec& completed) {
   entry.kernel = &completed;
   entry.program.parameters.clear();

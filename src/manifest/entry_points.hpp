@@ -38,6 +38,9 @@ expr::Scope general_scope(const EntryPoint& entry);
 // The manifest with only that entry point left in it.
 Manifest narrowed_to(const Manifest& manifest, const EntryPoint& entry);
 
+// Leaves only the tables of those entry points and back ends. Throws Error for an unknown name.
+void keep_entry_points(Manifest& manifest, const Strings& wanted);
+
 // For a kernel whose signature has since been inferred. Throws Error.
 void redeclare(EntryPoint& entry, const KernelSpec& completed);
 

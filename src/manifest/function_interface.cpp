@@ -26,6 +26,23 @@ std::string list_text(const std::vector<expr::Syntax>& sizes, const expr::Scope&
               ", ");
 }
 
+// From its first byte to its last.
+Expr extent_of(const ArgumentSpec& tensor, const Parameter& parameter, const expr::Scope& scope) {
+  const Exprs sizes = resolve_sizes(tensor.sizes, scope);
+  const Exprs strides = resolve_sizes(tensor.strides, scope);
+  const Expr one = Expr::integer(1);
+  Expr elements = one;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (strides.empty()) {
+      elements = Expr::make(Op::multiply, {elements, sizes[axis]});
+    } else {
+      const Expr last = Expr::make(Op::subtract, {sizes[axis], one});
+      elements = Expr::make(Op::add, {elements, Expr::make(Op::multiply, {last, strides[axis]})});
+    }
+  }
+  return Expr::make(Op::multiply, {elements, Expr::integer(parameter.type.element->bytes)});
+}
+
 class FunctionDeclarer {
  public:
   explicit FunctionDeclarer(EntryPoint& entry) : entry_(entry), function_(*entry.function) {}
@@ -143,6 +160,7 @@ class FunctionDeclarer {
             extent_text(extent != nullptr ? extent->value : Extent{0, largest_default_dimension});
       } else if (parameter.type.is_pointer) {
         parameter.note = tensor_text(*arguments[i], parameter, scope);
+        parameter.extent = extent_of(*arguments[i], parameter, fixed);
       } else if (extent != nullptr) {
         parameter.note = fmt::format("{}, {}", parameter.type.name(), extent_text(extent->value));
       }

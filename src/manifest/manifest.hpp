@@ -85,6 +85,8 @@ struct CudaSpec {
   Strings flags{};
 };
 
+using SearchRow = Table<expr::Value>;
+
 // One declared variant, with all that it inherits.
 struct Recipe {
   Text name;
@@ -102,6 +104,9 @@ struct Recipe {
   Strings skipped_hooks{};
   CudaSpec cuda{};
   std::optional<int64_t> sm_count{};  // what TileLang code is told, if not the typical card's
+  std::vector<SearchRow> search{};    // the first is already applied
+  std::string config{};               // JSON: the one autotune configuration to use, if not empty
+  bool is_tuned = false;              // so it comes from the tuning file, and may be left out
 };
 
 // One entry of `specialize`: the values that its names take together.
@@ -115,12 +120,23 @@ using TypeTable = Table<std::vector<const DataType*>>;
 struct Example {
   Location location;
   Table<expr::Value> values;
+
+  [[nodiscard]] std::map<std::string, int64_t> integers() const {
+    std::map<std::string, int64_t> found;
+    for (const auto& [name, value] : values) {
+      if (const auto* integer = std::get_if<int64_t>(&value)) found[name.value] = *integer;
+    }
+    return found;
+  }
 };
 
 struct TestSpec {
   std::optional<Reference> inputs{};
   std::optional<Reference> reference{};
   std::optional<double> tolerance{};
+  // What one call must move and compute, for `precast bench`.
+  std::optional<expr::Syntax> bytes{};
+  std::optional<expr::Syntax> flops{};
 };
 
 struct KernelSpec {
@@ -162,6 +178,7 @@ struct FunctionSpec {
   std::vector<Example> examples{};
   std::vector<Replacement> replacements{};
   Table<Table<Constant>> configs{};  // by kernel
+  Table<std::vector<SearchRow>> search{};
   TypeTable types{};
   std::optional<Targets> targets{};
   std::optional<expr::Syntax> requirement{};

@@ -6,6 +6,7 @@
 
 #include "manifest/read_tests.hpp"
 #include "manifest/read_values.hpp"
+#include "manifest/search.hpp"
 
 namespace precast::manifest {
 namespace {
@@ -99,7 +100,7 @@ FunctionSpec read_function(const Node& table) {
   check_name(table.key, "a function");
   table.allow_only(concatenate(
       {{"python", "signature", "returns", "dims", "constants", "none", "init", "weights", "replace",
-        "configs", "types", "requires", "targets", "max_variants"},
+        "configs", "types", "requires", "targets", "max_variants", "search"},
        test_keys()}));
   FunctionSpec function{
       .name = table.key,
@@ -122,6 +123,10 @@ FunctionSpec read_function(const Node& table) {
   if (const Node* configs = table.find("configs")) {
     for (const Node& entry : configs->entries())
       function.configs.push_back({entry.key, read_constants(&entry)});
+  }
+  if (const Node* search = table.find("search")) {
+    for (const Node& entry : search->entries())
+      function.search.push_back({entry.key, read_search(entry)});
   }
   function.examples = read_examples(table);
   function.test = read_test_keys(table);

@@ -7,17 +7,10 @@
 #include "manifest/read_cuda.hpp"
 #include "manifest/read_tests.hpp"
 #include "manifest/read_values.hpp"
+#include "manifest/search.hpp"
 
 namespace precast::manifest {
 namespace {
-
-// The compile options that may stand beside the other keys. Any can go in `options`.
-const Strings& option_keys() {
-  static const Strings keys{"num_warps",    "num_stages",      "num_ctas",
-                            "maxnreg",      "launch_pdl",      "launch_cooperative_grid",
-                            "waves_per_eu", "enable_fp_fusion"};
-  return keys;
-}
 
 struct LanguageKeys {
   Language language;
@@ -37,7 +30,7 @@ const std::vector<LanguageKeys>& language_keys() {
 }
 
 Strings with_recipe_keys(Strings keys) {
-  keys = concatenate({keys, {"constants", "derived", "none", "bind", "targets"}});
+  keys = concatenate({keys, {"constants", "derived", "none", "bind", "targets", "search"}});
   for (const LanguageKeys& language : language_keys()) {
     keys.push_back(language.source);
     std::copy_if(language.others.begin(), language.others.end(), std::back_inserter(keys),
@@ -108,6 +101,10 @@ class RecipeReader {
     }
     read_arguments();
     read_options();
+    if (const Node* search = table_.find("search")) {
+      recipe_.search = read_search(*search);
+      apply_row(recipe_.search.front(), recipe_);
+    }
   }
 
  private:

@@ -5,7 +5,7 @@
 namespace precast::manifest {
 
 const Strings& test_keys() {
-  static const Strings keys{"examples", "inputs", "reference", "tolerance"};
+  static const Strings keys{"examples", "inputs", "reference", "tolerance", "bytes", "flops"};
   return keys;
 }
 
@@ -28,6 +28,8 @@ TestSpec read_test_keys(const Node& table) {
   if (const Node* inputs = table.find("inputs")) test.inputs = read_reference(*inputs);
   if (const Node* reference = table.find("reference")) test.reference = read_reference(*reference);
   if (const Node* tolerance = table.find("tolerance")) test.tolerance = read_amount(*tolerance);
+  if (const Node* bytes = table.find("bytes")) test.bytes = read_expression(*bytes);
+  if (const Node* flops = table.find("flops")) test.flops = read_expression(*flops);
   return test;
 }
 

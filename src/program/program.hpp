@@ -32,6 +32,7 @@ struct Parameter {
   std::vector<int64_t> choices{};  // the only values accepted, if it picks a specialisation
   bool is_dimension = false;       // of a function's tensors
   std::string note{};              // for the header, in place of its type
+  std::optional<Expr> extent{};    // of a function's tensor, in bytes
 
   [[nodiscard]] expr::Variable variable() const;
 };
@@ -53,7 +54,8 @@ struct Kernel {
   uint32_t registers = 0;
   bool is_cooperative = false;
   bool is_dependent_launch = false;
-  Strings generators{};  // such as "triton 3.6.0"
+  bool has_hidden_accesses = false;  // to memory that its IR does not tie to an argument
+  Strings generators{};              // such as "triton 3.6.0"
   std::string recipe{};  // JSON, from which a worker can interpret it; empty if none can
 };
 
@@ -92,8 +94,9 @@ struct Launch {
   std::shared_ptr<const Kernel> kernel;
   std::array<Expr, 3> grid;  // in clusters
   std::vector<Argument> arguments{};
-  std::vector<Check> checks{};  // beyond what follows from the arguments' types
-  std::string settings{};       // for people: its constants and options
+  std::vector<Check> checks{};      // beyond what follows from the arguments' types
+  std::string settings{};           // for people: its constants and options
+  std::vector<size_t> only_read{};  // arguments that its IR shows it never writes through
 };
 
 struct Fill {

@@ -6,6 +6,7 @@
 
 #include "expr/bounds.hpp"
 #include "expr/reasoning.hpp"
+#include "program/dependencies.hpp"
 
 namespace precast {
 namespace {
@@ -18,23 +19,21 @@ struct Tenant {
   size_t last_step = 0;
   double bytes = 0;
   double offset = 0;
+  std::vector<size_t> users{};
+  const Ancestry* branches = nullptr;  // if steps that do not wait for each other are to stay so
+
+  [[nodiscard]] bool waits_for(const Tenant& other) const {
+    return std::all_of(users.begin(), users.end(), [&](size_t user) {
+      const std::set<size_t>& earlier = (*branches)[user];
+      return std::includes(earlier.begin(), earlier.end(), other.users.begin(), other.users.end());
+    });
+  }
 
   [[nodiscard]] bool overlaps_in_time(const Tenant& other) const {
-    return first_step <= other.last_step && other.first_step <= last_step;
+    if (first_step <= other.last_step && other.first_step <= last_step) return true;
+    return branches != nullptr && !waits_for(other) && !other.waits_for(*this);
   }
 };
-
-Exprs addresses_in(const Step& step) {
-  if (const auto* fill = std::get_if<Fill>(&step)) return {fill->address};
-  if (const auto* copy = std::get_if<Copy>(&step)) return {copy->to, copy->from};
-  Exprs addresses;
-  for (const Argument& argument : std::get<Launch>(step).arguments) {
-    const auto* value = std::get_if<ValueArgument>(&argument);
-    const Expr& e = value != nullptr ? value->value : std::get<TensorMapArgument>(argument).base;
-    if (e.type() == expr::Type::pointer) addresses.push_back(e);
-  }
-  return addresses;
-}
 
 std::vector<Tenant> tenants_of(const Variant& variant, const expr::Values& typical) {
   std::vector<Tenant> tenants;
@@ -47,9 +46,10 @@ std::vector<Tenant> tenants_of(const Variant& variant, const expr::Values& typic
     // A dependent launch may start while the steps before it are still running.
     const auto* launch = std::get_if<Launch>(&variant.steps[i]);
     if (launch == nullptr || !launch->kernel->is_dependent_launch) earliest_start = i;
-    for (const Expr& address : addresses_in(variant.steps[i])) {
+    for (const Access& access : accesses_of(variant.steps[i])) {
       for (Tenant& tenant : tenants) {
-        if (tenant.temporary.name != expr::base_of(address).name) continue;
+        if (tenant.temporary.name != access.buffer) continue;
+        if (!contains(tenant.users, i)) tenant.users.push_back(i);
         tenant.first_step = std::min(tenant.first_step, earliest_start);
         tenant.last_step = i;
       }
@@ -97,6 +97,17 @@ std::vector<Tenant> tightest_placement(std::vector<Tenant> tenants) {
     if (best.empty() || height_of(placed) < height_of(best)) best = std::move(placed);
   }
   return best;
+}
+
+// Shared memory makes one branch wait for another. That matters only while their tensors are small.
+std::vector<Tenant> placement_for(std::vector<Tenant> tenants, const Ancestry& branches) {
+  constexpr double most_bytes_for_branches = 8 << 20;
+  std::vector<Tenant> tightest = tightest_placement(tenants);
+  if (is_chain(branches)) return tightest;
+  for (Tenant& tenant : tenants) tenant.branches = &branches;
+  std::vector<Tenant> apart = tightest_placement(tenants);
+  const bool is_cheap = height_of(apart) <= std::max(height_of(tightest), most_bytes_for_branches);
+  return is_cheap ? apart : tightest;
 }
 
 WorkspaceNeed need_of(const Program& program, const Variant& variant, Sizes sizes) {
@@ -155,7 +166,8 @@ void add_case(std::vector<Exprs>& cases, const Exprs& added) {
 }  // namespace
 
 void plan_workspace(Variant& variant, const expr::Values& typical) {
-  const std::vector<Tenant> placed = tightest_placement(tenants_of(variant, typical));
+  const Ancestry branches = ancestry_of(variant, false);
+  const std::vector<Tenant> placed = placement_for(tenants_of(variant, typical), branches);
   std::vector<std::set<size_t>> beneath(placed.size());  // directly or not
   variant.temporaries.clear();
   for (size_t i = 0; i < placed.size(); ++i) {

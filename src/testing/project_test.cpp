@@ -152,32 +152,13 @@ class LibraryTest {
   std::deque<Trial> trials_;
 };
 
-// So that no other is compiled. A vendored tree is built whole.
-void keep_chosen(manifest::Manifest& manifest, const Strings& wanted) {
-  Strings known = map_to_strings(manifest.backends, [](const auto& b) { return b.name.value; });
-  Strings tables;
-  for (const manifest::EntryPoint& entry : manifest::list_entry_points(manifest)) {
-    for (const std::string& name : {entry.program.name, manifest.name + "_" + entry.program.name}) {
-      known.push_back(name);
-      if (contains(wanted, name)) tables.push_back(entry.table_name().value);
-    }
-  }
-  for (const std::string& name : wanted) {
-    if (contains(known, name)) continue;
-    throw wrong_input({}, fmt::format("there is no entry point `{}`", name), suggest(name, known));
-  }
-  const auto is_unwanted = [&](const auto& table) { return !contains(tables, table.name.value); };
-  std::erase_if(manifest.kernels, is_unwanted);
-  std::erase_if(manifest.functions, is_unwanted);
-  std::erase_if(manifest.backends, [&](const auto& b) { return !contains(wanted, b.name.value); });
-}
-
 }  // namespace
 
 void test_project(build::Project project, const TestOptions& options,
                   const build::SessionOptions& session, Console& console, build::Outcomes& outcomes,
                   Json& data) {
-  if (!options.entry_points.empty()) keep_chosen(project.manifest, options.entry_points);
+  if (!options.entry_points.empty())
+    manifest::keep_entry_points(project.manifest, options.entry_points);
   const std::string label = display_path(project.manifest_path);
   if (project.manifest.has_library()) {
     outcomes.guard(label, "lib" + project.manifest.name,

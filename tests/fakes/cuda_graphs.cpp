@@ -15,7 +15,12 @@ bool is_capturing(CUstream stream) { return !is_special(stream) && stream->captu
 
 void enqueue(CUstream stream, std::function<void()> work) {
   if (is_capturing(stream)) {
-    stream->capture->work.push_back(std::move(work));
+    CUgraph_st& graph = *stream->capture;
+    graph.work.push_back(std::move(work));
+    graph.parents.emplace_back();
+    for (CUgraphNode node : graph.last)
+      graph.parents.back().push_back(reinterpret_cast<uintptr_t>(node));
+    graph.last = {reinterpret_cast<CUgraphNode>(graph.work.size())};
   } else {
     work();
   }
@@ -52,17 +57,35 @@ CUresult cuStreamEndCapture(CUstream stream, CUgraph* graph) {
   return CUDA_SUCCESS;
 }
 
+CUresult cuStreamUpdateCaptureDependencies(CUstream stream, CUgraphNode* nodes, size_t count,
+                                           unsigned flags) {
+  if (!fake::is_capturing(stream) || flags != CU_STREAM_SET_CAPTURE_DEPENDENCIES)
+    return CUDA_ERROR_ILLEGAL_STATE;
+  stream->capture->last.assign(nodes, nodes + count);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamGetCaptureInfo(CUstream stream, CUstreamCaptureStatus* status, cuuint64_t* /*id*/,
+                                CUgraph* /*graph*/, const CUgraphNode** nodes, size_t* count) {
+  if (!fake::is_capturing(stream)) return CUDA_ERROR_ILLEGAL_STATE;
+  *status = CU_STREAM_CAPTURE_STATUS_ACTIVE;
+  *nodes = stream->capture->last.data();
+  *count = stream->capture->last.size();
+  return CUDA_SUCCESS;
+}
+
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph,
                                      unsigned long long /*flags*/) {
   FAKE_MAY_FAIL(CUresult);
   *executable = new CUgraphExec_st{*graph};
-  fake::record({{"kind", "instantiate"}, {"nodes", graph->work.size()}});
+  fake::record(
+      {{"kind", "instantiate"}, {"nodes", graph->work.size()}, {"parents", graph->parents}});
   return CUDA_SUCCESS;
 }
 
 CUresult cuGraphExecUpdate(CUgraphExec executable, CUgraph graph,
                            CUgraphExecUpdateResultInfo* /*result*/) {
-  if (executable->work.size() != graph->work.size()) return CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
+  if (executable->parents != graph->parents) return CUDA_ERROR_GRAPH_EXEC_UPDATE_FAILURE;
   executable->work = graph->work;
   fake::record({{"kind", "update"}});
   return CUDA_SUCCESS;

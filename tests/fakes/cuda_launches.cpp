@@ -77,6 +77,7 @@ CUresult launch(const CUlaunchConfig& config, CUfunction function, void** parame
                 {"shared_bytes", config.sharedMemBytes},
                 {"attributes", attributes_of(config)},
                 {"arguments", fake::in_hexadecimal(arguments)}});
+  fake::take_time(config.gridDimX * config.gridDimY, threads, arguments);
   fake::enqueue(config.hStream, [name = kernel.name, arguments, blocks = config.gridDimX] {
     fake::imitate_kernel(name, arguments, blocks);
   });

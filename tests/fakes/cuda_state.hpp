@@ -20,6 +20,9 @@ struct CUctx_st {
 
 struct CUgraph_st {
   std::vector<std::function<void()>> work;
+  std::vector<std::vector<uintptr_t>>
+      parents;  // of each node. A node's handle is its number, from 1
+  std::vector<CUgraphNode> last;
 };
 
 struct CUstream_st {
@@ -59,6 +62,7 @@ void enqueue(CUstream stream, std::function<void()> work);
 // Whether this thread is capturing, and has not asked to be allowed unsafe calls.
 bool forbids_unsafe_calls();
 
+void take_time(unsigned blocks, unsigned threads, const std::vector<std::string>& arguments);
 void imitate_kernel(const std::string& name, const std::vector<std::string>& arguments,
                     unsigned blocks);
 

@@ -9,17 +9,13 @@ import torch
 
 from precast.channel import Message
 from precast.failures import Failure, describe_exception
-from precast.testing import devices
+from precast.testing import devices, values
 from precast.testing.buffers import Buffer
 from precast.testing.comparison import Comparison, default_tolerance, tolerance_of
 from precast.testing.library import EntryPoint
 from precast.testing.subject import Subject
 
 _Call = Callable[[dict[str, Any], tuple[int, int]], None]
-
-
-def _encoded(value: Any) -> Any:
-    return {"float": repr(value)} if isinstance(value, float) else value
 
 
 class _Runner:
@@ -54,7 +50,7 @@ class _Runner:
         try:
             if not subject.make_inputs():
                 return {"skipped": "`inputs` returned None"}
-            result["scalars"] = {name: _encoded(value) for name, value in subject.scalars.items()}
+            result["scalars"] = values.encoded(subject.scalars)
             stage = "the reference"
             subject.run_reference()
             stage = ""
@@ -91,8 +87,7 @@ class _Runner:
         buffers = subject.inputs | subject.fresh_outputs()
         workspace = Buffer.of_bytes("the workspace", workspace_bytes, self._device)
         kept = {n: b.tensor.clone() for n, b in buffers.items() if n not in subject.expected}
-        pointers = {p["name"]: None for p in self._entry["parameters"] if p["is_pointer"]}
-        arguments = subject.scalars | pointers | {n: b.address for n, b in buffers.items()}
+        arguments = subject.scalars | {n: b.address for n, b in buffers.items()}
         if self._driver:
             self._driver.buffers = [*buffers.values(), workspace]
         call(arguments, (workspace.address if workspace_bytes else 0, workspace_bytes))

@@ -2,10 +2,11 @@
 
 import contextlib
 import ctypes
+import functools
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from precast.channel import Message
@@ -26,8 +27,9 @@ def _c_value(parameter: Message, value: Any) -> Any:
 
 
 class EntryPoint:
-    def __init__(self, request: Message) -> None:
-        os.environ["PRECAST_LOG"] = "2"  # which names the variant that each call takes
+    def __init__(self, request: Message, is_logging: bool = True) -> None:
+        if is_logging:
+            os.environ["PRECAST_LOG"] = "2"  # which names the variant that each call takes
         self._library = ctypes.CDLL(request["library"])
         self._prefix, self._entry = request["prefix"], request["entry"]
         self.variant: str | None = None
@@ -54,7 +56,7 @@ class EntryPoint:
                     self.variant = found[1].decode()
 
     def _arguments(self, values: dict[str, Any], workspace: tuple[int, int]) -> list[Any]:
-        given = [_c_value(p, values[p["name"]]) for p in self._entry["parameters"]]
+        given = [_c_value(p, values.get(p["name"])) for p in self._entry["parameters"]]
         if "function" in self._entry:
             given += [ctypes.c_void_p(workspace[0]), ctypes.c_size_t(workspace[1])]
         return [None, *given]
@@ -72,6 +74,12 @@ class EntryPoint:
     def call(self, values: dict[str, Any], workspace: tuple[int, int]) -> None:
         with self._reading_log():
             self._invoke(self._entry["name"], *self._arguments(values, workspace))
+
+    def prepared(self, values: dict[str, Any], workspace: tuple[int, int]) -> Callable[[], Any]:
+        """A call that has been seen to succeed, with as little Python in it as can be."""
+        self.call(values, workspace)
+        function = self._library[f"{self._prefix}_{self._entry['name']}"]
+        return functools.partial(function, *self._arguments(values, workspace))
 
     def call_bound(self, values: dict[str, Any], workspace: tuple[int, int]) -> None:
         handle = ctypes.c_void_p()

@@ -1,13 +1,59 @@
-"""Calls an exported function as Python would, to be its own reference."""
+"""Calls what an entry point was made from, as Python would."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import torch
+import triton
+
 from precast.channel import Message
+from precast.frontends.triton import constants, versions
+from precast.frontends.triton.kernels import find_kernel
+from precast.testing import values
+from precast.testing.buffers import Buffer
 from precast.trace.callees import Callee
 
 
-def call_original(request: Message, given: dict[str, Any]) -> Any:
+def bind_original(request: Message, given: dict[str, Any]) -> Callable[[], Any]:
     callee = Callee(request, lambda spec: given[spec["name"]])
     arguments = {spec["name"]: given[spec["name"]] for spec in request["arguments"]}
     spare = {spec["name"] for spec in request["arguments"] if spec["is_spare"]}
-    return callee.bind(arguments, spare)()
+    return callee.bind(arguments, spare)
+
+
+def bind_launch(original: Message, buffers: dict[str, Buffer]) -> Callable[[], Any]:
+    """The JIT's launch of a kernel, with the configuration and the arguments of the library's."""
+    recipe, launch = original["recipe"], original["steps"][-1]
+    function = find_kernel(recipe["source"]).function
+
+    def tensor_at(place: Message, type_name: str) -> Any:
+        return buffers[place["buffer"]].raw[place["offset"] :].view(values.dtype_named(type_name))
+
+    def argument(path: list[int], spec: Message) -> Any:
+        if "constant" in spec:
+            return constants.decode(spec["constant"])
+        if "items" in spec:
+            items = [argument([*path, i], item) for i, item in enumerate(spec["items"])]
+            return constants.make_tuple(items, spec["fields"])
+        pairs = zip(recipe["slots"], launch["arguments"], strict=False)
+        parts = [given for slot, given in pairs if slot["path"] == path]
+        if "descriptor" in spec:
+            rank = len(spec["block"])
+            sizes = [part["value"] for part in parts[-2 * rank :]]
+            base = tensor_at(parts[0], spec["descriptor"])
+            return versions.descriptor_class(function)(
+                base, sizes[:rank], sizes[rank:], spec["block"]
+            )
+        given = parts[0]
+        return (
+            tensor_at(given, given["type"])
+            if "buffer" in given
+            else values.constant(given["value"])
+        )
+
+    arguments = [argument([index], spec) for index, spec in enumerate(recipe["arguments"])]
+    options = {name: constants.decode(value) for name, value in recipe["options"].items()}
+    options = {name: value for name, value in options.items() if name not in function.arg_names}
+    triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.uint8, device="cuda"))
+    return partial(function[tuple(launch["grid"])], *arguments, **options)

@@ -1,6 +1,8 @@
 """One case of an entry point: its arguments, and what its reference makes of them."""
 
 import inspect
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,16 +15,16 @@ from precast.testing.buffers import Buffer, copy_of
 from precast.testing.devices import HostAsGpu
 
 
-def _call_by_name(reference: Message, role: str, offered: dict[str, Any]) -> Any:
+def _bound_by_name(reference: Message, role: str, offered: dict[str, Any]) -> Callable[[], Any]:
     function = sources.resolve(reference)
     parameters = inspect.signature(function).parameters.values()
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
-        return function(**offered)
+        return partial(function, **offered)
     for parameter in parameters:
         if parameter.name not in offered and parameter.default is parameter.empty:
             message = f"`{role}` takes `{parameter.name}`, and is given only {', '.join(offered)}"
             raise Failure("unknown_name", message, name=parameter.name, known=list(offered))
-    return function(**{p.name: offered[p.name] for p in parameters if p.name in offered})
+    return partial(function, **{p.name: offered[p.name] for p in parameters if p.name in offered})
 
 
 class Subject:
@@ -39,7 +41,7 @@ class Subject:
         self.expected: dict[str, Any] = {}  # None for what is not to be checked
         torch.manual_seed(case["seed"])
 
-    def _as_if_on_gpu(self) -> Any:
+    def as_if_on_gpu(self) -> Any:
         return HostAsGpu() if self._device == "cpu" else torch.device(self._device)
 
     def _plain_values(self) -> dict[str, Any]:
@@ -60,8 +62,8 @@ class Subject:
         """False if `inputs` turns the case down."""
         given: Any = {}
         if self._entry["inputs"]:
-            with self._as_if_on_gpu():
-                given = _call_by_name(self._entry["inputs"], "inputs", self._plain_values())
+            with self.as_if_on_gpu():
+                given = _bound_by_name(self._entry["inputs"], "inputs", self._plain_values())()
         if given is None:
             return False
         if not isinstance(given, dict):
@@ -113,20 +115,41 @@ class Subject:
     def _returns(self) -> list[Any]:
         return list(self._function.get("returns", []))
 
-    def run_reference(self) -> None:
-        copies = {name: copy_of(buffer.tensor) for name, buffer in self.inputs.items()}
+    def bound(self, tensors: dict[str, Any], is_original: bool) -> Callable[[], Any]:
+        """The reference, or the exported function itself, with these in place of the inputs."""
         absent = dict.fromkeys(self._pointers.keys() - self._shifts.keys())
-        offered = self._plain_values() | absent | copies
-        outputs = [name for name, pointer in self._pointers.items() if not pointer["is_const"]]
-        with torch.no_grad(), self._as_if_on_gpu():
-            if self._entry["reference"]:
-                result = _call_by_name(self._entry["reference"], "reference", offered)
-                order = [spec["name"] for spec in self._returns() if spec] or outputs
-            else:
-                from precast.testing.originals import call_original
+        offered = self._plain_values() | absent | tensors
+        if not is_original:
+            return _bound_by_name(self._entry["reference"], "reference", offered)
+        from precast.testing.originals import bind_original
 
-                result = call_original(self._function, offered)
-                order = [spec and spec["name"] for spec in self._returns()]
+        return bind_original(self._function, offered)
+
+    def blank_outputs(self) -> dict[str, Buffer]:
+        """A kernel's have the sizes that its reference gives, which rarely takes computing them."""
+        missing = self._shifts.keys() - self.inputs.keys()
+        if self._function or not missing:
+            self.expected = dict.fromkeys(missing)
+        elif not self._entry["reference"]:
+            raise wrong_declaration(
+                f"`inputs` gives no `{min(missing)}`, and there is no reference"
+            )
+        else:
+            try:
+                self.run_reference(is_for_sizes=True)
+            except Exception:
+                self.run_reference()
+        return self.fresh_outputs()
+
+    def run_reference(self, is_for_sizes: bool = False) -> None:
+        copy = (lambda tensor: tensor.to("meta")) if is_for_sizes else copy_of
+        copies = {name: copy(buffer.tensor) for name, buffer in self.inputs.items()}
+        outputs = [name for name, pointer in self._pointers.items() if not pointer["is_const"]]
+        with torch.no_grad(), torch.device("meta") if is_for_sizes else self.as_if_on_gpu():
+            result = self.bound(copies, not self._entry["reference"])()
+        order = [spec and spec["name"] for spec in self._returns()]
+        if self._entry["reference"]:
+            order = [name for name in order if name] or outputs
         if not (isinstance(result, dict) and self._entry["reference"]):
             leaves = [] if result is None else values.leaves_of(result)
             if leaves and len(leaves) != len(order):
@@ -143,7 +166,8 @@ class Subject:
             self.expected[name] = value if value is None else self._as_output(name, value)
 
     def _as_output(self, name: str, value: Any) -> Any:
-        tensor = torch.as_tensor(value).to(self._device, self._dtype_of(name))
+        tensor = torch.as_tensor(value)
+        tensor = tensor.to("meta" if tensor.is_meta else self._device, self._dtype_of(name))
         given = self.inputs[name].tensor if name in self.inputs else tensor
         return tensor.reshape(given.shape) if given.numel() == tensor.numel() else tensor
 

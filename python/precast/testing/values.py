@@ -48,6 +48,10 @@ def constant(value: Any) -> Any:
     return constants.decode(value)
 
 
+def encoded(scalars: dict[str, Any]) -> Message:
+    return {name: {"float": repr(v)} if isinstance(v, float) else v for name, v in scalars.items()}
+
+
 def evaluate(formula: Any, numbers: dict[str, Any]) -> Any:
     if not isinstance(formula, list):
         return numbers[formula] if isinstance(formula, str) else formula

@@ -16,7 +16,7 @@ from triton.runtime.jit import JITFunction, TensorWrapper
 from precast.addresses import Address
 from precast.channel import Message
 from precast.frontends.triton import constants, kernels, versions
-from precast.frontends.triton.configs import fit_configs
+from precast.frontends.triton.configs import fit_configs, overridden, row_of
 from precast.frontends.triton.describe import describe_parameter
 from precast.trace import numbers, recording
 from precast.trace.conditions import all_of
@@ -115,6 +115,9 @@ class LaunchRecorder:
         self.tuned: set[str] = set()
         self._choices: dict[str, int] = request["choices"]
         self._configs: dict[str, Message] = request["configs"]
+        self._preferred: dict[str, Message] | None = request.get("preferred")
+        self._search: dict[str, list[Message]] = request.get("search", {})
+        self._rows: list[Message] = []  # what the next launch could be tuned among
         self._config_count = 1
         backend = triton.compiler.make_backend(triton.runtime.driver.active.get_current_target())
         self._option_names = {f.name for f in dataclasses.fields(backend.parse_options({}))}
@@ -143,6 +146,10 @@ class LaunchRecorder:
             configs = list(tuner.early_config_prune(configs, named, **given))
             if not configs:
                 raise ValueError("early_config_prune leaves no configuration")
+        if not self._rows:  # of stacked autotuners, the outermost is tuned
+            rows = self._searched(name, known | {"maxnreg"})
+            searched = [overridden(configs[0], row) for row in rows]
+            configs = self._preferred_first(name, configs + searched, row_of)
         # Stacked autotuners are the digits of one number.
         choice = self._choices.get(str(len(self.functions)), 0) // self._config_count
         self._config_count *= len(configs)
@@ -152,12 +159,39 @@ class LaunchRecorder:
         tuner.best_config = narrowed.configs[0]
         return result
 
+    def _site(self, name: str) -> str:
+        earlier = sum(function.__name__ == name for function in self.functions)
+        return f"{name}#{earlier + 1}" if earlier else name
+
+    def _searched(self, name: str, settable: set[str]) -> list[dict[str, Any]]:
+        rows = self._search.get(name, [])
+        for key in {key for row in rows for key in row} - settable:
+            recording.refuse(
+                f"`search` sets `{key}`, which is neither an option nor autotuned in `{name}`",
+                "the function's own Python chooses it, and may count on its value",
+            )
+        return [{key: constants.decode(value) for key, value in row.items()} for row in rows]
+
+    def _preferred_first(self, name: str, choices: list[Any], name_of: Any) -> list[Any]:
+        if self._preferred is None:
+            self._rows = [{}]
+            return choices
+        self._rows = list(map(name_of, choices))
+        wanted = self._preferred.get(self._site(name))
+        index = self._rows.index(wanted) if wanted in self._rows else 0
+        return [choices[index], *choices[:index], *choices[index + 1 :]]
+
     def _launch(
         self, function: Any, /, *positional: Any, grid: Any, warmup: bool, **given: Any
     ) -> Any:
         if warmup:
             recording.refuse("compiles a kernel with `warmup`, to look at it or to launch it later")
         config_count, self._config_count = self._config_count, 1
+        if not self._rows:
+            choices = [{}, *self._searched(function.__name__, self._option_names)]
+            given |= self._preferred_first(function.__name__, choices, _encode_row)[0]
+        rows, self._rows = self._rows, []
+        tuning = {"site": self._site(function.__name__), "configs": rows}
         for hook in function.pre_run_hooks:
             hook(*positional, **given)
         named = {name: given[name] for name in function.arg_names if name in given}
@@ -186,8 +220,13 @@ class LaunchRecorder:
             options={name: constants.encode(pinned(value)) for name, value in options.items()},
             grid=[text_of(size) for size in sizes],
             config_count=config_count,
+            **({} if self._preferred is None else tuning),
         )
         return _Launched()
+
+
+def _encode_row(row: dict[str, Any]) -> Message:
+    return {key: constants.encode(value) for key, value in row.items()}
 
 
 def _forward_to(instance: Any, target: Any, /, *positional: Any, **keywords: Any) -> Any:

@@ -2,7 +2,6 @@
 
 import contextlib
 import hashlib
-import statistics
 from collections.abc import Callable
 from typing import Any
 
@@ -12,10 +11,8 @@ from precast import stand_in
 from precast.channel import Message
 from precast.testing import devices
 from precast.testing.buffers import bytes_of
+from precast.testing.timing import time_sides
 from precast.testing.values import leaves_of
-
-_TIMED_CALLS = 30
-_LARGER_THAN_A_CACHE = 256 << 20
 
 
 def open_device(device: str, stand_in_target: Message) -> Any:
@@ -62,14 +59,4 @@ def weight_digests(model: Any) -> dict[str, str]:
 
 
 def microseconds_of(call: Callable[[], Any]) -> float:
-    """The median time on the GPU, each call with a cold cache."""
-    cache = torch.empty(_LARGER_THAN_A_CACHE, dtype=torch.uint8, device="cuda")
-    spans = [[torch.cuda.Event(enable_timing=True) for _ in "ab"] for _ in range(_TIMED_CALLS)]
-    call()
-    for start, end in spans:
-        cache.zero_()
-        start.record()
-        call()
-        end.record()
-    torch.cuda.synchronize()
-    return float(statistics.median(start.elapsed_time(end) for start, end in spans)) * 1000
+    return float(time_sides({"": call}, is_cold=True)[""]["device_us"])

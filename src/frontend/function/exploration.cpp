@@ -37,6 +37,12 @@ Exprs Path::conditions() const {
   return all;
 }
 
+Path path_taken(const Subject& subject, const expr::Values& values, const worker::Answer& trace) {
+  Path path{.witness = values, .trace = trace};
+  for (const Json& json : trace->at("guards")) path.guards.push_back(read_guard(json, subject));
+  return path;
+}
+
 expr::Search find_call(const Subject& subject, const Exprs& conditions, const expr::Values& start) {
   Exprs all = subject.domain();
   all.insert(all.end(), conditions.begin(), conditions.end());

@@ -74,6 +74,9 @@ class Exploration {
   std::map<std::string, Split> splits_;  // by line
 };
 
+// The one path that a call with these values takes, from its trace.
+Path path_taken(const Subject& subject, const expr::Values& values, const worker::Answer& trace);
+
 // Values within the domain and the conditions, with no dimension 0 if that can be.
 expr::Search find_call(const Subject& subject, const Exprs& conditions, const expr::Values& start);
 

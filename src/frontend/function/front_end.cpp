@@ -79,9 +79,24 @@ class Exporter {
 
   void start(Export& unit, bool follows_sm_count) const {
     unit.surveys.clear();
-    for (Case& where : list_cases(*unit.entry)) {
-      unit.surveys.emplace_back(
-          Subject(*unit.entry, *unit.target, std::move(where), request_.project, follows_sm_count));
+    const std::vector<tuning::Pick> picks =
+        request_.picks_for(unit.entry->program.name, *unit.target);
+    for (const Case& whole : list_cases(*unit.entry)) {
+      if (picks.empty())
+        unit.surveys.emplace_back(
+            Subject(*unit.entry, *unit.target, whole, request_.project, follows_sm_count));
+      for (size_t i = 0; i < picks.size(); ++i) {
+        Case part = whole;
+        part.labels.push_back(fmt::format("tuned{}", i + 1));
+        const Exprs sizes = expr::conjuncts(picks[i].condition(whole.scope));
+        part.guard.insert(part.guard.end(), sizes.begin(), sizes.end());
+        Subject subject(*unit.entry, *unit.target, part, request_.project, follows_sm_count);
+        Json configs = Json::object();
+        for (const auto& [launch, candidate] : picks[i].by_launch)
+          configs[launch] = candidate->setting.value("config", Json::object());
+        subject.prefer(configs, sizes);
+        unit.surveys.emplace_back(std::move(subject));
+      }
     }
   }
 
@@ -194,9 +209,12 @@ class Exporter {
   void warn_of_idle_keys(const manifest::FunctionSpec& spec,
                          const std::vector<const Json*>& traces) {
     std::set<std::string> tuned;
+    std::set<std::string> launched;
     std::set<size_t> replaced;
     for (const Json* trace : traces) {
       tuned.merge(trace->value("tuned", std::set<std::string>{}));
+      for (const Json& step : trace->value("steps", Json::array()))
+        launched.insert(step.value("name", ""));
       replaced.merge(trace->value("replaced", std::set<size_t>{}));
     }
     for (const auto& [kernel, settings] : spec.configs) {
@@ -204,6 +222,12 @@ class Exporter {
       result_.diagnostics.warn(
           {fmt::format("`{}` launches no autotuned kernel `{}`", spec.name.value, kernel.value),
            kernel.location, suggest(kernel.value, {tuned.begin(), tuned.end()})});
+    }
+    for (const auto& [kernel, rows] : spec.search) {
+      if (launched.contains(kernel.value)) continue;
+      result_.diagnostics.warn(
+          {fmt::format("`{}` launches no kernel `{}`", spec.name.value, kernel.value),
+           kernel.location, suggest(kernel.value, {launched.begin(), launched.end()})});
     }
     for (size_t i = 0; i < spec.replacements.size(); ++i) {
       const Text& helper = spec.replacements[i].helper.name;

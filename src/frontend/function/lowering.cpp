@@ -38,7 +38,44 @@ void check_writes(const triton::Compiled& compiled, const TracedLaunch& launch,
   }
 }
 
+worker::Job job_for(const Subject& subject, const Path& path, const TracedProgram& program) {
+  cuda::check_target(subject.target(), subject.locate(*program.step));
+  return {
+      {{"job", "tilelang.lower"},
+       {"source", reference_json(subject.spec().source)},
+       {"target", target_json(subject.target())},
+       {"needs", Json::array({"tilelang"})},
+       {"trace", subject.trace_request(path.witness, path.choices)},
+       {"call", program.step->at("index")}},
+      fmt::format("compiling {} for {}", program.step->value("name", ""), subject.target().name)};
+}
+
 }  // namespace
+
+std::vector<worker::Job> jobs_of(const Subject& subject, const Path& path, const Tier& tier) {
+  std::vector<worker::Job> jobs;
+  size_t position = 0;
+  for (const TracedStep& step : tier.trace.steps) {
+    if (const auto* program = std::get_if<TracedProgram>(&step))
+      jobs.push_back(job_for(subject, path, *program));
+    const auto* launch = std::get_if<TracedLaunch>(&step);
+    if (launch == nullptr) continue;
+    Json request =
+        triton::compile_request(launch->draft, subject.spec().source, subject.target(), true);
+    request["needs"] = Json::array({"torch"});
+    if (const Json& kernel = launch->step->at("kernel"); !kernel.is_null()) {
+      request["kernel"] = kernel;
+    } else {
+      request.update(
+          {{"trace", subject.trace_request(path.witness, path.choices)}, {"launch", position}});
+    }
+    ++position;
+    jobs.push_back(
+        {std::move(request), fmt::format("compiling {} for {}", launch->step->value("name", ""),
+                                         subject.target().name)});
+  }
+  return jobs;
+}
 
 Lowering::Lowering(const Subject& subject, Path path) : subject_(&subject), path_(std::move(path)) {
   if (path_.trace->contains("rejection")) {
@@ -53,18 +90,6 @@ bool Lowering::needs_an_empty_tensor() const {
   return std::any_of(parameters.begin(), parameters.end(), [&](const Parameter& parameter) {
     return parameter.is_dimension && path_.witness.at(parameter.name) == expr::Value(int64_t{0});
   });
-}
-
-worker::Job Lowering::job_for(const TracedProgram& program) const {
-  cuda::check_target(subject_->target(), subject_->locate(*program.step));
-  return {
-      {{"job", "tilelang.lower"},
-       {"source", reference_json(subject_->spec().source)},
-       {"target", target_json(subject_->target())},
-       {"needs", Json::array({"tilelang"})},
-       {"trace", subject_->trace_request(path_.witness, path_.choices)},
-       {"call", program.step->at("index")}},
-      fmt::format("compiling {} for {}", program.step->value("name", ""), subject_->target().name)};
 }
 
 bool Lowering::append_program(const TracedProgram& program, const Json& answer, Variant& variant,
@@ -88,26 +113,7 @@ bool Lowering::append_program(const TracedProgram& program, const Json& answer, 
 void Lowering::request(std::vector<worker::Job>& jobs) {
   first_job_ = jobs.size();
   for (const Tier& tier : tiers_) {
-    size_t position = 0;
-    for (const TracedStep& step : tier.trace.steps) {
-      if (const auto* program = std::get_if<TracedProgram>(&step))
-        jobs.push_back(job_for(*program));
-      const auto* launch = std::get_if<TracedLaunch>(&step);
-      if (launch == nullptr) continue;
-      Json request =
-          triton::compile_request(launch->draft, subject_->spec().source, subject_->target(), true);
-      request["needs"] = Json::array({"torch"});
-      if (const Json& kernel = launch->step->at("kernel"); !kernel.is_null()) {
-        request["kernel"] = kernel;
-      } else {
-        request.update({{"trace", subject_->trace_request(path_.witness, path_.choices)},
-                        {"launch", position}});
-      }
-      ++position;
-      jobs.push_back(
-          {std::move(request), fmt::format("compiling {} for {}", launch->step->value("name", ""),
-                                           subject_->target().name)});
-    }
+    for (worker::Job& job : jobs_of(*subject_, path_, tier)) jobs.push_back(std::move(job));
   }
 }
 

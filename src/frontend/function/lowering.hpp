@@ -5,6 +5,9 @@
 
 namespace precast::frontend::function {
 
+// One for each launch and each TileLang program of the tier, in order.
+std::vector<worker::Job> jobs_of(const Subject& subject, const Path& path, const Tier& tier);
+
 class Lowering {
  public:
   // Throws Error.
@@ -27,7 +30,6 @@ class Lowering {
  private:
   std::optional<Variant> lower(const Tier& tier, const worker::Answer*& next,
                                uint32_t least_shared);
-  [[nodiscard]] worker::Job job_for(const TracedProgram& program) const;
   // Returns whether it fits the target.
   bool append_program(const TracedProgram& program, const Json& answer, Variant& variant,
                       uint32_t& shared_bytes);

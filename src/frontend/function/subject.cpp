@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <set>
+#include "frontend/tuned.hpp"
 
 #include "expr/print.hpp"
 #include "expr/reasoning.hpp"
@@ -206,6 +207,11 @@ Json Subject::trace_request(const expr::Values& values, const ConfigChoices& cho
   }
   for (const auto& [kernel, settings] : spec().configs) {
     request["configs"][kernel.value] = constants_json(settings, entry_->types, DtypeOwner::triton);
+  }
+  if (!preferred_.is_null()) request["preferred"] = preferred_;
+  for (const auto& [kernel, rows] : spec().search) {
+    for (const manifest::SearchRow& row : rows)
+      request["search"][kernel.value].push_back(row_json(row));
   }
   for (const auto& [launch, index] : choices) request["choices"][std::to_string(launch)] = index;
   return request;

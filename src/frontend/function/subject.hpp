@@ -16,6 +16,13 @@ class Subject {
   Subject(const manifest::EntryPoint& entry, const Target& target, Case where, fs::path project,
           bool follows_sm_count);
 
+  // The configuration that each launch, by its name, is to try first, for the calls that meet
+  // the conditions. The case's guard must have those too.
+  void prefer(Json configs, const Exprs& conditions = {}) {
+    preferred_ = std::move(configs);
+    domain_.insert(domain_.end(), conditions.begin(), conditions.end());
+  }
+
   [[nodiscard]] const Program& program() const { return entry_->program; }
   [[nodiscard]] const manifest::FunctionSpec& spec() const { return *entry_->function; }
   [[nodiscard]] const Target& target() const { return *target_; }
@@ -54,6 +61,7 @@ class Subject {
   fs::path project_;
   expr::Scope scope_;
   Exprs domain_;
+  Json preferred_;
 };
 
 }  // namespace precast::frontend::function

@@ -18,6 +18,7 @@ Json request_for(std::string_view job, const manifest::Recipe& recipe, const Tar
           {"source", reference_json(recipe.source)},
           {"target", described},
           {"constants", constants_of(call)},
+          {"config", recipe.config},
           {"needs", Json::array({"tilelang"})}};
 }
 

@@ -57,6 +57,7 @@ std::shared_ptr<const Kernel> kernel_of(const Json& answer, const Target& target
   kernel.shared_bytes = answer.at("shared_bytes");
   kernel.is_cooperative = answer.at("is_cooperative");
   kernel.is_dependent_launch = answer.at("is_dependent_launch");
+  kernel.has_hidden_accesses = answer.at("has_hidden_accesses");
   kernel.recipe = to_text(answer.at("recipe"));
   return std::make_shared<Kernel>(std::move(kernel));
 }
@@ -90,7 +91,11 @@ class LaunchBuilder {
       actual = &actual->items.at(path[depth]);
       name += fmt::format("[{}]", path[depth]);
     }
-    if (slot.contains("written_by")) writes.push_back({actual, name, slot["written_by"]});
+    if (slot.contains("written_by")) {
+      writes.push_back({actual, name, slot["written_by"]});
+    } else if (!launch_.kernel->has_hidden_accesses) {
+      launch_.only_read.push_back(launch_.arguments.size());
+    }
     if (actual->kind == Actual::Kind::descriptor) {
       add_descriptor_part(*actual, name, slot);
     } else {

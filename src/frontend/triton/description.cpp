@@ -56,11 +56,9 @@ Json describe_request(const manifest::Recipe& recipe, const Target& target,
     for (const auto& [name, actual] : call.arguments) arguments[name] = stand_in_json(actual);
     encoded.push_back({{"arguments", arguments}, {"options", call.options}});
   }
-  return {{"job", "triton.describe"},
-          {"source", reference_json(recipe.source)},
-          {"target", target_json(target)},
-          {"skip_hooks", recipe.skipped_hooks},
-          {"calls", encoded}};
+  return {{"job", "triton.describe"},      {"source", reference_json(recipe.source)},
+          {"target", target_json(target)}, {"skip_hooks", recipe.skipped_hooks},
+          {"config", recipe.config},       {"calls", encoded}};
 }
 
 std::vector<KernelParameter> read_parameters(const Json& entries) {

@@ -48,7 +48,7 @@ class Drafter {
     for (const Json& text : member_or_empty(outcome, "conditions")) {
       start.conditions.push_back(expr::truth(read(text, call.scope)));
     }
-    if (!expr::can_hold(known_on(start))) return;
+    if (outcome.contains("is_pruned") || !expr::can_hold(known_on(start))) return;
     if (outcome.contains("error")) {
       // A path on which Python raises is one that the JIT would not launch either.
       const Error error = error_from_worker(outcome["error"], context_.failure);

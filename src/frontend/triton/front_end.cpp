@@ -108,12 +108,14 @@ class FrontEnd {
     Part& part = parts_[&unit];
     part.selections.resize(entry.cases.size());
     for (size_t i = 0; i < entry.cases.size(); ++i) {
+      if (!build_.request.wants(entry.cases[i].guard)) continue;
       for (const Source& source : part.sources) {
         for (std::vector<Candidate>& candidates :
              group_candidates(source.description.outcomes(i))) {
           part.selections[i].push_back(
-              {source.context.recipe, Selection((*source.calls)[i], std::move(candidates),
-                                                source.context, unit.least_shared)});
+              {source.context.recipe,
+               Selection((*source.calls)[i], std::move(candidates), source.context,
+                         unit.least_shared, build_.request)});
         }
       }
     }

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "expr/reasoning.hpp"
+
 namespace precast::frontend::triton {
 namespace {
-
-size_t job_count(const Draft& draft) { return hint_conditions(draft).empty() ? 1 : 2; }
 
 void check_writes(const Compiled& compiled, const std::string& kernel) {
   for (const Write& write : compiled.writes) {
@@ -19,23 +19,31 @@ void check_writes(const Compiled& compiled, const std::string& kernel) {
 
 }  // namespace
 
+std::vector<bool> Selection::forms_of(const Draft& draft) const {
+  const Expr hints = expr::all_of(hint_conditions(draft));
+  const Expr applies = expr::all_of(draft.conditions);
+  std::vector<bool> forms;
+  if (!hints.is(true) && request_->wants({applies, hints})) forms.push_back(true);
+  if (hints.is(true) || request_->wants({applies, expr::negation(hints)})) forms.push_back(false);
+  return forms;
+}
+
 void Selection::request(std::vector<worker::Job>& jobs, Diagnostics& warnings) {
   is_done_ = true;  // stays so if anything throws
   drafts_.clear();
   while (drafts_.empty() && next_candidate_ < candidates_.size()) {
     drafts_ = make_drafts(*call_, candidates_[next_candidate_++], *context_, warnings);
+    std::erase_if(drafts_, [&](const Draft& draft) { return !request_->wants(draft.conditions); });
   }
   first_job_ = jobs.size();
   const std::string activity = fmt::format("compiling {} for {}", context_->entry->program.name,
                                            context_->failure.target->name);
   for (const Draft& draft : drafts_) {
-    if (job_count(draft) == 2)
+    for (const bool uses_hints : forms_of(draft)) {
       jobs.push_back(
-          {compile_request(draft, context_->recipe->source, *context_->failure.target, true),
+          {compile_request(draft, context_->recipe->source, *context_->failure.target, uses_hints),
            activity});
-    jobs.push_back(
-        {compile_request(draft, context_->recipe->source, *context_->failure.target, false),
-         activity});
+    }
   }
   is_done_ = drafts_.empty();
 }
@@ -45,8 +53,8 @@ void Selection::receive(const std::vector<worker::Answer>& answers) {
   bool serves_every_call = true;
   size_t job = first_job_;
   for (const Draft& draft : drafts_) {
-    serves_every_call &= settle(draft, std::span(answers).subspan(job, job_count(draft)));
-    job += job_count(draft);
+    serves_every_call &= settle(draft, std::span(answers).subspan(job, forms_of(draft).size()));
+    job += forms_of(draft).size();
   }
   drafts_.clear();
   is_done_ = serves_every_call;
@@ -54,14 +62,16 @@ void Selection::receive(const std::vector<worker::Answer>& answers) {
 
 // Returns whether the draft runs on every device that takes this target.
 bool Selection::settle(const Draft& draft, std::span<const worker::Answer> answers) {
-  const bool is_candidate = candidates_.size() > 1;
+  const bool is_tuned = context_->recipe->is_tuned;
+  const bool is_candidate = candidates_.size() > 1 || is_tuned;
   Choice choice{draft.conditions, {}};
   uint32_t shared_bytes = 0;
   for (const worker::Answer& answer : answers) {
     if (answer->contains("error")) {
       // As the JIT's autotuner does, pass over a configuration that the kernel itself rules out.
       const Json& error = answer->at("error");
-      const bool is_last_hope = next_candidate_ == candidates_.size() && choices_.empty();
+      const bool is_last_hope =
+          !is_tuned && next_candidate_ == candidates_.size() && choices_.empty();
       if (!error.value("is_lasting", false) || !is_candidate || is_last_hope) {
         throw error_from_worker(error, context_->failure);
       }
@@ -82,10 +92,8 @@ bool Selection::settle(const Draft& draft, std::span<const worker::Answer> answe
     shared_bytes = std::max(shared_bytes, compiled.shared_bytes);
     choice.variants.push_back(std::move(variant));
   }
-  if (choice.variants.size() == 2) {
-    choice.variants[0].guard = hint_conditions(draft);
-    choice.variants[1].is_behind_hints = true;
-  }
+  if (forms_of(draft).front()) choice.variants[0].guard = hint_conditions(draft);
+  if (choice.variants.size() == 2) choice.variants[1].is_behind_hints = true;
   const bool fits_everywhere = shared_bytes <= least_shared_;
   if (!fits_everywhere) {
     choice.conditions.push_back(

@@ -13,11 +13,12 @@ class Selection {
  public:
   // Devices with as little as `least_shared` bytes may run this target's code.
   Selection(const Call& call, std::vector<Candidate> candidates, const DraftContext& context,
-            uint32_t least_shared)
+            uint32_t least_shared, const Request& request)
       : call_(&call),
         candidates_(std::move(candidates)),
         context_(&context),
-        least_shared_(least_shared) {}
+        least_shared_(least_shared),
+        request_(&request) {}
 
   [[nodiscard]] bool is_done() const { return is_done_; }
   // Appends the next candidate's jobs. Throws Error.
@@ -29,12 +30,15 @@ class Selection {
   [[nodiscard]] const std::vector<Rejection>& rejections() const { return rejections_; }
 
  private:
+  // With hints, without them, or both in that order.
+  [[nodiscard]] std::vector<bool> forms_of(const Draft& draft) const;
   bool settle(const Draft& draft, std::span<const worker::Answer> answers);
 
   const Call* call_;
   std::vector<Candidate> candidates_;
   const DraftContext* context_;
   uint32_t least_shared_;
+  const Request* request_;
 
   size_t next_candidate_ = 0;
   size_t first_job_ = 0;

@@ -10,6 +10,7 @@ from tilelang.autotuner.tuner import AutoTuneImpl
 
 from precast.failures import Failure
 from precast.frontends.tilelang import release
+from precast.frontends.triton import constants
 
 
 def _refuse_running(*arguments: Any) -> NoReturn:
@@ -57,13 +58,36 @@ def _capture(
     return Program.made[-1]
 
 
+class Tuning:
+    """Of the autotuner that was last called."""
+
+    offered: ClassVar[list[dict[str, Any]]] = [{}]
+    wanted: ClassVar[dict[str, Any] | None] = None
+
+
+def _row_of(config: dict[str, Any]) -> dict[str, Any]:
+    def name_of(key: Any) -> str:
+        return str(getattr(key, "value", key))
+
+    passes = {name_of(key): value for key, value in (config.get("pass_configs") or {}).items()}
+    settings = {key: value for key, value in config.items() if key != "pass_configs"} | passes
+    return {
+        key: str(value) if isinstance(value, str) else constants.encode(value)
+        for key, value in settings.items()
+    }
+
+
 def _use_first_configuration(tuner: Any, /, *positional: Any, **given: Any) -> Any:
-    """Of those that agree with the arguments, and unmeasured."""
+    """Of those that agree with the arguments, unless a tuning file wants another."""
     wants_kernel = given.pop("__return_kernel", False)
     configs = tuner.configs(*positional, **given) if callable(tuner.configs) else tuner.configs
     fixed = dict(zip(tuner.jit_impl.signature.parameters, positional, strict=False)) | given
-    agreeing = (c for c in configs if all(fixed.get(key, v) == v for key, v in c.items()))
-    config = dict(next(agreeing, configs[0]))
+    agreeing = [c for c in configs if all(fixed.get(key, v) == v for key, v in c.items())]
+    agreeing = agreeing or [configs[0]]
+    if Tuning.wanted is not None:
+        Tuning.offered = list(map(_row_of, agreeing))
+    is_offered = Tuning.wanted in Tuning.offered
+    config = dict(agreeing[Tuning.offered.index(Tuning.wanted or {}) if is_offered else 0])
     jit = copy.copy(tuner.jit_impl)
     jit.pass_configs = {**(jit.pass_configs or {}), **(config.pop("pass_configs", None) or {})}
     given |= {key: value for key, value in config.items() if key not in fixed}

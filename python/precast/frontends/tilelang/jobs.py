@@ -1,6 +1,7 @@
 """The jobs that find a program, say what it takes, and lower it to CUDA C++ and launches."""
 
 import inspect
+import json
 import platform
 import shlex
 import sys
@@ -17,7 +18,7 @@ from precast.channel import Message
 from precast.dtypes import torch_name
 from precast.failures import Failure
 from precast.frontends.tilelang import release
-from precast.frontends.tilelang.capture import Program
+from precast.frontends.tilelang.capture import Program, Tuning
 from precast.frontends.tilelang.host import HostReader
 from precast.frontends.tilelang.interface import parameters_of
 from precast.frontends.triton import constants
@@ -121,8 +122,12 @@ def run(request: Message) -> Message:
 
         job.run_again(request["trace"])
         return _lower(tilelang_calls.called[request["call"]], target)
+    is_listing = request["job"] == "tilelang.configs"
+    Tuning.wanted = {} if is_listing else json.loads(request["config"] or "null")
     with target:
         program, names = _find_program(request)
+    if is_listing:
+        return {"configs": Tuning.offered}
     parameters = [parameter.describe() for parameter in parameters_of(program.prim_func)]
     lowered = _lower(program, target) if request["job"] == "tilelang.lower" else {}
     return {"parameters": parameters, "constants": names, **lowered}

@@ -14,7 +14,7 @@ from precast.failures import Failure
 from precast.frontends.triton import constants, versions
 from precast.frontends.triton.errors import compile_failure
 from precast.frontends.triton.kernels import find_function, find_kernel
-from precast.frontends.triton.writes import written_parameters
+from precast.frontends.triton.writes import find_writes
 from precast.inputs import Recorder
 from precast.stand_in import gpu_target
 
@@ -64,6 +64,11 @@ class _Signature:
             layout = dataclasses.replace(layout, swizzle_byte_width=descriptor["swizzle_bytes"])
         return f",{layout!r}"
 
+    def pointers(self, slots: list[Message]) -> set[int]:
+        """Which of the slots hold addresses."""
+        paths = {path for path, given in self._passed if given.get("type", "*").startswith("*")}
+        return {index for index, slot in enumerate(slots) if slot["path"] in paths}
+
     def slots(self, metadata: Any) -> list[Message]:
         lowerings = iter(getattr(metadata, "tensordesc_meta", None) or [])
         slots = []
@@ -96,6 +101,7 @@ def _recipe(request: Message, function: Any, slots: list[Message], compiled: Any
     return {
         **origin,
         "arguments": request["arguments"],
+        "options": request["options"],
         "slots": [{key: s[key] for key in ("part", "path", "type") if key in s} for s in slots],
         "is_cooperative": bool(compiled.metadata.launch_cooperative_grid),
         "uses_tf32": ".tf32" in compiled.asm.get("ptx", ""),
@@ -129,7 +135,8 @@ def compile_kernel(request: Message, recorder: Recorder) -> Message:
         raise Failure("refused", f"Precast cannot launch a kernel that uses {feature}")
 
     slots = signature.slots(metadata)
-    for index, operation in written_parameters(compiled, backend).items():
+    writes = find_writes(compiled, backend)
+    for index, operation in writes.operations.items():
         if index < len(slots):  # otherwise the check against the binary has more to say
             slots[index]["written_by"] = operation
     return {
@@ -147,5 +154,7 @@ def compile_kernel(request: Message, recorder: Recorder) -> Message:
         "is_cooperative": bool(metadata.launch_cooperative_grid),
         "is_dependent_launch": bool(getattr(metadata, "launch_pdl", False)),
         "slots": slots + versions.hidden_slots(metadata),
+        "has_hidden_accesses": not writes.is_whole
+        or bool(writes.escaping & signature.pointers(slots)),
         "recipe": _recipe(request, function, slots, compiled),
     }

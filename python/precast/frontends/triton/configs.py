@@ -3,12 +3,14 @@
 import copy
 from typing import Any
 
+from precast.channel import Message
+from precast.frontends.triton import constants
 from precast.symbolic import Symbol
 
 _CONFIG_OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
 
 
-def _overridden(config: Any, given: dict[str, Any]) -> Any:
+def overridden(config: Any, given: dict[str, Any]) -> Any:
     config = copy.copy(config)
     config.kwargs = {name: given.get(name, value) for name, value in config.kwargs.items()}
     for name in _CONFIG_OPTIONS:
@@ -24,9 +26,19 @@ def fit_configs(configs: list[Any], given: dict[str, Any]) -> list[Any]:
         known = [n for n in settings if n in given and type(given[n]) is not Symbol]
         return all(settings[name] == given[name] for name in known)
 
-    fitted = [_overridden(c, given) for c in [c for c in configs if agrees(c)] or configs]
+    fitted = [overridden(c, given) for c in [c for c in configs if agrees(c)] or configs]
     first = fitted[0].all_kwargs()
     is_pinned = all(config.kwargs.keys() <= given.keys() for config in fitted) and all(
         getattr(config, name) == first.get(name) for config in fitted for name in _CONFIG_OPTIONS
     )
     return fitted[:1] if is_pinned else fitted
+
+
+def row_of(config: Any) -> Message:
+    """How a tuning file names a configuration."""
+    settings = config.all_kwargs().items()
+    return {
+        name: constants.encode(value)
+        for name, value in settings
+        if (name, value) != ("num_ctas", 1)
+    }

@@ -16,7 +16,7 @@ from precast.channel import Message
 from precast.failures import Failure, describe_exception
 from precast.frontends.triton import constants
 from precast.frontends.triton.arguments import ArgumentMaker
-from precast.frontends.triton.configs import fit_configs
+from precast.frontends.triton.configs import fit_configs, row_of
 from precast.frontends.triton.hooks import blamed_on, run_hook
 from precast.frontends.triton.kernels import Kernel, name_of_callable
 from precast.symbolic import Explorer, Symbol, text_of
@@ -35,10 +35,15 @@ def _keep_symbolic(function: Any, name: str) -> None:
     function.fn = replacement
 
 
+class _Pruned(BaseException):
+    """The configuration that was asked for is not among those for this path."""
+
+
 class DecoratorRunner:
     """Rewires the kernel's decorators, so it is for a process that will not compile the kernel."""
 
-    def __init__(self, kernel: Kernel, skipped_hooks: list[str]) -> None:
+    def __init__(self, kernel: Kernel, skipped_hooks: list[str], config: Message | None) -> None:
+        self._config = config
         self._kernel = kernel
         self._skipped_hooks = skipped_hooks
         self._explorer = Explorer()
@@ -67,6 +72,8 @@ class DecoratorRunner:
         try:
             self._outcome["values"] = self._values_set(call)
             self._outcome.update(zeroed=self._maker.zeroed, blocks=self._maker.changed_blocks())
+        except _Pruned:
+            self._outcome["is_pruned"] = True
         except (Exception, Failure) as error:
             self._outcome["error"] = describe_exception(error)
         return {**self._outcome, "conditions": self._explorer.conditions}
@@ -97,6 +104,11 @@ class DecoratorRunner:
             if not configs:
                 raise ValueError("early_config_prune leaves no configuration")
         self._outcome.setdefault("region", list(self._explorer.conditions))
+        if self._config is not None:
+            fitting = [c for c in configs if _is_within(row_of(c), self._config)]
+            if not fitting:
+                raise _Pruned
+            configs = [max(fitting, key=lambda config: len(row_of(config)))]
         index = self._explorer.choose(len(configs))
         self._outcome.setdefault("candidate", []).append(index)
 
@@ -120,6 +132,10 @@ class DecoratorRunner:
             del keywords["grid"]
             self._run_hook(hook, *(values[name] for name in leading), **keywords)
         self._launches.append(values)
+
+
+def _is_within(row: Message, whole: Message) -> bool:
+    return all(name in whole and whole[name] == value for name, value in row.items())
 
 
 def _unknown_grid(meta: Any) -> None:

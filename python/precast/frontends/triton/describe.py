@@ -1,6 +1,7 @@
 """The job that reports a kernel's parameters, and what its decorators make of each call."""
 
 import dataclasses
+import json
 from typing import Any
 
 import triton
@@ -8,6 +9,7 @@ from triton.runtime.autotuner import Autotuner, Heuristics
 
 from precast.channel import Message
 from precast.frontends.triton import constants
+from precast.frontends.triton.configs import fit_configs, row_of
 from precast.frontends.triton.decorators import DecoratorRunner
 from precast.frontends.triton.kernels import (
     Kernel,
@@ -69,10 +71,22 @@ def describe_kernel(request: Message) -> Message:
         "warnings": _warn_of_tuning_hooks(kernel, request["skip_hooks"]),
     }
     if kernel.layers or kernel.function.pre_run_hooks:
-        runner = DecoratorRunner(kernel, request["skip_hooks"])
+        runner = DecoratorRunner(
+            kernel, request["skip_hooks"], json.loads(request["config"] or "null")
+        )
         reply["calls"] = [runner.outcomes(call) for call in request["calls"]]
         # A subclass can set more than it declares.
         for outcomes in reply["calls"]:
             set_by_decorators.update(*(outcome.get("values", ()) for outcome in outcomes))
     parameters = kernel.function.params
     return {**reply, "parameters": [describe_parameter(p, set_by_decorators) for p in parameters]}
+
+
+def list_configs(request: Message) -> Message:
+    """Every configuration that agrees with the manifest. Stacked autotuners give their product."""
+    given = {name: constants.decode(value) for name, value in request["constants"].items()}
+    rows: list[Message] = [{}]
+    for layer in find_kernel(request["source"]).layers:
+        if isinstance(layer, Autotuner):
+            rows = [row | row_of(c) for row in rows for c in fit_configs(layer.configs, given)]
+    return {"configs": rows}

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from triton._C.libtriton import ir
 
@@ -45,6 +45,8 @@ class _PointerFlow:
         self._calls: list[tuple[str, list[int], list[int]]] = []
         self._partitions: list[int] = []
         self.writes: list[tuple[int, str]] = []
+        self.escapes: list[int] = []  # values that go where the IR cannot follow
+        self.makes_pointers = False
 
         module.walk(self._visit)  # children come before their parents
         for callee, operands, results in self._calls:
@@ -78,6 +80,9 @@ class _PointerFlow:
         if region not in self._inputs:
             self._inputs[region] = _arguments(block)
         operands, results = _operands(operation), _results(operation)
+        self.makes_pointers |= name == "tt.int_to_ptr"
+        if name in ("tt.elementwise_inline_asm", "tt.extern_elementwise"):
+            self.escapes += operands
         if name.startswith(_WRITERS):
             self.writes.append((operands[0], name))
         if name in ("scf.yield", "tt.return", "ttg.warp_yield", "scf.condition"):
@@ -118,8 +123,13 @@ class _PointerFlow:
                 self._pass_through(region, [], results)
 
 
-def written_parameters(compiled: Any, backend: Any) -> dict[int, str]:
-    """For each parameter of the binary that is written through, an operation that does so."""
+class Writes(NamedTuple):
+    operations: dict[int, str]  # for each parameter that is written through, one that does so
+    escaping: set[int]  # parameters that reach assembly or an external function
+    is_whole: bool  # false if it may touch memory that no parameter leads to
+
+
+def find_writes(compiled: Any, backend: Any) -> Writes:
     stage = ".ttir" if "ttir" in compiled.asm else ".ttgir"  # Gluon starts at the second
     path = next(path for name, path in compiled.metadata_group.items() if name.endswith(stage))
     context = ir.context()
@@ -133,4 +143,6 @@ def written_parameters(compiled: Any, backend: Any) -> dict[int, str]:
     for value, operation in flow.writes:
         origins = flow.origins(value)
         written.update({i: operation for i, p in enumerate(parameters) if p in origins})
-    return written
+    escaped = {origin for value in flow.escapes for origin in flow.origins(value)}
+    escaping = {i for i, parameter in enumerate(parameters) if parameter in escaped}
+    return Writes(written, escaping, stage == ".ttir" and not flow.makes_pointers)

@@ -1,0 +1,111 @@
+#include <gmock/gmock.h>
+#include <rapidcheck/gtest.h>
+
+#include "program/dependencies.hpp"
+#include "program/workspace.hpp"
+#include "tuning/picks.hpp"
+
+namespace precast {
+namespace {
+
+tuning::Site site_of(const std::vector<int64_t>& rows,
+                     const std::vector<std::vector<double>>& times) {
+  tuning::Site site{"matmul", "", "sm_90a", "H100", 132, "cold"};
+  for (const int64_t count : rows) site.sizes.push_back({{"M", count}});
+  for (const std::vector<double>& row : times) {
+    site.candidates.push_back({{{"variant", std::to_string(site.candidates.size())}}});
+    for (const double time : row)
+      site.candidates.back().timings.push_back({time, 0, time > 0 ? "" : "it faults"});
+  }
+  return site;
+}
+
+std::vector<const tuning::Candidate*> picked_at(const std::vector<tuning::Pick>& picks,
+                                                int64_t rows) {
+  std::vector<const tuning::Candidate*> found;
+  for (const tuning::Pick& pick : picks) {
+    if (pick.condition({{"M", Expr::integer(rows)}}).is(true))
+      found.push_back(pick.by_launch.at(""));
+  }
+  return found;
+}
+
+TEST(Tuning, OneNearlyBestSettingTakesThePlaceOfTwoBestOnes) {
+  const tuning::Results results{site_of({1, 2}, {{100, 150}, {150, 100}, {102, 102}})};
+  const std::vector<tuning::Pick> picks = tuning::pick_settings(results, "matmul", "sm_90a");
+  ASSERT_EQ(picks.size(), 1);
+  EXPECT_EQ(picks[0].by_launch.at(""), &results[0].candidates[2]);
+}
+
+TEST(Tuning, SeveralGpusCountAlike) {
+  tuning::Results results{site_of({1}, {{10}, {12}, {30}}), site_of({1}, {{300}, {120}, {100}})};
+  results[1].gpu = "H200";
+  EXPECT_EQ(tuning::pick_settings(results, "matmul", "sm_90a").at(0).by_launch.at(""),
+            &results[0].candidates[1]);
+}
+
+RC_GTEST_PROP(Tuning, EveryCallHasOnePickAndMeasuredOnesAreWithinThreePercent, ()) {
+  const std::vector<int64_t> rows{1, 3, 16, 40};
+  const auto time =
+      rc::gen::map(rc::gen::inRange(95, 130), [](int t) { return t < 100 ? 0.0 : t; });
+  const auto times = *rc::gen::container<std::vector<std::vector<double>>>(
+      5, rc::gen::container<std::vector<double>>(rows.size(), rc::gen::resize(100, time)));
+  const tuning::Results results =
+      tuning::parse_results(tuning::results_text({site_of(rows, times)}), "");
+  const std::vector<tuning::Pick> picks = tuning::pick_settings(results, "matmul", "sm_90a");
+  for (int64_t count = -1; count < 50; ++count)
+    RC_ASSERT(picked_at(picks, count).size() == size_t{1});
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const double shipped = picked_at(picks, rows[i])[0]->timings[i].microseconds;
+    for (const std::vector<double>& other : times)
+      RC_ASSERT((other[i] == 0 || (shipped > 0 && shipped <= 1.03 * other[i])));
+  }
+}
+
+TEST(Tuning, AFileCutAtAnyByteIsRefused) {
+  const std::string text = tuning::results_text({site_of({1, 2}, {{1, 0}, {2, 3}})});
+  EXPECT_EQ(tuning::results_text(tuning::parse_results(text, "")), text);
+  for (size_t length = 0; length + 1 < text.size(); ++length)
+    EXPECT_THROW(tuning::parse_results(text.substr(0, length), ""), Error);
+}
+
+// Copies among temporaries, run in any order that their dependencies allow, on the planned memory.
+RC_GTEST_PROP(Branches, AnyAllowedOrderGivesTheSameResults, ()) {
+  constexpr size_t count = 8;
+  const int64_t bytes = *rc::gen::element<int64_t>(256, 64 << 20);
+  Variant variant;
+  Exprs buffers{Expr::of({.name = "input", .type = expr::Type::pointer})};
+  std::vector<size_t> sources;
+  for (size_t i = 0; i < count; ++i) {
+    sources.push_back(*rc::gen::resize(100, rc::gen::inRange<size_t>(0, buffers.size())));
+    variant.temporaries.push_back({"t" + std::to_string(i), Expr::integer(bytes)});
+    buffers.push_back(variant.temporaries.back().address());
+    variant.steps.emplace_back(Copy{buffers.back(), buffers[sources.back()], Expr::integer(bytes)});
+  }
+  plan_workspace(variant, {});
+  std::map<std::string, int> levels{{"input", -1}};
+  for (size_t i = 0; i < count; ++i) {
+    int& level = levels[variant.temporaries[i].name];
+    for (const size_t below : temporaries_below(variant.temporaries, i))
+      level = std::max(level, levels[variant.temporaries[below].name] + 1);
+  }
+
+  const Ancestry ancestry = ancestry_of(variant, true);
+  std::map<int, size_t> holder{{-1, 0}};
+  for (std::set<size_t> done; done.size() < count;) {
+    std::vector<size_t> ready;
+    for (size_t i = 0; i < count; ++i) {
+      const std::vector<size_t> parents = parents_of(ancestry, i);
+      if (!done.contains(i) &&
+          std::all_of(parents.begin(), parents.end(), [&](size_t p) { return done.contains(p); }))
+        ready.push_back(i);
+    }
+    const size_t step = *rc::gen::elementOf(ready);
+    RC_ASSERT(holder[levels[buffers[sources[step]].text()]] == sources[step]);
+    holder[levels[buffers[step + 1].text()]] = step + 1;
+    done.insert(step);
+  }
+}
+
+}  // namespace
+}  // namespace precast
