@@ -1,5 +1,6 @@
 """`precast tune` beside the JIT's autotuner, and bound calls beside PyTorch's graphs."""
 
+import importlib
 import json
 import os
 import random
@@ -20,7 +21,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 from harness import ROOT
 from harness.functions import Function
 from harness.gpu import kernels_in, randn
-from harness.project import Project
+from harness.project import Project, run
 
 WIDTH = 4096
 TUNED_ROWS = (1, 16, 64, 256, 1024, 4096, 8192)
@@ -50,6 +51,14 @@ def tune(project: Project, *arguments: str) -> float:
             f"{os.environ['OUT']}/{project.folder.name}.json",
         )
     return elapsed
+
+
+def report_tuning(what: str, ours: float, theirs: float, importing: float) -> None:
+    """Ours is a whole command, so the JIT's share of starting up is given too."""
+    start = "import torch, triton; torch.zeros(1, device='cuda')"
+    starting = importing + seconds_of(partial(run, sys.executable, "-c", start))
+    print(f"Tuning {what} from a cold cache: {ours:.1f} s")
+    print(f"  the JIT: {theirs:.1f} s, after {starting:.1f} s to start and import")
 
 
 def cold_timer(launch: Callable[[], object], eviction: torch.Tensor) -> Callable[[], float]:
@@ -101,7 +110,7 @@ def matmul(project: Project) -> None:
     jit = {rows: partial(jit_linear, kernels, xs[rows], w, ys[rows]) for rows in xs}
     theirs = seconds_of(lambda: [jit[rows]() for rows in TUNED_ROWS])
     ours = tune(project, "linear")
-    print(f"Tuning the matmul from a cold cache: {ours:.1f} s, and the JIT {theirs:.1f} s")
+    report_tuning("the matmul", ours, theirs, 0)
     print(
         f"Its gain over the best single configuration: {gain_over_one_configuration(project):.2f}"
     )
@@ -140,13 +149,13 @@ def branches(project: Project) -> None:
     sides = {}
     for name, each in handles.items():
         handle = each.bind(arguments, None, stream)
-        run = partial(each.library.native.tuned_rt_run, handle, stream)
+        replay = partial(each.library.native.tuned_rt_run, handle, stream)
         for _ in range(1000):
             arguments["query"].normal_(), arguments["document"].normal_()
-            graph.replay(), run()
+            graph.replay(), replay()
             assert torch.equal(arguments["query_vector"], expected[0])
             assert torch.equal(arguments["document_vector"], expected[1])
-        sides[name] = timer(run)
+        sides[name] = timer(replay)
     sides = {
         "Bound, not tuned": sides.pop("Bound, not tuned"),
         **sides,
@@ -156,13 +165,12 @@ def branches(project: Project) -> None:
 
 
 def gated_delta_rule(project: Project) -> None:
+    importing = seconds_of(partial(importlib.import_module, "fla.ops.gated_delta_rule"))
     ours = tune(project, "chunked")
     function = Function(project.library(), "chunked")
     calls = [Call(function, tokens) for tokens in (128, 1024, 8192)]
     theirs = seconds_of(lambda: [call.python() for call in calls])
-    print(
-        f"Tuning the gated delta rule from a cold cache: {ours:.1f} s, and the JIT {theirs:.1f} s"
-    )
+    report_tuning("the gated delta rule", ours, theirs, importing)
     for call in calls:
         handle = function.bind(call.arguments, call.workspace, call.stream)
         bound = partial(function.library.native.delta_rt_run, handle, call.stream)

@@ -141,6 +141,9 @@ def run(request: Message, recorder: Recorder) -> Message:
         is_query = request["job"] == "test.device"
         return devices.describe_gpu() if is_query else job.run_cases(request)
 
+    if request["job"] == "import":
+        return {}
+
     if request["job"] == "tune.inputs":
         from precast.testing.samples import write_samples
 

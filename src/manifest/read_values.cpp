@@ -44,10 +44,11 @@ Binding read_descriptor(const Node& node) {
   return binding;
 }
 
-expr::Value read_choice(const Node& node) {
-  if (node.kind == Node::Kind::value && expr::type_of(node.value) <= expr::Type::integer) {
+expr::Value read_choice(const Node& node, bool is_for_c) {
+  const bool is_value = node.kind == Node::Kind::value;
+  if (is_value && (!is_for_c || expr::type_of(node.value) <= expr::Type::integer))
     return node.value;
-  }
+  if (!is_for_c) throw node.must_be("numbers, booleans or strings");
   throw node.must_be("integers or booleans, since it is an int64_t in C");
 }
 
@@ -56,21 +57,23 @@ void add_row(Axis& axis, std::set<std::vector<expr::Value>>& seen, std::vector<e
   // True and 1 are the same in C.
   std::vector<expr::Value> in_c;
   for (const expr::Value& value : row) {
-    in_c.push_back(Expr::make(expr::Op::to_int, {Expr::literal(value)}).value());
+    const bool* flag = std::get_if<bool>(&value);
+    in_c.push_back(flag != nullptr ? expr::Value(int64_t{*flag}) : value);
   }
   if (!seen.insert(in_c).second) throw wrong_input(location, "this is listed twice");
   axis.rows.push_back(std::move(row));
 }
 
-Axis read_column(const Node& column) {
+Axis read_column(const Node& column, bool is_for_c) {
   Axis axis{{column.key}, {}};
   std::set<std::vector<expr::Value>> seen;
-  for (const Node& item : column.items()) add_row(axis, seen, {read_choice(item)}, item.location);
+  for (const Node& item : column.items())
+    add_row(axis, seen, {read_choice(item, is_for_c)}, item.location);
   if (axis.rows.empty()) throw wrong_input(column.location, "this list needs at least one value");
   return axis;
 }
 
-Axis read_rows(const Node& rows) {
+Axis read_rows(const Node& rows, bool is_for_c) {
   if (rows.items().empty()) throw wrong_input(rows.location, "this list needs at least one row");
   Axis axis;
   for (const Node& entry : rows.items().front().entries()) axis.names.push_back(entry.key);
@@ -80,7 +83,7 @@ Axis read_rows(const Node& rows) {
     row.allow_only(names);
     std::vector<expr::Value> values;
     for (const std::string& name : names)
-      values.push_back(read_choice(row.require(name, name + " = 1")));
+      values.push_back(read_choice(row.require(name, name + " = 1"), is_for_c));
     add_row(axis, seen, std::move(values), row.location);
   }
   return axis;
@@ -192,14 +195,14 @@ TypeTable read_types(const Node& table) {
   return types;
 }
 
-std::vector<Axis> read_axes(const Node& node) {
+std::vector<Axis> read_axes(const Node& node, bool is_for_c) {
   std::vector<Axis> axes;
   const bool is_one_table = node.kind == Node::Kind::table;
   for (const Node& entry : is_one_table ? std::vector{node} : node.items()) {
     if (entry.kind == Node::Kind::array) {
-      axes.push_back(read_rows(entry));
+      axes.push_back(read_rows(entry, is_for_c));
     } else {
-      for (const Node& column : entry.entries()) axes.push_back(read_column(column));
+      for (const Node& column : entry.entries()) axes.push_back(read_column(column, is_for_c));
     }
   }
   return axes;

@@ -16,6 +16,7 @@ expr::Syntax read_expression(const Node& node);
 std::vector<expr::Syntax> read_expressions(const Node& node);
 Binding read_binding(const Node& node);
 TypeTable read_types(const Node& table);
-std::vector<Axis> read_axes(const Node& node);
+// With `is_for_c`, the values must fit an int64_t.
+std::vector<Axis> read_axes(const Node& node, bool is_for_c = true);
 
 }  // namespace precast::manifest

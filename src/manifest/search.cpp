@@ -16,7 +16,7 @@ const Strings& option_keys() {
 std::vector<SearchRow> read_search(const Node& node) {
   constexpr size_t most_rows = 4096;
   std::vector<SearchRow> rows{{}};
-  for (const Axis& axis : read_axes(node)) {
+  for (const Axis& axis : read_axes(node, false)) {
     if (rows.size() * axis.rows.size() > most_rows) {
       throw wrong_input(node.key.location, fmt::format("this has more than {} settings", most_rows),
                         "list the useful combinations as rows: [[{ A = 1, B = 2 }, ...]]");

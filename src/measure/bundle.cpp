@@ -23,31 +23,43 @@ bool is_built_for(const manifest::EntryPoint& entry, const Target* target) {
       [&](const manifest::Recipe& recipe) { return frontend::is_built_for(recipe, target); });
 }
 
-void make_inputs(std::deque<Contest>& contests, const build::Project& project,
-                 const fs::path& folder, const build::SessionOptions& options, Console& console) {
-  std::deque<Json> requests;
-  std::vector<const Json*> pointers;
-  for (const Contest& contest : contests) {
-    const manifest::EntryPoint& entry = *contest.entry;
-    if (entry.kernel != nullptr && !entry.test().inputs) {
-      throw wrong_input(entry.table_name().location,
-                        "tuning a kernel needs `inputs`, since its pointers have no sizes",
-                        R"(add inputs = "cases.py:make")");
-    }
-    const testing::Subject subject{&entry, &entry.program, nullptr, {}};
-    pointers.push_back(&requests.emplace_back(
-        Json{{"job", "tune.inputs"},
-             {"runs_on", "cpu"},
-             {"entry", testing::entry_json(subject, *contest.target, project.folder)},
-             {"case", testing::case_json(entry.program, contest.values)},
-             {"folder", fs::absolute(folder) / "inputs"}}));
+worker::Job inputs_job(const Contest& contest, const build::Project& project,
+                       const fs::path& folder) {
+  const manifest::EntryPoint& entry = *contest.entry;
+  if (entry.kernel != nullptr && !entry.test().inputs) {
+    throw wrong_input(entry.table_name().location,
+                      "tuning a kernel needs `inputs`, since its pointers have no sizes",
+                      R"(add inputs = "cases.py:make")");
   }
-  size_t done = 0;
-  worker::Pool(build::worker_settings(project, options))
-      .run(pointers, [&](size_t i, Json reply, const std::string&) {
-        console.show_progress(++done, contests.size(), "making inputs");
-        contests[i].inputs = std::move(reply);
-      });
+  Json request{{"job", "tune.inputs"},
+               {"needs", Json::array({"torch"})},
+               {"target", frontend::target_json(*contest.target)},
+               {"entry", testing::entry_json({&entry, &entry.program, nullptr, {}}, *contest.target,
+                                             project.folder)},
+               {"case", testing::case_json(entry.program, contest.values)},
+               {"folder", fs::absolute(folder) / "inputs"}};
+  const manifest::Reference& source =
+      entry.kernel != nullptr ? entry.kernel->recipes.front().source : entry.function->source;
+  frontend::check_source_exists(source, project.folder);
+  request["source"] =
+      source.is_python ? frontend::reference_json(source) : request["entry"]["inputs"];
+  return {.request = request,
+          .activity = "making inputs for " + entry.program.name,
+          .is_cached = false};
+}
+
+void make_inputs(std::deque<Contest>& contests, const build::Project& project,
+                 const fs::path& folder, worker::JobRunner& runner) {
+  std::vector<worker::Job> jobs;
+  for (const Contest& contest : contests) jobs.push_back(inputs_job(contest, project, folder));
+  // The workers that have none import meanwhile, and not when they are first needed.
+  constexpr size_t most_started_early = 16;
+  while (!jobs.empty() && jobs.size() < std::min(runner.most_workers(), most_started_early)) {
+    jobs.push_back(jobs.front());
+    jobs.back().request.update({{"job", "import"}, {"worker", jobs.size()}});
+  }
+  const std::vector<worker::Answer> answers = runner.run(jobs);
+  for (size_t i = 0; i < contests.size(); ++i) contests[i].inputs = *answers[i];
   for (Contest& contest : contests) {
     if (contest.inputs.contains("error")) {
       const Json& error = contest.inputs["error"];
@@ -66,7 +78,7 @@ void make_inputs(std::deque<Contest>& contests, const build::Project& project,
 }
 
 std::string blocks_of(const Variant& variant) {
-  Expr blocks = Expr::integer(0);
+  Expr blocks;
   for (const Launch* launch : launches_of(variant)) {
     Expr product = Expr::integer(launch->kernel->cluster[0]);
     for (Expr size : launch->grid) {
@@ -79,7 +91,7 @@ std::string blocks_of(const Variant& variant) {
         size = Expr(size[is_of_device(size[0]) ? 1 : 0]);
       product = Expr::make(expr::Op::multiply, {product, size});
     }
-    blocks = Expr::make(expr::Op::add, {blocks, product});
+    blocks = blocks == Expr() ? product : Expr::make(expr::Op::add, {blocks, product});
   }
   return blocks.text();
 }
@@ -213,7 +225,7 @@ size_t write_bundle(build::Project project, const Strings& entry_points, const f
             Contest{&entry, target, &example, values_of(example, entry.program, *target)}));
     }
   }
-  make_inputs(contests, project, folder, options, console);
+  make_inputs(contests, project, folder, session.runner());
   for (std::vector<Contest*>& group : groups)
     (group.front()->entry->kernel != nullptr ? enter_kernel : enter_function)(group, project,
                                                                               session.runner());

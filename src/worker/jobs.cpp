@@ -19,7 +19,8 @@ JobRunner::JobRunner(const Settings& settings, cache::Results& results, Console&
       console_(console),
       is_verbose_(is_verbose) {}
 
-void JobRunner::remember(const std::string& key, const Json& inputs, const Json& answer) {
+void JobRunner::remember(const std::string& key, const Json& inputs, const Json& answer,
+                         bool is_cached) {
   // A failure is kept only if trying again could not end otherwise.
   bool can_keep = !answer.contains("error") || answer["error"].value("is_lasting", false);
   Strings sets;
@@ -30,7 +31,7 @@ void JobRunner::remember(const std::string& key, const Json& inputs, const Json&
     can_keep &= set.has_value();
     sets.push_back(set.value_or(""));
   }
-  if (can_keep) results_.add(key, sets, answer);
+  if (can_keep && is_cached) results_.add(key, sets, answer);
 }
 
 std::vector<Answer> JobRunner::run(const std::vector<Job>& jobs) {
@@ -72,7 +73,7 @@ std::vector<Answer> JobRunner::run(const std::vector<Job>& jobs) {
     console_.show_progress(++done, pending.size(), entry.job->activity);
     const Json inputs = reply.value("inputs", Json::array());
     reply.erase("inputs");
-    remember(entry.key, inputs, reply);
+    remember(entry.key, inputs, reply, entry.job->is_cached);
     if (reply.contains("error")) reply["error"]["output"] = output;
     answers_[entry.key] = std::make_shared<Json>(std::move(reply));
   };

@@ -17,6 +17,7 @@ struct Job {
   std::string activity;  // for the progress line
   // If given, the job needs no Python: this answers it, in a fork of the tool.
   Json (*perform)(const Json& request, const fs::path& project) = nullptr;
+  bool is_cached = true;  // false for one that is run for what it leaves behind
 };
 
 // A failed job has an "error", and in it what the job printed as "output".
@@ -29,6 +30,8 @@ class JobRunner {
   // One answer for each job, in order. Equal requests share one.
   std::vector<Answer> run(const std::vector<Job>& jobs);
 
+  [[nodiscard]] size_t most_workers() const { return settings_.most_workers; }
+
   // How many compiles went to Python, and how many the cache answered.
   struct Tally {
     size_t ran = 0;
@@ -37,7 +40,7 @@ class JobRunner {
   [[nodiscard]] Tally tally_of_compiles() const { return compiles_; }
 
  private:
-  void remember(const std::string& key, const Json& inputs, const Json& answer);
+  void remember(const std::string& key, const Json& inputs, const Json& answer, bool is_cached);
 
   std::string context_;
   std::string native_context_;

@@ -9,7 +9,7 @@ import time
 import pytest
 
 from harness import FAKES, ROOT, TOOL
-from harness.project import SCALE, SCALE_TABLE, Project, X, Y
+from harness.project import SCALE, SCALE_TABLE, Project, X, Y, needs_nvcc
 
 FILE = "precast-tuning.json"
 AUTOTUNED = """
@@ -193,3 +193,21 @@ def test_a_file_that_cannot_be_read_is_left_alone(project, text, status, words):
 )
 def test_what_tuning_lacks(project, old, new, words):
     assert words in declare(project, TABLE.replace(old, new)).tool("tune", status=2).stderr
+
+
+@needs_nvcc
+def test_tilelangs_configurations_are_candidates(project, cuda):
+    table = """
+        [kernel.eager]
+        tilelang = "tiles.py:eager"
+        constants = { dtype = { dtype = "fp16" }, width = 64 }
+        inputs = "cases.py:inputs"
+        examples = [{ rows = 8 }]
+    """
+    declare(project, table, "")
+    source = (ROOT / "tests/kernels/languages/tiles.py").read_text()
+    project.write("tiles.py", source.replace('32}, {"threads": 64', '64}, {"threads": 32'))
+    project.write("cases.py", "def inputs(rows): return dict.fromkeys('xy', [[0.0] * 64] * rows)")
+    project.tool("tune")
+    assert [c["setting"]["config"]["threads"] for c in sites(project)[0]["candidates"]] == [64, 32]
+    assert cuda.launch(project.library(), "eager", X, Y, 8).threads == 32

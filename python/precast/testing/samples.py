@@ -1,4 +1,4 @@
-"""The job that makes a case's inputs for `precast tune`, as files that are small enough to travel."""
+"""The job that makes a case's inputs for `precast tune`, as files small enough to travel."""
 
 import hashlib
 from pathlib import Path

@@ -142,8 +142,8 @@ class Subject:
         return self.fresh_outputs()
 
     def run_reference(self, is_for_sizes: bool = False) -> None:
-        copy = (lambda tensor: tensor.to("meta")) if is_for_sizes else copy_of
-        copies = {name: copy(buffer.tensor) for name, buffer in self.inputs.items()}
+        given = {name: buffer.tensor for name, buffer in self.inputs.items()}
+        copies = {name: t.to("meta") if is_for_sizes else copy_of(t) for name, t in given.items()}
         outputs = [name for name, pointer in self._pointers.items() if not pointer["is_const"]]
         with torch.no_grad(), torch.device("meta") if is_for_sizes else self.as_if_on_gpu():
             result = self.bound(copies, not self._entry["reference"])()

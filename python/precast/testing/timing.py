@@ -59,12 +59,12 @@ def time_sides(sides: dict[str, _Call], is_cold: bool, restore: _Call = lambda: 
             samples[name].append((_device_microseconds(call, before, whole), whole))
     report = {}
     for name, pairs in samples.items():
-        device, whole = zip(*pairs, strict=True)
+        device, calls = zip(*pairs, strict=True)
         low, middle, high = statistics.quantiles(device)
         report[name] = {
             "device_us": middle,
             "spread": high - low,
-            "call_us": statistics.median(whole),
+            "call_us": statistics.median(calls),
         }
     return report
 
