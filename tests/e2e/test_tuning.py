@@ -205,7 +205,7 @@ def test_tilelangs_configurations_are_candidates(project, cuda):
         examples = [{ rows = 8 }]
     """
     declare(project, table, "")
-    source = (ROOT / "tests/kernels/languages/tiles.py").read_text()
+    source = (ROOT / "tests/kernels/languages/kernels.py").read_text()
     project.write("tiles.py", source.replace('32}, {"threads": 64', '64}, {"threads": 32'))
     project.write("cases.py", "def inputs(rows): return dict.fromkeys('xy', [[0.0] * 64] * rows)")
     project.tool("tune")
