@@ -20,9 +20,11 @@ find_package(fmt QUIET)
 find_package(nlohmann_json QUIET)
 find_package(CLI11 QUIET)
 find_path(TOMLPLUSPLUS_INCLUDE_DIR toml++/toml.h)
-if(NOT (OPENSSL_FOUND AND fmt_FOUND AND nlohmann_json_FOUND AND CLI11_FOUND AND TOMLPLUSPLUS_INCLUDE_DIR))
+find_path(CURL_INCLUDE_DIR curl/curl.h)
+if(NOT (OPENSSL_FOUND AND fmt_FOUND AND nlohmann_json_FOUND AND CLI11_FOUND AND TOMLPLUSPLUS_INCLUDE_DIR
+    AND CURL_INCLUDE_DIR))
   message(FATAL_ERROR "A library that Precast is built with is missing. On Debian or Ubuntu:\n"
-    "  apt install libssl-dev libfmt-dev nlohmann-json3-dev libcli11-dev libtomlplusplus-dev")
+    "  apt install libssl-dev libfmt-dev nlohmann-json3-dev libcli11-dev libtomlplusplus-dev libcurl4-openssl-dev")
 endif()
 
 add_library(precast_warnings INTERFACE)
@@ -35,7 +37,7 @@ target_compile_options(precast_warnings INTERFACE
 add_subdirectory(src)
 
 # The build tree is laid out as an installation is, so the tool runs from either.
-set(resources python runtime examples/starter cmake/vendored)
+set(resources python runtime guides examples/starter cmake/vendored)
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/precast")
 foreach(resource IN LISTS resources)
   cmake_path(GET resource FILENAME name)

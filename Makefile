@@ -5,7 +5,7 @@ NEWEST_TRITON := 3.9.0
 TRITON ?= $(NEWEST_TRITON)
 
 TOOL_PACKAGES := g++ cmake ninja-build python3-venv libssl-dev libfmt-dev nlohmann-json3-dev \
-  libcli11-dev libtomlplusplus-dev
+  libcli11-dev libtomlplusplus-dev libcurl4-openssl-dev
 TEST_PACKAGES := git clang clang-format-19 clang-tidy-22 libgtest-dev libgmock-dev \
   librapidcheck-dev libbenchmark-dev lld llvm g++-aarch64-linux-gnu g++-mingw-w64-x86-64-win32 \
   qemu-user

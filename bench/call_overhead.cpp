@@ -25,7 +25,7 @@ void measure(benchmark::State& state, const Call& call) {
 template <typename Call>
 void measure_at_random(benchmark::State& state, const Call& call) {
   std::vector<int> keys(size_t{1} << 16U);
-  std::mt19937 random(1);  // NOLINT(cert-*): the same order in every run
+  std::mt19937 random(1);  // NOLINT(cert-*,*-seed): the same order in every run
   for (int& key : keys) key = static_cast<int>(random() % variant_count);
   uint16_t next = 0;
   measure(state, [&] { return call(keys[next++]); });

@@ -12,11 +12,11 @@ function(add_batch target name)
 endfunction()
 
 add_library(precast_core STATIC)
-add_batch(precast_core foundation base expr program manifest binary cache worker emit toolchain lock tuning)
+add_batch(precast_core foundation base expr program manifest binary cache worker emit toolchain lock tuning tile)
 add_batch(precast_core pipeline frontend frontend/triton frontend/tilelang frontend/cuda frontend/function
-  testing measure build compat)
+  testing measure generate build compat)
 target_include_directories(precast_core PUBLIC . "${PROJECT_SOURCE_DIR}")
-target_include_directories(precast_core SYSTEM PRIVATE "${TOMLPLUSPLUS_INCLUDE_DIR}")
+target_include_directories(precast_core SYSTEM PRIVATE "${TOMLPLUSPLUS_INCLUDE_DIR}" "${CURL_INCLUDE_DIR}")
 target_compile_definitions(precast_core PRIVATE PRECAST_VERSION="${PROJECT_VERSION}")
 target_compile_options(precast_core PRIVATE -ffp-contract=off)
 target_link_libraries(precast_core

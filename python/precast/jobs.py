@@ -56,17 +56,20 @@ def _load_testing() -> None:
     importlib.import_module("precast.testing.job")
 
 
-def _load_interpreter() -> None:
-    for module in ("interpreter.jit", "testing.driver", "testing.launches", "testing.originals"):
+def _load(*modules: str) -> None:
+    for module in modules:
         importlib.import_module(f"precast.{module}")
 
 
 def _running_steps(request: Message) -> list[Step]:
     steps = [Step("testing", _load_testing)]
+    if request["job"] in ("lint", "verify"):  # they take turns
+        steps.append(Step("verifying", partial(_load, "verify.judge", "lint.job")))
     if request["job"] != "test.cases" or request["runs_on"] != "cpu":
         return steps  # a GPU cannot be used on both sides of a fork
     target = request["target"]
-    steps.append(Step("interpreter", _load_interpreter))
+    modules = ("interpreter.jit", "testing.driver", "testing.launches", "testing.originals")
+    steps.append(Step("interpreter", partial(_load, *modules)))
     steps.append(Step(json.dumps(target), partial(stand_in.install, target)))
     return steps + (_importing_steps(request["source"]) if "source" in request else [])
 
@@ -74,6 +77,8 @@ def _running_steps(request: Message) -> list[Step]:
 def steps_for(request: Message) -> list[Step]:
     if "runs_on" in request:
         return _running_steps(request)
+    if request["job"].startswith("tile."):
+        return [Step("tiles", partial(_load, "tilelib.jobs"))]
     if "source" not in request:
         return []
     target = request["target"]
@@ -82,6 +87,8 @@ def steps_for(request: Message) -> list[Step]:
         steps.append(Step("torch", _load_torch))
     if "tilelang" in request["needs"]:
         steps.append(Step("tilelang", _load_tilelang))
+    if request["job"] == "generate.trace":
+        steps.append(Step("generating", partial(_load, "generate.job")))
     steps.append(Step(json.dumps(target), partial(stand_in.install, target)))
     return steps + _importing_steps(request["source"])
 
@@ -133,13 +140,23 @@ def run(request: Message, recorder: Recorder) -> Message:
     if request["job"] == "lint":
         from precast.lint.job import lint_file
 
-        return {"files": [lint_file(path) for path in request["files"]]}
+        return {"files": [lint_file(path, request["is_for_ascend"]) for path in request["files"]]}
 
     if request["job"].startswith("test."):
         from precast.testing import devices, job
 
         is_query = request["job"] == "test.device"
         return devices.describe_gpu() if is_query else job.run_cases(request)
+
+    if request["job"].startswith("tile."):
+        from precast.tilelib import jobs as templates
+
+        return templates.run(request)
+
+    if request["job"] == "generate.trace":
+        from precast.generate.job import trace_task
+
+        return trace_task(request)
 
     if request["job"] == "import":
         return {}

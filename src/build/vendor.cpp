@@ -107,7 +107,7 @@ VendorReport vendor_project(const Project& project, const SessionOptions& option
                      .declarations = lock::declarations_in(project.manifest_text)},
                     emit::emit_sources(library, resource_folder("runtime")),
                     library.banner};
-  tree.files[std::string(outline_name)] = outline_text(outline_of(library));
+  tree.files[std::string(outline_name)] = outline_text(outline_of(library), library.banner);
   Provenance provenance(project.folder);
   provenance.add(project, session, library);
   provenance.record_in(tree.lock);

@@ -7,12 +7,12 @@
 
 namespace precast::cli {
 
-ExitStatus run_lint(const Context& context, const Strings& files) {
+ExitStatus run_lint(const Context& context, const Strings& files, const std::string& target) {
   for (const std::string& file : files) {
     if (std::error_code ignored; fs::is_regular_file(file, ignored)) continue;
     throw wrong_input({}, "there is no file " + file, "name the Python files that define ModelNew");
   }
-  const Json reports = worker::ask_interpreter({{"job", "lint"}, {"files", files}}).at("files");
+  const Json reports = worker::ask_interpreter({{"job", "lint"}, {"is_for_ascend", testing::is_ascend(target)}, {"files", files}}).at("files");
   size_t count = 0;
   for (const Json& report : reports) {
     for (Json finding : report.at("findings")) {

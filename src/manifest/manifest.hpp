@@ -183,6 +183,8 @@ struct FunctionSpec {
   std::optional<Targets> targets{};
   std::optional<expr::Syntax> requirement{};
   size_t most_variants = 256;
+  bool fuses = false;  // so its PyTorch operations go to the tile library
+  std::vector<Text> templates{};
   TestSpec test{};
 
   // Those that are C parameters, in order.

@@ -100,7 +100,7 @@ FunctionSpec read_function(const Node& table) {
   check_name(table.key, "a function");
   table.allow_only(concatenate(
       {{"python", "signature", "returns", "dims", "constants", "none", "init", "weights", "replace",
-        "configs", "types", "requires", "targets", "max_variants", "search"},
+        "configs", "types", "requires", "targets", "max_variants", "search", "fuse", "templates"},
        test_keys()}));
   FunctionSpec function{
       .name = table.key,
@@ -128,6 +128,11 @@ FunctionSpec read_function(const Node& table) {
     for (const Node& entry : search->entries())
       function.search.push_back({entry.key, read_search(entry)});
   }
+  if (const Node* fuse = table.find("fuse")) {
+    if (fuse->kind != Node::Kind::value || expr::type_of(fuse->value) != expr::Type::boolean) throw fuse->must_be("true or false");
+    function.fuses = std::get<bool>(fuse->value);
+  }
+  if (const Node* templates = table.find("templates")) function.templates = templates->texts();
   function.examples = read_examples(table);
   function.test = read_test_keys(table);
   if (const Node* replace = table.find("replace")) read_replacements(*replace, function);

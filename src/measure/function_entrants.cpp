@@ -5,6 +5,7 @@
 #include "expr/search.hpp"
 #include "frontend/cuda/jobs.hpp"
 #include "frontend/function/lowering.hpp"
+#include "frontend/function/tiles.hpp"
 #include "frontend/tilelang/launches.hpp"
 #include "frontend/triton/compilation.hpp"
 #include "measure/contests.hpp"
@@ -50,6 +51,7 @@ void read_traces(std::deque<Reading>& readings, size_t first, worker::JobRunner&
       continue;
     }
     reading.path = traced::path_taken(reading.subject, values, trace);
+    traced::expand_tiles(reading.subject, reading.path, runner);
     const traced::Trace whole = traced::read_trace(reading.subject, reading.path);
     for (traced::Tier& tier : traced::list_tiers(reading.subject, reading.path, whole)) {
       if (!reading.tier && expr::holds_at(expr::all_of(tier.conditions), values))

@@ -146,13 +146,13 @@ Outline outline_of(const Library& library) {
   return outline;
 }
 
-std::string outline_text(const Outline& outline) {
+std::string outline_text(const Outline& outline, const Strings& banner) {
   Strings recipes;
   for (const auto& [image, recipe] : outline.recipes.items())
     recipes.push_back(to_text(image) + ":" + to_text(recipe));
-  return fmt::format(R"({{"version":{},"entry_points":[{}],"recipes":{{{}}}}})"
+  return fmt::format(R"({{"notice":{},"version":{},"entry_points":[{}],"recipes":{{{}}}}})"
                      "\n",
-                     outline_version, one_to_a_line(map_to_strings(outline.entries, entry_text)),
+                     to_text(banner), outline_version, one_to_a_line(map_to_strings(outline.entries, entry_text)),
                      one_to_a_line(recipes));
 }
 

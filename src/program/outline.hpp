@@ -30,7 +30,7 @@ struct Outline {
 constexpr std::string_view outline_name = "precast-outline.json";
 
 Outline outline_of(const Library& library);
-std::string outline_text(const Outline& outline);
+std::string outline_text(const Outline& outline, const Strings& banner);
 // Throws Error if it is damaged, or of a newer version.
 Outline parse_outline(const std::string& text, const std::string& file);
 

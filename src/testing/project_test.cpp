@@ -85,7 +85,7 @@ class LibraryTest {
     if (declared->kernel != nullptr && !test.reference)
       return outcomes_.skip(label_, symbol, "it has no `reference`");
     if (declared->kernel != nullptr && !test.inputs) {
-      throw wrong_input(test.reference->name.location,
+      throw wrong_input(declared->table_name().location,
                         "a kernel's test needs `inputs`, since its pointers have no sizes",
                         R"(add inputs = "cases.py:make")");
     }

@@ -12,7 +12,11 @@ struct VerifyOptions {
   double seconds = 300;
   double gibibytes = 16;
   std::optional<double> tolerance{};
+  std::string target{};  // one of Ascend's adds its rules, and means the CPU
 };
+
+// Throws Error for one that is neither a known NPU nor a known GPU. An empty one is a GPU.
+bool is_ascend(const std::string& target);
 
 // Keeps a worker with PyTorch imported, for any number of solutions.
 class Verifier {
@@ -29,5 +33,8 @@ class Verifier {
 };
 
 std::vector<Diagnostic> diagnostics_of(const Json& verdict);
+ExitStatus status_of(const Json& verdict);
+// Of one that passed.
+std::string summary_of(const Json& verdict);
 
 }  // namespace precast::testing

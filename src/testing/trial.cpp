@@ -26,7 +26,7 @@ Diagnostic failure_of(const Trial& trial, const Json& result, const std::string&
   return diagnostic;
 }
 
-ExitStatus status_of(const Json& problem) {
+ExitStatus status_of_problem(const Json& problem) {
   const std::string kind = problem.value("kind", "");
   if (kind == "missing_package") return ExitStatus::machine_lacks;
   return kind == "unknown_name" || kind == "declaration" ? ExitStatus::wrong_input
@@ -67,7 +67,7 @@ Tally tally_of(const Trial& trial, const fs::path& project) {
                                     : "the values that `inputs` chose lead to another variant");
     if (!result.contains("failure")) continue;
     tally.cases.back()["message"] = result["failure"].value("message", "");
-    tally.status = std::max(tally.status, status_of(result["failure"]));
+    tally.status = std::max(tally.status, status_of_problem(result["failure"]));
     constexpr size_t most_shown = 4;
     if (failed_variants.insert(variant).second && tally.failures.size() < most_shown)
       tally.failures.push_back(failure_of(trial, result, call, project));

@@ -62,7 +62,7 @@ std::string label_of(const Json& setting) {
       parts.push_back(name + "=" + (shown.is_string() ? shown.get<std::string>() : to_text(shown)));
     }
   }
-  const std::string variant = setting.value("variant", "default");
+  std::string variant = setting.value("variant", "default");
   if (parts.empty()) return variant;
   return (variant == "default" ? "" : variant + ": ") + join(parts, ", ");
 }

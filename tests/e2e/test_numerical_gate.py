@@ -45,6 +45,7 @@ EXAMPLES = {
     "decoder_layer": set(),
     "llm": set(),
     "starter": set(),
+    "transformer": set(),
     "tuned": set(),
 }
 

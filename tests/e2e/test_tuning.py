@@ -100,7 +100,7 @@ def test_an_interrupted_run_resumes(prepared):
         while not (prepared.folder / "bundle/journal.jsonl").exists():
             assert process.poll() is None
             time.sleep(0.05)
-        process.send_signal(signal.SIGINT)
+        process.send_signal(signal.SIGTERM)
     assert not (prepared.folder / FILE).exists()
     measure(prepared)
     first = sites(prepared)[0]["candidates"][0]

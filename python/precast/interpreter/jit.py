@@ -1,6 +1,7 @@
 """Makes `kernel[grid](...)` on the host's tensors run in the interpreter."""
 
 import functools
+import math
 from typing import Any
 
 from triton.runtime.jit import JITFunction
@@ -10,6 +11,10 @@ from precast.interpreter.launch import descriptor_of, run_grid, value_of
 from precast.interpreter.limits import Memory, Region, needs_gpu
 
 _GRID_LIMITS = (2**31 - 1, 65535, 65535)
+
+
+class Limits:
+    most_programs = 2**63  # which an NPU lowers
 
 
 def _argument(value: Any, name: str, annotation: str, regions: list[Region]) -> Any:
@@ -43,6 +48,8 @@ def _run(function: Any, /, *positional: Any, grid: Any, warmup: bool, **given: A
     sizes = [*(grid(bound.arguments) if callable(grid) else grid), 1, 1][:3]
     if any(size > limit for size, limit in zip(sizes, _GRID_LIMITS, strict=True)):
         raise ValueError(f"the grid {tuple(sizes)} is larger than a GPU allows, {_GRID_LIMITS}")
+    if math.prod(sizes) > Limits.most_programs:
+        raise ValueError(f"the grid {tuple(sizes)} has more than {Limits.most_programs} programs")
     regions: list[Region] = []
     arguments = [
         value if p.is_constexpr else _argument(value, p.name, p.annotation_type, regions)

@@ -5,6 +5,7 @@ import importlib.util
 from pathlib import Path
 
 from precast.channel import Message
+from precast.lint import ascend
 from precast.lint.calls import Follower, find_member
 from precast.lint.evaluation import Place
 from precast.lint.values import HOST, TENSOR, Container, Function, Object, Scope, Value, one
@@ -29,7 +30,7 @@ def _inputs_of(forward: ast.arguments) -> tuple[list[Value], dict[str, Value]]:
     return given, {parameter.arg: _input(parameter, default) for parameter, default in pairs}
 
 
-def _findings_in(source: str) -> dict[Place, tuple[str, str]]:
+def _findings_in(source: str, is_for_ascend: bool) -> dict[Place, tuple[str, str]]:
     tree = ast.parse(source)
     follower, module = Follower(source), Scope()
     follower.run(tree.body, module)
@@ -50,7 +51,7 @@ def _findings_in(source: str) -> dict[Place, tuple[str, str]]:
     if not follower.has_launch:
         lack = "`forward` launches no kernel" if follower.has_kernel else "the file has no kernel"
         follower.findings[at] = ("no-launch", lack)
-    return follower.findings
+    return (dict(ascend.findings_in(tree)) if is_for_ascend else {}) | follower.findings
 
 
 def _definition_of(
@@ -62,9 +63,11 @@ def _definition_of(
     return next((node for node in reversed(written) if node.name == "forward"), found)
 
 
-def _listed_findings(path: str) -> list[Message]:
+def _listed_findings(path: str, is_for_ascend: bool) -> list[Message]:
     try:
-        findings = _findings_in(importlib.util.decode_source(Path(path).read_bytes()))
+        findings = _findings_in(
+            importlib.util.decode_source(Path(path).read_bytes()), is_for_ascend
+        )
     except SyntaxError as error:
         if error.lineno is None:
             return [{"rule": "unreadable", "message": f"{path} cannot be read: {error.msg}"}]
@@ -78,6 +81,6 @@ def _listed_findings(path: str) -> list[Message]:
     ]
 
 
-def lint_file(path: str) -> Message:
-    findings = _listed_findings(path)
+def lint_file(path: str, is_for_ascend: bool) -> Message:
+    findings = _listed_findings(path, is_for_ascend)
     return {"file": path, "ok": not findings, "findings": findings}

@@ -102,11 +102,11 @@ class Comparison:
         if total <= tolerance / 2 * size + floor * sizes.numel() ** 0.5:
             return excess, ""
         rule = f"together they are off by {total / size:.2g}, and may be by {tolerance / 2:g}"
-        return excess * (2 / excess.mean()), rule
+        return (excess * (2 / excess.mean())).nan_to_num(), rule
 
     def _mismatch(self, actual: Any, wanted: Any, excess: Any, rule: str) -> Failure:
         got, is_wrong = _computable(actual), excess > 1
-        worst = tuple(map(int, torch.unravel_index(excess.argmax(), excess.shape)))
+        worst = tuple((excess == excess.max()).nonzero()[0].tolist())
         shown = "{:.6g}" if got.is_floating_point() else "{}"
         values = [shown.format(tensor[worst].item()) for tensor in (got, wanted)]
         lines = [

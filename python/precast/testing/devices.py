@@ -37,7 +37,10 @@ def use_exact_float32() -> None:
 
 
 def _on_host(value: Any) -> Any:
-    is_device = isinstance(value, str | torch.device) and str(value).partition(":")[0] == "cuda"
+    is_device = isinstance(value, str | torch.device) and str(value).partition(":")[0] in (
+        "cuda",
+        "npu",
+    )
     return torch.device("cpu") if is_device else value
 
 

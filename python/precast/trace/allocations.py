@@ -22,7 +22,7 @@ from precast.trace.views import sizes_from, try_view, view
 
 _FILLS = {"empty": None, "zeros": 0, "ones": 1}
 # Those that take no tensor to learn the device from.
-FACTORIES = (*_FILLS, "full", "empty_strided")
+FACTORIES = [*_FILLS, "full", "empty_strided"]
 
 
 def is_host(device: Any) -> bool:

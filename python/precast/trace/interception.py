@@ -63,7 +63,9 @@ class _Mode(TorchFunctionMode):  # type: ignore[misc]
         elif definition := _python_definition(function):
             with self:
                 return definition(*arguments, **keywords)
-        elif name in OPERATIONS and getattr(torch.Tensor, name, None) is function:
+        elif name in OPERATIONS and (
+            getattr(torch.Tensor, name, None) is function or recording.current.copy_into
+        ):
             return OPERATIONS[name](*arguments, **keywords)
         return refuse_computation(torch.overrides.resolve_name(function) or name)
 

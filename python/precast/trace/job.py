@@ -19,6 +19,10 @@ _REJECTIONS = (AssertionError, ValueError, RuntimeError, ArithmeticError, Lookup
 
 
 def _run(request: Message, launches: LaunchRecorder, replacements: list[Replacement]) -> None:
+    if request.get("fuses"):
+        from precast.trace.tiles import switch
+
+        switch.install()
     declarations = Declarations(request["variables"])
     callee = Callee(request, declarations.argument)
     inputs = {spec["name"]: declarations.argument(spec) for spec in request["arguments"]}

@@ -42,7 +42,7 @@ def _instance(module_class: Any, keywords: dict[str, Any]) -> Any:
             return module_class(**keywords)
 
 
-def _slots(module: Any) -> Iterator[tuple[str, dict[str, Any], str]]:
+def slots_of(module: Any) -> Iterator[tuple[str, dict[str, Any], str]]:
     """Each tensor's path, and the table and key that hold it."""
     for prefix, part in module.named_modules(remove_duplicate=False):
         for table in (part._parameters, part._buffers, vars(part)):
@@ -54,7 +54,7 @@ def _slots(module: Any) -> Iterator[tuple[str, dict[str, Any], str]]:
 def construct(module_class: Any, request: Message, weight_for: Callable[[Message], Any]) -> Any:
     keywords = {name: declared.constant(value) for name, value in request["init"].items()}
     module = _instance(module_class, keywords).eval()
-    slots = [(path, table, key, table[key]) for path, table, key in _slots(module)]
+    slots = [(path, table, key, table[key]) for path, table, key in slots_of(module)]
     by_name = {path.replace(".", "_"): own for path, _, _, own in slots}
 
     weights: dict[int, Any] = {}

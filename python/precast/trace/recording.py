@@ -1,9 +1,10 @@
 """What one run of the function has done so far. A process makes one run."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import FrameType
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from precast.channel import Message
 from precast.failures import Failure, is_machinery, place
@@ -18,6 +19,8 @@ class Recording:
     refusal: Failure | None = None
     # How many guards there were before the latest that only turned a number into text.
     guards_before_text: int | None = None
+    # Set if computations go to the tile library, which then also makes every fill and copy.
+    copy_into: Callable[[Any, Any], None] | None = None
 
 
 current = Recording()

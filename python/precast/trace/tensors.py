@@ -31,10 +31,14 @@ def operation(*names: str) -> Callable[[_Operation], _Operation]:
 
 
 def refuse_computation(name: str) -> NoReturn:
+    if recording.current.copy_into:
+        recording.refuse(
+            f"no template covers `{name}`", "write it in other operations, or as a kernel"
+        )
     recording.refuse(
         f"`{name}` is a PyTorch computation",
         "an exported function may only allocate, view, copy and launch kernels; "
-        "do this in a kernel, or pass its result as an input",
+        "do this in a kernel, pass its result as an input, or set `fuse = true`",
     )
 
 

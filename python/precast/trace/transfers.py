@@ -22,7 +22,12 @@ def allocate(dtype: Any, sizes: list[Size], strides: list[Size] | None = None) -
         shown = [numbers.value_of(size) for size in sizes]
         raise RuntimeError(f"trying to create a tensor with a negative dimension: {shown}")
     strides = layouts.dense_strides(sizes) if strides is None else strides
-    return Tensor(Storage(layouts.reach_of(sizes, strides) * dtype.itemsize), dtype, sizes, strides)
+    memory = Storage(layouts.reach_of(sizes, strides) * dtype.itemsize)
+    if recording.current.copy_into:
+        layout = {"sizes": sizes, "strides": strides}
+        memory.entry.update({key: list(map(text_of, part)) for key, part in layout.items()})
+        memory.entry["dtype"] = str(dtype)
+    return Tensor(memory, dtype, sizes, strides)
 
 
 def _merged_axes(*tensors: Tensor) -> list[list[Size]]:
@@ -87,6 +92,9 @@ def fill(tensor: Tensor, value: Any) -> Tensor:
     axes = _merged_axes(tensor)
     if _is_empty(tensor):
         return tensor
+    if recording.current.copy_into:
+        recording.current.copy_into(tensor, value)
+        return tensor
     if is_symbolic(value):
         _check_convertible(tensor.dtype)
         _launch_kernel(
@@ -132,7 +140,12 @@ def copy(tensor: Tensor, src: Any, non_blocking: bool = False) -> Tensor:
     axes = _merged_axes(tensor, src)
     if any(is_same(stride, 0) and size > 1 for size, stride, _ in axes):
         raise RuntimeError("more than one element of the written-to tensor is in one place")
-    if src.dtype != tensor.dtype:
+    if recording.current.copy_into and 1 not in (
+        src.itemsize * src.dtype.is_floating_point,
+        tensor.itemsize * tensor.dtype.is_floating_point,
+    ):
+        recording.current.copy_into(tensor, src)
+    elif src.dtype != tensor.dtype:
         _check_convertible(src.dtype)
         _check_convertible(tensor.dtype)
         _launch_kernel(tensor, src, axes)

@@ -6,6 +6,7 @@
 
 #include "frontend/cuda/jobs.hpp"
 #include "frontend/function/assembly.hpp"
+#include "frontend/function/tiles.hpp"
 #include "program/workspace.hpp"
 
 namespace precast::frontend::function {
@@ -130,6 +131,7 @@ class Exporter {
     for_each_export([&](Export& unit) {
       for (Survey& survey : unit.surveys) {
         for (Path& path : survey.exploration.take_paths()) {
+          expand_tiles(survey.subject, path, runner_);
           survey.lowerings.emplace_back(survey.subject, std::move(path)).request(jobs);
         }
       }

@@ -208,6 +208,7 @@ Json Subject::trace_request(const expr::Values& values, const ConfigChoices& cho
   for (const auto& [kernel, settings] : spec().configs) {
     request["configs"][kernel.value] = constants_json(settings, entry_->types, DtypeOwner::triton);
   }
+  if (spec().fuses) request["fuses"] = true;
   if (!preferred_.is_null()) request["preferred"] = preferred_;
   for (const auto& [kernel, rows] : spec().search) {
     for (const manifest::SearchRow& row : rows)

@@ -26,6 +26,8 @@ class Subject {
   [[nodiscard]] const Program& program() const { return entry_->program; }
   [[nodiscard]] const manifest::FunctionSpec& spec() const { return *entry_->function; }
   [[nodiscard]] const Target& target() const { return *target_; }
+  [[nodiscard]] const fs::path& project() const { return project_; }
+  [[nodiscard]] const Json& preferred() const { return preferred_; }
   [[nodiscard]] const Case& where() const { return where_; }
   [[nodiscard]] const expr::Scope& scope() const { return scope_; }
   // What holds of every call that reaches a variant.

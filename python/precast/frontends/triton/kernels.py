@@ -1,8 +1,11 @@
 """Finds a kernel, and the decorators around it."""
 
+import hashlib
 import inspect
 import sys
+import tempfile
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from triton.runtime.autotuner import Autotuner, Heuristics
@@ -62,6 +65,13 @@ def reference_to(function: Any) -> Message | None:
 
 def find_function(reference: Message) -> Any:
     """The @jit function inside whatever decorators it has."""
+    if "text" in reference:  # which the tile library rendered
+        path = Path(
+            tempfile.gettempdir(),
+            f"tiles_{hashlib.sha256(reference['text'].encode()).hexdigest()[:16]}.py",
+        )
+        path.write_text(reference["text"])
+        reference = {"file": str(path), "name": reference["name"]}
     kernel = _unwrap(sources.resolve(reference))
     assert kernel is not None
     return kernel.function

@@ -1,0 +1,5 @@
+"""The tile library's templates. docs/tiles.md says how to register more."""
+
+from precast.tilelib.registry import Operation, Template, register
+
+__all__ = ["Operation", "Template", "register"]

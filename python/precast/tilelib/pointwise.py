@@ -1,0 +1,161 @@
+"""Elementwise templates, each in a flat, a no-tail and a two-dimensional form."""
+
+from functools import partial
+from typing import Any
+
+from precast.tilelib.kernel import Kernel, Side
+from precast.tilelib.registry import Operation, Template, register
+from precast.tilelib.sizes import divides, next_pow2, product, usual
+from precast.tilelib.values import Values
+
+_KEEPS_NAN = "propagate_nan=tl.PropagateNan.ALL"
+_EXPRESSIONS = {
+    **dict.fromkeys(("copy", "cast"), "{0}"),
+    **dict.fromkeys(("gather", "scatter"), ""),
+    **{
+        name: f"{{0}} {sign} {{1}}"
+        for name, sign in zip(
+            "add sub mul div quotient fmod eq ne lt le gt ge and or xor".split(),
+            "+ - * / // % == != < <= > >= & | ^".split(),
+            strict=True,
+        )
+    },
+    **{
+        n: f"tl.{n}({{0}})"
+        for n in "abs exp exp2 log log2 sin cos erf floor ceil rsqrt sigmoid sqrt".split()
+    },
+    "max": f"tl.maximum({{0}}, {{1}}, {_KEEPS_NAN})",
+    "min": f"tl.minimum({{0}}, {{1}}, {_KEEPS_NAN})",
+    "neg": "-{0}",
+    "not": "~{0}",
+    "where": "tl.where({0}, {1}, {2})",
+    "relu": "tl.where({0} < 0, 0, {0})",
+    "silu": "{0} * tl.sigmoid({0})",
+    "gelu": "0.5 * {0} * (1 + tl.erf({0} * 0.7071067811865476))",
+    "gelu_tanh": "{0} * tl.sigmoid({0} * (1.5957691216057308 + 0.07135481627260025 * {0} * {0}))",
+}
+# For a GPU's libdevice, and for an NPU.
+_FUNCTIONS = {
+    "tanh": ("libdevice.tanh({0})", "2 * tl.sigmoid(2 * {0}) - 1"),
+    "log1p": ("libdevice.log1p({0})", "tl.log(1 + {0})"),
+    "expm1": ("libdevice.expm1({0})", "tl.exp({0}) - 1"),
+    "pow": ("libdevice.pow(tl.cast({0}, {type}), tl.cast({1}, {type}))", None),
+    **{n: (f"libdevice.{n}({{0}})", None) for n in "tan atan asin acos sinh cosh rint".split()},
+}
+NESTS = ("2d", "row", "long_row", "columns", "product")
+_BYTES_PER_TILE = 4096
+_LARGEST_FLAT_TILE = _BYTES_PER_TILE
+
+
+def stored(kernel: Kernel) -> list[Any]:
+    return [member for member in kernel.members if member.is_stored]
+
+
+def _tile_elements(kernel: Kernel) -> int:
+    if kernel.is_ascend:  # its values must fit on the chip twice over
+        return max(16384 // next_pow2(len(kernel.members) + len(kernel.operands) // 3), 32)
+    return _BYTES_PER_TILE // max(kernel.element_bytes, 2)
+
+
+def _all_runs(kernel: Kernel) -> Any:
+    widest = max(kernel.members, key=lambda m: (sum(s != 0 for s in m.result.strides), m.is_stored))
+    return kernel.runs_of(list(range(len(kernel.sizes))), widest.result)
+
+
+def render_flat(kernel: Kernel, masks: bool) -> None:
+    side = Side("i", _all_runs(kernel))
+    side.block = min(_tile_elements(kernel), max(next_pow2(usual(side.size)), 32))
+    with kernel.programs(side.blocks):
+        kernel.enter(side, kernel.times("tile", side.block), masks=masks)
+        Values(kernel, "(1,)").store(stored(kernel))
+
+
+def render_2d(kernel: Kernel) -> None:
+    runs, total = _all_runs(kernel), _tile_elements(kernel)
+    rows, columns = Side("row", runs[:-1]), Side("column", runs[-1:])
+    direct = [each for each in kernel.operands if each.storage is not None and rows.runs]
+    is_transposing = any(
+        each.strides[rows.runs[-1].axes[-1]] == 1 and each.strides[runs[-1].axes[-1]] not in (0, 1)
+        for each in direct
+    )
+    width = usual(columns.size)
+    columns.block = min(
+        64 if is_transposing else total, max(next_pow2(width), 32 if kernel.is_ascend else 1)
+    )
+    while columns.block > 128 and -width % columns.block > width // 8:
+        columns.block //= 2
+    rows.block = max(min(total // columns.block, next_pow2(usual(rows.size))), 1)
+    with kernel.programs(product([rows.blocks, columns.blocks])):
+        starts = kernel.tile_starts([rows, columns])
+        kernel.enter(rows, starts[0], "[:, None]")
+        kernel.enter(columns, starts[1], "[None, :]")
+        Values(kernel, "(1, 1)").store(stored(kernel))
+
+
+def is_flat(operation: Operation) -> bool:
+    order = sorted(
+        zip(operation.result.strides, operation.sizes, strict=True), key=lambda axis: usual(axis[0])
+    )
+    order = [(stride, size) for stride, size in order if size != 1]
+    is_dense = all(
+        product([stride]) == product(size for _, size in order[:i])
+        for i, (stride, _) in enumerate(order)
+    )
+    return is_dense and all(
+        each.strides == operation.result.strides or set(each.strides) <= {0}
+        for each in operation.operands
+    )
+
+
+def register_elementwise(operation: str, expression: str, stem: str = "", **more: Any) -> None:
+    """In all three forms. `more` has further fields of `Template`."""
+    stem, priority = stem or operation, more.pop("priority", 0)
+    own = more.pop("constraints", {})
+    flat = {**own, "its tensors are dense and laid out alike": is_flat}
+    whole = {
+        **flat,
+        f"it has a multiple of {_LARGEST_FLAT_TILE} elements": lambda op: divides(
+            _LARGEST_FLAT_TILE, op.count
+        ),
+    }
+    make = partial(Template, operation=operation, expression=expression, **more)
+    register(
+        make(
+            f"{stem}.no_tail",
+            f"{operation}, flat with no tail",
+            fits=("no_tail",),
+            render=partial(render_flat, masks=False),
+            constraints=whole,
+            priority=priority + 2,
+            handles_tail=False,
+        )
+    )
+    register(
+        make(
+            f"{stem}.flat",
+            f"{operation}, flat",
+            fits=("flat",),
+            render=partial(render_flat, masks=True),
+            constraints=flat,
+            priority=priority + 1,
+        )
+    )
+    register(
+        make(
+            f"{stem}.2d",
+            f"{operation}, in rows and columns",
+            fits=NESTS,
+            render=render_2d,
+            constraints=own,
+            priority=priority,
+            loop_depth=2,
+        )
+    )
+
+
+for _name, _text in _EXPRESSIONS.items():
+    register_elementwise(_name, _text)
+for _name, (_exact, _portable) in _FUNCTIONS.items():
+    register_elementwise(_name, _exact, targets=("gpu",))
+    if _portable:
+        register_elementwise(_name, _portable, f"{_name}.ascend", targets=("ascend",))

@@ -1,0 +1,1 @@
+"""Turns PyTorch's computations into steps for the tile library, in place of refusing them."""

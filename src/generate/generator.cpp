@@ -1,0 +1,129 @@
+#include "generate/generator.hpp"
+
+#include <fmt/format.h>
+
+#include "generate/from_templates.hpp"
+#include "generate/model.hpp"
+
+namespace precast::generate {
+namespace {
+
+// The longest fenced block that has `ModelNew`, or else all of it. Nothing if a fence is left open.
+std::optional<std::string> code_in(const std::string& reply) {
+  std::string best;
+  std::optional<std::string> block;
+  for (const std::string& line : split(as_plain_text(reply), '\n')) {
+    if (!line.starts_with("```")) {
+      if (block) *block += line + "\n";
+    } else if (!block) {
+      block.emplace();
+    } else {
+      const auto rank = [](const std::string& text) { return std::pair{text.find("class ModelNew") != std::string::npos, text.size()}; };
+      if (rank(*block) > rank(best)) best = *block;
+      block.reset();
+    }
+  }
+  if (best.empty() && block) return std::nullopt;
+  return best.empty() ? reply : best;
+}
+
+Error error_of(const Json& verdict, const std::string& summary) {
+  std::vector<Diagnostic> all = testing::diagnostics_of(verdict);
+  all.push_back({summary});
+  return {testing::status_of(verdict), all};
+}
+
+class Generator {
+ public:
+  Generator(const Options& options, Console& console)
+      : options_(options), console_(console),
+        verifier_(options.is_for_ascend() ? std::optional(testing::DeviceKind::cpu) : options.device) {}
+
+  Json by_templates(const Order& order, const Json& trace, worker::JobRunner& runner) {
+    const fs::path draft = fs::path(order.output).replace_extension(".draft.py");
+    const std::string text = solution_text(trace, options_, runner, console_);
+    Json verdict = judge(order, draft, text);
+    if (!verdict.at("ok")) throw error_of(verdict, display_path(draft) + " is not verified, so it is left as a draft");
+    fs::rename(draft, order.output);
+    return verdict;
+  }
+
+  Json by_model(const Order& order) {
+    const std::string task = read_file(order.task);
+    const fs::path folder = new_rounds_folder(order.output);
+    std::vector<Attempt> attempts;
+    while (true) {
+      const fs::path round = folder / std::to_string(attempts.size() + 1);
+      const Prompt prompt = prompt_for(task, options_, attempts);
+      write_file(round / "prompt.md", prompt.system + prompt.user);
+      const Reply reply = ask_model(prompt, options_.model, console_);
+      write_file(round / "reply.md", reply.text);
+      const std::optional<std::string> code = reply.is_cut_off ? std::nullopt : code_in(reply.text);
+      const Json cut_off{{"class", "code"}, {"rule", "cut-off"}, {"message", "the reply is cut off"}};
+      Json verdict = code ? judge(order, round / "solution.py", *code) : Json{{"ok", false}, {"failures", {cut_off}}};
+      write_file(round / "verdict.json", to_text(verdict, 2));
+      if (code && verdict.at("ok")) {
+        write_file(order.output, *code);
+        verdict["rounds"] = attempts.size() + 1;
+        return verdict;
+      }
+      attempts.push_back({code.value_or(reply.text), verdict.at("failures").at(0)});
+      console_.say(fmt::format("round {}: {}", attempts.size(), attempts.back().failure.value("message", "")));
+      if (const std::string reason = reason_to_stop(attempts); !reason.empty())
+        throw error_of(verdict, fmt::format("stopped, since {}; each round is in {}", reason, display_path(folder)));
+    }
+  }
+
+ private:
+  Json judge(const Order& order, const fs::path& file, const std::string& text) {
+    write_file(file, text);
+    return verifier_.verify({.task = order.task, .solution = file, .target = options_.target});
+  }
+
+  // Those of an earlier run are kept.
+  static fs::path new_rounds_folder(const fs::path& output) {
+    fs::path folder = fs::path(output).replace_extension(".rounds");
+    for (int run = 2; fs::exists(folder); ++run) folder.replace_extension(fmt::format(".rounds{}", run));
+    return folder;
+  }
+
+  [[nodiscard]] std::string reason_to_stop(const std::vector<Attempt>& attempts) const {
+    const Json& last = attempts.back().failure;
+    const auto is_same = [&](const Attempt& each) {
+      return each.failure.at("rule") == last.at("rule") && each.failure.at("message") == last.at("message");
+    };
+    if (last.at("class") == "environment") return "no change to the code can mend that";
+    if (std::count_if(attempts.begin(), attempts.end(), is_same) == 3) return "it failed in the same way three times";
+    return std::cmp_less(attempts.size(), options_.model.rounds) ? "" : "there is no round left";
+  }
+
+  const Options& options_;
+  Console& console_;
+  testing::Verifier verifier_;
+};
+
+}  // namespace
+
+Json generate_all(const std::vector<Order>& orders, const Options& options, const build::SessionOptions& session,
+                  Console& console, Diagnostics& problems) {
+  const build::Project here{fs::current_path(), {}, {}, {}};
+  build::Session workers(here, session, console);
+  std::vector<worker::Job> jobs;
+  for (const Order& order : options.model.is_given() ? std::vector<Order>{} : orders) jobs.push_back(trace_job(order.task));
+  const std::vector<worker::Answer> traces = workers.runner().run(jobs);
+
+  Generator generator(options, console);
+  Json verdicts = Json::array();
+  for (size_t i = 0; i < orders.size(); ++i) {
+    Json verdict{{"ok", false}};
+    problems.attempt([&] {
+      verdict = traces.empty() ? generator.by_model(orders[i]) : generator.by_templates(orders[i], *traces[i], workers.runner());
+      verdict["output"] = orders[i].output;
+    });
+    verdict["task"] = orders[i].task;
+    verdicts.push_back(std::move(verdict));
+  }
+  return verdicts;
+}
+
+}  // namespace precast::generate

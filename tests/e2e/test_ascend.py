@@ -1,0 +1,36 @@
+"""Code for Triton-Ascend: generated and verified on the CPU, and held to its rules by lint."""
+
+import json
+
+import pytest
+
+from harness import ROOT
+
+TASKS = "elementwise_activations matmul_linear_gelu reduce_wide_rows attention_plain select_topk"
+EXAMPLE = (ROOT / "guides/ascend-example.md").read_text().split("```")[1].removeprefix("python\n")
+GRID = '(CORES["num_vectorcore"],)'
+BREACHES = {
+    "ascend-grid": (GRID, "(256, triton.cdiv(1025, 4))"),
+    "ascend-buffer": ("BLOCK=4096", "BLOCK=65536"),
+    "ascend-row": ("BLOCK=4096", "BLOCK=4"),
+    "ascend-cores": (GRID, "(132,)"),
+}
+
+
+def test_templates_write_for_it(project):
+    tasks = [ROOT / f"tests/tasks/{name}.py" for name in TASKS.split()]
+    project.tool("generate", *tasks, "-o", "out", "--target", "ascend910b")
+    text = (project.folder / "out/matmul_linear_gelu.py").read_text()
+    assert "_CORES['num_aicore']" in text
+    assert "num_warps" not in text
+
+
+@pytest.mark.parametrize("rule", BREACHES)
+def test_a_breach_of_each_rule(project, rule):
+    project.write("right.py", EXAMPLE)
+    project.write("wrong.py", EXAMPLE.replace(*BREACHES[rule]))
+    project.tool("lint", "wrong.py")
+    command = ("lint", "right.py", "wrong.py", "--target", "ascend910b", "--json")
+    right, wrong = json.loads(project.tool(*command, status=1).stdout)
+    assert right["ok"]
+    assert {finding["rule"] for finding in wrong["findings"]} == {rule}

@@ -1,0 +1,27 @@
+"""The tile library's TileLang kernels, and plain PyTorch called from C."""
+
+import runpy
+import subprocess
+
+import torch
+
+from harness import PREBUILT, ROOT
+from harness.gpu import assert_near, randn
+
+
+def test_the_seven_tilelang_operations(project):
+    said = project.tool("-C", PREBUILT / "tilelang_tiles", "test", "--locked", "--strict").stdout
+    assert said.startswith("ok")
+
+
+def test_a_transformer_block_from_c():
+    block = runpy.run_path(ROOT / "examples/transformer/block.py")["Block"](256, 4)
+    block, x = block.to("cuda", torch.bfloat16), randn(333, 256, dtype=torch.bfloat16)
+    layers = (block.attention_norm, block.qkv, block.out, block.mlp_norm, block.up, block.down)
+    tensors = [x, *(weight.detach() for layer in layers for weight in layer.parameters())]
+    data = b"".join(tensor.view(torch.uint8).cpu().numpy().tobytes() for tensor in tensors)
+    command = [PREBUILT / "bin/transformer", "333"]
+    result = subprocess.run(command, input=data, capture_output=True, check=True)
+    y = torch.frombuffer(bytearray(result.stdout), dtype=torch.bfloat16).view(333, 256).cuda()
+    with torch.no_grad():
+        assert_near(y - x, block.float()(x.float()) - x, 2e-2)

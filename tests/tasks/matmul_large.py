@@ -1,0 +1,19 @@
+import torch
+from torch import nn
+
+
+class Model(nn.Module):
+    def forward(self, a, b, c):
+        return a @ b, a[:, :32] @ c
+
+
+def get_inputs():
+    return [
+        torch.randn(1500, 40, dtype=torch.bfloat16),
+        torch.randn(40, 2100, dtype=torch.bfloat16),
+        torch.randn(32, 1000, dtype=torch.bfloat16),
+    ]
+
+
+def get_init_inputs():
+    return []

@@ -1,0 +1,15 @@
+import torch
+from torch import nn
+
+
+class Model(nn.Module):
+    def forward(self, x, n):
+        return *x.sort(dim=0, descending=True), n.argsort(dim=1, stable=True)
+
+
+def get_inputs():
+    return [torch.randn(100, 3), torch.randint(20, (2, 150))]
+
+
+def get_init_inputs():
+    return []
