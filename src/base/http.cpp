@@ -39,15 +39,21 @@ int stop_if_interrupted(void* /*data*/, curl_off_t, curl_off_t, curl_off_t, curl
 }  // namespace
 
 HttpResponse send_http(const HttpRequest& request) {
-  const std::unique_ptr<CURL, void (*)(CURL*)> handle(PRECAST_CURL(curl_easy_init)(), PRECAST_CURL(curl_easy_cleanup));
+  const std::unique_ptr<CURL, void (*)(CURL*)> handle(PRECAST_CURL(curl_easy_init)(),
+                                                      PRECAST_CURL(curl_easy_cleanup));
   const auto add_header = PRECAST_CURL(curl_slist_append);
-  const std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(add_header(nullptr, "Content-Type: application/json"), PRECAST_CURL(curl_slist_free_all));
+  const std::unique_ptr<curl_slist, void (*)(curl_slist*)> headers(
+      add_header(nullptr, "Content-Type: application/json"), PRECAST_CURL(curl_slist_free_all));
   add_header(headers.get(), "Expect:");
-  if (request.token.find_first_of("\r\n") != std::string::npos) throw wrong_input({}, "the key has a line break in it");
-  if (!request.token.empty()) add_header(headers.get(), ("Authorization: Bearer " + request.token).c_str());
+  if (request.token.find_first_of("\r\n") != std::string::npos)
+    throw wrong_input({}, "the key has a line break in it");
+  if (!request.token.empty())
+    add_header(headers.get(), ("Authorization: Bearer " + request.token).c_str());
 
   HttpResponse response;
-  const auto set = [&, setopt = PRECAST_CURL(curl_easy_setopt)](CURLoption option, auto value) { setopt(handle.get(), option, value); };
+  const auto set = [&, setopt = PRECAST_CURL(curl_easy_setopt)](CURLoption option, auto value) {
+    setopt(handle.get(), option, value);
+  };
   set(CURLOPT_URL, request.url.c_str());
   set(CURLOPT_PROTOCOLS_STR, "http,https");
   set(CURLOPT_CUSTOMREQUEST, request.method.c_str());

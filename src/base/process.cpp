@@ -25,8 +25,12 @@ constexpr int channel_descriptor = 3;
 [[noreturn]] void become(const Command& command, int output, int channel) {
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  dup2(open(command.input.empty() ? "/dev/null" : command.input.c_str(), O_RDONLY | O_CLOEXEC), STDIN_FILENO);
-  dup2(command.output.empty() ? output : open(command.output.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600), STDOUT_FILENO);
+  dup2(open(command.input.empty() ? "/dev/null" : command.input.c_str(), O_RDONLY | O_CLOEXEC),
+       STDIN_FILENO);
+  dup2(command.output.empty()
+           ? output
+           : open(command.output.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600),
+       STDOUT_FILENO);
   dup2(output, STDERR_FILENO);
   if (channel >= 0) {
     dup2(channel, channel_descriptor);

@@ -16,7 +16,7 @@ struct Command {
   Strings arguments;
   fs::path folder{};
   std::map<std::string, std::string> environment{};  // on top of this process's
-  fs::path input{};   // a file for its standard input
+  fs::path input{};                                  // a file for its standard input
   fs::path output{};  // a file for its standard output, apart from its errors
 };
 

@@ -44,7 +44,8 @@ ExitStatus run_doctor(const Context& context);
 ExitStatus run_build(const Context& context, const build::BuildOptions& options);
 ExitStatus run_check(const Context& context, bool checks_packages);
 ExitStatus run_lint(const Context& context, const Strings& files, const std::string& target);
-ExitStatus run_generate(const Context& context, const std::vector<fs::path>& tasks, const fs::path& out, const generate::Options& options);
+ExitStatus run_generate(const Context& context, const std::vector<fs::path>& tasks,
+                        const fs::path& out, const generate::Options& options);
 ExitStatus run_test(const Context& context, const testing::TestOptions& options, bool is_strict);
 ExitStatus run_verify(const Context& context, const testing::VerifyOptions& options);
 ExitStatus run_tune(const Context& context, const TuneOptions& options);

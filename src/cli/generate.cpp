@@ -10,7 +10,8 @@ namespace {
 
 void check_files(const std::vector<fs::path>& files) {
   for (const fs::path& file : files) {
-    if (std::error_code ignored; !file.empty() && !fs::is_regular_file(file, ignored)) throw wrong_input({}, "there is no file " + file.string());
+    if (std::error_code ignored; !file.empty() && !fs::is_regular_file(file, ignored))
+      throw wrong_input({}, "there is no file " + file.string());
   }
 }
 
@@ -20,36 +21,48 @@ std::vector<generate::Order> orders_for(const std::vector<fs::path>& tasks, cons
   std::set<fs::path> taken;
   for (const fs::path& task : tasks) taken.insert(fs::weakly_canonical(task));
   for (const fs::path& task : tasks) {
-    orders.push_back({task, tasks.size() > 1 || fs::is_directory(out) ? out / task.filename() : out});
+    orders.push_back(
+        {task, tasks.size() > 1 || fs::is_directory(out) ? out / task.filename() : out});
     if (!taken.insert(fs::weakly_canonical(orders.back().output)).second)
-      throw wrong_input({}, display_path(orders.back().output) + " is a task, or another task's solution", "choose another place with -o");
+      throw wrong_input(
+          {}, display_path(orders.back().output) + " is a task, or another task's solution",
+          "choose another place with -o");
   }
   return orders;
 }
 
 }  // namespace
 
-ExitStatus run_generate(const Context& context, const std::vector<fs::path>& tasks, const fs::path& out, const generate::Options& options) {
-  for (const auto& files : {tasks, options.templates, {options.model.sketch, options.model.previous}}) check_files(files);
+ExitStatus run_generate(const Context& context, const std::vector<fs::path>& tasks,
+                        const fs::path& out, const generate::Options& options) {
+  for (const auto& files :
+       {tasks, options.templates, {options.model.sketch, options.model.previous}})
+    check_files(files);
   if (!options.is_for_ascend()) (void)options.gpu();
   if (options.backend != "triton" && (options.is_for_ascend() || options.model.is_given()))
-    throw wrong_input({}, "the TileLang back end is for templates on a GPU", "leave out --tile-backend");
+    throw wrong_input({}, "the TileLang back end is for templates on a GPU",
+                      "leave out --tile-backend");
   if (options.prints_prompt) {
     for (const fs::path& task : tasks) {
       const generate::Prompt prompt = generate::prompt_for(read_file(task), options, {});
-      context.wants_json ? print_json({{"system", prompt.system}, {"user", prompt.user}}) : print_line(prompt.system + prompt.user);
+      context.wants_json ? print_json({{"system", prompt.system}, {"user", prompt.user}})
+                         : print_line(prompt.system + prompt.user);
     }
     return ExitStatus::success;
   }
-  if (!options.model.is_given() && !(options.model.sketch.empty() && options.model.previous.empty()))
-    throw wrong_input({}, "a sketch or a request needs a language model", "add --model-url or --model-command");
+  if (!options.model.is_given() &&
+      !(options.model.sketch.empty() && options.model.previous.empty()))
+    throw wrong_input({}, "a sketch or a request needs a language model",
+                      "add --model-url or --model-command");
 
   Diagnostics problems;
-  const Json verdicts = generate::generate_all(orders_for(tasks, out), options, context.session, *context.console, problems);
+  const Json verdicts = generate::generate_all(orders_for(tasks, out), options, context.session,
+                                               *context.console, problems);
   for (const Diagnostic& problem : problems.all()) context.console->report(problem);
   if (context.wants_json) print_json({{"ok", !problems.has_failed()}, {"solutions", verdicts}});
   for (const Json& verdict : context.wants_json ? Json::array() : verdicts) {
-    print_line(verdict.at("ok") ? fmt::format("wrote {}: {}", verdict.value("output", ""), testing::summary_of(verdict))
+    print_line(verdict.at("ok") ? fmt::format("wrote {}: {}", verdict.value("output", ""),
+                                              testing::summary_of(verdict))
                                 : "FAILED " + verdict.value("task", ""));
   }
   return problems.status();

@@ -12,7 +12,10 @@ ExitStatus run_lint(const Context& context, const Strings& files, const std::str
     if (std::error_code ignored; fs::is_regular_file(file, ignored)) continue;
     throw wrong_input({}, "there is no file " + file, "name the Python files that define ModelNew");
   }
-  const Json reports = worker::ask_interpreter({{"job", "lint"}, {"is_for_ascend", testing::is_ascend(target)}, {"files", files}}).at("files");
+  const Json reports =
+      worker::ask_interpreter(
+          {{"job", "lint"}, {"is_for_ascend", testing::is_ascend(target)}, {"files", files}})
+          .at("files");
   size_t count = 0;
   for (const Json& report : reports) {
     for (Json finding : report.at("findings")) {

@@ -18,7 +18,9 @@ std::optional<std::string> code_in(const std::string& reply) {
     } else if (!block) {
       block.emplace();
     } else {
-      const auto rank = [](const std::string& text) { return std::pair{text.find("class ModelNew") != std::string::npos, text.size()}; };
+      const auto rank = [](const std::string& text) {
+        return std::pair{text.find("class ModelNew") != std::string::npos, text.size()};
+      };
       if (rank(*block) > rank(best)) best = *block;
       block.reset();
     }
@@ -36,14 +38,17 @@ Error error_of(const Json& verdict, const std::string& summary) {
 class Generator {
  public:
   Generator(const Options& options, Console& console)
-      : options_(options), console_(console),
-        verifier_(options.is_for_ascend() ? std::optional(testing::DeviceKind::cpu) : options.device) {}
+      : options_(options),
+        console_(console),
+        verifier_(options.is_for_ascend() ? std::optional(testing::DeviceKind::cpu)
+                                          : options.device) {}
 
   Json by_templates(const Order& order, const Json& trace, worker::JobRunner& runner) {
     const fs::path draft = fs::path(order.output).replace_extension(".draft.py");
     const std::string text = solution_text(trace, options_, runner, console_);
     Json verdict = judge(order, draft, text);
-    if (!verdict.at("ok")) throw error_of(verdict, display_path(draft) + " is not verified, so it is left as a draft");
+    if (!verdict.at("ok"))
+      throw error_of(verdict, display_path(draft) + " is not verified, so it is left as a draft");
     fs::rename(draft, order.output);
     return verdict;
   }
@@ -59,8 +64,10 @@ class Generator {
       const Reply reply = ask_model(prompt, options_.model, console_);
       write_file(round / "reply.md", reply.text);
       const std::optional<std::string> code = reply.is_cut_off ? std::nullopt : code_in(reply.text);
-      const Json cut_off{{"class", "code"}, {"rule", "cut-off"}, {"message", "the reply is cut off"}};
-      Json verdict = code ? judge(order, round / "solution.py", *code) : Json{{"ok", false}, {"failures", {cut_off}}};
+      const Json cut_off{
+          {"class", "code"}, {"rule", "cut-off"}, {"message", "the reply is cut off"}};
+      Json verdict = code ? judge(order, round / "solution.py", *code)
+                          : Json{{"ok", false}, {"failures", {cut_off}}};
       write_file(round / "verdict.json", to_text(verdict, 2));
       if (code && verdict.at("ok")) {
         write_file(order.output, *code);
@@ -68,9 +75,11 @@ class Generator {
         return verdict;
       }
       attempts.push_back({code.value_or(reply.text), verdict.at("failures").at(0)});
-      console_.say(fmt::format("round {}: {}", attempts.size(), attempts.back().failure.value("message", "")));
+      console_.say(fmt::format("round {}: {}", attempts.size(),
+                               attempts.back().failure.value("message", "")));
       if (const std::string reason = reason_to_stop(attempts); !reason.empty())
-        throw error_of(verdict, fmt::format("stopped, since {}; each round is in {}", reason, display_path(folder)));
+        throw error_of(verdict, fmt::format("stopped, since {}; each round is in {}", reason,
+                                            display_path(folder)));
     }
   }
 
@@ -83,17 +92,20 @@ class Generator {
   // Those of an earlier run are kept.
   static fs::path new_rounds_folder(const fs::path& output) {
     fs::path folder = fs::path(output).replace_extension(".rounds");
-    for (int run = 2; fs::exists(folder); ++run) folder.replace_extension(fmt::format(".rounds{}", run));
+    for (int run = 2; fs::exists(folder); ++run)
+      folder.replace_extension(fmt::format(".rounds{}", run));
     return folder;
   }
 
   [[nodiscard]] std::string reason_to_stop(const std::vector<Attempt>& attempts) const {
     const Json& last = attempts.back().failure;
     const auto is_same = [&](const Attempt& each) {
-      return each.failure.at("rule") == last.at("rule") && each.failure.at("message") == last.at("message");
+      return each.failure.at("rule") == last.at("rule") &&
+             each.failure.at("message") == last.at("message");
     };
     if (last.at("class") == "environment") return "no change to the code can mend that";
-    if (std::count_if(attempts.begin(), attempts.end(), is_same) == 3) return "it failed in the same way three times";
+    if (std::count_if(attempts.begin(), attempts.end(), is_same) == 3)
+      return "it failed in the same way three times";
     return std::cmp_less(attempts.size(), options_.model.rounds) ? "" : "there is no round left";
   }
 
@@ -104,12 +116,13 @@ class Generator {
 
 }  // namespace
 
-Json generate_all(const std::vector<Order>& orders, const Options& options, const build::SessionOptions& session,
-                  Console& console, Diagnostics& problems) {
+Json generate_all(const std::vector<Order>& orders, const Options& options,
+                  const build::SessionOptions& session, Console& console, Diagnostics& problems) {
   const build::Project here{fs::current_path(), {}, {}, {}};
   build::Session workers(here, session, console);
   std::vector<worker::Job> jobs;
-  for (const Order& order : options.model.is_given() ? std::vector<Order>{} : orders) jobs.push_back(trace_job(order.task));
+  for (const Order& order : options.model.is_given() ? std::vector<Order>{} : orders)
+    jobs.push_back(trace_job(order.task));
   const std::vector<worker::Answer> traces = workers.runner().run(jobs);
 
   Generator generator(options, console);
@@ -117,7 +130,8 @@ Json generate_all(const std::vector<Order>& orders, const Options& options, cons
   for (size_t i = 0; i < orders.size(); ++i) {
     Json verdict{{"ok", false}};
     problems.attempt([&] {
-      verdict = traces.empty() ? generator.by_model(orders[i]) : generator.by_templates(orders[i], *traces[i], workers.runner());
+      verdict = traces.empty() ? generator.by_model(orders[i])
+                               : generator.by_templates(orders[i], *traces[i], workers.runner());
       verdict["output"] = orders[i].output;
     });
     verdict["task"] = orders[i].task;

@@ -12,7 +12,7 @@ struct Order {
 };
 
 // Returns a verdict for each order. A failed one's problems are added to `problems`.
-Json generate_all(const std::vector<Order>& orders, const Options& options, const build::SessionOptions& session,
-                  Console& console, Diagnostics& problems);
+Json generate_all(const std::vector<Order>& orders, const Options& options,
+                  const build::SessionOptions& session, Console& console, Diagnostics& problems);
 
 }  // namespace precast::generate

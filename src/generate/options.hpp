@@ -30,7 +30,9 @@ struct Options {
 
   [[nodiscard]] bool is_for_ascend() const { return testing::is_ascend(target); }
   // Throws Error.
-  [[nodiscard]] const Target& gpu() const { return *find_target(Text::standalone("--target", target)); }
+  [[nodiscard]] const Target& gpu() const {
+    return *find_target(Text::standalone("--target", target));
+  }
 };
 
 }  // namespace precast::generate

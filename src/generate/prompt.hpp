@@ -17,6 +17,7 @@ struct Prompt {
 };
 
 // A first generation, a modification of `previous`, or after any attempts a repair. Throws Error.
-Prompt prompt_for(const std::string& task, const Options& options, const std::vector<Attempt>& attempts);
+Prompt prompt_for(const std::string& task, const Options& options,
+                  const std::vector<Attempt>& attempts);
 
 }  // namespace precast::generate

@@ -129,7 +129,8 @@ FunctionSpec read_function(const Node& table) {
       function.search.push_back({entry.key, read_search(entry)});
   }
   if (const Node* fuse = table.find("fuse")) {
-    if (fuse->kind != Node::Kind::value || expr::type_of(fuse->value) != expr::Type::boolean) throw fuse->must_be("true or false");
+    if (fuse->kind != Node::Kind::value || expr::type_of(fuse->value) != expr::Type::boolean)
+      throw fuse->must_be("true or false");
     function.fuses = std::get<bool>(fuse->value);
   }
   if (const Node* templates = table.find("templates")) function.templates = templates->texts();

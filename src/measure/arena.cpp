@@ -13,7 +13,7 @@ namespace precast::measure {
 namespace {
 
 constexpr size_t guard_bytes = 4096;
-constexpr char guard_byte = 0x5A;
+constexpr char guard_byte = 0x45;  // as floats, small enough that a stray addition shows
 
 uint64_t bits_of(const expr::Value& value, const DataType& type) {
   if (const auto* flag = std::get_if<bool>(&value)) return *flag ? 1 : 0;

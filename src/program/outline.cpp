@@ -152,7 +152,8 @@ std::string outline_text(const Outline& outline, const Strings& banner) {
     recipes.push_back(to_text(image) + ":" + to_text(recipe));
   return fmt::format(R"({{"notice":{},"version":{},"entry_points":[{}],"recipes":{{{}}}}})"
                      "\n",
-                     to_text(banner), outline_version, one_to_a_line(map_to_strings(outline.entries, entry_text)),
+                     to_text(banner), outline_version,
+                     one_to_a_line(map_to_strings(outline.entries, entry_text)),
                      one_to_a_line(recipes));
 }
 

@@ -10,7 +10,7 @@ namespace precast::testing {
 // How much one call may cost.
 struct Budget {
   double blocks = 0;
-  double elements = 0;        // of one tensor, or of all that the blocks loop over
+  double elements = 0;    // of one tensor, or of all that the blocks loop over
   bool is_quick = false;  // one small case for each variant, and no more
 };
 

@@ -20,9 +20,11 @@ Json trouble_of_the_judge(Json error) {
 bool is_ascend(const std::string& target) {
   // Those of the A2 and A3 series, which have the same limits.
   const std::string name = to_lower(target);
-  if (name.starts_with("ascend910b") || name.starts_with("ascend910_93") || name == "ascend910c") return true;
+  if (name.starts_with("ascend910b") || name.starts_with("ascend910_93") || name == "ascend910c")
+    return true;
   if (name.starts_with("ascend"))
-    throw wrong_input({}, fmt::format("the limits of `{}` are not known", target), "use ascend910b or ascend910_93");
+    throw wrong_input({}, fmt::format("the limits of `{}` are not known", target),
+                      "use ascend910b or ascend910_93");
   if (!name.empty()) (void)find_target(Text::standalone("--target", target));
   return false;
 }
@@ -37,7 +39,10 @@ Json Verifier::verify(const VerifyOptions& options) {
     throw wrong_input({}, "there is no file " + file.string(),
                       "name the task, which defines Model, and then the solution, with ModelNew");
   }
-  const Json linted = pool_.ask({{"job", "lint"}, {"runs_on", "cpu"}, {"is_for_ascend", is_ascend(options.target)}, {"files", Json::array({options.solution})}});
+  const Json linted = pool_.ask({{"job", "lint"},
+                                 {"runs_on", "cpu"},
+                                 {"is_for_ascend", is_ascend(options.target)},
+                                 {"files", Json::array({options.solution})}});
   if (linted.contains("error")) return trouble_of_the_judge(linted["error"]);
   Json findings = linted.at("files").at(0).at("findings");
   for (Json& finding : findings) finding.update({{"class", "code"}, {"file", options.solution}});
@@ -68,14 +73,15 @@ ExitStatus status_of(const Json& verdict) {
 }
 
 std::string summary_of(const Json& verdict) {
-    const std::string speed =
-        verdict.contains("speedup")
-            ? fmt::format("; {:.2f}x the speed of eager PyTorch ({:.1f} us against {:.1f} us)",
-                          verdict.value("speedup", 0.0), verdict.value("microseconds", 0.0),
-                          verdict.value("eager_microseconds", 0.0))
-            : ", by Triton's interpreter; the kernels were not compiled";
-    return fmt::format("{}, with {} launched in each, on {}{}", count_of(verdict.at("cases"), "case"),
-        count_of(verdict.at("launches"), "kernel"), verdict.value("gpu", "the CPU"), speed);
+  const std::string speed =
+      verdict.contains("speedup")
+          ? fmt::format("; {:.2f}x the speed of eager PyTorch ({:.1f} us against {:.1f} us)",
+                        verdict.value("speedup", 0.0), verdict.value("microseconds", 0.0),
+                        verdict.value("eager_microseconds", 0.0))
+          : ", by Triton's interpreter; the kernels were not compiled";
+  return fmt::format("{}, with {} launched in each, on {}{}", count_of(verdict.at("cases"), "case"),
+                     count_of(verdict.at("launches"), "kernel"), verdict.value("gpu", "the CPU"),
+                     speed);
 }
 
 std::vector<Diagnostic> diagnostics_of(const Json& verdict) {

@@ -26,7 +26,9 @@ class Fuser {
   }
 
  private:
-  [[nodiscard]] const Operation& operation_of(const Member& member) const { return graph_.operations[member.operation]; }
+  [[nodiscard]] const Operation& operation_of(const Member& member) const {
+    return graph_.operations[member.operation];
+  }
 
   // With strides along the group's axes.
   [[nodiscard]] std::vector<View> views_of(const Group& group) const {
@@ -36,7 +38,8 @@ class Fuser {
         View& view = views.emplace_back(own);
         view.strides.assign(group.sizes.size(), "0");
         for (size_t axis = 0; axis < member.axes.size(); ++axis) {
-          if (member.axes[axis] >= 0) view.strides[static_cast<size_t>(member.axes[axis])] = own.strides[axis];
+          if (member.axes[axis] >= 0)
+            view.strides[static_cast<size_t>(member.axes[axis])] = own.strides[axis];
         }
       }
     }
@@ -46,19 +49,24 @@ class Fuser {
   [[nodiscard]] bool clash(const Group& first, const Group& second) const {
     const std::vector<View> theirs = views_of(second);
     for (const View& view : views_of(first)) {
-      if (std::any_of(theirs.begin(), theirs.end(), [&](const View& other) { return may_clash(view, other); })) return true;
+      if (std::any_of(theirs.begin(), theirs.end(),
+                      [&](const View& other) { return may_clash(view, other); }))
+        return true;
     }
     return false;
   }
 
   // Which axes are the same, as two views of one storage show. Other axes pair off by size.
-  static std::optional<AxisMap> match_axes(const Group& first, const View& ours, const Group& second, const View& theirs) {
+  static std::optional<AxisMap> match_axes(const Group& first, const View& ours,
+                                           const Group& second, const View& theirs) {
     AxisMap map(first.sizes.size(), -1);
     for (const bool is_by_stride : {true, false}) {
       for (size_t axis = 0; axis < map.size(); ++axis) {
         if ((ours.strides[axis] != "0") != is_by_stride) continue;
         for (size_t other = 0; other < second.sizes.size() && map[axis] < 0; ++other) {
-          if (first.sizes[axis] == second.sizes[other] && ours.strides[axis] == theirs.strides[other] && !contains(map, static_cast<int>(other)))
+          if (first.sizes[axis] == second.sizes[other] &&
+              ours.strides[axis] == theirs.strides[other] &&
+              !contains(map, static_cast<int>(other)))
             map[axis] = static_cast<int>(other);
         }
         if (is_by_stride && map[axis] < 0) return std::nullopt;
@@ -74,12 +82,15 @@ class Fuser {
     for (const View& ours : views_of(first)) {
       for (const View& other : theirs) {
         shares_memory |= ours.storage == other.storage;
-        if (!may_clash(ours, other) || !ours.is_written || ours.is_indirect || other.is_indirect) continue;
-        if (const auto map = match_axes(first, ours, second, other); map && !contains(ways, *map)) ways.push_back(*map);
+        if (!may_clash(ours, other) || !ours.is_written || ours.is_indirect || other.is_indirect)
+          continue;
+        if (const auto map = match_axes(first, ours, second, other); map && !contains(ways, *map))
+          ways.push_back(*map);
       }
     }
     // Side by side, they read what they share once.
-    if (shares_memory && first.sizes == second.sizes && operation_of(first.members[graph_.lead_of(first)]).role != Role::product) {
+    if (shares_memory && first.sizes == second.sizes &&
+        operation_of(first.members[graph_.lead_of(first)]).role != Role::product) {
       ways.emplace_back(first.sizes.size());
       std::iota(ways.back().begin(), ways.back().end(), 0);
     }
@@ -96,7 +107,8 @@ class Fuser {
       for (int& axis : member.axes) axis = axis < 0 ? -1 : map[static_cast<size_t>(axis)];
       second.members.push_back(std::move(member));
     }
-    std::sort(second.members.begin(), second.members.end(), [](const Member& a, const Member& b) { return a.operation < b.operation; });
+    std::sort(second.members.begin(), second.members.end(),
+              [](const Member& a, const Member& b) { return a.operation < b.operation; });
     return second;
   }
 
@@ -105,7 +117,8 @@ class Fuser {
     const std::vector<View> views = views_of(group);
     for (auto a = views.begin(); a != views.end(); ++a) {
       for (auto b = a + 1; b != views.end(); ++b) {
-        const bool is_same = !a->is_indirect && !b->is_indirect && a->offset == b->offset && a->strides == b->strides;
+        const bool is_same = !a->is_indirect && !b->is_indirect && a->offset == b->offset &&
+                             a->strides == b->strides;
         if (may_clash(*a, *b) && (!is_same || (a->is_written && b->is_written))) return false;
       }
     }
@@ -123,7 +136,9 @@ class Fuser {
     bool has_whole = false;
     for (const Member& member : group.members) {
       const Role role = operation_of(member).role;
-      if (role == Role::foreign || role == Role::alone || (role == Role::product && &member != &lead)) return false;
+      if (role == Role::foreign || role == Role::alone ||
+          (role == Role::product && &member != &lead))
+        return false;
       if (role == Role::reduction && reduced_by(member) != reduced) return false;
       bool is_whole = true;
       bool is_repeated = false;  // by several programs
@@ -131,7 +146,9 @@ class Fuser {
         is_whole &= contains(member.axes, axis);
         is_repeated |= !contains(member.axes, axis) && !reduced.contains(axis);
       }
-      if ((role != Role::elementwise && !is_whole) || (is_repeated && graph_.escapes(member.operation, group))) return false;
+      if ((role != Role::elementwise && !is_whole) ||
+          (is_repeated && graph_.escapes(member.operation, group)))
+        return false;
       has_whole |= is_whole;
     }
     return has_whole;
@@ -145,7 +162,8 @@ class Fuser {
       if (groups[earlier].members.size() + groups[at].members.size() > most_members) continue;
       for (const AxisMap& map : ways_to_join(groups[earlier], groups[at])) {
         Group both = joined(groups[earlier], groups[at], map);
-        if (!is_one_nest(both) || !has_one_owner(both) || common_nests(graph_, both).empty()) continue;
+        if (!is_one_nest(both) || !has_one_owner(both) || common_nests(graph_, both).empty())
+          continue;
         const auto can_pass = [&](size_t moved) {
           for (size_t between = earlier + 1; between < at; ++between) {
             if (clash(groups[between], groups[moved])) return false;
@@ -174,7 +192,8 @@ Strings common_nests(const Graph& graph, const Group& group) {
       for (const std::string& nest : candidate.fits) fitting[nest].insert(member.operation);
     }
   }
-  std::erase_if(fitting, [&](const auto& each) { return each.second.size() < group.members.size(); });
+  std::erase_if(fitting,
+                [&](const auto& each) { return each.second.size() < group.members.size(); });
   return map_to_strings(fitting, [](const auto& each) { return each.first; });
 }
 
@@ -184,7 +203,8 @@ void fuse(Graph& graph) {
     const Strings nests = common_nests(graph, group);
     for (const Member& member : group.members) {
       std::erase_if(graph.operations[member.operation].candidates, [&](const Candidate& candidate) {
-        return std::find_first_of(nests.begin(), nests.end(), candidate.fits.begin(), candidate.fits.end()) == nests.end();
+        return std::find_first_of(nests.begin(), nests.end(), candidate.fits.begin(),
+                                  candidate.fits.end()) == nests.end();
       });
     }
   }

@@ -8,13 +8,15 @@ namespace {
 using Role = Operation::Role;
 
 void add_foreign_views(const Json& json, std::vector<View>& views) {
-  if (json.is_object() && json.contains("storage")) views.push_back({.storage = json["storage"], .is_written = true});
+  if (json.is_object() && json.contains("storage"))
+    views.push_back({.storage = json["storage"], .is_written = true});
   if (!json.is_structured()) return;
   for (const Json& part : json) add_foreign_views(part, views);
 }
 
 View view_of(const Json& json, bool is_written) {
-  return {json.at("storage"), json.at("offset"), json.at("strides"), json.at("is_indirect"), is_written, json.value("part", -1)};
+  return {json.at("storage"),     json.at("offset"), json.at("strides"),
+          json.at("is_indirect"), is_written,        json.value("part", -1)};
 }
 
 Operation read_operation(const Json& step) {
@@ -48,19 +50,26 @@ Group group_of(const Operation& operation, size_t index) {
 std::string operand_text(const Json& operand) {
   const Strings strides = operand.at("strides");
   const std::string offset = operand.at("offset");
-  if (!operand.contains("storage") && std::all_of(strides.begin(), strides.end(), [](const auto& s) { return s == "0"; }))
+  if (!operand.contains("storage") &&
+      std::all_of(strides.begin(), strides.end(), [](const auto& s) { return s == "0"; }))
     return offset;
-  return fmt::format("{}{}({}){}", operand.contains("storage") ? fmt::format("%{}", operand.value("storage", 0)) : "index",
-                     offset == "0" ? "" : " + " + offset, join(strides, ", "), operand.value("is_indirect", false) ? "*" : "");
+  return fmt::format(
+      "{}{}({}){}",
+      operand.contains("storage") ? fmt::format("%{}", operand.value("storage", 0)) : "index",
+      offset == "0" ? "" : " + " + offset, join(strides, ", "),
+      operand.value("is_indirect", false) ? "*" : "");
 }
 
 std::string operation_text(const Operation& operation) {
   const Json& step = *operation.step;
-  if (operation.role == Role::foreign) return fmt::format("  {} {}\n", step.value("kind", ""), step.value("name", ""));
-  std::string text = fmt::format("  {} = {} {}[{}] {}", operand_text(step.at("result")), step.value("op", ""),
-                                 step.at("result").value("type", ""), join(operation.sizes, ", "),
-                                 join(map_to_strings(step.at("operands"), operand_text), ", "));
-  if (!operation.reduced.empty()) text += fmt::format(" over {}", fmt::join(operation.reduced, ", "));
+  if (operation.role == Role::foreign)
+    return fmt::format("  {} {}\n", step.value("kind", ""), step.value("name", ""));
+  std::string text =
+      fmt::format("  {} = {} {}[{}] {}", operand_text(step.at("result")), step.value("op", ""),
+                  step.at("result").value("type", ""), join(operation.sizes, ", "),
+                  join(map_to_strings(step.at("operands"), operand_text), ", "));
+  if (!operation.reduced.empty())
+    text += fmt::format(" over {}", fmt::join(operation.reduced, ", "));
   const Strings ids = map_to_strings(operation.candidates, [](const Candidate& c) { return c.id; });
   return text + (ids.empty() ? "" : " {" + join(ids, ", ") + "}") + "\n";
 }
@@ -72,8 +81,10 @@ bool Graph::escapes(size_t operation, const Group& group) const {
   if (result.is_indirect || outside.contains(result.storage)) return true;
   for (size_t other = 0; other < operations.size(); ++other) {
     const std::vector<View>& views = operations[other].views;
-    if (std::any_of(views.begin(), views.end(), [&](const View& view) { return view.storage == result.storage; }) &&
-        std::none_of(group.members.begin(), group.members.end(), [&](const Member& m) { return m.operation == other; }))
+    if (std::any_of(views.begin(), views.end(),
+                    [&](const View& view) { return view.storage == result.storage; }) &&
+        std::none_of(group.members.begin(), group.members.end(),
+                     [&](const Member& m) { return m.operation == other; }))
       return true;
   }
   return false;
@@ -90,18 +101,21 @@ Graph read_graph(const Json& trace) {
   Graph graph;
   const Json& storages = trace.at("storages");
   for (size_t i = 0; i < storages.size(); ++i) {
-    if (storages[i].contains("parameter") || storages[i].contains("is_result")) graph.outside.insert(i);
+    if (storages[i].contains("parameter") || storages[i].contains("is_result"))
+      graph.outside.insert(i);
   }
   std::set<size_t> wanted = graph.outside;
   const Json& steps = trace.at("steps");
   for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
     Operation operation = read_operation(*step);
-    if (operation.role != Role::foreign && !wanted.contains(operation.views.back().storage)) continue;
+    if (operation.role != Role::foreign && !wanted.contains(operation.views.back().storage))
+      continue;
     for (const View& view : operation.views) wanted.insert(view.storage);
     graph.operations.push_back(std::move(operation));
   }
   std::reverse(graph.operations.begin(), graph.operations.end());
-  for (size_t i = 0; i < graph.operations.size(); ++i) graph.groups.push_back(group_of(graph.operations[i], i));
+  for (size_t i = 0; i < graph.operations.size(); ++i)
+    graph.groups.push_back(group_of(graph.operations[i], i));
   return graph;
 }
 
@@ -109,7 +123,8 @@ std::string graph_text(const Graph& graph) {
   std::string text;
   for (const Group& group : graph.groups) {
     text += fmt::format("group [{}]\n", join(group.sizes, ", "));
-    for (const Member& member : group.members) text += operation_text(graph.operations[member.operation]);
+    for (const Member& member : group.members)
+      text += operation_text(graph.operations[member.operation]);
   }
   return text;
 }

@@ -16,7 +16,8 @@ Json without_place(Json step) {
   return step;
 }
 
-std::vector<worker::Answer> ask(std::vector<Json> requests, const Options& options, worker::JobRunner& runner) {
+std::vector<worker::Answer> ask(std::vector<Json> requests, const Options& options,
+                                worker::JobRunner& runner) {
   std::vector<worker::Job> jobs;
   for (Json& request : requests) {
     request.update({{"target", options.target}, {"templates", options.templates}});
@@ -26,8 +27,9 @@ std::vector<worker::Answer> ask(std::vector<Json> requests, const Options& optio
   for (const worker::Answer& answer : answers) {
     if (!answer->contains("error")) continue;
     const Json& error = answer->at("error");
-    throw Error(ExitStatus::failed, {{error.at("message"), frontend::location_in_python(error, options.project, {}),
-                                      error.value("hint", ""), error.value("details", "")}});
+    throw Error(ExitStatus::failed,
+                {{error.at("message"), frontend::location_in_python(error, options.project, {}),
+                  error.value("hint", ""), error.value("details", "")}});
   }
   return answers;
 }
@@ -48,15 +50,21 @@ void attach(Graph& graph, const Options& options, worker::JobRunner& runner) {
       if (each.at("broken").is_null()) {
         ours[i]->candidates.push_back({each.at("id"), each.at("fits")});
       } else {
-        refusals.push_back(fmt::format("{} needs that {}", each.value("id", ""), each.value("broken", "")));
+        refusals.push_back(
+            fmt::format("{} needs that {}", each.value("id", ""), each.value("broken", "")));
       }
     }
     if (!ours[i]->candidates.empty()) continue;
     const Json& step = *ours[i]->step;
-    const std::string within = step.at("label") == step.at("op") ? "" : fmt::format(", a part of `{}`", step.value("label", ""));
-    problems.add(Error(ExitStatus::failed,
-                       {{fmt::format("no {} template covers this `{}` of {}{}", options.target.value("backend", ""), step.value("op", ""), step.value("type", ""), within),
-                         frontend::location_in_python(step, options.project, {}), "", join(refusals, "\n")}}));
+    const std::string within = step.at("label") == step.at("op")
+                                   ? ""
+                                   : fmt::format(", a part of `{}`", step.value("label", ""));
+    problems.add(Error(
+        ExitStatus::failed,
+        {{fmt::format("no {} template covers this `{}` of {}{}",
+                      options.target.value("backend", ""), step.value("op", ""),
+                      step.value("type", ""), within),
+          frontend::location_in_python(step, options.project, {}), "", join(refusals, "\n")}}));
   }
   problems.throw_if_failed();
 }
@@ -66,7 +74,8 @@ std::string stem_of(const Graph& graph, const Group& group) {
   Strings words;
   for (const Member& member : group.members) {
     const std::string label = graph.operations[member.operation].step->at("label");
-    if (is_identifier(label) && !contains(words, label) && words.size() < most_words) words.push_back(label);
+    if (is_identifier(label) && !contains(words, label) && words.size() < most_words)
+      words.push_back(label);
   }
   words.emplace_back("kernel");
   return join(words, "_");
@@ -76,17 +85,21 @@ std::string stem_of(const Graph& graph, const Group& group) {
 Json settle(Graph& graph, const Group& group, const std::string& preferred) {
   const size_t lead = graph.lead_of(group);
   std::vector<Candidate>& leading = graph.operations[group.members[lead].operation].candidates;
-  const auto wanted = std::find_if(leading.begin(), leading.end(), [&](const Candidate& c) { return c.id == preferred; });
+  const auto wanted = std::find_if(leading.begin(), leading.end(),
+                                   [&](const Candidate& c) { return c.id == preferred; });
   leading = {Candidate(wanted != leading.end() ? *wanted : leading.front())};
   const std::string nest = common_nests(graph, group).at(0);
 
   Json request{{"job", "tile.render"}, {"sizes", group.sizes}, {"lead", lead}};
   for (const Member& member : group.members) {
     Operation& operation = graph.operations[member.operation];
-    std::erase_if(operation.candidates, [&](const Candidate& c) { return !contains(c.fits, nest); });
+    std::erase_if(operation.candidates,
+                  [&](const Candidate& c) { return !contains(c.fits, nest); });
     operation.candidates.resize(1);
-    request["members"].push_back({{"operation", without_place(*operation.step)}, {"axes", member.axes},
-                                  {"template", operation.candidates[0].id}, {"is_stored", graph.escapes(member.operation, group)}});
+    request["members"].push_back({{"operation", without_place(*operation.step)},
+                                  {"axes", member.axes},
+                                  {"template", operation.candidates[0].id},
+                                  {"is_stored", graph.escapes(member.operation, group)}});
   }
   return request;
 }
@@ -103,7 +116,8 @@ std::vector<Launch> expand(Graph& graph, const Options& options, worker::JobRunn
     const int ordinal = ++uses[launch.name];
     launch.site = ordinal == 1 ? launch.name : fmt::format("{}#{}", launch.name, ordinal);
     launch.candidates = map_to_strings(lead.candidates, [](const Candidate& c) { return c.id; });
-    requests.push_back(settle(graph, group, options.preferred.value(launch.site, Json::object()).value("template", "")));
+    requests.push_back(settle(
+        graph, group, options.preferred.value(launch.site, Json::object()).value("template", "")));
   }
   const std::vector<worker::Answer> answers = ask(requests, options, runner);
   auto answer = answers.begin();
@@ -124,12 +138,19 @@ std::vector<Launch> expand(Graph& graph, const Options& options, worker::JobRunn
 }  // namespace
 
 Json gpu_json(const Target& target, std::string_view backend) {
-  return {{"family", "gpu"}, {"backend", backend}, {"sm_count", target.sm_count},
-          {"shared_bytes", target.shared_bytes}, {"has_tf32", target.vendor == Target::Vendor::nvidia}};
+  return {{"family", "gpu"},
+          {"backend", backend},
+          {"sm_count", target.sm_count},
+          {"shared_bytes", target.shared_bytes},
+          {"has_tf32", target.vendor == Target::Vendor::nvidia}};
 }
 
 Json ascend_json() {
-  return {{"family", "ascend"}, {"backend", "triton"}, {"sm_count", 24}, {"shared_bytes", 192 << 10}, {"has_tf32", false}};
+  return {{"family", "ascend"},
+          {"backend", "triton"},
+          {"sm_count", 24},
+          {"shared_bytes", 192 << 10},
+          {"has_tf32", false}};
 }
 
 std::vector<Launch> lower(const Json& trace, const Options& options, worker::JobRunner& runner) {
@@ -150,7 +171,8 @@ Strings imports_of(const std::string& text) {
   const auto has = [&](std::string_view word) { return text.find(word) != std::string::npos; };
   Strings lines;
   if (has("@tilelang.jit")) lines = {"import tilelang", "import tilelang.language as T"};
-  if (has("@triton.jit")) lines = concatenate({lines, {"import triton", "import triton.language as tl"}});
+  if (has("@triton.jit"))
+    lines = concatenate({lines, {"import triton", "import triton.language as tl"}});
   if (has("libdevice.")) lines.emplace_back("from triton.language.extra import libdevice");
   return lines;
 }

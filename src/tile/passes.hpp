@@ -10,7 +10,7 @@
 namespace precast::tile {
 
 struct Options {
-  Json target;         // as `gpu_json` or `ascend_json` gives it
+  Json target;          // as `gpu_json` or `ascend_json` gives it
   Strings templates{};  // files that register more
   fs::path project{};
   // A template's id by the name of a launch, for those that were tuned.

@@ -31,13 +31,12 @@ EVERY_ELEMENTWISE = """x, p, n = (t{view} for t in (x, p, n))
             [getattr(torch, name)(p) for name in ("log", "log2", "log1p", "sqrt", "rsqrt")],
             x + p, x - p, x * p, x / p, x.fmod(p), p**x, x.max(p), x.min(p), x.half(), x.clone(),
             F.silu(x), F.gelu(x), F.gelu(x, approximate="tanh"), torch.where(a, x, p), half,
-            a & b, a | b, a ^ b, ~a, n == 3, n != 3, n <= half, n > 4, {indexed}
+            a & b, a | b, a ^ b, ~a, n == 3, n != 3, n <= half, n > 4,
         )"""
-FLAT_INDEXED = "p[n], torch.zeros_like(x).scatter_add(0, n, p)"
 FORMS = {
-    "no_tail": ("(4096,)", "", FLAT_INDEXED),
-    "flat": ("(1001,)", "", FLAT_INDEXED),
-    "2d": ("(9, 50)", "[:, 3:]", ""),
+    "no_tail": ("(4096,)", ""),
+    "flat": ("(1001,)", ""),
+    "2d": ("(9, 50)", "[:, 3:]"),
 }
 
 
@@ -82,12 +81,16 @@ def test_the_tasks_of_each_kind(project, kind):
 
 
 def test_every_elementwise_template(project):
-    for form, (shape, view, indexed) in FORMS.items():
-        write_task(project, EVERY_ELEMENTWISE.format(view=view, indexed=indexed), shape, f"{form}.py")
+    for form, (shape, view) in FORMS.items():
+        write_task(project, EVERY_ELEMENTWISE.format(view=view), shape, f"{form}.py")
+        if not view:
+            write_task(project, "return p[n]", shape, f"gather_{form}.py")
     write_task(project, "return x.gather(1, n), x.scatter_add(1, n, p)", name="indexed.py")
     dump = generate(project, *project.folder.glob("*.py"), "-o", "out", "--dump-ir").stderr
     others = " ".join(KINDS.values()).split()
-    assert {name for name, op in templates(project).items() if op not in others} <= rendered_in(dump)
+    assert {name for name, op in templates(project).items() if op not in others} <= rendered_in(
+        dump
+    )
 
 
 def test_candidates_are_attached_and_then_narrowed(project):
@@ -99,7 +102,9 @@ def test_candidates_are_attached_and_then_narrowed(project):
     first = (project.folder / "out.py").read_text()
     assert "get_inputs" not in first
 
-    table = '[function.f]\npython = "out.py:ModelNew"\nreturns = "y: fp32[64, 64], s: i64[64, 64]"\n'
+    table = (
+        '[function.f]\npython = "out.py:ModelNew"\nreturns = "y: fp32[64, 64], s: i64[64, 64]"\n'
+    )
     table += 'signature = "x: fp32[64, 64], p: fp32[64, 64], n: i64[64, 64]"\n'
     project.declare(table, "").tool("test", "--device", DEVICE, "--strict", "--quick")
 
@@ -151,7 +156,7 @@ def test_a_kernel_among_pytorchs_operations(project):
         def mixed(x, state, alpha):
             y = x * alpha + 1
             double[(len(y),)](y, len(y))
-            state += y.sum(0)
+            state += y.mean(0)
             return (y - state).softmax(-1)
     """
     table = """

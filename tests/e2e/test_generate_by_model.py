@@ -103,14 +103,23 @@ def test_five_rounds_at_most(server):
 def test_what_no_code_can_mend(server):
     assert "status 401" in server.generate([(401, {"error": f"bad key {KEY}"})], status=3)
     assembly = 'tl.inline_asm_elementwise("nop", "=r,r", [i], tl.int32, True, 1) < count'
-    said = server.generate([says(RIGHT.replace("i < count", assembly))], "--device", "cpu", status=3)
+    said = server.generate(
+        [says(RIGHT.replace("i < count", assembly))], "--device", "cpu", status=3
+    )
     assert "no change to the code can mend that" in said
 
 
 def test_a_command_gets_the_prompt(project):
     project.write("task.py", TASK)
     project.write("model.py", "import sys; open('seen', 'w').write(sys.stdin.read()); print('No.')")
-    command = ("generate", "task.py", "-o", "out.py", "--model-command", f"{sys.executable} model.py")
+    command = (
+        "generate",
+        "task.py",
+        "-o",
+        "out.py",
+        "--model-command",
+        f"{sys.executable} model.py",
+    )
     project.tool(*command, "--rounds", "1", status=1)
     prompt = project.tool("generate", "task.py", "--print-prompt").stdout
     assert prompt.strip() == (project.folder / "seen").read_text().strip()
@@ -125,7 +134,9 @@ def test_a_command_gets_the_prompt(project):
     ],
 )
 def test_a_prompt_has_the_guides_of_its_task(project, task, target, headings):
-    prompt = project.json("generate", ROOT / f"tests/tasks/{task}.py", "--print-prompt", "-t", target)
+    prompt = project.json(
+        "generate", ROOT / f"tests/tasks/{task}.py", "--print-prompt", "-t", target
+    )
     found = [line[2:] for line in prompt["system"].splitlines() if line.startswith("# ")]
     assert found == ["Your job", "Triton", "Hardware", "An example", *headings]
     assert ("132 multiprocessors" if target == "sm_90a" else "192 KiB") in prompt["system"]

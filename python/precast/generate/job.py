@@ -56,9 +56,8 @@ class _Inputs:
                 )
             by_axis = enumerate(zip(*(each.shape for each in seen), strict=True))
             sizes = [self._size(column, f"{name}.shape[{axis}]") for axis, column in by_axis]
-            self.checks.append(
-                f"assert {name}.shape == {_tuple_text(map(text_of, sizes))} and {name}.dtype == {first.dtype}"
-            )
+            shape = _tuple_text(map(text_of, sizes))
+            self.checks.append(f"assert {name}.shape == {shape} and {name}.dtype == {first.dtype}")
             tensor = _traced(name, first.dtype, sizes)
             self.updates[tensor.memory.index] = name
             return tensor
@@ -119,7 +118,8 @@ def _result_text(value: Any) -> str:
     name = f"{{{value.memory.index}}}"
     if [entry["sizes"], entry["strides"]] == layout and numbers.is_same(value.offset, 0):
         return name
-    return f"{name}.as_strided({_tuple_text(layout[0])}, {_tuple_text(layout[1])}, {text_of(value.offset)})"
+    sizes, strides = map(_tuple_text, layout)
+    return f"{name}.as_strided({sizes}, {strides}, {text_of(value.offset)})"
 
 
 def _signature_text(forward: Any) -> str:

@@ -39,12 +39,9 @@ def _assignments(nodes: Iterator[ast.AST]) -> _Names:
     for node in nodes:
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value is not None:
             target = node.targets[0] if isinstance(node, ast.Assign) else node.target
-            is_pair = isinstance(target, ast.Tuple) and isinstance(node.value, ast.Tuple)
-            pairs = (
-                zip(target.elts, node.value.elts, strict=False)
-                if is_pair
-                else [(target, node.value)]
-            )  # type: ignore[attr-defined]
+            pairs = [(target, node.value)]
+            if isinstance(target, ast.Tuple) and isinstance(node.value, ast.Tuple):
+                pairs = list(zip(target.elts, node.value.elts, strict=False))
             for name, value in pairs:
                 found.setdefault(ast.unparse(name), []).append(value)
     return {name: values[0] for name, values in found.items() if len(values) == 1}

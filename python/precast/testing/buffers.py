@@ -8,7 +8,7 @@ import torch
 from precast.failures import Failure
 
 _GUARD_BYTES = 4096
-_GUARD = 0x5A
+_GUARD = 0x45  # as floats, large enough to spoil a result, and small enough that an addition shows
 _ALIGNMENT = 256
 
 

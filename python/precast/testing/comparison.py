@@ -50,6 +50,7 @@ class Comparison:
     tolerance: float | None  # None for an input that must stay as it was
     noise: float = 0.0  # the reference's own error, which no result can be blamed for
     previous: Any = None  # the result of the call before
+    exact: Any = None  # the same from wider floats: to be more exact than the reference is no error
 
     def check(self, actual: Any) -> None:
         self._check_form(actual)
@@ -87,6 +88,9 @@ class Comparison:
         """Each element's error, as a multiple of what it is allowed."""
         is_alike = (got == wanted) | (got.isnan() & wanted.isnan())
         error = torch.where(is_alike, 0, (got - wanted).abs().nan_to_num(torch.inf, torch.inf))
+        if self.exact is not None and self.exact.shape == self.expected.shape:
+            other = (got - _computable(self.exact)).abs()
+            error = torch.where((other < error) & error.isfinite(), other, error)
         sizes = wanted.abs().nan_to_num(0, 0)
         info = torch.finfo(self.expected.dtype)
         floor = self.noise + info.tiny * info.eps

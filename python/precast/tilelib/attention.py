@@ -43,9 +43,8 @@ def _render(kernel: Kernel) -> None:
         scale = Values(kernel, "(1, 1)").operand(lead, 3).text
         line(f"peak = tl.full(({rows.block}, 1), -1e30, tl.float32)")
         line(f"mass = tl.zeros(({rows.block}, 1), tl.float32)")
-        line(
-            f"total = tl.zeros(({rows.block}, {max(next_pow2(given['widths'][1]), 16)}), tl.float32)"
-        )
+        padded = max(next_pow2(given["widths"][1]), 16)
+        line(f"total = tl.zeros(({rows.block}, {padded}), tl.float32)")
         end = (
             f"tl.minimum({starts[1]} + {rows.block}, {number(length)})"
             if given["is_causal"]
@@ -62,37 +61,27 @@ def _render(kernel: Kernel) -> None:
                 ("v", value, "e", in_values),
             ):
                 outer_step, inner_step = steps[name]
-                load(
-                    name,
-                    f"{kernel.address(operand)} + {kernel.times('j[:, None]', outer_step)} + {kernel.times(inner, inner_step)}",
-                    down,
-                    mask,
-                )
+                terms = [kernel.times("j[:, None]", outer_step), kernel.times(inner, inner_step)]
+                load(name, " + ".join([kernel.address(operand), *terms]), down, mask)
             line(f"scores = {dot_of(kernel, 'q', 'tl.trans(k)', '', lead.type)} * {scale}")
             seen = [across, "(j[None, :] <= row)" if given["is_causal"] else ""]
-            for mask in bias:
-                load(
-                    "bias",
-                    f"{kernel.address(mask)} + row * 0 + {kernel.times('j[None, :]', steps['bias'])}",
-                    rows.mask,
-                    across,
-                )
-                seen.append("bias" if mask.type == "i1" else "")
-                if mask.type != "i1":
+            for added in bias:
+                along = kernel.times("j[None, :]", steps["bias"])
+                load("bias", f"{kernel.address(added)} + row * 0 + {along}", rows.mask, across)
+                seen.append("bias" if added.type == "i1" else "")
+                if added.type != "i1":
                     line("scores += bias.to(tl.float32)")
             if any(seen):
                 line(f"scores = tl.where({mask_of([], *seen)}, scores, float('-inf'))")
             line("higher = tl.maximum(peak, tl.max(scores, 1, keep_dims=True))")
             line("weights, decay = tl.exp(scores - higher), tl.exp(peak - higher)")
             line("mass = mass * decay + tl.sum(weights, 1, keep_dims=True)")
-            line(
-                f"total = {dot_of(kernel, f'weights.to({tl_type(lead.type)})', 'v', 'total * decay', lead.type)}"
-            )
+            weights = f"weights.to({tl_type(lead.type)})"
+            line(f"total = {dot_of(kernel, weights, 'v', 'total * decay', lead.type)}")
             line("peak = higher")
         line("result = total / tl.where(mass == 0, 1, mass)")
-        line(
-            f"tl.store({kernel.address(lead.result)}{spread} + e, result{masked(mask_of([rows], in_values))})"
-        )
+        where = f"{kernel.address(lead.result)}{spread} + e"
+        line(f"tl.store({where}, result{masked(mask_of([rows], in_values))})")
 
 
 register(

@@ -1,4 +1,4 @@
-"""The two questions that the tool asks of the templates: which are legal, and what is their code."""
+"""What the tool asks of the templates: which are legal, and what is their code."""
 
 from precast import sources
 from precast.channel import Message
@@ -8,7 +8,6 @@ from precast.tilelib.kernel import NAME, Kernel
 from precast.tilelib.registry import TEMPLATES, Operation, Template
 
 
-
 def _broken_constraint(template: Template, operation: Operation) -> str | None:
     for words, holds in template.constraints.items():
         try:
@@ -16,9 +15,8 @@ def _broken_constraint(template: Template, operation: Operation) -> str | None:
                 return words
         except Exception as error:
             fields = describe_exception(error)
-            fields["message"] = (
-                f"in the template {template.id}, the constraint `{words}` raises {fields['message']}"
-            )
+            place = f"in the template {template.id}, the constraint `{words}`"
+            fields["message"] = f"{place} raises {fields['message']}"
             raise Failure(**fields) from None
     return None
 

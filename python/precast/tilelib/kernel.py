@@ -150,9 +150,8 @@ class Kernel:
         lanes = "" if shape is None else f"tl.arange(0, {side.block}){shape}"
         if any(member.is_wide for member in self.members) and lanes:
             lanes += ".to(tl.int64)"
-        self.line(
-            f"{side.name} = {' + '.join(part for part in (start, lanes) if part and part != '0') or 0}"
-        )
+        terms = [part for part in (start, lanes) if part and part != "0"]
+        self.line(f"{side.name} = {' + '.join(terms) or 0}")
         side.mask = ""
         if masks or not divides(side.block, side.size):
             side.mask = f"{side.name}_inside"

@@ -34,7 +34,8 @@ class _Row:
     def _at(self, index: str, which: int) -> str:
         kernel, lead = self._kernel, self._kernel.lead
         index += ".to(tl.int64)" if lead.is_wide else ""
-        return f"{kernel.address((lead.operands[0], lead.result)[which])} + {kernel.times(index, self._given['steps'][which])}"
+        start = kernel.address((lead.operands[0], lead.result)[which])
+        return f"{start} + {kernel.times(index, self._given['steps'][which])}"
 
     def load(self, index: str) -> str:
         lead = self._kernel.lead
@@ -50,13 +51,11 @@ class _Row:
         line(f"{name} = {self.load(index)}")
         if "fp" in register_type(self._kernel.lead.type):
             line(f"{name} = tl.where({name} == 0, 0.0, {name}).to(tl.int32, bitcast=True)")
-            line(
-                f"{name} = tl.where(({name} & 0x7FFFFFFF) > 0x7F800000, 0x7FFFFFFF, {name} ^ (({name} >> 31) & 0x7FFFFFFF))"
-            )
+            is_nan = f"({name} & 0x7FFFFFFF) > 0x7F800000"
+            line(f"{name} = tl.where({is_nan}, 0x7FFFFFFF, {name} ^ (({name} >> 31) & 0x7FFFFFFF))")
         sign = "~" if self._given["is_descending"] else ""
-        line(
-            f"{name} = tl.where({index} < {self.length}, ({sign}{name}.to(tl.int64) << 32) | {index}, {2**63 - 1})"
-        )
+        key = f"({sign}{name}.to(tl.int64) << 32) | {index}"
+        line(f"{name} = tl.where({index} < {self.length}, {key}, {2**63 - 1})")
 
 
 def _cumsum(kernel: Kernel) -> None:

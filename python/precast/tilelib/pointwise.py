@@ -11,18 +11,48 @@ from precast.tilelib.values import Values
 _KEEPS_NAN = "propagate_nan=tl.PropagateNan.ALL"
 _EXPRESSIONS = {
     **dict.fromkeys(("copy", "cast"), "{0}"),
-    **dict.fromkeys(("gather", "scatter"), ""),
+    "gather": "",
     **{
         name: f"{{0}} {sign} {{1}}"
         for name, sign in zip(
-            "add sub mul div quotient fmod eq ne lt le gt ge and or xor".split(),
-            "+ - * / // % == != < <= > >= & | ^".split(),
+            [
+                "add",
+                "sub",
+                "mul",
+                "div",
+                "quotient",
+                "fmod",
+                "eq",
+                "ne",
+                "lt",
+                "le",
+                "gt",
+                "ge",
+                "and",
+                "or",
+                "xor",
+            ],
+            ["+", "-", "*", "/", "//", "%", "==", "!=", "<", "<=", ">", ">=", "&", "|", "^"],
             strict=True,
         )
     },
     **{
         n: f"tl.{n}({{0}})"
-        for n in "abs exp exp2 log log2 sin cos erf floor ceil rsqrt sigmoid sqrt".split()
+        for n in [
+            "abs",
+            "exp",
+            "exp2",
+            "log",
+            "log2",
+            "sin",
+            "cos",
+            "erf",
+            "floor",
+            "ceil",
+            "rsqrt",
+            "sigmoid",
+            "sqrt",
+        ]
     },
     "max": f"tl.maximum({{0}}, {{1}}, {_KEEPS_NAN})",
     "min": f"tl.minimum({{0}}, {{1}}, {_KEEPS_NAN})",
@@ -40,7 +70,10 @@ _FUNCTIONS = {
     "log1p": ("libdevice.log1p({0})", "tl.log(1 + {0})"),
     "expm1": ("libdevice.expm1({0})", "tl.exp({0}) - 1"),
     "pow": ("libdevice.pow(tl.cast({0}, {type}), tl.cast({1}, {type}))", None),
-    **{n: (f"libdevice.{n}({{0}})", None) for n in "tan atan asin acos sinh cosh rint".split()},
+    **{
+        n: (f"libdevice.{n}({{0}})", None)
+        for n in ["tan", "atan", "asin", "acos", "sinh", "cosh", "rint"]
+    },
 }
 NESTS = ("2d", "row", "long_row", "columns", "product")
 _BYTES_PER_TILE = 4096
@@ -121,8 +154,8 @@ def register_elementwise(operation: str, expression: str, stem: str = "", **more
     make = partial(Template, operation=operation, expression=expression, **more)
     register(
         make(
-            f"{stem}.no_tail",
-            f"{operation}, flat with no tail",
+            id=f"{stem}.no_tail",
+            name=f"{operation}, flat with no tail",
             fits=("no_tail",),
             render=partial(render_flat, masks=False),
             constraints=whole,
@@ -132,8 +165,8 @@ def register_elementwise(operation: str, expression: str, stem: str = "", **more
     )
     register(
         make(
-            f"{stem}.flat",
-            f"{operation}, flat",
+            id=f"{stem}.flat",
+            name=f"{operation}, flat",
             fits=("flat",),
             render=partial(render_flat, masks=True),
             constraints=flat,
@@ -142,8 +175,8 @@ def register_elementwise(operation: str, expression: str, stem: str = "", **more
     )
     register(
         make(
-            f"{stem}.2d",
-            f"{operation}, in rows and columns",
+            id=f"{stem}.2d",
+            name=f"{operation}, in rows and columns",
             fits=NESTS,
             render=render_2d,
             constraints=own,
@@ -153,6 +186,7 @@ def register_elementwise(operation: str, expression: str, stem: str = "", **more
     )
 
 
+register(Template("scatter.2d", "scatter", "scatter", NESTS, render_2d, loop_depth=2))
 for _name, _text in _EXPRESSIONS.items():
     register_elementwise(_name, _text)
 for _name, (_exact, _portable) in _FUNCTIONS.items():

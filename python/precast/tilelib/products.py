@@ -36,9 +36,8 @@ def _enter_tile(kernel: Kernel, batch: Side, rows: Side, columns: Side) -> None:
     if isinstance(down, int) and down > _BAND and down % _BAND == 0 and usual(across) > 1:
         # Tiles that run together then share more of both operands.
         count = kernel.number(across)
-        starts[1] = (
-            f"(tile // {kernel.number(product([_BAND, across]))} % {down // _BAND} * {_BAND} + tile % {_BAND}) * {rows.block}"
-        )
+        band = f"tile // {kernel.number(product([_BAND, across]))} % {down // _BAND}"
+        starts[1] = f"({band} * {_BAND} + tile % {_BAND}) * {rows.block}"
         starts[2] = f"tile // {_BAND} % {count} * {columns.block}"
     if batch.runs:
         kernel.enter(batch, starts[0], None)
@@ -62,9 +61,8 @@ def _multiply(kernel: Kernel, rows: Side, columns: Side, depth: Size, step: int)
         kernel.line(
             f"a = tl.load(left{masked(mask_of([rows], rest and f'(k[None, :] < {rest})'), '0')})"
         )
-        kernel.line(
-            f"b = tl.load(right{masked(mask_of([columns], rest and f'(k[:, None] < {rest})'), '0')})"
-        )
+        mask = mask_of([columns], rest and f"(k[:, None] < {rest})")
+        kernel.line(f"b = tl.load(right{masked(mask, '0')})")
         kernel.line(f"total = {dot_of(kernel, 'a', 'b', 'total', lead.type)}")
         for name, stride in zip(names, steps, strict=True):
             kernel.line(f"{name} += {kernel.number(product([step, stride]))}")

@@ -1,4 +1,4 @@
-"""Reductions, with the elementwise operations around them. Softmax and the norms are such groups."""
+"""Reductions, with the elementwise operations around them. Softmax and the norms are such."""
 
 import contextlib
 from collections.abc import Iterator

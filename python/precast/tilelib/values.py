@@ -105,7 +105,7 @@ class Values:
         )
 
     def _indirect(self, member: Member, tensor: Operand) -> tuple[str, str]:
-        """The address and the mask. The last two operands are a further offset, and if it is valid."""
+        """The address and the mask. The last two operands are an offset, and if it is valid."""
         kernel, count = self._kernel, len(member.operands)
         offset, is_valid = (self.operand(member, index) for index in (count - 2, count - 1))
         zeros = " + ".join(

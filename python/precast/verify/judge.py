@@ -76,16 +76,20 @@ class _Judge:
             asked = self._request["tolerance"]
             return max(usual, own) if asked is None else float(asked)
 
+        exact = dict(enumerate(case.exact))
         for index, before in enumerate(models.tensors_in(case.arguments)):
             after = case.inputs_after[index]
             is_kept = torch.equal(bytes_of(before.to(self._device)), bytes_of(after))
             tolerance = None if is_kept else tolerance_for(after)
-            Comparison(f"input {index}", after, tolerance).check(inputs[index])
+            Comparison(f"input {index}", after, tolerance, exact=exact.get(index)).check(
+                inputs[index]
+            )
         for index, (actual, expected) in enumerate(zip(outputs, case.outputs, strict=True)):
             name = f"output {index}" if len(outputs) > 1 else "the output"
             previous = self._previous[index] if index < len(self._previous) else None
             tolerance, noise = tolerance_for(expected), case.noises[index]
-            Comparison(name, expected, tolerance, noise, previous).check(actual)
+            finer = exact.get(len(inputs) + index)
+            Comparison(name, expected, tolerance, noise, previous, finer).check(actual)
 
     def _look_for_another_cause(self, case: Case, failure: Failure) -> None:
         once, again = (self._task.try_out(case.arguments) for _ in range(2))

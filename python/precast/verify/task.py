@@ -25,6 +25,7 @@ class Case:
     inputs_after: list[Any]
     outputs: list[Any]
     noises: list[float]
+    exact: list[Any]  # the inputs afterwards and the outputs, from the model in fp64; or none
 
 
 def _is_data(tensor: Any) -> bool:
@@ -101,12 +102,16 @@ class Task:
 
     def _case(self, label: str, arguments: list[Any]) -> Case:
         exact: list[Any] = []
+        wide_inputs: list[Any] = []
         with contextlib.suppress(Failure):  # not every model runs in fp64
             wide = models.map_tensors(_widened, self.on_device(arguments))
             exact = self._forward(copy.deepcopy(self.model).double(), wide)
+            wide_inputs = models.tensors_in(wide)
         own = self.on_device(arguments)
         outputs = self._forward(self.model, own)
-        return Case(label, arguments, models.tensors_in(own), outputs, self._noises(exact, outputs))
+        inputs, noises = models.tensors_in(own), self._noises(exact, outputs)
+        pairs = zip([*wide_inputs, *exact], [*inputs, *outputs], strict=False)
+        return Case(label, arguments, inputs, outputs, noises, [a.to(b.dtype) for a, b in pairs])
 
     def _signed(self, arguments: list[Any]) -> list[Any]:
         """Random signs for each input that has none, unless the model then stops being finite."""

@@ -1,4 +1,5 @@
-// For `fuse = true`: puts kernels from the tile library in the place of a trace's PyTorch operations.
+// For `fuse = true`: puts kernels from the tile library in the place of a trace's PyTorch
+// operations.
 #pragma once
 
 #include "frontend/function/exploration.hpp"

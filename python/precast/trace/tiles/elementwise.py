@@ -32,11 +32,32 @@ def _logical(name: str, *operands: Any) -> Tensor:
     return pointwise(name, *operands, dtype=torch.bool)
 
 
-def where(condition: Any, input: Any, other: Any) -> Tensor:
+def where(condition: Any, input: Any, other: Any) -> Any:
     return pointwise("where", condition, input, other)
 
 
-for _name in "exp exp2 expm1 log log2 log1p sqrt rsqrt sin cos tan atan asin acos sinh cosh tanh sigmoid erf silu".split():
+for _name in [
+    "exp",
+    "exp2",
+    "expm1",
+    "log",
+    "log2",
+    "log1p",
+    "sqrt",
+    "rsqrt",
+    "sin",
+    "cos",
+    "tan",
+    "atan",
+    "asin",
+    "acos",
+    "sinh",
+    "cosh",
+    "tanh",
+    "sigmoid",
+    "erf",
+    "silu",
+]:
     COMPUTATIONS[_name] = partial(_as_float, _name)
 for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
     COMPUTATIONS[_name] = partial(pointwise, _name, result_dtype=torch.bool)
@@ -75,7 +96,7 @@ def _mul(a: Any, other: Any) -> Tensor:
 
 
 @computation("remainder")
-def _remainder(a: Any, other: Any) -> Tensor:
+def _remainder(a: Any, other: Any) -> Any:
     rest: Any = pointwise("fmod", a, other)
     return where((rest != 0) & ((rest < 0) != (other < 0)), rest + other, rest)
 

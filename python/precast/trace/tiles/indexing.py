@@ -126,8 +126,8 @@ def _advanced(x: Any, key: Any) -> tuple[Any, list[Size], list[Size], tuple[Any,
     rest = [axis for axis in range(view.ndim) if axis not in indices]
     sizes, strides = [view.sizes[a] for a in rest], [view.strides[a] for a in rest]
     sizes[first:first], strides[first:first] = shape, [0] * len(shape)
-    for axis, index in indices.items():
-        index = index[(..., *[None] * (len(rest) - first))]
+    for axis, given in indices.items():
+        index: Any = given[(..., *[None] * (len(rest) - first))]
         indices[axis] = pointwise("where", index < 0, index + view.sizes[axis], index)
     return view, sizes, strides, located(view, indices)
 
@@ -307,12 +307,14 @@ def _flip(x: Any, *listed: Any, dims: Any = None) -> Any:
     return remapped(x, {a: positions(x.ndim, a, x.sizes[a], -1, x.sizes[a] - 1) for a in axes})
 
 
+def _index_put(x: Any, indices: Any, values: Any, accumulate: bool = False) -> Any:
+    return write(x, tuple(indices), values, accumulate)
+
+
 IN_PLACE = {
     "scatter_": _scatter_along,
     "scatter_add_": lambda x, dim, index, src: _scatter_along(x, dim, index, src, adds=True),
-    "index_put_": lambda x, indices, values, accumulate=False: write(
-        x, tuple(indices), values, accumulate
-    ),
+    "index_put_": _index_put,
     "index_copy_": lambda x, dim, index, source: write(x, _along(x, dim, index), source),
     "index_add_": lambda x, dim, index, source: write(x, _along(x, dim, index), source, True),
 }

@@ -35,7 +35,7 @@ def matmul(a: Any, b: Any) -> Any:
         right.as_strided([*right.sizes[:-2], 1, right.sizes[-1]], right.strides),
     )
     of_left, of_right = (strides_over(view, sizes) for view in views)
-    roles: dict[str, list[int]] = {"batch": [], "row": [len(sizes) - 2], "column": [len(sizes) - 1]}
+    roles: dict[str, Any] = {"batch": [], "row": [len(sizes) - 2], "column": [len(sizes) - 1]}
     for axis in range(len(sizes) - 2):
         roles["row" if is_same(of_right[axis], 0) else "batch"].append(axis)
     result: Any = allocate(a.dtype, sizes)
@@ -74,7 +74,7 @@ def _einsum(equation: str, *operands: Any) -> Any:
     names = given.split(",")
     if len(tensors) != 2 or not arrow or "." in given or any(len(set(n)) < len(n) for n in names):
         recording.refuse(
-            "the only einsum that a template covers has two operands, `->`, and no ellipsis or diagonal"
+            "templates cover only an einsum of two operands, with `->` and no ellipsis or diagonal"
         )
     summed = sorted(set(given) - set(wanted) - {","})
     if not all(letter in name for letter in summed for name in names):

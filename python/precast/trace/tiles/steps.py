@@ -49,7 +49,7 @@ class Index:
 
 @dataclass
 class Indirect:
-    """A tensor, with its strides along the operation's axes, that is also read or written elsewhere."""
+    """A tensor, with its strides along the operation's axes, that is reached through indices."""
 
     tensor: Tensor
     strides: list[Size]
@@ -143,7 +143,7 @@ def emit(
         operands=inputs,
         result={**output, "part": part},
         attributes=attributes,
-        is_wide=is_wide or math.prod(limits) >= 2**30 and not attributes.get("depth"),
+        is_wide=is_wide or (math.prod(limits) >= 2**30 and not attributes.get("depth")),
     )
 
 
@@ -210,11 +210,11 @@ def copy_into(target: Tensor, source: Any, part: int = -1) -> None:
     return emit(name, target.sizes, [source], target, source.dtype, part=part)
 
 
-def widened(tensor: Tensor) -> Tensor:
+def widened(tensor: Tensor) -> Any:
     """So that what is stored between two kernels of one PyTorch function is not rounded."""
     is_wide = tensor.dtype in (torch.float32, torch.float64)
     return tensor if is_wide else pointwise("cast", tensor, result_dtype=torch.float32)
 
 
-def narrowed(tensor: Tensor, dtype: Any) -> Tensor:
+def narrowed(tensor: Tensor, dtype: Any) -> Any:
     return tensor if tensor.dtype == dtype else pointwise("cast", tensor, result_dtype=dtype)
