@@ -56,7 +56,7 @@ def matmul(a: Any, b: Any) -> Any:
 
 
 @computation("linear")
-def _linear(x: Any, weight: Any, bias: Any = None) -> Any:
+def linear(x: Any, weight: Any, bias: Any = None) -> Any:
     y = matmul(x, weight.t())
     return y if bias is None else y + bias
 

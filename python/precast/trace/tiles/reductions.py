@@ -215,7 +215,7 @@ def _channel_norm(
     return result
 
 
-def _loss(losses: Any, reduction: int) -> Any:
+def loss_of(losses: Any, reduction: int) -> Any:
     return losses if reduction == 0 else mean(losses) if reduction == 1 else losses.sum()
 
 
@@ -229,7 +229,7 @@ def _nll_loss(x: Any, target: Any, weight: Any, reduction: int, ignored: int) ->
         * shares
     ).masked_fill(~counts, 0)
     return narrowed(
-        losses.sum() / shares.sum() if reduction == 1 else _loss(losses, reduction), x.dtype
+        losses.sum() / shares.sum() if reduction == 1 else loss_of(losses, reduction), x.dtype
     )
 
 
@@ -249,7 +249,7 @@ def _cross_entropy(
 
 def _smooth_l1(x: Any, target: Any, reduction: int, beta: float) -> Any:
     gap = (x - target).abs()
-    return _loss(
+    return loss_of(
         pointwise("where", gap < beta, 0.5 * gap * gap / beta, gap - 0.5 * beta), reduction
     )
 
@@ -268,7 +268,7 @@ COMPUTATIONS.update(
     ),
     batch_norm=partial(_channel_norm, [0]),
     instance_norm=partial(_channel_norm, []),
-    mse_loss=lambda x, target, reduction: _loss((x - plain(target)) ** 2, reduction),
-    l1_loss=lambda x, target, reduction: _loss((x - target).abs(), reduction),
+    mse_loss=lambda x, target, reduction: loss_of((x - plain(target)) ** 2, reduction),
+    l1_loss=lambda x, target, reduction: loss_of((x - target).abs(), reduction),
     smooth_l1_loss=_smooth_l1,
 )

@@ -7,7 +7,7 @@ import torch
 
 from precast.trace import allocations, recording
 from precast.trace.tensors import OPERATIONS, Tensor
-from precast.trace.tiles import elementwise, indexing, products, reductions, windows  # noqa: F401
+from precast.trace.tiles import elementwise, indexing, layers, products, reductions, windows  # noqa: F401
 from precast.trace.tiles.steps import COMPUTATIONS, Label, copy_into
 
 _OPERATORS = {
