@@ -33,6 +33,11 @@ packages:
 	$(@D)/bin/pip install -q triton==$(or $(VERSION),$*)
 	@touch $@
 
+.venv-ascend/ready: | packages
+	python3 -m venv $(@D)
+	@# It has no wheel for every Python. Its test is then skipped.
+	if $(@D)/bin/pip install -q --no-compile triton-ascend==3.2.0 pybind11; then touch $@; fi
+
 setup: packages .venv/ready
 	@[ -f build/build.ninja ] || cmake -S . -B build -G Ninja
 	cmake --build build --target precast -j $(JOBS)
@@ -55,7 +60,7 @@ tool-for-tests:
 
 # pip takes minutes on one processor, so the tool is built meanwhile.
 setup-tests: packages .venv/ready
-	@$(MAKE) --no-print-directory .venv/ready-for-tests & pip=$$!; \
+	@$(MAKE) --no-print-directory .venv/ready-for-tests .venv-ascend/ready & pip=$$!; \
 	  $(MAKE) --no-print-directory tool-for-tests; built=$$?; wait $$pip && exit $$built
 	cmake --build build -j $(JOBS)
 	@$(MAKE) --no-print-directory setup
@@ -85,4 +90,4 @@ sweep: setup-tests
 	.venv/bin/python scripts/sweep_liger.py
 
 clean:
-	rm -rf build .venv .venv-triton-*
+	rm -rf build .venv .venv-*

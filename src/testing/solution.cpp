@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/strings.hpp"
 #include "frontend/python_source.hpp"
 
 namespace precast::testing {
@@ -59,7 +60,11 @@ Json Verifier::verify(const VerifyOptions& options) {
                {"bytes", options.gibibytes * (1U << 30U)},
                {"tolerance", options.tolerance ? Json(*options.tolerance) : Json()}};
   request["stand_in"]["is_for_ascend"] = is_ascend(options.target);
-  if (is_ascend(options.target)) request["runs_on"] = "cpu";
+  if (is_ascend(options.target)) {
+    request["runs_on"] = "cpu";
+    if (const std::string python = environment_variable("PRECAST_ASCEND_PYTHON"); !python.empty())
+      request["ascend_python"] = fs::absolute(python);
+  }
   Json verdict = pool_.ask(request);
   verdict.erase("inputs");
   return verdict.contains("error") ? trouble_of_the_judge(verdict["error"]) : verdict;
@@ -78,6 +83,8 @@ std::string summary_of(const Json& verdict) {
           ? fmt::format("; {:.2f}x the speed of eager PyTorch ({:.1f} us against {:.1f} us)",
                         verdict.value("speedup", 0.0), verdict.value("microseconds", 0.0),
                         verdict.value("eager_microseconds", 0.0))
+      : verdict.contains("is_lowered_for_ascend")
+          ? ", by Triton's interpreter; Triton-Ascend lowered the kernels to Linalg"
           : ", by Triton's interpreter; the kernels were not compiled";
   return fmt::format("{}, with {} launched in each, on {}{}", count_of(verdict.at("cases"), "case"),
                      count_of(verdict.at("launches"), "kernel"), verdict.value("gpu", "the CPU"),

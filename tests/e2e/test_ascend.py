@@ -8,6 +8,9 @@ from harness import ROOT
 
 TASKS = "elementwise_activations matmul_linear_gelu reduce_wide_rows attention_plain select_topk"
 EXAMPLE = (ROOT / "guides/ascend-example.md").read_text().split("```")[1].removeprefix("python\n")
+COMPILER = ROOT / ".venv-ascend/bin/python"
+HAS_COMPILER = (ROOT / ".venv-ascend/ready").exists()
+WITH_COMPILER = {"PRECAST_ASCEND_PYTHON": COMPILER} if HAS_COMPILER else {}
 GRID = '(CORES["num_vectorcore"],)'
 BREACHES = {
     "ascend-grid": (GRID, "(256, triton.cdiv(1025, 4))"),
@@ -19,10 +22,28 @@ BREACHES = {
 
 def test_templates_write_for_it(project):
     tasks = [ROOT / f"tests/tasks/{name}.py" for name in TASKS.split()]
-    project.tool("generate", *tasks, "-o", "out", "--target", "ascend910b")
+    command = ("generate", *tasks, "-o", "out", "--target", "ascend910b")
+    said = project.tool(*command, env=WITH_COMPILER).stdout
+    assert said.count("lowered the kernels") == len(tasks) * HAS_COMPILER
     text = (project.folder / "out/matmul_linear_gelu.py").read_text()
     assert "_CORES['num_aicore']" in text
     assert "num_warps" not in text
+
+
+@pytest.mark.skipif(not HAS_COMPILER, reason="triton-ascend has no wheel for this Python")
+def test_what_only_its_compiler_refuses(project):
+    task = ROOT / "tests/tasks/elementwise_add.py"
+    project.tool("generate", task, "-o", "add.py", "--target", "ascend910b")
+    text = (project.folder / "add.py").read_text()
+    project.write(
+        "add.py", text.replace("x0 + x1", "x0 + x1 + tl.full((1,), 0, tl.float32).item()")
+    )
+    command = ("verify", task, "add.py", "--target", "ascend910b")
+    project.tool(*command)
+    assert (
+        "does not compile `add_kernel`"
+        in project.tool(*command, env=WITH_COMPILER, status=1).stderr
+    )
 
 
 @pytest.mark.parametrize("rule", BREACHES)

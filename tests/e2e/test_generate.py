@@ -86,6 +86,9 @@ def test_every_elementwise_template(project):
         if not view:
             write_task(project, "return p[n]", shape, f"gather_{form}.py")
     write_task(project, "return x.gather(1, n), x.scatter_add(1, n, p)", name="indexed.py")
+    changed = "y, z = -x, p * 2; x.mul_(3); z += 1; "
+    changed += "return torch.cat([y, z], 1), torch.cat([-p, n], 1)"
+    write_task(project, changed, name="changed_before_it_is_picked.py")
     dump = generate(project, *project.folder.glob("*.py"), "-o", "out", "--dump-ir").stderr
     others = " ".join(KINDS.values()).split()
     assert {name for name, op in templates(project).items() if op not in others} <= rendered_in(

@@ -6,10 +6,14 @@ from torch import nn
 class Model(nn.Module):
     def __init__(self):
         super().__init__()
-        self.up = nn.Upsample(scale_factor=2, mode='bilinear')
+        self.up = nn.Upsample(scale_factor=2, mode="bilinear")
 
     def forward(self, coarse, fine):
-        return F.pixel_shuffle(self.up(coarse) + fine, 2), F.pixel_unshuffle(fine, 2), F.adaptive_avg_pool2d(fine, (3, 4))
+        return (
+            F.pixel_shuffle(self.up(coarse) + fine, 2),
+            F.pixel_unshuffle(fine, 2),
+            F.adaptive_avg_pool2d(fine, (3, 4)),
+        )
 
 
 def get_inputs():

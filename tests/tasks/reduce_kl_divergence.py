@@ -5,7 +5,7 @@ from torch import nn
 
 class Model(nn.Module):
     def forward(self, a, b):
-        return F.kl_div(a.log_softmax(-1), b.softmax(-1), reduction='batchmean')
+        return F.kl_div(a.log_softmax(-1), b.softmax(-1), reduction="batchmean")
 
 
 def get_inputs():

@@ -55,6 +55,7 @@ class Storage:
     parameter: str | None = None  # the C parameter that it is, if it is not a temporary
     address: int = 0  # of a parameter, in this run
     is_writable: bool = True
+    origin: Any = None  # the elementwise operation that filled it
     index: int = field(init=False)
 
     def __post_init__(self) -> None:

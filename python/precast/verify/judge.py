@@ -10,7 +10,7 @@ from precast.failures import Failure
 from precast.testing import devices
 from precast.testing.buffers import bytes_of
 from precast.testing.comparison import Comparison, default_tolerance, tolerance_of
-from precast.verify import models
+from precast.verify import models, npu
 from precast.verify.process import SolutionProcess
 from precast.verify.task import Case, Task
 
@@ -43,6 +43,10 @@ class _Judge:
         assert self.case is not None
         self._refuse_decoys(self.case)
         self.case = None
+        if python := request.get("ascend_python"):
+            launches = self._solution.ask("launches_for_npu")[0]["launches"]
+            npu.lower(python, request["solution"], launches, request["seconds"])
+            self.facts["is_lowered_for_ascend"] = True
         if self._device != "cpu":
             self._time(first)
 

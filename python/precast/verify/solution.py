@@ -10,7 +10,7 @@ from precast.channel import Message
 from precast.failures import describe_exception
 from precast.testing import launches
 from precast.testing.buffers import Buffer
-from precast.verify import models, wire
+from precast.verify import models, npu, wire
 from precast.verify.watch import Watch
 
 _Reply = tuple[Message, list[Any]]
@@ -24,6 +24,7 @@ class _Solution:
 
             jit.install()
             launches.skip_autotuning()
+        self._for_npu = npu.record_launches() if stand_in["is_for_ascend"] else []
         self._launches = launches.Launches()
         self._inputs: list[Buffer] = []
         with self._context():
@@ -31,6 +32,9 @@ class _Solution:
             self._model = models.construct(model_class, arguments, device)
         self._launches.watch_tilelang(has_gpu=device != "cpu")
         return {}, []
+
+    def launches_for_npu(self) -> _Reply:
+        return {"launches": self._for_npu}, []
 
     def weights(self) -> _Reply:
         return {"digests": list(models.weight_digests(self._model).values())}, []

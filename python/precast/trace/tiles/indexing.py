@@ -19,6 +19,7 @@ from precast.trace.tiles.steps import (
     emit,
     limit_of,
     narrowed,
+    picked_from,
     plain,
     pointwise,
     promoted,
@@ -159,17 +160,31 @@ def _along(x: Any, dim: int, index: Any) -> tuple[Any, ...]:
     return (*[slice(None)] * x.axis(dim), index)
 
 
+def _side_by_side(left: Any, right: Any) -> Any:
+    """As a choice between two reads, which fuses with what follows, as in a rotary embedding."""
+    axis, start = left.ndim - 1, left.sizes[-1]
+
+    def placed(tensor: Any, offset: Size) -> Any:
+        at = positions(tensor.ndim, axis, start + right.sizes[-1], 1, -offset)
+        return picked_from(tensor, lambda source: remapped(source, {axis: at}, True, 0))
+
+    is_left = positions(left.ndim, axis, start + right.sizes[-1]) < start
+    return pointwise("where", is_left, placed(left, 0), placed(right, start))
+
+
 @computation("cat", "concat", "concatenate")
 def cat(tensors: Sequence[Any], dim: int = 0) -> Any:
     axis, start = tensors[0].axis(dim), 0
     sizes = list(tensors[0].sizes)
     sizes[axis] = sum(tensor.sizes[axis] for tensor in tensors)
+    if any([*t.sizes[:axis], sizes[axis], *t.sizes[axis + 1 :]] != sizes for t in tensors):
+        raise RuntimeError("the tensors to concatenate differ in another dimension")
+    is_of_rows = all(is_same(tensor.strides[-1], 1) for tensor in tensors)
+    if len(tensors) == 2 and axis == len(sizes) - 1 and is_of_rows:
+        return _side_by_side(*tensors).contiguous()
     result: Any = allocate(promoted(tensors), sizes)
     for part, tensor in enumerate(tensors):
-        piece = result.narrow(axis, start, tensor.sizes[axis])
-        if list(piece.sizes) != list(tensor.sizes):
-            raise RuntimeError("the tensors to concatenate differ in another dimension")
-        copy_into(piece, tensor, part)
+        copy_into(result.narrow(axis, start, tensor.sizes[axis]), tensor, part)
         start += tensor.sizes[axis]
     return result
 

@@ -16,6 +16,7 @@ from precast.trace.tiles.steps import (
     floating,
     limit_of,
     narrowed,
+    picked_from,
     plain,
     pointwise,
     widened,
@@ -219,18 +220,27 @@ def loss_of(losses: Any, reduction: int) -> Any:
     return losses if reduction == 0 else mean(losses) if reduction == 1 else losses.sum()
 
 
+def _class_losses(x: Any, target: Any, weight: Any, ignored: int) -> tuple[Any, Any, Any]:
+    """The score of each target, its weight, and whether it counts."""
+    axis, counts = int(x.ndim > 1), target != ignored
+    classes = target.masked_fill(~counts, 0).unsqueeze(axis)
+    shares = narrowed(counts, torch.float32)
+    shares = shares if weight is None else shares * weight[classes.squeeze(axis)]
+    scores = picked_from(x, lambda source: source.gather(axis, classes))
+    scores = scores.masked_fill((classes < 0) | (classes >= x.sizes[axis]), math.nan)
+    return widened(scores).squeeze(axis), shares, counts
+
+
+def _weighted(losses: Any, shares: Any, counts: Any, reduction: int, dtype: Any) -> Any:
+    losses = (losses * shares).masked_fill(~counts, 0)
+    total = losses.sum() / shares.sum() if reduction == 1 else loss_of(losses, reduction)
+    return narrowed(total, dtype)
+
+
 @computation("nll_loss_nd")
 def _nll_loss(x: Any, target: Any, weight: Any, reduction: int, ignored: int) -> Any:
-    counts = target != ignored
-    classes = target.masked_fill(~counts, 0)
-    shares = narrowed(counts, torch.float32) * (1 if weight is None else weight[classes])
-    losses = (
-        -x.gather(int(x.ndim > 1), classes.unsqueeze(int(x.ndim > 1))).squeeze(int(x.ndim > 1))
-        * shares
-    ).masked_fill(~counts, 0)
-    return narrowed(
-        losses.sum() / shares.sum() if reduction == 1 else loss_of(losses, reduction), x.dtype
-    )
+    scores, shares, counts = _class_losses(x, target, weight, ignored)
+    return _weighted(-scores, shares, counts, reduction, x.dtype)
 
 
 @computation("cross_entropy_loss")
@@ -239,12 +249,11 @@ def _cross_entropy(
 ) -> Any:
     if smoothing or target.is_floating_point():
         recording.refuse("no template computes a cross entropy with smoothing or probabilities")
-    return narrowed(
-        _nll_loss(
-            _log_softmax(x, int(x.ndim > 1), torch.float32), target, weight, reduction, ignored
-        ),
-        x.dtype,
-    )
+    axis = int(x.ndim > 1)
+    shifted, peak = _shifted(x, axis)
+    spread = shifted.exp().sum(axis).log()
+    scores, shares, counts = _class_losses(x, target, weight, ignored)
+    return _weighted(spread - (scores - peak.squeeze(axis)), shares, counts, reduction, x.dtype)
 
 
 def _smooth_l1(x: Any, target: Any, reduction: int, beta: float) -> Any:

@@ -194,7 +194,38 @@ def pointwise(name: str, *given: Any, dtype: Any = None, result_dtype: Any = Non
     if dtype.is_floating_point:
         operands = [float(each) if type(each) in (int, bool) else each for each in operands]
     emit(name, sizes, operands, result, dtype)
+    if len(shaped) == len(whole) == 1:
+        forms, since = (_form_of(result), _form_of(whole[0])), len(recording.current.steps)
+        result.memory.origin = _Origin(name, operands, dtype, whole[0], forms, since)
     return result
+
+
+@dataclass
+class _Origin:
+    name: str
+    operands: list[Any]
+    dtype: Any
+    source: Tensor
+    forms: Any  # of the result and the source, which a view in place could change
+    since: int  # the count of steps after it
+
+
+def _form_of(tensor: Tensor) -> Any:
+    return tensor.dtype, [text_of(n) for n in (tensor.offset, *tensor.sizes, *tensor.strides)]
+
+
+def picked_from(x: Any, pick: Callable[[Any], Any]) -> Any:
+    """`pick(x)`. Where `x` is a function of one tensor, it picks first, to spare storing `x`."""
+    origin = x.memory.origin
+    if origin is None or origin.forms != (_form_of(x), _form_of(origin.source)):
+        return pick(x)
+    kept = (x.memory.index, origin.source.memory.index)
+    later = recording.current.steps[origin.since :]
+    if any(step["kind"] != "tile" or step["result"]["storage"] in kept for step in later):
+        return pick(x)
+    inner = picked_from(origin.source, pick)
+    operands = [inner if each is origin.source else each for each in origin.operands]
+    return pointwise(origin.name, *operands, dtype=origin.dtype, result_dtype=x.dtype)
 
 
 def copy_into(target: Tensor, source: Any, part: int = -1) -> None:
