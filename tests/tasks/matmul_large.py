@@ -4,7 +4,7 @@ from torch import nn
 
 class Model(nn.Module):
     def forward(self, a, b, c):
-        return a @ b, a[:, :32] @ c
+        return a @ b, a[:, :32] @ c, a[:, :32].float() @ c[:, :500].float()
 
 
 def get_inputs():

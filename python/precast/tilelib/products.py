@@ -151,6 +151,7 @@ def _fits(operation: Operation, tile: _Tile) -> bool:
 _IS_FLOAT = {"it is fp32, fp16 or bf16": lambda op: op.type in ("fp32", "fp16", "bf16")}
 _TILES = {
     "large": _Tile(128, 256, 128, 8, 3),
+    "tall": _Tile(128, 64, 128, 4, 3),
     "medium": _Tile(128, 128, 128, 8, 3),
     "skinny": _Tile(16, 32, 512, 4, 4),
     "small": _Tile(64, 64, 128, 4, 4),
@@ -159,10 +160,12 @@ for _rank, (_name, _tile) in enumerate(_TILES.items()):
     _constraints: dict[str, Callable[[Operation], bool]] = dict(_IS_FLOAT)
     if _name != "small":
         _constraints["its tiles fit in shared memory"] = partial(_fits, tile=_tile)
-    if _name in ("large", "medium"):
+    if _name in ("large", "tall", "medium"):
         _constraints["its tiles fill the chip"] = partial(_fills_the_chip, tile=_tile)
     if _name == "large":
         _constraints["it has 16 bits"] = lambda op: op.type != "fp32"
+    if _name == "tall":
+        _constraints["it has 32 bits"] = lambda op: op.type == "fp32"
     if _name == "skinny":
         _constraints["it has at most 32 rows"] = lambda op: _count_of(op, "row") <= 32
     register(
