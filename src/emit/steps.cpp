@@ -34,7 +34,7 @@ class BodyWriter {
     write_temporaries();
     launches = 0;
     const Ancestry ancestry = program_.is_function ? ancestry_of(variant_, true) : Ancestry{};
-    const bool has_branches = !is_chain(ancestry);
+    const bool has_branches = gains_by_branches(variant_, ancestry);
     if (has_branches) write_branching();
     for (size_t i = 0; i < variant_.steps.size(); ++i) {
       const Step& step = variant_.steps[i];

@@ -17,9 +17,9 @@ std::string model_key() {
 }
 
 void pause_for(double seconds) {
-  constexpr double step = 0.05;
-  for (; seconds > 0; seconds -= step) {
-    std::this_thread::sleep_for(std::chrono::duration<double>(step));
+  const auto end = std::chrono::steady_clock::now() + std::chrono::duration<double>(seconds);
+  while (std::chrono::steady_clock::now() < end) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(50));
     throw_if_interrupted();
   }
 }

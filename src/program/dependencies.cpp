@@ -87,11 +87,14 @@ std::vector<size_t> parents_of(const Ancestry& ancestry, size_t step) {
   return parents;
 }
 
-bool is_chain(const Ancestry& ancestry) {
+bool gains_by_branches(const Variant& variant, const Ancestry& ancestry) {
+  std::optional<size_t> before;
   for (size_t step = 0; step < ancestry.size(); ++step) {
-    if (ancestry[step].size() < step) return false;
+    if (std::holds_alternative<Fill>(variant.steps[step])) continue;
+    if (before && !ancestry[step].contains(*before)) return true;
+    before = step;
   }
-  return true;
+  return false;
 }
 
 }  // namespace precast

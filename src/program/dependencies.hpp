@@ -23,6 +23,7 @@ Ancestry ancestry_of(const Variant& variant, bool follows_plan);
 
 // Those that the step waits for directly.
 std::vector<size_t> parents_of(const Ancestry& ancestry, size_t step);
-bool is_chain(const Ancestry& ancestry);
+// A branch that only fills costs more in synchronisation than it saves.
+bool gains_by_branches(const Variant& variant, const Ancestry& ancestry);
 
 }  // namespace precast

@@ -100,10 +100,11 @@ std::vector<Tenant> tightest_placement(std::vector<Tenant> tenants) {
 }
 
 // Shared memory makes one branch wait for another. That matters only while their tensors are small.
-std::vector<Tenant> placement_for(std::vector<Tenant> tenants, const Ancestry& branches) {
+std::vector<Tenant> placement_for(const Variant& variant, std::vector<Tenant> tenants,
+                                  const Ancestry& branches) {
   constexpr double most_bytes_for_branches = 8 << 20;
   std::vector<Tenant> tightest = tightest_placement(tenants);
-  if (is_chain(branches)) return tightest;
+  if (!gains_by_branches(variant, branches)) return tightest;
   for (Tenant& tenant : tenants) tenant.branches = &branches;
   std::vector<Tenant> apart = tightest_placement(tenants);
   const bool is_cheap = height_of(apart) <= std::max(height_of(tightest), most_bytes_for_branches);
@@ -167,7 +168,7 @@ void add_case(std::vector<Exprs>& cases, const Exprs& added) {
 
 void plan_workspace(Variant& variant, const expr::Values& typical) {
   const Ancestry branches = ancestry_of(variant, false);
-  const std::vector<Tenant> placed = placement_for(tenants_of(variant, typical), branches);
+  const std::vector<Tenant> placed = placement_for(variant, tenants_of(variant, typical), branches);
   std::vector<std::set<size_t>> beneath(placed.size());  // directly or not
   variant.temporaries.clear();
   for (size_t i = 0; i < placed.size(); ++i) {

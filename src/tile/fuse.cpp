@@ -154,6 +154,13 @@ class Fuser {
     return has_whole;
   }
 
+  [[nodiscard]] bool can_pass(size_t moved, size_t begin, size_t end) const {
+    for (size_t between = begin; between < end; ++between) {
+      if (clash(graph_.groups[between], graph_.groups[moved])) return false;
+    }
+    return true;
+  }
+
   // Returns where the joined group is, if an earlier one could be joined to the one `at`.
   std::optional<size_t> absorb_one(size_t at) {
     constexpr size_t most_members = 96;
@@ -164,14 +171,8 @@ class Fuser {
         Group both = joined(groups[earlier], groups[at], map);
         if (!is_one_nest(both) || !has_one_owner(both) || common_nests(graph_, both).empty())
           continue;
-        const auto can_pass = [&](size_t moved) {
-          for (size_t between = earlier + 1; between < at; ++between) {
-            if (clash(groups[between], groups[moved])) return false;
-          }
-          return true;
-        };
-        const bool moves_down = can_pass(earlier);
-        if (!moves_down && !can_pass(at)) break;
+        const bool moves_down = can_pass(earlier, earlier + 1, at);
+        if (!moves_down && !can_pass(at, earlier + 1, at)) break;
         groups[moves_down ? at : earlier] = std::move(both);
         groups.erase(groups.begin() + static_cast<ptrdiff_t>(moves_down ? earlier : at));
         return moves_down ? at - 1 : earlier;

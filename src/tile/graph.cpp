@@ -49,7 +49,7 @@ Group group_of(const Operation& operation, size_t index) {
 
 std::string operand_text(const Json& operand) {
   const Strings strides = operand.at("strides");
-  const std::string offset = operand.at("offset");
+  std::string offset = operand.at("offset");
   if (!operand.contains("storage") &&
       std::all_of(strides.begin(), strides.end(), [](const auto& s) { return s == "0"; }))
     return offset;
