@@ -101,12 +101,7 @@ class _Writer:
             for m in members
         ]
         places = [
-            kernel.let(
-                "place",
-                f"tl.zeros({self._shape}, tl.int32) + tl.arange(0, {self._across.block})[None, :]",
-            )
-            if "arg" in m.name
-            else ""
+            kernel.let("place", f"tl.zeros({self._shape}, tl.int32)") if "arg" in m.name else ""
             for m in members
         ]
         with self._loop():
