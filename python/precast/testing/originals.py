@@ -30,12 +30,7 @@ def bind_launch(original: Message, buffers: dict[str, Buffer]) -> Callable[[], A
     def tensor_at(place: Message, type_name: str) -> Any:
         return buffers[place["buffer"]].raw[place["offset"] :].view(values.dtype_named(type_name))
 
-    def argument(path: list[int], spec: Message) -> Any:
-        if "constant" in spec:
-            return constants.decode(spec["constant"])
-        if "items" in spec:
-            items = [argument([*path, i], item) for i, item in enumerate(spec["items"])]
-            return constants.make_tuple(items, spec["fields"])
+    def passed(path: list[int], spec: Message) -> Any:
         pairs = zip(recipe["slots"], launch["arguments"], strict=False)
         parts = [given for slot, given in pairs if slot["path"] == path]
         if "descriptor" in spec:
@@ -52,7 +47,9 @@ def bind_launch(original: Message, buffers: dict[str, Buffer]) -> Callable[[], A
             else values.constant(given["value"])
         )
 
-    arguments = [argument([index], spec) for index, spec in enumerate(recipe["arguments"])]
+    arguments = [
+        constants.assemble(passed, [index], spec) for index, spec in enumerate(recipe["arguments"])
+    ]
     options = {name: constants.decode(value) for name, value in recipe["options"].items()}
     options = {name: value for name, value in options.items() if name not in function.arg_names}
     triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.uint8, device="cuda"))

@@ -48,12 +48,7 @@ def _descriptor(spec: Message, slots: list[tuple[Message, int]]) -> Any:
 
 
 def arguments_of(recipe: Message, names: list[str], parameters: Any) -> list[Any]:
-    def argument(path: list[int], spec: Message) -> Any:
-        if "constant" in spec:
-            return constants.decode(spec["constant"])
-        if "items" in spec:
-            items = [argument([*path, i], item) for i, item in enumerate(spec["items"])]
-            return constants.make_tuple(items, spec["fields"])
+    def passed(path: list[int], spec: Message) -> Any:
         slots = [(s, parameters[i]) for i, s in enumerate(recipe["slots"]) if s.get("path") == path]
         if "descriptor" in spec:
             return _descriptor(spec, slots)
@@ -63,4 +58,6 @@ def arguments_of(recipe: Message, names: list[str], parameters: Any) -> list[Any
             raise Failure("dispatch", message)
         return value_of(spec["type"], number)
 
-    return [argument([index], spec) for index, spec in enumerate(recipe["arguments"])]
+    return [
+        constants.assemble(passed, [index], spec) for index, spec in enumerate(recipe["arguments"])
+    ]

@@ -5,6 +5,7 @@ import dataclasses
 import enum
 import numbers
 import sys
+from collections.abc import Callable
 from typing import Any
 
 import triton.language as tl
@@ -98,3 +99,13 @@ def make_tuple(items: list[Any], fields: list[str]) -> tuple[Any, ...]:
     make_type: Any = collections.namedtuple
     named: tuple[Any, ...] = make_type("Fields", fields)(*items)
     return named
+
+
+def assemble(passed: Callable[[list[int], Any], Any], path: list[int], spec: Any) -> Any:
+    """A kernel's argument. `passed` gives each part that is neither a constant nor a tuple."""
+    if "constant" in spec:
+        return decode(spec["constant"])
+    if "items" in spec:
+        items = [assemble(passed, [*path, i], item) for i, item in enumerate(spec["items"])]
+        return make_tuple(items, spec["fields"])
+    return passed(path, spec)
