@@ -166,6 +166,12 @@ struct Replacement {
   std::vector<Text> inputs;
 };
 
+// A Python variable that keeps a tensor between calls, and the `mut` input that takes its place.
+struct BoundState {
+  Reference variable;  // with no container if it starts at `self`
+  Text input;
+};
+
 struct FunctionSpec {
   Text name;
   Reference source;
@@ -177,6 +183,8 @@ struct FunctionSpec {
   Table<Extent> extents{};
   std::vector<Example> examples{};
   std::vector<Replacement> replacements{};
+  std::vector<BoundState> state{};
+  std::vector<Reference> scratch{};  // variables too, in which `*` stands for any name
   Table<Table<Constant>> configs{};  // by kernel
   Table<std::vector<SearchRow>> search{};
   TypeTable types{};

@@ -82,33 +82,68 @@ Table<Constant> read_constants(const Node* table) {
   return constants;
 }
 
+Reference reference_in(const Text& text) {
+  return read_reference(
+      {.kind = Node::Kind::value, .key = text, .location = text.location, .value = text.value});
+}
+
+const ArgumentSpec& input_named(const Text& name, const FunctionSpec& function) {
+  if (const ArgumentSpec* input = function.find_input(name.value)) return *input;
+  throw wrong_input(
+      name.location, fmt::format("`{}` is not in `signature`", name.value),
+      suggest(name.value, map_to_strings(function.inputs, [](const ArgumentSpec& input) {
+                return input.name.value;
+              })));
+}
+
 void read_replacements(const Node& table, FunctionSpec& function) {
   for (const Node& entry : table.entries()) {
-    const Node key{.kind = Node::Kind::value,
-                   .key = table.key,
-                   .location = entry.key.location,
-                   .value = entry.key.value};
-    Replacement& replacement = function.replacements.emplace_back(
-        Replacement{read_reference(key), split_text(entry.text(), ',')});
-    for (const Text& name : replacement.inputs) {
-      if (function.find_input(name.value) != nullptr) continue;
-      throw wrong_input(
-          name.location, fmt::format("`{}` is not in `signature`", name.value),
-          suggest(name.value, map_to_strings(function.inputs, [](const ArgumentSpec& input) {
-                    return input.name.value;
-                  })));
-    }
+    const Replacement& replacement = function.replacements.emplace_back(
+        Replacement{reference_in(entry.key), split_text(entry.text(), ',')});
+    for (const Text& name : replacement.inputs) input_named(name, function);
   }
+}
+
+Reference read_python_variable(const Text& text) {
+  if (text.value.starts_with("self.")) return {{}, text};
+  if (text.value.find(':') != std::string::npos) return reference_in(text);
+  throw wrong_input(text.location, fmt::format("`{}` does not name a Python variable", text.value),
+                    R"(write "self.name", "file.py:name" or "package.module:name", in quotes)");
+}
+
+void read_state(const Node& table, FunctionSpec& function) {
+  for (const Node& entry : table.entries()) {
+    const BoundState bound{read_python_variable(entry.key), entry.text()};
+    const std::string& name = bound.input.value;
+    const ArgumentSpec& input = input_named(bound.input, function);
+    if (!input.is_mutable || input.type.is_optional) {
+      throw wrong_input(bound.input.location, fmt::format("`{}` cannot hold state", name),
+                        fmt::format("declare it as `{}: mut ...`, and not as optional", name));
+    }
+    if (std::any_of(function.state.begin(), function.state.end(),
+                    [&](const BoundState& other) { return other.input.value == name; })) {
+      throw wrong_input(bound.input.location, fmt::format("`{}` is bound twice", name),
+                        "give each variable an input of its own");
+    }
+    function.state.push_back(bound);
+  }
+}
+
+void read_scratch(const Node& list, FunctionSpec& function) {
+  for (const Text& text : list.texts())
+    function.scratch.push_back(text.value == "*" ? Reference{{}, text}
+                                                 : read_python_variable(text));
 }
 
 }  // namespace
 
 FunctionSpec read_function(const Node& table) {
   check_name(table.key, "a function");
-  table.allow_only(concatenate(
-      {{"python", "signature", "returns", "dims", "constants", "none", "init", "weights", "replace",
-        "configs", "types", "requires", "targets", "max_variants", "search", "fuse", "templates"},
-       test_keys()}));
+  table.allow_only(
+      concatenate({{"python", "signature", "returns", "dims", "constants", "none", "init",
+                    "weights", "replace", "configs", "types", "requires", "targets", "max_variants",
+                    "search", "fuse", "templates", "state", "scratch"},
+                   test_keys()}));
   FunctionSpec function{
       .name = table.key,
       .source = read_reference(table.require("python", R"(python = "layers.py:name")")),
@@ -144,6 +179,8 @@ FunctionSpec read_function(const Node& table) {
   function.examples = read_examples(table);
   function.test = read_test_keys(table);
   if (const Node* replace = table.find("replace")) read_replacements(*replace, function);
+  if (const Node* state = table.find("state")) read_state(*state, function);
+  if (const Node* scratch = table.find("scratch")) read_scratch(*scratch, function);
   if (const Node* types = table.find("types")) function.types = read_types(*types);
   if (const Node* targets = table.find("targets"))
     function.targets = find_targets(targets->texts());

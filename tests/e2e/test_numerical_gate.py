@@ -7,7 +7,7 @@ from xml.etree import ElementTree as ET
 import pytest
 
 from harness import DEVICE, PREBUILT, ROOT
-from harness.project import SCALE, VECTOR_TABLE
+from harness.project import IMPORTS, SCALE, VECTOR_TABLE
 
 KEYS = 'inputs = "cases.py:scale_inputs"\nreference = "cases.py:scale"\n'
 RARE = """
@@ -129,3 +129,72 @@ def test_what_is_skipped_is_named(project):
     declare(project, VECTOR_TABLE)
     assert "it has no `reference`" in project.tool("test", "--device", DEVICE).stdout
     project.tool("test", "--device", DEVICE, "--strict", status=1)
+
+
+ROWS = """
+import torch
+
+@triton.jit
+def shifted(x, y, shift, error):
+    i = tl.arange(0, 64)
+    value = tl.load(x + i).to(tl.float32)
+    tl.store(y + i, (value + shift - shift) * (1 + error * (i % 7 == 3)))
+
+def f(x, shift, error):
+    y = torch.empty_like(x)
+    shifted[(1,)](x, y, shift, error)
+    return y
+
+def reference(x, shift):
+    return x + shift - shift
+"""
+
+
+def declare_rows(project, tensor, shift, error):
+    table = f"""
+        [function.f]
+        python = "kernels.py:f"
+        signature = "x: {tensor}"
+        returns = "y: {tensor}"
+        constants = {{ shift = {shift}, error = {error} }}
+        reference = "kernels.py:reference"
+    """
+    return project.declare(table, ROWS)
+
+
+def test_a_single_row_is_not_called_transposed(project):
+    declare_rows(project, "fp32[1, 1, 64]", 0.0, 0.0)
+    project.write("kernels.py", IMPORTS + ROWS.replace("error * (i % 7 == 3)", "0.0002 * i"))
+    message = project.tool("test", "--device", DEVICE, "--quick", status=1).stderr
+    assert "`y` is wrong" in message
+    assert "transposed" not in message
+
+
+def test_a_result_may_be_more_exact_than_its_reference(project):
+    """In bf16, adding 64 rounds the reference's values to halves."""
+    assert not missed(run_test(declare_rows(project, "bf16[64]", 64.0, 0.0), "--strict"))
+    run_test(declare_rows(project, "bf16[64]", 64.0, 4.0), "--quick", status=1)
+
+
+def test_two_launches_of_one_binary_with_different_hints(project):
+    source = """
+        import torch
+
+        @triton.jit
+        def copy(x, y, first, second):
+            tl.store(y, tl.load(x) + first - second)
+
+        def f(x):
+            y = torch.empty_like(x)
+            copy[(1,)](x, y, 32, 5)
+            copy[(1,)](x[4:], y[4:], 5, 32)
+            y[1:4].zero_()
+            return y
+    """
+    table = (
+        '[function.f]\npython = "kernels.py:f"\nsignature = "x: fp32[5]"\nreturns = "y: fp32[5]"'
+    )
+    project.declare(table, source)
+    launches = [s for s in project.variants()[0]["steps"] if s["kind"] == "launch"]
+    assert launches[0]["sha256"] == launches[1]["sha256"]
+    assert not missed(run_test(project, "--strict", "--quick"))

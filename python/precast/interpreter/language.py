@@ -19,6 +19,7 @@ from precast.interpreter.semantic import Divergence, Semantic
 
 _NUMBERS = (bool, int, float)
 _CONSTANTS = (*_NUMBERS, str, type(None))
+_code: dict[tuple[Any, str], Any] = {}
 _definitions: dict[int, tuple[Any, Callable[..., Any]]] = {}
 _plans: dict[Any, plans.Plan] = {}
 
@@ -129,6 +130,11 @@ _REPLACEMENTS: dict[int, Any] = {
 }
 
 
+def begin_launch() -> None:
+    """Each launch reads its globals and its closure anew."""
+    _definitions.clear()
+
+
 def _definition(function: Any) -> Callable[..., Any]:
     if id(function) not in _definitions:
         if function.is_gluon():
@@ -137,7 +143,8 @@ def _definition(function: Any) -> Callable[..., Any]:
         scope = {n: plain(v) if type(v) is tl.constexpr else v for n, v in captured.items()}
         scope[LANGUAGE] = sys.modules[__name__]
         defined: dict[str, Any] = {}
-        exec(rewritten(function), scope, defined)
+        key = (function.fn.__code__, function.src)
+        exec(_code.get(key) or _code.setdefault(key, rewritten(function)), scope, defined)
         [made] = defined.values()
         made.__defaults__ = plain(function.fn.__defaults__)
         _definitions[id(function)] = (function, made)

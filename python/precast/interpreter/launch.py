@@ -32,6 +32,7 @@ def descriptor_of(
 
 
 def run_grid(function: Any, arguments: list[Any], grid: Sequence[int], memory: Memory) -> None:
+    language.begin_launch()
     builder = language.semantic.arrays
     builder.memory = memory
     builder.set_grid_dim(*grid)

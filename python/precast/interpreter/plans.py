@@ -35,7 +35,7 @@ def signature(value: Any, handles: list[Any]) -> Any:
     if kind is float:
         return kind, repr(value)
     if isinstance(value, JITFunction):
-        return kind, id(value)
+        return kind, value.fn
     raise Unplannable
 
 

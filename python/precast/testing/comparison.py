@@ -13,6 +13,7 @@ from precast.testing.buffers import bytes_of
 _BY_MANTISSA_BITS = {52: 1e-9, 23: 1e-4, 10: 4e-3, 7: 3e-2, 3: 0.15, 2: 0.3}
 _MOST_SAMPLES = 1 << 20
 _FEWEST_FOR_STATISTICS = 16
+_NOISE_MARGIN = 4
 
 
 def tolerance_of(dtype: Any) -> float:
@@ -26,6 +27,17 @@ def default_tolerance(tensors: Iterable[Any], uses_tf32: bool) -> float:
     # Eight bits are widened before any arithmetic.
     found = [tolerance_of(torch.float16 if d.itemsize == 1 else d) for d in dtypes]
     return max([*found, _BY_MANTISSA_BITS[10] if uses_tf32 else 0.0])
+
+
+def widened(tensor: Any) -> Any:
+    return tensor.double() if tensor.is_floating_point() else tensor
+
+
+def noise_of(output: Any, exact: Any) -> float:
+    """How much the reference's own rounding excuses, from its result in fp64."""
+    if not (output.is_floating_point() and output.numel() and output.shape == exact.shape):
+        return 0.0
+    return _NOISE_MARGIN * float((widened(output) - exact).abs().nan_to_num(0, 0).median())
 
 
 def _computable(tensor: Any) -> Any:

@@ -5,12 +5,14 @@ import hashlib
 import os
 import struct
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from ctypes import CFUNCTYPE, POINTER, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any
 
 from precast.channel import Message
 from precast.failures import Failure
-from precast.frontends.triton.kernels import find_function, find_kernel
+from precast.frontends.triton.captures import Captured
+from precast.frontends.triton.kernels import described_function, find_kernel
 from precast.interpreter.launch import run_grid
 from precast.interpreter.limits import Memory, Region, needs_gpu
 from precast.testing.buffers import Buffer
@@ -39,8 +41,10 @@ def _image_at(address: int) -> bytes:
 
 
 class StandInDriver:
-    def __init__(self, request: Message, launched: dict[str, Any]) -> None:
-        """`launched` has the kernels that the reference ran, for those that no name leads to."""
+    def __init__(
+        self, request: Message, launched: dict[str, dict[str, tuple[Any, Captured]]]
+    ) -> None:
+        """`launched` has the kernels that the reference ran, for those with no description."""
         self.buffers: list[Buffer] = []
         self._error: BaseException | None = None
         self._recipes, self._launched = request["recipes"], launched
@@ -74,13 +78,25 @@ class StandInDriver:
     def _memory(self) -> Memory:
         return Memory(Region(b.address, b.address + b.nbytes, b.name) for b in self.buffers)
 
-    def _function_of(self, recipe: Message) -> Any:
+    def _function_of(self, recipe: Message) -> AbstractContextManager[Any]:
+        """The kernel as it was compiled, whatever Python has done to its globals since."""
         if "kernel" in recipe:
-            return find_function(recipe["kernel"])
+            return described_function(recipe["kernel"])
         if "source" in recipe:
-            return find_kernel(recipe["source"]).function
-        found = self._launched.get(recipe["local_name"])
-        return found or needs_gpu("a kernel that is defined in a function, without that function")
+            return nullcontext(find_kernel(recipe["source"]).function)
+        name = recipe["local_name"]
+        launched = self._launched.get(name) or needs_gpu(
+            f"`{name}`, which only the exported function can make, with another reference"
+        )
+        # The first version of the outline does not say what the kernel captured.
+        if "identity" not in recipe and len(launched) > 1:
+            needs_gpu(f"one of several kernels named `{name}`, until it is vendored again")
+        identity = recipe.get("identity", next(iter(launched)))
+        if identity not in launched:
+            message = f"its `{name}` was compiled with other captured values than Python's has"
+            raise Failure("dispatch", message)
+        function, captured = launched[identity]
+        return captured.reinstated(function)
 
     def _launch(self, image: int, x: int, y: int, z: int, parameters: Any) -> None:
         digest = hashlib.sha256(_image_at(image)).hexdigest()[:_DIGEST_LENGTH]
@@ -89,11 +105,11 @@ class StandInDriver:
         recipe = self._recipes[digest]
         if recipe["is_cooperative"]:
             needs_gpu("a cooperative launch")
-        function = self._function_of(recipe)
-        if function.is_gluon():
-            needs_gpu("a Gluon kernel")
-        arguments = arguments_of(recipe, function.arg_names, parameters)
-        run_grid(function, arguments, (x, y, z), self._memory())
+        with self._function_of(recipe) as function:
+            if function.is_gluon():
+                needs_gpu("a Gluon kernel")
+            arguments = arguments_of(recipe, function.arg_names, parameters)
+            run_grid(function, arguments, (x, y, z), self._memory())
 
     def _fill(self, address: int, count: int, element_bytes: int, pattern: int) -> None:
         self._memory().check_range(address, count * element_bytes, "fills")

@@ -10,8 +10,8 @@ import torch
 from precast.channel import Message
 from precast.failures import Failure, describe_exception
 from precast.testing import devices, values
-from precast.testing.buffers import Buffer
-from precast.testing.comparison import Comparison, default_tolerance, tolerance_of
+from precast.testing.buffers import Buffer, copy_of
+from precast.testing.comparison import Comparison, default_tolerance, noise_of, tolerance_of
 from precast.testing.library import EntryPoint
 from precast.testing.subject import Subject
 
@@ -34,13 +34,14 @@ class _Runner:
             from precast.testing import launches
 
             launches.skip_autotuning()
-            launched = launches.Launches().by_name
+            launched = launches.Launches(keeps_kernels=self._device == "cpu").kernels
         if self._device == "cpu":
             from precast.testing.driver import StandInDriver
 
             self._driver = StandInDriver(request, launched)
         self._uses_tf32 = any(recipe["uses_tf32"] for recipe in request["recipes"].values())
         self._library = EntryPoint(request)
+        self._called_twice: set[str | None] = set()
 
     def run(self, case: Message) -> Message:
         result: Message = {}
@@ -55,6 +56,10 @@ class _Runner:
             subject.run_reference()
             stage = ""
             self._call_in_each_way(subject, is_first=case["seed"] == 0)
+            if "function" in self._entry and self._library.variant not in self._called_twice:
+                self._called_twice.add(self._library.variant)
+                stage = "the second of two calls in a row"
+                self._call_again(subject.next_call())
         except (Exception, Failure) as error:
             failure = describe_exception(error)
             if failure["kind"] == "needs_gpu":
@@ -65,6 +70,19 @@ class _Runner:
         if self._library.variant is not None:
             result["variant"] = self._library.variant
         return result
+
+    def _call_again(self, subject: Subject) -> None:
+        """Python may have kept something from the first call that the library has not."""
+        subject.run_reference()
+        try:
+            self._call(subject, self._library.call, self._library.workspace_bytes(subject.scalars))
+        except Failure as failure:
+            if failure.fields["kind"] == "values" and not failure.fields.get("hint"):
+                failure.fields["hint"] = (
+                    "the first call was right; if Python keeps a tensor between calls, "
+                    "bind it to a `mut` input with `state`"
+                )
+            raise
 
     def _call_in_each_way(self, subject: Subject, is_first: bool) -> None:
         before = {name: buffer.raw.clone() for name, buffer in subject.inputs.items()}
@@ -86,7 +104,8 @@ class _Runner:
     def _call(self, subject: Subject, call: _Call, workspace_bytes: int) -> None:
         buffers = subject.inputs | subject.fresh_outputs()
         workspace = Buffer.of_bytes("the workspace", workspace_bytes, self._device)
-        kept = {n: b.tensor.clone() for n, b in buffers.items() if n not in subject.expected}
+        start = {name: copy_of(buffer.tensor) for name, buffer in subject.inputs.items()}
+        kept = {name: tensor for name, tensor in start.items() if name not in subject.expected}
         arguments = subject.scalars | {n: b.address for n, b in buffers.items()}
         if self._driver:
             self._driver.buffers = [*buffers.values(), workspace]
@@ -98,12 +117,41 @@ class _Runner:
         for name, content in kept.items():
             Comparison(buffers[name].name, content, None).check(buffers[name].tensor)
         usual = default_tolerance((buffer.tensor for buffer in buffers.values()), self._uses_tf32)
+        comparisons = {}
         for name, expected in subject.expected.items():
             if expected is not None:
                 own = tolerance_of(expected.dtype) if expected.is_floating_point() else 0
                 tolerance = self._entry["tolerance"]
                 tolerance = max(usual, own) if tolerance is None else tolerance
-                Comparison(buffers[name].name, expected, tolerance).check(buffers[name].tensor)
+                comparisons[name] = Comparison(buffers[name].name, expected, tolerance)
+        try:
+            _check_all(comparisons, buffers)
+        except Failure as failure:
+            if failure.fields["kind"] != "values":
+                raise
+            _add_exact_results(comparisons, subject, start)
+            _check_all(comparisons, buffers)
+
+
+def _check_all(comparisons: dict[str, Comparison], buffers: dict[str, Buffer]) -> None:
+    for name, comparison in comparisons.items():
+        comparison.check(buffers[name].tensor)
+
+
+def _add_exact_results(
+    comparisons: dict[str, Comparison], subject: Subject, start: dict[str, Any]
+) -> None:
+    """From the reference in fp64, since a result may be more exact than the reference's own."""
+    try:
+        # Where state has moved on, another run says nothing about this one's rounding.
+        for name, again in subject.results_anew(start, is_wide=False).items():
+            comparisons[name].check(again.to(comparisons[name].expected.dtype))
+        exact = subject.results_anew(start, is_wide=True)
+    except (Exception, Failure):
+        return  # not every reference runs in fp64
+    for name, comparison in comparisons.items():
+        comparison.noise = noise_of(comparison.expected, exact[name])
+        comparison.exact = exact[name].to(comparison.expected.dtype)
 
 
 def run_cases(request: Message) -> Message:

@@ -8,15 +8,18 @@ from triton.runtime.autotuner import Autotuner
 from triton.runtime.errors import OutOfResources
 from triton.runtime.jit import JITFunction
 
+from precast.frontends.triton import captures
 from precast.interpreter.limits import needs_gpu
 
 
 class Launches:
-    def __init__(self) -> None:
+    def __init__(self, keeps_kernels: bool = False) -> None:
         self.count = 0
         self.are_off = False
         self.uses_tf32 = False
-        self.by_name: dict[str, Any] = {}
+        # By name and then by what each captured, for those that no description leads to.
+        self.kernels: dict[str, dict[str, tuple[Any, captures.Captured]]] = {}
+        self._keeps_kernels = keeps_kernels
         self._seen: set[int] = set()
         self._originals: list[tuple[Any, str, Any]] = []
         self._watch(JITFunction, "run")
@@ -31,6 +34,13 @@ class Launches:
         for owner, name, original in self._originals:
             setattr(owner, name, original)
 
+    def _keep(self, kernel: Any, positional: Any, given: dict[str, Any]) -> None:
+        named = {name: given[name] for name in kernel.arg_names if name in given}
+        bound = kernel.signature.bind(*positional, **named)
+        bound.apply_defaults()
+        captured = captures.capture(kernel, bound.arguments.values())
+        self.kernels.setdefault(kernel.fn.__qualname__, {})[captured.digest] = (kernel, captured)
+
     def _watch(self, owner: Any, name: str) -> None:
         launch = getattr(owner, name)
 
@@ -40,7 +50,8 @@ class Launches:
                 return None
             compiled = launch(kernel, *arguments, **keywords)
             if isinstance(kernel, JITFunction):
-                self.by_name[kernel.fn.__qualname__] = kernel
+                if self._keeps_kernels:
+                    self._keep(kernel, arguments, keywords)
                 if hasattr(compiled, "asm") and id(compiled) not in self._seen:
                     self._seen.add(id(compiled))
                     self.uses_tf32 |= ".tf32" in compiled.asm.get("ptx", "")

@@ -12,14 +12,33 @@ from precast.frontends.triton import constants, versions
 from precast.frontends.triton.kernels import find_kernel
 from precast.testing import values
 from precast.testing.buffers import Buffer
+from precast.trace import holders
 from precast.trace.callees import Callee
 
 
-def bind_original(request: Message, given: dict[str, Any]) -> Callable[[], Any]:
-    callee = Callee(request, lambda spec: given[spec["name"]])
-    arguments = {spec["name"]: given[spec["name"]] for spec in request["arguments"]}
-    spare = {spec["name"] for spec in request["arguments"] if spec["is_spare"]}
-    return callee.bind(arguments, spare)
+class Original:
+    """The exported function, which keeps its Python state from one call to the next."""
+
+    def __init__(self, request: Message, given: dict[str, Any]) -> None:
+        self._request = request
+        self._callee = Callee(request, lambda spec: given[spec["name"]])
+        updated = [spec["name"] for spec in request["weights"] if spec.get("is_mutable")]
+        weights = {name: given[name] for name in updated if given[name] is not None}
+        module = self._callee.module
+        self._holders = holders.of_weights(module, weights) if weights else []
+        for spec in request.get("state", []):
+            self._holders.append(holders.bind(spec, module, given[spec["input"]]))
+
+    def bind(self, given: dict[str, Any]) -> Callable[[], Any]:
+        for holder in self._holders:
+            holder.put(given[holder.name])
+        specs = self._request["arguments"]
+        arguments = {spec["name"]: given[spec["name"]] for spec in specs}
+        return self._callee.bind(arguments, {spec["name"] for spec in specs if spec["is_spare"]})
+
+    def held(self) -> dict[str, Any]:
+        """The `mut` tensors that Python holds now, which a call may have assigned."""
+        return {holder.name: holder.get() for holder in self._holders}
 
 
 def bind_launch(original: Message, buffers: dict[str, Buffer]) -> Callable[[], Any]:

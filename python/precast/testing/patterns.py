@@ -50,6 +50,7 @@ def cause_of(actual: Any, got: Any, wanted: Any, is_wrong: Any, previous: Any) -
         return f"they are all {float((ours / theirs).mean()):.4g} times what they should be"
     if got.ndim >= 2:
         turned = wanted.transpose(-1, -2).reshape(wanted.shape).double()
-        if (got - turned).norm() <= 0.02 * turned.norm():
+        # A single row or a symmetric matrix is its own transpose, so that would explain nothing.
+        if (got - turned).norm() <= 0.02 * min(turned.norm(), (got - wanted).norm()):
             return "the result is transposed"
     return ""

@@ -1,5 +1,6 @@
 """One case of an entry point: its arguments, and what its reference makes of them."""
 
+import copy
 import inspect
 from collections.abc import Callable
 from functools import partial
@@ -12,7 +13,10 @@ from precast.channel import Message
 from precast.failures import Failure, wrong_declaration
 from precast.testing import values
 from precast.testing.buffers import Buffer, copy_of
+from precast.testing.comparison import widened
 from precast.testing.devices import HostAsGpu
+
+_LATER_SEEDS = 1 << 20
 
 
 def _bound_by_name(reference: Message, role: str, offered: dict[str, Any]) -> Callable[[], Any]:
@@ -30,7 +34,8 @@ def _bound_by_name(reference: Message, role: str, offered: dict[str, Any]) -> Ca
 class Subject:
     def __init__(self, entry: Message, case: Message, device: str) -> None:
         self._entry, self._device = entry, device
-        self._shifts: dict[str, int] = case["shifts"]
+        self._case = case
+        self._shifts: dict[str, int] = dict(case["shifts"])
         self._function: Message = entry.get("function", {})
         self._pointers = {p["name"]: p for p in entry["parameters"] if p["is_pointer"]}
         parts = ("arguments", "weights", "returns")
@@ -39,7 +44,23 @@ class Subject:
         self.scalars = {name: values.constant(value) for name, value in case["scalars"].items()}
         self.inputs: dict[str, Any] = {}
         self.expected: dict[str, Any] = {}  # None for what is not to be checked
+        self._original: Any = None
+        self._constant_weights: dict[str, Any] = {}  # those that `_original` holds
         torch.manual_seed(case["seed"])
+
+    def next_call(self) -> "Subject":
+        """The same Python object is called again, with the same weights and with new inputs."""
+        later = self._with_seed(self._case["seed"] + _LATER_SEEDS)
+        is_alike = later.make_inputs() and later.scalars == self.scalars
+        if not (is_alike and later.inputs.keys() == self.inputs.keys()):
+            later = self._with_seed(self._case["seed"])
+            later.make_inputs()
+        later.inputs |= {name: self.inputs[name] for name in self._constant_weights}
+        later._original, later._constant_weights = self._original, self._constant_weights
+        return later
+
+    def _with_seed(self, seed: int) -> "Subject":
+        return Subject(self._entry, {**self._case, "seed": seed}, self._device)
 
     def as_if_on_gpu(self) -> Any:
         return HostAsGpu() if self._device == "cpu" else torch.device(self._device)
@@ -121,9 +142,16 @@ class Subject:
         offered = self._plain_values() | absent | tensors
         if not is_original:
             return _bound_by_name(self._entry["reference"], "reference", offered)
-        from precast.testing.originals import bind_original
+        from precast.testing.originals import Original
 
-        return bind_original(self._function, offered)
+        if self._original is None:
+            self._original = Original(self._function, offered)
+            fixed = (
+                spec["name"] for spec in self._function["weights"] if not spec.get("is_mutable")
+            )
+            self._constant_weights = {name: tensors[name] for name in fixed if name in tensors}
+        call: Callable[[], Any] = self._original.bind(offered | self._constant_weights)
+        return call
 
     def blank_outputs(self) -> dict[str, Buffer]:
         """A kernel's have the sizes that its reference gives, which rarely takes computing them."""
@@ -144,9 +172,29 @@ class Subject:
     def run_reference(self, is_for_sizes: bool = False) -> None:
         given = {name: buffer.tensor for name, buffer in self.inputs.items()}
         copies = {name: t.to("meta") if is_for_sizes else copy_of(t) for name, t in given.items()}
+        for name, value in self._results_for(copies, is_for_sizes).items():
+            self.expected[name] = value if value is None else self._as_output(name, value)
+
+    def results_anew(self, start: dict[str, Any], is_wide: bool) -> dict[str, Any]:
+        """Those of a new instance of the reference, for inputs of its own or their fp64 copies."""
+        again = copy.copy(self)
+        again._original, again._constant_weights = None, {}
+        tensors = {
+            name: widened(copy_of(t)) if is_wide else copy_of(t) for name, t in start.items()
+        }
+        results = again._results_for(tensors, is_for_sizes=False)
+        return {
+            name: torch.as_tensor(results[name]).to(self._device).reshape(expected.shape)
+            for name, expected in self.expected.items()
+            if expected is not None
+        }
+
+    def _results_for(self, copies: dict[str, Any], is_for_sizes: bool) -> dict[str, Any]:
         outputs = [name for name, pointer in self._pointers.items() if not pointer["is_const"]]
         with torch.no_grad(), torch.device("meta") if is_for_sizes else self.as_if_on_gpu():
             result = self.bound(copies, not self._entry["reference"])()
+        if self._original is not None:
+            copies = copies | self._original.held()
         order = [spec and spec["name"] for spec in self._returns()]
         if self._entry["reference"]:
             order = [name for name in order if name] or outputs
@@ -159,11 +207,11 @@ class Subject:
         for name in result.keys() - set(outputs):
             message = f"the reference returns `{name}`, which is no output"
             raise Failure("unknown_name", message, name=name, known=outputs)
-        for name in (name for name in outputs if name in self._shifts):
+        wanted = [name for name in outputs if name in self._shifts]
+        for name in wanted:
             if name not in result and name not in copies:
                 raise wrong_declaration(f"the reference returns no `{name}`, nor does `inputs`")
-            value = result.get(name, copies.get(name))
-            self.expected[name] = value if value is None else self._as_output(name, value)
+        return {name: result.get(name, copies.get(name)) for name in wanted}
 
     def _as_output(self, name: str, value: Any) -> Any:
         tensor = torch.as_tensor(value)

@@ -11,7 +11,7 @@ import functools
 import itertools
 import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import CodeType, FrameType
 from typing import Any
 
@@ -95,9 +95,16 @@ def _watch_frame(frame: FrameType, event: str, argument: Any) -> Any:
 
 
 @contextlib.contextmanager
-def symbolic_builtins() -> Iterator[None]:
+def symbolic_builtins(on_frame: Callable[[FrameType], None] | None = None) -> Iterator[None]:
+    """`on_frame` sees each Python function before it runs."""
+
+    def watch(frame: FrameType, event: str, argument: Any) -> Any:
+        if on_frame is not None:
+            on_frame(frame)
+        return _watch_frame(frame, event, argument)
+
     sys._getframe().f_trace_opcodes = True  # Python 3.12 reports instructions only if asked first
-    sys.settrace(_watch_frame)
+    sys.settrace(watch)
     try:
         yield
     finally:

@@ -32,13 +32,14 @@ class Callee:
         holder = getattr(found, "__self__", holder)
 
         self._call: Callable[..., Any] = found
+        self.module: Any = None
         signed, skipped = found, 0
         if _is_subclass(found, torch.nn.Module):
             holder, method = found, "forward"
         if _is_subclass(found, torch.autograd.Function):
             holder = found
         if _is_subclass(holder, torch.nn.Module):
-            module = modules.construct(holder, request, weight_for)
+            module = self.module = modules.construct(holder, request, weight_for)
             signed = getattr(module, method)
             self._call = module if method == "forward" else signed
         elif request["init"] or request["weights"]:
@@ -53,6 +54,7 @@ class Callee:
                 f"`{source['name']}` is not a function, an autograd.Function or an nn.Module class",
                 "a kernel by itself goes in a `[kernel.NAME]` table",
             )
+        self.function = signed
         self._name = source["name"]
         self._parameters = list(inspect.signature(signed).parameters.values())[skipped:]
 

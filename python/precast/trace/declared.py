@@ -40,6 +40,11 @@ class Declarations:
     def __init__(self, variables: Message) -> None:
         self.numbers = {name: _number(name, spec) for name, spec in variables.items()}
 
+    def with_numbers(self, others: dict[str, Any]) -> "Declarations":
+        changed = Declarations({})
+        changed.numbers = self.numbers | others
+        return changed
+
     def size(self, formula: Any) -> Any:
         """From a number, a name, or a list of an operation and its operands."""
         if not isinstance(formula, list):

@@ -5,6 +5,7 @@ import functools
 import inspect
 import sys
 from collections.abc import Callable, Iterator
+from types import MethodType
 from typing import Any
 
 import torch
@@ -12,9 +13,12 @@ from torch.overrides import TorchFunctionMode
 
 from precast.failures import is_machinery
 from precast.trace import allocations, numbers, recording
+from precast.trace.caches import LRU_CACHE, TracedCache
 from precast.trace.tensors import OPERATIONS, Tensor, refuse_computation
 
-_LRU_CACHE = type(functools.lru_cache(print))
+# What user code gets in place of an original, by the original's id.
+_substitutes: dict[int, Any] = {}
+_APPLY = torch.autograd.Function.apply.__func__
 
 
 def rebind_globals(substitute: Callable[[Any], Any]) -> None:
@@ -35,6 +39,8 @@ def _traced(name: str, original: Any) -> Any:
     """PyTorch's parser would pin a size before any mode saw it, so these go around it."""
 
     def call(*arguments: Any, **keywords: Any) -> Any:
+        if not _Mode.is_on:
+            return original(*arguments, **keywords)
         is_factory = name in allocations.FACTORIES
         if is_factory and not allocations.is_host(keywords.get("device")):
             return OPERATIONS[name](*arguments, **keywords)
@@ -48,6 +54,8 @@ def _traced(name: str, original: Any) -> Any:
 
 class _Mode(TorchFunctionMode):  # type: ignore[misc]
     """Sees every other PyTorch function. Those that stay on the host really run."""
+
+    is_on = False
 
     def __torch_function__(
         self, function: Any, types: Any, arguments: Any = (), keywords: Any = None
@@ -100,16 +108,6 @@ def run_forward(function_class: Any, *arguments: Any, **keywords: Any) -> Any:
     return function_class.forward(*context, *arguments, **keywords)
 
 
-def _past_the_cache(cached: Any) -> Any:
-    """Hashing a number pins it, and a cache must make no difference anyway."""
-
-    @functools.wraps(cached)
-    def call(*arguments: Any, **keywords: Any) -> Any:
-        return cached.__wrapped__(*arguments, **keywords)
-
-    return call
-
-
 def _refuse_streams(*arguments: Any, **keywords: Any) -> None:
     recording.refuse(
         "uses a stream, an event or a generator of PyTorch's",
@@ -117,28 +115,39 @@ def _refuse_streams(*arguments: Any, **keywords: Any) -> None:
     )
 
 
-@contextlib.contextmanager
-def traced_torch() -> Iterator[None]:
-    """The patches outlast it, since a process makes one run."""
-    substitutes: dict[int, Any] = {}
+@functools.cache
+def _patch_torch() -> None:
     for name in OPERATIONS:
         original = vars(torch).get(name)
         if inspect.isroutine(original):
-            setattr(torch, name, substitutes.setdefault(id(original), _traced(name, original)))
-    apply = torch.autograd.Function.apply.__func__
+            setattr(torch, name, _substitutes.setdefault(id(original), _traced(name, original)))
     torch.autograd.Function.apply = classmethod(run_forward)
     for name in ("Stream", "Event", "current_stream", "default_stream", "_lazy_init"):
         setattr(torch.cuda, name, _refuse_streams)
     if "torch._dynamo" in sys.modules:
         torch.compiler.set_stance("force_eager")
+    patch_imported_names()
 
-    def substitute(value: Any) -> Any:
-        if type(value) is type(torch.autograd.Function.apply) and value.__func__ is apply:
-            return value.__self__.apply
-        if type(value) is _LRU_CACHE:
-            return _past_the_cache(value)
-        return substitutes.get(id(value), value)
 
-    rebind_globals(substitute)
-    with torch.no_grad(), _Mode():
-        yield
+def _substitute(value: Any) -> Any:
+    if type(value) is MethodType and value.__func__ is _APPLY:
+        return value.__self__.apply  # type: ignore[attr-defined]
+    if type(value) is LRU_CACHE and id(value) not in _substitutes:
+        _substitutes[id(value)] = TracedCache(value)
+    return _substitutes.get(id(value), value)
+
+
+def patch_imported_names() -> None:
+    rebind_globals(_substitute)
+
+
+@contextlib.contextmanager
+def traced_torch() -> Iterator[None]:
+    """The patches outlast it, but outside it a new tensor is a real one again."""
+    _patch_torch()
+    _Mode.is_on = True
+    try:
+        with torch.no_grad(), _Mode():
+            yield
+    finally:
+        _Mode.is_on = False

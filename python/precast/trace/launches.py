@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import functools
 import math
+from collections import Counter
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from triton.runtime.jit import JITFunction, TensorWrapper
 
 from precast.addresses import Address
 from precast.channel import Message
-from precast.frontends.triton import constants, kernels, versions
+from precast.frontends.triton import captures, constants, versions
 from precast.frontends.triton.configs import fit_configs, overridden, row_of
 from precast.frontends.triton.describe import describe_parameter
 from precast.trace import numbers, recording
@@ -109,9 +110,51 @@ class _Launched:
         recording.refuse(f"reads `{name}` of a compiled kernel, which is not there yet")
 
 
+class Reached(BaseException):
+    """Ends a run that was made to find the kernel of one launch."""
+
+    def __init__(self, function: Any, captured: captures.Captured) -> None:
+        self.function, self.captured = function, captured
+
+
+class _Sites:
+    """Numbers and names the launches, which is how the tool chooses their configurations.
+
+    A later call may leave out launches that only the first one makes. So there a launch has the
+    number and the name that the same lines of code gave it in the first call.
+    """
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[recording.Stack, int], tuple[int, str]] = {}
+        self._by_name: Counter[str] = Counter()
+        self._by_stack: Counter[recording.Stack] = Counter()
+        self._current: tuple[int, str] | None = None
+
+    def begin_call(self) -> None:
+        self._by_stack.clear()
+        self._current = None
+
+    def current(self, name: str) -> tuple[int, str]:
+        """Of the launch that is on its way through the decorators."""
+        if self._current is None:
+            stack = recording.stack()
+            key = (stack, self._by_stack[stack])
+            self._by_stack[stack] += 1
+            if key not in self._known:
+                self._by_name[name] += 1
+                count = self._by_name[name]
+                self._known[key] = (len(self._known), f"{name}#{count}" if count > 1 else name)
+            self._current = self._known[key]
+        return self._current
+
+    def end_launch(self) -> None:
+        self._current = None
+
+
 class LaunchRecorder:
     def __init__(self, request: Message) -> None:
-        self.functions: list[Any] = []  # of each launch
+        self.sites = _Sites()
+        self.stop_at: int | None = None
         self.tuned: set[str] = set()
         self._choices: dict[str, int] = request["choices"]
         self._configs: dict[str, Message] = request["configs"]
@@ -151,17 +194,13 @@ class LaunchRecorder:
             searched = [overridden(configs[0], row) for row in rows]
             configs = self._preferred_first(name, configs + searched, row_of)
         # Stacked autotuners are the digits of one number.
-        choice = self._choices.get(str(len(self.functions)), 0) // self._config_count
+        choice = self._choices.get(str(self.sites.current(name)[0]), 0) // self._config_count
         self._config_count *= len(configs)
         narrowed = copy.copy(tuner)
         narrowed.configs = [configs[choice % len(configs)]]
         result = run(narrowed, *positional, **given)
         tuner.best_config = narrowed.configs[0]
         return result
-
-    def _site(self, name: str) -> str:
-        earlier = sum(function.__name__ == name for function in self.functions)
-        return f"{name}#{earlier + 1}" if earlier else name
 
     def _searched(self, name: str, settable: set[str]) -> list[dict[str, Any]]:
         rows = self._search.get(name, [])
@@ -177,7 +216,7 @@ class LaunchRecorder:
             self._rows = [{}]
             return choices
         self._rows = list(map(name_of, choices))
-        wanted = self._preferred.get(self._site(name))
+        wanted = self._preferred.get(self.sites.current(name)[1])
         index = self._rows.index(wanted) if wanted in self._rows else 0
         return [choices[index], *choices[:index], *choices[index + 1 :]]
 
@@ -191,7 +230,9 @@ class LaunchRecorder:
             choices = [{}, *self._searched(function.__name__, self._option_names)]
             given |= self._preferred_first(function.__name__, choices, _encode_row)[0]
         rows, self._rows = self._rows, []
-        tuning = {"site": self._site(function.__name__), "configs": rows}
+        position, site = self.sites.current(function.__name__)
+        self.sites.end_launch()
+        tuning = {"site": site, "configs": rows}
         for hook in function.pre_run_hooks:
             hook(*positional, **given)
         named = {name: given[name] for name in function.arg_names if name in given}
@@ -210,11 +251,15 @@ class LaunchRecorder:
         if not all(isinstance(size, Integral) for size in sizes):
             math.prod(map(int, sizes))  # a tensor is refused here, in its own words
             raise TypeError("a grid is made of integers")
-        self.functions.append(function)
+        captured = captures.capture(function, bound.arguments.values())
+        if position == self.stop_at:
+            raise Reached(function, captured)
         recording.add_step(
             "triton",
             name=function.__name__,
-            kernel=kernels.reference_to(function),
+            position=position,
+            kernel=captured.description if captured.is_portable else None,
+            identity="" if captured.is_portable else captured.digest,
             parameters=[describe_parameter(parameter, set()) for parameter in function.params],
             arguments=arguments,
             options={name: constants.encode(pinned(value)) for name, value in options.items()},

@@ -1,7 +1,9 @@
-"""What one run of the function has done so far. A process makes one run."""
+"""What the function has done so far. A process traces one function, and may call it many times."""
 
+import contextlib
+import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any, NoReturn
@@ -9,11 +11,16 @@ from typing import Any, NoReturn
 from precast.channel import Message
 from precast.failures import Failure, is_machinery, place
 
+# The files and lines of user code that are running, from the innermost.
+Stack = tuple[tuple[str, int], ...]
+
 
 @dataclass
 class Recording:
     guards: dict[str, Message] = field(default_factory=dict)
     steps: list[Message] = field(default_factory=list)
+    stacks: list[Stack] = field(default_factory=list)  # one for each step
+    warnings: list[Message] = field(default_factory=list)
     storages: list[Message] = field(default_factory=list)
     # Kept because a bare `except:` can swallow one, and go on in a way that Python would not.
     refusal: Failure | None = None
@@ -26,12 +33,40 @@ class Recording:
 current = Recording()
 
 
+@functools.cache
+def is_users(path: str) -> bool:
+    return not (is_machinery(path) or path == getattr(sys.modules["__main__"], "__file__", ""))
+
+
+def _user_frames() -> Iterator[tuple[str, int]]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        if is_users(frame.f_code.co_filename):
+            yield frame.f_code.co_filename, frame.f_lineno
+        frame = frame.f_back
+
+
+def stack() -> Stack:
+    return tuple(_user_frames())
+
+
 def here() -> Message:
     """The innermost line of user code that is running."""
-    frame: FrameType | None = sys._getframe(1)
-    while frame is not None and is_machinery(frame.f_code.co_filename):
-        frame = frame.f_back
-    return place(frame.f_code.co_filename, frame.f_lineno) if frame else {}
+    innermost = next(_user_frames(), None)
+    return place(*innermost) if innermost else {}
+
+
+@contextlib.contextmanager
+def trial() -> Iterator[dict[str, Message]]:
+    """Shows the guards and refusals that some code would meet, and keeps none of them."""
+    kept = (current.guards, current.guards_before_text, current.refusal)
+    current.guards, current.refusal = {}, None
+    try:
+        yield current.guards
+    except Failure:
+        current.guards[""] = {"refusal": current.refusal}
+    finally:
+        current.guards, current.guards_before_text, current.refusal = kept
 
 
 def add_guard(key: str, guard: Message, is_for_text: bool = False) -> None:
@@ -47,6 +82,14 @@ def add_guard(key: str, guard: Message, is_for_text: bool = False) -> None:
 def add_step(kind: str, **fields: object) -> None:
     current.guards_before_text = None
     current.steps.append({"kind": kind, **fields, **here()})
+    current.stacks.append(stack())
+
+
+def warn(message: str, hint: str = "", where: Message | None = None) -> None:
+    """By default at the line of user code that is running."""
+    warning = {"message": message, "hint": hint, **(where or here())}
+    if warning not in current.warnings:
+        current.warnings.append(warning)
 
 
 def refuse(message: str, hint: str = "") -> NoReturn:

@@ -17,12 +17,16 @@ def _are_alike(first: Any, second: Any) -> bool:
 
 
 class Replacement:
-    def __init__(self, spec: Message, inputs: dict[str, Any]) -> None:
-        self._reference = spec["helper"]
+    def __init__(self, spec: Message) -> None:
+        self._reference, self._inputs = spec["helper"], spec["inputs"]
         self._original = sources.resolve(self._reference)
-        results = tuple(inputs[name] for name in spec["inputs"])
-        self._result = results[0] if len(results) == 1 else results
+        self._result: Any = None
         self._first_arguments: list[Any] | None = None
+
+    def begin_call(self, inputs: dict[str, Any]) -> None:
+        results = tuple(inputs[name] for name in self._inputs)
+        self._result = results[0] if len(results) == 1 else results
+        self._first_arguments = None
 
     @property
     def was_called(self) -> bool:

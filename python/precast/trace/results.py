@@ -5,7 +5,7 @@ from typing import Any
 import torch
 
 from precast.channel import Message
-from precast.failures import wrong_declaration
+from precast.failures import Failure, wrong_declaration
 from precast.trace import layouts, numbers, transfers
 from precast.trace.allocations import clone
 from precast.trace.conditions import all_of
@@ -26,9 +26,17 @@ def _describe(value: Any) -> str:
     return "None" if value is None else f"a value of type {value.__class__.__name__}"
 
 
+def _is_alike(value: Any, buffer: Tensor) -> bool:
+    return type(value) is Tensor and (value.dtype, value.ndim) == (buffer.dtype, buffer.ndim)
+
+
+def _have_same_sizes(value: Tensor, buffer: Tensor) -> bool:
+    return bool(all_of(map(numbers.compare, ["=="] * value.ndim, value.sizes, buffer.sizes)))
+
+
 def _check(value: Any, buffer: Tensor, spec: Message) -> None:
-    is_alike = type(value) is Tensor and (value.dtype, value.ndim) == (buffer.dtype, buffer.ndim)
-    if is_alike and all_of(map(numbers.compare, ["=="] * value.ndim, value.sizes, buffer.sizes)):
+    is_alike = _is_alike(value, buffer)
+    if is_alike and _have_same_sizes(value, buffer):
         return
     message = f"`{spec['name']}` is declared as {_describe(buffer)}, but is {_describe(value)}"
     if is_alike and spec.get("has_own_dimension"):
@@ -49,20 +57,38 @@ def _can_be_made_in(value: Tensor, buffer: Tensor) -> bool:
     )
 
 
-def deliver(
-    result: Any, specs: list[Message | None], declarations: Declarations, inputs: dict[str, Any]
-) -> None:
+def pair_up(result: Any, specs: list[Message | None]) -> list[tuple[Any, Message]]:
+    """Each returned value that the caller takes, with its entry in `returns`."""
     values = [] if result is None and not specs else numbers.leaves_of(result)
     if len(values) != len(specs):
         raise wrong_declaration(
             f"it returns ({', '.join(map(_describe, values))}), but `returns` lists {len(specs)}",
             "list each value in order, with `_` for those to drop",
         )
+    return [
+        (value, spec)
+        for value, spec in zip(values, specs, strict=True)
+        if spec is not None and not (value is None and spec["is_optional"])
+    ]
+
+
+def check_assigned(value: Any, buffer: Tensor, label: str) -> None:
+    """Of what the function has assigned to a `mut` tensor."""
+    if not _is_alike(value, buffer) or not _have_same_sizes(value, buffer):
+        raise Failure(
+            "refused",
+            f"{label} is declared as {_describe(buffer)}, but is assigned {_describe(value)}",
+            hint="its memory is the caller's, so declare it at its largest, and write into a slice",
+        )
+
+
+def deliver(
+    results: list[tuple[Any, Message]], declarations: Declarations, buffers: dict[str, Tensor]
+) -> None:
+    """`buffers` has the `mut` tensors as the caller passed them."""
     updates = []
-    for value, spec in zip(values, specs, strict=True):
-        if spec is None or (value is None and spec["is_optional"]):
-            continue
-        buffer = inputs[spec["name"]] if spec["is_input"] else declarations.tensor(spec, True)
+    for value, spec in results:
+        buffer = buffers[spec["name"]] if spec["is_input"] else declarations.tensor(spec, True)
         _check(value, buffer, spec)
         if spec["is_input"]:
             # Another update may overwrite the input that this one reads.

@@ -7,6 +7,7 @@ from typing import Any
 from tilelang.jit import JITImpl
 from tilelang.language.eager.builder import TirTemplate
 from tvm import tirx
+from tvm_ffi import structural_equal
 
 from precast.frontends.tilelang.capture import Program
 from precast.frontends.tilelang.interface import Parameter, dense_strides, parameters_of, type_name
@@ -89,6 +90,18 @@ def _dtype_of(parameter: Parameter) -> Any:
     return torch_dtype(type_name(parameter.buffer.dtype) or str(parameter.buffer.dtype))
 
 
+def _index_of(program: Program) -> int:
+    """Equal programs have one index, also if a factory with no cache has made them."""
+    for index, other in enumerate(called):
+        if other is program or (
+            other.pass_configs == program.pass_configs
+            and structural_equal(other.prim_func, program.prim_func)
+        ):
+            return index
+    called.append(program)
+    return len(called) - 1
+
+
 def _record(program: Program, *arguments: Any) -> Any:
     parameters = parameters_of(program.prim_func)
     declared = parameters[: len(program.prim_func.params)]
@@ -114,8 +127,7 @@ def _record(program: Program, *arguments: Any) -> Any:
         if is_pointer and parameter.is_written:
             value.check_writable(f"`{name}`")
         values.append(value.pointer() if is_pointer else text_of(value))
-    recording.add_step("tilelang", name=name, index=len(called), values=values)
-    called.append(program)
+    recording.add_step("tilelang", name=name, index=_index_of(program), values=values)
     return outputs[0] if len(outputs) == 1 else outputs
 
 

@@ -50,6 +50,12 @@ void record_layouts(manifest::EntryPoint& entry) {
   }
 }
 
+void check_sources_exist(const manifest::FunctionSpec& spec, const fs::path& project) {
+  check_source_exists(spec.source, project);
+  for (const manifest::BoundState& bound : spec.state) check_source_exists(bound.variable, project);
+  for (const manifest::Reference& variable : spec.scratch) check_source_exists(variable, project);
+}
+
 class Exporter {
  public:
   Exporter(const Request& request, worker::JobRunner& runner, Result& result)
@@ -66,7 +72,7 @@ class Exporter {
       for (const Target* target : targets_of(entry)) exports_.emplace_back(&entry, target);
     }
     for_each_export([&](Export& unit) {
-      check_source_exists(unit.entry->function->source, request_.project);
+      check_sources_exist(*unit.entry->function, request_.project);
       start(unit, true);
     });
     do {
@@ -216,13 +222,23 @@ class Exporter {
       if (unit.has_failed) result_.failed.emplace(entry.program.name, unit.target);
       has_failed |= unit.has_failed;
       for (const Survey& survey : unit.surveys) {
-        for (const Lowering& lowering : survey.lowerings)
+        for (const Lowering& lowering : survey.lowerings) {
           traces.push_back(lowering.path().trace.get());
+          pass_on_warnings(survey.subject, *traces.back());
+        }
       }
     }
     if (!has_failed && !traces.empty()) warn_of_idle_keys(*entry.function, traces);
     record_layouts(entry);
     result_.programs.push_back(std::move(entry.program));
+  }
+
+  void pass_on_warnings(const Subject& subject, const Json& trace) {
+    for (const Json& warning : trace.value("warnings", Json::array())) {
+      result_.diagnostics.warn({fmt::format("function `{}`: {}", subject.spec().name.value,
+                                            warning.at("message").get<std::string>()),
+                                subject.locate(warning), warning.at("hint")});
+    }
   }
 
   void warn_of_idle_keys(const manifest::FunctionSpec& spec,

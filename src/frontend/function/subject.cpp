@@ -57,6 +57,11 @@ Json constants_json(const manifest::Table<manifest::Constant>& constants,
   return encoded;
 }
 
+Json variable_json(const manifest::Reference& variable) {
+  return variable.container.value.empty() ? Json{{"name", variable.name.value}}
+                                          : reference_json(variable);
+}
+
 }  // namespace
 
 Subject::Subject(const manifest::EntryPoint& entry, const Target& target, Case where,
@@ -157,6 +162,7 @@ Json Subject::arguments_json(const expr::Values& values) const {
     if (input.kind == ArgumentSpec::Kind::tensor && spec().replacements.empty())
       spare.erase(input.name.value);
   }
+  for (const manifest::BoundState& bound : spec().state) spare.insert(bound.input.value);
   for (const auto& [name, constant] : spec().constants) {
     arguments.push_back({{"name", name.value},
                          {"constant", constant_json(constant, entry_->types, DtypeOwner::torch)}});
@@ -205,6 +211,10 @@ Json Subject::trace_request(const expr::Values& values, const ConfigChoices& cho
         {{"helper", reference_json(helper)},
          {"inputs", map_to_strings(inputs, [](const Text& t) { return t.value; })}});
   }
+  for (const auto& [variable, input] : spec().state)
+    request["state"].push_back({{"variable", variable_json(variable)}, {"input", input.value}});
+  for (const manifest::Reference& variable : spec().scratch)
+    request["scratch"].push_back(variable_json(variable));
   for (const auto& [kernel, settings] : spec().configs) {
     request["configs"][kernel.value] = constants_json(settings, entry_->types, DtypeOwner::triton);
   }
@@ -239,6 +249,10 @@ Error Subject::error(const Json& failure, const expr::Values& values) const {
   for (const ArgumentSpec* argument : spec().c_arguments()) {
     if (argument->name.value == failure["declaration"].get<std::string>())
       diagnostic.location = argument->name.location;
+  }
+  for (const auto& [variable, input] : spec().state) {
+    if (variable.name.value == failure["declaration"].get<std::string>())
+      diagnostic.location = variable.name.location;
   }
   if (const auto* constant =
           find_named(spec().constants, failure["declaration"].get<std::string>())) {

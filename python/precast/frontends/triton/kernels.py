@@ -1,19 +1,19 @@
 """Finds a kernel, and the decorators around it."""
 
+import contextlib
 import hashlib
-import inspect
-import sys
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from triton.runtime.autotuner import Autotuner, Heuristics
-from triton.runtime.jit import JITFunction
 
 from precast import sources
 from precast.channel import Message
 from precast.failures import Failure, place
+from precast.frontends.triton.restore import Restorer, layers_of
 
 
 @dataclass
@@ -23,14 +23,8 @@ class Kernel:
 
 
 def _unwrap(found: Any) -> Kernel | None:
-    layers: list[Any] = []
-    while not isinstance(found, JITFunction):
-        attributes = getattr(found, "__dict__", {})
-        if "fn" not in attributes or inspect.isclass(found) or len(layers) > 32:
-            return None
-        layers.append(found)
-        found = attributes["fn"]
-    return Kernel(layers, found)
+    *layers, function = layers_of(found) or [None]
+    return None if function is None else Kernel(layers, function)
 
 
 def find_kernel(source: Message) -> Kernel:
@@ -53,28 +47,24 @@ def find_kernel(source: Message) -> Kernel:
     return kernel
 
 
-def reference_to(function: Any) -> Message | None:
-    """How another process can find this @jit function, if it has a name that leads to it."""
-    reference = {"module": function.fn.__module__, "name": function.fn.__qualname__}
-    found: Any = sys.modules.get(reference["module"])
-    for name in reference["name"].split("."):
-        found = getattr(found, name, None)
-    kernel = _unwrap(found)
-    return reference if kernel is not None and kernel.function is function else None
+@contextlib.contextmanager
+def described_function(description: Message) -> Iterator[Any]:
+    """The @jit function, while the globals that it reads have the values of its launch."""
+    if "text" in description:  # which the tile library rendered
+        digest = hashlib.sha256(description["text"].encode()).hexdigest()[:16]
+        path = Path(tempfile.gettempdir(), f"tiles_{digest}.py")
+        path.write_text(description["text"])
+        description = {"file": str(path), "name": description["name"]}
+    with contextlib.ExitStack() as undo:
+        yield Restorer(undo).kernel(description)
 
 
-def find_function(reference: Message) -> Any:
-    """The @jit function inside whatever decorators it has."""
-    if "text" in reference:  # which the tile library rendered
-        path = Path(
-            tempfile.gettempdir(),
-            f"tiles_{hashlib.sha256(reference['text'].encode()).hexdigest()[:16]}.py",
-        )
-        path.write_text(reference["text"])
-        reference = {"file": str(path), "name": reference["name"]}
-    kernel = _unwrap(sources.resolve(reference))
-    assert kernel is not None
-    return kernel.function
+_kept = contextlib.ExitStack()
+
+
+def find_function(description: Message) -> Any:
+    """For a process that uses one kernel and then ends."""
+    return _kept.enter_context(described_function(description))
 
 
 def definition_of(function: Any) -> tuple[str, int, int]:

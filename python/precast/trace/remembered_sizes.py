@@ -1,0 +1,89 @@
+"""Refuses a function that launches with a size or a scalar that it remembers from an earlier call.
+
+Two calls with the same sizes do not show that. So the function is called with other sizes, under
+other names, and its launches must not mention the earlier names.
+"""
+
+import json
+import re
+from typing import Any
+
+from precast.channel import Message
+from precast.failures import Failure
+from precast.trace import blame, numbers
+from precast.trace.calls import REJECTIONS, Call, Caller
+from precast.trace.differences import Comparison, call_and_compare
+
+_OTHER = "precast_other_"
+# The parts of a step or a guard that hold formulas, or lead to some.
+_FORMULAS = frozenset(
+    {"number", "offset", "grid", "count", "bytes", "values", "sizes", "subject", "condition"}
+    | {"arguments", "items", "operands"}
+)
+
+
+def _mentions(value: Any, names: set[str]) -> bool:
+    if isinstance(value, dict):
+        value = [item for key, item in value.items() if key in _FORMULAS]
+    if isinstance(value, list | tuple):
+        return any(_mentions(item, names) for item in value)
+    return isinstance(value, str) and not names.isdisjoint(re.findall(r"\w+", value))
+
+
+def _names_that_vary(request: Message) -> set[str]:
+    """The sizes of weights and of bound state are the same in every call."""
+    bound = {spec["input"] for spec in request.get("state", [])}
+    lasting = [*request["weights"], *(s for s in request["arguments"] if s["name"] in bound)]
+    layouts = json.dumps([[spec.get("sizes"), spec.get("strides")] for spec in lasting])
+    return {spec["name"] for spec in request["arguments"]} - set(re.findall(r"\w+", layouts))
+
+
+def _other_number(name: str, number: Any, is_larger: bool) -> Any:
+    """One far from it, or None if there is none in that direction."""
+    if type(number) is numbers.Real:
+        return numbers.Real(_OTHER + name, number.value * (2.5 if is_larger else 0.3))
+    if type(number) is not numbers.Integer:
+        return None
+    low, high = numbers.bounds_of(number)
+    far = 16 * abs(number.value) + 1024 if is_larger else max(number.value // 16, 1)
+    value = int(max(low, min(high, far)))
+    return numbers.atom(_OTHER + name, value, low, high) if value != number.value else None
+
+
+def _use_of_earlier_sizes(caller: Caller, others: dict[str, Any]) -> Comparison:
+    try:
+        call = caller.later_call(caller.declarations.with_numbers(others))
+    except (Failure, *REJECTIONS):
+        return Comparison()  # those sizes have a trace of their own, if they are valid
+    earlier = set(others)
+    guards = [guard for guard in call.guards if _mentions(guard, earlier)]
+    conditions = [guard.get("condition", "") for guard in guards]
+    if any(_OTHER in text and " == " in text and "not " not in text for text in conditions):
+        return Comparison()  # it has checked that what it remembers still holds
+    # A size that goes to a tl.constexpr shows only as a guard on the launch's line.
+    lines = {(guard.get("file"), guard.get("line")) for guard in guards if "subject" in guard}
+    for step, stack in zip(call.steps, call.stacks, strict=True):
+        if "line" in step and (_mentions(step, earlier) or (step["file"], step["line"]) in lines):
+            return Comparison("launch differently", stack)
+    return Comparison()
+
+
+def check(caller: Caller, first: Call) -> None:
+    """Throws Failure."""
+    names, state = _names_that_vary(caller.request), caller.snapshot()
+    remembered = [
+        path
+        for path, variable in state.variables.items()
+        if numbers.is_symbolic(variable.value) and _mentions(variable.summary, names)
+    ]
+    if not remembered:
+        return
+    given = caller.declarations.numbers
+    for is_larger in (True, False):
+        others = {name: _other_number(name, given.get(name), is_larger) for name in names}
+        found = _use_of_earlier_sizes(caller, {n: v for n, v in others.items() if v is not None})
+        if not found.difference:
+            found = call_and_compare(caller, first)
+        if found.difference and not found.has_raised:
+            cause = f"{blame.names_of(remembered, state)}, which an earlier call has set"
+            raise blame.refusal(found, cause, {}, blame.STATE_HINT, "a call with other sizes")

@@ -1,0 +1,3 @@
+import triton.language as tl
+
+GAIN = tl.constexpr(1.0)
