@@ -123,7 +123,8 @@ def _reduced(value: Any) -> tuple[Any, tuple[Any, ...], dict[str, Any]] | None:
     if hasattr(value, "__setstate__") or hasattr(value, "data_ptr"):
         return None
     try:
-        make, arguments, state, *items = (*value.__reduce_ex__(2), None)
+        parts: list[Any] = [*value.__reduce_ex__(2), None]
+        make, arguments, state, *items = parts
     except Exception:
         return None
     is_plain = callable(make) and not any(items) and isinstance(state, dict | None)
