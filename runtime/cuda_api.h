@@ -9,7 +9,14 @@
 enum {
   RT_CU_ERROR_STUB_LIBRARY = 34,
   RT_CU_ERROR_NO_DEVICE = 100,
+  RT_CU_ERROR_INVALID_IMAGE = 200,
   RT_CU_ERROR_INVALID_CONTEXT = 201,
+  RT_CU_ERROR_NO_BINARY_FOR_GPU = 209,
+  RT_CU_ERROR_INVALID_PTX = 218,
+  RT_CU_ERROR_JIT_COMPILER_NOT_FOUND = 221,
+  RT_CU_ERROR_UNSUPPORTED_PTX_VERSION = 222,
+  RT_CU_ERROR_JIT_COMPILATION_DISABLED = 223,
+  RT_CU_ERROR_INVALID_SOURCE = 300,
   RT_CU_ERROR_NOT_SUPPORTED = 801,
   RT_CU_ERROR_SYSTEM_DRIVER_MISMATCH = 803,
   RT_CU_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE = 804,
@@ -23,6 +30,7 @@ enum {
   RT_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75,
   RT_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76,
   RT_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN = 97,
+  RT_CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED = 115,
   RT_CU_DEV_RESOURCE_TYPE_SM = 1,
 
   RT_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES = 8,
@@ -140,13 +148,14 @@ typedef struct {
   X(cuMemFree_v2, (uint64_t))
 
 // The first three arrived with green contexts in CUDA 12.4, and are needed only where those exist.
-// Without the others, a bound call has no branches.
+// Without the next two, a bound call has no branches. Only unloading uses the last.
 #define RT_CUDA_OPTIONAL_FUNCTIONS(X)                                                     \
   X(cuCtxGetDevResource, (void*, RtCuDevResource*, int))                                  \
   X(cuStreamGetGreenCtx, (void*, void**))                                                 \
   X(cuCtxFromGreenCtx, (void**, void*))                                                   \
   X(cuStreamUpdateCaptureDependencies, (void*, void**, size_t, unsigned))                 \
-  X(cuStreamGetCaptureInfo_v2, (void*, int*, uint64_t*, void**, void* const**, size_t*))
+  X(cuStreamGetCaptureInfo_v2, (void*, int*, uint64_t*, void**, void* const**, size_t*))  \
+  X(cuMemPoolDestroy, (void*))
 // clang-format on
 
 typedef struct {

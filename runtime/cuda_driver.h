@@ -36,6 +36,14 @@ RT_COLD int rt_driver_function_in_context(RtCall* call, void* function, void** i
   return RT_OK;
 }
 
+// Whether an error of loading is about the image itself, so that trying it again cannot help.
+RT_INLINE bool rt_driver_rejects_image(int code) {
+  return code == RT_CU_ERROR_INVALID_IMAGE || code == RT_CU_ERROR_NO_BINARY_FOR_GPU ||
+         code == RT_CU_ERROR_INVALID_PTX || code == RT_CU_ERROR_JIT_COMPILER_NOT_FOUND ||
+         code == RT_CU_ERROR_UNSUPPORTED_PTX_VERSION ||
+         code == RT_CU_ERROR_JIT_COMPILATION_DISABLED || code == RT_CU_ERROR_INVALID_SOURCE;
+}
+
 RT_COLD void rt_driver_unload(void* module) { rt_cuda.cuLibraryUnload(module); }
 
 RT_INLINE int64_t rt_driver_grid_limit(const RtKernel* kernel, int axis) {
@@ -86,6 +94,14 @@ RT_HOT int rt_driver_launch(RtCall* call, const RtKernel* kernel, void* function
   return RT_OK;
 }
 
+// If the driver cannot say, allocating will report its error.
+RT_COLD bool rt_driver_supports_pools(int device) {
+  int is_supported = 1;
+  rt_cuda.cuDeviceGetAttribute(&is_supported, RT_CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED,
+                               device);
+  return is_supported != 0;
+}
+
 // The default pool hands its memory back at every synchronisation, and the next call pays for a
 // fresh mapping. These keep theirs, and leave the application's pool settings alone.
 static void* rt_cuda_pools[RT_MAX_DEVICES];
@@ -112,6 +128,13 @@ RT_COLD int rt_cuda_create_pool_outside_capture(RtCall* call) {
   rt_unlock();
   rt_cuda.cuThreadExchangeStreamCaptureMode(&mode);
   return status;
+}
+
+// The caller holds the lock. The driver keeps the memory until the frees in its streams have run.
+RT_COLD void rt_driver_destroy_pool(int device) {
+  if (rt_cuda_pools[device] == NULL || rt_cuda.cuMemPoolDestroy == NULL) return;
+  rt_cuda.cuMemPoolDestroy(rt_cuda_pools[device]);
+  RT_STORE(&rt_cuda_pools[device], NULL);
 }
 
 RT_INLINE int rt_driver_allocate(RtCall* call, size_t bytes, uint64_t* address) {

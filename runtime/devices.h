@@ -1,6 +1,8 @@
 // Opens the driver once, learns each device once, and picks the target for a call.
 #pragma once
 
+#include "architectures.h"
+
 #ifdef RT_USE_HIP
 #include "hip_driver.h"
 #else
@@ -12,6 +14,7 @@ enum { RT_DRIVER_UNTRIED, RT_DRIVER_READY, RT_DRIVER_ABSENT };
 static int rt_driver_state;
 static RtProblem rt_driver_absence;
 static RtDevice rt_devices[RT_MAX_DEVICES];
+static bool rt_supports_pools[RT_MAX_DEVICES];  // published with the device
 
 // Absence is remembered, so that a program on its fallbacks does not search the disk at each call.
 RT_COLD int rt_open_driver_once(RtCall* call) {
@@ -36,8 +39,7 @@ RT_COLD int rt_open_driver_once(RtCall* call) {
 RT_INLINE bool rt_target_runs_on(const RtTarget* target, int architecture) {
   switch (target->reach) {
     case RT_THIS_CHIP: return architecture == target->architecture;
-    case RT_THIS_GENERATION:
-      return architecture >= target->architecture && architecture / 10 == target->architecture / 10;
+    case RT_THIS_GENERATION: return rt_cubin_runs_on(target->architecture, architecture);
     default: return architecture >= target->architecture;
   }
 }
@@ -52,6 +54,7 @@ RT_COLD int rt_learn_device(RtCall* call, RtDevice* device) {
         device->targets |= 1U << i;
       }
     }
+    rt_supports_pools[call->device] = rt_driver_supports_pools(call->device);
     RT_STORE(&device->is_known, 1);
   }
   rt_unlock();

@@ -10,6 +10,12 @@ enum {
   RT_HIP_ERROR_INSUFFICIENT_DRIVER = 35,
   RT_HIP_ERROR_NO_DEVICE = 100,
   RT_HIP_ERROR_INVALID_DEVICE = 101,
+  RT_HIP_ERROR_INVALID_IMAGE = 200,
+  RT_HIP_ERROR_NO_BINARY_FOR_GPU = 209,
+  RT_HIP_ERROR_INVALID_KERNEL_FILE = 218,
+  RT_HIP_ERROR_INVALID_SOURCE = 300,
+  RT_HIP_ERROR_SHARED_OBJECT_INIT_FAILED = 303,
+  RT_HIP_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED = 88,
   RT_HIP_STREAM_PER_THREAD = 2,  // the highest of the special stream handles
   RT_HIP_STREAM_NON_BLOCKING = 1,
   RT_HIP_STREAM_CAPTURE_MODE_RELAXED = 2,
@@ -62,10 +68,14 @@ typedef struct {
   X(hipGraphDestroy, (void*))                                          \
   X(hipMalloc, (void**, size_t))                                       \
   X(hipFree, (void*))
+
+// A call works without this.
+#define RT_HIP_OPTIONAL_FUNCTIONS(X) X(hipDeviceGetAttribute, (int*, int, int))
 // clang-format on
 
 typedef struct {
   RT_HIP_FUNCTIONS(RT_DECLARE_FUNCTION)
   RT_HIP_GRAPH_FUNCTIONS(RT_DECLARE_FUNCTION)
+  RT_HIP_OPTIONAL_FUNCTIONS(RT_DECLARE_FUNCTION)
   const char* (*hipGetErrorName)(int);
 } RtHipApi;

@@ -10,9 +10,14 @@ static const char* rt_missing_for_graphs;
 #define RT_RESOLVE_HIP(name, parameters) \
   if (!rt_find_symbol(library, #name, (void*)&rt_hip.name)) missing = #name;
 
+// Streams and memory belong to one copy of HIP's runtime, so the process's own comes first.
 RT_COLD int rt_driver_open(RtCall* call) {
   const char* const names[] = {RT_HIP_LIBRARIES};
   void* library = NULL;
+  for (size_t i = 0; i < RT_COUNT_OF(names) && library == NULL; ++i) {
+    library = rt_loaded_library(names[i]);
+  }
+  if (library == NULL) library = rt_loaded_library_starting_with(RT_HIP_LIBRARY_PREFIX);
   for (size_t i = 0; i < RT_COUNT_OF(names) && library == NULL; ++i) {
     library = rt_open_shared_library(names[i]);
   }
@@ -26,6 +31,7 @@ RT_COLD int rt_driver_open(RtCall* call) {
   }
   RT_HIP_GRAPH_FUNCTIONS(RT_RESOLVE_HIP)
   rt_missing_for_graphs = missing;
+  RT_HIP_OPTIONAL_FUNCTIONS(RT_RESOLVE_HIP)
   const int code = rt_hip.hipInit(0);
   if (code == 0) return RT_OK;
   const int status = rt_fail_in_driver(call, "hipInit", code);
@@ -102,6 +108,13 @@ RT_COLD int rt_driver_function_in_context(const RtCall* call, void* function, vo
   return RT_OK;
 }
 
+// HIP gives the last of these when it cannot build or load a code object that it has read.
+RT_INLINE bool rt_driver_rejects_image(int code) {
+  return code == RT_HIP_ERROR_INVALID_IMAGE || code == RT_HIP_ERROR_NO_BINARY_FOR_GPU ||
+         code == RT_HIP_ERROR_INVALID_KERNEL_FILE || code == RT_HIP_ERROR_INVALID_SOURCE ||
+         code == RT_HIP_ERROR_SHARED_OBJECT_INIT_FAILED;
+}
+
 RT_COLD void rt_driver_unload(void* module) { rt_hip.hipModuleUnload(module); }
 
 // HIP counts threads, not blocks, in 32 bits.
@@ -125,6 +138,18 @@ RT_INLINE int rt_driver_launch(RtCall* call, const RtKernel* kernel, void* funct
 }
 
 RT_INLINE void* rt_hip_pointer(uint64_t address) { return (void*)(uintptr_t)address; }
+
+RT_COLD bool rt_driver_supports_pools(int device) {
+  int is_supported = 1;
+  if (rt_hip.hipDeviceGetAttribute != NULL) {
+    rt_hip.hipDeviceGetAttribute(&is_supported, RT_HIP_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED,
+                                 device);
+  }
+  return is_supported != 0;
+}
+
+// Memory comes from the device's current pool, which is not the library's to destroy.
+RT_INLINE void rt_driver_destroy_pool(int device) { (void)device; }
 
 RT_INLINE int rt_driver_allocate(RtCall* call, size_t bytes, uint64_t* address) {
   void* pointer = NULL;

@@ -80,6 +80,10 @@ RT_COLD void rt_write_failure(RtWriter* writer, const RtCall* call, int status) 
     const char* name = rt_driver_error_name((int)problem->value);
     rt_write(writer, "%s failed with %s (%d)", problem->subject, name != NULL ? name : "an error",
              (int)problem->value);
+    if (status == RT_NO_CODE) {
+      rt_write(writer,
+               "; update the driver, or build for this device with a compiler that it supports");
+    }
   } else if (problem->kind == RT_PROBLEM_RANGE) {
     const bool is_low = problem->value < problem->lowest;
     rt_write(writer, "%s is %lld, and may be at %s %lld", problem->subject,

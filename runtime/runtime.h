@@ -23,6 +23,13 @@ RT_INLINE void rt_start(RtCall* call, void* stream) {
   call->failed_condition = NULL;
 }
 
+// A query gives a call's verdict, and enqueues nothing.
+RT_INLINE void rt_start_query(RtCall* call, void* stream) {
+  rt_start(call, stream);
+  call->is_query = true;
+  call->lent = rt_lent(NULL, 0);
+}
+
 RT_COLD int rt_check_switch(RtCall* call) {
   rt_read_environment();
   if (rt_library()->is_built_off) {
@@ -40,9 +47,8 @@ RT_HOT void rt_name_call(RtCall* call, uint32_t entry, const void* arguments) {
 
 // A workspace's size depends on no driver, device or switch.
 RT_INLINE void rt_start_sizing(RtCall* call, uint32_t entry, const void* arguments, size_t* bytes) {
-  rt_start(call, NULL);
+  rt_start_query(call, NULL);
   rt_name_call(call, entry, arguments);
-  call->is_query = true;
   if (bytes != NULL) *bytes = 0;
 }
 
@@ -119,6 +125,13 @@ RT_HOT int rt_finish(RtCall* call, int status, RtFallback* fallback) {
     }
   }
   return status;
+}
+
+// Ends a call of `_supported`.
+RT_INLINE int rt_finish_query(RtCall* call, int status) {
+  const bool would_allocate =
+      status == RT_OK && call->lent.address == 0 && call->lent.needed_bytes > 0;
+  return rt_finish(call, would_allocate ? rt_check_pools(call) : status, NULL);
 }
 
 RT_COLD int rt_load_library(void* stream) {

@@ -5,8 +5,8 @@
 #include <pthread.h>
 
 #define RT_CUDA_LIBRARY "libcuda.so.1"
-// The unversioned name is first because it is the copy that PyTorch ships and has loaded.
 #define RT_HIP_LIBRARIES "libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6"
+#define RT_HIP_LIBRARY_PREFIX "libamdhip64"
 
 // Guards first-use work. No call takes it once its variant has run on its device.
 static pthread_mutex_t rt_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -17,6 +17,44 @@ RT_INLINE void* rt_open_shared_library(const char* name) {
   return dlopen(name, RTLD_NOW | RTLD_LOCAL);
 }
 RT_INLINE void* rt_symbol_address(void* library, const char* name) { return dlsym(library, name); }
+
+// NULL unless the process has already loaded it.
+RT_INLINE void* rt_loaded_library(const char* name) {
+  return dlopen(name, RTLD_NOW | RTLD_LOCAL | RTLD_NOLOAD);
+}
+
+// The start of `struct dl_phdr_info`, which <link.h> hides from standard C.
+typedef struct {
+  uintptr_t address;
+  const char* path;
+} RtLoadedObject;
+
+typedef struct {
+  const char* prefix;
+  char path[4096];
+} RtLibrarySearch;
+
+RT_COLD int rt_match_library(const RtLoadedObject* object, size_t bytes, RtLibrarySearch* search) {
+  (void)bytes;
+  const char* slash = strrchr(object->path, '/');
+  const char* name = slash != NULL ? slash + 1 : object->path;
+  if (strncmp(name, search->prefix, strlen(search->prefix)) != 0) return 0;
+  (void)snprintf(search->path, sizeof search->path, "%s", object->path);
+  return 1;
+}
+
+// The same by the start of its file's name. That finds any version, and a copy that a wheel
+// renamed.
+RT_COLD void* rt_loaded_library_starting_with(const char* prefix) {
+  int (*visit_all)(int (*)(const RtLoadedObject*, size_t, RtLibrarySearch*), RtLibrarySearch*) =
+      NULL;
+  void* program = dlopen(NULL, RTLD_NOW);
+  const void* address = program != NULL ? dlsym(program, "dl_iterate_phdr") : NULL;
+  memcpy((void*)&visit_all, (const void*)&address, sizeof address);
+  RtLibrarySearch search = {prefix, ""};
+  const bool is_found = address != NULL && visit_all(rt_match_library, &search) != 0;
+  return is_found ? rt_loaded_library(search.path) : NULL;
+}
 
 static pthread_once_t rt_key_once = PTHREAD_ONCE_INIT;
 static pthread_key_t rt_key;

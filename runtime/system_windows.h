@@ -8,6 +8,7 @@
 
 #define RT_CUDA_LIBRARY "nvcuda.dll"
 #define RT_HIP_LIBRARIES "amdhip64_7.dll", "amdhip64_6.dll"
+#define RT_HIP_LIBRARY_PREFIX "amdhip64"
 
 static SRWLOCK rt_mutex = SRWLOCK_INIT;
 RT_INLINE void rt_lock(void) { AcquireSRWLockExclusive(&rt_mutex); }
@@ -20,6 +21,23 @@ RT_INLINE void* rt_open_shared_library(const char* name) {
 
 RT_INLINE void* rt_symbol_address(void* library, const char* name) {
   return (void*)(uintptr_t)GetProcAddress((HMODULE)library, name);
+}
+
+RT_INLINE void* rt_loaded_library(const char* name) {
+  HMODULE library = NULL;
+  return GetModuleHandleExA(0, name, &library) != 0 ? library : NULL;
+}
+
+// This tries only the names that HIP's library has had: with no version, and with one.
+RT_COLD void* rt_loaded_library_starting_with(const char* prefix) {
+  char name[MAX_PATH];
+  (void)snprintf(name, sizeof name, "%s.dll", prefix);
+  void* library = rt_loaded_library(name);
+  for (int version = 6; version < 20 && library == NULL; ++version) {
+    (void)snprintf(name, sizeof name, "%s_%d.dll", prefix, version);
+    library = rt_loaded_library(name);
+  }
+  return library;
 }
 
 static INIT_ONCE rt_key_once = INIT_ONCE_STATIC_INIT;

@@ -53,15 +53,24 @@ void EntryPointWriter::write_functions(const KernelTable& kernels, CodeWriter& o
   out.append(emit_dispatch(program_, prefix_, kernels));
 
   out.blank();
-  out.open("static int {0}_call(RtCall* call, const {0}_arguments* args)", prefix_);
-  out.line("RT_TRY(rt_begin(call, {}, args));", index_);
-  write_domain_checks(program_, program_.domain, out);
+  out.open("RT_HOT int {0}_dispatch(RtCall* call, const {0}_arguments* args)", prefix_);
+  out.line("(void)args;");
   for (size_t i = 0; i < library_.targets.size(); ++i) {
     if (!program_.variants.contains(library_.targets[i])) continue;
     out.line("if (rt_is_on_target(call, {0}, RT_TARGETS)) return {1}_on_{2}(call, args);", i,
              prefix_, library_.targets[i]->name);
   }
   out.line("return rt_no_variant(call);");
+  out.close();
+
+  out.blank();
+  out.open("static int {0}_call(RtCall* call, const {0}_arguments* args)", prefix_);
+  out.line("RT_TRY(rt_begin(call, {}, args));", index_);
+  write_domain_checks(program_, program_.domain, out);
+  out.open("while (true)");
+  out.line("const int status = {}_dispatch(call, args);", prefix_);
+  out.line("if (!RT_UNLIKELY(status == RT_NO_CODE) || !rt_take_next_target(call)) return status;");
+  out.close();
   out.close();
   write_interface(out);
   if (program_.is_function) write_function_helpers(library_, index_, prefix_, out);
@@ -72,26 +81,25 @@ void EntryPointWriter::write_interface(CodeWriter& out) const {
   const Prototype prototype = prototype_of(program_, members);
   const std::string symbol = library_.symbol(program_);
   const std::string fallback_type = fmt::format("{}_rt_{}_fn", library_.name, program_.name);
-  const auto open_function = [&](std::string_view suffix) {
+  const auto open_function = [&](std::string_view suffix, std::string_view start) {
     out.blank();
     out.open("RT_EXPORT int {}{}({})", symbol, suffix, prototype.declarations);
     out.line("const {}_arguments args = {{{}}};", prefix_,
              arguments_initializer(program_, "stream"));
     out.line("RtCall call;");
-    out.line("rt_start(&call, stream);");
+    out.line("{}(&call, stream);", start);
     if (program_.is_function) out.line("call.lent = rt_lent(workspace, workspace_bytes);");
   };
 
-  open_function("");
+  open_function("", "rt_start");
   out.line("RtFallback fallback = {{NULL, NULL}};");
   out.line("const int status = rt_finish(&call, {}_call(&call, &args), &fallback);", prefix_);
   out.line("if (fallback.function == NULL) return status;");
   out.line("return (({})fallback.function)(fallback.user, {});", fallback_type, prototype.names);
   out.close();
 
-  open_function("_supported");
-  out.line("call.is_query = true;");
-  out.line("return rt_finish(&call, {}_call(&call, &args), NULL);", prefix_);
+  open_function("_supported", "rt_start_query");
+  out.line("return rt_finish_query(&call, {}_call(&call, &args));", prefix_);
   out.close();
 
   out.blank();

@@ -28,7 +28,7 @@ extern "C" {
 enum @lib@_rt_status {
   @LIB@_RT_SUCCESS = 0,
   @LIB@_RT_NO_DRIVER = 1000,        /**< No usable GPU driver is installed. */
-  @LIB@_RT_NO_CODE = 1001,          /**< Nothing was built for the stream's device. */
+  @LIB@_RT_NO_CODE = 1001,          /**< No code that the stream's device can load. */
   @LIB@_RT_NO_VARIANT = 1002,       /**< No variant accepts these arguments. */
   @LIB@_RT_INVALID_ARGUMENT = 1003, /**< Overflow, a negative size, a grid past the limits... */
   @LIB@_RT_DISABLED = 1004          /**< The entry point is switched off. */
@@ -66,7 +66,7 @@ int64_t @lib@_rt_hint_miss_count(const char* entry);
 /** The hint that last did not hold, such as "aligned(x, 16)", or NULL. */
 const char* @lib@_rt_last_missed_hint(const char* entry);
 
-/** Frees all loaded kernels, as before a dlclose. None may be running or about to be launched. */
+/** Frees all kernels and memory pools, as before a dlclose. No call may be running or under way. */
 void @lib@_rt_unload(void);
 )header";
 
@@ -156,7 +156,7 @@ void declare_entry_point(const Library& library, const Program& program, CodeWri
   out.append(block_comment(comment));
   out.line("int {}({});", symbol, list);
   out.blank();
-  out.line("/** What that call would return, short of the driver failing. Nothing is run. */");
+  out.line("/** What that call would return. It loads the call's kernels, and runs nothing. */");
   out.line("int {}_supported({});", symbol, list);
   out.blank();
   out.line(

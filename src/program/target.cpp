@@ -1,6 +1,7 @@
 #include "program/target.hpp"
 
 #include <fmt/format.h>
+#include <runtime/architectures.h>
 
 #include <array>
 
@@ -43,7 +44,7 @@ std::string canonical_target_name(std::string_view written) {
 bool Target::runs_on(const Target& chip) const {
   if (vendor != chip.vendor || chip.architecture < architecture) return false;
   if (reach == this_chip) return chip.architecture == architecture;
-  return reach == all_later_chips || chip.architecture / 10 == architecture / 10;
+  return reach == all_later_chips || rt_cubin_runs_on(architecture, chip.architecture);
 }
 
 const Target* find_target(const Text& name) {

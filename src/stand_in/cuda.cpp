@@ -56,6 +56,7 @@ int cuDeviceGetAttribute(int* value, int attribute, int) {
       return give(value, precast_host.architecture % 10);
     case RT_CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
       return give(value, precast_host.shared_bytes);
+    case RT_CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED: return give(value, 1);
     default: return invalid_value;
   }
 }

@@ -54,7 +54,7 @@ def test_each_of_thousands_of_variants_is_taken_and_only_those_used_are_loaded(p
     for a in (0, 94, 50, 94, 0):
         ops.run("mark", X, 1, a, 0, stream=stream)
     assert ops.mark_supported(stream, X, 1, 4, 0) == 0
-    assert len(cuda.events("load")) == 3
+    assert len(cuda.events("load")) == 4
 
     tags = tags_by_image(ops, cuda, 12)
     assert len(tags) == 24

@@ -21,7 +21,7 @@ def code_by_device(cuda, ops):
 
 @pytest.mark.triton
 def test_each_device_gets_the_most_specific_code_that_runs_on_it(project, cuda):
-    expected = {75: 1001, 80: "sm_80", 86: "sm_86", 87: "sm_86", 89: "sm_89", 90: "sm_90a"}
+    expected = {75: 1001, 80: "sm_80", 86: "sm_86", 87: 1001, 89: "sm_89", 90: "sm_90a"}
     expected |= {100: "sm_100a", 103: 1001, 120: "sm_120a", 121: "sm_121a", 130: 1001}
     assert code_by_device(cuda, project.declare(targets=EVERY_TARGET).library()) == expected
 

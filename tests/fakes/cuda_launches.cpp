@@ -5,6 +5,7 @@
 struct CUkern_st {
   std::string name;
   precast::binary::KernelFacts facts;
+  const std::string* image;
   std::string image_digest;
   std::array<int, fake::devices.size()> dynamic_shared_bytes{};
 };
@@ -24,10 +25,18 @@ precast::binary::KernelFacts facts_of(const std::string& image, const std::strin
           std::to_string(std::stoi(image.substr(image.find(directive) + directive.size())))};
 }
 
-bool runs_on(const std::string& code, int device) {
+bool runs_on(const std::string& code, const fake::Device& device) {
   const int built_for = std::stoi(code.substr(code.find('_') + 1));
-  if (code.ends_with('a')) return device == built_for;
-  return device >= built_for && (code.starts_with("compute") || device / 10 == built_for / 10);
+  if (code.starts_with("compute")) return device.architecture >= built_for;
+  if (code.ends_with('a') || device.is_tegra) return device.architecture == built_for;
+  return device.architecture >= built_for && device.architecture / 10 == built_for / 10;
+}
+
+// As in cuda_occupancy.h. Each quarter of a multiprocessor has its own registers, for its warps.
+bool has_registers_for(unsigned registers, unsigned threads) {
+  const unsigned warps_in_quarter = ((threads + 31) / 32 + 3) / 4;
+  const unsigned for_warp = (registers * 32 + 255) / 256 * 256;
+  return warps_in_quarter * for_warp <= 16384;
 }
 
 fake::Json attributes_of(const CUlaunchConfig& config) {
@@ -54,7 +63,7 @@ CUresult launch(const CUlaunchConfig& config, CUfunction function, void** parame
   CUcontext context = fake::context_of(config.hStream);
   if (context == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
   const auto device = static_cast<size_t>(context->device);
-  if (!runs_on(kernel.facts.architecture, fake::devices.at(device).architecture)) {
+  if (!runs_on(kernel.facts.architecture, fake::devices.at(device))) {
     return CUDA_ERROR_NO_BINARY_FOR_GPU;
   }
   const unsigned threads = config.blockDimX * config.blockDimY * config.blockDimZ;
@@ -65,6 +74,8 @@ CUresult launch(const CUlaunchConfig& config, CUfunction function, void** parame
           std::max(default_shared_bytes, kernel.dynamic_shared_bytes.at(device))) {
     return CUDA_ERROR_INVALID_VALUE;
   }
+  if (!has_registers_for(kernel.facts.registers, threads))
+    return CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES;
   const std::vector<std::string> arguments = fake::read_arguments(kernel.facts, parameters);
   fake::record({{"kind", "launch"},
                 {"function", kernel.name},
@@ -91,6 +102,7 @@ CUresult cuLibraryLoadData(CUlibrary* library, const void* image, CUjit_option* 
                            CUlibraryOption* /*library_options*/, void** /*library_values*/,
                            unsigned /*library_count*/) {
   FAKE_MAY_FAIL(CUresult);
+  FAKE_MAY_REJECT(CUresult, fake::copy_of_image(image));
   *library = new CUlib_st{fake::copy_of_image(image)};
   fake::record({{"kind", "load"}, {"bytes", (*library)->image.size()}});
   return CUDA_SUCCESS;
@@ -104,10 +116,11 @@ CUresult cuLibraryUnload(CUlibrary library) {
 
 CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* name) {
   FAKE_MAY_FAIL(CUresult);
+  FAKE_MAY_REJECT(CUresult, library->image);
   try {
     *kernel = &library->kernels
                    .try_emplace(name, CUkern_st{name, facts_of(library->image, name),
-                                                precast::sha256(library->image)})
+                                                &library->image, precast::sha256(library->image)})
                    .first->second;
   } catch (const precast::binary::MalformedImage&) {
     return CUDA_ERROR_NOT_FOUND;
@@ -118,10 +131,10 @@ CUresult cuLibraryGetKernel(CUkernel* kernel, CUlibrary library, const char* nam
 CUresult cuKernelGetFunction(CUfunction* function, CUkernel kernel) {
   CUcontext context = fake::current_context();
   if (context == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
+  FAKE_MAY_REJECT(CUresult, *kernel->image);
   *function = reinterpret_cast<CUfunction>(kernel);
-  const int architecture = fake::devices.at(static_cast<size_t>(context->device)).architecture;
-  return runs_on(kernel->facts.architecture, architecture) ? CUDA_SUCCESS
-                                                           : CUDA_ERROR_NO_BINARY_FOR_GPU;
+  const fake::Device& device = fake::devices.at(static_cast<size_t>(context->device));
+  return runs_on(kernel->facts.architecture, device) ? CUDA_SUCCESS : CUDA_ERROR_NO_BINARY_FOR_GPU;
 }
 
 CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel kernel,

@@ -1,9 +1,16 @@
 // Allocations, fills, copies and tensor maps.
+#include <atomic>
 #include <cstdlib>
 
 #include "cuda_state.hpp"
 
+struct CUmemPoolHandle_st {
+  CUdevice device;
+};
+
 namespace {
+
+std::atomic<int> live_pools = 0;
 
 void* as_pointer(CUdeviceptr address) { return reinterpret_cast<void*>(address); }
 
@@ -64,14 +71,23 @@ CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t bytes) {
 
 CUresult cuMemPoolCreate(CUmemoryPool* pool, const CUmemPoolProps* properties) {
   if (fake::forbids_unsafe_calls()) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+  if (!fake::supports_pools()) return CUDA_ERROR_NOT_SUPPORTED;
   if (properties->allocType != CU_MEM_ALLOCATION_TYPE_PINNED ||
       properties->location.type != CU_MEM_LOCATION_TYPE_DEVICE) {
     return CUDA_ERROR_INVALID_VALUE;
   }
-  *pool =
-      static_cast<CUmemoryPool>(as_pointer(static_cast<CUdeviceptr>(properties->location.id) + 1));
+  *pool = new CUmemPoolHandle_st{properties->location.id};
+  ++live_pools;
   return CUDA_SUCCESS;
 }
+
+CUresult cuMemPoolDestroy(CUmemoryPool pool) {
+  --live_pools;
+  delete pool;
+  return CUDA_SUCCESS;
+}
+
+extern "C" int fake_count_pools() { return live_pools; }
 
 CUresult cuMemPoolSetAttribute(CUmemoryPool /*pool*/, CUmemPool_attribute /*attribute*/,
                                void* /*value*/) {
@@ -81,8 +97,7 @@ CUresult cuMemPoolSetAttribute(CUmemoryPool /*pool*/, CUmemPool_attribute /*attr
 CUresult cuMemAllocFromPoolAsync(CUdeviceptr* address, size_t bytes, CUmemoryPool pool,
                                  CUstream stream) {
   FAKE_MAY_FAIL(CUresult);
-  if (reinterpret_cast<intptr_t>(pool) != fake::context_of(stream)->device + 1)
-    return CUDA_ERROR_INVALID_VALUE;
+  if (pool->device != fake::context_of(stream)->device) return CUDA_ERROR_INVALID_VALUE;
   const CUresult status = allocate(address, bytes);
   fake::record({{"kind", "allocate"}, {"address", *address}, {"bytes", bytes}});
   return status;

@@ -37,13 +37,14 @@ struct Device {
   int architecture;
   int sm_count;
   int shared_bytes;
+  bool is_tegra = false;
 };
 
 // tests/harness/drivers.py lists these too.
 constexpr auto devices = std::to_array<Device>({{90, 132, 232448},
                                                 {80, 108, 166912},
                                                 {86, 72, 101376},
-                                                {87, 16, 166912},
+                                                {87, 16, 166912, true},
                                                 {89, 142, 101376},
                                                 {100, 148, 232448},
                                                 {103, 148, 232448},

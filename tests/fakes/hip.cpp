@@ -60,6 +60,14 @@ hipError_t fill(hipDeviceptr_t address, size_t bytes, int value) {
   return hipSuccess;
 }
 
+hipError_t allocate(void** address, size_t bytes) {
+  constexpr size_t alignment = 256;
+  *address = std::aligned_alloc(alignment, (bytes / alignment + 1) * alignment);
+  fake::record(
+      {{"kind", "allocate"}, {"address", reinterpret_cast<uintptr_t>(*address)}, {"bytes", bytes}});
+  return hipSuccess;
+}
+
 }  // namespace
 
 hipError_t hipInit(unsigned /*flags*/) {
@@ -98,10 +106,18 @@ hipError_t hipGetDeviceProperties(hipDeviceProp_t* properties, int device) {
   const bool is_newer = name_of(device).starts_with("gfx950");
   properties->sharedMemPerBlock = size_t{is_newer ? 160U : 64U} << 10U;
   properties->multiProcessorCount = is_newer ? 256 : 304;
+  properties->memoryPoolsSupported = fake::supports_pools() ? 1 : 0;
+  return hipSuccess;
+}
+
+hipError_t hipDeviceGetAttribute(int* value, hipDeviceAttribute_t attribute, int /*device*/) {
+  if (attribute != hipDeviceAttributeMemoryPoolsSupported) return hipErrorInvalidValue;
+  *value = fake::supports_pools() ? 1 : 0;
   return hipSuccess;
 }
 
 hipError_t hipModuleLoadData(hipModule_t* module, const void* image) {
+  FAKE_MAY_REJECT(hipError_t, fake::copy_of_image(image));
   *module = new ihipModule_t{fake::copy_of_image(image), {"", {}, current_device}};
   fake::record({{"kind", "load"}, {"device", current_device}});
   return hipSuccess;
@@ -114,6 +130,7 @@ hipError_t hipModuleUnload(hipModule_t module) {
 }
 
 hipError_t hipModuleGetFunction(hipFunction_t* function, hipModule_t module, const char* name) {
+  FAKE_MAY_REJECT(hipError_t, module->image);
   module->function.name = name;
   module->function.facts = precast::binary::read_kernel_facts(module->image, name);
   *function = &module->function;
@@ -149,9 +166,7 @@ hipError_t hipGraphDestroy(hipGraph_t /*graph*/) { return hipSuccess; }
 hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned /*flags*/) {
   return hipStreamCreate(stream);
 }
-hipError_t hipMalloc(void** address, size_t bytes) {
-  return hipMallocAsync(address, bytes, nullptr);
-}
+hipError_t hipMalloc(void** address, size_t bytes) { return allocate(address, bytes); }
 hipError_t hipFree(void* address) { return hipFreeAsync(address, nullptr); }
 
 hipError_t hipStreamDestroy(hipStream_t stream) {
@@ -189,11 +204,7 @@ hipError_t hipGraphLaunch(hipGraphExec_t /*executable*/, hipStream_t stream) {
 }
 
 hipError_t hipMallocAsync(void** address, size_t bytes, hipStream_t /*stream*/) {
-  constexpr size_t alignment = 256;
-  *address = std::aligned_alloc(alignment, (bytes / alignment + 1) * alignment);
-  fake::record(
-      {{"kind", "allocate"}, {"address", reinterpret_cast<uintptr_t>(*address)}, {"bytes", bytes}});
-  return hipSuccess;
+  return fake::supports_pools() ? allocate(address, bytes) : hipErrorNotSupported;
 }
 
 hipError_t hipFreeAsync(void* address, hipStream_t /*stream*/) {

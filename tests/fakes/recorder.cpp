@@ -8,11 +8,18 @@
 namespace fake {
 namespace {
 
+struct Rejection {
+  std::string function;
+  std::string text;
+  int code = 0;
+};
+
 struct Log {
   std::mutex mutex;
   Json events = Json::array();
   std::string taken;
   std::map<std::string, int> errors;
+  Rejection rejection;
 };
 
 // Never destroyed: threads may still call the driver while the process exits.
@@ -23,6 +30,7 @@ Log& the_log() {
 
 // So that the queries on a call's fast path take no lock, which would hide races from TSan.
 std::atomic<bool> has_errors = false;
+std::atomic<bool> has_pools = true;
 
 }  // namespace
 
@@ -38,6 +46,16 @@ int injected_error(const char* function) {
   has_errors = !the_log().errors.empty();
   return error ? error.mapped() : 0;
 }
+
+int rejection_of(const char* function, const std::string& image) {
+  const std::lock_guard lock(the_log().mutex);
+  const Rejection& rejection = the_log().rejection;
+  if (rejection.function != function || image.find(rejection.text) == std::string::npos) return 0;
+  the_log().events.push_back({{"kind", "reject"}});
+  return rejection.code;
+}
+
+bool supports_pools() { return has_pools; }
 
 std::string copy_of_image(const void* image) {
   const auto* bytes = static_cast<const char*>(image);
@@ -81,3 +99,11 @@ extern "C" void fake_fail_next(const char* function, int code) {
   fake::the_log().errors[function] = code;
   fake::has_errors = true;
 }
+
+// Until the next call of this. No function has an empty name, so that ends it.
+extern "C" void fake_reject_images(const char* function, const char* text, int code) {
+  const std::lock_guard lock(fake::the_log().mutex);
+  fake::the_log().rejection = {function, text, code};
+}
+
+extern "C" void fake_support_pools(bool is_supported) { fake::has_pools = is_supported; }

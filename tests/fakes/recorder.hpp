@@ -1,6 +1,6 @@
 // What the fake drivers share: a log of what they were asked, and errors on demand.
 //
-// A test drives it through `fake_take_events` and `fake_fail_next`, which each fake exports.
+// A test drives it through the `fake_` functions of recorder.cpp, which each fake exports.
 #pragma once
 
 #include <mutex>
@@ -17,6 +17,9 @@ using precast::Json;
 void record(Json event);
 // The error that a test asked this function to return once, or 0.
 int injected_error(const char* function);
+// The error with which a test asked this function to reject every image that holds some text, or 0.
+int rejection_of(const char* function, const std::string& image);
+bool supports_pools();
 
 // An image does not come with its length, so it is read from its own headers.
 std::string copy_of_image(const void* image);
@@ -27,5 +30,7 @@ Json in_hexadecimal(const std::vector<std::string>& arguments);
 
 }  // namespace fake
 
+#define FAKE_MAY_REJECT(Status, image) \
+  if (const int code = fake::rejection_of(__func__, image)) return static_cast<Status>(code)
 #define FAKE_MAY_FAIL(Status) \
   if (const int code = fake::injected_error(__func__)) return static_cast<Status>(code)

@@ -1,5 +1,6 @@
 """The fake drivers of tests/fakes, loaded into this process for built libraries to find."""
 
+import contextlib
 import ctypes
 import json
 import struct
@@ -27,6 +28,23 @@ class _Fake:
 
     def fail_next(self, function, code):
         self.native.fake_fail_next(function.encode(), code)
+
+    @contextlib.contextmanager
+    def rejecting(self, function, code, text=""):
+        """Makes a function of the driver fail for every image that holds the text."""
+        self.native.fake_reject_images(function.encode(), text.encode(), code)
+        try:
+            yield
+        finally:
+            self.native.fake_reject_images(b"", b"", 0)
+
+    @contextlib.contextmanager
+    def without_pools(self):
+        self.native.fake_support_pools(False)
+        try:
+            yield
+        finally:
+            self.native.fake_support_pools(True)
 
 
 class FakeCuda(_Fake):

@@ -109,6 +109,16 @@ TEST_F(Runtime, LoadsAheadAndAgainAfterUnloading) {
   EXPECT_EQ(y.read(stream), multiples_of(4));
 }
 
+TEST_F(Runtime, ScratchComesFromANewPoolAfterUnloading) {
+  for (const int factor : {2, 3}) {
+    const Buffer input(multiples_of(factor));
+    EXPECT_OK(suite_copy_supported(stream, input.get(), y.get(), count));
+    EXPECT_OK(suite_copy(stream, input.get(), y.get(), count));
+    EXPECT_EQ(y.read(stream), multiples_of(factor));
+    suite_rt_unload();
+  }
+}
+
 TEST_F(Runtime, TheLastErrorBelongsToItsThread) {
   EXPECT_STREQ(suite_last_error(), "");
   EXPECT_EQ(scale(stream, 13), SUITE_RT_NO_VARIANT);

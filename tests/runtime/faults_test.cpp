@@ -1,6 +1,8 @@
 // What only the fake driver can bring about: errors, and several devices.
 #include <dlfcn.h>
 
+#include <thread>
+
 #include "fixture.hpp"
 
 using testing::HasSubstr;
@@ -48,6 +50,21 @@ TEST_F(Fake, ADriverErrorIsReturnedAndTheNextCallRecovers) {
   EXPECT_OK(scale(stream));
   EXPECT_EQ(y.read(stream), multiples_of(3));
   EXPECT_EQ(occurrences(take_events(), "load"), 1);
+}
+
+TEST_F(Fake, ThreadsThatMeetARejectedImageAllFallBackAndAskOnce) {
+  constexpr int thread_count = 8;
+  reinterpret_cast<void (*)(const char*, const char*, int)>(
+      dlsym(RTLD_DEFAULT, "fake_reject_images"))("cuLibraryLoadData", "", CUDA_ERROR_INVALID_IMAGE);
+  EXPECT_OK(suite_scale_set_fallback(
+      [](void*, void*, const int32_t*, int32_t*, int32_t, int32_t) { return 0; }, nullptr));
+  std::vector<std::thread> threads;
+  threads.reserve(thread_count);
+  for (int i = 0; i < thread_count; ++i) threads.emplace_back([&] { EXPECT_OK(scale(stream)); });
+  for (std::thread& thread : threads) thread.join();
+  EXPECT_EQ(suite_rt_fallback_count("suite_scale", SUITE_RT_NO_CODE), thread_count);
+  EXPECT_EQ(occurrences(take_events(), "reject"), 1);
+  suite_rt_unload();
 }
 
 TEST_F(Fake, ADriverCodeCannotPassForOneOfOurs) {
