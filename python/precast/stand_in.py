@@ -29,6 +29,11 @@ def _capability(target: Message) -> tuple[int, int]:
     return (number >> 8, number >> 4 & 0xF) if target["backend"] == "hip" else divmod(number, 10)
 
 
+def _threads_per_multiprocessor(target: Message) -> int:
+    is_data_centre = target["backend"] == "hip" or target["architecture"] in (80, 90, 100, 103)
+    return 2048 if is_data_centre else 1536
+
+
 def _constantly(value: Any) -> Any:
     return lambda *arguments, **keywords: value
 
@@ -94,7 +99,7 @@ def _answer_for_torch(torch: Any, target: Message) -> None:
         total_memory=_MEMORY_BYTES,
         multi_processor_count=target["sm_count"],
         max_threads_per_block=1024,
-        max_threads_per_multi_processor=2048 if (minor == 0 and major < 12) or is_hip else 1536,
+        max_threads_per_multi_processor=_threads_per_multiprocessor(target),
         regs_per_multiprocessor=_REGISTERS,
         warp_size=64 if is_hip else 32,
         shared_memory_per_block=target["shared_bytes"] if is_hip else 48 << 10,
@@ -108,7 +113,7 @@ def _answer_for_torch(torch: Any, target: Message) -> None:
     answers = {
         "is_available": True,
         "is_bf16_supported": True,
-        "is_tf32_supported": not is_hip,
+        "is_tf32_supported": True,
         "is_current_stream_capturing": False,
         "device_count": 1,
         "current_device": 0,
