@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "definition.hpp"
 #include "tensors.hpp"
 
 namespace {
@@ -23,6 +24,17 @@ struct Bound {
   int device;
   const char* symbol;
   Framework framework;
+  pthread_mutex_t mutex;  // a handle is for one thread at a time
+
+  Framework current_framework() {
+    const Locked locked(mutex);
+    return framework;
+  }
+
+  int run(void* stream) {
+    const Locked locked(mutex);
+    return library().run(handle, stream);
+  }
 };
 
 constexpr const char* bound_name = "precast.bound";
@@ -55,12 +67,17 @@ class Invocation {
   bool perform_on(int device) {
     call.device = device;
     if (!lend_workspace()) return false;
-    // A launch waits when the driver's queue is full. A handle, though, is for one thread at a
-    // time.
-    PyThreadState* thread = call.action != Action::rebind ? PyEval_SaveThread() : nullptr;
+    // A launch waits when the driver's queue is full.
+    PyThreadState* thread = PyEval_SaveThread();
     const int status = entry_.perform(call);
-    if (thread != nullptr) PyEval_RestoreThread(thread);
+    PyEval_RestoreThread(thread);
     return succeeds(status);
+  }
+
+  bool rebind(Bound& bound) {
+    call.device = bound.device;
+    call.handle = bound.handle;
+    return lend_workspace() && succeeds(perform_with_lock(bound));
   }
 
   Call call;
@@ -72,6 +89,13 @@ class Invocation {
     PyObject* given;
     const dlpack::Tensor* tensor;
   };
+
+  int perform_with_lock(Bound& bound) {
+    const Locked locked(bound.mutex);
+    const int status = entry_.perform(call);
+    if (status == 0) bound.framework = framework;
+    return status;
+  }
 
   // The first framework with an exchange table decides the stream, which the others are then told.
   bool borrow(PyObject* stream, int count) {
@@ -167,7 +191,8 @@ inline PyObject* bind_entry(PyObject* /*module*/, PyObject* const* arguments, pt
   if (!invocation.read(arguments[1], arguments[2], arguments + 3) ||
       !invocation.perform_on(library().device_of(invocation.call.stream)))
     return nullptr;
-  *bound = {invocation.call.handle, invocation.call.device, entry->symbol, invocation.framework};
+  *bound = {invocation.call.handle, invocation.call.device, entry->symbol, invocation.framework,
+            PTHREAD_MUTEX_INITIALIZER};
   return shared(capsule);
 }
 
@@ -177,22 +202,17 @@ inline PyObject* rebind_entry(PyObject* /*module*/, PyObject* const* arguments, 
   Bound* bound = entry != nullptr ? bound_in(arguments[1]) : nullptr;
   if (bound == nullptr) return nullptr;
   Invocation invocation(*entry, Action::rebind);
-  invocation.call.handle = bound->handle;
-  if (!invocation.read(none(), arguments[2], arguments + 3) ||
-      !invocation.perform_on(bound->device))
-    return nullptr;
-  bound->framework = invocation.framework;
-  return shared(none());
+  return none_if(invocation.read(none(), arguments[2], arguments + 3) && invocation.rebind(*bound));
 }
 
 // (capsule, stream)
 inline PyObject* run_bound(PyObject* /*module*/, PyObject* const* arguments, ptrdiff_t count) {
   if (count != 2) return refuse_call();
-  const Bound* bound = bound_in(arguments[0]);
+  Bound* bound = bound_in(arguments[0]);
   void* stream = nullptr;
   return none_if(bound != nullptr &&
-                 bound->framework.find_stream(bound->symbol, arguments[1], stream) &&
-                 succeeds(library().run(bound->handle, stream)));
+                 bound->current_framework().find_stream(bound->symbol, arguments[1], stream) &&
+                 succeeds(bound->run(stream)));
 }
 
 // (entry, whether for all sizes up to these, *dimensions)
@@ -236,8 +256,7 @@ inline PyObject* create_module() {
       {"load", load_kernels, PY_METH_FASTCALL, nullptr},
       {"set_error_type", set_error_type, PY_METH_FASTCALL, nullptr},
       {}};
-  static PyModuleDef definition{.name = "_native", .methods = methods};
-  return PyModule_Create2(&definition, PY_ABI_VERSION);
+  return define_module(methods);
 }
 
 }  // namespace

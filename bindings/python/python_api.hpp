@@ -2,6 +2,7 @@
 // binary serves every later release, and building takes no Python.
 #pragma once
 
+#include <pthread.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -11,7 +12,7 @@ struct PyObject;
 struct PyThreadState;
 
 using PyFastFunction = PyObject* (*)(PyObject* module, PyObject* const* arguments, ptrdiff_t count);
-enum { PY_METH_FASTCALL = 0x80, PY_ABI_VERSION = 3 };
+enum { PY_METH_FASTCALL = 0x80, PY_MOD_GIL = 4, PY_MOD_GIL_NOT_USED = 1 };
 
 struct PyMethodDef {
   const char* name;
@@ -20,19 +21,10 @@ struct PyMethodDef {
   const char* documentation;
 };
 
-struct PyModuleDef {
-  ptrdiff_t reference_count = 1;
-  void* type = nullptr;
-  void* interpreters_own[3] = {};
-  const char* name = nullptr;
-  const char* documentation = nullptr;
-  ptrdiff_t state_bytes = -1;
-  const PyMethodDef* methods = nullptr;
-  void* slots_and_hooks[4] = {};
-};
-
 // NOLINTBEGIN(readability-identifier-naming)
 extern PyObject _Py_NoneStruct;
+extern PyObject PyBaseObject_Type;
+extern PyObject* PyExc_ImportError;
 extern PyObject* PyExc_OverflowError;
 extern PyObject* PyExc_TypeError;
 // NOLINTEND(readability-identifier-naming)
@@ -40,7 +32,8 @@ extern PyObject* PyExc_TypeError;
 void Py_IncRef(PyObject*);
 void Py_DecRef(PyObject*);
 PyObject* Py_BuildValue(const char* format, ...);
-PyObject* PyModule_Create2(PyModuleDef*, int abi_version);
+PyObject* PyModuleDef_Init(void* definition);
+PyObject* PySys_GetObject(const char* name);
 
 PyObject* PyErr_Occurred();
 int PyErr_ExceptionMatches(PyObject* type);
@@ -64,6 +57,7 @@ double PyFloat_AsDouble(PyObject*);
 PyObject* PyTuple_New(ptrdiff_t size);
 PyObject* PyTuple_GetItem(PyObject*, ptrdiff_t index);
 PyObject* PyUnicode_FromFormat(const char* format, ...);
+const char* PyUnicode_AsUTF8AndSize(PyObject*, ptrdiff_t* size);
 
 PyObject* PyCapsule_New(void* pointer, const char* name, void (*destroy)(PyObject*));
 int PyCapsule_IsValid(PyObject*, const char* name);
@@ -94,6 +88,19 @@ class Owned {
 
  private:
   PyObject* object_;
+};
+
+// A free-threaded build has no GIL to guard what threads share. No Python code may run while this
+// is held, since that could wait for a thread that is waiting here.
+class Locked {
+ public:
+  explicit Locked(pthread_mutex_t& mutex) : mutex_(mutex) { pthread_mutex_lock(&mutex_); }
+  Locked(const Locked&) = delete;
+  Locked& operator=(const Locked&) = delete;
+  ~Locked() { pthread_mutex_unlock(&mutex_); }
+
+ private:
+  pthread_mutex_t& mutex_;
 };
 
 }  // namespace

@@ -2,8 +2,15 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
+
+if "t" in sys.abiflags and sys.version_info >= (3, 15):
+    raise ImportError(
+        f"{__package__} cannot be used with free-threaded CPython 3.15 or later; "
+        "use free-threaded 3.13 or 3.14, or a standard build"
+    )
 
 from . import _native
 

@@ -17,21 +17,47 @@ inline const dlpack::Exchange* look_up_exchange(PyObject* type) {
   return exchange;
 }
 
-// Null if its type has none. A remembered type is kept alive, so that no other gets its address.
-inline const dlpack::Exchange* exchange_of(PyObject* tensor) {
-  constexpr unsigned capacity = 8;
-  static PyObject* types[capacity];
-  static const dlpack::Exchange* exchanges[capacity];
-  static unsigned next;
-  const Owned type(PyObject_Type(tensor));
-  for (unsigned i = 0; i < capacity; ++i) {
-    if (types[i] == type) return exchanges[i];
+// The exchange tables of the latest types. Each type is kept alive, so that no other gets its
+// address.
+class KnownTypes {
+ public:
+  bool find(PyObject* type, const dlpack::Exchange*& exchange) {
+    const Locked locked(mutex_);
+    for (unsigned i = 0; i < capacity; ++i) {
+      if (types_[i] != type) continue;
+      exchange = exchanges_[i];
+      return true;
+    }
+    return false;
   }
-  const dlpack::Exchange* exchange = look_up_exchange(type);
-  const unsigned place = next++ % capacity;
-  const Owned forgotten(types[place]);
-  types[place] = shared(type);
-  exchanges[place] = exchange;
+
+  // Takes over a reference, and returns that of the type that it forgets, or null.
+  PyObject* add(PyObject* type, const dlpack::Exchange* exchange) {
+    const Locked locked(mutex_);
+    const unsigned place = next_++ % capacity;
+    PyObject* forgotten = types_[place];
+    types_[place] = type;
+    exchanges_[place] = exchange;
+    return forgotten;
+  }
+
+ private:
+  static constexpr unsigned capacity = 8;
+
+  pthread_mutex_t mutex_ = PTHREAD_MUTEX_INITIALIZER;
+  PyObject* types_[capacity] = {};
+  const dlpack::Exchange* exchanges_[capacity] = {};
+  unsigned next_ = 0;
+};
+
+// Null if its type has none.
+inline const dlpack::Exchange* exchange_of(PyObject* tensor) {
+  static KnownTypes known;
+  const Owned type(PyObject_Type(tensor));
+  const dlpack::Exchange* exchange = nullptr;
+  if (known.find(type, exchange)) return exchange;
+  exchange = look_up_exchange(type);
+  const Owned forgotten(known.add(shared(type), exchange));
   return exchange;
 }
 

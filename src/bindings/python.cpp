@@ -14,7 +14,8 @@ one of the tensors' framework, if that offers it through DLPack, and otherwise t
 
 from __future__ import annotations
 
-from . import _native, rt
+from . import rt  # first, since it checks the interpreter
+from . import _native
 )";
 
 Strings python_names(const Strings& names) {

@@ -149,7 +149,7 @@ std::string python_extension(const Library& library, const std::vector<Interface
   out.line("#define RT_MOST_ARGUMENTS {}\n", most_arguments);
   out.append(pasted_headers({"tensor.h", "python/python_api.hpp", "python/dlpack_api.hpp",
                              "python/tables.hpp", "python/values.hpp", "python/tensors.hpp",
-                             "python/module.hpp"}));
+                             "python/definition.hpp", "python/module.hpp"}));
   out.line("{}\nnamespace {{", checker_declarations(library, "RtTensor"));
   const Strings rows = map_to_strings(
       entries, [&](const Interface& entry) { return write_native_entry(library, entry, out); });

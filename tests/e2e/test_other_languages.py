@@ -2,6 +2,7 @@
 
 import gc
 import importlib.util
+import os
 import pickle
 import shutil
 import sys
@@ -18,6 +19,7 @@ from harness.project import Project, X, Y, Z, run
 
 pytestmark = pytest.mark.xdist_group("bindings")
 needs_cargo = pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not in PATH")
+FREE_THREADED = os.environ.get("PRECAST_TEST_FREE_THREADED") or shutil.which("python3.14t")
 
 EXTRAS = ROOT / "tests/kernels/bindings"
 WARNINGS = ["-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-Wpedantic", "-Werror"]
@@ -122,6 +124,29 @@ def test_the_crate_in_an_output_folder_links_the_library_there(built, project):
 def test_python_makes_the_calls(built):
     paths = {"PYTHONPATH": f"{built.out}/python:{ROOT}/tests"}
     assert_follows_transcript(sys.executable, EXTRAS / "calls.py", env=paths)
+
+
+@pytest.mark.skipif(
+    not FREE_THREADED, reason="python3.14t is not in PATH, nor named by PRECAST_TEST_FREE_THREADED"
+)
+def test_free_threaded_python_makes_the_calls_without_the_gil(built):
+    paths = {"PYTHONPATH": f"{built.out}/python:{ROOT}/tests", "PYTHONDONTWRITEBYTECODE": 1}
+    assert_follows_transcript(FREE_THREADED, EXTRAS / "calls.py", env=paths)
+    threaded = run(FREE_THREADED, EXTRAS / "threads.py", env=paths | {"LD_LIBRARY_PATH": FAKES})
+    assert threaded.stdout == "1000 False\n"
+
+
+@pytest.mark.parametrize(
+    ("version", "words"),
+    [((3, 14), "lays out its objects"), ((3, 15), "free-threaded CPython 3.15 or later")],
+)
+def test_python_of_an_unknown_layout_gets_an_import_error(built, version, words):
+    """This one claims to be free-threaded, and its objects are not."""
+    claim = f"import sys, typing; sys.abiflags, sys.version_info = 't', {version}; import ops"
+    env = {"PYTHONPATH": built.out / "python"}
+    last = run(sys.executable, "-c", claim, env=env, status=1).stderr.splitlines()[-1]
+    assert last.startswith("ImportError")
+    assert words in last
 
 
 def test_python_takes_the_stream_of_the_first_framework_that_has_one(ops, cuda, monkeypatch):
