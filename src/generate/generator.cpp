@@ -8,27 +8,6 @@
 namespace precast::generate {
 namespace {
 
-// The longest fenced block that has `ModelNew`, or else all of it. Nothing if a fence is left open.
-std::optional<std::string> code_in(const std::string& reply) {
-  std::string best;
-  std::optional<std::string> block;
-  for (const std::string& line : split(as_plain_text(reply), '\n')) {
-    if (!line.starts_with("```")) {
-      if (block) *block += line + "\n";
-    } else if (!block) {
-      block.emplace();
-    } else {
-      const auto rank = [](const std::string& text) {
-        return std::pair{text.find("class ModelNew") != std::string::npos, text.size()};
-      };
-      if (rank(*block) > rank(best)) best = *block;
-      block.reset();
-    }
-  }
-  if (best.empty() && block) return std::nullopt;
-  return best.empty() ? reply : best;
-}
-
 Error error_of(const Json& verdict, const std::string& summary) {
   std::vector<Diagnostic> all = testing::diagnostics_of(verdict);
   all.push_back({summary});
@@ -40,6 +19,7 @@ class Generator {
   Generator(const Options& options, Console& console)
       : options_(options),
         console_(console),
+        model_(options.model, console),
         verifier_(options.is_for_ascend() ? std::optional(testing::DeviceKind::cpu)
                                           : options.device) {}
 
@@ -61,9 +41,11 @@ class Generator {
       const fs::path round = folder / std::to_string(attempts.size() + 1);
       const Prompt prompt = prompt_for(task, options_, attempts);
       write_file(round / "prompt.md", prompt.system + prompt.user);
-      const Reply reply = ask_model(prompt, options_.model, console_);
+      const Reply reply = model_.ask(prompt);
       write_file(round / "reply.md", reply.text);
-      const std::optional<std::string> code = reply.is_cut_off ? std::nullopt : code_in(reply.text);
+      const Reply answer = without_reasoning(reply);
+      const std::optional<std::string> code =
+          answer.is_cut_off ? std::nullopt : code_in(answer.text);
       const Json cut_off{
           {"class", "code"}, {"rule", "cut-off"}, {"message", "the reply is cut off"}};
       Json verdict = code ? judge(order, round / "solution.py", *code)
@@ -74,7 +56,7 @@ class Generator {
         verdict["rounds"] = attempts.size() + 1;
         return verdict;
       }
-      attempts.push_back({code.value_or(reply.text), verdict.at("failures").at(0)});
+      attempts.push_back({code.value_or(answer.text), verdict.at("failures").at(0)});
       console_.say(fmt::format("round {}: {}", attempts.size(),
                                attempts.back().failure.value("message", "")));
       if (const std::string reason = reason_to_stop(attempts); !reason.empty())
@@ -111,6 +93,7 @@ class Generator {
 
   const Options& options_;
   Console& console_;
+  ModelClient model_;
   testing::Verifier verifier_;
 };
 
