@@ -61,9 +61,13 @@ ExitStatus run_generate(const Context& context, const std::vector<fs::path>& tas
   for (const Diagnostic& problem : problems.all()) context.console->report(problem);
   if (context.wants_json) print_json({{"ok", !problems.has_failed()}, {"solutions", verdicts}});
   for (const Json& verdict : context.wants_json ? Json::array() : verdicts) {
-    print_line(verdict.at("ok") ? fmt::format("wrote {}: {}", verdict.value("output", ""),
-                                              testing::summary_of(verdict))
-                                : "FAILED " + verdict.value("task", ""));
+    if (!verdict.at("ok")) {
+      print_line("FAILED " + verdict.value("task", ""));
+      continue;
+    }
+    print_line(
+        fmt::format("wrote {}: {}", verdict.value("output", ""),
+                    options.skips_verifying ? "not verified" : testing::summary_of(verdict)));
   }
   return problems.status();
 }

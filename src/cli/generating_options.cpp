@@ -28,6 +28,10 @@ void add_generating_command(CLI::App& app, Arguments& in) {
       ->add_option("--model-command", model.command,
                    "A program that reads a prompt, and prints a reply")
       ->excludes("--model-url");
+  command
+      ->add_flag("--no-verify", options.skips_verifying,
+                 "Write the solution from templates without running it")
+      ->excludes("--model-url", "--model-command");
   command->add_option("--model-timeout", model.seconds, "Seconds for one reply")
       ->check(CLI::PositiveNumber)
       ->capture_default_str();

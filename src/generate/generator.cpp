@@ -26,6 +26,10 @@ class Generator {
   Json by_templates(const Order& order, const Json& trace, worker::JobRunner& runner) {
     const fs::path draft = fs::path(order.output).replace_extension(".draft.py");
     const std::string text = solution_text(trace, options_, runner, console_);
+    if (options_.skips_verifying) {
+      write_file(order.output, text);
+      return {{"ok", true}, {"is_verified", false}};
+    }
     Json verdict = judge(order, draft, text);
     if (!verdict.at("ok"))
       throw error_of(verdict, display_path(draft) + " is not verified, so it is left as a draft");

@@ -24,6 +24,7 @@ struct Options {
   std::string backend = "triton";
   std::vector<fs::path> templates{};
   bool dumps_ir = false;
+  bool skips_verifying = false;
   bool prints_prompt = false;
   std::optional<testing::DeviceKind> device{};
   ModelOptions model{};

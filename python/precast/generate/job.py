@@ -1,6 +1,7 @@
 """The job that traces a task's `Model`, and writes the parts of `ModelNew` that hold no kernel."""
 
 import ast
+import contextlib
 import inspect
 import math
 import textwrap
@@ -131,17 +132,29 @@ def _signature_text(forward: Any) -> str:
     return ast.unparse(definition.args)
 
 
-def trace_task(request: Message) -> Message:
-    def find(name: str) -> Any:
-        return sources.resolve({"file": request["task"], "name": name})
+def _make_task(path: str, on_device: Any) -> tuple[list[Any], list[Any], Any]:
+    """Its groups of inputs, the arguments of its constructor, and its model."""
 
+    def find(name: str) -> Any:
+        return sources.resolve({"file": path, "name": name})
+
+    has_groups = hasattr(sources.import_file(path), "get_input_groups")
     with HostAsGpu():
-        has_groups = hasattr(sources.import_file(request["task"]), "get_input_groups")
-        groups = find("get_input_groups")() if has_groups else [find("get_inputs")()]
         arguments = list(find("get_init_inputs")())
         model = find("Model")(*arguments)
+        with on_device:
+            groups = find("get_input_groups")() if has_groups else [find("get_inputs")()]
+    return groups, arguments, model
+
+
+def trace_task(request: Message) -> Message:
+    try:
+        # Only the sizes of the inputs matter here, and their data may be gigabytes.
+        groups, arguments, model = _make_task(request["task"], torch.device("meta"))
+    except Exception:
+        groups, arguments, model = _make_task(request["task"], contextlib.nullcontext())
     imports, constructor = source_of_constructor(
-        Path(request["task"]).read_text(), find("Model"), arguments
+        Path(request["task"]).read_text(), type(model), arguments
     )
     switch.install()
     inputs, signature = _Inputs(), inspect.signature(model.forward)

@@ -1,0 +1,101 @@
+"""Measures `precast generate` on KernelBench's levels 1 to 3, and prints one table.
+
+With no GPU it counts the tasks that generate, their kernels and the seconds to build them. On a GPU
+it also compares each with an fp64 run, and times it beside eager PyTorch and torch.compile.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+from pathlib import Path
+
+from scoring import report, result, tasks
+
+
+def _parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="bench/scoreboard", description=__doc__)
+    add = parser.add_argument
+    add("checkout", type=Path, nargs="?", help="a checkout of ScalingIntelligence/KernelBench")
+    add("--tasks", nargs="+", metavar="LEVEL/NUMBER", help="only these, such as 1/19")
+    add("--levels", nargs="+", type=int, choices=tasks.LEVELS, default=tasks.LEVELS)
+    add("--kind", choices=tasks.KINDS, help="only tasks of this kind")
+    add("--numbers", choices=("even", "odd"), help="only tasks with such numbers")
+    add("--sample", type=int, metavar="N", help="only N tasks of each level")
+    add("--seed", type=int, default=0, help="for the sample")
+    add("--no-gpu", action="store_true", help="only generate and compile, even if there is a GPU")
+    add("--no-torch-compile", action="store_true", help="time beside eager PyTorch alone")
+    add(
+        "--cudnn-tf32",
+        action="store_true",
+        help="let the peers' convolutions use TF32, as PyTorch does by default; "
+        "otherwise every side keeps fp32's accuracy",
+    )
+    add("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="tasks at once")
+    add("--timeout", type=float, default=600, metavar="SECONDS", help="for one task")
+    add("--csv", type=Path, metavar="FILE", help="write a row for each task, as each ends")
+    add("--show", type=Path, nargs="+", metavar="FILE", help="print the table of earlier runs")
+    options = parser.parse_args()
+    if (options.checkout is None) == (options.show is None):
+        parser.error("name either a checkout, or files with --show")
+    if options.jobs < 1 or (options.sample or 0) < 0:
+        parser.error("--jobs and --sample must be positive")
+    return options
+
+
+def _chosen(options: argparse.Namespace) -> list[tasks.Task]:
+    found = tasks.find(options.checkout)
+    found = tasks.named(found, options.tasks) if options.tasks else found
+    found = [
+        task
+        for task in found
+        if task.level in options.levels
+        and options.kind in (None, task.kind)
+        and options.numbers in (None, ("even", "odd")[task.number % 2])
+    ]
+    if not found:
+        raise SystemExit("error: no task meets all of those options")
+    return tasks.sample(found, options.sample, options.seed) if options.sample else found
+
+
+def _run(
+    chosen: list[tasks.Task], options: argparse.Namespace, folder: Path
+) -> list[result.Result]:
+    # Each task is a fork, so this process may start no thread, and may not open the GPU.
+    os.environ |= {"PYTORCH_NVML_BASED_CUDA_CHECK": "1", "OMP_NUM_THREADS": "1"}
+    os.environ |= {"TORCHINDUCTOR_COMPILE_THREADS": "1", "TORCHINDUCTOR_CACHE_DIR": str(folder)}
+    import torch
+
+    from scoring import running
+
+    uses_gpu = not options.no_gpu and torch.cuda.is_available()
+    compiles = uses_gpu and not options.no_torch_compile
+    if compiles:
+        import torch._dynamo  # once, and not in every task
+
+    settings = running.Settings(
+        folder, options.jobs, options.timeout, uses_gpu, compiles, options.cudnn_tf32
+    )
+    results: list[result.Result] = []
+    for ended in running.run(chosen, settings):
+        results = sorted([*results, ended], key=lambda each: (each.level, each.number))
+        outcome = ended.stopped_by or ended.verdict or f"{ended.launches} launches"
+        print(
+            f"[{len(results)}/{len(chosen)}] {ended.level}/{ended.task}: {outcome}", file=sys.stderr
+        )
+        if options.csv:
+            result.write(options.csv, results)
+    return results
+
+
+def main() -> None:
+    options = _parse()
+    if options.show:
+        results = [row for path in options.show for row in result.read(path)]
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            results = _run(_chosen(options), options, Path(folder))
+    print(report.text_of(results))
+
+
+main()

@@ -1,0 +1,49 @@
+"""Compares a result with an fp64 run, by the rule of `precast verify`, a part at a time."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+from precast.failures import Failure
+from precast.testing.comparison import Comparison, default_tolerance, noise_of, widened
+
+_ELEMENTS_AT_ONCE = 1 << 26
+
+
+def _parts(*tensors: Any) -> Iterator[tuple[Any, ...]]:
+    """Of whole rows, since the rule looks at each element's row."""
+    first = tensors[0]
+    width = first.shape[-1] if first.ndim > 1 and 0 < first.shape[-1] <= _ELEMENTS_AT_ONCE else 1
+    rows = [tensor.reshape(-1, width) for tensor in tensors]
+    yield from zip(*(each.split(_ELEMENTS_AT_ONCE // width) for each in rows), strict=True)
+
+
+def relative_error(outputs: list[Any], exact: list[Any]) -> float:
+    """The largest over the outputs, of the error's norm over the exact result's."""
+    worst = 0.0
+    for output, wanted in zip(outputs, exact, strict=True):
+        error = size = 0.0
+        for ours, theirs in _parts(output, wanted):
+            is_alike = (widened(ours) == theirs) | (ours.isnan() & theirs.isnan())
+            difference = (ours.double() - theirs.double()).masked_fill_(is_alike, 0)
+            error += float(difference.nan_to_num_(math.inf, math.inf).norm()) ** 2
+            size += float(theirs.double().nan_to_num(0, 0, 0).norm()) ** 2
+        worst = max(worst, math.sqrt(error / size) if size else math.sqrt(error))
+    return worst
+
+
+def noises(eager: list[Any], exact: list[Any]) -> list[float]:
+    """PyTorch's own error at full precision, which no solution can be blamed for."""
+    return [noise_of(*next(_parts(*pair))) for pair in zip(eager, exact, strict=True)]
+
+
+def mismatch(outputs: list[Any], exact: list[Any], allowed: list[float]) -> str:
+    """Empty if the outputs are right."""
+    tolerance = default_tolerance(outputs, uses_tf32=False)
+    for output, wanted, noise in zip(outputs, exact, allowed, strict=True):
+        for ours, theirs in _parts(output, wanted):
+            try:
+                Comparison("the output", theirs.to(ours.dtype), tolerance, noise).check(ours)
+            except Failure as failure:
+                return str(failure.fields.get("details", "")).partition("\n")[0] or "it differs"
+    return ""

@@ -1,0 +1,141 @@
+"""Checks and times one task on the GPU. Tasks compile together, and take the GPU in turn."""
+
+import copy
+import fcntl
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from precast.sources import import_file
+from precast.testing.comparison import widened
+from precast.verify.models import map_tensors, outputs_of
+from scoring import accuracy
+from scoring.result import Result
+from scoring.tasks import Task
+
+_TURNS = 5
+_LARGER_THAN_A_CACHE = 256 << 20
+_CYCLES_PER_SECOND = 2e9
+
+
+class GpuLock:
+    """A lock on a file, so that a process that crashes gives it up."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = path.open("w")
+
+    def take(self) -> None:
+        fcntl.flock(self._file, fcntl.LOCK_EX)
+
+    def give_up(self) -> None:
+        torch.cuda.synchronize()
+        torch.cuda.empty_cache()
+        fcntl.flock(self._file, fcntl.LOCK_UN)
+
+
+def _allow_tf32_in_cudnn(is_allowed: bool) -> None:
+    torch.backends.cudnn.allow_tf32 = is_allowed
+
+
+def _seeded(make: Callable[..., Any], *arguments: Any) -> Any:
+    torch.manual_seed(0)
+    with torch.device("cuda"):
+        return make(*arguments)
+
+
+def _load_libraries() -> None:
+    """The first use of cuBLAS and cuDNN takes a second, in which another task can use the GPU."""
+    image = torch.ones(1, 8, 8, 8, device="cuda")
+    torch.nn.functional.conv2d(image @ image, image)
+
+
+def _compiled(model: Any, inputs: list[Any], lock: GpuLock) -> Any:
+    """With torch.compile's defaults. It holds the lock whenever it runs or tunes a kernel."""
+
+    def inductor(graph: Any, examples: Any) -> Any:
+        lock.give_up()
+        try:
+            return torch._dynamo.lookup_backend("inductor")(graph, examples)
+        finally:
+            lock.take()
+
+    compiled = torch.compile(model, backend=inductor, dynamic=False)
+    compiled(*inputs)
+    return compiled
+
+
+def _device_milliseconds(sides: dict[str, Callable[[], Any]]) -> dict[str, float]:
+    """The least of some turns, each with a cold cache. The GPU waits until all is enqueued."""
+    eviction = torch.empty(_LARGER_THAN_A_CACHE, dtype=torch.uint8, device="cuda")
+    host_seconds, times = {}, dict.fromkeys(sides, float("inf"))
+    for name, call in sides.items():
+        call()
+        torch.cuda.synchronize()
+        start = time.perf_counter()
+        call()
+        host_seconds[name] = time.perf_counter() - start
+    for _ in range(_TURNS):
+        for name, call in sides.items():
+            begin, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+            torch.cuda._sleep(int((1.5 * host_seconds[name] + 2e-4) * _CYCLES_PER_SECOND))
+            eviction.zero_()
+            begin.record()
+            call()
+            end.record()
+            end.synchronize()
+            times[name] = min(times[name], begin.elapsed_time(end))
+    return times
+
+
+def _check(module: Any, eager: Any, ours: Any, result: Result) -> None:
+    """Each side gets inputs of its own, since a task may write to them."""
+
+    def run(model: Any, change: Callable[[Any], Any] = lambda tensor: tensor) -> list[Any]:
+        return outputs_of(model(*map_tensors(change, _seeded(module.get_inputs))))
+
+    exact = run(copy.deepcopy(eager).double(), widened)
+    outputs = run(copy.deepcopy(eager))
+    allowed = accuracy.noises(outputs, exact)
+    result.eager_relative_error = accuracy.relative_error(outputs, exact)
+    forms = [(output.shape, output.dtype) for output in outputs]
+    del outputs
+    outputs = run(ours)
+    if [(output.shape, output.dtype) for output in outputs] != forms:
+        result.verdict, result.stopped_by = "wrong", "its outputs have other shapes or types"
+        return
+    result.relative_error = accuracy.relative_error(outputs, exact)
+    result.stopped_by = accuracy.mismatch(outputs, exact, allowed)
+    result.verdict = "wrong" if result.stopped_by else "right"
+
+
+def measure(
+    task: Task, solution: Path, result: Result, lock: GpuLock, *, compiles: bool, cudnn_tf32: bool
+) -> None:
+    module = import_file(str(task.path))
+    eager = _seeded(module.Model, *module.get_init_inputs())
+    ours = _seeded(import_file(str(solution)).ModelNew, *module.get_init_inputs())
+    _load_libraries()
+    _allow_tf32_in_cudnn(cudnn_tf32)
+    models = {"precast_ms": ours, "eager_ms": eager}
+    with torch.no_grad():
+        if compiles:
+            try:
+                inputs = _seeded(module.get_inputs)
+                models["compile_ms"] = _compiled(copy.deepcopy(eager), inputs, lock)
+            except torch._dynamo.exc.TorchDynamoException:
+                pass  # the table counts the tasks that it could compile
+            del inputs
+        lock.take()
+        _allow_tf32_in_cudnn(False)
+        _check(module, eager, ours, result)
+        _allow_tf32_in_cudnn(cudnn_tf32)
+        inputs = _seeded(module.get_inputs)
+        sides = {name: partial(model, *inputs) for name, model in models.items()}
+        for name, milliseconds in _device_milliseconds(sides).items():
+            setattr(result, name, milliseconds)
+        del sides, inputs
+        lock.give_up()

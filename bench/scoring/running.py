@@ -1,0 +1,101 @@
+"""Runs each task in a process of its own, so that a crash or a hang loses one row."""
+
+import multiprocessing
+import os
+import signal
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from multiprocessing.connection import Connection, wait
+from pathlib import Path
+
+from precast.failures import Failure
+from scoring import building, measuring
+from scoring.result import Result
+from scoring.tasks import Task
+
+# The inputs of tasks that wait for the GPU stay on it. The task whose turn it is needs the rest.
+_MOST_WAITING_BYTES = 16 << 30
+
+
+@dataclass(frozen=True)
+class Settings:
+    folder: Path
+    jobs: int
+    seconds: float
+    uses_gpu: bool
+    compiles: bool
+    cudnn_tf32: bool
+
+
+@dataclass
+class _Running:
+    process: multiprocessing.process.BaseProcess
+    result: Result
+    deadline: float
+    input_bytes: int
+
+
+def _work(task: Task, result: Result, settings: Settings, parent: Connection) -> None:
+    os.setsid()
+    os.environ["TRITON_CACHE_DIR"] = str(settings.folder / f"triton_{task.level}_{task.number}")
+    try:
+        solution = building.generate(task, settings.folder, result)
+        parent.send(result)
+        if not settings.uses_gpu:
+            building.use_no_gpu()
+        building.compile_kernels(task, solution, result)
+        parent.send(result)
+        if settings.uses_gpu:
+            lock = measuring.GpuLock(settings.folder / "gpu.lock")
+            options = {"compiles": settings.compiles, "cudnn_tf32": settings.cudnn_tf32}
+            measuring.measure(task, solution, result, lock, **options)
+    except (Exception, Failure) as error:
+        is_worded = isinstance(error, building.Stopped | Failure)
+        text = str(error) if is_worded else f"{type(error).__name__}: {error}"
+        result.stopped_by = text.strip().partition("\n")[0][:160]
+    parent.send(result)
+
+
+def _end(running: _Running, is_late: bool, settings: Settings) -> Result:
+    if is_late:
+        os.killpg(running.process.pid or 0, signal.SIGKILL)
+        running.result.stopped_by = f"no answer in {settings.seconds:g} s"
+    running.process.join()
+    if running.process.exitcode != 0 and not is_late:
+        running.result.stopped_by = f"its process ended with status {running.process.exitcode}"
+    return running.result
+
+
+def run(tasks: list[Task], settings: Settings) -> Iterator[Result]:
+    """In the order in which they end."""
+    context = multiprocessing.get_context("fork")
+    waiting = {task: building.input_bytes(task) if settings.uses_gpu else 0 for task in tasks}
+    running: dict[Connection, _Running] = {}
+    try:
+        while waiting or running:
+            for task, count in list(waiting.items()):
+                held = sum(each.input_bytes for each in running.values())
+                if len(running) < settings.jobs and (
+                    not held or held + count <= _MOST_WAITING_BYTES
+                ):
+                    ours, theirs = context.Pipe(duplex=False)
+                    result = Result(task.level, task.path.stem, task.kind)
+                    process = context.Process(target=_work, args=(task, result, settings, theirs))
+                    process.start()
+                    theirs.close()
+                    deadline = time.monotonic() + settings.seconds
+                    running[ours] = _Running(process, result, deadline, waiting.pop(task))
+            ready = wait(list(running), timeout=1)
+            for pipe, each in list(running.items()):
+                is_late = time.monotonic() > each.deadline
+                try:
+                    if pipe in ready:
+                        each.result = pipe.recv()
+                    elif is_late:
+                        yield _end(running.pop(pipe), True, settings)
+                except EOFError:
+                    yield _end(running.pop(pipe), False, settings)
+    finally:
+        for each in running.values():
+            _end(each, True, settings)
