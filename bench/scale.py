@@ -12,6 +12,7 @@ from itertools import product
 from pathlib import Path
 
 import projects
+from measuring import usage_of
 
 from harness import TOOL
 from harness.drivers import FakeCuda
@@ -21,22 +22,12 @@ from harness.project import Project, X, Y
 SIZES = (1000, 10000)
 TURNS = 5
 
-# From a process of its own, since a child's peak is never reported as less than its parent's size.
-MEASURE = """
-import os, sys, time
-start = time.perf_counter()
-_, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
-print(time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6, file=sys.stderr)
-sys.exit(os.waitstatus_to_exitcode(status))
-"""
-
 
 def measure(project: Project, *arguments: str, **expected: object) -> tuple[float, float]:
     """Seconds, and the peak megabytes of the tool or of any program that it runs."""
-    result = project.run(sys.executable, "-SIc", MEASURE, TOOL, *arguments, "--json")
-    assert expected.items() <= json.loads(result.stdout).items(), result.stdout
-    seconds, megabytes = map(float, result.stderr.split()[-2:])
-    return seconds, megabytes
+    usage = usage_of(project, TOOL, *arguments, "--json")
+    assert expected.items() <= json.loads(usage.output).items(), usage.output
+    return usage.seconds, usage.megabytes
 
 
 def cached_build(project: Project) -> tuple[float, float]:

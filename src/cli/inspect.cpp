@@ -2,6 +2,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
+#include "expr/print.hpp"
 
 namespace precast::cli {
 namespace {
@@ -41,7 +42,7 @@ Json step_json(const Step& step) {
 
 Json program_json(const Library& library, const Program& program) {
   Json json{{"symbol", library.symbol(program)},
-            {"domain", expr::all_of(program.domain).text()},
+            {"domain", expr::text_of_all(program.domain)},
             {"parameters", Json::array()},
             {"variants", Json::array()},
             {"dropped", Json::array()}};
@@ -63,7 +64,7 @@ Json program_json(const Library& library, const Program& program) {
                                   {"refusal", variant.refusal},
                                   {"target", target->name},
                                   {"name", variant.name},
-                                  {"guard", expr::all_of(variant.guard).text()},
+                                  {"guard", expr::text_of_all(variant.guard)},
                                   {"settings", variant.settings()},
                                   {"steps", steps}});
     }
@@ -78,7 +79,7 @@ Json program_json(const Library& library, const Program& program) {
 // A function's variant has a row of its own, with one below it for each launch.
 void add_variant_rows(const Program& program, const Target& target, const Variant& variant,
                       std::vector<Strings>& rows) {
-  const std::string when = variant.guard.empty() ? "always" : expr::all_of(variant.guard).text();
+  const std::string when = variant.guard.empty() ? "always" : expr::text_of_all(variant.guard);
   const std::string note = variant.refusal.empty() ? when : "returns 1002: " + variant.refusal;
   if (program.is_function)
     rows.push_back({std::string(target.name), variant.name, "", "", "", "", note});
@@ -98,7 +99,7 @@ void print_program(const Library& library, const Program& program) {
                        parameter.is_optional ? "?" : "");
   });
   print_line(fmt::format("\n{}({})", library.symbol(program), join(parameters, ", ")));
-  if (!program.domain.empty()) print_line("  for " + expr::all_of(program.domain).text());
+  if (!program.domain.empty()) print_line("  for " + expr::text_of_all(program.domain));
   std::vector<Strings> rows{
       {"target", "variant", "threads", "shared", "registers", "bytes", "when"}};
   for (const auto& [target, variants] : program.variants) {

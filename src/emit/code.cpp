@@ -48,6 +48,12 @@ std::string block_comment(const Strings& lines) {
   return comment + " */\n";
 }
 
+std::string indented(std::string_view lines) {
+  std::string text;
+  for (const std::string& line : split(lines, '\n')) text += "  " + line + "\n";
+  return text;
+}
+
 Strings c_parameter_names(const std::vector<Parameter>& parameters, const Strings& also_taken) {
   std::set<std::string> used;
   for (const Parameter& parameter : parameters) used.insert(parameter.name);

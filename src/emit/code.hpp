@@ -17,6 +17,9 @@ std::string comment_text(std::string_view text);
 // Unlike the above it keeps UTF-8, which a licence notice may need.
 std::string block_comment(const Strings& lines);
 
+// One level deeper, as the body of a function.
+std::string indented(std::string_view lines);
+
 // The parameters' names in a header: their own, unless C, C++ or a common macro has taken one.
 Strings c_parameter_names(const std::vector<Parameter>& parameters, const Strings& also_taken = {});
 // Such as "const float* x", for each parameter.

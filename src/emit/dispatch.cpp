@@ -1,5 +1,7 @@
 #include "emit/dispatch.hpp"
 
+#include "emit/formula_table.hpp"
+#include "emit/step_table.hpp"
 #include "emit/steps.hpp"
 #include "program/decision_tree.hpp"
 
@@ -67,7 +69,7 @@ class DispatchWriter {
     choices_.close();
   }
 
-  [[nodiscard]] std::string text() const { return runners_.text() + choices_.text(); }
+  [[nodiscard]] std::string text() const { return functions_.text() + choices_.text(); }
 
  private:
   void write_decisions(const Decisions& decisions, Part& part) {
@@ -76,6 +78,8 @@ class DispatchWriter {
         write_take(*decision.variant, part);
       } else if (decision.kind == Decision::Kind::test) {
         write_test(decision, part);
+      } else if (decision.kind == Decision::Kind::test_all) {
+        write_test_all(decision, part);
       } else if (has_tables_) {
         write_shared_select(decision, part);
       } else {
@@ -94,6 +98,25 @@ class DispatchWriter {
       part.out.line("RT_TRY(rt_check_fault(call, {}));", text);
     }
     part.out.open("if ({})", condition);
+    write_decisions(test.then, part);
+    part.out.close();
+  }
+
+  void write_test_all(const Decision& test, Part& part) {
+    FormulaTable formulas(program_);
+    const Strings rows = map_to_strings(test.conditions, [&](const Expr& condition) {
+      return fmt::format("{{{}, {}}}", formulas.slot_of(condition),
+                         string_literal(condition.text()));
+    });
+    CodeWriter body;
+    body.line("static const RtFormulas formulas = {};", formulas.write(body));
+    body.line("return rt_test_all(call, &formulas, {}, {}, all_hold);",
+              write_table("RtCondition", "conditions", rows, body), rows.size());
+    const std::string local = fmt::format("holds{}_{}", part.depth, part.local_count++);
+    part.out.line("bool {} = false;", local);
+    part.out.line("RT_TRY({}(call, args, &{}));",
+                  function_for("test", ", bool* all_hold", indented(body.text())), local);
+    part.out.open("if ({})", local);
     write_decisions(test.then, part);
     part.out.close();
   }
@@ -151,10 +174,34 @@ class DispatchWriter {
       return part.out.line("return rt_fail(call, RT_NO_VARIANT, {}, NULL);",
                            string_literal(variant.refusal));
     }
+    const bool is_long = variant.steps.size() > most_steps_written_out ||
+                         variant.temporaries.size() > most_values_written_out;
+    return is_long ? write_take_by_table(variant, part) : write_take_written_out(variant, part);
+  }
+
+  static void write_variant_name(const Variant& variant, const std::string& name, Part& part) {
+    part.out.line("call->variant = {};", name);
+    if (variant.is_behind_hints) part.out.line("call->has_missed_hint = true;");
+  }
+
+  void write_take_by_table(const Variant& variant, Part& part) {
+    TableBody body = emit_table_body(program_, variant, kernels_);
+    const Strings rows = map_to_strings(body.kernels, [](size_t i) { return std::to_string(i); });
+    const std::string kernels = write_table(
+        "uint32_t", fmt::format("kernels{}_{}", part.depth, part.local_count++), rows, part.out);
+    write_variant_name(variant, string_literal(variant.name), part);
+    part.out.line("return {}(call, args, {});",
+                  function_for("run", ", const uint32_t* kernels", std::move(body.text)), kernels);
+  }
+
+  void write_take_written_out(const Variant& variant, Part& part) {
     std::string name = string_literal(variant.name);
-    Strings kernels = map_to_strings(launches_of(variant), [&](const Launch* launch) {
-      return std::to_string(kernels_.index_of(*launch->kernel));
-    });
+    Strings kernels;
+    std::string parameters;
+    for (const Launch* launch : launches_of(variant)) {
+      parameters += fmt::format(", uint32_t kernel{}", kernels.size());
+      kernels.push_back(std::to_string(kernels_.index_of(*launch->kernel)));
+    }
     if (has_tables_) {
       const size_t first = rows_.size();
       if (kernels.empty()) rows_.push_back(name + ", 0");
@@ -164,37 +211,36 @@ class DispatchWriter {
       }
       name = fmt::format("rows[{}].variant", part.index_of(first));
     }
-    part.out.line("call->variant = {};", name);
-    if (variant.is_behind_hints) part.out.line("call->has_missed_hint = true;");
-    part.out.line("return {}_run{}({});", prefix_, runner_for(variant),
+    write_variant_name(variant, name, part);
+    part.out.line("return {}({});",
+                  function_for("run", parameters, emit_variant_body(program_, variant)),
                   join(concatenate({{"call", "args"}, kernels}), ", "));
   }
 
-  size_t runner_for(const Variant& variant) {
-    const auto [runner, is_new] =
-        runner_ids_.emplace(emit_variant_body(program_, variant), runner_ids_.size());
+  // Returns its name. Equal bodies share one function.
+  std::string function_for(std::string_view verb, const std::string& more_parameters,
+                           std::string body) {
+    const auto [function, is_new] = function_names_.emplace(
+        std::move(body), fmt::format("{}_{}{}", prefix_, verb, function_names_.size()));
     if (is_new) {
-      std::string kernels;
-      for (size_t i = 0; i < launches_of(variant).size(); ++i)
-        kernels += fmt::format(", uint32_t kernel{}", i);
-      runners_.blank();
-      runners_.open("static int {0}_run{1}(RtCall* call, const {0}_arguments* args{2})", prefix_,
-                    runner->second, kernels);
-      runners_.line("(void)args;");
-      runners_.append(runner->first);
-      runners_.close();
+      functions_.blank();
+      functions_.open("static int {}(RtCall* call, const {}_arguments* args{})", function->second,
+                      prefix_, more_parameters);
+      functions_.line("(void)args;");
+      functions_.append(function->first);
+      functions_.close();
     }
-    return runner->second;
+    return function->second;
   }
 
   const Program& program_;
   const std::string& prefix_;
   const KernelTable& kernels_;
   expr::CodeNames names_;
-  std::map<std::string, size_t> runner_ids_;
+  std::map<std::string, std::string> function_names_;  // by body
   bool has_tables_ = false;
   Strings rows_;  // one for each launch of each variant
-  CodeWriter runners_;
+  CodeWriter functions_;
   CodeWriter choices_;
 };
 

@@ -1,11 +1,18 @@
 #include "emit/function_helpers.hpp"
 
+#include "emit/formula_table.hpp"
 #include "emit/steps.hpp"
 #include "program/checks.hpp"
 #include "program/workspace.hpp"
 
 namespace precast::emit {
 namespace {
+
+bool is_long_need(const WorkspaceNeed& need) {
+  return need.temporaries.size() > most_values_written_out ||
+         std::any_of(need.cases.begin(), need.cases.end(),
+                     [](const Exprs& each) { return each.size() > most_values_written_out; });
+}
 
 class HelperWriter {
  public:
@@ -24,6 +31,33 @@ class HelperWriter {
   }
 
  private:
+  void write_needs(const std::vector<WorkspaceNeed>& needs) {
+    out_.line("int64_t workspace_bytes = 0;");
+    const expr::CodeNames names = code_names(program_);
+    for (const WorkspaceNeed& need : needs) {
+      const Strings cases = map_to_strings(
+          need.cases, [&](const Exprs& c) { return expr::to_code(expr::all_of(c), names); });
+      out_.open("if (rt_int({}) != 0)", join(cases, " || "));
+      write_layout(need.temporaries, names, out_);
+      out_.close();
+    }
+    out_.line("return rt_give_size(call, workspace_bytes, bytes);");
+  }
+
+  void write_needs_as_table(const std::vector<WorkspaceNeed>& needs) {
+    FormulaTable formulas(program_);
+    FormulaTable::Slot most = formulas.constant(0);
+    for (const WorkspaceNeed& need : needs) {
+      FormulaTable::Slot applies = formulas.constant(0);
+      for (const Exprs& each : need.cases)
+        applies = formulas.either(applies, formulas.all_of(each));
+      const FormulaTable::Slot bytes = formulas.lay_out(need.temporaries);
+      most = formulas.apply(RT_OP_MAX, most, formulas.apply(RT_OP_IF, applies, bytes));
+    }
+    out_.line("static const RtFormulas formulas = {};", formulas.write(out_));
+    out_.line("return rt_give_size_in_slot(call, &formulas, {}, bytes);", most);
+  }
+
   void write_sizer(std::string_view suffix, Sizes sizes) {
     out_.blank();
     out_.open("static int {0}{1}(RtCall* call, const {0}_arguments* args, size_t* bytes)", prefix_,
@@ -35,17 +69,12 @@ class HelperWriter {
         domain.push_back(condition);
     }
     write_domain_checks(program_, domain, out_);
-    out_.line("int64_t workspace_bytes = 0;");
     const std::vector<WorkspaceNeed> needs = workspace_needs(program_, sizes);
-    const expr::CodeNames names = code_names(program_);
-    for (const WorkspaceNeed& need : needs) {
-      const Strings cases = map_to_strings(
-          need.cases, [&](const Exprs& c) { return expr::to_code(expr::all_of(c), names); });
-      out_.open("if (rt_int({}) != 0)", join(cases, " || "));
-      write_layout(need.temporaries, names, out_);
-      out_.close();
+    if (std::any_of(needs.begin(), needs.end(), is_long_need)) {
+      write_needs_as_table(needs);
+    } else {
+      write_needs(needs);
     }
-    out_.line("return rt_give_size(call, workspace_bytes, bytes);");
     out_.close();
 
     out_.blank();
@@ -62,7 +91,21 @@ class HelperWriter {
     out_.close();
   }
 
+  void write_overlap_check_as_table() {
+    FormulaTable formulas(program_);
+    Strings rows;
+    for (const Parameter& parameter : program_.parameters) {
+      if (!parameter.extent) continue;
+      rows.push_back(fmt::format("{{{}, {}, {}}}", formulas.bits_of(Expr::of(parameter.variable())),
+                                 formulas.slot_of(*parameter.extent), !parameter.type.is_const));
+    }
+    out_.line("static const RtFormulas formulas = {};", formulas.write(out_));
+    out_.line("if (call->may_branch) RT_TRY(rt_check_spans(call, &formulas, {}, {}));",
+              write_table("RtSpanRow", "spans", rows, out_), rows.size());
+  }
+
   void write_overlap_check() {
+    if (program_.parameters.size() > most_values_written_out) return write_overlap_check_as_table();
     Strings spans;
     for (const Parameter& parameter : program_.parameters) {
       if (!parameter.extent) continue;

@@ -5,6 +5,7 @@
 #include "bindings/bindings.hpp"
 #include "bindings/checkers.hpp"
 #include "emit/entry_point.hpp"
+#include "emit/formula_table.hpp"
 #include "emit/header.hpp"
 
 namespace precast::emit {
@@ -32,6 +33,8 @@ std::string runtime_text(const Library& library, const fs::path& runtime_folder)
   std::set<fs::path> pasted;
   paste_header(runtime_folder / "runtime.h", uses_hip, pasted, text);
   if (library.has_functions()) paste_header(runtime_folder / "handles.h", uses_hip, pasted, text);
+  if (may_have_tables(library))
+    paste_header(runtime_folder / "step_tables.h", uses_hip, pasted, text);
   return text;
 }
 
@@ -85,7 +88,6 @@ constexpr std::string_view library_functions = R"(
 RT_EXPORT int @lib@_load(void* stream) { return rt_load_library(stream); }
 RT_EXPORT const char* @lib@_error_string(int status) { return rt_status_text(status); }
 RT_EXPORT const char* @lib@_last_error(void) { return rt_last_error(); }
-RT_EXPORT void @lib@_rt_unload(void) { rt_unload_all(); }
 
 RT_EXPORT int @lib@_rt_set_enabled(const char* entry, bool enabled) {
   return rt_set_enabled(entry, enabled);
@@ -124,6 +126,11 @@ std::string library_text(const Library& library, const KernelTable& kernels, Emb
   write_tables(library, entries, kernels.size(), out);
   for (const EntryPointWriter& entry : entries) entry.write_functions(kernels, out);
   out.append(replace_all(std::string(library_functions), "@lib@", library.name));
+  out.blank();
+  out.open("RT_EXPORT void {}_rt_unload(void)", library.name);
+  out.line("rt_unload_all();");
+  if (may_have_tables(library)) out.line("rt_free_scratch_blocks();");
+  out.close();
   if (library.has_functions())
     out.append(replace_all(std::string(handle_functions), "@lib@", library.name));
   out.blank();

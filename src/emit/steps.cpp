@@ -51,13 +51,7 @@ class BodyWriter {
           "if (workspace == 0) RT_TRY(rt_take_workspace(call, workspace_bytes, &workspace));");
     }
     steps_.line("return RT_OK;");
-
-    std::string body;
-    for (const std::string& line :
-         split(checks_.text() + loads_.text() + encodings_.text() + steps_.text(), '\n')) {
-      body += "  " + line + "\n";
-    }
-    return body;
+    return indented(checks_.text() + loads_.text() + encodings_.text() + steps_.text());
   }
 
  private:
@@ -122,10 +116,8 @@ class BodyWriter {
 
   void write_temporaries() {
     if (variant_.temporaries.empty()) return;
-    for (const Temporary& temporary : variant_.temporaries) {
-      write_size_checks(
-          {{subject_of("the size of " + temporary.name, temporary.bytes), temporary.bytes}});
-    }
+    for (const Temporary& temporary : variant_.temporaries)
+      write_size_checks({size_check(temporary)});
     checks_.line("int64_t workspace_bytes = 0;");
     write_layout(variant_.temporaries, names_, checks_);
     for (size_t i = 0; i < variant_.temporaries.size(); ++i) {
@@ -243,9 +235,8 @@ std::string arguments_initializer(const Program& program, std::string_view strea
 
 expr::CodeNames code_names(const Program& program) {
   const auto place_of = [&program](const expr::Variable& variable) {
-    for (const Parameter& parameter : program.parameters) {
-      if (parameter.name == variable.name) return "args->" + member_name(parameter);
-    }
+    if (const Parameter* parameter = program.find_parameter(variable.name))
+      return "args->" + member_name(*parameter);
     return variable.type == expr::Type::pointer ? temporary_name(variable.name)
                                                 : "call->" + variable.name;
   };

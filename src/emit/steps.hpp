@@ -1,4 +1,5 @@
-// The body of the function that runs a variant: first every check, then loading, then the steps.
+// The body of the function that runs a short variant: first every check, then loading, then the
+// steps.
 #pragma once
 
 #include <string>

@@ -87,6 +87,17 @@ std::string to_string(const Value& value) {
   }
 }
 
+std::string text_of_all(const Exprs& conditions) {
+  Exprs terms;
+  std::copy_if(conditions.begin(), conditions.end(), std::back_inserter(terms),
+               [](const Expr& condition) { return !condition.is(true); });
+  if (terms.size() <= 1) return all_of(terms).text();
+  Strings texts;
+  for (const Expr& term : terms)
+    texts.push_back(operand_text(term, Precedence::logical_and, texts.empty()));
+  return join(texts, " and ");
+}
+
 std::string print_operation(Op op, const Exprs& operands) {
   const Operator& entry = operator_of(op);
   const auto operand = [&](size_t index, bool allow_equal) {

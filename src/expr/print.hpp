@@ -27,6 +27,8 @@ std::span<const Operator> operators();
 std::string_view spelling_of(Op op);
 
 std::string to_string(const Value& value);
+// The text of `all_of(conditions)`, however many there are.
+std::string text_of_all(const Exprs& conditions);
 std::string print_operation(Op op, const Exprs& operands);
 
 }  // namespace precast::expr

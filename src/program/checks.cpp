@@ -82,6 +82,10 @@ std::vector<Check> size_checks(const Step& step) {
   return checks;
 }
 
+Check size_check(const Temporary& temporary) {
+  return {subject_of("the size of " + temporary.name, temporary.bytes), temporary.bytes};
+}
+
 bool is_passed_whole(const ValueArgument& argument) {
   if (argument.value.op() != Op::variable || argument.type.is_pointer) return false;
   const expr::Variable& variable = argument.value.variable();

@@ -12,6 +12,7 @@ std::vector<Check> dimension_checks(const Program& program);
 
 // The sizes of a step must not be negative, even where they would give an empty grid.
 std::vector<Check> size_checks(const Step& step);
+Check size_check(const Temporary& temporary);
 // Made only if the grid is not empty.
 std::vector<Check> argument_checks(const Launch& launch);
 

@@ -10,12 +10,15 @@
 
 namespace precast {
 
+// A longer run of conditions, as a function with many weights has, is one `test_all`.
+constexpr size_t most_nested_tests = 64;
+
 struct Decision;
 // Tried in order, until one takes a variant.
 using Decisions = std::vector<Decision>;
 
 struct Decision {
-  enum class Kind { take, test, select };
+  enum class Kind { take, test, test_all, select };
   struct Branch {
     int64_t value;
     Decisions then;
@@ -24,7 +27,8 @@ struct Decision {
   Kind kind;
   const Variant* variant = nullptr;  // take
   Expr subject{};                    // the condition to test, or the integer to select on
-  Decisions then{};                  // test
+  Exprs conditions{};                // test_all, in order
+  Decisions then{};                  // test and test_all
   std::vector<Branch> branches{};    // select
 };
 

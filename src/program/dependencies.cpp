@@ -1,39 +1,99 @@
 #include "program/dependencies.hpp"
 
+#include <unordered_map>
+
 #include "program/workspace.hpp"
 
 namespace precast {
 namespace {
 
-using Pairs = std::set<std::pair<std::string, std::string>>;
+size_t window_of(size_t step) { return step / window_steps; }
+size_t place_in_window(size_t step) { return step % window_steps; }
 
-Pairs sharing_memory(const std::vector<Temporary>& temporaries) {
-  Pairs pairs;
-  std::vector<std::set<size_t>> beneath(temporaries.size());
-  for (size_t i = 0; i < temporaries.size(); ++i) {
-    for (const size_t below : temporaries_below(temporaries, i)) {
-      beneath[i].insert(below);
-      beneath[i].insert(beneath[below].begin(), beneath[below].end());
-    }
-    for (size_t other = 0; other < i; ++other) {
-      if (beneath[i].contains(other)) continue;
-      pairs.emplace(temporaries[i].name, temporaries[other].name);
-      pairs.emplace(temporaries[other].name, temporaries[i].name);
-    }
+StepSet users_in_last_window(const Lifetime& lifetime) {
+  StepSet steps;
+  for (const size_t user : lifetime.users) {
+    if (window_of(user) == window_of(lifetime.last_step)) steps.set(place_in_window(user));
   }
-  return pairs;
+  return steps;
 }
 
-bool conflict(const std::vector<Access>& first, const std::vector<Access>& second,
-              const Pairs& sharing) {
-  for (const Access& a : first) {
-    for (const Access& b : second) {
-      if ((a.is_written || b.is_written) &&
-          (a.buffer == b.buffer || sharing.contains({a.buffer, b.buffer})))
-        return true;
+// These count on the order of a stream, on having the device, or on pointers that they compute.
+bool keeps_stream_order(const Variant& variant) {
+  const std::vector<const Launch*> launches = launches_of(variant);
+  return std::any_of(launches.begin(), launches.end(), [](const Launch* launch) {
+    const Kernel& kernel = *launch->kernel;
+    return kernel.is_dependent_launch || kernel.is_cooperative || kernel.has_hidden_accesses;
+  });
+}
+
+// For each step, the earlier ones of its window that touch one of its buffers, if either writes.
+std::vector<StepSet> conflicts_of(const Variant& variant) {
+  struct Uses {
+    StepSet all;
+    StepSet writes;
+  };
+  std::unordered_map<std::string, Uses> buffers;
+  const bool keeps_order = keeps_stream_order(variant);
+  std::vector<StepSet> conflicts(variant.steps.size());
+  for (size_t step = 0; step < conflicts.size(); ++step) {
+    const size_t place = place_in_window(step);
+    if (place == 0) buffers.clear();
+    if (place > 0 && keeps_order) conflicts[step].set(place - 1);
+    // The first step of a window waits for the window before, on behalf of the others.
+    if (window_of(step) > 0) conflicts[step].set(0);
+    for (const Access& access : accesses_of(variant.steps[step])) {
+      Uses& uses = buffers[access.buffer];
+      conflicts[step] |= access.is_written ? uses.all : uses.writes;
+      uses.all.set(place);
+      if (access.is_written) uses.writes.set(place);
+    }
+    conflicts[step].reset(place);
+  }
+  return conflicts;
+}
+
+Ancestry transitive_closure(std::vector<StepSet> waits) {
+  for (size_t step = 0; step < waits.size(); ++step) {
+    const size_t start = step - place_in_window(step);
+    StepSet inherited;
+    for (size_t place = place_in_window(step); place-- > 0;) {
+      if (waits[step][place] && !inherited[place]) inherited |= waits[start + place];
+    }
+    waits[step] |= inherited;
+  }
+  return waits;
+}
+
+void add_waits_for_memory(const Variant& variant, Ancestry& ancestry) {
+  const std::vector<Lifetime> lifetimes = lifetimes_of(variant);
+  const std::vector<std::vector<size_t>> concurrent = concurrent_lifetimes(lifetimes, ancestry);
+  // Each pair is listed under the one that comes later in the plan, and may lie above the other.
+  std::vector<std::vector<size_t>> others(lifetimes.size());
+  for (size_t i = 0; i < lifetimes.size(); ++i) {
+    for (const size_t other : concurrent[i])
+      others[std::max(i, other)].push_back(std::min(i, other));
+  }
+  std::vector<StepSet> last_users;
+  for (const Lifetime& lifetime : lifetimes) last_users.push_back(users_in_last_window(lifetime));
+
+  std::vector<StepSet> waits(lifetimes.size());
+  BeneathFinder beneath(variant.temporaries);
+  for (size_t i = 0; i < lifetimes.size(); ++i) {
+    if (others[i].empty()) continue;
+    beneath.clear();
+    beneath.search_from(i, *std::min_element(others[i].begin(), others[i].end()));
+    for (const size_t other : others[i]) {
+      if (beneath.has_found(other)) continue;
+      const bool is_later = lifetimes[i].first_step > lifetimes[other].first_step;
+      waits[is_later ? i : other] |= last_users[is_later ? other : i];
     }
   }
-  return false;
+  for (size_t i = 0; i < lifetimes.size(); ++i) {
+    for (const size_t user : lifetimes[i].users) {
+      if (window_of(user) == window_of(lifetimes[i].first_step)) ancestry[user] |= waits[i];
+    }
+  }
 }
 
 }  // namespace
@@ -57,32 +117,22 @@ std::vector<Access> accesses_of(const Step& step) {
 }
 
 Ancestry ancestry_of(const Variant& variant, bool follows_plan) {
-  const std::vector<const Launch*> launches = launches_of(variant);
-  // These count on the order of a stream, on having the device, or on pointers that they compute.
-  const bool keeps_order = std::any_of(launches.begin(), launches.end(), [](const Launch* launch) {
-    const Kernel& kernel = *launch->kernel;
-    return kernel.is_dependent_launch || kernel.is_cooperative || kernel.has_hidden_accesses;
-  });
-  const Pairs sharing = follows_plan ? sharing_memory(variant.temporaries) : Pairs{};
-  std::vector<std::vector<Access>> accesses;
-  Ancestry ancestry(variant.steps.size());
-  for (size_t step = 0; step < variant.steps.size(); ++step) {
-    accesses.push_back(accesses_of(variant.steps[step]));
-    for (size_t earlier = step; earlier-- > 0;) {
-      if (ancestry[step].contains(earlier)) continue;
-      if (!keeps_order && !conflict(accesses[earlier], accesses[step], sharing)) continue;
-      ancestry[step].insert(earlier);
-      ancestry[step].insert(ancestry[earlier].begin(), ancestry[earlier].end());
-    }
-  }
-  return ancestry;
+  Ancestry ancestry = transitive_closure(conflicts_of(variant));
+  if (!follows_plan) return ancestry;
+  add_waits_for_memory(variant, ancestry);
+  return transitive_closure(std::move(ancestry));
 }
 
 std::vector<size_t> parents_of(const Ancestry& ancestry, size_t step) {
+  if (step == 0) return {};
+  const size_t start = window_of(step - 1) * window_steps;
+  StepSet left = place_in_window(step) == 0 ? StepSet().set() : ancestry[step];
   std::vector<size_t> parents;
-  for (auto earlier = ancestry[step].rbegin(); earlier != ancestry[step].rend(); ++earlier) {
-    const auto covers = [&](size_t parent) { return ancestry[parent].contains(*earlier); };
-    if (std::none_of(parents.begin(), parents.end(), covers)) parents.push_back(*earlier);
+  for (size_t earlier = step; earlier-- > start && left.any();) {
+    if (!left[earlier - start]) continue;
+    parents.push_back(earlier);
+    left &= ~ancestry[earlier];
+    left.reset(earlier - start);
   }
   return parents;
 }
@@ -91,10 +141,58 @@ bool gains_by_branches(const Variant& variant, const Ancestry& ancestry) {
   std::optional<size_t> before;
   for (size_t step = 0; step < ancestry.size(); ++step) {
     if (std::holds_alternative<Fill>(variant.steps[step])) continue;
-    if (before && !ancestry[step].contains(*before)) return true;
+    if (before && window_of(*before) == window_of(step) &&
+        !ancestry[step][place_in_window(*before)]) {
+      return true;
+    }
     before = step;
   }
   return false;
+}
+
+std::vector<Lifetime> lifetimes_of(const Variant& variant) {
+  std::vector<Lifetime> lifetimes(variant.temporaries.size());
+  std::unordered_map<std::string_view, Lifetime*> by_name;
+  for (size_t i = 0; i < lifetimes.size(); ++i)
+    by_name[variant.temporaries[i].name] = &lifetimes[i];
+  size_t earliest_start = 0;
+  for (size_t step = 0; step < variant.steps.size(); ++step) {
+    // A dependent launch may start while the steps before it are still running.
+    const auto* launch = std::get_if<Launch>(&variant.steps[step]);
+    if (launch == nullptr || !launch->kernel->is_dependent_launch) earliest_start = step;
+    for (const Access& access : accesses_of(variant.steps[step])) {
+      const auto found = by_name.find(access.buffer);
+      if (found == by_name.end()) continue;
+      Lifetime& lifetime = *found->second;
+      if (lifetime.users.empty()) lifetime.first_step = earliest_start;
+      if (lifetime.users.empty() || lifetime.last_step != step) lifetime.users.push_back(step);
+      lifetime.last_step = step;
+    }
+  }
+  return lifetimes;
+}
+
+std::vector<std::vector<size_t>> concurrent_lifetimes(const std::vector<Lifetime>& lifetimes,
+                                                      const Ancestry& ancestry) {
+  // Only two that end and start in the same window can be such a pair.
+  std::vector<std::vector<std::pair<size_t, StepSet>>> ending(window_of(ancestry.size()) + 1);
+  for (size_t i = 0; i < lifetimes.size(); ++i) {
+    if (lifetimes[i].users.empty()) continue;
+    ending[window_of(lifetimes[i].last_step)].emplace_back(i, users_in_last_window(lifetimes[i]));
+  }
+  std::vector<std::vector<size_t>> concurrent(lifetimes.size());
+  for (size_t i = 0; i < lifetimes.size(); ++i) {
+    const size_t start = lifetimes[i].first_step;
+    StepSet not_awaited;
+    for (const size_t user : lifetimes[i].users) {
+      if (window_of(user) == window_of(start)) not_awaited |= ~ancestry[user];
+    }
+    for (const auto& [other, users] : ending[window_of(start)]) {
+      if (lifetimes[other].last_step < start && (users & not_awaited).any())
+        concurrent[i].push_back(other);
+    }
+  }
+  return concurrent;
 }
 
 }  // namespace precast

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "expr/syntax.hpp"
 
 namespace precast {
@@ -11,7 +13,8 @@ using expr::Op;
 
 constexpr int outline_version = 1;
 
-void add_needs(const Program& program, const Launch& launch, Exprs& needs) {
+void add_needs(const Program& program, const Launch& launch, Exprs& needs,
+               std::set<std::string>& checked) {
   for (const Check& check : launch.checks) {
     const Expr& value = check.value;
     const bool is_address = value.type() == expr::Type::pointer;
@@ -26,7 +29,7 @@ void add_needs(const Program& program, const Launch& launch, Exprs& needs) {
     } else {
       need = Expr::make(Op::equal, {Expr::make(Op::modulo, {value, sixteen}), Expr()});
     }
-    if (!need.is(true) && !contains(needs, need)) needs.push_back(need);
+    if (!need.is(true) && checked.insert(need.text()).second) needs.push_back(need);
   }
 }
 
@@ -38,12 +41,14 @@ size_t count_hints(const Json& recipe) {
 Route route_of(const Program& program, const Variant& variant, Json& recipes) {
   constexpr size_t digest_digits = 24;
   Route route{.name = variant.name, .guard = variant.guard, .is_refusal = !variant.refusal.empty()};
+  std::set<std::string> checked;
+  std::set<const Kernel*> seen;
   for (const Launch* launch : launches_of(variant)) {
-    add_needs(program, *launch, route.needs);
+    add_needs(program, *launch, route.needs, checked);
     route.grids.push_back(launch->grid);
     const std::string& image =
         route.images.emplace_back(launch->kernel->digest.substr(0, digest_digits));
-    if (launch->kernel->recipe.empty()) continue;
+    if (launch->kernel->recipe.empty() || !seen.insert(launch->kernel.get()).second) continue;
     // Where hints make no difference to the binary, it is also launched without them.
     Json recipe = Json::parse(launch->kernel->recipe);
     if (!recipes.contains(image) || count_hints(recipe) < count_hints(recipes[image]))

@@ -38,8 +38,8 @@ class Judge {
     } catch (const InvalidArgument& problem) {
       return {&variant, Consideration::Outcome::invalid, problem.what()};
     }
-    result.reason = variant.guard.empty() ? "it has no condition"
-                                          : expr::all_of(variant.guard).text() + " holds";
+    result.reason =
+        variant.guard.empty() ? "it has no condition" : expr::text_of_all(variant.guard) + " holds";
     return result;
   }
 

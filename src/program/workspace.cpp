@@ -7,113 +7,71 @@
 #include "expr/bounds.hpp"
 #include "expr/reasoning.hpp"
 #include "program/dependencies.hpp"
+#include "program/placement.hpp"
 
 namespace precast {
 namespace {
 
 using expr::Op;
 
-struct Tenant {
-  Temporary temporary;
-  size_t first_step = SIZE_MAX;
-  size_t last_step = 0;
-  double bytes = 0;
-  double offset = 0;
-  std::vector<size_t> users{};
-  const Ancestry* branches = nullptr;  // if steps that do not wait for each other are to stay so
+// Shared memory makes one branch wait for another. That matters only while their tensors are small.
+Placement placement_for(const Variant& variant, const std::vector<Lifetime>& lifetimes,
+                        std::vector<Allocation>& allocations) {
+  constexpr double most_bytes_for_branches = 8 << 20;
+  Placement tightest = tightest_placement(allocations);
+  const Ancestry ancestry = ancestry_of(variant, false);
+  if (!gains_by_branches(variant, ancestry)) return tightest;
+  const std::vector<std::vector<size_t>> concurrent = concurrent_lifetimes(lifetimes, ancestry);
+  for (size_t i = 0; i < concurrent.size(); ++i) {
+    for (const size_t other : concurrent[i]) {
+      allocations[i].also_apart_from.push_back(other);
+      allocations[other].also_apart_from.push_back(i);
+    }
+  }
+  Placement apart = tightest_placement(allocations);
+  if (apart.height <= std::max(tightest.height, most_bytes_for_branches)) return apart;
+  for (Allocation& allocation : allocations) allocation.also_apart_from.clear();
+  return tightest;
+}
 
-  [[nodiscard]] bool waits_for(const Tenant& other) const {
-    return std::all_of(users.begin(), users.end(), [&](size_t user) {
-      const std::set<size_t>& earlier = (*branches)[user];
-      return std::includes(earlier.begin(), earlier.end(), other.users.begin(), other.users.end());
-    });
+// For each step, the last temporary that was laid over it.
+class Skyline {
+ public:
+  // Returns those that the new one lies on. Any other that is alive with it lies beneath those.
+  std::vector<size_t> lay(size_t temporary, const Allocation& allocation) {
+    const auto end = split_at(allocation.last_step + 1);
+    const auto first = split_at(allocation.first_step);
+    std::vector<size_t> covered;
+    for (auto run = first; run != end; ++run) {
+      if (run->second) covered.push_back(*run->second);
+    }
+    first->second = temporary;
+    runs_.erase(std::next(first), end);
+    return covered;
   }
 
-  [[nodiscard]] bool overlaps_in_time(const Tenant& other) const {
-    if (first_step <= other.last_step && other.first_step <= last_step) return true;
-    return branches != nullptr && !waits_for(other) && !other.waits_for(*this);
+ private:
+  using Runs = std::map<size_t, std::optional<size_t>>;  // by the first step of each run
+
+  Runs::iterator split_at(size_t step) {
+    return runs_.emplace(step, std::prev(runs_.upper_bound(step))->second).first;
   }
+
+  Runs runs_{{0, std::nullopt}};
 };
 
-std::vector<Tenant> tenants_of(const Variant& variant, const expr::Values& typical) {
-  std::vector<Tenant> tenants;
-  for (const Temporary& temporary : variant.temporaries) {
-    const int64_t bytes = std::get<int64_t>(expr::evaluate(temporary.bytes, typical).value);
-    tenants.push_back({.temporary = temporary, .bytes = std::max(static_cast<double>(bytes), 1.0)});
-  }
-  size_t earliest_start = 0;
-  for (size_t i = 0; i < variant.steps.size(); ++i) {
-    // A dependent launch may start while the steps before it are still running.
-    const auto* launch = std::get_if<Launch>(&variant.steps[i]);
-    if (launch == nullptr || !launch->kernel->is_dependent_launch) earliest_start = i;
-    for (const Access& access : accesses_of(variant.steps[i])) {
-      for (Tenant& tenant : tenants) {
-        if (tenant.temporary.name != access.buffer) continue;
-        if (!contains(tenant.users, i)) tenant.users.push_back(i);
-        tenant.first_step = std::min(tenant.first_step, earliest_start);
-        tenant.last_step = i;
-      }
-    }
-  }
-  std::erase_if(tenants, [](const Tenant& tenant) { return tenant.first_step == SIZE_MAX; });
-  return tenants;
-}
-
-// Each goes, in the order given, into the lowest gap that is free for its whole life. The result is
-// sorted by offset.
-std::vector<Tenant> place_in_turn(const std::vector<Tenant>& waiting) {
-  std::vector<Tenant> placed;
-  for (Tenant tenant : waiting) {
-    for (const Tenant& other : placed) {
-      if (!tenant.overlaps_in_time(other) || tenant.offset + tenant.bytes <= other.offset) continue;
-      tenant.offset = std::max(tenant.offset, other.offset + other.bytes);
-    }
-    const auto above = std::find_if(placed.begin(), placed.end(), [&](const Tenant& other) {
-      return other.offset > tenant.offset;
-    });
-    placed.insert(above, std::move(tenant));
-  }
-  return placed;
-}
-
-double height_of(const std::vector<Tenant>& placed) {
-  double height = 0;
-  for (const Tenant& tenant : placed) height = std::max(height, tenant.offset + tenant.bytes);
-  return height;
-}
-
-// No one order is best for every function, so the usual three are tried.
-std::vector<Tenant> tightest_placement(std::vector<Tenant> tenants) {
-  using Rank = double (*)(const Tenant&);
-  constexpr std::array<Rank, 3> ranks{
-      [](const Tenant& t) { return t.bytes; },
-      [](const Tenant& t) { return static_cast<double>(t.last_step - t.first_step); },
-      [](const Tenant& t) { return static_cast<double>(t.last_step); }};
-  std::vector<Tenant> best;
-  for (const Rank rank : ranks) {
-    std::stable_sort(tenants.begin(), tenants.end(),
-                     [&](const Tenant& a, const Tenant& b) { return rank(a) > rank(b); });
-    std::vector<Tenant> placed = place_in_turn(tenants);
-    if (best.empty() || height_of(placed) < height_of(best)) best = std::move(placed);
-  }
-  return best;
-}
-
-// Shared memory makes one branch wait for another. That matters only while their tensors are small.
-std::vector<Tenant> placement_for(const Variant& variant, std::vector<Tenant> tenants,
-                                  const Ancestry& branches) {
-  constexpr double most_bytes_for_branches = 8 << 20;
-  std::vector<Tenant> tightest = tightest_placement(tenants);
-  if (!gains_by_branches(variant, branches)) return tightest;
-  for (Tenant& tenant : tenants) tenant.branches = &branches;
-  std::vector<Tenant> apart = tightest_placement(tenants);
-  const bool is_cheap = height_of(apart) <= std::max(height_of(tightest), most_bytes_for_branches);
-  return is_cheap ? apart : tightest;
+// A guard has one of these for each hinted argument, and none of them tells a sign or a range.
+bool is_only_for_alignment(const Expr& condition) {
+  if (condition.op() == Op::aligned) return true;
+  return condition.op() == Op::equal && condition[1].is(int64_t{0}) &&
+         condition[0].op() == Op::modulo && condition[0][1].is(int64_t{16}) &&
+         condition[0][0].op() != Op::variable;
 }
 
 WorkspaceNeed need_of(const Program& program, const Variant& variant, Sizes sizes) {
   Exprs known = program.domain;
-  known.insert(known.end(), variant.guard.begin(), variant.guard.end());
+  std::remove_copy_if(variant.guard.begin(), variant.guard.end(), std::back_inserter(known),
+                      is_only_for_alignment);
   WorkspaceNeed need{{{}}, variant.temporaries};
   std::map<std::string, expr::Bounds> loose;
   const auto loosen = [&](const expr::Variable& variable, bool is_dimension) {
@@ -135,9 +93,12 @@ WorkspaceNeed need_of(const Program& program, const Variant& variant, Sizes size
       need.cases[0].push_back(condition);
     }
   }
+  std::map<std::string, Expr> bounded;
   for (Temporary& temporary : need.temporaries) {
-    temporary.bytes = expr::bounds_of(temporary.bytes, loose, known).high;
-    if (!program.depends_only_on_dimensions(temporary.bytes)) {
+    const auto [most, is_new] = bounded.try_emplace(temporary.bytes.text(), temporary.bytes);
+    if (is_new) most->second = expr::bounds_of(temporary.bytes, loose, known).high;
+    temporary.bytes = most->second;
+    if (is_new && !program.depends_only_on_dimensions(temporary.bytes)) {
       throw expr::TypeError(fmt::format("`{}` depends on a float", temporary.bytes.text()));
     }
   }
@@ -155,8 +116,10 @@ std::string layout_key(const std::vector<Temporary>& temporaries) {
 
 void add_case(std::vector<Exprs>& cases, const Exprs& added) {
   const auto implies = [](const Exprs& narrow, const Exprs& wide) {
+    std::set<std::string_view> texts;
+    for (const Expr& e : narrow) texts.insert(e.text());
     return std::all_of(wide.begin(), wide.end(),
-                       [&](const Expr& e) { return contains(narrow, e); });
+                       [&](const Expr& e) { return texts.contains(e.text()); });
   };
   if (std::any_of(cases.begin(), cases.end(), [&](const Exprs& c) { return implies(added, c); }))
     return;
@@ -167,25 +130,74 @@ void add_case(std::vector<Exprs>& cases, const Exprs& added) {
 }  // namespace
 
 void plan_workspace(Variant& variant, const expr::Values& typical) {
-  const Ancestry branches = ancestry_of(variant, false);
-  const std::vector<Tenant> placed = placement_for(variant, tenants_of(variant, typical), branches);
-  std::vector<std::set<size_t>> beneath(placed.size());  // directly or not
+  std::vector<Temporary> used;
+  std::vector<Lifetime> lifetimes;
+  std::vector<Allocation> allocations;
+  size_t index = 0;
+  for (Lifetime& lifetime : lifetimes_of(variant)) {
+    Temporary& temporary = variant.temporaries[index++];
+    if (lifetime.users.empty()) continue;
+    const int64_t bytes = std::get<int64_t>(expr::evaluate(temporary.bytes, typical).value);
+    allocations.push_back(
+        {lifetime.first_step, lifetime.last_step, std::max(static_cast<double>(bytes), 1.0)});
+    lifetimes.push_back(std::move(lifetime));
+    used.push_back(std::move(temporary));
+  }
+  const std::vector<size_t> order = placement_for(variant, lifetimes, allocations).order;
+
   variant.temporaries.clear();
-  for (size_t i = 0; i < placed.size(); ++i) {
-    std::vector<size_t> below;
-    for (size_t other = i; other-- > 0;) {
-      if (!placed[i].overlaps_in_time(placed[other]) || beneath[i].contains(other)) continue;
-      below.push_back(other);
-      beneath[i].insert(other);
-      beneath[i].insert(beneath[other].begin(), beneath[other].end());
+  std::vector<size_t> positions(order.size());
+  for (size_t i = 0; i < order.size(); ++i) {
+    positions[order[i]] = i;
+    variant.temporaries.push_back(std::move(used[order[i]]));
+  }
+  Skyline skyline;
+  BeneathFinder beneath(variant.temporaries);
+  for (size_t i = 0; i < order.size(); ++i) {
+    std::vector<size_t> lower = skyline.lay(i, allocations[order[i]]);
+    for (const size_t other : allocations[order[i]].also_apart_from) {
+      if (positions[other] < i) lower.push_back(positions[other]);
     }
-    variant.temporaries.push_back({placed[i].temporary.name, placed[i].temporary.bytes, below});
+    std::sort(lower.begin(), lower.end(), std::greater());
+    std::vector<size_t>& below = variant.temporaries[i].below.emplace();
+    beneath.clear();
+    for (const size_t other : lower) {
+      if (beneath.has_found(other)) continue;
+      below.push_back(other);
+      beneath.search_from(other, lower.back());
+    }
+  }
+}
+
+BeneathFinder::BeneathFinder(const std::vector<Temporary>& temporaries)
+    : temporaries_(temporaries), is_found_(temporaries.size()) {}
+
+void BeneathFinder::clear() {
+  for (const size_t index : found_) is_found_[index] = false;
+  found_.clear();
+  edges_followed_ = 0;
+}
+
+void BeneathFinder::search_from(size_t index, size_t lowest) {
+  constexpr size_t most_edges = 2048;
+  const auto add = [&](size_t found) {
+    if (found < lowest || is_found_[found]) return;
+    is_found_[found] = true;
+    found_.push_back(found);
+  };
+  size_t next = found_.size();
+  add(index);
+  for (; next < found_.size() && edges_followed_ < most_edges; ++next) {
+    for (const size_t below : temporaries_below(temporaries_, found_[next])) {
+      add(below);
+      ++edges_followed_;
+    }
   }
 }
 
 std::vector<size_t> temporaries_below(const std::vector<Temporary>& temporaries, size_t index) {
-  return temporaries[index].below.value_or(index > 0 ? std::vector{index - 1}
-                                                     : std::vector<size_t>{});
+  if (const auto& below = temporaries[index].below) return *below;
+  return index > 0 ? std::vector{index - 1} : std::vector<size_t>{};
 }
 
 std::vector<WorkspaceNeed> workspace_needs(const Program& program, Sizes sizes) {

@@ -18,6 +18,24 @@ void plan_workspace(Variant& variant, const expr::Values& typical);
 // What the temporary at `index` must start past.
 std::vector<size_t> temporaries_below(const std::vector<Temporary>& temporaries, size_t index);
 
+// Finds the temporaries that lie beneath others at every size. A search follows only so many edges,
+// the nearest first. In a large plan it can miss some, which costs an edge or a wait too many.
+class BeneathFinder {
+ public:
+  explicit BeneathFinder(const std::vector<Temporary>& temporaries);
+
+  void clear();
+  // Adds that temporary and what lies beneath it, down to the index `lowest`.
+  void search_from(size_t index, size_t lowest = 0);
+  [[nodiscard]] bool has_found(size_t index) const { return is_found_[index]; }
+
+ private:
+  const std::vector<Temporary>& temporaries_;
+  std::vector<bool> is_found_;
+  std::vector<size_t> found_;
+  size_t edges_followed_ = 0;
+};
+
 // Temporaries, with sizes in the dimensions alone, that a workspace must be able to hold.
 struct WorkspaceNeed {
   std::vector<Exprs> cases;  // it applies if all the conditions of any one hold

@@ -23,10 +23,10 @@ bool mentions_sm_count(const Variant& variant) {
 
 void check_writes(const triton::Compiled& compiled, const TracedLaunch& launch,
                   const Subject& subject, const Path& path) {
-  Json place = *launch.step;
-  const std::string name = place.at("name");
   for (const triton::Write& write : compiled.writes) {
     if (!write.actual->type.is_const) continue;
+    Json place = *launch.step;
+    const std::string name = place.at("name");
     const std::string& input = expr::base_of(write.actual->value).name;
     place.update(
         {{"kind", "refused"},
@@ -50,32 +50,63 @@ worker::Job job_for(const Subject& subject, const Path& path, const TracedProgra
       fmt::format("compiling {} for {}", program.step->value("name", ""), subject.target().name)};
 }
 
+worker::Job job_for(const Subject& subject, const Path& path, const TracedLaunch& launch,
+                    size_t position) {
+  Json request =
+      triton::compile_request(launch.draft, subject.spec().source, subject.target(), true);
+  request["needs"] = Json::array({"torch"});
+  if (const Json& kernel = launch.step->at("kernel"); !kernel.is_null()) {
+    request["kernel"] = kernel;
+  } else {
+    request.update({{"trace", subject.trace_request(path.witness, path.choices)},
+                    {"launch", launch.step->value("position", position)}});
+  }
+  return {std::move(request), fmt::format("compiling {} for {}", launch.step->value("name", ""),
+                                          subject.target().name)};
+}
+
+// Launches with equal keys have one binary. A kernel that has no name to be found by may still have
+// an identity within its trace.
+std::string binary_key(const Subject& subject, const TracedLaunch& launch, size_t position) {
+  const Json& kernel = launch.step->at("kernel");
+  return to_text(
+      {triton::compile_request(launch.draft, subject.spec().source, subject.target(), true),
+       kernel.is_null() ? launch.step->value("identity", Json(position)) : kernel});
+}
+
+// Calls `add(key, make_job)` for each launch and each TileLang program, in order.
+template <typename Add>
+void for_each_job(const Subject& subject, const Path& path, const Tier& tier, const Add& add) {
+  size_t position = 0;
+  for (const TracedStep& step : tier.trace.steps) {
+    if (const auto* program = std::get_if<TracedProgram>(&step))
+      add(to_text(program->step->at("index")), [&] { return job_for(subject, path, *program); });
+    const auto* launch = std::get_if<TracedLaunch>(&step);
+    if (launch == nullptr) continue;
+    add(binary_key(subject, *launch, position),
+        [&] { return job_for(subject, path, *launch, position); });
+    ++position;
+  }
+}
+
 }  // namespace
 
 std::vector<worker::Job> jobs_of(const Subject& subject, const Path& path, const Tier& tier) {
   std::vector<worker::Job> jobs;
-  size_t position = 0;
-  for (const TracedStep& step : tier.trace.steps) {
-    if (const auto* program = std::get_if<TracedProgram>(&step))
-      jobs.push_back(job_for(subject, path, *program));
-    const auto* launch = std::get_if<TracedLaunch>(&step);
-    if (launch == nullptr) continue;
-    Json request =
-        triton::compile_request(launch->draft, subject.spec().source, subject.target(), true);
-    request["needs"] = Json::array({"torch"});
-    if (const Json& kernel = launch->step->at("kernel"); !kernel.is_null()) {
-      request["kernel"] = kernel;
-    } else {
-      request.update(
-          {{"trace", subject.trace_request(path.witness, path.choices)}, {"launch", position}});
-    }
-    ++position;
-    jobs.push_back(
-        {std::move(request), fmt::format("compiling {} for {}", launch->step->value("name", ""),
-                                         subject.target().name)});
-  }
+  for_each_job(subject, path, tier, [&](const std::string& /*key*/, const auto& make_job) {
+    jobs.push_back(make_job());
+  });
   return jobs;
 }
+
+// The answer for each launch and each TileLang program, one tier after another.
+struct Lowering::Answers {
+  const std::vector<worker::Answer>& by_job;
+  std::vector<size_t>::const_iterator next_job;
+  std::map<const Json*, triton::Binary> binaries{};
+
+  const Json& take() { return *by_job.at(*next_job++); }
+};
 
 Lowering::Lowering(const Subject& subject, Path path) : subject_(&subject), path_(std::move(path)) {
   if (path_.trace->contains("rejection")) {
@@ -111,16 +142,20 @@ bool Lowering::append_program(const TracedProgram& program, const Json& answer, 
 }
 
 void Lowering::request(std::vector<worker::Job>& jobs) {
-  first_job_ = jobs.size();
+  std::map<std::string, size_t> by_key;
   for (const Tier& tier : tiers_) {
-    for (worker::Job& job : jobs_of(*subject_, path_, tier)) jobs.push_back(std::move(job));
+    for_each_job(*subject_, path_, tier, [&](std::string key, const auto& make_job) {
+      const auto [job, is_new] = by_key.try_emplace(std::move(key), jobs.size());
+      if (is_new) jobs.push_back(make_job());
+      job_indices_.push_back(job->second);
+    });
   }
 }
 
 void Lowering::receive(const std::vector<worker::Answer>& answers, uint32_t least_shared) {
-  const worker::Answer* next = answers.data() + first_job_;
+  Answers in_order{answers, job_indices_.begin()};
   for (const Tier& tier : tiers_) {
-    std::optional<Variant> variant = lower(tier, next, least_shared);
+    std::optional<Variant> variant = lower(tier, in_order, least_shared);
     if (!variant) return variants_.clear();
     variant->is_behind_hints = tier.conditions.empty() && tiers_.size() > 1;
     variants_.push_back(std::move(*variant));
@@ -139,8 +174,7 @@ void Lowering::give_up(const TracedLaunch& launch, size_t position, Json failure
   if (!ask_for_next_config(launch, position)) refusal_.emplace(std::move(failure));
 }
 
-std::optional<Variant> Lowering::lower(const Tier& tier, const worker::Answer*& next,
-                                       uint32_t least_shared) {
+std::optional<Variant> Lowering::lower(const Tier& tier, Answers& answers, uint32_t least_shared) {
   Variant variant{
       .name = tier.name, .guard = path_.conditions(), .temporaries = tier.trace.temporaries};
   uint32_t shared_bytes = 0;
@@ -149,11 +183,11 @@ std::optional<Variant> Lowering::lower(const Tier& tier, const worker::Answer*& 
     if (const auto* fill = std::get_if<Fill>(&step)) variant.steps.emplace_back(*fill);
     if (const auto* copy = std::get_if<Copy>(&step)) variant.steps.emplace_back(*copy);
     const auto* program = std::get_if<TracedProgram>(&step);
-    if (program != nullptr && !append_program(*program, **next++, variant, shared_bytes))
+    if (program != nullptr && !append_program(*program, answers.take(), variant, shared_bytes))
       return std::nullopt;
     const auto* launch = std::get_if<TracedLaunch>(&step);
     if (launch == nullptr) continue;
-    const Json& answer = **next++;
+    const Json& answer = answers.take();
     const std::string name = launch->step->at("name");
     if (answer.contains("error")) {
       // A kernel may rule a configuration or a size out, and an empty tensor can make a block of 0.
@@ -164,11 +198,13 @@ std::optional<Variant> Lowering::lower(const Tier& tier, const worker::Answer*& 
       give_up(*launch, position, error);
       return std::nullopt;
     }
-    const triton::Compiled compiled = triton::append_launch(
-        answer, launch->draft, launch->parameters, subject_->target(), variant);
-    Json place = *launch->step;
+    const triton::Binary& binary =
+        answers.binaries.try_emplace(&answer, answer, subject_->target()).first->second;
+    const triton::Compiled compiled =
+        triton::append_launch(binary, launch->draft, launch->parameters, variant);
     check_writes(compiled, *launch, *subject_, path_);
     if (!compiled.excess.empty()) {
+      Json place = *launch->step;
       place.update({{"kind", "refused"},
                     {"message", fmt::format("`{}` does not fit: {}", name, compiled.excess)}});
       give_up(*launch, position, place);

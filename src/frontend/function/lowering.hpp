@@ -28,8 +28,9 @@ class Lowering {
   [[nodiscard]] bool needs_an_empty_tensor() const;
 
  private:
-  std::optional<Variant> lower(const Tier& tier, const worker::Answer*& next,
-                               uint32_t least_shared);
+  struct Answers;
+
+  std::optional<Variant> lower(const Tier& tier, Answers& answers, uint32_t least_shared);
   // Returns whether it fits the target.
   bool append_program(const TracedProgram& program, const Json& answer, Variant& variant,
                       uint32_t& shared_bytes);
@@ -41,7 +42,7 @@ class Lowering {
   const Subject* subject_;
   Path path_;
   std::vector<Tier> tiers_;
-  size_t first_job_ = 0;
+  std::vector<size_t> job_indices_;  // launches that need the same binary share a job
   std::vector<Variant> variants_;
   std::optional<size_t> launch_to_retry_;
   std::optional<Json> refusal_;

@@ -98,6 +98,7 @@ class TierMaker {
   struct Ranked {
     Tier tier;
     size_t rank = 0;
+    std::set<std::string> condition_texts{};
   };
 
   void learn(const Expr& condition) {
@@ -127,8 +128,10 @@ class TierMaker {
     Assumptions aligned = certain_;
     aligned.are_pointers_aligned = true;
     Exprs conditions = path_.conditions();
+    std::set<std::string> tried;
     for (const Expr& length : row_lengths()) {
       for (const expr::Variable& variable : expr::variables_in(length)) {
+        if (!tried.insert(variable.name).second) continue;
         const Expr dimension = Expr::of(variable);
         Exprs narrower = conditions;
         narrower.push_back(is_hinted_multiple(dimension));
@@ -189,7 +192,8 @@ class TierMaker {
                                ? Expr::make(Op::equal, {value, Expr::integer(1)})
                            : actual.type.is_pointer ? is_aligned(value)
                                                     : is_hinted_multiple(value);
-    if (!contains(ranked.tier.conditions, condition)) ranked.tier.conditions.push_back(condition);
+    if (ranked.condition_texts.insert(condition.text()).second)
+      ranked.tier.conditions.push_back(condition);
     ++ranked.rank;
   }
 

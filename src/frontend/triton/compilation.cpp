@@ -207,20 +207,26 @@ Json compile_request(const Draft& draft, const manifest::Reference& source, cons
           {"options", draft.options}};
 }
 
+Binary::Binary(const Json& compiled, const Target& target)
+    : answer(&compiled), kernel(kernel_of(compiled, target, facts)) {}
+
+Compiled append_launch(const Binary& loaded, const Draft& draft,
+                       const std::vector<KernelParameter>& parameters, Variant& variant) {
+  Launch launch{
+      .kernel = loaded.kernel, .grid = draft.grid, .settings = settings_of(draft, parameters)};
+  Compiled compiled{launch.kernel->shared_bytes,
+                    excess_of(*launch.kernel, 0, loaded.answer->at("tensor_memory_columns"))};
+  LaunchBuilder builder(draft, parameters, launch, variant);
+  for (const Json& slot : loaded.answer->at("slots")) builder.add(slot, compiled.writes);
+  binary::verify_launch(launch, loaded.facts);
+  variant.steps.emplace_back(std::move(launch));
+  return compiled;
+}
+
 Compiled append_launch(const Json& answer, const Draft& draft,
                        const std::vector<KernelParameter>& parameters, const Target& target,
                        Variant& variant) {
-  binary::KernelFacts facts;
-  Launch launch{.kernel = kernel_of(answer, target, facts),
-                .grid = draft.grid,
-                .settings = settings_of(draft, parameters)};
-  Compiled compiled{launch.kernel->shared_bytes,
-                    excess_of(*launch.kernel, 0, answer.at("tensor_memory_columns"))};
-  LaunchBuilder builder(draft, parameters, launch, variant);
-  for (const Json& slot : answer.at("slots")) builder.add(slot, compiled.writes);
-  binary::verify_launch(launch, facts);
-  variant.steps.emplace_back(std::move(launch));
-  return compiled;
+  return append_launch(Binary(answer, target), draft, parameters, variant);
 }
 
 }  // namespace precast::frontend::triton

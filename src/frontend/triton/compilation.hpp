@@ -2,6 +2,7 @@
 // its binary.
 #pragma once
 
+#include "binary/kernel_facts.hpp"
 #include "frontend/triton/drafts.hpp"
 
 namespace precast::frontend::triton {
@@ -24,8 +25,20 @@ struct Compiled {
   std::vector<Write> writes{};
 };
 
+// What a compile job's answer gives. Any number of launches can share it.
+struct Binary {
+  // The answer must outlive it. Throws Error.
+  Binary(const Json& compiled, const Target& target);
+
+  const Json* answer;
+  binary::KernelFacts facts{};
+  std::shared_ptr<const Kernel> kernel;
+};
+
 // Adds the launch, and any scratch that it needs, to the variant. Throws Error if the binary is not
 // what the launcher expects.
+Compiled append_launch(const Binary& loaded, const Draft& draft,
+                       const std::vector<KernelParameter>& parameters, Variant& variant);
 Compiled append_launch(const Json& answer, const Draft& draft,
                        const std::vector<KernelParameter>& parameters, const Target& target,
                        Variant& variant);
