@@ -6,20 +6,27 @@ from typing import NamedTuple
 from harness.project import Project
 
 # From a process of its own, since a child's peak is never reported as less than its parent's size.
+# That process adopts the workers that the command leaves behind, so their CPU time counts too.
 _MEASURE = """
-import os, sys, time
+import contextlib, ctypes, os, sys, time
+PR_SET_CHILD_SUBREAPER = 36
+ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
 start = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
 seconds = time.perf_counter() - start
-print(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, file=sys.stderr)
+with contextlib.suppress(ChildProcessError):
+    while True:
+        os.wait()
+cpu_seconds = os.times().children_user + os.times().children_system
+print(seconds, cpu_seconds, usage.ru_maxrss * 1024 / 1e6, file=sys.stderr)
 sys.exit(os.waitstatus_to_exitcode(status))
 """
 
 
 class Usage(NamedTuple):
     seconds: float
-    cpu_seconds: float  # with those of the programs that it waited for
-    megabytes: float  # the peak of the command, or of any of those programs
+    cpu_seconds: float  # with those of all the programs that it started
+    megabytes: float  # the peak of the command, or of any program that it waited for
     output: str
 
 

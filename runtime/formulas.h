@@ -6,6 +6,16 @@
 #include "runtime.h"
 #include "scratch.h"
 
+// For a function that only passes its parameters on. With thousands of them, optimising it would
+// take minutes.
+#if defined(__clang__)
+#define RT_NOT_OPTIMISED __attribute__((optnone))
+#elif defined(__GNUC__) && !defined(PRECAST_STANDARD_CXX)
+#define RT_NOT_OPTIMISED __attribute__((optimize("O0")))
+#else
+#define RT_NOT_OPTIMISED
+#endif
+
 typedef struct {
   const RtOperation* operations;
   uint32_t operation_count;

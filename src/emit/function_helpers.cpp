@@ -175,6 +175,19 @@ void write_domain_checks(const Program& program, const Exprs& conditions, CodeWr
   }
 }
 
+void write_wide_declarations(const Library& library, const Program& program, CodeWriter& out) {
+  if (!program.is_function || program.parameters.size() <= most_values_written_out) return;
+  const Prototype prototype =
+      prototype_of(program, map_to_strings(program.parameters, member_name));
+  const std::string start = "RT_EXPORT RT_NOT_OPTIMISED int " + library.symbol(program);
+  out.blank();
+  out.line("{}({});", start, prototype.declarations);
+  out.line("{}_supported({});", start, prototype.declarations);
+  out.line("{}_bind({}, {}_rt_handle** handle);", start, prototype.declarations, library.name);
+  out.line("{}_rebind({}_rt_handle* handle, {});", start, library.name,
+           prototype.declarations_without_stream);
+}
+
 void write_function_helpers(const Library& library, size_t index, const std::string& prefix,
                             CodeWriter& out) {
   HelperWriter(library, index, prefix, out).write();

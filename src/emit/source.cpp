@@ -6,6 +6,7 @@
 #include "bindings/checkers.hpp"
 #include "emit/entry_point.hpp"
 #include "emit/formula_table.hpp"
+#include "emit/function_helpers.hpp"
 #include "emit/header.hpp"
 
 namespace precast::emit {
@@ -124,6 +125,7 @@ std::string library_text(const Library& library, const KernelTable& kernels, Emb
     entries.emplace_back(library, i).write_declarations(out);
   }
   write_tables(library, entries, kernels.size(), out);
+  for (const Program& program : library.programs) write_wide_declarations(library, program, out);
   for (const EntryPointWriter& entry : entries) entry.write_functions(kernels, out);
   out.append(replace_all(std::string(library_functions), "@lib@", library.name));
   out.blank();

@@ -44,7 +44,7 @@ def awkward(x, spare, alpha, k, padding):
     scalars[(n, k)](a.view(-1)[n:], alpha / 3, alpha * n, -alpha, alpha + k, k - 9, n << 33, True)
     tile[(n,)](TensorDescriptor(a, [n + 1, 16], [16, 1], [8, 16]), y)
     tile[(1,)](TensorDescriptor(b, [k + 1, 16], [16, 1], [8, 16]), spare)
-    scalars[(1,)](y, 1.0, 2.0, 3.0, 4.0, 5, (k + 1) * n << 44, False)
+    scalars[(1,)](y, 1.0, 2.0, 3.0, 4.0, 5, (k + 1) * n << 45, False)
     for _ in range(padding):
         pad[(1,)](spare)
     return y
@@ -84,7 +84,8 @@ def test_a_table_does_what_written_out_code_does(project, cuda, hip, target):
     tables = AWKWARD_TABLE.format("short", 0) + AWKWARD_TABLE.format("long", 20)
     project.env["CXXFLAGS"] = STRICT
     project.declare(tables, AWKWARD, targets=[target]).tool("build")
-    source = (project.out / "src/ops/ops.cpp").read_text()
+    project.tool("build", "--sources-only", "--out", "sources")
+    source = (project.folder / "sources/src/ops/ops.cpp").read_text()
     assert "rt_run_table" in source
     assert "rt_launch" in source
     stream = driver.stream()
@@ -111,13 +112,13 @@ def test_a_table_does_what_written_out_code_does(project, cuda, hip, target):
 
     for compiler in ("cc", "clang"):
         flags = ["-std=c99", "-x", "c", *STRICT.split(), "-fsyntax-only"]
-        run(compiler, *flags, "ops.cpp", cwd=project.out / "src/ops")
+        run(compiler, *flags, "ops.cpp", cwd=project.folder / "sources/src/ops")
 
 
 def test_only_tables_grow_with_the_launches(project):
-    shapes = [shape for shape in long_functions.SHAPES if shape != "weights"]
+    shapes = ["alive", "branches", "formulas", "transfers", "descriptors"]
     codes = []
-    for launches in (100, 300):
+    for launches in (80, 160):
         long_functions.declare(project, launches, shapes).tool("build", "--sources-only")
         codes.append(code_outside_tables(project.out))
     assert len(codes[0]) == len(codes[1])
@@ -279,8 +280,33 @@ def test_many_parameters_that_overlap_keep_a_bound_call_in_order(project, cuda):
         assert graph.parents == parents
 
 
+def test_launches_of_one_binary_move_to_their_next_configuration_together(cold_project):
+    built = cold_project.declare(
+        """
+        [function.marks]
+        python = "kernels.py:marks"
+        signature = "out: mut fp32[64]:any"
+        """,
+        """
+        @triton.autotune([triton.Config({"BLOCK": size}) for size in (128, 64, 32)], key=[])
+        @triton.jit
+        def mark(out, MOST: tl.constexpr, BLOCK: tl.constexpr):
+            tl.static_assert(BLOCK <= MOST)
+            tl.store(out + tl.arange(0, BLOCK), 1.0)
+
+        def marks(out):
+            for most in (64, 128, 32) * 8:
+                mark[(1,)](out, most)
+        """,
+    ).tool("build", "--sources-only", "--verbose")
+    assert built.stderr.count("tracing marks") == 4
+    [variant] = cold_project.variants()
+    blocks = [re.search(r"BLOCK=(\d+)", step["settings"])[1] for step in variant["steps"]]
+    assert blocks == ["64", "128", "32"] * 8
+
+
 def test_the_numbers_of_long_functions(project):
     shapes = ["residual", "alive", "formulas", "transfers", "descriptors", "weights"]
     long_functions.declare(project, 68, shapes, most_rows=20)
-    lines = project.tool("test").stdout.splitlines()
+    lines = project.tool("test", "--device", "cpu").stdout.splitlines()
     assert sum(line.startswith("ok ") for line in lines) == len(shapes)

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "expr/reasoning.hpp"
 #include "frontend/cuda/jobs.hpp"
 #include "frontend/tilelang/launches.hpp"
@@ -156,17 +158,43 @@ void Lowering::receive(const std::vector<worker::Answer>& answers, uint32_t leas
   Answers in_order{answers, job_indices_.begin()};
   for (const Tier& tier : tiers_) {
     std::optional<Variant> variant = lower(tier, in_order, least_shared);
-    if (!variant) return variants_.clear();
+    if (!variant) {
+      variants_.clear();
+      break;
+    }
     variant->is_behind_hints = tier.conditions.empty() && tiers_.size() > 1;
     variants_.push_back(std::move(*variant));
   }
+  if (launch_to_retry_) advance_equal_launches(*launch_to_retry_);
+}
+
+bool Lowering::has_next_config(const TracedLaunch& launch, size_t position) const {
+  const size_t choice = path_.choices.contains(position) ? path_.choices.at(position) : 0;
+  return choice + 1 < launch.step->at("config_count").get<size_t>();
+}
+
+void Lowering::advance_equal_launches(size_t retried) {
+  std::set<size_t> positions;
+  for (const Tier& tier : tiers_) {
+    size_t position = 0;
+    for (const TracedStep& step : tier.trace.steps) {
+      const auto* launch = std::get_if<TracedLaunch>(&step);
+      if (launch == nullptr) continue;
+      if (position != retried && has_next_config(*launch, position) &&
+          binary_key(*subject_, *launch, position) == binary_to_replace_) {
+        positions.insert(position);
+      }
+      ++position;
+    }
+  }
+  for (const size_t position : positions) ++path_.choices[position];
 }
 
 bool Lowering::ask_for_next_config(const TracedLaunch& launch, size_t position) {
-  const size_t choice = path_.choices.contains(position) ? path_.choices.at(position) : 0;
-  const bool has_another = choice + 1 < launch.step->at("config_count").get<size_t>();
-  if (has_another) launch_to_retry_ = position;
-  return has_another;
+  if (!has_next_config(launch, position)) return false;
+  launch_to_retry_ = position;
+  binary_to_replace_ = binary_key(*subject_, launch, position);
+  return true;
 }
 
 void Lowering::give_up(const TracedLaunch& launch, size_t position, Json failure) {

@@ -21,7 +21,8 @@ class Lowering {
   [[nodiscard]] const Path& path() const { return path_; }
   // Each is named for its tier alone. There are none if the path is refused or has to be retried.
   std::vector<Variant>& variants() { return variants_; }
-  // A launch whose next configuration is needed, for all devices or for the smaller ones.
+  // A launch whose next configuration is needed, for all devices or for the smaller ones. In
+  // `path`, the other launches of the same binary have already moved on to theirs.
   [[nodiscard]] const std::optional<size_t>& launch_to_retry() const { return launch_to_retry_; }
   // Why calls on this path return 1002, in a worker's form: Python raises, or nothing fits.
   [[nodiscard]] const std::optional<Json>& refusal() const { return refusal_; }
@@ -34,6 +35,9 @@ class Lowering {
   // Returns whether it fits the target.
   bool append_program(const TracedProgram& program, const Json& answer, Variant& variant,
                       uint32_t& shared_bytes);
+  [[nodiscard]] bool has_next_config(const TracedLaunch& launch, size_t position) const;
+  // Otherwise the function would be traced again for each of them.
+  void advance_equal_launches(size_t retried);
   // Returns whether there is another configuration.
   bool ask_for_next_config(const TracedLaunch& launch, size_t position);
   void give_up(const TracedLaunch& launch, size_t position, Json failure);
@@ -45,6 +49,7 @@ class Lowering {
   std::vector<size_t> job_indices_;  // launches that need the same binary share a job
   std::vector<Variant> variants_;
   std::optional<size_t> launch_to_retry_;
+  std::string binary_to_replace_;  // the key of that launch
   std::optional<Json> refusal_;
 };
 
