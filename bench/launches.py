@@ -3,7 +3,6 @@
 The arguments name the shapes to measure. With none, it measures all, which takes minutes.
 """
 
-import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -15,7 +14,7 @@ from harness import ROOT, TOOL, long_functions
 from harness.project import Project
 
 SIZES = (200, 2000)
-LONGEST_WRITTEN_OUT = 16
+MOST_STEPS_WRITTEN_OUT = 16
 # The flags that `precast build` gives it.
 FLAGS = ["-std=c++20", "-fno-exceptions", "-fno-rtti", "-ffp-contract=off", "-O2", "-fPIC", "-S"]
 CALLS = r"""
@@ -64,21 +63,24 @@ def growth(before: float, after: float, unit: str) -> str:
 
 def report(shape: str, folder: Path) -> None:
     builds, calls = [], {}
-    for launches in (LONGEST_WRITTEN_OUT, *SIZES):
-        project = long_functions.declare(projects.empty(folder / shape), launches, [shape])
+    for launches in SIZES:
+        project = long_functions.declare(projects.empty(folder / str(launches)), launches, [shape])
         builds.append(measure_build(project))
         calls[launches] = nanoseconds_per_launch(project, shape, launches)
-        shutil.rmtree(folder / shape)
+    # Three steps make each launch of `transfers`.
+    short = MOST_STEPS_WRITTEN_OUT // (3 if shape == "transfers" else 1)
+    long_functions.declare(project, short, [shape]).tool("build")
+    calls[short] = nanoseconds_per_launch(project, shape, short)
     print(shape)
-    for part, before in builds[1].items():
-        after = builds[2][part]
+    for part, before in builds[0].items():
+        after = builds[1][part]
         columns = map(growth, before[:3], after[:3], ("s", "s of CPU", "MB"))
         print(f"  {part:18}", *columns)
-    times = (f"{time:.1f} ns with {launches}" for launches, time in calls.items())
+    times = (f"{time:.1f} ns with {launches}" for launches, time in sorted(calls.items()))
     print(f"  {'each launch':18}", ", ".join(times), flush=True)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         for name in sys.argv[1:] or long_functions.SHAPES:
-            report(name, Path(scratch))
+            report(name, Path(scratch) / name)

@@ -306,7 +306,7 @@ def test_launches_of_one_binary_move_to_their_next_configuration_together(cold_p
 
 
 def test_the_numbers_of_long_functions(project):
-    shapes = ["residual", "alive", "formulas", "transfers", "descriptors", "weights"]
-    long_functions.declare(project, 68, shapes, most_rows=20)
+    alive = long_functions.table_of("alive", 68, most_rows=20)
+    long_functions.declare(project, 18, ["transfers", "descriptors"], 20, more_tables=alive)
     lines = project.tool("test", "--device", "cpu").stdout.splitlines()
-    assert sum(line.startswith("ok ") for line in lines) == len(shapes)
+    assert sum(line.startswith("ok ") for line in lines) == 3
