@@ -64,6 +64,7 @@ else()
 endif()
 install(TARGETS precast DESTINATION "${bin_destination}")
 install(TARGETS stand_in_cuda stand_in_hip DESTINATION "${share_destination}/precast/stand-in")
+install(TARGETS observer DESTINATION "${share_destination}/precast/observer")
 install(DIRECTORY ${resources} DESTINATION "${share_destination}/precast"
   PATTERN __pycache__ EXCLUDE PATTERN build EXCLUDE PATTERN ".*" EXCLUDE)
 install(DIRECTORY "${package_folder}" DESTINATION "${share_destination}/cmake")

@@ -44,3 +44,13 @@ foreach(driver cuda:libcuda.so.1 hip:libamdhip64.so)
     LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/share/precast/stand-in")
   add_dependencies(precast stand_in_${vendor})
 endforeach()
+
+# It is loaded into programs that were built without sanitizers.
+add_library(observer MODULE observer/observer.c)
+target_compile_definitions(observer PRIVATE _GNU_SOURCE)
+target_compile_options(observer PRIVATE -fno-sanitize=all)
+target_link_options(observer PRIVATE -fno-sanitize=all)
+target_link_libraries(observer PRIVATE precast_warnings ${CMAKE_DL_LIBS})
+set_target_properties(observer PROPERTIES OUTPUT_NAME precast-observer C_VISIBILITY_PRESET hidden
+  LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/share/precast/observer")
+add_dependencies(precast observer)

@@ -6,7 +6,7 @@ import time
 from precast.channel import Message
 
 # A file's time may lag the clock by a tick of the kernel's.
-_TICK_NANOSECONDS = 20_000_000
+TICK_NANOSECONDS = 20_000_000
 
 _Status = tuple[int, int, int, int] | None
 
@@ -28,13 +28,14 @@ class Snapshot:
         self._is_certain = True
 
     def take(self, inputs: Message, folders: list[str]) -> None:
-        self._statuses = {path: _status_of(path) for path in [*inputs["read"], *folders]}
+        read = [*inputs["read"], *inputs["local"]["read"]]
+        self._statuses = {path: _status_of(path) for path in [*read, *folders]}
         # There is no telling which version was read of a file that changed meanwhile.
-        self._is_certain = all(
-            status[0] < self._start - _TICK_NANOSECONDS if status else path in folders
+        self._is_certain = inputs["is_whole"] and all(
+            status[0] < self._start - TICK_NANOSECONDS if status else path in folders
             for path, status in self._statuses.items()
         )
-        self._statuses |= dict.fromkeys(inputs["absent"])
+        self._statuses |= dict.fromkeys([*inputs["absent"], *inputs["local"]["absent"]])
 
     def is_current(self) -> bool:
         return self._is_certain and all(

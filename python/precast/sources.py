@@ -38,9 +38,14 @@ def import_file(name: str) -> ModuleType:
     return _loaded_files[path]
 
 
+def _is_package(folder: Path) -> bool:
+    # With `is_file`, the size of a file that may never be imported would be an input.
+    return os.access(folder / "__init__.py", os.F_OK)
+
+
 def _load_file(path: Path) -> ModuleType:
     root = path.parent
-    while (root / "__init__.py").is_file() and root != root.parent:
+    while _is_package(root) and root != root.parent:
         root = root.parent
     parts = path.relative_to(root).with_suffix("").parts
     # Its package is imported only if the file needs it: `__init__.py` may need far more.

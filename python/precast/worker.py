@@ -24,8 +24,10 @@ from precast.inputs import Recorder
 
 _TOOL_CHANNEL = 3
 
-# Anything else reaches user code only through the manifest, where it is part of the cache key.
-_INHERITED = ("PATH", "HOME", "USER", "LOGNAME", "TMPDIR", "LD_LIBRARY_PATH", "PYTHONHASHSEED")
+# Each is an input of the jobs that read it. Any other reaches user code only through the manifest,
+# where it is part of the cache key.
+_FROM_SHELL = ("PATH", "HOME", "USER", "LOGNAME", "LD_LIBRARY_PATH")
+_INHERITED = (*_FROM_SHELL, "TMPDIR", "PYTHONHASHSEED")
 _VISIBLE_GPUS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
 _FIXED = {
     "TILELANG_DISABLE_CACHE": "1",
@@ -45,7 +47,7 @@ def _import_root(file: str) -> str:
 
 def _remove_temporary_files() -> None:
     for entry in os.scandir(os.environ["TMPDIR"]):
-        if entry.is_file() and entry.name != "output":  # which is the tool's
+        if entry.is_file() and entry.name not in ("output", "observed"):  # which are logs
             os.remove(entry.path)
 
 
@@ -118,6 +120,7 @@ class _Link:
     def _take_step(self, step: jobs.Step | None, request: Message) -> None:
         if step is not None and step.runs_user_code and "file" in request["source"]:
             self._recorder.add_folder(_import_root(request["source"]["file"]))
+        self._recorder.begin()
         try:
             if step is not None:
                 step.apply()
@@ -191,6 +194,7 @@ class _Link:
         if self._depth > 1:
             self._recorder.before_import = self._leave_if_heavy
         request = self._upstream.receive() or {}
+        self._recorder.begin()
         try:
             reply = jobs.run(request, self._recorder)
         except BaseException as error:
@@ -198,7 +202,7 @@ class _Link:
         self._upstream.send({**reply, "inputs": [self._recorder.take()]})
 
 
-def main() -> None:
+def main(observer: str) -> None:
     os.set_inheritable(_TOOL_CHANNEL, False)
     channel = Channel(socket.socket(fileno=_TOOL_CHANNEL))
     settings = channel.receive()
@@ -208,12 +212,13 @@ def main() -> None:
     inherited = {name: os.environ[name] for name in names if name in os.environ}
     if not settings.get("uses_gpu"):
         inherited |= dict.fromkeys(_VISIBLE_GPUS, "")
+    scratch = os.environ["TMPDIR"]
     os.environ.clear()
     os.environ.update({**inherited, **_FIXED, **settings["env"]})
     for name in ("TRITON", "TILELANG"):
         os.environ[f"{name}_CACHE_DIR"] = os.path.join(os.environ["TMPDIR"], name.lower())
 
-    recorder = Recorder()
+    recorder = Recorder(observer, scratch, set(_FROM_SHELL) - settings["env"].keys())
     recorder.install()
     sys.dont_write_bytecode = False  # the recorder lets it through for installed packages alone
     sys.path[:0] = [os.path.abspath(folder) for folder in settings["path"]]

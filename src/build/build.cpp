@@ -1,6 +1,8 @@
 #include "build/build.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include "base/hash.hpp"
 #include "base/installation.hpp"
@@ -111,10 +113,10 @@ class Builder {
     session_.runner().forget_answers();
     const fs::path runtime = resource_folder("runtime");
     if (session_.results().saw_changing_input()) record.key.clear();
-    Strings inputs(session_.results().inputs().begin(), session_.results().inputs().end());
+    for (const auto& [input, role] : session_.results().roles())
+      record.inputs[input.key()] = session_.fingerprints().of(input);
     for (const fs::directory_entry& header : fs::directory_iterator(runtime))
-      inputs.push_back(header.path());
-    for (const std::string& path : inputs) record.inputs[path] = session_.fingerprints().of(path);
+      record.inputs[header.path()] = session_.fingerprints().of(header.path());
     for (const Diagnostic& warning : session_.warnings())
       record.warnings.push_back(render(warning));
 
@@ -150,21 +152,18 @@ class Builder {
 
   void tell_build_system(const Record& record) const {
     if (!options_.depfile.empty()) {
-      Strings inputs{project_.manifest_path};
-      for (const auto& [path, file] : record.inputs) {
-        if (!file.digest.empty()) inputs.push_back(path);
-      }
-      if (lock_) {
-        inputs.push_back(project_.folder / lock::lock_name);
-        for (const auto& [path, digest] : lock_->sources) inputs.push_back(project_.folder / path);
-        for (const auto& [path, digest] : lock_->artifacts)
-          inputs.push_back(project_.folder / lock::tree_name / path);
-      }
+      Strings keys{project_.manifest_path};
+      for (const auto& [key, state] : record.inputs) keys.push_back(key);
+      if (lock_) keys = concatenate({keys, locked_inputs(project_, *lock_)});
+      const Strings inputs = paths_to_watch(keys, project_.folder);
       const fs::path target = options_.stamp.empty() ? out_ / record.outputs.rbegin()->first
                                                      : fs::absolute(options_.stamp);
       write_file_if_changed(options_.depfile, depfile_text(target, inputs));
     }
-    if (!options_.stamp.empty()) write_file(options_.stamp, "");
+    if (options_.stamp.empty()) return;
+    write_file(options_.stamp, "");
+    // Writing it has changed its folder, which may be one of the inputs.
+    utimensat(AT_FDCWD, options_.stamp.c_str(), nullptr, 0);
   }
 
   const Project& project_;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "cache/input.hpp"
+
 namespace precast::build {
 namespace {
 
@@ -40,6 +42,22 @@ LibrarySources locked_sources(const Project& project, const lock::Lock& lock, bo
                               : std::move(bytes);
   }
   return sources;
+}
+
+Strings locked_inputs(const Project& project, const lock::Lock& lock) {
+  using cache::Aspect;
+  Strings keys{project.folder / lock::lock_name};
+  const auto add = [&](Aspect aspect, const fs::path& path) {
+    keys.push_back(cache::Input{aspect, project.folder / path}.key());
+  };
+  for (const auto& [path, digest] : lock.sources) add(Aspect::content, path);
+  for (const std::string& path : lock.absent) add(Aspect::content, path);
+  for (const auto& [path, state] : lock.present) add(Aspect::status, path);
+  for (const auto& [path, digest] : lock.listings) add(Aspect::listing, path);
+  for (const auto& [path, digest] : lock.links) add(Aspect::link, path);
+  for (const auto& [path, digest] : lock.artifacts)
+    add(Aspect::content, fs::path(lock::tree_name) / path);
+  return keys;
 }
 
 }  // namespace precast::build

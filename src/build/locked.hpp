@@ -11,4 +11,7 @@ namespace precast::build {
 // Throws Error if one of them is not vendored.
 LibrarySources locked_sources(const Project& project, const lock::Lock& lock, bool has_kernels);
 
+// What the check for drift looks at, each by `cache::Input::key`.
+Strings locked_inputs(const Project& project, const lock::Lock& lock);
+
 }  // namespace precast::build

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/hash.hpp"
+#include "base/paths.hpp"
 #include "base/stage.hpp"
 
 namespace precast::build {
@@ -77,13 +78,14 @@ std::string record_text(const Record& record) {
 }  // namespace
 
 bool Record::is_current(const std::string& wanted_key, const fs::path& folder) const {
-  const auto is_unchanged = [&](const auto& entry) {
-    const std::string& path = entry.first;
-    return cache::Fingerprints::is_unchanged(
-        path.starts_with('/') ? path : (folder / path).string(), entry.second);
+  const auto is_same_input = [](const auto& entry) {
+    return cache::Fingerprints::is_unchanged(entry.first, entry.second);
   };
-  return key == wanted_key && std::all_of(inputs.begin(), inputs.end(), is_unchanged) &&
-         std::all_of(outputs.begin(), outputs.end(), is_unchanged);
+  const auto is_same_output = [&](const auto& entry) {
+    return cache::Fingerprints::is_unchanged(folder / entry.first, entry.second);
+  };
+  return key == wanted_key && std::all_of(inputs.begin(), inputs.end(), is_same_input) &&
+         std::all_of(outputs.begin(), outputs.end(), is_same_output);
 }
 
 Records::Records(const fs::path& out, const std::string& library, const Json& configuration)
@@ -122,6 +124,39 @@ void Records::install(const std::map<std::string, std::string>& files, Record& r
   for (const auto& [path, bytes] : files)
     record.outputs[path] = cache::fingerprint_of_output(out_ / path, bytes);
   write_file(path_, record_text(record), stage_folder());
+}
+
+Strings paths_to_watch(const Strings& input_keys, const fs::path& project) {
+  std::set<std::string> watched;
+  std::error_code ignored;
+  // Make and Ninja resolve `..` as text.
+  const auto watch = [&](const fs::path& path) {
+    watched.insert(contains(path, "..") ? fs::canonical(path, ignored) : path);
+  };
+  const std::function<void(const fs::path&, int)> watch_links = [&](const fs::path& whole,
+                                                                    int depth) {
+    constexpr int most_links = 40;
+    for (fs::path path = whole;
+         path.has_relative_path() && !starts_in(project.native(), path.native());
+         path = path.parent_path()) {
+      if (depth == most_links || !fs::is_symlink(path, ignored)) continue;
+      watch(path.parent_path());
+      watch_links(path.parent_path() / fs::read_symlink(path, ignored), depth + 1);
+    }
+  };
+  for (const std::string& key : input_keys) {
+    const auto [aspect, name] = cache::Input::from_key(key);
+    if (aspect == cache::Aspect::variable) continue;
+    fs::path path = name;
+    const bool is_by_time = aspect == cache::Aspect::listing ||
+                            (aspect != cache::Aspect::link && fs::is_regular_file(path, ignored));
+    if (!is_by_time) path = path.parent_path();
+    while (path.has_relative_path() && !fs::exists(path, ignored)) path = path.parent_path();
+    watch(path);
+    if (starts_in(name, project.native())) watch_links(name, 0);
+  }
+  watched.erase("");
+  return {watched.begin(), watched.end()};
 }
 
 std::string depfile_text(const std::string& target, const Strings& inputs) {

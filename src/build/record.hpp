@@ -13,7 +13,7 @@ namespace precast::build {
 
 struct Record {
   std::string key;  // of all that is not a file: the manifest, options, programs and variables
-  std::map<std::string, cache::Fingerprint> inputs{};
+  std::map<std::string, cache::Fingerprint> inputs{};   // by `Input::key`
   std::map<std::string, cache::Fingerprint> outputs{};  // relative to the output folder
   Strings warnings{};
   size_t variant_count = 0;
@@ -43,7 +43,11 @@ class Records {
   fs::path path_;
 };
 
-// For Make and Ninja: `target` depends on the inputs that exist.
+// The paths whose times change when one of the inputs does. A file that may appear, and a link that
+// may be replaced, are watched through their folder.
+Strings paths_to_watch(const Strings& input_keys, const fs::path& project);
+
+// For Make and Ninja.
 std::string depfile_text(const std::string& target, const Strings& inputs);
 
 }  // namespace precast::build

@@ -15,9 +15,9 @@ constexpr int64_t nanoseconds_per_second = 1'000'000'000;
 constexpr int64_t large_file_bytes = int64_t{1} << 20;
 
 struct FileStatus {
-  std::string signature;
-  int64_t bytes;
-  int64_t changed_nanoseconds;
+  std::string signature;  // empty unless it is a regular file
+  int64_t bytes = 0;
+  int64_t changed_nanoseconds = 0;
 };
 
 int64_t nanoseconds_of(const timespec& time) {
@@ -31,7 +31,8 @@ int64_t now_nanoseconds() {
 
 std::optional<FileStatus> status_of(const std::string& path) {
   struct stat status{};
-  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+  if (stat(path.c_str(), &status) != 0) return std::nullopt;
+  if (!S_ISREG(status.st_mode)) return FileStatus{};
   const int64_t changed = nanoseconds_of(status.st_ctim);
   return FileStatus{
       fmt::format("{:x}-{:x}-{:x}-{:x}", status.st_size, status.st_mtime, changed, status.st_ino),
@@ -56,6 +57,7 @@ const Fingerprint& Fingerprints::of(const std::string& path) {
   Fingerprint& fingerprint = entry->second;
   const std::optional<FileStatus> status = is_new ? status_of(path) : std::nullopt;
   if (!status) return fingerprint;
+  if (status->signature.empty()) return fingerprint = {Input{Aspect::content, path}.state(), ""};
 
   // Within one tick of a file system's clock, a second edit could leave the signature as it was.
   if (now_nanoseconds() - status->changed_nanoseconds > 2 * nanoseconds_per_second) {
@@ -73,17 +75,33 @@ const Fingerprint& Fingerprints::of(const std::string& path) {
   return fingerprint;
 }
 
-bool Fingerprints::is_unchanged(const std::string& path, const Fingerprint& recorded) {
-  const std::string signature = stat_signature(path);
-  if (signature.empty()) return recorded.digest.empty();
-  return signature == recorded.signature || sha256_of_file(path).value_or("") == recorded.digest;
+const Fingerprint& Fingerprints::of(const Input& input) {
+  if (input.aspect == Aspect::content) return of(input.name);
+  const auto [entry, is_new] = seen_.try_emplace(input.key());
+  if (is_new) entry->second.digest = input.state();
+  return entry->second;
 }
 
-bool Fingerprints::has_changed_during_run(const std::string& path) const {
-  const std::optional<FileStatus> status = status_of(path);
+bool Fingerprints::is_unchanged(const std::string& key, const Fingerprint& recorded) {
+  if (!recorded.signature.empty() && stat_signature(key) == recorded.signature) return true;
+  return Input::from_key(key).state() == recorded.digest;
+}
+
+bool Fingerprints::has_changed_during_run(const Input& input) const {
+  if (input.aspect == Aspect::variable) return false;
+  const char* path = input.name.c_str();
+  struct stat status{};
+  if (input.aspect == Aspect::link) {
+    if (lstat(path, &status) != 0 || !S_ISLNK(status.st_mode)) return false;
+  } else {
+    if (stat(path, &status) != 0) return true;
+    const bool is_timed = S_ISREG(status.st_mode) ? input.aspect != Aspect::presence
+                                                  : input.aspect == Aspect::listing;
+    if (!is_timed) return false;
+  }
   // A time in the future is a skewed clock, not an edit.
-  return !status || (status->changed_nanoseconds >= start_nanoseconds_ &&
-                     status->changed_nanoseconds <= now_nanoseconds() + nanoseconds_per_second);
+  const int64_t changed = nanoseconds_of(status.st_ctim);
+  return changed >= start_nanoseconds_ && changed <= now_nanoseconds() + nanoseconds_per_second;
 }
 
 }  // namespace precast::cache

@@ -1,4 +1,4 @@
-// What files hold, as this run first saw them.
+// The state of each input, as this run first saw it.
 //
 // Content decides whether a result is still good, so touching a file changes nothing. Size, times
 // and inode only spare the reading of a file that was hashed before.
@@ -8,12 +8,13 @@
 #include <map>
 #include <string>
 
+#include "cache/input.hpp"
 #include "cache/store.hpp"
 
 namespace precast::cache {
 
 struct Fingerprint {
-  std::string digest;     // empty if there is no such file
+  std::string digest;     // see `Input::state`
   std::string signature;  // from stat; empty if the file is too fresh for that to be trusted
 };
 
@@ -22,17 +23,16 @@ class Fingerprints {
   explicit Fingerprints(Store& store);
 
   const Fingerprint& of(const std::string& path);
-  // Whether the file still holds what an earlier run recorded.
-  static bool is_unchanged(const std::string& path, const Fingerprint& recorded);
-  // If so, there is no telling which of its versions a compiler read.
-  [[nodiscard]] bool has_changed_during_run(const std::string& path) const;
-
-  [[nodiscard]] const std::map<std::string, Fingerprint>& all() const { return seen_; }
+  const Fingerprint& of(const Input& input);
+  // Whether the input with this key is as an earlier run recorded it.
+  static bool is_unchanged(const std::string& key, const Fingerprint& recorded);
+  // If so, there is no telling which of its versions a job saw. The job found it to be there.
+  [[nodiscard]] bool has_changed_during_run(const Input& input) const;
 
  private:
   Store& store_;
   int64_t start_nanoseconds_;
-  std::map<std::string, Fingerprint> seen_;
+  std::map<std::string, Fingerprint> seen_;  // by key
 };
 
 // Size, times and inode as text, or empty if it is not a regular file.

@@ -14,6 +14,17 @@ constexpr double seconds_for_a_byte = 1.0 / (1U << 20U);
 
 bool is_success(long status) { return status >= 200 && status < 300; }
 
+// WebDAV prescribes 409 for a PUT into a missing folder. Servers also answer with the others: nginx
+// with 500, for one.
+bool may_mean_missing_folder(long status) {
+  return status == 409 || status == 403 || status == 404 || status == 500;
+}
+
+// The folder that holds an entry or another folder, with a slash at its end.
+std::string folder_url(const std::string& url) {
+  return url.substr(0, url.rfind('/', url.size() - 2) + 1);
+}
+
 std::string hint_for(long status) {
   if (status == 401 || status == 403) return "check PRECAST_SHARED_CACHE_TOKEN";
   return "check PRECAST_SHARED_CACHE";
@@ -124,6 +135,49 @@ void Server::get(const Strings& keys, const std::function<void(size_t, std::stri
   });
 }
 
+// Returns the requests whose folder is missing, if `may_lack_folder` is set.
+std::vector<HttpRequest> Server::store(std::vector<HttpRequest> requests, bool may_lack_folder) {
+  std::vector<HttpRequest> left;
+  exchange(requests, [&](size_t index, const HttpResponse& response) -> size_t {
+    if (is_success(response.status)) return requests[index].body.size();
+    if (may_lack_folder && may_mean_missing_folder(response.status)) {
+      left.push_back(requests[index]);
+    } else if (!std::exchange(settings_.is_read_only, true)) {
+      warn(fmt::format("refuses an entry with status {}", response.status),
+           "nothing more is sent to it",
+           response.status == 413
+               ? "let the server take 64 MiB: in nginx, `client_max_body_size 64m`"
+               : hint_for(response.status) + ", or set PRECAST_SHARED_CACHE_READ_ONLY=1");
+    }
+    return 0;
+  });
+  return left;
+}
+
+// A refusal is not reported: another build may have made the folder, and the next PUT will tell.
+void Server::make_folders(const std::set<std::string>& urls, bool makes_parents) {
+  std::vector<HttpRequest> requests;
+  for (const std::string& url : urls) {
+    HttpRequest& request = requests.emplace_back(request_for(""));
+    request.method = "MKCOL";
+    request.url = url;
+  }
+  std::set<std::string> orphans;
+  std::set<std::string> parents;
+  exchange(requests, [&](size_t index, const HttpResponse& response) -> size_t {
+    const std::string parent = folder_url(requests[index].url);
+    const bool is_below_host = std::count(parent.begin(), parent.end(), '/') > 3;
+    if (makes_parents && is_below_host && (response.status == 409 || response.status == 404)) {
+      orphans.insert(requests[index].url);
+      parents.insert(parent);
+    }
+    return 0;
+  });
+  if (orphans.empty()) return;
+  make_folders(parents, true);
+  make_folders(orphans, false);
+}
+
 void Server::put(const Entries& entries) {
   std::vector<HttpRequest> requests;
   for (const auto& [key, bytes] : entries) {
@@ -133,17 +187,12 @@ void Server::put(const Entries& entries) {
     if (is_writable() && request.body.size() <= largest_http_body_bytes)
       requests.push_back(std::move(request));
   }
-  exchange(requests, [&](size_t index, const HttpResponse& response) -> size_t {
-    if (is_success(response.status)) return requests[index].body.size();
-    if (!std::exchange(settings_.is_read_only, true)) {
-      warn(fmt::format("refuses an entry with status {}", response.status),
-           "nothing more is sent to it",
-           response.status == 413
-               ? "let the server take 64 MiB: in nginx, `client_max_body_size 64m`"
-               : hint_for(response.status) + ", or set PRECAST_SHARED_CACHE_READ_ONLY=1");
-    }
-    return 0;
-  });
+  requests = store(std::move(requests), true);
+  if (!is_writable()) return;
+  std::set<std::string> folders;
+  for (const HttpRequest& request : requests) folders.insert(folder_url(request.url));
+  make_folders(folders, true);
+  store(std::move(requests), false);
 }
 
 Server* shared_server(Console& console) {

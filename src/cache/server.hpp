@@ -1,4 +1,5 @@
-// The shared cache: entries by key, on any server that answers GET and PUT.
+// The shared cache: entries by key, on any server that answers GET and PUT. If it wants
+// folders made first, as WebDAV does, they are made with MKCOL.
 //
 // It only saves time. So whatever goes wrong costs one warning, and the command's whole wait is
 // held to an allowance, which only prompt answers add to.
@@ -6,6 +7,7 @@
 
 #include <functional>
 #include <optional>
+#include <set>
 
 #include "base/console.hpp"
 #include "base/http.hpp"
@@ -44,6 +46,8 @@ class Server {
   [[nodiscard]] HttpRequest request_for(const std::string& key) const;
   void exchange(const std::vector<HttpRequest>& requests,
                 const std::function<size_t(size_t, HttpResponse&)>& receive);
+  std::vector<HttpRequest> store(std::vector<HttpRequest> requests, bool may_lack_folder);
+  void make_folders(const std::set<std::string>& urls, bool makes_parents);
   void warn(const std::string& problem, const std::string& outcome, const std::string& hint = {});
   void give_up(const std::string& problem, const std::string& hint = {});
 

@@ -82,7 +82,9 @@ void SharedResults::offer(const std::string& key, const Strings& input_sets, con
   for (const std::string& set : input_sets) {
     const auto [name, is_new] = shared_names_.try_emplace(set);
     if (is_new) {
-      const std::string text = to_text(roots_.portable(results_.input_set(set)));
+      Json shared = results_.input_set(set);
+      shared.erase("local");
+      const std::string text = to_text(roots_.portable(shared));
       name->second = sha256(text);
       contents_.emplace_back(name->second, text);
     }

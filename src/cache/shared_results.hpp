@@ -1,5 +1,5 @@
 // `Results`, on the shared cache. As there, a job's key leads to earlier runs, and a run is a hit
-// only if each file that it read is the same here.
+// only if each of its inputs is the same here. Inputs that describe only one machine are not sent.
 #pragma once
 
 #include "cache/results.hpp"

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "base/listing.hpp"
+#include "cache/input.hpp"
+
 namespace precast::lock {
 namespace {
 
@@ -57,9 +60,35 @@ void compare_sources(const Lock& lock, const fs::path& folder, Strings& drift) {
   }
   for (const std::string& path : lock.absent) {
     if (std::error_code ignored; fs::exists(folder / path, ignored)) {
-      drift.push_back(path + " is new, and would be imported");
+      drift.push_back(path + " is new, and the kernels look for it");
     }
   }
+}
+
+void compare_lookups(const Lock& lock, const fs::path& folder, Strings& drift) {
+  for (const auto& [path, state] : lock.present) {
+    const std::string type = cache::Input{cache::Aspect::presence, folder / path}.state();
+    if (type != state && size_of(folder / path) != state)
+      drift.push_back(path + (type.empty() ? " is missing" : " has changed"));
+  }
+  for (const auto& [path, digest] : lock.listings) {
+    if (listing_digest(folder / path) != digest)
+      drift.push_back(fmt::format("the folder {} has gained or lost an entry", path));
+  }
+  // In a sandbox where each file is a link, the project's own links are beside the real lock.
+  std::error_code ignored;
+  const fs::path real = fs::canonical(folder / lock_name, ignored).parent_path();
+  for (const auto& [path, digest] : lock.links) {
+    const std::string target = cache::Input{cache::Aspect::link, real / path}.state();
+    if ((target.empty() ? no_link : target) != digest)
+      drift.push_back(path + " leads to another place");
+  }
+}
+
+// A file browser leaves the first wherever it has been, and `cargo build` leaves the others.
+bool is_no_artifact(const std::string& path) {
+  return fs::path(path).filename() == ".DS_Store" || path == "rust/Cargo.lock" ||
+         path == "rust/target";
 }
 
 void compare_artifacts(const Digests& artifacts, const fs::path& folder, Strings& drift) {
@@ -94,11 +123,13 @@ Strings files_below(const fs::path& tree) {
   Strings paths;
   std::error_code ignored;
   const size_t prefix = (tree / "").string().size();
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(tree, ignored)) {
-    // A file browser leaves this wherever it has been.
-    if (entry.path().filename() == ".DS_Store" || (!entry.is_symlink() && entry.is_directory()))
-      continue;
-    paths.push_back(entry.path().string().substr(prefix));
+  for (fs::recursive_directory_iterator entry(tree, ignored), end; entry != end; ++entry) {
+    std::string path = entry->path().string().substr(prefix);
+    if (is_no_artifact(path)) {
+      entry.disable_recursion_pending();
+    } else if (entry->is_symlink() || !entry->is_directory()) {
+      paths.push_back(std::move(path));
+    }
   }
   std::sort(paths.begin(), paths.end());
   return paths;
@@ -112,6 +143,7 @@ Strings find_drift(const Lock& lock, const fs::path& folder) {
                          drift);
   }
   compare_sources(lock, folder, drift);
+  compare_lookups(lock, folder, drift);
   compare_artifacts(lock.artifacts, folder, drift);
   return drift;
 }

@@ -9,7 +9,7 @@
 namespace precast::lock {
 namespace {
 
-constexpr int format_version = 1;
+constexpr int format_version = 2;
 
 constexpr size_t largest_lock_mebibytes = 256;
 
@@ -47,7 +47,7 @@ class LockReader {
         read_fact();
       }
     }
-    if (!has_version_ || lock_.targets.empty() || lock_.artifacts.empty())
+    if (version_ == 0 || lock_.targets.empty() || lock_.artifacts.empty())
       throw damaged("it ends too soon");
     if (lock_.library.empty() != lock_.manifest.empty())
       throw damaged("it has only one of `library` and `manifest`");
@@ -108,13 +108,34 @@ class LockReader {
                                 format_version),
                     Location::at_line(file_, line_number_, 0), "install a newer Precast"}});
     }
-    has_version_ = true;
+    version_ = version;
+  }
+
+  // Returns false for any other keyword.
+  bool read_lookup(const std::string& keyword) {
+    if (keyword == "listing") {
+      read_file_digest(lock_.listings, true);
+    } else if (keyword == "link") {
+      std::string target = rest_.starts_with("none ") ? take_word() : take_digest();
+      lock_.links[path(true)] = std::move(target);
+    } else if (keyword == "present") {
+      std::string state = take_word();
+      const bool is_size =
+          !state.empty() && state.find_first_not_of("0123456789") == std::string::npos;
+      if (!is_size && state != "file" && state != "folder")
+        throw damaged("this is not `file`, `folder` or a size");
+      lock_.present[path(true)] = std::move(state);
+    } else {
+      return false;
+    }
+    return true;
   }
 
   void read_fact() {
     const std::string keyword = take_word();
     declaration_ = nullptr;
-    if (!has_version_) return read_version(keyword);
+    if (version_ == 0) return read_version(keyword);
+    if (version_ >= 2 && read_lookup(keyword)) return;
     if (keyword == "artifact") return read_file_digest(lock_.artifacts, false);
     if (keyword == "source") return read_file_digest(lock_.sources, true);
     if (keyword == "package-source" && package_ != nullptr)
@@ -147,7 +168,7 @@ class LockReader {
   std::shared_ptr<const SourceFile> file_;
   size_t line_number_ = 0;
   std::string_view rest_;
-  bool has_version_ = false;
+  int version_ = 0;
   Lock lock_;
   Declaration* declaration_ = nullptr;
   Package* package_ = nullptr;
@@ -158,7 +179,8 @@ class LockReader {
 std::string lock_text(const Lock& lock, const Strings& banner) {
   std::string text;
   for (const std::string& line : banner) text += line.empty() ? "#\n" : "# " + line + "\n";
-  text += fmt::format("version {}\n", format_version);
+  const bool has_lookups = !lock.present.empty() || !lock.listings.empty() || !lock.links.empty();
+  text += fmt::format("version {}\n", has_lookups ? format_version : 1);
   if (!lock.manifest.empty())
     text += fmt::format("library {}\nmanifest {}\n", lock.library, checked_path(lock.manifest));
   for (const std::string& generator : lock.generators) text += "generator " + generator + "\n";
@@ -168,9 +190,12 @@ std::string lock_text(const Lock& lock, const Strings& banner) {
     text += fmt::format("\ndeclaration {} {}\n", declaration.digest, name);
     for (const std::string& line : declaration.lines) text += "  " + line + "\n";
   }
-  if (!lock.sources.empty() || !lock.absent.empty()) text += "\n";
+  if (!lock.sources.empty() || !lock.absent.empty() || has_lookups) text += "\n";
   add_digests(text, "source", lock.sources);
   for (const std::string& path : lock.absent) text += "absent " + checked_path(path) + "\n";
+  add_digests(text, "present", lock.present);
+  add_digests(text, "listing", lock.listings);
+  add_digests(text, "link", lock.links);
   for (const auto& [name, package] : lock.packages) {
     text += fmt::format("\npackage {} {}\n", name, package.version);
     add_digests(text, "package-source", package.sources);
@@ -200,6 +225,17 @@ std::string digest_of(std::string_view bytes) {
   const bool is_as_it_is =
       bytes.find('\0') != std::string_view::npos || bytes.find('\r') == std::string_view::npos;
   return is_as_it_is ? sha256(bytes) : sha256(replace_all(std::string(bytes), "\r\n", "\n"));
+}
+
+std::string size_of(const fs::path& file) {
+  constexpr uintmax_t largest_text_bytes = 1U << 20U;
+  std::error_code error;
+  const uintmax_t size = fs::file_size(file, error);
+  if (error) return "";
+  const std::optional<std::string> bytes =
+      size <= largest_text_bytes ? try_read_file(file) : std::nullopt;
+  const bool is_text = bytes && bytes->find('\0') == std::string::npos;
+  return std::to_string(is_text ? replace_all(*bytes, "\r\n", "\n").size() : size);
 }
 
 }  // namespace precast::lock

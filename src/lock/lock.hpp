@@ -16,6 +16,8 @@ namespace precast::lock {
 constexpr std::string_view lock_name = "precast.lock";
 constexpr std::string_view tree_name = "vendor";
 
+constexpr std::string_view no_link = "none";
+
 using Digests = std::map<std::string, std::string>;  // by path
 
 struct Declaration {
@@ -42,14 +44,19 @@ struct Lock {
   Strings targets{};
   Declarations declarations{};
   Digests sources{};
-  std::set<std::string> absent{};  // files that would be imported if they appeared
+  std::set<std::string> absent{};  // paths that were looked for in vain
   std::map<std::string, Package> packages{};
   Digests artifacts{};  // within the tree
+  // Only version 2 has these.
+  std::map<std::string, std::string> present{};  // `folder`, `file`, or a file's `size_of`
+  Digests listings{};
+  Digests links{};  // of their targets; `no_link` for a path that is not a link
 
   bool operator==(const Lock&) const = default;
 };
 
-// `banner` becomes its opening comment. Throws Error for a path that a line cannot hold.
+// In the oldest version that can hold it. `banner` becomes its opening comment. Throws Error for a
+// path that a line cannot hold.
 std::string lock_text(const Lock& lock, const Strings& banner);
 
 // Throws Error if it is damaged, or of a newer version.
@@ -59,6 +66,9 @@ std::optional<Lock> read_lock(const fs::path& folder);
 
 // SHA-256, with CRLF read as LF unless there is a zero byte.
 std::string digest_of(std::string_view bytes);
+
+// A file's size, with CRLF counted as LF if it is text of at most 1 MiB. Empty if it is no file.
+std::string size_of(const fs::path& file);
 
 // A manifest's tables that a tree depends on, by their text alone, as CMake has to.
 Declarations declarations_in(std::string manifest_text);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/hash.hpp"
+#include "base/paths.hpp"
 #include "base/process.hpp"
 
 namespace precast {
@@ -29,6 +30,12 @@ Strings prerequisites_in(const std::string& rule) {
     if (!trim(line).empty()) paths.push_back(replace_all(std::string(trim(line)), "\\ ", " "));
   }
   return paths;
+}
+
+bool starts_in_any(const std::string& path, const Strings& folders) {
+  return std::any_of(folders.begin(), folders.end(), [&](const std::string& folder) {
+    return starts_in(path, without_dots(folder));
+  });
 }
 
 }  // namespace
@@ -89,11 +96,12 @@ std::string Nvcc::unlinked(const std::string& path) const {
   return text;
 }
 
-std::string Nvcc::run(const Strings& arguments, const std::string& product) {
-  const Strings command = concatenate(
+std::string Nvcc::run(const Strings& arguments, const std::string& product, bool is_observed) {
+  const Strings words = concatenate(
       {{program_, "-arch=" + options_.architecture}, options_.flags, arguments, {"-o", product}});
-  const CommandResult result =
-      run_command({command, scratch_.path(), {{"TMPDIR", scratch_.path()}}});
+  Command command{words, scratch_.path(), {{"TMPDIR", scratch_.path()}}};
+  if (is_observed) observer_.attach_to(command);
+  const CommandResult result = run_command(command);
   if (result.status != 0) throw NvccFailure(unlinked(result.output));
   return read_file(scratch_.path() / product);
 }
@@ -108,7 +116,7 @@ std::string Nvcc::translate(const std::string& source, const Strings& arguments,
   if (std::none_of(options_.flags.begin(), options_.flags.end(), sets_standard))
     flags.emplace_back("-std=c++20");
   for (size_t i = 0; i < folders_.size(); ++i) flags.push_back("-I" + folder_link(i));
-  return run(concatenate({flags, arguments}), product);
+  return run(concatenate({flags, arguments}), product, contains(arguments, "-MD"));
 }
 
 std::string Nvcc::preprocess(const std::string& source) {
@@ -131,18 +139,73 @@ std::string Nvcc::assemble(const Strings& ptxas_flags) {
   return run(arguments, "kernel.cubin");
 }
 
-// Where a file of the same name would be found first.
-Strings Nvcc::shadows_of(const std::string& path) const {
-  Strings shadows;
-  for (size_t i = 0; i < options_.include_folders.size(); ++i) {
-    if (!path.starts_with(folder_link(i))) continue;
-    for (size_t earlier = 0; earlier < i; ++earlier) {
-      const fs::path other =
-          (fs::path(folders_[earlier]) / path.substr(folder_link(i).size())).lexically_normal();
-      if (!fs::exists(project_ / other)) shadows.push_back(other);
+// The user's name for a path that nvcc used. Nothing for one of the scratch folder's own files.
+std::optional<std::string> Nvcc::outside_scratch(const std::string& path) const {
+  std::string rest = without_dots(path);
+  for (const fs::path& scratch : {scratch_.path(), real_scratch_}) {
+    if (rest.starts_with(scratch.native() + "/")) rest.erase(0, scratch.native().size() + 1);
+  }
+  if (rest.starts_with('/'))
+    return starts_in(real_scratch_.native(), rest) ? std::nullopt : std::optional(rest);
+  rest += "/";
+  if (rest.starts_with(project_link)) return without_dots("./" + rest.substr(project_link.size()));
+  for (size_t i = 0; i < folders_.size(); ++i) {
+    if (rest.starts_with(folder_link(i)))
+      return without_dots((fs::path(folders_[i]) / "." / "").string() +
+                          rest.substr(folder_link(i).size()));
+  }
+  return std::nullopt;
+}
+
+bool Nvcc::is_of_compiler(const std::string& path) const {
+  const std::string toolkit = program_.parent_path().parent_path();
+  return starts_in_any(
+      fs::path(path).lexically_normal(),
+      concatenate({map_to_strings(options_.library_folders,
+                                  [](const fs::path& folder) { return folder.lexically_normal(); }),
+                   {toolkit, "/usr/include", "/usr/lib"}}));
+}
+
+std::string Nvcc::first_missing_part(const std::string& path) const {
+  fs::path part = path;
+  for (std::error_code ignored;
+       part.has_parent_path() && !fs::exists(project_ / part.parent_path(), ignored);)
+    part = part.parent_path();
+  return part;
+}
+
+// The rule for Make names only the headers that were included. The observer also saw each place
+// that was searched first, and what `__has_include` asked for.
+void Nvcc::add_lookups(Json& group) const {
+  const Strings noise{"/proc", "/sys", "/dev", "/etc"};
+  const Strings system{"/usr", "/lib", "/lib64", "/bin", "/sbin"};
+  const std::set<std::string> included = group.at("read");
+  std::set<std::string> compilers_names;
+  for (const Json& path : group.at("generators"))
+    compilers_names.insert(fs::path(path.get<std::string>()).filename());
+  const auto is_users = [&](const std::string& file) {
+    return !is_of_compiler(file) && (!file.starts_with('/') || starts_in(file, project_.native()) ||
+                                     starts_in_any(file, options_.include_folders));
+  };
+
+  const Observations seen = observer_.read();
+  for (const std::string& path : seen.opened) {
+    const std::optional<std::string> file = outside_scratch(path);
+    if (file && is_users(*file) && !included.contains(*file)) group["presence"].push_back(*file);
+  }
+  for (const std::string& path : seen.absent) {
+    const std::optional<std::string> file = outside_scratch(path);
+    if (!file || file->ends_with(".gch")) continue;
+    const bool is_standard_header = compilers_names.contains(fs::path(*file).filename());
+    if (is_users(*file)) {
+      // Which files the C library has in `bits` differs between machines, so only `bits` is named.
+      group["absent"].push_back(is_standard_header ? first_missing_part(*file) : *file);
+    } else if (!starts_in_any(*file, noise)) {
+      const bool is_installed = is_of_compiler(*file) || starts_in_any(*file, system);
+      if (!is_installed || (!is_standard_header && contains(fs::path(*file), "include")))
+        group["local"]["absent"].push_back(*file);
     }
   }
-  return shadows;
 }
 
 Json Nvcc::inputs() const {
@@ -152,22 +215,16 @@ Json Nvcc::inputs() const {
     if (fs::exists(toolkit / part)) generators.push_back(toolkit / part);
   }
   Strings sources;
-  Strings absent;
   for (const std::string& path : prerequisites_in(read_file(scratch_.path() / "kernel.d"))) {
-    if (path == "/dev/null" || fs::path(path).lexically_normal() == "kernel.cu") continue;
-    const std::string file = fs::path(unlinked(path)).lexically_normal();
-    const auto is_below = [&](const std::string& folder) {
-      return file.starts_with((fs::path(folder) / "").lexically_normal().string());
-    };
-    const Strings owned =
-        concatenate({options_.library_folders, {toolkit, "/usr/include", "/usr/lib"}});
-    (std::any_of(owned.begin(), owned.end(), is_below) ? generators : sources).push_back(file);
-    absent = concatenate({absent, shadows_of(path)});
+    const std::optional<std::string> file = outside_scratch(path);
+    if (!file || path == "/dev/null") continue;
+    (is_of_compiler(*file) ? generators : sources).push_back(*file);
   }
-  return {{"id", sha256(scratch_.path().string())},
-          {"read", concatenate({generators, sources})},
-          {"absent", absent},
-          {"generators", generators}};
+  Json group{{"id", sha256(scratch_.path().string())},
+             {"read", concatenate({generators, sources})},
+             {"generators", generators}};
+  add_lookups(group);
+  return group;
 }
 
 }  // namespace precast

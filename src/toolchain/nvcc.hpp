@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/json.hpp"
+#include "base/observer.hpp"
 #include "base/strings.hpp"
 
 namespace precast {
@@ -43,16 +44,19 @@ class Nvcc {
   // The cubin of the last PTX.
   std::string assemble(const Strings& ptxas_flags = {});
 
-  // What the last `compile_to_ptx` read, as a group of inputs for the cache.
+  // What the last `compile_to_ptx` read or looked for, as a group of inputs for the cache.
   [[nodiscard]] Json inputs() const;
   [[nodiscard]] std::string generator() const { return "nvcc " + release_; }
 
  private:
-  std::string run(const Strings& arguments, const std::string& product);
+  std::string run(const Strings& arguments, const std::string& product, bool is_observed = false);
   std::string translate(const std::string& source, const Strings& arguments,
                         const std::string& product);
   [[nodiscard]] std::string unlinked(const std::string& path) const;
-  [[nodiscard]] Strings shadows_of(const std::string& path) const;
+  [[nodiscard]] std::optional<std::string> outside_scratch(const std::string& path) const;
+  [[nodiscard]] bool is_of_compiler(const std::string& path) const;
+  [[nodiscard]] std::string first_missing_part(const std::string& path) const;
+  void add_lookups(Json& group) const;
 
   fs::path program_;
   std::string release_;
@@ -60,6 +64,8 @@ class Nvcc {
   NvccOptions options_;
   Strings folders_;  // searched in this order
   TemporaryFolder scratch_;
+  fs::path real_scratch_ = fs::canonical(scratch_.path());
+  Observer observer_{scratch_.path() / "observed"};
 };
 
 }  // namespace precast

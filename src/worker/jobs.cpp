@@ -41,8 +41,7 @@ std::optional<Strings> JobRunner::note_inputs(Json& reply) {
   Strings sets;
   for (const Json& group : reply["inputs"]) {
     std::optional<std::string>& set = input_sets_[group.at("id")];
-    if (group.contains("read"))
-      set = results_.add_input_set(group["read"], group.at("absent"), group.at("generators"));
+    if (group.contains("read")) set = results_.add_input_set(group);
     sets.push_back(set.value_or(""));
   }
   reply.erase("inputs");

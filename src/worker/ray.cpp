@@ -6,6 +6,20 @@
 #include "worker/interpreter.hpp"
 
 namespace precast::worker {
+namespace {
+
+// What the jobs so far have used, as lists of names by aspect.
+Json known_inputs(const cache::Results& results) {
+  Json known{{"sources", Json::object()}, {"local", Json::object()}, {"inputs", results.inputs()}};
+  for (const auto& [input, role] : results.roles()) {
+    const std::string_view aspect = cache::aspect_names.at(static_cast<size_t>(input.aspect));
+    if (role.is_source()) known["sources"][aspect].push_back(input.name);
+    if (!role.is_portable) known["local"][aspect].push_back(input.name);
+  }
+  return known;
+}
+
+}  // namespace
 
 Ray::Ray(Settings settings, size_t most_jobs, const cache::Results& results, Console& console)
     : settings_(std::move(settings)), most_jobs_(most_jobs), results_(results), console_(console) {}
@@ -37,7 +51,7 @@ Json Ray::next_message() {
 
 void Ray::run(const Requests& requests, const Receiver& receive) {
   std::vector<size_t> places;
-  Json batch{{"sources", results_.sources()}, {"inputs", results_.inputs()}};
+  Json batch = known_inputs(results_);
   for (size_t i = 0; i < requests.size(); ++i) {
     if (requests[i]->at("job") != "triton.compile") continue;
     places.push_back(i);

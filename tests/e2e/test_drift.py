@@ -181,7 +181,7 @@ def test_an_installed_package_is_checked_only_when_asked(project, builder, tmp_p
 
 @pytest.mark.parametrize(
     ("old", "new", "status", "complaint"),
-    [("version 1", "version 2", 3, "has version 2"), ("target ", "=======\n", 1, "is damaged")],
+    [("version 1", "version 3", 3, "has version 3"), ("target ", "=======\n", 1, "is damaged")],
 )
 def test_a_lock_that_cannot_be_read(vendored, builder, old, new, status, complaint):
     edit(vendored.folder / "precast.lock", old, new)

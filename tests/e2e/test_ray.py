@@ -173,6 +173,20 @@ def test_jobs_are_spread_and_a_node_is_killed_mid_build(cluster):
     assert_as_if_built_here(project)
 
 
+def test_what_a_node_looked_for_is_an_input_here(cluster):
+    project = cluster.project("lookups", [1])
+    seen = 'len(os.listdir("listed")) + os.path.getsize("sized") + os.path.exists("optional")'
+    helpers = HELPERS.replace('int(pathlib.Path("offset.txt").read_text())', seen)
+    project.write("../common/helpers.py", IMPORTS + "import os" + helpers)
+    project.write("listed/a", "")
+    project.write("sized", "abc")
+    assert json.loads(finish(start_build(project))[0])["on_ray"] == 1
+    assert_as_if_built_here(project)
+    for name in ("listed/b", "optional"):
+        project.write(name, "")
+        assert project.json("build", "--sources-only")["compiled"] == 1
+
+
 def test_a_failure_there_is_shown_with_the_paths_of_here(cluster):
     project = cluster.project("failing", [1])
     project.declare(TABLE.format([1]), KERNEL.replace("TAG + OFFSET", "missing"))

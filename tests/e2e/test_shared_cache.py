@@ -3,15 +3,18 @@
 import contextlib
 import hashlib
 import json
+import os
 import shutil
 import sysconfig
 import threading
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from harness.curious import declare_curious
 from harness.nginx import PROGRAM, nginx
 from harness.processes import free_port
 from harness.project import IMPORTS, PYTHON, SCALE, VECTOR_TABLE, Project, run
@@ -202,6 +205,76 @@ def test_a_bad_server_costs_one_warning(tmp_path, fault, warning):
     assert warning in warnings
     assert "secret" not in warnings
     assert "/elsewhere" not in faulty.paths
+
+
+class WebDav(BaseHTTPRequestHandler):
+    """As in RFC 4918: nothing is made inside a folder that is missing."""
+
+    def answer(self, status, body=b""):
+        self.send_response(status)
+        self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def do_GET(self):
+        path = self.server.root / self.path.strip("/")
+        self.answer(*((200, path.read_bytes()) if path.is_file() else (404,)))
+
+    def do_PUT(self):
+        path = self.server.root / self.path.strip("/")
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        if path.parent.is_dir():
+            path.write_bytes(body)
+        self.answer(201 if path.parent.is_dir() else 409)
+
+    def do_MKCOL(self):
+        if int(self.headers.get("Content-Length", 0)) > 0:
+            return self.answer(415)
+        try:
+            (self.server.root / self.path.strip("/")).mkdir()
+        except OSError as error:
+            return self.answer(405 if isinstance(error, FileExistsError) else 409)
+        return self.answer(201)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@contextlib.contextmanager
+def webdav(folder):
+    with ThreadingHTTPServer(("127.0.0.1", 0), WebDav) as server:
+        server.root = folder
+        folder.mkdir()
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield SimpleNamespace(url=f"http://127.0.0.1:{server.server_port}/team/precast")
+        finally:
+            server.shutdown()
+
+
+def strict_nginx(folder):
+    if PROGRAM is None:
+        pytest.skip("nginx is not installed")
+    return nginx(folder, "location /precast/ { root /srv; dav_methods PUT MKCOL; }")
+
+
+@pytest.mark.parametrize("serve", [webdav, strict_nginx])
+def test_folders_are_made_for_a_server_that_needs_them(tmp_path, serve):
+    with serve(tmp_path / "server") as server:
+        for name, compiled in (("first", 2), ("second", 0)):
+            report, warnings = build(checkout(tmp_path / name, server.url), "--sources-only")
+            assert (report["compiled"], warnings) == (compiled, "")
+
+
+def test_a_lookup_is_checked_and_the_machine_is_not(tmp_path):
+    with webdav(tmp_path / "server") as server:
+        for name, compiled in (("a", 1), ("b", 0), ("c", 1)):
+            project = declare_curious(checkout(tmp_path / name, server.url))
+            # A folder at the end of PATH changes nothing, and nor does an unread HOME.
+            project.env |= {"HOME": tmp_path / name, "PATH": f"{os.environ['PATH']}:/{name}"}
+            if name == "c":
+                project.write("listed/new", "")
+            assert build(project, "--sources-only")[0]["compiled"] == compiled, name
 
 
 def test_wrong_settings_are_named(tmp_path):

@@ -19,10 +19,11 @@ def _listens(port):
 
 
 @contextmanager
-def nginx(folder):
+def nginx(folder, location=None):
     port, root = free_port(), folder / "served"
     root.mkdir(parents=True)
-    location = re.search(r"```nginx\n(.*?)```", (ROOT / "docs/scaling.md").read_text(), re.S)[1]
+    manual = (ROOT / "docs/scaling.md").read_text()
+    location = location or re.search(r"```nginx\n(.*?)```", manual, re.S)[1]
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     (folder / "nginx.conf").write_text(
         f"""

@@ -26,7 +26,8 @@ class Storage : public ::testing::Test {
 
   void remember(const Json& result) const {
     Run run(root());
-    const auto set = run.results.add_input_set({"kernel.py"}, {"shadow.py"});
+    const auto set = run.results.add_input_set(
+        {{"read", Strings{"kernel.py"}}, {"absent", Strings{"shadow.py"}}});
     ASSERT_TRUE(set.has_value());
     run.results.add(key, {set.value_or("")}, result);
   }
@@ -82,7 +83,7 @@ TEST_F(Storage, NothingIsKeptOfAnInputThatChangesDuringTheRun) {
   Run run(root());
   std::this_thread::sleep_for(std::chrono::milliseconds(30));  // past a tick of the files' clock
   write_file(root() / "project/kernel.py", "edited");
-  EXPECT_FALSE(run.results.add_input_set({"kernel.py"}, {}).has_value());
+  EXPECT_FALSE(run.results.add_input_set({{"read", Strings{"kernel.py"}}}).has_value());
   EXPECT_TRUE(run.results.saw_changing_input());
 }
 

@@ -22,7 +22,10 @@ lock::Lock full_lock() {
           {{"../a b.py", digest}},
           {"shadow.py"},
           {{"fla-core", {"0.5", {{"fla/x.py", digest}}}}},
-          {{"a", digest}, {"include/ops.h", digest}}};
+          {{"a", digest}, {"include/ops.h", digest}},
+          {{"data", "folder"}, {"a flag", "12"}},
+          {{"data", digest}},
+          {{"current", digest}, {"plain", "none"}}};
 }
 
 TEST(Lock, ReadsWhatItWrote) {

@@ -5,7 +5,7 @@ import socket
 import threading
 
 from precast.channel import Channel
-from precast.cluster.inputs import local_shadows, make_bundle
+from precast.cluster.inputs import local_inputs, make_bundle
 
 _TOOL_CHANNEL = 3
 _JOINING_SECONDS = 30
@@ -53,7 +53,7 @@ def main() -> None:
     while (batch := tool.receive()) is not None:
         bundle = make_bundle(settings, batch["sources"])
         try:
-            scheduler.run(bundle, local_shadows(batch["inputs"]), batch["requests"])
+            scheduler.run(bundle, local_inputs(batch), batch["requests"])
         except ClusterError as error:
             tool.send(error.fields)
             return

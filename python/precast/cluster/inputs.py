@@ -9,10 +9,11 @@ import uuid
 from pathlib import Path
 
 from precast.channel import Message
-from precast.cluster.node import describe_python, digest_of
+from precast.cluster.node import ASPECTS, describe_python, entries_of, state_of
 
 _TOOL = Path(os.path.abspath(__file__)).parents[2]
-_local_digest = functools.cache(digest_of)
+_OBSERVER = "../observer/libprecast-observer.so"
+_local_state = functools.cache(state_of)
 
 
 class OtherToolchainError(Exception):
@@ -37,24 +38,46 @@ def _is_standard(path: str) -> bool:
     return not is_package and _below(path, sysconfig.get_path("stdlib")) is not None
 
 
-def local_shadows(inputs: list[str]) -> Message:
-    """Files that would change an import here if they appeared, in folders that no node has."""
+def local_inputs(batch: Message) -> Message:
+    """What the same imports depended on here, in places that no node has."""
     folders = _search_path()
-    absent = [p for p in inputs if any(_below(p, f) for f in folders) and not os.path.exists(p)]
-    return {"id": uuid.uuid4().hex, "read": [], "absent": absent, "generators": []}
+    searched = (p for p in batch["inputs"] if p in folders or any(_below(p, f) for f in folders))
+    read = batch["local"].get("read", [])
+    local = {
+        **batch["local"],
+        "read": [path for path in read if os.path.exists(path)],
+        "absent": [path for path in read if not os.path.exists(path)],
+    }
+    absent = [path for path in searched if path not in read and not os.path.exists(path)]
+    return {"id": uuid.uuid4().hex, "read": [], "absent": absent, "local": local}
 
 
-def make_bundle(settings: Message, sources: list[str]) -> Message:
+def _placeholders(sources: dict[str, list[str]]) -> dict[str, int | None]:
+    """The size of each file that was seen and not read, and None for each folder."""
+    paths = [path for aspect in ("status", "presence", "listing") for path in sources[aspect]]
+    for folder in filter(os.path.isdir, sources["listing"]):
+        paths += [os.path.join(folder, name) for name in entries_of(folder)]
+    present = filter(os.path.exists, paths)
+    return {path: None if os.path.isdir(path) else os.path.getsize(path) for path in present}
+
+
+def make_bundle(settings: Message, sources: dict[str, list[str]]) -> Message:
     """Installed packages are not sent. A node must have the same ones."""
     installed = [*_package_folders(), str(_TOOL)]
-    own = [p for p in sources if os.path.isfile(p) and not any(_below(p, f) for f in installed)]
+    sources = {
+        aspect: [p for p in sources.get(aspect, []) if not any(_below(p, f) for f in installed)]
+        for aspect in ASPECTS
+    }
+    own = [path for path in sources["read"] if os.path.isfile(path)]
+    tool = {str(path.relative_to(_TOOL)): path.read_bytes() for path in _TOOL.rglob("*.py")}
     return {
         "project": os.getcwd(),
         "python": settings["python"],
         "job_seconds": settings["job_seconds"],
         "variables": {"PYTHONHASHSEED": "0", "PYTHONOPTIMIZE": os.getenv("PYTHONOPTIMIZE", "")},
-        "tool": {str(path.relative_to(_TOOL)): path.read_bytes() for path in _TOOL.rglob("*.py")},
+        "tool": {**tool, _OBSERVER: Path(os.path.normpath(_TOOL / _OBSERVER)).read_bytes()},
         "sources": {path: Path(path).read_bytes() for path in own},
+        "placeholders": _placeholders(sources),
         "search": [folder for folder in _search_path() if any(_below(p, folder) for p in own)],
     }
 
@@ -80,27 +103,32 @@ class Translator:
         return [group for group in known if group] if all(known) else None
 
     def _translate_group(self, group: Message) -> Message | None:
-        places = {}
-        for path, digest in group["digests"].items():
-            candidates, is_sent = self._places_of(path)
-            places[path] = [c for c in candidates if os.path.isfile(c)][:1] or candidates[-1:]
-            if path != self._interpreter and any(_local_digest(p) != digest for p in places[path]):
-                if is_sent:
+        """The node's local inputs are left out. `local_inputs` stands in for them."""
+        if not group["is_whole"]:
+            return None
+        places: dict[str, list[str]] = {}
+        lists: dict[str, set[str]] = {name: set() for name in (*ASPECTS, "absent")}
+        for (aspect, name), state in group["states"].items():
+            candidates, is_sent = ([name], True) if aspect == "variable" else self._places_of(name)
+            places[name] = [c for c in candidates if os.path.exists(c)][:1] or candidates[-1:]
+            lists[aspect].update(places[name])
+            is_same = all(_local_state(aspect, place) == state for place in places[name])
+            if not is_same and name != self._interpreter:
+                if is_sent or aspect != "read":
                     return None
-                raise OtherToolchainError(f"its {path} is not the same as here")
-        read = {place for found in places.values() for place in found}
-        absent = set()
+                raise OtherToolchainError(f"its {name} is not the same as here")
         for path in group["absent"]:
             candidates, is_sent = self._places_of(path)
             # The node may have looked in more folders on its way to the same file.
-            places[path] = [c for c in candidates if c not in read and not _is_standard(c)]
+            places[path] = [c for c in candidates if c not in lists["read"] and not _is_standard(c)]
             if missed := next(filter(os.path.isfile, places[path]), None):
                 if is_sent:
                     return None
                 raise OtherToolchainError(f"it lacks {missed}")
-            absent.update(places[path])
-        generators = {place for path in group["generators"] for place in places.get(path, [])}
-        lists = {"read": read, "absent": absent, "generators": generators}
+            if is_sent and any(map(os.path.exists, places[path])):
+                return None
+            lists["absent"].update(p for p in places[path] if not os.path.exists(p))
+        lists["generators"] = {p for path in group["generators"] for p in places.get(path, [])}
         return {"id": group["id"], **{name: sorted(paths) for name, paths in lists.items()}}
 
     def _places_of(self, path: str) -> tuple[list[str], bool]:

@@ -8,11 +8,14 @@ import hashlib
 import os
 import platform
 import socket
+import stat
 import subprocess
 import sys
 import tempfile
 
 from precast.channel import Channel, Message
+
+ASPECTS = ("read", "status", "presence", "listing", "link", "variable")
 
 
 def digest_of(path: str) -> str:
@@ -25,6 +28,44 @@ def digest_of(path: str) -> str:
     except OSError:
         return ""
     return digest.hexdigest()
+
+
+def state_of(aspect: str, name: str) -> str:
+    """What is compared of an input, between a node and the tool's machine."""
+    if aspect == "read":
+        return digest_of(name)
+    if aspect == "variable":
+        return repr(os.environ.get(name))
+    try:
+        if aspect == "link":
+            return os.readlink(name)
+        if aspect == "listing":
+            return repr(sorted(entries_of(name).items()))
+        status = os.stat(name)
+    except OSError:
+        return ""
+    if stat.S_ISDIR(status.st_mode):
+        return "folder"
+    return f"{status.st_size} {status.st_mode & stat.S_IXUSR}" if aspect == "status" else "file"
+
+
+def entries_of(folder: str) -> dict[str, bool]:
+    """Whether each is a folder."""
+    names = set(os.listdir(folder)) - {"__pycache__"}
+    return {name: os.path.isdir(os.path.join(folder, name)) for name in names}
+
+
+def _lay_out(files: dict[str, bytes], placeholders: dict[str, int | None]) -> None:
+    """A placeholder is an empty folder, or a file of zeros that has only the right size."""
+    for path, size in placeholders.items():
+        os.makedirs(path if size is None else os.path.dirname(path), exist_ok=True)
+        if size is not None:
+            with open(path, "wb") as file:
+                file.truncate(size)
+    for path, data in files.items():
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with open(path, "wb") as file:
+            file.write(data)
 
 
 def describe_python() -> str:
@@ -44,11 +85,8 @@ class Compiler:
         self._project = mirror + bundle["project"]
         files = {os.path.join(tool, name): data for name, data in bundle["tool"].items()}
         files |= {mirror + path: data for path, data in bundle["sources"].items()}
-        for place in {scratch, self._project, *map(os.path.dirname, files)}:
-            os.makedirs(place, exist_ok=True)
-        for path, data in files.items():
-            with open(path, "wb") as file:
-                file.write(data)
+        placeholders = {mirror + path: size for path, size in bundle["placeholders"].items()}
+        _lay_out(files, {scratch: None, self._project: None, **placeholders})
 
         search = [mirror + path for path in bundle["search"]] + [os.environ.get("PYTHONPATH", "")]
         variables = {"PYTHONPATH": os.pathsep.join(filter(None, search)), "TMPDIR": scratch}
@@ -83,12 +121,17 @@ class Compiler:
         self._output = open(log, errors="replace")  # noqa: SIM115
 
     def _ask(self, request: Message) -> Message:
-        """The reply, with a digest of each file that it lists. Raises if the worker is lost."""
+        """The reply, with the state of each of its inputs. Raises if the worker is lost."""
         self._channel.send(request)
         reply = self._channel.receive()
         if reply is None:
             raise ConnectionError(f"its worker died\n{self._output.read()}")
         for group in reply["inputs"]:
-            paths = group.get("read", [])
-            group["digests"] = {p: digest_of(os.path.join(self._project, p)) for p in paths}
+            group["states"] = {
+                (aspect, name): state_of(
+                    aspect, name if aspect == "variable" else os.path.join(self._project, name)
+                )
+                for aspect in ASPECTS
+                for name in group.get(aspect, [])
+            }
         return {**reply, "output": self._output.read()}
