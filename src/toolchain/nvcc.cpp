@@ -38,6 +38,36 @@ bool starts_in_any(const std::string& path, const Strings& folders) {
   });
 }
 
+bool is_of_host(const std::string& path) {
+  return starts_in_any(path, {"/usr/include", "/usr/lib"});
+}
+
+// The file names in a text's lines that have the word `include`.
+void add_included_names(const std::string& text, std::set<std::string>& names) {
+  for (const std::string& line : split(text, '\n')) {
+    const size_t start = line.find_first_of("<\"", line.find("include"));
+    if (start == std::string::npos) continue;
+    const size_t end = line.find_first_of(">\"", start + 1);
+    names.insert(fs::path(line.substr(start + 1, end - start - 1)).filename());
+  }
+}
+
+// Which headers the host's headers include in turn differs between machines.
+std::set<std::string> names_only_host_includes(const std::set<std::string>& headers,
+                                               const fs::path& project) {
+  std::set<std::string> names;
+  std::set<std::string> asked;
+  for (const std::string& header : headers) {
+    if (is_of_host(header)) {
+      names.insert(fs::path(header).filename());
+    } else {
+      add_included_names(try_read_file(project / header).value_or(""), asked);
+    }
+  }
+  std::erase_if(names, [&](const std::string& name) { return asked.contains(name); });
+  return names;
+}
+
 }  // namespace
 
 fs::path find_nvcc() {
@@ -159,19 +189,10 @@ std::optional<std::string> Nvcc::outside_scratch(const std::string& path) const 
 
 bool Nvcc::is_of_compiler(const std::string& path) const {
   const std::string toolkit = program_.parent_path().parent_path();
-  return starts_in_any(
-      fs::path(path).lexically_normal(),
-      concatenate({map_to_strings(options_.library_folders,
-                                  [](const fs::path& folder) { return folder.lexically_normal(); }),
-                   {toolkit, "/usr/include", "/usr/lib"}}));
-}
-
-std::string Nvcc::first_missing_part(const std::string& path) const {
-  fs::path part = path;
-  for (std::error_code ignored;
-       part.has_parent_path() && !fs::exists(project_ / part.parent_path(), ignored);)
-    part = part.parent_path();
-  return part;
+  const std::string plain = fs::path(path).lexically_normal();
+  const Strings libraries = map_to_strings(
+      options_.library_folders, [](const fs::path& folder) { return folder.lexically_normal(); });
+  return is_of_host(plain) || starts_in(plain, toolkit) || starts_in_any(plain, libraries);
 }
 
 // The rule for Make names only the headers that were included. The observer also saw each place
@@ -180,6 +201,7 @@ void Nvcc::add_lookups(Json& group) const {
   const Strings noise{"/proc", "/sys", "/dev", "/etc"};
   const Strings system{"/usr", "/lib", "/lib64", "/bin", "/sbin"};
   const std::set<std::string> included = group.at("read");
+  const std::set<std::string> hosts_names = names_only_host_includes(included, project_);
   std::set<std::string> compilers_names;
   for (const Json& path : group.at("generators"))
     compilers_names.insert(fs::path(path.get<std::string>()).filename());
@@ -196,24 +218,20 @@ void Nvcc::add_lookups(Json& group) const {
   for (const std::string& path : seen.absent) {
     const std::optional<std::string> file = outside_scratch(path);
     if (!file || file->ends_with(".gch")) continue;
-    const bool is_standard_header = compilers_names.contains(fs::path(*file).filename());
+    const std::string name = fs::path(*file).filename();
     if (is_users(*file)) {
-      // Which files the C library has in `bits` differs between machines, so only `bits` is named.
-      group["absent"].push_back(is_standard_header ? first_missing_part(*file) : *file);
+      (hosts_names.contains(name) ? group["local"] : group)["absent"].push_back(*file);
     } else if (!starts_in_any(*file, noise)) {
       const bool is_installed = is_of_compiler(*file) || starts_in_any(*file, system);
-      if (!is_installed || (!is_standard_header && contains(fs::path(*file), "include")))
+      if (!is_installed ||
+          (!compilers_names.contains(name) && contains(fs::path(*file), "include")))
         group["local"]["absent"].push_back(*file);
     }
   }
 }
 
 Json Nvcc::inputs() const {
-  const fs::path toolkit = program_.parent_path().parent_path();
-  Strings generators{program_};
-  for (const char* part : {"bin/ptxas", "nvvm/bin/cicc", "nvvm/libdevice/libdevice.10.bc"}) {
-    if (fs::exists(toolkit / part)) generators.push_back(toolkit / part);
-  }
+  Strings generators;
   Strings sources;
   for (const std::string& path : prerequisites_in(read_file(scratch_.path() / "kernel.d"))) {
     const std::optional<std::string> file = outside_scratch(path);
@@ -224,6 +242,13 @@ Json Nvcc::inputs() const {
              {"read", concatenate({generators, sources})},
              {"generators", generators}};
   add_lookups(group);
+  const fs::path toolkit = program_.parent_path().parent_path();
+  for (const fs::path& part : {program_, toolkit / "bin/ptxas", toolkit / "nvvm/bin/cicc",
+                               toolkit / "nvvm/libdevice/libdevice.10.bc"}) {
+    if (!fs::exists(part)) continue;
+    group["read"].push_back(part.string());
+    group["generators"].push_back(part.string());
+  }
   return group;
 }
 

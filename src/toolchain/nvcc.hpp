@@ -55,7 +55,6 @@ class Nvcc {
   [[nodiscard]] std::string unlinked(const std::string& path) const;
   [[nodiscard]] std::optional<std::string> outside_scratch(const std::string& path) const;
   [[nodiscard]] bool is_of_compiler(const std::string& path) const;
-  [[nodiscard]] std::string first_missing_part(const std::string& path) const;
   void add_lookups(Json& group) const;
 
   fs::path program_;

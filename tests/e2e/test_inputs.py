@@ -278,11 +278,13 @@ def test_a_header_past_a_linked_folder_is_vendored(project):
     declare_cuda(project).tool("vendor")
     assert_no_drift(project)
     assert project.json("build", "--sources-only")["compiled"] == 0
+    assert "bits" not in (project.folder / "precast.lock").read_text()  # the host's C library
     for name, content, complaint in [
         ("real/d.h", "#define D 2", "linked/../d.h has changed"),
         ("src/a.h", "", "src/a.h is new"),
         ("src/extra.h", "", "src/extra.h is new"),
         ("first/b.h", "", "first/b.h is new"),
+        ("first/math.h", "", "first/math.h is new"),
         ("first/there.h", None, "first/there.h is missing"),
         ("real/include/sub/c.h", "", "linked/sub/c.h is new"),
     ]:

@@ -37,7 +37,7 @@ class Recorder:
         self._events = Events(self._places)
         self._programs = {self._places.interpreter}
         self._startup = self._startup_inputs()
-        self._read_before: set[str] = set()
+        self._read_before: set[str] = set()  # with the folders above them
         self._start = 0
         self.before_import: Callable[[str], None] = lambda name: None
 
@@ -114,13 +114,16 @@ class Recorder:
             portable |= {("variable", name) for name in self._callers.variables[Caller.USER]}
             local |= {("variable", name) for name in self._callers.variables[Caller.PACKAGE]}
         for kind, name in seen:
-            if not self._is_noise(kind, name):
+            if not self._is_noise(kind, name, seen):
                 is_portable = self._is_portable(kind, name, seen, is_generator)
                 (portable if is_portable else local).add((kind, name))
-        self._read_before |= {path for kind, path in portable if kind == "read"}
+        for path in [path for kind, path in portable if kind == "read"]:
+            while path not in self._read_before:
+                self._read_before.add(path)
+                path = os.path.dirname(path)
         return set(filter(self._is_needed, portable)), set(filter(self._is_needed, local))
 
-    def _is_noise(self, kind: str, name: str) -> bool:
+    def _is_noise(self, kind: str, name: str, seen: _Inputs) -> bool:
         if kind == "variable":
             return name not in self._callers.watched_variables
         # Triton reads every package's entry points, so any upgrade at all would be a miss.
@@ -128,10 +131,11 @@ class Recorder:
             return kind != "read" or name.endswith("/entry_points.txt")
         if kind == "listing":
             return name in self._callers.searched_for_packages - self._callers.listed
-        if kind in ("link", "status") and self._places.is_on_the_way(name):
-            return True
-        is_installed_link = kind == "link" and self._places.of(name) is Place.INSTALLED
-        return is_installed_link or "/__pycache__" in name
+        if kind not in ("link", "status"):
+            return "/__pycache__" in name
+        # `inspect` resolves the path of every module.
+        is_resolved = ("link", name) in seen and self._places.of(name) is Place.INSTALLED
+        return is_resolved or "/__pycache__" in name or self._places.is_on_the_way(name)
 
     def _is_portable(self, kind: str, name: str, seen: _Inputs, is_generator: bool) -> bool:
         if kind == "variable":  # native code read it, and there is no telling whose
