@@ -42,13 +42,20 @@ bool is_of_host(const std::string& path) {
   return starts_in_any(path, {"/usr/include", "/usr/lib"});
 }
 
+// Such as `bits/time.h`, which is another header than `time.h`.
+std::string name_with_folder(const fs::path& path) {
+  const fs::path folder = path.parent_path().filename();
+  return folder == "include" ? path.filename() : folder / path.filename();
+}
+
 // The file names in a text's lines that have the word `include`.
 void add_included_names(const std::string& text, std::set<std::string>& names) {
   for (const std::string& line : split(text, '\n')) {
     const size_t start = line.find_first_of("<\"", line.find("include"));
     if (start == std::string::npos) continue;
     const size_t end = line.find_first_of(">\"", start + 1);
-    names.insert(fs::path(line.substr(start + 1, end - start - 1)).filename());
+    const fs::path name = line.substr(start + 1, end - start - 1);
+    names.insert({name.filename().string(), name_with_folder(name)});
   }
 }
 
@@ -59,7 +66,7 @@ std::set<std::string> names_only_host_includes(const std::set<std::string>& head
   std::set<std::string> asked;
   for (const std::string& header : headers) {
     if (is_of_host(header)) {
-      names.insert(fs::path(header).filename());
+      names.insert({fs::path(header).filename().string(), name_with_folder(header)});
     } else {
       add_included_names(try_read_file(project / header).value_or(""), asked);
     }
@@ -220,7 +227,9 @@ void Nvcc::add_lookups(Json& group) const {
     if (!file || file->ends_with(".gch")) continue;
     const std::string name = fs::path(*file).filename();
     if (is_users(*file)) {
-      (hosts_names.contains(name) ? group["local"] : group)["absent"].push_back(*file);
+      const bool is_hosts =
+          hosts_names.contains(name) || hosts_names.contains(name_with_folder(*file));
+      (is_hosts ? group["local"] : group)["absent"].push_back(*file);
     } else if (!starts_in_any(*file, noise)) {
       const bool is_installed = is_of_compiler(*file) || starts_in_any(*file, system);
       if (!is_installed ||
