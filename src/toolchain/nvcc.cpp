@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/hash.hpp"
+#include "base/paths.hpp"
 #include "base/process.hpp"
 
 namespace precast {
@@ -29,6 +30,49 @@ Strings prerequisites_in(const std::string& rule) {
     if (!trim(line).empty()) paths.push_back(replace_all(std::string(trim(line)), "\\ ", " "));
   }
   return paths;
+}
+
+bool starts_in_any(const std::string& path, const Strings& folders) {
+  return std::any_of(folders.begin(), folders.end(), [&](const std::string& folder) {
+    return starts_in(path, without_dots(folder));
+  });
+}
+
+bool is_of_host(const std::string& path) {
+  return starts_in_any(path, {"/usr/include", "/usr/lib"});
+}
+
+// Such as `bits/time.h`, which is another header than `time.h`.
+std::string name_with_folder(const fs::path& path) {
+  const fs::path folder = path.parent_path().filename();
+  return folder == "include" ? path.filename() : folder / path.filename();
+}
+
+// The file names in a text's lines that have the word `include`.
+void add_included_names(const std::string& text, std::set<std::string>& names) {
+  for (const std::string& line : split(text, '\n')) {
+    const size_t start = line.find_first_of("<\"", line.find("include"));
+    if (start == std::string::npos) continue;
+    const size_t end = line.find_first_of(">\"", start + 1);
+    const fs::path name = line.substr(start + 1, end - start - 1);
+    names.insert({name.filename().string(), name_with_folder(name)});
+  }
+}
+
+// Which headers the host's headers include in turn differs between machines.
+std::set<std::string> names_only_host_includes(const std::set<std::string>& headers,
+                                               const fs::path& project) {
+  std::set<std::string> names;
+  std::set<std::string> asked;
+  for (const std::string& header : headers) {
+    if (is_of_host(header)) {
+      names.insert({fs::path(header).filename().string(), name_with_folder(header)});
+    } else {
+      add_included_names(try_read_file(project / header).value_or(""), asked);
+    }
+  }
+  std::erase_if(names, [&](const std::string& name) { return asked.contains(name); });
+  return names;
 }
 
 }  // namespace
@@ -89,11 +133,12 @@ std::string Nvcc::unlinked(const std::string& path) const {
   return text;
 }
 
-std::string Nvcc::run(const Strings& arguments, const std::string& product) {
-  const Strings command = concatenate(
+std::string Nvcc::run(const Strings& arguments, const std::string& product, bool is_observed) {
+  const Strings words = concatenate(
       {{program_, "-arch=" + options_.architecture}, options_.flags, arguments, {"-o", product}});
-  const CommandResult result =
-      run_command({command, scratch_.path(), {{"TMPDIR", scratch_.path()}}});
+  Command command{words, scratch_.path(), {{"TMPDIR", scratch_.path()}}};
+  if (is_observed) observer_.attach_to(command);
+  const CommandResult result = run_command(command);
   if (result.status != 0) throw NvccFailure(unlinked(result.output));
   return read_file(scratch_.path() / product);
 }
@@ -108,7 +153,7 @@ std::string Nvcc::translate(const std::string& source, const Strings& arguments,
   if (std::none_of(options_.flags.begin(), options_.flags.end(), sets_standard))
     flags.emplace_back("-std=c++20");
   for (size_t i = 0; i < folders_.size(); ++i) flags.push_back("-I" + folder_link(i));
-  return run(concatenate({flags, arguments}), product);
+  return run(concatenate({flags, arguments}), product, contains(arguments, "-MD"));
 }
 
 std::string Nvcc::preprocess(const std::string& source) {
@@ -131,43 +176,89 @@ std::string Nvcc::assemble(const Strings& ptxas_flags) {
   return run(arguments, "kernel.cubin");
 }
 
-// Where a file of the same name would be found first.
-Strings Nvcc::shadows_of(const std::string& path) const {
-  Strings shadows;
-  for (size_t i = 0; i < options_.include_folders.size(); ++i) {
-    if (!path.starts_with(folder_link(i))) continue;
-    for (size_t earlier = 0; earlier < i; ++earlier) {
-      const fs::path other =
-          (fs::path(folders_[earlier]) / path.substr(folder_link(i).size())).lexically_normal();
-      if (!fs::exists(project_ / other)) shadows.push_back(other);
+// The user's name for a path that nvcc used. Nothing for one of the scratch folder's own files.
+std::optional<std::string> Nvcc::outside_scratch(const std::string& path) const {
+  std::string rest = without_dots(path);
+  for (const fs::path& scratch : {scratch_.path(), real_scratch_}) {
+    if (rest.starts_with(scratch.native() + "/")) rest.erase(0, scratch.native().size() + 1);
+  }
+  if (rest.starts_with('/'))
+    return starts_in(real_scratch_.native(), rest) ? std::nullopt : std::optional(rest);
+  rest += "/";
+  if (rest.starts_with(project_link)) return without_dots("./" + rest.substr(project_link.size()));
+  for (size_t i = 0; i < folders_.size(); ++i) {
+    if (rest.starts_with(folder_link(i)))
+      return without_dots((fs::path(folders_[i]) / "." / "").string() +
+                          rest.substr(folder_link(i).size()));
+  }
+  return std::nullopt;
+}
+
+bool Nvcc::is_of_compiler(const std::string& path) const {
+  const std::string toolkit = program_.parent_path().parent_path();
+  const std::string plain = fs::path(path).lexically_normal();
+  const Strings libraries = map_to_strings(
+      options_.library_folders, [](const fs::path& folder) { return folder.lexically_normal(); });
+  return is_of_host(plain) || starts_in(plain, toolkit) || starts_in_any(plain, libraries);
+}
+
+// The rule for Make names only the headers that were included. The observer also saw each place
+// that was searched first, and what `__has_include` asked for.
+void Nvcc::add_lookups(Json& group) const {
+  const Strings noise{"/proc", "/sys", "/dev", "/etc"};
+  const Strings system{"/usr", "/lib", "/lib64", "/bin", "/sbin"};
+  const std::set<std::string> included = group.at("read");
+  const std::set<std::string> hosts_names = names_only_host_includes(included, project_);
+  std::set<std::string> compilers_names;
+  for (const Json& path : group.at("generators"))
+    compilers_names.insert(fs::path(path.get<std::string>()).filename());
+  const auto is_users = [&](const std::string& file) {
+    return !is_of_compiler(file) && (!file.starts_with('/') || starts_in(file, project_.native()) ||
+                                     starts_in_any(file, options_.include_folders));
+  };
+
+  const Observations seen = observer_.read();
+  for (const std::string& path : seen.opened) {
+    const std::optional<std::string> file = outside_scratch(path);
+    if (file && is_users(*file) && !included.contains(*file)) group["presence"].push_back(*file);
+  }
+  for (const std::string& path : seen.absent) {
+    const std::optional<std::string> file = outside_scratch(path);
+    if (!file || file->ends_with(".gch")) continue;
+    const std::string name = fs::path(*file).filename();
+    if (is_users(*file)) {
+      const bool is_hosts =
+          hosts_names.contains(name) || hosts_names.contains(name_with_folder(*file));
+      (is_hosts ? group["local"] : group)["absent"].push_back(*file);
+    } else if (!starts_in_any(*file, noise)) {
+      const bool is_installed = is_of_compiler(*file) || starts_in_any(*file, system);
+      if (!is_installed ||
+          (!compilers_names.contains(name) && contains(fs::path(*file), "include")))
+        group["local"]["absent"].push_back(*file);
     }
   }
-  return shadows;
 }
 
 Json Nvcc::inputs() const {
-  const fs::path toolkit = program_.parent_path().parent_path();
-  Strings generators{program_};
-  for (const char* part : {"bin/ptxas", "nvvm/bin/cicc", "nvvm/libdevice/libdevice.10.bc"}) {
-    if (fs::exists(toolkit / part)) generators.push_back(toolkit / part);
-  }
+  Strings generators;
   Strings sources;
-  Strings absent;
   for (const std::string& path : prerequisites_in(read_file(scratch_.path() / "kernel.d"))) {
-    if (path == "/dev/null" || fs::path(path).lexically_normal() == "kernel.cu") continue;
-    const std::string file = fs::path(unlinked(path)).lexically_normal();
-    const auto is_below = [&](const std::string& folder) {
-      return file.starts_with((fs::path(folder) / "").lexically_normal().string());
-    };
-    const Strings owned =
-        concatenate({options_.library_folders, {toolkit, "/usr/include", "/usr/lib"}});
-    (std::any_of(owned.begin(), owned.end(), is_below) ? generators : sources).push_back(file);
-    absent = concatenate({absent, shadows_of(path)});
+    const std::optional<std::string> file = outside_scratch(path);
+    if (!file || path == "/dev/null") continue;
+    (is_of_compiler(*file) ? generators : sources).push_back(*file);
   }
-  return {{"id", sha256(scratch_.path().string())},
-          {"read", concatenate({generators, sources})},
-          {"absent", absent},
-          {"generators", generators}};
+  Json group{{"id", sha256(scratch_.path().string())},
+             {"read", concatenate({generators, sources})},
+             {"generators", generators}};
+  add_lookups(group);
+  const fs::path toolkit = program_.parent_path().parent_path();
+  for (const fs::path& part : {program_, toolkit / "bin/ptxas", toolkit / "nvvm/bin/cicc",
+                               toolkit / "nvvm/libdevice/libdevice.10.bc"}) {
+    if (!fs::exists(part)) continue;
+    group["read"].push_back(part.string());
+    group["generators"].push_back(part.string());
+  }
+  return group;
 }
 
 }  // namespace precast
