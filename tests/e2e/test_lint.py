@@ -1,38 +1,9 @@
 """A corpus of solutions. `#!` marks each line that must be found, and no other may be."""
 
-import json
-import textwrap
-
 import pytest
 
 from harness.project import Project
-
-HEAD = """\
-import functools, math, operator
-import torch
-import torch.nn as nn
-import torch.nn.functional as F
-import triton
-import triton.language as tl
-
-@triton.jit
-def kernel(x, y, n, BLOCK: tl.constexpr = 64):
-    tl.store(y + 1, tl.exp(tl.load(x)) * 2)
-
-def launch(x, *rest):
-    y = torch.empty_like(x)
-    kernel[(triton.cdiv(x.numel(), 64),)](x, y, x.numel())
-    return y
-"""
-
-
-def solution(body, top="", init="pass", parameters="x", decorator=""):
-    return (
-        f"{HEAD}{textwrap.dedent(top)}\nclass ModelNew(nn.Module):\n"
-        f"    def __init__(self, size=4):\n        super().__init__()\n"
-        f"{textwrap.indent(textwrap.dedent(init), ' ' * 8)}\n    {decorator}\n"
-        f"    def forward(self, {parameters}):\n{textwrap.indent(textwrap.dedent(body), ' ' * 8)}\n"
-    )
+from harness.solutions import lint_all, marked_lines, solution
 
 
 def unlaunched(text):
@@ -161,19 +132,12 @@ CORPUS |= {f"impure{i}.py": text for i, text in enumerate(IMPURE)}
 
 @pytest.fixture(scope="module")
 def findings(tmp_path_factory, cache):
-    """From a Python that sees no installed package."""
-    project = Project(tmp_path_factory.mktemp("corpus"), cache)
-    python = project.write("python", f'#!/bin/sh\nexec {project.env["PRECAST_PYTHON"]} -S "$@"\n')
-    python.chmod(0o755)
-    for name, text in CORPUS.items():
-        project.write(name, text)
-    result = project.tool("lint", "--json", *CORPUS, status=1, env={"PRECAST_PYTHON": python})
-    return {report["file"]: report for report in json.loads(result.stdout)}
+    return lint_all(Project(tmp_path_factory.mktemp("corpus"), cache), CORPUS)
 
 
 @pytest.mark.parametrize("name", CORPUS)
 def test_each_file_is_judged_at_the_right_line(findings, name):
-    marked = {n for n, line in enumerate(CORPUS[name].splitlines(), 1) if line.endswith("#!")}
+    marked = marked_lines(CORPUS[name])
     assert bool(marked) == name.startswith("impure")
     assert {finding["line"] for finding in findings[name]["findings"]} == marked
     assert findings[name]["ok"] == (not marked)

@@ -28,7 +28,15 @@ _COPIES = _words("""
 """)
 WITHOUT_ARITHMETIC = _ALLOCATIONS | _VIEWS | _COPIES
 VIEWING_ATTRIBUTES = _words("T mT data")
-MODULE_TENSORS = _words("weight bias running_mean running_var in_proj_weight in_proj_bias")
+VIEWING_MODULES = _words("Flatten Unflatten")
+# These are the starts of names, as of `weight_ih_l0`.
+MODULE_TENSORS = _words("""
+    weight bias running_mean running_var num_batches_tracked pos_weight in_proj_weight in_proj_bias
+    q_proj_weight k_proj_weight v_proj_weight
+""")
+SUBMODULES = _words("""
+    out_proj self_attn multihead_attn linear1 linear2 norm norm1 norm2 norm3 encoder decoder layers
+""")
 MODULE_METHODS = _words("to cuda float half bfloat16 eval train requires_grad_")
 
 # These may be given a tensor, and do not look at its elements.

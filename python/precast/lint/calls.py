@@ -4,7 +4,7 @@ import ast
 import builtins
 from dataclasses import replace
 
-from precast.lint import allowed
+from precast.lint import allowed, containers, modules
 from precast.lint.evaluation import Evaluator, Place
 from precast.lint.values import (
     HOST,
@@ -16,9 +16,11 @@ from precast.lint.values import (
     Imported,
     Literal,
     Method,
+    Module,
     Object,
     Plain,
     Scope,
+    Spread,
     Thing,
     Value,
     either,
@@ -27,11 +29,12 @@ from precast.lint.values import (
     literals_in,
     one,
     sequence,
+    with_bases,
 )
 
 _DEEPEST_RECURSION = 2
-_COLLECTIONS = ("tuple", "list", "set", "reversed", "iter", "dict")
-_MODULE_COLLECTIONS = ("ModuleList", "ModuleDict", "ParameterList", "ParameterDict", "Sequential")
+_DEEPEST_NESTING = 12  # of different instances of one class
+_REGISTERING = ("register_buffer", "register_parameter", "add_module", "register_module")
 
 
 def find_member(owner: Thing, name: str) -> Value | None:
@@ -43,11 +46,19 @@ def find_member(owner: Thing, name: str) -> Value | None:
     return either(found) if found else None
 
 
+def torch_bases(owner: Thing) -> list[str]:
+    """The classes of `torch.nn` that it derives from, other than `Module`."""
+    if isinstance(owner, Imported) and owner.name.startswith("torch.nn."):
+        return [] if owner.name.endswith(".Module") else [owner.name]
+    bases = owner.bases if isinstance(owner, Object) else NOTHING
+    return [name for base in bases for name in torch_bases(base)]
+
+
 class Follower(Evaluator):
     def __init__(self, source: str) -> None:
         super().__init__(source)
         self.has_kernel = self.has_launch = False
-        self._running: list[ast.AST] = []
+        self._running: list[tuple[object, Value]] = []  # each callee, and the instance it is for
 
     def unbound_name(self, name: str) -> Value:
         modules = ["builtins"] if hasattr(builtins, name) else self.starred
@@ -75,11 +86,13 @@ class Follower(Evaluator):
             return HOST
         if owner is Plain.TENSOR and name in allowed.VIEWING_ATTRIBUTES:
             return TENSOR
-        if owner is Plain.MODULE and name.startswith(tuple(allowed.MODULE_TENSORS)):
-            return TENSOR
+        if isinstance(owner, Module):
+            return modules.attribute_of(owner, name)
+        if isinstance(owner, Container) and owner.kind in containers.OF_TORCH:
+            return containers.attribute_of(owner, name)
         if owner is Plain.KERNEL:
             return one(Plain.LAUNCHER) if name == "run" else HOST
-        is_open = owner in (Plain.TENSOR, Plain.MODULE) or isinstance(owner, Container)
+        is_open = owner is Plain.TENSOR or isinstance(owner, Container)
         return one(Method(owner, name)) if is_open else HOST
 
     def _member(self, owner: Object, name: str, at: Place) -> Value:
@@ -90,7 +103,10 @@ class Follower(Evaluator):
             return one(Bound(forward, (one(Object(NOTHING, {}, False)),) * has_context))
         instance = owner.members.get("super", one(owner))
         if found is None:
-            return either(one(Method(thing, name)) for thing in instance)
+            is_own = name in _REGISTERING or name in allowed.MODULE_METHODS
+            inherited = NOTHING if is_own else with_bases(instance) - instance
+            methods = either(one(Method(thing, name)) for thing in instance)
+            return self.attribute(inherited, name, at) or methods
 
         def bound(thing: Thing) -> Value:
             is_its_own = name in owner.members and not owner.is_class
@@ -115,32 +131,59 @@ class Follower(Evaluator):
         if isinstance(callee, Bound):
             return self.call(callee.callee, [*callee.arguments, *given], named, at)
         if isinstance(callee, Object) and callee.is_class:
-            instance = Object(one(callee), {}, is_class=False)
+            inherited = either(self._imported(name, [], {}, at) for name in torch_bases(callee))
+            instance = Object(one(callee), {}, is_class=False, inherited=inherited)
             self.call(self._member(instance, "__init__", at), given, named, at)
             return one(instance)
         if isinstance(callee, Object):
             name = "__call__" if find_member(callee, "__call__") else "forward"
             return self.call(self._member(callee, name, at), given, named, at)
         if isinstance(callee, Method):
-            return self._method(callee, given, has_tensor, at)
+            return self._method(callee, given, named, at)
         if isinstance(callee, Imported):
-            return self._imported(callee.name, given, has_tensor, at)
+            return self._imported(callee.name, given, named, at)
         if callee is Plain.FACTORY and not has_tensor:
             return one(Plain.LAUNCHER)
         if callee in (Plain.LAUNCHER, Plain.FACTORY):
             self.has_launch |= self.is_watching
             return TENSOR
-        if callee is Plain.MODULE or isinstance(callee, Container):
-            return self.report(at, "module", "calling an nn.Module computes with PyTorch")
+        if isinstance(callee, Module | Container):
+            return self._forward(callee, either([*given[:1], *named.values()]), at)
         if has_tensor and callee is Plain.HOST:
             return self.report(
                 at, "hidden", "a tensor is given to something that cannot be followed"
             )
         return NOTHING if isinstance(callee, Literal) else HOST
 
+    def _forward(self, module: Module | Container, value: Value, at: Place) -> Value:
+        if module.kind == "Identity":
+            return value
+        if module.kind in allowed.VIEWING_MODULES:
+            return TENSOR
+        if isinstance(module, Module) or module.kind != "Sequential":
+            name = f"nn.{module.kind}" if module.kind[0].isupper() else "nn.Module"
+            return self.report(at, "module", f"calling an {name} computes with PyTorch")
+        if (module, NOTHING) in self._running:
+            return value
+        self._running.append((module, NOTHING))
+        if module.items is not None and Spread not in map(type, module.items):
+            for layer in module.items:
+                value = self.call(layer, [value], {}, at)
+        else:  # any layer may follow any other
+            for _ in range(3):
+                before, value = value, value | self.call(module.anything, [value], {}, at)
+                if value == before:
+                    break
+        self._running.pop()
+        return value
+
     def _enter(self, function: Function, given: list[Value], named: dict[str, Value]) -> Value:
         node, scope = function.node, Scope(function.scope)
-        if self._running.count(node) >= _DEEPEST_RECURSION:
+        # A forward that runs inside itself is no recursion if it is another instance's.
+        first = given[0] if given and self.is_watching else NOTHING
+        call = (node, frozenset(thing for thing in first if isinstance(thing, Object)))
+        depth = sum(callee is node for callee, _ in self._running)
+        if self._running.count(call) >= _DEEPEST_RECURSION or depth >= _DEEPEST_NESTING:
             return NOTHING
         formal = node.args
         positional = [*formal.posonlyargs, *formal.args]
@@ -162,8 +205,8 @@ class Follower(Evaluator):
             scope.names[formal.vararg.arg] = sequence(given[len(positional) :])
         if formal.kwarg:
             rest = either(value for name, value in named.items() if name != "**")
-            scope.names[formal.kwarg.arg] = one(Container(rest | spread))
-        self._running.append(node)
+            scope.names[formal.kwarg.arg] = one(Container(rest | spread, kind="dict"))
+        self._running.append(call)
         if isinstance(node, ast.Lambda):
             scope.returned = self.value_of(node.body, scope)
         else:
@@ -171,8 +214,11 @@ class Follower(Evaluator):
         self._running.pop()
         return scope.returned
 
-    def _method(self, method: Method, given: list[Value], has_tensor: bool, at: Place) -> Value:
+    def _method(
+        self, method: Method, given: list[Value], named: dict[str, Value], at: Place
+    ) -> Value:
         owner, name = method.owner, method.name
+        arguments = [*given, *named.values()]
         if owner is Plain.TENSOR:
             if name in allowed.WITHOUT_ARITHMETIC:
                 return TENSOR
@@ -181,32 +227,23 @@ class Follower(Evaluator):
             )
         if name in allowed.MODULE_METHODS:
             return one(owner)
+        if isinstance(owner, Module | Container) and name in ("forward", "__call__"):
+            return self._call_one(owner, given, named, at)
         if isinstance(owner, Container):
-            if name in ("append", "add", "insert", "setdefault", "extend", "update") and given:
-                added = elements_of(given[-1]) if name in ("extend", "update") else given[-1]
-                owner.anything, owner.items = owner.anything | added, None
-            if name == "items":
-                return one(Container(sequence([HOST, owner.anything])))
-            return one(owner) if name in ("values", "copy") else owner.anything | either(given[1:])
+            return containers.call_method(owner, name, given, named)
         if name in ("parameters", "buffers"):
             return one(Container(TENSOR))
-        if isinstance(owner, Object) and name in (
-            "register_buffer",
-            "register_parameter",
-            "add_module",
-        ):
-            self._set_member(one(owner), given)
-        elif has_tensor and name != "save_for_backward":
+        if isinstance(owner, Object) and name in ("children", "named_children"):
+            children = containers.modules_in(either(owner.members.values()))
+            return containers.call_method(Container(children), name, [], {})
+        if isinstance(owner, Object) and name in _REGISTERING and len(arguments) > 1:
+            containers.set_attribute(one(owner), arguments[0], arguments[1])
+        elif holds_tensor(either(arguments)) and name != "save_for_backward":
             return self.report(at, "module", f"`.{name}()` of a module computes with PyTorch")
         return HOST
 
-    @staticmethod
-    def _set_member(owners: Value, given: list[Value]) -> None:
-        for owner in owners:
-            if isinstance(owner, Object) and len(given) > 1:
-                owner.members.update({str(name): given[1] for name in literals_in(given[0]) or []})
-
-    def _imported(self, name: str, given: list[Value], has_tensor: bool, at: Place) -> Value:
+    def _imported(self, name: str, given: list[Value], named: dict[str, Value], at: Place) -> Value:
+        has_tensor = holds_tensor(either([*given, *named.values()]))
         package, leaf = name.partition(".")[0], name.rpartition(".")[2]
         if name in allowed.HIDDEN_CODE:
             return self.report(at, "hidden", f"`{leaf}` hides what is run")
@@ -219,10 +256,12 @@ class Follower(Evaluator):
             )
         if name == "functools.partial" and given:
             return one(Bound(given[0], tuple(given[1:])))
+        if name in ("builtins.dict", "collections.OrderedDict", "typing.OrderedDict"):
+            return containers.make("dict", given, named)
         if package == "builtins":
             return self._builtin(leaf, given, has_tensor, at)
         if package == "torch":
-            return self._torch(name, leaf, given, at)
+            return self._torch(name, given, named, at)
         if name in ("triton.autotune", "triton.heuristics", "functools.wraps") and not _has_kernel(
             given
         ):
@@ -233,18 +272,17 @@ class Follower(Evaluator):
             return self.report(at, "hidden", f"`{name}` is given a tensor, and cannot be followed")
         return HOST
 
-    def _torch(self, name: str, leaf: str, given: list[Value], at: Place) -> Value:
+    def _torch(self, name: str, given: list[Value], named: dict[str, Value], at: Place) -> Value:
+        leaf = name.rpartition(".")[2]
         is_plain = name in (f"torch.{leaf}", f"torch.Tensor.{leaf}")
         if (is_plain and leaf in allowed.METADATA) or name.startswith(allowed.HOST_PREFIXES):
             return HOST
         if (is_plain and leaf in allowed.WITHOUT_ARITHMETIC) or leaf == "Parameter":
             return TENSOR
-        if name.startswith("torch.nn.") and leaf in _MODULE_COLLECTIONS:
-            return one(
-                Container(either(elements_of(v) if leaf != "Sequential" else v for v in given))
-            )
+        if name.startswith("torch.nn.") and leaf in containers.OF_TORCH:
+            return containers.make(leaf, given, named)
         if name.startswith("torch.nn.") and leaf[0].isupper():
-            return one(Plain.MODULE)
+            return one(modules.make_module(leaf, given, named))
         if name in ("torch.compile", "torch.jit.script") and given:
             return given[0]
         if name.startswith("torch.utils.cpp_extension."):
@@ -255,13 +293,17 @@ class Follower(Evaluator):
         first = given[0] if given else NOTHING
         if name == "getattr" and len(given) > 1:
             names = literals_in(given[1])
+            if names is None and first and all(isinstance(thing, Module) for thing in first):
+                return TENSOR | either(one(Method(thing, "forward")) for thing in first)
             if names is None and first != HOST:
                 return self.report(at, "hidden", "`getattr` with a computed name hides what is run")
             return either([*(self.attribute(first, str(n), at) for n in names or []), *given[2:]])
-        if name == "setattr":
-            self._set_member(first, given[1:])
+        if name == "setattr" and len(given) > 2:
+            containers.set_attribute(first, given[1], given[2])
             return HOST
-        if name in _COLLECTIONS:
+        if name in ("tuple", "list"):
+            return containers.make("list", given, {})
+        if name in ("set", "reversed", "iter"):
             return one(Container(elements_of(first)))
         if name in ("zip", "enumerate"):
             columns = [HOST, elements_of(first)] if name == "enumerate" else map(elements_of, given)

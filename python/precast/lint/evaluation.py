@@ -3,6 +3,8 @@
 import ast
 from abc import ABC, abstractmethod
 
+from precast.lint import containers
+from precast.lint.modules import is_tensor_name
 from precast.lint.values import (
     HOST,
     NOTHING,
@@ -18,9 +20,10 @@ from precast.lint.values import (
     either,
     elements_of,
     holds_tensor,
-    literals_in,
     one,
     sequence,
+    spread,
+    with_bases,
 )
 
 Place = tuple[int, int]  # a line, and a column in bytes
@@ -86,6 +89,11 @@ class Evaluator(ABC):
                 self.assign(target, value, scope)
         elif isinstance(node, ast.AugAssign):
             self.assign(node.target, self._operate([node.target, node.value], scope), scope)
+        elif isinstance(node, ast.Delete):
+            for target in node.targets:
+                if isinstance(target, ast.Subscript | ast.Attribute):
+                    for owner in self._containers_in(target.value, scope):
+                        owner.items = None
         elif isinstance(node, ast.Return) and node.value:
             scope.returned |= self.value_of(node.value, scope)
         elif isinstance(node, ast.If):
@@ -147,26 +155,31 @@ class Evaluator(ABC):
             self.assign(target.value, one(Container(value)), scope)
         elif isinstance(target, ast.Tuple | ast.List):
             for index, part in enumerate(target.elts):
-                self.assign(part, _item_of(value, index, len(target.elts)), scope)
+                self.assign(part, containers.item_of(value, index, len(target.elts)), scope)
         elif isinstance(target, ast.Attribute):
-            for owner in self.value_of(target.value, scope):
-                if isinstance(owner, Object):
-                    owner.members[target.attr] = owner.members.get(target.attr, NOTHING) | value
+            owners = self.value_of(target.value, scope)
+            containers.set_attribute(owners, one(Literal(target.attr)), value)
         elif isinstance(target, ast.Subscript):
             self._subscript(target, scope)
-            for owner in self.value_of(target.value, scope):
-                if isinstance(owner, Container):
-                    owner.anything, owner.items = owner.anything | value, None
+            added = elements_of(value) if isinstance(target.slice, ast.Slice) else value
+            for owner in self._containers_in(target.value, scope):
+                is_by_key = owner.kind in containers.MAPPINGS
+                key = self.value_of(target.slice, scope) if is_by_key else HOST
+                containers.store(owner, key, added)
 
-    def _test(self, node: ast.expr, scope: Scope) -> Value:
+    def _containers_in(self, node: ast.expr, scope: Scope) -> list[Container]:
+        return [t for t in with_bases(self.value_of(node, scope)) if isinstance(t, Container)]
+
+    def _test(self, node: ast.expr, scope: Scope, is_whole: bool = True) -> Value:
+        """In an `and` or an `or`, a name is often an argument that may be None, and is let pass."""
+        if isinstance(node, ast.BoolOp):
+            return either(self._test(part, scope, is_whole=False) for part in node.values)
         count = len(self.findings)
         value = self.value_of(node, scope)
+        is_weight = isinstance(node, ast.Attribute) and is_tensor_name(node.attr)
+        is_named = is_weight or (is_whole and isinstance(node, ast.Name | ast.Subscript))
         # A value that may also be None or a number is being asked which it is.
-        if (
-            value == TENSOR
-            and len(self.findings) == count
-            and isinstance(node, ast.Name | ast.Subscript)
-        ):
+        if value == TENSOR and len(self.findings) == count and is_named:
             self.report(place_of(node), "host-read", "a branch reads a tensor's data on the host")
         return value
 
@@ -185,8 +198,7 @@ class Evaluator(ABC):
         if Plain.TENSOR in values:
             at = self._operator_after(operands[0]) if len(operands) > 1 else place_of(operands[0])
             return self.report(at, "operator", "an operator on a tensor computes with PyTorch")
-        joined = [thing.anything for thing in values if isinstance(thing, Container)]
-        return one(Container(either(joined))) if joined else HOST
+        return containers.joined(values) or HOST
 
     def _subscript(self, node: ast.Subscript, scope: Scope) -> Value:
         owner, index = self.value_of(node.value, scope), self.value_of(node.slice, scope)
@@ -200,15 +212,8 @@ class Evaluator(ABC):
                 place_of(node), "operator", "indexing by a tensor computes with PyTorch"
             )
         if isinstance(node.slice, ast.Slice):
-            return frozenset(
-                Container(t.anything) if isinstance(t, Container) else t for t in owner
-            )
-        (position, *others) = literals_in(index) or [None]
-        return (
-            _item_of(owner, position)
-            if type(position) is int and not others
-            else elements_of(owner)
-        )
+            return containers.sliced(owner, _constant_slice(node.slice))
+        return containers.subscript(owner, index)
 
     def _call(self, node: ast.Call, scope: Scope) -> Value:
         if isinstance(node.func, ast.Name) and node.func.id == "super":
@@ -223,12 +228,21 @@ class Evaluator(ABC):
         values = []
         for node in nodes:
             value = self.value_of(node.value if isinstance(node, ast.Starred) else node, scope)
-            known = [t.items for t in value if isinstance(t, Container) and len(value) == 1]
             if not isinstance(node, ast.Starred):
                 values.append(value)
             else:
-                values += known[0] if known and known[0] is not None else [elements_of(value)] * 8
+                known = containers.known_items(value)
+                values += spread(elements_of(value)) if known is None else known
         return values
+
+    def _dict(self, node: ast.Dict, scope: Scope) -> Value:
+        sources = []
+        for key, item in zip(node.keys, node.values, strict=True):
+            value = self.value_of(item, scope)
+            sources.append(
+                sequence([sequence([self.value_of(key, scope), value])]) if key else value
+            )
+        return containers.make("dict", sources, {})
 
     def value_of(self, node: ast.expr, scope: Scope) -> Value:
         match node:
@@ -247,6 +261,8 @@ class Evaluator(ABC):
                 return self._operate([node.left, node.right], scope)
             case ast.UnaryOp(op=ast.Not()):
                 return self._test(node.operand, scope) and HOST
+            case ast.UnaryOp(op=ast.USub(), operand=ast.Constant(value=int() as number)):
+                return one(Literal(-number))
             case ast.UnaryOp():
                 return self._operate([node.operand], scope)
             case ast.Compare(ops=ops) if not all(isinstance(op, ast.Is | ast.IsNot) for op in ops):
@@ -266,9 +282,9 @@ class Evaluator(ABC):
                 is_open = any(isinstance(item, ast.Starred) for item in node.elts)
                 return one(Container(either(items), None if is_open else items))
             case ast.Dict():
-                return one(Container(either(self.value_of(item, scope) for item in node.values)))
+                return self._dict(node, scope)
             case ast.Yield(value=ast.expr() as item):
-                scope.returned |= sequence([self.value_of(item, scope)] * 8)
+                scope.returned |= sequence(spread(self.value_of(item, scope)))
                 return HOST
         if isinstance(node, _COMPREHENSIONS):
             inner = Scope(scope)
@@ -277,18 +293,16 @@ class Evaluator(ABC):
                 for condition in loop.ifs:
                     self._test(condition, inner)
             element = node.value if isinstance(node, ast.DictComp) else node.elt
-            return one(Container(self.value_of(element, inner)))
+            kind = "dict" if isinstance(node, ast.DictComp) else "list"
+            return one(Container(self.value_of(element, inner), kind=kind))
         self._parts(node, scope)
         return HOST
 
 
-def _item_of(value: Value, index: int, length: int | None = None) -> Value:
-    def item(thing: Container) -> Value:
-        is_known = thing.items is not None and index < len(thing.items)
-        return (
-            thing.items[index]
-            if is_known and thing.items and length in (None, len(thing.items))
-            else thing.anything
-        )
-
-    return either(item(t) if isinstance(t, Container) else elements_of(one(t)) for t in value)
+def _constant_slice(node: ast.Slice) -> slice | None:
+    try:
+        ends = [part and ast.literal_eval(part) for part in (node.lower, node.upper, node.step)]
+    except (ValueError, TypeError):
+        return None
+    is_valid = all(end is None or type(end) is int for end in ends) and ends[2] != 0
+    return slice(*ends) if is_valid else None

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from precast.channel import Message
 from precast.lint import ascend
-from precast.lint.calls import Follower, find_member
+from precast.lint.calls import Follower, find_member, torch_bases
 from precast.lint.evaluation import Place
 from precast.lint.values import HOST, TENSOR, Container, Function, Object, Scope, Value, one
 
@@ -39,26 +39,34 @@ def _findings_in(source: str, is_for_ascend: bool) -> dict[Place, tuple[str, str
         return {(1, 0): ("model", "there is no class `ModelNew`")}
     for model in classes:
         forwards = [t.node for t in find_member(model, "forward") or () if isinstance(t, Function)]
-        if not forwards:
+        if forwards:
+            forward = _definition_of(forwards[0], tree)
+            at, inputs = (forward.lineno, forward.col_offset), _inputs_of(forward.args)
+        elif any(name.endswith(".Sequential") for name in torch_bases(model)):
+            lines = [node.lineno for node in _written_models(tree)]
+            at, inputs = (max(lines, default=1), 0), ([TENSOR], {})
+        else:
             return {(1, 0): ("model", "`ModelNew` has no `forward`")}
-        forward = _definition_of(forwards[0], tree)
-        at = (forward.lineno, forward.col_offset)
         follower.is_watching = False
         instance = follower.call(one(model), [], {"**": HOST}, at)
         follower.is_watching = True
         for _ in range(2):  # a call may leave something for the next
-            follower.call(instance, *_inputs_of(forward.args), at)
+            follower.call(instance, *inputs, at)
     if not follower.has_launch:
         lack = "`forward` launches no kernel" if follower.has_kernel else "the file has no kernel"
         follower.findings[at] = ("no-launch", lack)
     return (dict(ascend.findings_in(tree)) if is_for_ascend else {}) | follower.findings
 
 
+def _written_models(tree: ast.Module) -> list[ast.ClassDef]:
+    return [n for n in ast.walk(tree) if isinstance(n, ast.ClassDef) and n.name == "ModelNew"]
+
+
 def _definition_of(
     found: ast.FunctionDef | ast.Lambda, tree: ast.Module
 ) -> ast.FunctionDef | ast.Lambda:
     """A decorator of the file's own may have put a wrapper in its place."""
-    models = (n for n in ast.walk(tree) if isinstance(n, ast.ClassDef) and n.name == "ModelNew")
+    models = _written_models(tree)
     written = [n for model in models for n in model.body if isinstance(n, ast.FunctionDef)]
     return next((node for node in reversed(written) if node.name == "forward"), found)
 

@@ -9,7 +9,6 @@ from enum import Enum
 class Plain(Enum):
     TENSOR = "a tensor"
     HOST = "a number, a shape, a dtype or the like"
-    MODULE = "one of PyTorch's modules"
     KERNEL = "a Triton kernel"
     LAUNCHER = "a kernel with its grid, or a compiled one"
     FACTORY = "a TileLang function"
@@ -25,10 +24,23 @@ class Imported:
     name: str  # whole, as in torch.nn.functional.relu
 
 
+@dataclass(frozen=True)
+class Module:
+    """One of PyTorch's own, other than a container."""
+
+    kind: str  # the name of its class
+    not_tensors: tuple[str, ...] = ()  # attributes that are named like a weight, and are not one
+
+
 @dataclass(eq=False)
 class Container:
     anything: "Value"  # that an element may be
     items: "list[Value] | None" = None  # if their order is known
+    kind: str = "list"  # or dict, Sequential, ModuleList and so on
+    names: "dict[object, Value] | None" = None  # if every key is known
+
+    def entries(self) -> "list[tuple[Value, Value]]":
+        return [(one(Literal(key)), value) for key, value in (self.names or {}).items()]
 
 
 @dataclass(eq=False)
@@ -71,10 +83,16 @@ class Object:
     bases: "Value"
     members: "dict[str, Value]"
     is_class: bool
+    inherited: "Value" = frozenset()  # what an instance is as one of PyTorch's modules
 
 
-Thing = Plain | Literal | Imported | Container | Function | Bound | Method | Object
+Thing = Plain | Literal | Imported | Module | Container | Function | Bound | Method | Object
 Value = frozenset[Thing]
+
+
+class Spread(frozenset[Thing]):
+    """One of an unknown number of items, as `*layers` gives. It hides the positions beyond it."""
+
 
 NOTHING: Value = frozenset()
 TENSOR: Value = frozenset([Plain.TENSOR])
@@ -93,12 +111,23 @@ def sequence(items: list[Value]) -> Value:
     return one(Container(either(items), items))
 
 
+def spread(element: Value) -> list[Value]:
+    """Enough of them for any call."""
+    return [Spread(element)] * 8
+
+
+def with_bases(value: Value) -> Value:
+    """An instance of a class that derives from `nn.Sequential`, say, is replaced by its layers."""
+    return either((isinstance(t, Object) and t.inherited) or one(t) for t in value)
+
+
 def elements_of(value: Value) -> Value:
-    kept = (Plain.TENSOR, Plain.MODULE)
-    return either(
-        thing.anything if isinstance(thing, Container) else one(thing) if thing in kept else HOST
-        for thing in value
-    )
+    def elements(thing: Thing) -> Value:
+        if isinstance(thing, Container):
+            return thing.anything
+        return one(thing) if thing is Plain.TENSOR or isinstance(thing, Module) else HOST
+
+    return either(map(elements, with_bases(value)))
 
 
 def holds_tensor(value: Value, depth: int = 4) -> bool:

@@ -1,0 +1,210 @@
+"""Lists, dicts and PyTorch's containers of modules: making, indexing and changing them."""
+
+from precast.lint import allowed
+from precast.lint.values import (
+    HOST,
+    NOTHING,
+    TENSOR,
+    Container,
+    Literal,
+    Method,
+    Module,
+    Object,
+    Spread,
+    Value,
+    either,
+    elements_of,
+    literals_in,
+    one,
+    sequence,
+    with_bases,
+)
+
+MAPPINGS = ("dict", "ModuleDict", "ParameterDict")
+OF_MODULES = ("Sequential", "ModuleList", "ModuleDict")
+OF_TORCH = (*OF_MODULES, "ParameterList", "ParameterDict")
+
+_ADDING = ("append", "add", "insert", "setdefault", "__setitem__")
+_NAMING = ("add_module", "register_module", "__setattr__")
+_MERGING = ("extend", "update", "__iadd__")
+_REORDERING = ("pop", "popitem", "remove", "reverse", "sort", "clear", "move_to_end", "__delitem__")
+_READING = ("items", "keys", "values", "get", "copy", "children", "modules")
+_OF_ANY_MODULE = ("__init__", "__call__", "forward", "apply", "parameters", "buffers")
+_METHODS = _ADDING + _NAMING + _MERGING + _REORDERING + _READING + _OF_ANY_MODULE
+
+
+def _only_container(value: Value) -> Container | None:
+    things = list(with_bases(value))
+    return things[0] if len(things) == 1 and isinstance(things[0], Container) else None
+
+
+def known_items(value: Value) -> list[Value] | None:
+    container = _only_container(value)
+    return container.items if container and container.kind not in MAPPINGS else None
+
+
+def item_of(value: Value, index: int, length: int | None = None) -> Value:
+    """`length` is how many items there must be, as when they are unpacked."""
+
+    def item(thing: Container) -> Value:
+        items = thing.items or []
+        if not -len(items) <= index < len(items) or length not in (None, len(items)):
+            return thing.anything
+        passed = items[: index + 1] if index >= 0 else items[index:]
+        return thing.anything if any(type(each) is Spread for each in passed) else items[index]
+
+    things = with_bases(value)
+    return either(item(t) if isinstance(t, Container) else elements_of(one(t)) for t in things)
+
+
+def entry_of(container: Container, key: Value) -> Value:
+    names = literals_in(key)
+    if names is None or container.names is None or not container.names.keys() >= set(names):
+        return container.anything
+    return either(container.names[name] for name in names)
+
+
+def subscript(value: Value, index: Value) -> Value:
+    (position, *others) = literals_in(index) or [None]
+    found = []
+    for thing in with_bases(value):
+        if isinstance(thing, Container) and thing.kind in MAPPINGS:
+            found.append(entry_of(thing, index))
+        elif type(position) is int and not others:
+            found.append(item_of(one(thing), position))
+        else:
+            found.append(elements_of(one(thing)))
+    return either(found)
+
+
+def sliced(value: Value, part: slice | None) -> Value:
+    def cut(thing: Container) -> Container:
+        if part is None or thing.items is None or Spread in map(type, thing.items):
+            return Container(thing.anything, kind=thing.kind)
+        return Container(either(thing.items[part]), thing.items[part], thing.kind)
+
+    return frozenset(cut(t) if isinstance(t, Container) else t for t in with_bases(value))
+
+
+def joined(operands: Value) -> Value:
+    """The result of `+` or `*`, or nothing if no operand is a container."""
+    parts = [thing for thing in with_bases(operands) if isinstance(thing, Container)]
+    anything = either(part.anything for part in parts)
+    return frozenset(Container(anything, kind=kind) for kind in {part.kind for part in parts})
+
+
+def store(container: Container, key: Value, value: Value) -> None:
+    container.anything, container.items = container.anything | value, None
+    names = literals_in(key)
+    if names is None:
+        container.names = None
+    elif container.names is not None:
+        container.names |= {name: container.names.get(name, NOTHING) | value for name in names}
+
+
+def _update(container: Container, source: Value) -> None:
+    """From a mapping, or from pairs of a key and a value."""
+    for thing in with_bases(source):
+        if isinstance(thing, Container) and thing.kind in MAPPINGS:
+            if thing.names is None:
+                store(container, HOST, thing.anything)
+            for key, value in thing.entries():
+                store(container, key, value)
+        else:
+            for pair in known_items(one(thing)) or [elements_of(one(thing))]:
+                store(container, item_of(pair, 0, 2), item_of(pair, 1, 2))
+
+
+def fill(container: Container, given: list[Value], named: dict[str, Value]) -> None:
+    """As its constructor does."""
+    if container.kind in OF_TORCH:  # their keywords are not keys
+        given, named = [*given, *named.values()], {}
+    mapping = _only_container(given[0]) if len(given) == 1 else None
+    if container.kind == "Sequential" and not (mapping and mapping.kind in MAPPINGS):
+        container.anything, container.items = either(given), list(given)
+    elif container.kind == "Sequential" or container.kind in MAPPINGS:
+        for source in given:
+            _update(container, source)
+        _update(container, named.get("**", NOTHING))
+        for key in (key for key in named if key != "**"):
+            store(container, one(Literal(key)), named[key])
+        if container.kind == "Sequential" and container.names is not None:
+            container.items = list(container.names.values())
+    elif given:
+        items = known_items(given[0])
+        container.anything, container.items = elements_of(given[0]), items and list(items)
+
+
+def make(kind: str, given: list[Value], named: dict[str, Value]) -> Value:
+    container = Container(NOTHING, kind=kind, names={})
+    fill(container, given, named)
+    return one(container)
+
+
+def modules_in(value: Value) -> Value:
+    """The part of a value that `nn.Module` would register as a child."""
+    return frozenset(
+        thing
+        for thing in value
+        if isinstance(thing, Module)
+        or (isinstance(thing, Object) and not thing.is_class)
+        or (isinstance(thing, Container) and thing.kind in OF_MODULES)
+    )
+
+
+def attribute_of(owner: Container, name: str) -> Value:
+    """Of one of PyTorch's containers, whose named elements are its attributes."""
+    if name == "_modules":
+        return one(owner)
+    if (
+        name in _METHODS
+        or name in allowed.MODULE_METHODS
+        or name.startswith(("named_", "register_"))
+    ):
+        return one(Method(owner, name))
+    return HOST if name == "training" else entry_of(owner, one(Literal(name)))
+
+
+def set_attribute(owners: Value, name: Value, value: Value) -> None:
+    """A computed name is kept as "*", since `children()` still leads to the value."""
+    for owner in owners:
+        if isinstance(owner, Object):
+            for text in map(str, literals_in(name) or ["*"]):
+                owner.members[text] = owner.members.get(text, NOTHING) | value
+            if modules_in(value):
+                set_attribute(owner.inherited, name, modules_in(value))
+        elif isinstance(owner, Container) and owner.kind in OF_TORCH and value != HOST:
+            store(owner, name, value)
+
+
+def call_method(owner: Container, name: str, given: list[Value], named: dict[str, Value]) -> Value:
+    arguments = [*given, *named.values()]
+    if name == "__init__":
+        fill(owner, given, named)
+    elif name == "update":
+        for source in (*given, make("dict", [], named)):
+            _update(owner, source)
+    elif name in _MERGING and arguments:
+        store(owner, HOST, elements_of(arguments[-1]))
+    elif name in _ADDING + _NAMING and arguments:
+        has_key = name in _NAMING or owner.kind in MAPPINGS
+        store(owner, given[0] if has_key and given else HOST, either(arguments[-1:]))
+    elif name in _REORDERING:
+        owner.items = None
+    return _result_of_method(owner, name, given)
+
+
+def _result_of_method(owner: Container, name: str, given: list[Value]) -> Value:
+    if name in ("items", "named_children"):
+        return one(Container(sequence([HOST, owner.anything])))
+    if name in ("values", "children"):
+        return one(Container(owner.anything, owner.items and list(owner.items)))
+    if name == "modules":
+        return one(Container(owner.anything | one(owner)))
+    if name in ("named_parameters", "named_buffers"):
+        return one(Container(sequence([HOST, TENSOR])))
+    if name in ("keys", "parameters", "buffers"):
+        return one(Container(HOST if name == "keys" else TENSOR))
+    if name in ("copy", "apply") or (owner.kind in OF_TORCH and name in _ADDING + _MERGING):
+        return one(owner)
+    return owner.anything | either(given[1:])
