@@ -2,7 +2,9 @@
 
 #include <runtime/arithmetic.h>
 
+#include <bit>
 #include <map>
+#include <numeric>
 
 namespace precast::expr {
 namespace {
@@ -27,6 +29,8 @@ int64_t saturated(Op op, int64_t a, int64_t b, bool& has_overflowed) {
       is_negative = false;
       break;
     case Op::next_pow2: result = rt_next_pow2(&fault, a); break;
+    case Op::invert: result = ~a; break;
+    case Op::power: result = rt_power(&fault, a, b); break;
     case Op::shift_left: result = rt_shift_left(&fault, a, b); break;
     case Op::shift_right: result = rt_shift_right(&fault, a, b); break;
     case Op::floor_divide: result = rt_floor_divide(&fault, a, b); break;
@@ -34,6 +38,8 @@ int64_t saturated(Op op, int64_t a, int64_t b, bool& has_overflowed) {
     case Op::cdiv: result = rt_cdiv(&fault, a, b); break;
     default: result = op == Op::min ? rt_min(a, b) : rt_max(a, b); break;
   }
+  // A quotient overflows only as the least integer divided by -1.
+  if (op == Op::floor_divide || op == Op::truncating_divide || op == Op::cdiv) is_negative = false;
   has_overflowed = fault != RT_FAULT_NONE;
   if (!has_overflowed) return result;
   return is_negative ? least_integer : greatest_integer;
@@ -66,15 +72,52 @@ Range range_of_remainder(const Range& left, const Range& right) {
   return {0, left.low >= 0 ? std::min(left.high, right.high - 1) : right.high - 1};
 }
 
+// The divisor is all positive or all negative.
+Range range_of_division(Op op, const Range& left, const Range& divisor) {
+  if (divisor.is_empty()) return divisor;
+  if (op == Op::modulo)
+    return divisor.low > 0 ? range_of_remainder(left, divisor) : Range{divisor.low + 1, 0};
+  if (op != Op::truncating_modulo) return range_of_corners(op, left, divisor);
+  if (left.low >= 0 && divisor.low > 0) return range_of_remainder(left, divisor);
+  const int64_t most = divisor.low > 0 ? divisor.high - 1 : -(divisor.low + 1);
+  return left.joined({0, 0}).within({-most, most});
+}
+
+// Neither operand is negative.
+Range range_of_bits(Op op, const Range& left, const Range& right) {
+  if (op == Op::bit_and) return {0, std::min(left.high, right.high)};
+  const uint64_t ones = std::bit_ceil(static_cast<uint64_t>(left.high | right.high) + 1) - 1;
+  return {op == Op::bit_or ? std::max(left.low, right.low) : 0, static_cast<int64_t>(ones)};
+}
+
+// The value nearest to `from`, on the way to `to`, that is left when as many as possible are ruled
+// out. `is_ruled_out` takes a range, and is false of the one from `from` to `to`.
+template <typename Test>
+int64_t first_possible(int64_t from, int64_t to, const Test& is_ruled_out) {
+  if (!is_ruled_out(Range{from, from})) return from;
+  int64_t last_out = from;
+  for (int64_t middle = 0; (middle = std::midpoint(last_out, to)) != last_out;) {
+    (is_ruled_out(Range{std::min(from, middle), std::max(from, middle)}) ? last_out : to) = middle;
+  }
+  return to;
+}
+
 }  // namespace
 
 Range range_of_operation(Op op, const Range& left, const Range& right) {
-  const bool is_unary = op == Op::negate || op == Op::next_pow2;
+  constexpr Range not_negative{0, greatest_integer};
+  constexpr Range negative{least_integer, -1};
   if (left.is_empty()) return left;
-  if (is_unary) return range_of_corners(op, left, left);
+  switch (op) {
+    case Op::negate:
+    case Op::invert: return range_of_corners(op, left, left);
+    case Op::next_pow2: return range_of_corners(op, left, left).within({0, int64_t{1} << 62});
+    case Op::abs:
+      return left.within(not_negative)
+          .joined(range_of_operation(Op::negate, left.within(negative), left));
+    default: break;
+  }
   if (right.is_empty()) return right;
-  // Dividing by zero faults, so that value can be left out.
-  const Range divisor = right.low == 0 && right.high > 0 ? Range{1, right.high} : right;
   switch (op) {
     case Op::add:
     case Op::subtract:
@@ -83,14 +126,46 @@ Range range_of_operation(Op op, const Range& left, const Range& right) {
     case Op::max: return range_of_corners(op, left, right);
     case Op::floor_divide:
     case Op::truncating_divide:
-    case Op::cdiv: return divisor.low > 0 ? range_of_corners(op, left, divisor) : Range{};
+    case Op::cdiv:
+    case Op::modulo:
+    case Op::truncating_modulo:
+      // Dividing by zero faults, so that value can be left out.
+      if (right.low == 0 && right.high == 0) return {};
+      return range_of_division(op, left, right.within({1, greatest_integer}))
+          .joined(range_of_division(op, left, right.within(negative)));
     case Op::shift_left:
     case Op::shift_right: return right.low >= 0 ? range_of_corners(op, left, right) : Range{};
-    case Op::modulo: return divisor.low > 0 ? range_of_remainder(left, divisor) : Range{};
+    case Op::power:
+      return left.low >= 0 && right.low >= 0 ? range_of_corners(op, left, right) : Range{};
     case Op::bit_and:
-      return left.low >= 0 && right.low >= 0 ? Range{0, std::min(left.high, right.high)} : Range{};
+    case Op::bit_or:
+    case Op::bit_xor:
+      return left.low >= 0 && right.low >= 0 ? range_of_bits(op, left, right) : Range{};
     default: return {};
   }
+}
+
+Range range_of_operand(Op op, size_t index, Range operand, const Range& other,
+                       const Range& result) {
+  // A result with no bound on one side may be one that overflows.
+  const bool may_overflow = result.low == least_integer || result.high == greatest_integer;
+  const auto is_ruled_out = [&](const Range& part) {
+    const Range range =
+        range_of_operation(op, index == 0 ? part : other, index == 0 ? other : part);
+    return range.is_empty() ? !may_overflow : range.within(result).is_empty();
+  };
+  if (range_of_operation(op, index == 0 ? operand : other, index == 0 ? other : operand).is_empty())
+    return operand;
+  if (is_ruled_out(operand)) return {1, 0};
+  operand.low = first_possible(operand.low, operand.high, is_ruled_out);
+  if (is_ruled_out(operand)) return {1, 0};
+  operand.high = first_possible(operand.high, operand.low, is_ruled_out);
+  return operand;
+}
+
+Range range_of_comparison(Op comparison, const Range& left, const Range& right) {
+  return {narrowed(left, negated(comparison), right).is_empty() ? 1 : 0,
+          narrowed(left, comparison, right).is_empty() ? 0 : 1};
 }
 
 Range narrowed(Range range, Op comparison, const Range& other) {

@@ -5,7 +5,9 @@
 #include <set>
 
 #include "expr/linear.hpp"
+#include "expr/real_intervals.hpp"
 #include "expr/reasoning.hpp"
+#include "expr/refutation.hpp"
 
 namespace precast::expr {
 namespace {
@@ -85,17 +87,26 @@ class Searcher {
   }
 
   Search run() {
+    constexpr int few_boxes = 500;
     constexpr int most_boxes = 20'000;
+    // Most searches end at once, and need no proof.
+    if (std::optional<Search> result = attempt(few_boxes, true)) return *result;
+    if (is_refuted(conditions_)) return {Search::Outcome::impossible};
     for (const bool starts_low : {true, false}) {
-      budget_ = most_boxes;
-      if (search(whole_, starts_low)) return {Search::Outcome::found, values_};
-      if (budget_ > 0)
-        return {is_exhaustive_ ? Search::Outcome::impossible : Search::Outcome::untried};
+      if (std::optional<Search> result = attempt(most_boxes, starts_low)) return *result;
     }
     return {Search::Outcome::undecided};
   }
 
  private:
+  // Nothing if it runs out of boxes.
+  std::optional<Search> attempt(int boxes, bool starts_low) {
+    budget_ = boxes;
+    if (search(whole_, starts_low)) return Search{Search::Outcome::found, values_};
+    if (budget_ <= 0) return std::nullopt;
+    return Search{is_exhaustive_ ? Search::Outcome::impossible : Search::Outcome::untried};
+  }
+
   size_t axis_for(const Variable& variable) {
     const auto [index, is_new] = indices_.emplace(variable.name, axes_.size());
     if (!is_new) return index->second;
@@ -125,15 +136,17 @@ class Searcher {
     if (e.is_integer_literal()) return {e.as_integer(), e.as_integer()};
     if (e.type() == Type::boolean && e.is_literal()) return e.is(true) ? Range{1, 1} : Range{0, 0};
     if (e.op() == Op::variable) return box[indices_.at(e.variable().name)];
+    const auto in_box = [&](const Expr& part) { return range_in(part, box); };
     for (const Expr& operand : e.operands()) {
-      if (operand.type() > Type::integer) return e.type() == Type::boolean ? either : Range{};
+      if (operand.type() <= Type::integer) continue;
+      return range_through_floats(e, in_box).value_or(e.type() == Type::boolean ? either : Range{});
     }
     const Range left = range_in(e[0], box);
     if (left.is_empty()) return left;
     if (e.op() == Op::to_int) return left;
     if (e.op() == Op::logical_not) return {1 - left.high, 1 - left.low};
-    if (e.op() == Op::conditional && left.is_point())
-      return range_in(e[left.low == 1 ? 1 : 2], box);
+    if (e.op() == Op::conditional)
+      return left.is_point() ? in_box(e[left.low == 1 ? 1 : 2]) : in_box(e[1]).joined(in_box(e[2]));
     if (e.op() == Op::logical_and || e.op() == Op::logical_or)
       return range_of_junction(e, left, box);
     const Range right = e.operands().size() == 1 ? left : range_in(e[1], box);
@@ -141,11 +154,10 @@ class Searcher {
       return e.type() == Type::boolean ? either : range_of_operation(e.op(), left, right);
     }
     if (right.is_empty()) return right;
-    const Range truth = truth_of(e.op(), left, right);
+    const Range truth = range_of_comparison(e.op(), left, right);
     if (truth.is_point()) return truth;
-    const auto in_box = [&](const Expr& part) { return range_in(part, box); };
     const Range difference = range_of_difference(e[0], e[1], in_box);
-    return difference.is_empty() ? truth : truth_of(e.op(), difference, {0, 0});
+    return difference.is_empty() ? truth : range_of_comparison(e.op(), difference, {0, 0});
   }
 
   [[nodiscard]] Range range_of_junction(const Expr& e, const Range& left, const Box& box) const {
@@ -153,11 +165,6 @@ class Searcher {
     if (left.is_point()) return left.low == decisive ? left : range_in(e[1], box);
     const Range right = range_in(e[1], box);
     return right.is_point() && right.low == decisive ? right : Range{0, 1};
-  }
-
-  static Range truth_of(Op comparison, const Range& left, const Range& right) {
-    return {narrowed(left, negated(comparison), right).is_empty() ? 1 : 0,
-            narrowed(left, comparison, right).is_empty() ? 0 : 1};
   }
 
   // Nothing if a condition cannot hold. Else the axes of the open one that has the fewest values

@@ -29,6 +29,29 @@ Strings variable_names(const Expr& e) {
   return names;
 }
 
+// The last condition alone may well hold, so the hint must rule out all of them together.
+Diagnostic undecided_warning(const Subject& subject, const Exprs& conditions, const Guard& guard) {
+  constexpr size_t longest_shown = 400;
+  const Strings terms = map_to_strings(conditions, [](const Expr& e) {
+    const bool needs_brackets = e.op() == Op::logical_or || e.op() == Op::conditional;
+    return needs_brackets ? "(" + e.text() + ")" : e.text();
+  });
+  const std::string all = join(terms, " and ");
+  const bool is_shown = all.size() <= longest_shown;
+  Diagnostic warning{
+      fmt::format(
+          "function `{}`: no call was found for which `{}`{}; if there is one, it returns 1002",
+          subject.spec().name.value, is_shown ? all : conditions.back().text(),
+          is_shown || conditions.size() == 1 ? "" : " after the earlier branches"),
+      subject.locate(*guard.place),
+      "narrow `dims` so that the search can finish, which refuses the sizes that you leave out"};
+  if (is_shown) {
+    warning.hint += fmt::format(
+        "; or add `not ({})` to `requires`, which refuses only the calls with that condition", all);
+  }
+  return warning;
+}
+
 }  // namespace
 
 Exprs Path::conditions() const {
@@ -117,14 +140,8 @@ void Exploration::branch_from(Region region, const worker::Answer& trace, Diagno
 std::optional<expr::Values> Exploration::queue(Exprs conditions, const Path& from,
                                                const Guard& guard, Diagnostics& warnings) {
   const expr::Search search = find_call(*subject_, conditions, from.witness);
-  if (search.outcome == expr::Search::Outcome::undecided) {
-    warnings.warn(
-        {fmt::format(
-             "function `{}`: no call was found for which `{}`; if there is one, it returns 1002",
-             subject_->spec().name.value, conditions.back().text()),
-         subject_->locate(*guard.place),
-         fmt::format("narrow `dims`, or add `{}` to `requires`", guard.condition.text())});
-  }
+  if (search.outcome == expr::Search::Outcome::undecided)
+    warnings.warn(undecided_warning(*subject_, conditions, guard));
   if (!search.has_found()) return std::nullopt;
   count_split(guard);
   pending_.push_back({std::move(conditions), from});
