@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "expr/reasoning.hpp"
+#include "frontend/triton/compile_error.hpp"
 
 namespace precast::frontend::triton {
 namespace {
@@ -69,7 +70,8 @@ bool Selection::settle(const Draft& draft, std::span<const worker::Answer> answe
   for (const worker::Answer& answer : answers) {
     if (answer->contains("error")) {
       // As the JIT's autotuner does, pass over a configuration that the kernel itself rules out.
-      const Json& error = answer->at("error");
+      const Json error =
+          error_of_kernel(answer->at("error"), context_->description->answer->at("definition"));
       const bool is_last_hope =
           !is_tuned && next_candidate_ == candidates_.size() && choices_.empty();
       if (!error.value("is_lasting", false) || !is_candidate || is_last_hope) {

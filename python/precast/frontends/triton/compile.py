@@ -129,10 +129,14 @@ def compile_kernel(request: Message, recorder: Recorder) -> Message:
     source = versions.source_class(function)(
         function, signature.types, signature.constants, signature.attributes
     )
+
+    def run_compiler() -> Any:
+        return triton.compile(source, target, vars(backend.parse_options(options)))
+
     try:
-        compiled = triton.compile(source, target, vars(backend.parse_options(options)))
+        compiled = run_compiler()
     except Exception as error:
-        raise compile_failure(error, function) from None
+        raise compile_failure(error, function, run_compiler) from None
     metadata = compiled.metadata
     if feature := versions.unsupported_feature(metadata):
         raise Failure("refused", f"Precast cannot launch a kernel that uses {feature}")

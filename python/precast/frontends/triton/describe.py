@@ -8,15 +8,18 @@ import triton
 from triton.runtime.autotuner import Autotuner, Heuristics
 
 from precast.channel import Message
+from precast.failures import place
 from precast.frontends.triton import constants
 from precast.frontends.triton.configs import fit_configs, row_of
 from precast.frontends.triton.decorators import DecoratorRunner
 from precast.frontends.triton.kernels import (
     Kernel,
+    definition_of,
     find_kernel,
     name_of_callable,
     place_of_callable,
 )
+from precast.frontends.triton.resets import warn_of_resets
 from precast.stand_in import gpu_target
 
 
@@ -67,6 +70,7 @@ def describe_kernel(request: Message) -> Message:
     options = triton.compiler.make_backend(gpu_target(request["target"])).parse_options({})
     set_by_decorators = _names_set_by(kernel)
     reply: Message = {
+        "definition": {"name": kernel.function.__name__, **place(*definition_of(kernel.function))},
         "options": [field.name for field in dataclasses.fields(options)],
         "warnings": _warn_of_tuning_hooks(kernel, request["skip_hooks"]),
     }
@@ -75,6 +79,8 @@ def describe_kernel(request: Message) -> Message:
             kernel, request["skip_hooks"], json.loads(request["config"] or "null")
         )
         reply["calls"] = [runner.outcomes(call) for call in request["calls"]]
+        if "reset_to_zero" not in request["skip_hooks"]:
+            reply["warnings"] += warn_of_resets(kernel, request["calls"], reply["calls"])
         # A subclass can set more than it declares.
         for outcomes in reply["calls"]:
             set_by_decorators.update(*(outcome.get("values", ()) for outcome in outcomes))

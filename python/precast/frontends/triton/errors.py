@@ -1,15 +1,23 @@
 """Places Triton's compile errors in the user's files. Triton gives a line within a function."""
 
 import gc
+import os
+import re
+import traceback
+from collections.abc import Callable
 from typing import Any
 
+import triton
 from triton.compiler.errors import CompilationError, CompileTimeAssertionFailure
 from triton.runtime.errors import OutOfResources, PTXASError
 from triton.runtime.jit import JITFunction
 
 from precast.channel import Message
 from precast.failures import Failure, is_machinery, place
+from precast.frontends.triton.failing_line import find_failing_line
 from precast.frontends.triton.kernels import definition_of
+
+_STAGE = re.compile("^make_|<lambda>")  # the functions of a back end that turn one IR into the next
 
 
 def _place_of(error: Any, kernel: Any) -> Message | None:
@@ -23,6 +31,12 @@ def _place_of(error: Any, kernel: Any) -> Message | None:
             offset = getattr(error.node, "lineno", 1) - 1
             return place(path, line + offset, indent + getattr(error.node, "col_offset", 0))
     return None
+
+
+def _place_of_kernel(kernel: Any) -> Message:
+    """Empty for a kernel of Precast's own, for which the tool names the line that launched it."""
+    path, line, indent = definition_of(kernel)
+    return {} if is_machinery(path) else place(path, line, indent)
 
 
 def _from_front_end(error: BaseException, kernel: Any) -> Failure:
@@ -43,20 +57,46 @@ def _from_front_end(error: BaseException, kernel: Any) -> Failure:
         message,
         details="\n".join([rest, *callers]),
         is_lasting=is_assertion,
-        **(places[-1] if places else place(*definition_of(kernel))),
+        **(places[-1] if places else _place_of_kernel(kernel)),
     )
 
 
-def compile_failure(error: Exception, kernel: Any) -> Failure:
-    """`is_lasting` marks what rules out an autotune configuration, as it does in the JIT."""
+def _is_compilers_own(error: Exception) -> bool:
+    """Whether a back end failed on, or the verifier rejected, the IR that the front end made."""
+    backends = os.path.dirname(triton.backends.__file__) + os.sep
+    return str(error) == "error encountered during parsing" or any(
+        frame.filename.startswith(backends) and _STAGE.search(frame.name)
+        for frame in traceback.extract_tb(error.__traceback__)
+    )
+
+
+def _words_of_ptxas(error: Exception) -> list[str]:
+    """Without the name and line of its temporary file."""
+    summary = str(error).removeprefix("PTXAS error: ").partition("\n")[0]
+    said = re.findall(r"^ptxas.*?(?:error|fatal) *: (.*)", str(error), re.MULTILINE)
+    return [f"ptxas: {line}" for line in said if "aborted due to errors" not in line] or [summary]
+
+
+def compile_failure(error: Exception, kernel: Any, compile_again: Callable[[], object]) -> Failure:
+    """`is_lasting` marks what rules out an autotune configuration, as it does in the JIT.
+
+    `compiler_words` marks a failure of the compiler itself. If it is empty, the tool takes them
+    from what the job printed.
+    """
     if isinstance(error, CompilationError):
         return _from_front_end(error, kernel)
     lines = str(error).strip().splitlines() or [""]
-    is_refusal = isinstance(error, PTXASError) and "Internal Triton PTX codegen error" in lines[0]
+    is_ptxas = isinstance(error, PTXASError)
+    is_refusal = is_ptxas and "Internal Triton PTX codegen error" in lines[0]
+    fields = _place_of_kernel(kernel)
+    if not isinstance(error, OutOfResources) and _is_compilers_own(error):
+        if not is_ptxas or ", line " in str(error):  # too many registers, say, is no line's fault
+            fields |= find_failing_line(compile_again)
+        fields["compiler_words"] = _words_of_ptxas(error) if is_ptxas else []
     return Failure(
-        "kernel" if isinstance(error, PTXASError) else "compiler",
+        "kernel" if is_ptxas else "compiler",
         f"{type(error).__name__}: {lines[0]}",
-        details="\n".join(line for line in lines[1:13] if not line.startswith("Repro command")),
+        details="\n".join(lines[1:13]),
         is_lasting=is_refusal or isinstance(error, OutOfResources),
-        **place(*definition_of(kernel)),
+        **fields,
     )
