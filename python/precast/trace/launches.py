@@ -18,7 +18,7 @@ from precast.channel import Message
 from precast.frontends.triton import constants, kernels, versions
 from precast.frontends.triton.configs import fit_configs, overridden, row_of
 from precast.frontends.triton.describe import describe_parameter
-from precast.trace import numbers, recording
+from precast.trace import numbers, recording, zeroing
 from precast.trace.conditions import all_of
 from precast.trace.numbers import compare, is_symbolic, pinned, text_of
 from precast.trace.tensors import Tensor
@@ -156,6 +156,7 @@ class LaunchRecorder:
         narrowed = copy.copy(tuner)
         narrowed.configs = [configs[choice % len(configs)]]
         result = run(narrowed, *positional, **given)
+        zeroing.warn_of_resets(tuner, positional, given)
         tuner.best_config = narrowed.configs[0]
         return result
 

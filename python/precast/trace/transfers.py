@@ -6,7 +6,7 @@ from typing import Any
 import torch
 import triton.language as tl
 
-from precast.trace import layouts, numbers, recording
+from precast.trace import layouts, numbers, recording, zeroing
 from precast.trace.copy_kernel import precast_strided_copy
 from precast.trace.launches import Typed
 from precast.trace.numbers import Size, is_same, is_symbolic, text_of
@@ -92,6 +92,7 @@ def fill(tensor: Tensor, value: Any) -> Tensor:
     axes = _merged_axes(tensor)
     if _is_empty(tensor):
         return tensor
+    zeroing.note_fill(tensor, value)
     if recording.current.copy_into:
         recording.current.copy_into(tensor, value)
         return tensor

@@ -6,6 +6,7 @@
 #include "frontend/cuda/jobs.hpp"
 #include "frontend/tilelang/launches.hpp"
 #include "frontend/triton/compilation.hpp"
+#include "frontend/triton/compile_error.hpp"
 #include "program/workspace.hpp"
 
 namespace precast::frontend::function {
@@ -157,7 +158,7 @@ std::optional<Variant> Lowering::lower(const Tier& tier, const worker::Answer*& 
     const std::string name = launch->step->at("name");
     if (answer.contains("error")) {
       // A kernel may rule a configuration or a size out, and an empty tensor can make a block of 0.
-      const Json& error = answer["error"];
+      const Json error = triton::error_of_launch(answer["error"], *launch->step);
       const bool is_for_zero = error.at("kind") == "kernel" && needs_an_empty_tensor();
       if (!error.value("is_lasting", false) && !is_for_zero)
         throw subject_->error(error, path_.witness);
