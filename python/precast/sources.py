@@ -38,6 +38,11 @@ def import_file(name: str) -> ModuleType:
     return _loaded_files[path]
 
 
+def forget_files() -> None:
+    """Each file is then imported again when it is next asked for."""
+    _loaded_files.clear()
+
+
 def _is_package(folder: Path) -> bool:
     # With `is_file`, the size of a file that may never be imported would be an input.
     return os.access(folder / "__init__.py", os.F_OK)

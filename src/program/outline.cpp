@@ -11,7 +11,8 @@ namespace {
 
 using expr::Op;
 
-constexpr int outline_version = 1;
+// Version 2 adds a kernel's closure and globals to its recipe.
+constexpr int outline_version = 2;
 
 void add_needs(const Program& program, const Launch& launch, Exprs& needs,
                std::set<std::string>& checked) {
@@ -33,9 +34,25 @@ void add_needs(const Program& program, const Launch& launch, Exprs& needs,
   }
 }
 
-size_t count_hints(const Json& recipe) {
-  const std::string text = to_text(recipe);
-  return text.size() - replace_all(text, R"("is_multiple_of_16":true)", "").size();
+// The part of a recipe's arguments that one of the binary's parameters comes from.
+Json* argument_of(Json& recipe, const Json& slot) {
+  Json* argument = nullptr;
+  for (const size_t index : slot.value("path", std::vector<size_t>{}))
+    argument = &(argument == nullptr ? recipe.at("arguments") : argument->at("items")).at(index);
+  return argument;
+}
+
+// Launches with different hints may have one binary. It then relies on no hint that either lacks.
+void keep_common_hints(Json& recipe, Json other) {
+  const std::string hint = "is_multiple_of_16";
+  const Json& slots = recipe.at("slots");
+  for (size_t i = 0; i < std::min(slots.size(), other.at("slots").size()); ++i) {
+    Json* ours = argument_of(recipe, slots[i]);
+    const Json* theirs = argument_of(other, other["slots"][i]);
+    if (ours != nullptr && ours->contains(hint) &&
+        (theirs == nullptr || !theirs->value(hint, false)))
+      (*ours)[hint] = false;
+  }
 }
 
 Route route_of(const Program& program, const Variant& variant, Json& recipes) {
@@ -49,10 +66,12 @@ Route route_of(const Program& program, const Variant& variant, Json& recipes) {
     const std::string& image =
         route.images.emplace_back(launch->kernel->digest.substr(0, digest_digits));
     if (launch->kernel->recipe.empty() || !seen.insert(launch->kernel.get()).second) continue;
-    // Where hints make no difference to the binary, it is also launched without them.
     Json recipe = Json::parse(launch->kernel->recipe);
-    if (!recipes.contains(image) || count_hints(recipe) < count_hints(recipes[image]))
+    if (recipes.contains(image)) {
+      keep_common_hints(recipes[image], std::move(recipe));
+    } else {
       recipes[image] = std::move(recipe);
+    }
   }
   return route;
 }

@@ -92,6 +92,14 @@ REFUSED = {
         ),
         "a call with other sizes would launch differently",
     ),
+    "remembered_branch": (
+        module(
+            "self.was_large = False",
+            "if len(x) > 100:\n    self.was_large = True\n"
+            "return scaled(x, 2.0 if self.was_large else 1.0)",
+        ),
+        "a call with other sizes would launch `combine` differently, because of `self.was_large`",
+    ),
     "constant_weight": (
         module(
             STATE,

@@ -3,6 +3,7 @@
 import re
 import shutil
 import signal
+from hashlib import sha256
 
 import pytest
 
@@ -181,3 +182,17 @@ def test_an_outline_of_the_first_version_is_still_tested(project):
     shutil.unpack_archive(ROOT / "tests/released/outline-v1.tar.xz", project.folder)
     said = project.tool("test", "--locked", "--device", "cpu", "--quick", "--strict").stdout
     assert "2 cases, 2 of 2 variants" in said
+
+
+def test_an_outline_with_a_closure_is_tested_and_a_newer_one_is_refused(project):
+    shutil.unpack_archive(ROOT / "tests/released/outline-v2.tar.xz", project.folder)
+    said = project.tool("test", "--locked", "--device", "cpu", "--quick", "--strict").stdout
+    assert "2 cases, 2 of 2 variants" in said
+
+    outline, lock = project.folder / "vendor/precast-outline.json", project.folder / "precast.lock"
+    old = outline.read_bytes()
+    new = old.replace(b'"version":2', b'"version":3')
+    outline.write_bytes(new)
+    lock.write_text(lock.read_text().replace(*(sha256(b).hexdigest() for b in (old, new))))
+    said = project.tool("test", "--locked", "--device", "cpu", status=3).stderr
+    assert "has version 3, and this Precast reads up to 2" in said

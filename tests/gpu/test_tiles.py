@@ -6,12 +6,22 @@ import subprocess
 import torch
 
 from harness import PREBUILT, ROOT
+from harness.functions import Function
 from harness.gpu import assert_near, randn
+from harness.library import Library
 
 
 def test_the_seven_tilelang_operations(project):
-    said = project.tool("-C", PREBUILT / "tilelang_tiles", "test", "--locked", "--strict").stdout
-    assert said.startswith("ok")
+    folder = PREBUILT / "tilelang_tiles"
+    project.tool("-C", folder, "build", "--locked", "--out", project.out)
+    function = Function(Library(project.out, "tiles"), "seven")
+    arguments = function.arguments({}, "cuda")
+    function.run(arguments)
+    inputs = function.inputs(arguments)
+    outputs = [arguments[name] for name in function.parameters if name not in inputs]
+    expected = runpy.run_path(ROOT / "tests/kernels/tilelang_tiles/task.py")["seven"](**inputs)
+    for output, wanted in zip(outputs, expected, strict=True):
+        torch.testing.assert_close(output, wanted, rtol=1e-6, atol=1e-6)
 
 
 def test_a_transformer_block_from_c():

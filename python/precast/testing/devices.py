@@ -47,6 +47,10 @@ def _on_host(value: Any) -> Any:
 class HostAsGpu(TorchFunctionMode):  # type: ignore[misc]
     """Keeps every tensor on the host, and tells code that asks that it is on the GPU."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        torch.nn.RNNBase.flatten_parameters = lambda self: None  # it would give cuDNN host memory
+
     def __torch_function__(
         self, function: Any, types: Any, arguments: Any = (), keywords: Any = None
     ) -> Any:

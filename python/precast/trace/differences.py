@@ -11,6 +11,7 @@ from typing import Any
 from precast.channel import Message
 from precast.failures import Failure, describe_exception
 from precast.trace.calls import REJECTIONS, Call, Caller
+from precast.trace.declared import Declarations
 from precast.trace.recording import Stack
 
 _NOT_COMPARED = frozenset({"file", "line", "column", "position", "site"})
@@ -116,10 +117,10 @@ class _Matcher:
         return {index for index, name in self._caller.parameters.items() if name in updated}
 
 
-def call_and_compare(caller: Caller, first: Call) -> Comparison:
+def call_and_compare(caller: Caller, first: Call, sizes: Declarations | None = None) -> Comparison:
     """Throws Failure if the later call does something that cannot be exported."""
     try:
-        later = caller.later_call()
+        later = caller.later_call(sizes)
     except Failure as failure:
         failure.fields["message"] = f"in a later call, {failure.fields['message']}"
         raise

@@ -50,11 +50,11 @@ def run_again(request: Message, stop_at: int | None = None) -> None:
     caller.first_call(None)
 
 
-def find_launched_kernel(request: Message, position: int) -> Any:
+def find_launched_kernel(request: Message, position: int) -> tuple[Any, str]:
     """For a kernel that cannot be described, such as one that captures a local class."""
     try:
         run_again(request, position)
     except Reached as reached:
         reached.captured.reinstate()
-        return reached.function
+        return reached.function, reached.captured.digest
     raise AssertionError("the function did not repeat its launches")

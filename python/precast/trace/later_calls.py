@@ -37,11 +37,11 @@ class LaterCalls:
 
     def check(self) -> None:
         """Throws Failure."""
-        found = self._repeat()
+        before_first, found = self._good, self._repeat()
         if found:
-            self._skip_ahead(found)
+            self._skip_ahead(list(found.values()))
         if not self._keeps_tensors:
-            remembered_sizes.check(self._caller, self._first)
+            remembered_sizes.check(self._caller, self._first, before_first, found)
 
     def _compare(self) -> Comparison:
         self._steps_left -= len(self._first.steps)
@@ -69,7 +69,7 @@ class LaterCalls:
             )
         return blame.refusal(found, blame.names_of(paths, bad), line, hint)
 
-    def _repeat(self) -> list[counters.Counter]:
+    def _repeat(self) -> dict[Path, counters.Counter]:
         """Calls it until nothing but counters changes. Returns those."""
         count = 1
         while True:
@@ -78,7 +78,7 @@ class LaterCalls:
             before = self._caller.snapshot()
             found = self._compare()
             if found.has_raised and count > 2:
-                return []  # Python stops here, and gives no other numbers
+                return {}  # Python stops here, and gives no other numbers
             if found.difference:
                 raise self._refuse(found, before)
             self._keeps_tensors |= bool(found.kept)
@@ -92,7 +92,7 @@ class LaterCalls:
             most = _MOST_CALLS_THAT_DRAW if drawn else _MOST_CALLS
             if not others or count >= most or self._steps_left <= 0:
                 self._warn_of_draws(drawn, after, count)
-                return list(numbers_changed.values())
+                return numbers_changed
 
     def _warn_of_draws(self, drawn: list[Path], state: Snapshot, count: int) -> None:
         variables = [state.variables[path] for path in drawn]

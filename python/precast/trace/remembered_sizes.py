@@ -1,11 +1,14 @@
-"""Refuses a function that launches with a size or a scalar that it remembers from an earlier call.
+"""Refuses a function whose launches depend on the sizes or the scalars of an earlier call.
 
-Two calls with the same sizes do not show that. So the function is called with other sizes, under
-other names, and its launches must not mention the earlier names.
+Two calls with the same sizes do not show that, so the function is called with other sizes. It may
+have kept a formula, which the new launches must not mention. Or it may have kept a plain value that
+it chose by a branch, such as a flag or a block size.
 """
 
+import contextlib
 import json
 import re
+from collections.abc import Container, Iterator
 from typing import Any
 
 from precast.channel import Message
@@ -13,6 +16,7 @@ from precast.failures import Failure
 from precast.trace import blame, numbers
 from precast.trace.calls import REJECTIONS, Call, Caller
 from precast.trace.differences import Comparison, call_and_compare
+from precast.trace.python_state import Path, Snapshot
 
 _OTHER = "precast_other_"
 # The parts of a step or a guard that hold formulas, or lead to some.
@@ -68,22 +72,59 @@ def _use_of_earlier_sizes(caller: Caller, others: dict[str, Any]) -> Comparison:
     return Comparison()
 
 
-def check(caller: Caller, first: Call) -> None:
-    """Throws Failure."""
-    names, state = _names_that_vary(caller.request), caller.snapshot()
-    remembered = [
-        path
-        for path, variable in state.variables.items()
-        if numbers.is_symbolic(variable.value) and _mentions(variable.summary, names)
-    ]
-    if not remembered:
-        return
-    given = caller.declarations.numbers
+def _other_sizes(caller: Caller) -> Iterator[dict[str, Any]]:
+    given, names = caller.declarations.numbers, sorted(_names_that_vary(caller.request))
     for is_larger in (True, False):
         others = {name: _other_number(name, given.get(name), is_larger) for name in names}
-        found = _use_of_earlier_sizes(caller, {n: v for n, v in others.items() if v is not None})
-        if not found.difference:
-            found = call_and_compare(caller, first)
+        if others := {name: value for name, value in others.items() if value is not None}:
+            yield others
+
+
+def _difference_from_formulas(caller: Caller, first: Call) -> Comparison:
+    for others in _other_sizes(caller):
+        found = _use_of_earlier_sizes(caller, others)
+        found = found if found.difference else call_and_compare(caller, first)
         if found.difference and not found.has_raised:
-            cause = f"{blame.names_of(remembered, state)}, which an earlier call has set"
-            raise blame.refusal(found, cause, {}, blame.STATE_HINT, "a call with other sizes")
+            return found
+    return Comparison()
+
+
+def _difference_from_settings(
+    caller: Caller, first: Call, fresh: Snapshot, used: Snapshot
+) -> Comparison:
+    """A call with other sizes must launch the same, whether or not it is the first."""
+    for others in _other_sizes(caller):
+        declarations = caller.declarations.with_numbers(others)
+        with contextlib.suppress(Failure, *REJECTIONS):
+            fresh.restore()
+            if call_and_compare(caller, first).difference:
+                break  # not all of the state could be put back
+            fresh.restore()
+            as_first = caller.later_call(declarations)
+            used.restore()
+            found = call_and_compare(caller, as_first, declarations)
+            if found.difference and not found.has_raised:
+                return found
+    used.restore()
+    return Comparison()
+
+
+def check(caller: Caller, first: Call, before_first: Snapshot, counters: Container[Path]) -> None:
+    """Throws Failure."""
+    names, state = _names_that_vary(caller.request), caller.snapshot()
+    changed = [path for path in state.changes_from(before_first) if path not in counters]
+    values = {path: state.variables[path].value for path in changed}
+    formulas = [p for p, v in values.items() if numbers.is_symbolic(v) and _mentions(v.text, names)]
+    settings = [
+        path
+        for path, value in values.items()
+        if type(value) in (bool, int, float, str) and path in before_first.variables
+    ]
+    found = Comparison()
+    if formulas:
+        found = _difference_from_formulas(caller, first)
+    elif settings:
+        found = _difference_from_settings(caller, first, before_first, state)
+    if found.difference:
+        cause = f"{blame.names_of(formulas or settings, state)}, which an earlier call has set"
+        raise blame.refusal(found, cause, {}, blame.STATE_HINT, "a call with other sizes")

@@ -55,7 +55,7 @@ def _restart(caller: Caller, imports: bool, watch: Any) -> None:
         if imports:
             for name in _project_modules():
                 del sys.modules[name]
-            vars(sources)["_loaded_files"].clear()
+            sources.forget_files()
             sources.module_of(caller.request["source"])
             patch_imported_names()
         caller.construct()

@@ -22,7 +22,6 @@ def open_device(device: str, stand_in_target: Message) -> Any:
         return contextlib.nullcontext
     stand_in.install(stand_in_target)
     torch.cuda._lazy_call = lambda *arguments, **keywords: None  # seeding would queue these
-    torch.nn.RNNBase.flatten_parameters = lambda self: None  # it would hand host memory to cuDNN
     if stand_in_target["is_for_ascend"]:
         from precast.interpreter import jit
         from precast.lint.ascend import MOST_PROGRAMS

@@ -11,9 +11,9 @@ import torch
 from precast import sources
 from precast.failures import Failure, describe_exception
 from precast.testing.buffers import copy_of
+from precast.testing.comparison import noise_of, widened
 from precast.verify import models
 
-_NOISE_MARGIN = 4
 _PLAIN_SEEDS = (0, 1)
 _SIGNED_SEED = 2
 
@@ -35,12 +35,8 @@ def _is_data(tensor: Any) -> bool:
     return bool(tensor.isfinite().all() and ((tensor != 0) & (tensor != 1)).any())
 
 
-def _widened(tensor: Any) -> Any:
-    return tensor.double() if tensor.is_floating_point() else tensor
-
-
 def _finite_count(tensors: list[Any]) -> int:
-    return sum(int(_widened(tensor).isfinite().sum()) for tensor in tensors)
+    return sum(int(widened(tensor).isfinite().sum()) for tensor in tensors)
 
 
 class Task:
@@ -91,25 +87,18 @@ class Task:
         """Without changing the model's state."""
         return self._forward(copy.deepcopy(self.model), self.on_device(arguments))
 
-    def _noises(self, exact: list[Any], outputs: list[Any]) -> list[float]:
-        if [tensor.shape for tensor in exact] != [tensor.shape for tensor in outputs]:
-            return [0.0] * len(outputs)
-        errors = [
-            (_widened(o) - e).abs().nan_to_num(0, 0) if o.is_floating_point() else torch.zeros(1)
-            for o, e in zip(outputs, exact, strict=True)
-        ]
-        return [_NOISE_MARGIN * float(e.median()) if e.numel() else 0.0 for e in errors]
-
     def _case(self, label: str, arguments: list[Any]) -> Case:
         exact: list[Any] = []
         wide_inputs: list[Any] = []
         with contextlib.suppress(Failure):  # not every model runs in fp64
-            wide = models.map_tensors(_widened, self.on_device(arguments))
+            wide = models.map_tensors(widened, self.on_device(arguments))
             exact = self._forward(copy.deepcopy(self.model).double(), wide)
             wide_inputs = models.tensors_in(wide)
         own = self.on_device(arguments)
         outputs = self._forward(self.model, own)
-        inputs, noises = models.tensors_in(own), self._noises(exact, outputs)
+        inputs = models.tensors_in(own)
+        is_comparable = [tensor.shape for tensor in exact] == [tensor.shape for tensor in outputs]
+        noises = list(map(noise_of, outputs, exact)) if is_comparable else [0.0] * len(outputs)
         pairs = zip([*wide_inputs, *exact], [*inputs, *outputs], strict=False)
         return Case(label, arguments, inputs, outputs, noises, [a.to(b.dtype) for a, b in pairs])
 

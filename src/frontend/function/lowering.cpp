@@ -53,8 +53,11 @@ worker::Job job_for(const Subject& subject, const Path& path, const TracedProgra
       fmt::format("compiling {} for {}", program.step->value("name", ""), subject.target().name)};
 }
 
-worker::Job job_for(const Subject& subject, const Path& path, const TracedLaunch& launch,
-                    size_t position) {
+// Among the launches that the function's own Python makes. A generated kernel has no position, and
+// needs none, since it has one configuration and is found by its text.
+size_t position_of(const TracedLaunch& launch) { return launch.step->value("position", size_t{0}); }
+
+worker::Job job_for(const Subject& subject, const Path& path, const TracedLaunch& launch) {
   Json request =
       triton::compile_request(launch.draft, subject.spec().source, subject.target(), true);
   request["needs"] = Json::array({"torch"});
@@ -62,33 +65,30 @@ worker::Job job_for(const Subject& subject, const Path& path, const TracedLaunch
     request["kernel"] = kernel;
   } else {
     request.update({{"trace", subject.trace_request(path.witness, path.choices)},
-                    {"launch", launch.step->value("position", position)}});
+                    {"launch", position_of(launch)}});
   }
   return {std::move(request), fmt::format("compiling {} for {}", launch.step->value("name", ""),
                                           subject.target().name)};
 }
 
-// Launches with equal keys have one binary. A kernel that has no name to be found by may still have
-// an identity within its trace.
-std::string binary_key(const Subject& subject, const TracedLaunch& launch, size_t position) {
+// Launches with equal keys have one binary. A kernel that another process cannot make from its
+// description is known by the hash of that description.
+std::string binary_key(const Subject& subject, const TracedLaunch& launch) {
   const Json& kernel = launch.step->at("kernel");
   return to_text(
       {triton::compile_request(launch.draft, subject.spec().source, subject.target(), true),
-       kernel.is_null() ? launch.step->value("identity", Json(position)) : kernel});
+       kernel.is_null() ? launch.step->at("identity") : kernel});
 }
 
 // Calls `add(key, make_job)` for each launch and each TileLang program, in order.
 template <typename Add>
 void for_each_job(const Subject& subject, const Path& path, const Tier& tier, const Add& add) {
-  size_t position = 0;
   for (const TracedStep& step : tier.trace.steps) {
     if (const auto* program = std::get_if<TracedProgram>(&step))
       add(to_text(program->step->at("index")), [&] { return job_for(subject, path, *program); });
     const auto* launch = std::get_if<TracedLaunch>(&step);
     if (launch == nullptr) continue;
-    add(binary_key(subject, *launch, position),
-        [&] { return job_for(subject, path, *launch, position); });
-    ++position;
+    add(binary_key(subject, *launch), [&] { return job_for(subject, path, *launch); });
   }
 }
 
@@ -169,7 +169,8 @@ void Lowering::receive(const std::vector<worker::Answer>& answers, uint32_t leas
   if (launch_to_retry_) advance_equal_launches(*launch_to_retry_);
 }
 
-bool Lowering::has_next_config(const TracedLaunch& launch, size_t position) const {
+bool Lowering::has_next_config(const TracedLaunch& launch) const {
+  const size_t position = position_of(launch);
   const size_t choice = path_.choices.contains(position) ? path_.choices.at(position) : 0;
   return choice + 1 < launch.step->at("config_count").get<size_t>();
 }
@@ -177,37 +178,34 @@ bool Lowering::has_next_config(const TracedLaunch& launch, size_t position) cons
 void Lowering::advance_equal_launches(size_t retried) {
   std::set<size_t> positions;
   for (const Tier& tier : tiers_) {
-    size_t position = 0;
     for (const TracedStep& step : tier.trace.steps) {
       const auto* launch = std::get_if<TracedLaunch>(&step);
       if (launch == nullptr) continue;
-      if (position != retried && has_next_config(*launch, position) &&
-          binary_key(*subject_, *launch, position) == binary_to_replace_) {
-        positions.insert(position);
+      if (position_of(*launch) != retried && has_next_config(*launch) &&
+          binary_key(*subject_, *launch) == binary_to_replace_) {
+        positions.insert(position_of(*launch));
       }
-      ++position;
     }
   }
   for (const size_t position : positions) ++path_.choices[position];
 }
 
-bool Lowering::ask_for_next_config(const TracedLaunch& launch, size_t position) {
-  if (!has_next_config(launch, position)) return false;
-  launch_to_retry_ = position;
-  binary_to_replace_ = binary_key(*subject_, launch, position);
+bool Lowering::ask_for_next_config(const TracedLaunch& launch) {
+  if (!has_next_config(launch)) return false;
+  launch_to_retry_ = position_of(launch);
+  binary_to_replace_ = binary_key(*subject_, launch);
   return true;
 }
 
-void Lowering::give_up(const TracedLaunch& launch, size_t position, Json failure) {
+void Lowering::give_up(const TracedLaunch& launch, Json failure) {
   launch_to_retry_.reset();
-  if (!ask_for_next_config(launch, position)) refusal_.emplace(std::move(failure));
+  if (!ask_for_next_config(launch)) refusal_.emplace(std::move(failure));
 }
 
 std::optional<Variant> Lowering::lower(const Tier& tier, Answers& answers, uint32_t least_shared) {
   Variant variant{
       .name = tier.name, .guard = path_.conditions(), .temporaries = tier.trace.temporaries};
   uint32_t shared_bytes = 0;
-  size_t position = 0;
   for (const TracedStep& step : tier.trace.steps) {
     if (const auto* fill = std::get_if<Fill>(&step)) variant.steps.emplace_back(*fill);
     if (const auto* copy = std::get_if<Copy>(&step)) variant.steps.emplace_back(*copy);
@@ -224,7 +222,7 @@ std::optional<Variant> Lowering::lower(const Tier& tier, Answers& answers, uint3
       const bool is_for_zero = error.at("kind") == "kernel" && needs_an_empty_tensor();
       if (!error.value("is_lasting", false) && !is_for_zero)
         throw subject_->error(error, path_.witness);
-      give_up(*launch, position, error);
+      give_up(*launch, error);
       return std::nullopt;
     }
     const triton::Binary& binary =
@@ -236,13 +234,11 @@ std::optional<Variant> Lowering::lower(const Tier& tier, Answers& answers, uint3
       Json place = *launch->step;
       place.update({{"kind", "refused"},
                     {"message", fmt::format("`{}` does not fit: {}", name, compiled.excess)}});
-      give_up(*launch, position, place);
+      give_up(*launch, place);
       return std::nullopt;
     }
-    if (compiled.shared_bytes > least_shared && !launch_to_retry_)
-      ask_for_next_config(*launch, position);
+    if (compiled.shared_bytes > least_shared && !launch_to_retry_) ask_for_next_config(*launch);
     shared_bytes = std::max(shared_bytes, compiled.shared_bytes);
-    ++position;
   }
 
   plan_workspace(variant, typical_values());

@@ -35,12 +35,12 @@ class Lowering {
   // Returns whether it fits the target.
   bool append_program(const TracedProgram& program, const Json& answer, Variant& variant,
                       uint32_t& shared_bytes);
-  [[nodiscard]] bool has_next_config(const TracedLaunch& launch, size_t position) const;
+  [[nodiscard]] bool has_next_config(const TracedLaunch& launch) const;
   // Otherwise the function would be traced again for each of them.
   void advance_equal_launches(size_t retried);
   // Returns whether there is another configuration.
-  bool ask_for_next_config(const TracedLaunch& launch, size_t position);
-  void give_up(const TracedLaunch& launch, size_t position, Json failure);
+  bool ask_for_next_config(const TracedLaunch& launch);
+  void give_up(const TracedLaunch& launch, Json failure);
   [[nodiscard]] expr::Values typical_values() const;
 
   const Subject* subject_;

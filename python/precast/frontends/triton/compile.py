@@ -81,24 +81,20 @@ class _Signature:
         return slots
 
 
-def _function_of(request: Message) -> Any:
-    """The source itself, or a kernel that the source launches."""
+def _function_of(request: Message) -> tuple[Any, Message]:
+    """The source itself or a kernel that it launches, and how `precast test` can find that."""
     if "kernel" in request:
-        return find_function(request["kernel"])
+        return find_function(request["kernel"]), {"kernel": request["kernel"]}
     if "trace" in request:
         from precast.trace.job import find_launched_kernel
 
-        return find_launched_kernel(request["trace"], request["launch"])
-    return find_kernel(request["source"]).function
+        function, identity = find_launched_kernel(request["trace"], request["launch"])
+        return function, {"local_name": function.fn.__qualname__, "identity": identity}
+    return find_kernel(request["source"]).function, {"source": request["source"]}
 
 
-def _recipe(request: Message, function: Any, slots: list[Message], compiled: Any) -> Message:
+def _recipe(request: Message, origin: Message, slots: list[Message], compiled: Any) -> Message:
     """What `precast test` needs to run the source in place of the binary."""
-    if "trace" in request and "kernel" not in request:
-        origin = {"local_name": function.fn.__qualname__}
-    else:
-        key = "kernel" if "kernel" in request else "source"
-        origin = {key: request[key]}
     return {
         **origin,
         "arguments": request["arguments"],
@@ -110,7 +106,7 @@ def _recipe(request: Message, function: Any, slots: list[Message], compiled: Any
 
 
 def compile_kernel(request: Message, recorder: Recorder) -> Message:
-    function = _function_of(request)
+    function, origin = _function_of(request)
     target = gpu_target(request["target"])
     backend = triton.compiler.make_backend(target)
     signature = _Signature(function, request["arguments"], backend)
@@ -163,5 +159,5 @@ def compile_kernel(request: Message, recorder: Recorder) -> Message:
         "slots": slots + versions.hidden_slots(metadata),
         "has_hidden_accesses": not writes.is_whole
         or bool(writes.escaping & signature.pointers(slots)),
-        "recipe": _recipe(request, function, slots, compiled),
+        "recipe": _recipe(request, origin, slots, compiled),
     }

@@ -5,6 +5,7 @@ autotuner is narrowed to one configuration at a time, which it then uses without
 """
 
 import copy
+import random
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -20,6 +21,8 @@ from precast.frontends.triton.configs import fit_configs, row_of
 from precast.frontends.triton.hooks import blamed_on, run_hook
 from precast.frontends.triton.kernels import Kernel, name_of_callable
 from precast.symbolic import Explorer, Symbol, text_of
+
+_MOST_REPEATS = 64
 
 
 def _keep_symbolic(function: Any, name: str) -> None:
@@ -144,7 +147,16 @@ def _unknown_grid(meta: Any) -> None:
 
 def _apply_heuristic(name: str, heuristic: Callable[[Any], Any], arguments: Any) -> Any:
     with blamed_on(f"the heuristic `{name}`"):
+        draws = random.getstate()
         value = heuristic(arguments)
+        # A draw with few outcomes may well give the same one twice.
+        for _ in range(1 if random.getstate() == draws else _MOST_REPEATS):
+            if _encode_value(heuristic(arguments)) != _encode_value(value):
+                raise Failure(
+                    "refused",
+                    "gives another value at each launch, as a counter, a clock or a draw does",
+                    hint="remove it, and pass the value as a scalar in `signature`",
+                )
     return bool(value) if type(value) is Symbol and value.kind is bool else value
 
 
