@@ -226,7 +226,9 @@ def misbehaving_once(change, deed):
 def test_a_worker_that_crashes_or_hangs(change, deed, complaint):
     with misbehaving_once(change, deed):
         limit = 4 if "sleep" in deed else 600
-        assert complaint in change.project.tool("build", "--job-timeout", limit, status=1).stderr
+        # A second worker could make the first import, ahead of any job.
+        said = change.project.tool("build", "-j1", "--job-timeout", limit, status=1).stderr
+        assert complaint in said
     assert change.judge("build") == "old"
 
 

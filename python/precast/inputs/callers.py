@@ -53,18 +53,22 @@ class Callers:
         class Environment(os._Environ[Any]):
             def __getitem__(self, name: Any) -> Any:
                 if isinstance(name, str | bytes) and os.fsdecode(name) in watched:
-                    note([os.fsdecode(name)])
+                    is_of_all = sys._getframe(1).f_code.co_name in ("__iter__", "copy")
+                    note([os.fsdecode(name)], is_of_all)
                 return super().__getitem__(name)
 
             def __iter__(self) -> Iterator[Any]:
-                note(watched)
+                note(watched, True)
                 return super().__iter__()
 
         os.environ.__class__ = os.environb.__class__ = Environment
         sys.addaudithook(self._audit)
 
-    def _note_variables(self, names: Iterable[str]) -> None:
-        self.variables[self._caller()].update(names)
+    def _note_variables(self, names: Iterable[str], is_of_all: bool) -> None:
+        caller = self._caller()
+        # A package, such as tqdm, goes through all of them only to find its own.
+        if caller is Caller.USER or not is_of_all:
+            self.variables[caller].update(names)
 
     def _caller(self) -> Caller:
         """The nearest code on the stack that is not Python's own."""
