@@ -92,7 +92,7 @@ void Provenance::add_sources(Session& session) {
 std::optional<std::string> Provenance::path_in_lock(const cache::Input& input) const {
   if (input.aspect == Aspect::variable) return std::nullopt;
   const auto [start, rest] = split_at_climb(input.name);
-  const std::string relative = without_dots(start.lexically_relative(root_).string() + rest);
+  std::string relative = without_dots(start.lexically_relative(root_).string() + rest);
   if (is_installed(relative)) return std::nullopt;
   const fs::path normal = fs::path(input.name).lexically_normal();
   const bool climbs_from_link = !rest.empty() && plain_path(input.name) != normal;

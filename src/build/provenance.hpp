@@ -27,8 +27,8 @@ class Provenance {
 
  private:
   struct Source {
-    std::string state;  // as the lock has it; empty if the path is absent
-    bool is_relative;   // it may move with the project
+    std::string state;         // as the lock has it; empty if the path is absent
+    bool is_relative = false;  // it may move with the project
   };
 
   void widen_to(const fs::path& path);
