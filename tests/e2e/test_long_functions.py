@@ -255,6 +255,7 @@ def test_a_long_function_is_inspected_explained_and_vendored(long_project):
 
 
 def test_many_parameters_that_overlap_keep_a_bound_call_in_order(project, cuda):
+    project.env["CXXFLAGS"] = STRICT
     names = [f"p{index}" for index in range(70)]
     ops = project.declare(
         f"""
@@ -278,6 +279,26 @@ def test_many_parameters_that_overlap_keep_a_bound_call_in_order(project, cuda):
         ops.rt_destroy(bind(ops, "marks", cuda.stream(), *addresses, n, None, 0))
         [graph] = cuda.events("instantiate")
         assert graph.parents == parents
+
+
+def test_a_long_function_needs_no_kernel(project, cuda):
+    project.env["CXXFLAGS"] = STRICT
+    ops = project.declare(
+        """
+        [function.fills]
+        python = "kernels.py:fills"
+        signature = "out: mut i32[40, n]"
+        """,
+        """
+        def fills(out):
+            for row in range(40):
+                out[row].fill_(row + 1)
+        """,
+    ).library()
+    cuda.events()
+    ops.run("fills", X, 3, None, 0, stream=cuda.stream())
+    fills = [(fill.address, fill.bytes, fill.value) for fill in cuda.events("fill")]
+    assert fills == [(X + 12 * row, 12, row + 1) for row in range(40)]
 
 
 def test_launches_of_one_binary_move_to_their_next_configuration_together(cold_project):
