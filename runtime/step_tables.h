@@ -123,8 +123,8 @@ RT_INLINE int rt_encode_row(RtCall* call, const RtTensorMapRow* row, uint64_t* v
     layout.shape[axis] = values[row->shape[axis]];
     layout.strides[axis] = values[row->strides[axis]];
   }
-  return rt_encode_tensor_map(call, (RtTensorMap*)(void*)&values[row->slot], values[row->base],
-                              &layout);
+  void* map = &values[row->slot];
+  return rt_encode_tensor_map(call, (RtTensorMap*)map, values[row->base], &layout);
 }
 #endif
 
@@ -220,9 +220,10 @@ RT_APART int rt_run_table(RtCall* call, const RtStepTable* table, const uint32_t
                        pointer_count * sizeof(void*) + table->grid_count * sizeof(RtPreparedGrid),
                        &frame));
   void** pointers = (void**)frame.spare;
+  void* grids = pointers + pointer_count;
   const RtTableCall run = {table, frame.slots, pointers,
                            node_count > 0 ? pointers + table->argument_count : NULL,
-                           (RtPreparedGrid*)(void*)(pointers + pointer_count)};
+                           (RtPreparedGrid*)grids};
   const int status = rt_check_and_enqueue(call, &run, kernels);
   rt_give_scratch_back(&frame.scratch);
   return status;
