@@ -220,7 +220,7 @@ RT_APART int rt_run_table(RtCall* call, const RtStepTable* table, const uint32_t
                        pointer_count * sizeof(void*) + table->grid_count * sizeof(RtPreparedGrid),
                        &frame));
   void** pointers = (void**)frame.spare;
-  void* grids = pointers + pointer_count;
+  void* grids = (char*)frame.spare + pointer_count * sizeof(void*);
   const RtTableCall run = {table, frame.slots, pointers,
                            node_count > 0 ? pointers + table->argument_count : NULL,
                            (RtPreparedGrid*)grids};
