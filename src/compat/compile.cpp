@@ -204,7 +204,7 @@ void specialize(
 Strings compile_specialization(const CompileOptions& options,
                                const build::SessionOptions& session_options, Console& console) {
   std::string stem = options.out_stem;
-  const auto write = [&](const build::Project& /*project*/, build::Session& session,
+  const auto write = [&](const build::Project& project, build::Session& session,
                          const Specialized& made) {
     const fs::path name = options.out_name.empty() ? options.kernel_name : options.out_name;
     if (stem.empty())
@@ -218,10 +218,9 @@ Strings compile_specialization(const CompileOptions& options,
                    made.wrappers);
     write_file(stem + ".h", made.header);
     if (options.depfile.empty()) return;
-    Strings inputs;
-    for (const std::string& path : session.results().inputs()) {
-      if (!session.fingerprints().of(path).digest.empty()) inputs.push_back(path);
-    }
+    Strings keys;
+    for (const auto& [input, role] : session.results().roles()) keys.push_back(input.key());
+    const Strings inputs = build::paths_to_watch(keys, project.folder);
     write_file(options.depfile, build::depfile_text(fs::absolute(stem + ".c"), inputs));
   };
   specialize(options, frontend::Pairing::all_targets_together, session_options, console, write);
