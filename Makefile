@@ -89,6 +89,7 @@ bench: setup-tests
 	PYTHONPATH=tests .venv/bin/python bench/no_change_build.py
 	PYTHONPATH=tests .venv/bin/python bench/vendoring.py
 	PYTHONPATH=tests .venv/bin/python bench/scale.py
+	PYTHONPATH=tests .venv/bin/python bench/launches.py
 
 sweep: setup-tests
 	.venv/bin/python scripts/sweep_liger.py

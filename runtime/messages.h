@@ -54,11 +54,19 @@ RT_COLD void rt_write_argument(RtWriter* writer, const RtParameter* parameter,
   }
 }
 
+// A long list of arguments is cut to leave room for the outcome. Pointers are left out first.
 RT_COLD void rt_write_call(RtWriter* writer, const RtCall* call) {
   rt_write(writer, "%s(", call->entry != NULL ? call->entry->name : rt_library()->load_name);
+  bool is_in_gap = false;
   for (uint32_t i = 0; call->entry != NULL && i < call->entry->parameter_count; ++i) {
+    const RtParameter* parameter = &call->entry->parameters[i];
+    const size_t room = (size_t)RT_MESSAGE_BYTES / 4 * (parameter->kind == RT_POINTER ? 2 : 3);
+    const bool is_left_out = writer->length > room;
+    if (is_left_out && !is_in_gap) rt_write(writer, ", ...");
+    is_in_gap = is_left_out;
+    if (is_left_out) continue;
     if (i > 0) rt_write(writer, ", ");
-    rt_write_argument(writer, &call->entry->parameters[i], call->arguments);
+    rt_write_argument(writer, parameter, call->arguments);
   }
   rt_write(writer, "): ");
 }

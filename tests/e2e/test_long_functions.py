@@ -239,6 +239,10 @@ def test_each_of_1000_weights_is_tested_for_its_hint_and_passed(long_project, cu
         assert [unpack(launch, "QQQfii")[1] for launch in cuda.events("launch")] == weights
         assert ops.rt_hint_miss_count(b"ops_weights") == misses
     assert ops.rt_last_missed_hint(b"ops_weights") == b"aligned(w_876, 16)"
+    assert ops.weights(stream, X, *weights, Y, -3, WORKSPACE, ROOMY) == 1003
+    assert ops.error.endswith(
+        "..., n=-3): invalid argument: the size n is -3, and may be at least 0"
+    )
     ops.rt_destroy(bind(ops, "weights", stream, X, *weights, Y, 3, WORKSPACE, ROOMY))
     assert [unpack(launch, "QQQfii")[1] for launch in cuda.events("launch")] == weights
 

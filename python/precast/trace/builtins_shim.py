@@ -99,6 +99,9 @@ def symbolic_builtins(on_frame: Callable[[FrameType], None] | None = None) -> It
     """`on_frame` sees each Python function before it runs."""
 
     def watch(frame: FrameType, event: str, argument: Any) -> Any:
+        # Nearly all calls are the tracer's own, and reading `f_code` runs the audit hooks.
+        if frame.f_globals.get("__package__") == __package__:
+            return None
         if on_frame is not None:
             on_frame(frame)
         return _watch_frame(frame, event, argument)

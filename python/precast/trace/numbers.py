@@ -16,6 +16,7 @@ from precast.trace.conditions import Condition, Truth
 from precast.trace.polynomials import Atom, Bounds, Polynomial
 
 Size = Any  # an int, or an Integer that passes for one
+_Operation = Callable[[str, Any, Any], Any]
 
 
 class Number:
@@ -215,7 +216,7 @@ def _plain(number: Any) -> Any:
     """As an int, a float or a Number, or else None."""
     if type(number).__name__ == "constexpr":
         number = number.value
-    if is_symbolic(number):
+    if type(number) is int or is_symbolic(number):
         return number
     if isinstance(number, Integral):
         return int(number)
@@ -237,6 +238,31 @@ def _as_real(text: str, value: float, *operands: Any) -> Real:
     return Real(text, value, tuple(filter(is_symbolic, operands)))
 
 
+def _remembered(*spellings: str) -> Callable[[_Operation], _Operation]:
+    """Keeps the results for integers, since each layer of a model computes the same sizes again.
+
+    With these spellings, the operation must make no guard.
+    """
+
+    def key_of(number: Size) -> Any:
+        return number if type(number) is int else (number.text, number.value)
+
+    def decorate(operation: _Operation) -> _Operation:
+        results: dict[tuple[str, Any, Any], Any] = {}
+
+        def remembering(spelling: str, left: Any, right: Any) -> Any:
+            if spelling not in spellings or not {type(left), type(right)} <= {int, Integer}:
+                return operation(spelling, left, right)
+            key = (spelling, key_of(left), key_of(right))
+            if key not in results:
+                results[key] = operation(spelling, left, right)
+            return results[key]
+
+        return remembering
+
+    return decorate
+
+
 def _divide(spelling: str, left: Size, right: Size, text: str, value: int) -> Size:
     quotient = polynomials.divide_exactly(_terms_of(left), _terms_of(right))
     if quotient is not None:
@@ -252,6 +278,7 @@ def _divide(spelling: str, left: Size, right: Size, text: str, value: int) -> Si
     return atom(text, value, rounded(low, most), rounded(high, least))
 
 
+@_remembered("+", "-", "*")
 def combine(spelling: str, left: Any, right: Any) -> Any:
     left, right = _plain(left), _plain(right)
     if left is None or right is None:
@@ -278,6 +305,7 @@ def combine(spelling: str, left: Any, right: Any) -> Any:
     return _divide(spelling, left, right, text, value) if spelling in "//%" else atom(text, value)
 
 
+@_remembered(*COMPARISONS)
 def compare(spelling: str, left: Any, right: Any) -> Truth:
     holds = bool(_apply(spelling, value_of(left), value_of(right)))
     if not (is_symbolic(left) or is_symbolic(right)):

@@ -41,7 +41,8 @@ def is_users(path: str) -> bool:
 def _user_frames() -> Iterator[tuple[str, int]]:
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
-        if is_users(frame.f_code.co_filename):
+        is_ours = frame.f_globals.get("__package__") == __package__  # cheaper than `f_code`
+        if not is_ours and is_users(frame.f_code.co_filename):
             yield frame.f_code.co_filename, frame.f_lineno
         frame = frame.f_back
 
@@ -50,10 +51,13 @@ def stack() -> Stack:
     return tuple(_user_frames())
 
 
+_place = functools.cache(place)
+
+
 def here() -> Message:
     """The innermost line of user code that is running."""
     innermost = next(_user_frames(), None)
-    return place(*innermost) if innermost else {}
+    return dict(_place(*innermost)) if innermost else {}
 
 
 @contextlib.contextmanager

@@ -106,9 +106,18 @@ class TraceReader {
     return value;
   }
 
-  [[nodiscard]] TracedLaunch launch(const Json& step) const {
+  // A location holds the text of its file, so the launches of one file share it.
+  Location locate(const Json& step) {
+    const auto [first, is_new] = first_locations_.try_emplace(step.value("file", ""));
+    if (is_new) first->second = subject_.locate(step);
+    if (is_new || first->second.file == subject_.locate(Json::object()).file) return first->second;
+    return Location::at_line(first->second.file, step.value("line", size_t{1}),
+                             step.value("column", size_t{0}));
+  }
+
+  [[nodiscard]] TracedLaunch launch(const Json& step) {
     TracedLaunch traced{{}, triton::read_parameters(step.at("parameters")), &step};
-    const Location location = subject_.locate(step);
+    const Location location = locate(step);
     for (const Json& argument : step.at("arguments"))
       traced.draft.arguments.push_back(actual(argument, location));
     traced.draft.options = step.at("options").get<std::map<std::string, Json>>();
@@ -120,7 +129,8 @@ class TraceReader {
   const Subject& subject_;
   const Json& answer_;
   Trace trace_;
-  Exprs bases_;  // by storage
+  Exprs bases_;                                      // by storage
+  std::map<std::string, Location> first_locations_;  // by file
 };
 
 }  // namespace
