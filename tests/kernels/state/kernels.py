@@ -68,12 +68,12 @@ def row_means(x):
 
 
 def gain_kernel(gain):
-    GAIN = tl.constexpr(gain)
+    FACTOR = tl.constexpr(gain)
 
     @triton.jit
     def amplify(x, y):
         i = tl.arange(0, 64)
-        tl.store(y + i, tl.load(x + i) * GAIN)
+        tl.store(y + i, tl.load(x + i) * FACTOR)
 
     return amplify
 
@@ -106,17 +106,16 @@ def size_in_an_object(x):
 def local_class(x):
     """Only this function can make the kernel, and it changes the closure after each launch."""
     Pair = collections.namedtuple("Pair", "gain width")
-    PAIR = None
-
-    @triton.jit
-    def amplify(x, y):
-        i = tl.arange(0, 128)
-        tl.store(
-            y + i, tl.load(x + i, i < PAIR.value.width) * PAIR.value.gain, i < PAIR.value.width
-        )
-
     for gain in (2.0, 3.0):
         PAIR = tl.constexpr(Pair(gain, len(x)))
+
+        @triton.jit
+        def amplify(x, y):
+            gain: tl.constexpr = PAIR.value.gain  # noqa: B023
+            width: tl.constexpr = PAIR.value.width  # noqa: B023
+            i = tl.arange(0, 128)
+            tl.store(y + i, tl.load(x + i, i < width) * gain, i < width)
+
         try:
             x = launched(amplify, x)
         finally:
