@@ -8,6 +8,8 @@ import argparse
 import os
 import sys
 import tempfile
+import warnings
+from contextlib import closing, suppress
 from pathlib import Path
 
 from scoring import report, result, tasks
@@ -73,18 +75,23 @@ def _run(
     if compiles:
         import torch._dynamo  # once, and not in every task
 
+        warnings.filterwarnings("ignore", "TensorFloat32 tensor cores")  # off on purpose
+
     settings = running.Settings(
         folder, options.jobs, options.timeout, uses_gpu, compiles, options.cudnn_tf32
     )
     results: list[result.Result] = []
-    for ended in running.run(chosen, settings):
-        results = sorted([*results, ended], key=lambda each: (each.level, each.number))
-        outcome = ended.stopped_by or ended.verdict or f"{ended.launches} launches"
-        print(
-            f"[{len(results)}/{len(chosen)}] {ended.level}/{ended.task}: {outcome}", file=sys.stderr
-        )
-        if options.csv:
-            result.write(options.csv, results)
+    # After Ctrl-C, the table has the tasks that were done.
+    with suppress(KeyboardInterrupt), closing(running.run(chosen, settings)) as rows:
+        for ended in rows:
+            results = sorted([*results, ended], key=lambda each: (each.level, each.number))
+            outcome = ended.stopped_by or ended.verdict or f"{ended.launches} launches"
+            print(
+                f"[{len(results)}/{len(chosen)}] {ended.level}/{ended.task}: {outcome}",
+                file=sys.stderr,
+            )
+            if options.csv:
+                result.write(options.csv, results)
     return results
 
 

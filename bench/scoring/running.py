@@ -1,10 +1,11 @@
 """Runs each task in a process of its own, so that a crash or a hang loses one row."""
 
+import contextlib
 import multiprocessing
 import os
 import signal
 import time
-from collections.abc import Iterator
+from collections.abc import Generator
 from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
@@ -59,7 +60,10 @@ def _work(task: Task, result: Result, settings: Settings, parent: Connection) ->
 
 def _end(running: _Running, is_late: bool, settings: Settings) -> Result:
     if is_late:
-        os.killpg(running.process.pid or 0, signal.SIGKILL)
+        assert running.process.pid is not None
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(running.process.pid, signal.SIGKILL)
+        running.process.kill()  # it may not have a group of its own yet
         running.result.stopped_by = f"no answer in {settings.seconds:g} s"
     running.process.join()
     if running.process.exitcode != 0 and not is_late:
@@ -67,7 +71,7 @@ def _end(running: _Running, is_late: bool, settings: Settings) -> Result:
     return running.result
 
 
-def run(tasks: list[Task], settings: Settings) -> Iterator[Result]:
+def run(tasks: list[Task], settings: Settings) -> Generator[Result, None, None]:
     """In the order in which they end."""
     context = multiprocessing.get_context("fork")
     waiting = {task: building.input_bytes(task) if settings.uses_gpu else 0 for task in tasks}

@@ -24,7 +24,8 @@ add_batch(rules src/base/error.cpp src/base/files.cpp src/base/hash.cpp src/base
 add_batch(manifest src/manifest/*.cpp src/emit/code.cpp src/emit/header.cpp
   src/emit/taken_names.cpp)
 add_batch(formats src/base/json.cpp src/binary/*.cpp src/lock/*.cpp src/tuning/*.cpp
-  src/program/outline.cpp src/worker/frames.cpp src/frontend/cuda/declaration.cpp)
+  src/program/outline.cpp src/worker/frames.cpp src/frontend/cuda/declaration.cpp
+  src/base/listing.cpp src/cache/input.cpp)
 
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 set_target_properties(fuzz_parsers PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP CXX_STANDARD 20
