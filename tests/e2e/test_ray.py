@@ -43,7 +43,8 @@ KERNEL = """
     def mark(out, TAG: tl.constexpr):
         tl.store(out, TAG + OFFSET + report(TAG))
 """
-# It runs in each compile. A node's worker has the node's TMPDIR above its own.
+# It runs in each compile. A node's worker has the node's TMPDIR above its own. The marks there are
+# reached through /proc, so that they do not become inputs of the compile.
 HELPERS = """
 import pathlib
 OFFSET = tl.constexpr(int(pathlib.Path("offset.txt").read_text()))
@@ -53,7 +54,7 @@ def report(tag):
     import os, pathlib, time
 
     count = lambda node: len(list(node.glob("compiled-*")))
-    node = pathlib.Path(os.environ["TMPDIR"]).parents[1]
+    node = pathlib.Path("/proc/self/root" + os.environ["TMPDIR"]).parents[1]
     if "mirror" in __file__:
         (node / f"compiled-{tag}").touch()
         while (node / "hold").exists() or (node / "hold-third").exists() and count(node) > 2:

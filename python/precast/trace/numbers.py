@@ -84,6 +84,8 @@ class Integer(Number):
         self.terms = terms
         self.value = polynomials.value_of(terms)
         self.text = polynomials.text_of(terms)
+        # A later call may give the same formula other values.
+        self.key = (self.text, *(atom.value for term in terms for atom in term))
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -245,7 +247,7 @@ def _remembered(*spellings: str) -> Callable[[_Operation], _Operation]:
     """
 
     def key_of(number: Size) -> Any:
-        return number if type(number) is int else (number.text, number.value)
+        return number if type(number) is int else number.key
 
     def decorate(operation: _Operation) -> _Operation:
         results: dict[tuple[str, Any, Any], Any] = {}
