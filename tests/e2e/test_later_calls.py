@@ -113,6 +113,10 @@ REFUSED = {
         "`self.state` is declared as fp32[4], but is assigned fp32[8]",
     ),
     "python_random": (drawn("random.random()"), "Python's random numbers"),
+    "drawn_as_an_argument": (
+        function("return scaled(x, random.random())  # <"),
+        "Python's random numbers",
+    ),
     "coin": (drawn("randint(0, 1)"), "Python's random numbers"),
     "own_generator": (drawn("RNG.random()", "RNG = random.Random(0)"), "`own_generator.py:RNG`"),
     "numpy_random": (drawn("float(numpy.random.rand())"), "NumPy's random numbers"),

@@ -164,7 +164,9 @@ def declare_rows(project, tensor, shift, error):
 
 def test_a_single_row_is_not_called_transposed(project):
     declare_rows(project, "fp32[1, 1, 64]", 0.0, 0.0)
-    project.write("kernels.py", IMPORTS + ROWS.replace("error * (i % 7 == 3)", "0.0002 * i"))
+    project.write(
+        "kernels.py", IMPORTS + ROWS.replace("error * (i % 7 == 3)", "0.015 * (i % 2 * 2 - 1)")
+    )
     message = project.tool("test", "--device", DEVICE, "--quick", status=1).stderr
     assert "`y` is wrong" in message
     assert "transposed" not in message

@@ -45,8 +45,10 @@ def _watching(variables: list[Variable], lines: list[Message]) -> Iterator[None]
     def trace(line: int, frame: FrameType, event: str, argument: Any) -> Any:
         if lines or not recording.is_users(frame.f_code.co_filename):
             return None
-        if line and [variable.summarise() for variable in variables] != before:
-            lines.append(place(frame.f_code.co_filename, line))
+        if [variable.summarise() for variable in variables] != before:
+            # Before a function's first line, it was the caller that worked out the arguments.
+            culprit = [(frame.f_code.co_filename, line)] if line else recording.stack()[1:2]
+            lines.extend(place(*each) for each in culprit)
         return partial(trace, frame.f_lineno if event == "line" else line)
 
     sys.settrace(partial(trace, 0))
