@@ -17,6 +17,7 @@ from typing import Any
 
 from precast.failures import is_machinery
 from precast.trace import numbers
+from precast.trace.recording import is_plainly_machinery
 from precast.trace.tensors import Tensor
 
 
@@ -99,8 +100,8 @@ def symbolic_builtins(on_frame: Callable[[FrameType], None] | None = None) -> It
     """`on_frame` sees each Python function before it runs."""
 
     def watch(frame: FrameType, event: str, argument: Any) -> Any:
-        # Nearly all calls are the tracer's own, and reading `f_code` runs the audit hooks.
-        if frame.f_globals.get("__package__") == __package__:
+        # Nearly all calls are the tracer's own, or Triton's.
+        if frame.f_globals.get("__package__") == __package__ or is_plainly_machinery(frame):
             return None
         if on_frame is not None:
             on_frame(frame)

@@ -15,6 +15,7 @@ from precast.trace.declared import Declarations
 from precast.trace.recording import Stack
 
 _NOT_COMPARED = frozenset({"file", "line", "column", "position", "site"})
+_WITHOUT_STORAGES = frozenset({"kernel", "parameters", "options", "grid", "constant"})
 
 
 @dataclass
@@ -30,7 +31,7 @@ def _storages_in(value: Any) -> Iterator[int]:
     if isinstance(value, dict):
         if "storage" in value:
             yield value["storage"]
-        value = list(value.values())
+        value = [item for key, item in value.items() if key not in _WITHOUT_STORAGES]
     if isinstance(value, list | tuple):
         for item in value:
             yield from _storages_in(item)
@@ -40,7 +41,7 @@ def _form_of(value: Any) -> Any:
     """Without its storages and its place."""
     if isinstance(value, dict):
         compared = (key for key in value if key not in _NOT_COMPARED and key != "storage")
-        return {key: _form_of(value[key]) for key in compared}
+        return {k: value[k] if k in _WITHOUT_STORAGES else _form_of(value[k]) for k in compared}
     return [_form_of(item) for item in value] if isinstance(value, list | tuple) else value
 
 

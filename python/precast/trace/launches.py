@@ -155,6 +155,7 @@ class LaunchRecorder:
     def __init__(self, request: Message) -> None:
         self.sites = _Sites()
         self.stop_at: int | None = None
+        self._parameters: dict[int, tuple[Any, list[Message]]] = {}  # by the kernel's id
         self.tuned: set[str] = set()
         self._choices: dict[str, int] = request["choices"]
         self._configs: dict[str, Message] = request["configs"]
@@ -202,6 +203,12 @@ class LaunchRecorder:
         zeroing.warn_of_resets(tuner, positional, given)
         tuner.best_config = narrowed.configs[0]
         return result
+
+    def _parameters_of(self, function: Any) -> list[Message]:
+        if id(function) not in self._parameters:
+            described = [describe_parameter(parameter, set()) for parameter in function.params]
+            self._parameters[id(function)] = (function, described)
+        return self._parameters[id(function)][1]
 
     def _searched(self, name: str, settable: set[str]) -> list[dict[str, Any]]:
         rows = self._search.get(name, [])
@@ -261,7 +268,7 @@ class LaunchRecorder:
             position=position,
             kernel=captured.description if captured.is_portable else None,
             identity="" if captured.is_portable else captured.digest,
-            parameters=[describe_parameter(parameter, set()) for parameter in function.params],
+            parameters=self._parameters_of(function),
             arguments=arguments,
             options={name: constants.encode(pinned(value)) for name, value in options.items()},
             grid=[text_of(size) for size in sizes],

@@ -14,7 +14,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from types import CellType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -42,6 +42,7 @@ class Member:
     put: Callable[[Any], object] | None = None
 
 
+@cache
 def may_hold_state(path: str) -> bool:
     """NumPy's own state is its random numbers, which are watched apart."""
     return is_users(path) and f"{os.sep}numpy{os.sep}" not in path

@@ -38,11 +38,16 @@ def is_users(path: str) -> bool:
     return not (is_machinery(path) or path == getattr(sys.modules["__main__"], "__file__", ""))
 
 
+def is_plainly_machinery(frame: FrameType) -> bool:
+    """A quick test that settles most frames. Reading `f_code` would run the audit hooks."""
+    path = frame.f_globals.get("__file__")
+    return type(path) is str and not is_users(path)
+
+
 def _user_frames() -> Iterator[tuple[str, int]]:
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
-        is_ours = frame.f_globals.get("__package__") == __package__  # cheaper than `f_code`
-        if not is_ours and is_users(frame.f_code.co_filename):
+        if not is_plainly_machinery(frame) and is_users(frame.f_code.co_filename):
             yield frame.f_code.co_filename, frame.f_lineno
         frame = frame.f_back
 
@@ -84,9 +89,9 @@ def add_guard(key: str, guard: Message, is_for_text: bool = False) -> None:
 
 
 def add_step(kind: str, **fields: object) -> None:
-    current.guards_before_text = None
-    current.steps.append({"kind": kind, **fields, **here()})
-    current.stacks.append(stack())
+    current.guards_before_text, frames = None, stack()
+    current.steps.append({"kind": kind, **fields, **(_place(*frames[0]) if frames else {})})
+    current.stacks.append(frames)
 
 
 def warn(message: str, hint: str = "", where: Message | None = None) -> None:
