@@ -63,7 +63,7 @@ else()
   set(share_destination share)
 endif()
 install(TARGETS precast DESTINATION "${bin_destination}")
-install(TARGETS stand_in_cuda stand_in_hip DESTINATION "${share_destination}/precast/stand-in")
+install(TARGETS cpu_driver_cuda cpu_driver_hip DESTINATION "${share_destination}/precast/cpu-driver")
 install(TARGETS observer DESTINATION "${share_destination}/precast/observer")
 install(DIRECTORY ${resources} DESTINATION "${share_destination}/precast"
   PATTERN __pycache__ EXCLUDE PATTERN build EXCLUDE PATTERN ".*" EXCLUDE)

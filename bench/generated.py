@@ -13,8 +13,8 @@ from harness import ROOT
 from harness.project import Project
 
 sys.path.insert(0, str(ROOT / "python"))
-from precast.sources import import_file
-from precast.testing.timing import measure_ceilings, time_sides
+from precast.base.sources import import_file
+from precast.check.timing import measure_ceilings, time_sides
 
 
 def times_of(task_path: Path, solution_path: Path) -> tuple[dict[str, float], int]:

@@ -5,6 +5,6 @@ import sys
 
 sys.path.insert(0, os.path.dirname(os.path.abspath(__file__)))
 
-from precast.cluster.driver import main
+from precast.worker.cluster.driver import main
 
 main()

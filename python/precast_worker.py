@@ -22,6 +22,6 @@ if len(sys.argv) == 1:
     restart_with_observer()
 sys.path.insert(0, FOLDER)
 
-from precast.worker import main  # noqa: E402
+from precast.worker.chain import main  # noqa: E402
 
 main(observer=sys.argv.pop())

@@ -12,9 +12,11 @@ function(add_batch target name)
 endfunction()
 
 add_library(precast_core STATIC)
-add_batch(precast_core foundation base expr program manifest binary cache worker emit bindings toolchain lock tuning tile)
-add_batch(precast_core pipeline frontend frontend/triton frontend/tilelang frontend/cuda frontend/function
-  testing measure generate build compat)
+add_batch(precast_core foundation base expr program manifest binary cache worker emit emit/c emit/bindings
+  toolchain lock tune/results)
+file(GLOB languages LIST_DIRECTORIES ON RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS languages/*)
+add_batch(precast_core pipeline languages ${languages} fusion export export/kernel export/function
+  check tune generate build compat)
 target_include_directories(precast_core PUBLIC . "${PROJECT_SOURCE_DIR}")
 target_include_directories(precast_core SYSTEM PRIVATE "${TOMLPLUSPLUS_INCLUDE_DIR}" "${CURL_INCLUDE_DIR}")
 target_compile_definitions(precast_core PRIVATE PRECAST_VERSION="${PROJECT_VERSION}")
@@ -36,13 +38,13 @@ set_target_properties(precast_core precast PROPERTIES
 foreach(driver cuda:libcuda.so.1 hip:libamdhip64.so)
   string(REPLACE ":" ";" driver ${driver})
   list(POP_FRONT driver vendor file)
-  add_library(stand_in_${vendor} SHARED stand_in/${vendor}.cpp)
-  target_include_directories(stand_in_${vendor} PRIVATE "${PROJECT_SOURCE_DIR}")
-  target_link_libraries(stand_in_${vendor} PRIVATE precast_warnings)
-  target_link_options(stand_in_${vendor} PRIVATE LINKER:--as-needed LINKER:-Bsymbolic)
-  set_target_properties(stand_in_${vendor} PROPERTIES PREFIX "" SUFFIX "" OUTPUT_NAME ${file}
-    LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/share/precast/stand-in")
-  add_dependencies(precast stand_in_${vendor})
+  add_library(cpu_driver_${vendor} SHARED cpu_driver/${vendor}.cpp)
+  target_include_directories(cpu_driver_${vendor} PRIVATE "${PROJECT_SOURCE_DIR}")
+  target_link_libraries(cpu_driver_${vendor} PRIVATE precast_warnings)
+  target_link_options(cpu_driver_${vendor} PRIVATE LINKER:--as-needed LINKER:-Bsymbolic)
+  set_target_properties(cpu_driver_${vendor} PROPERTIES PREFIX "" SUFFIX "" OUTPUT_NAME ${file}
+    LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/share/precast/cpu-driver")
+  add_dependencies(precast cpu_driver_${vendor})
 endforeach()
 
 # It is loaded into programs that were built without sanitizers.

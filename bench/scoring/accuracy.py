@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from precast.failures import Failure
-from precast.testing.comparison import Comparison, default_tolerance, noise_of, widened
+from precast.base.failures import Failure
+from precast.check.comparison import Comparison, default_tolerance, noise_of, widened
 
 _ELEMENTS_AT_ONCE = 1 << 26
 

@@ -15,8 +15,8 @@ from triton.runtime import driver
 from triton.runtime.jit import JITFunction
 
 from harness import TOOL
-from precast.sources import import_file
-from precast.verify.models import tensors_in
+from precast.base.sources import import_file
+from precast.check.verify.models import tensors_in
 from scoring.result import Result
 from scoring.tasks import Task
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import torch
 
-from precast.sources import import_file
-from precast.testing.comparison import widened
-from precast.verify.models import map_tensors, outputs_of
+from precast.base.sources import import_file
+from precast.check.comparison import widened
+from precast.check.verify.models import map_tensors, outputs_of
 from scoring import accuracy
 from scoring.result import Result
 from scoring.tasks import Task

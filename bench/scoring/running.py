@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 
-from precast.failures import Failure
+from precast.base.failures import Failure
 from scoring import building, measuring
 from scoring.result import Result
 from scoring.tasks import Task

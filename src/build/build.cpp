@@ -11,6 +11,7 @@
 #include "build/locked.hpp"
 #include "build/record.hpp"
 #include "build/vendor.hpp"
+#include "emit/sources.hpp"
 #include "manifest/entry_points.hpp"
 #include "toolchain/nvcc.hpp"
 #include "worker/interpreter.hpp"

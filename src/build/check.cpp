@@ -2,7 +2,7 @@
 
 #include "build/backends.hpp"
 #include "build/vendor.hpp"
-#include "frontend/python_source.hpp"
+#include "languages/python_source.hpp"
 #include "manifest/entry_points.hpp"
 
 namespace precast::build {

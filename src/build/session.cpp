@@ -77,8 +77,8 @@ Library Session::compile_library(frontend::Pairing pairing) {
   const manifest::Manifest& manifest = project_.manifest;
   check_python_path(project_);
   if (project_.uses_tuning_file) {
-    results_.add_source(std::string(tuning::file_name));
-    tuning_ = tuning::read_results(project_.folder);
+    results_.add_source(std::string(tune::file_name));
+    tuning_ = tune::read_results(project_.folder);
   }
   frontend::Result result = frontend::build_programs(
       {&manifest, project_.folder, project_.has_all_targets, pairing, &tuning_}, runner_);

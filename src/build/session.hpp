@@ -2,7 +2,7 @@
 #pragma once
 
 #include "build/project.hpp"
-#include "frontend/front_end.hpp"
+#include "export/export.hpp"
 
 namespace precast::build {
 
@@ -36,7 +36,7 @@ class Session {
   cache::Store& store() { return store_; }
   cache::Fingerprints& fingerprints() { return fingerprints_; }
   [[nodiscard]] const cache::Results& results() const { return results_; }
-  [[nodiscard]] const tuning::Results& tuning() const { return tuning_; }
+  [[nodiscard]] const tune::Results& tuning() const { return tuning_; }
   worker::JobRunner& runner() { return runner_; }
   [[nodiscard]] const std::vector<Diagnostic>& warnings() const { return warnings_; }
 
@@ -48,7 +48,7 @@ class Session {
   cache::Fingerprints fingerprints_;
   cache::Results results_;
   worker::JobRunner runner_;
-  tuning::Results tuning_;
+  tune::Results tuning_;
   std::vector<Diagnostic> warnings_;
 };
 

@@ -6,6 +6,7 @@
 #include "base/stage.hpp"
 #include "build/packages.hpp"
 #include "build/provenance.hpp"
+#include "emit/sources.hpp"
 #include "lock/drift.hpp"
 #include "program/outline.hpp"
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "build/session.hpp"
-#include "emit/source.hpp"
+#include "emit/c/source.hpp"
 #include "lock/lock.hpp"
 
 namespace precast::build {

@@ -8,12 +8,12 @@
 
 #include "build/build.hpp"
 #include "build/discovery.hpp"
+#include "check/project_test.hpp"
+#include "check/solution.hpp"
 #include "compat/compile.hpp"
 #include "generate/options.hpp"
-#include "measure/benchmark.hpp"
-#include "measure/tournament.hpp"
-#include "testing/project_test.hpp"
-#include "testing/solution.hpp"
+#include "tune/benchmark.hpp"
+#include "tune/tuning_run.hpp"
 
 namespace precast::cli {
 
@@ -36,7 +36,7 @@ struct TuneOptions {
   Strings entry_points{};
   fs::path prepare{};  // with either folder, only that half is done
   fs::path measure{};
-  measure::RaceOptions race{};
+  tune::RaceOptions race{};
 };
 
 void run_init(const Context& context, const fs::path& folder);
@@ -46,10 +46,10 @@ ExitStatus run_check(const Context& context, bool checks_packages);
 ExitStatus run_lint(const Context& context, const Strings& files, const std::string& target);
 ExitStatus run_generate(const Context& context, const std::vector<fs::path>& tasks,
                         const fs::path& out, const generate::Options& options);
-ExitStatus run_test(const Context& context, const testing::TestOptions& options, bool is_strict);
-ExitStatus run_verify(const Context& context, const testing::VerifyOptions& options);
+ExitStatus run_test(const Context& context, const check::TestOptions& options, bool is_strict);
+ExitStatus run_verify(const Context& context, const check::VerifyOptions& options);
 ExitStatus run_tune(const Context& context, const TuneOptions& options);
-ExitStatus run_bench(const Context& context, const measure::BenchOptions& options,
+ExitStatus run_bench(const Context& context, const tune::BenchOptions& options,
                      const fs::path& page);
 void run_vendor(const Context& context, const fs::path& declarations);
 void run_inspect(const Context& context, bool wants_name_only);

@@ -107,7 +107,7 @@ Json explain_target(const Program& program, const Target& target, expr::Values v
 }
 
 // How far apart they are, in doublings.
-double distance_between(const tuning::Sizes& sizes, const expr::Values& values) {
+double distance_between(const tune::Sizes& sizes, const expr::Values& values) {
   double distance = 0;
   for (const auto& [name, size] : sizes) {
     const auto given = values.find(name);
@@ -121,13 +121,13 @@ double distance_between(const tuning::Sizes& sizes, const expr::Values& values) 
 }
 
 // At the measured sizes that are nearest to the call's, the fastest first.
-Json measurements_json(const tuning::Site& site, const expr::Values& values) {
+Json measurements_json(const tune::Site& site, const expr::Values& values) {
   const auto nearest =
       std::min_element(site.sizes.begin(), site.sizes.end(), [&](const auto& a, const auto& b) {
         return distance_between(a, values) < distance_between(b, values);
       });
   std::multimap<double, Json> ranked;
-  for (const tuning::Candidate& candidate : site.candidates) {
+  for (const tune::Candidate& candidate : site.candidates) {
     const auto& [time, spread, dropped] =
         candidate.timings.at(static_cast<size_t>(nearest - site.sizes.begin()));
     Json json{{"setting", candidate.setting}};
@@ -146,12 +146,12 @@ Json measurements_json(const tuning::Site& site, const expr::Values& values) {
 
 void print_measurements(const Json& json) {
   const std::string launch = json.at("launch");
-  print_line(fmt::format(
-      "  {}measured at {} on {}, with a {} cache:", launch.empty() ? "" : launch + ", ",
-      tuning::text_of(json.at("sizes")), json.value("gpu", ""), json.value("cache", "")));
+  print_line(
+      fmt::format("  {}measured at {} on {}, with a {} cache:", launch.empty() ? "" : launch + ", ",
+                  tune::text_of(json.at("sizes")), json.value("gpu", ""), json.value("cache", "")));
   std::vector<Strings> rows;
   for (const Json& each : json.at("candidates")) {
-    const std::string label = tuning::label_of(each.at("setting"));
+    const std::string label = tune::label_of(each.at("setting"));
     rows.push_back(
         each.contains("dropped")
             ? Strings{"dropped", fmt::format("{} ({})", label, each.value("dropped", ""))}
@@ -191,7 +191,7 @@ void run_explain(const Context& context, const std::string& symbol, const String
   Json targets = Json::array();
   for (const Target* target : library.targets) {
     targets.push_back(explain_target(library.programs.front(), *target, values));
-    for (const tuning::Site& site : session.tuning()) {
+    for (const tune::Site& site : session.tuning()) {
       if (site.entry == library.programs.front().name && site.target == target->name &&
           !site.sizes.empty())
         targets.back()["measurements"].push_back(measurements_json(site, values));

@@ -65,9 +65,8 @@ ExitStatus run_generate(const Context& context, const std::vector<fs::path>& tas
       print_line("FAILED " + verdict.value("task", ""));
       continue;
     }
-    print_line(
-        fmt::format("wrote {}: {}", verdict.value("output", ""),
-                    options.skips_verifying ? "not verified" : testing::summary_of(verdict)));
+    print_line(fmt::format("wrote {}: {}", verdict.value("output", ""),
+                           options.skips_verifying ? "not verified" : check::summary_of(verdict)));
   }
   return problems.status();
 }

@@ -2,7 +2,7 @@
 
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
-#include "frontend/python_source.hpp"
+#include "languages/python_source.hpp"
 #include "worker/pool.hpp"
 
 namespace precast::cli {
@@ -14,7 +14,7 @@ ExitStatus run_lint(const Context& context, const Strings& files, const std::str
   }
   const Json reports =
       worker::ask_interpreter(
-          {{"job", "lint"}, {"is_for_ascend", testing::is_ascend(target)}, {"files", files}})
+          {{"job", "lint"}, {"is_for_ascend", check::is_ascend(target)}, {"files", files}})
           .at("files");
   size_t count = 0;
   for (const Json& report : reports) {

@@ -19,20 +19,20 @@ struct Arguments {
   compat::CompileOptions compile{};
   std::vector<fs::path> headers{};
   std::string prefix{};
-  testing::TestOptions test{};
+  check::TestOptions test{};
   bool is_strict = false;
-  testing::VerifyOptions verify{};
+  check::VerifyOptions verify{};
   TuneOptions tune{};
   generate::Options generate{};
   std::vector<fs::path> tasks{};
-  measure::BenchOptions bench{};
+  tune::BenchOptions bench{};
   std::string shell{};
 };
 
 template <typename Device>
 void add_device_option(CLI::App& command, Device& device, const std::string& summary) {
   const auto choose = [&device](const std::string& name) {
-    device = name == "cpu" ? testing::DeviceKind::cpu : testing::DeviceKind::gpu;
+    device = name == "cpu" ? check::DeviceKind::cpu : check::DeviceKind::gpu;
   };
   command.add_option_function<std::string>("--device", choose, summary)
       ->check(CLI::IsMember({"gpu", "cpu"}));

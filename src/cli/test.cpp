@@ -3,16 +3,16 @@
 
 namespace precast::cli {
 
-ExitStatus run_test(const Context& context, const testing::TestOptions& options, bool is_strict) {
-  const bool is_cpu = options.device == testing::DeviceKind::cpu;
+ExitStatus run_test(const Context& context, const check::TestOptions& options, bool is_strict) {
+  const bool is_cpu = options.device == check::DeviceKind::cpu;
   build::Outcomes outcomes;
   Json data{{"device", is_cpu ? "cpu" : "gpu"},
             {"binaries_ran", !is_cpu},
             {"entry_points", Json::array()}};
   for (const fs::path& place : context.places()) {
     outcomes.guard(display_path(build::manifest_path_of(place)), "declarations", [&] {
-      testing::test_project(build::open_project(place, context.targets), options, context.session,
-                            *context.console, outcomes, data);
+      check::test_project(build::open_project(place, context.targets), options, context.session,
+                          *context.console, outcomes, data);
     });
   }
   const std::vector<build::Outcome>& all = outcomes.all();

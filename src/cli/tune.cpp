@@ -2,31 +2,31 @@
 
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
-#include "measure/bundle.hpp"
-#include "tuning/picks.hpp"
+#include "tune/bundle.hpp"
+#include "tune/results/picks.hpp"
 
 namespace precast::cli {
 namespace {
 
-const tuning::Candidate* shipped_at(const std::vector<tuning::Pick>& picks,
-                                    const tuning::Site& site, const tuning::Sizes& sizes) {
-  for (const tuning::Pick& pick : picks) {
+const tune::Candidate* shipped_at(const std::vector<tune::Pick>& picks, const tune::Site& site,
+                                  const tune::Sizes& sizes) {
+  for (const tune::Pick& pick : picks) {
     if (contains(pick.measured_at, sizes)) return pick.by_launch.at(site.launch);
   }
   return nullptr;
 }
 
-void add_rows(const tuning::Results& results, const tuning::Site& site, Json& rows,
+void add_rows(const tune::Results& results, const tune::Site& site, Json& rows,
               Diagnostics& problems) {
-  const std::vector<tuning::Pick> picks = tuning::pick_settings(results, site.entry, site.target);
+  const std::vector<tune::Pick> picks = tune::pick_settings(results, site.entry, site.target);
   const std::string name = site.launch.empty() ? site.entry : site.entry + ": " + site.launch;
   for (size_t i = 0; i < site.sizes.size(); ++i) {
-    const tuning::Candidate* shipped = shipped_at(picks, site, site.sizes[i]);
+    const tune::Candidate* shipped = shipped_at(picks, site, site.sizes[i]);
     if (shipped == nullptr) continue;
-    const tuning::Timing& timing = shipped->timings[i];
+    const tune::Timing& timing = shipped->timings[i];
     const auto untuned =
         std::find_if(site.candidates.begin(), site.candidates.end(),
-                     [&](const tuning::Candidate& c) { return c.timings[i].microseconds > 0; });
+                     [&](const tune::Candidate& c) { return c.timings[i].microseconds > 0; });
     rows.push_back({{"name", name},
                     {"sizes", site.sizes[i]},
                     {"setting", shipped->setting},
@@ -34,13 +34,13 @@ void add_rows(const tuning::Results& results, const tuning::Site& site, Json& ro
                     {"spread", timing.spread},
                     {"gain", untuned->timings[i].microseconds / timing.microseconds}});
   }
-  for (const tuning::Candidate& candidate : site.candidates) {
+  for (const tune::Candidate& candidate : site.candidates) {
     std::set<std::string> reasons{"", "it does not take this call",
                                   "it takes none of the examples"};
-    for (const tuning::Timing& timing : candidate.timings) {
+    for (const tune::Timing& timing : candidate.timings) {
       if (!reasons.insert(timing.dropped).second) continue;
       problems.warn({fmt::format("`{}` with {} is dropped: {}", name,
-                                 tuning::label_of(candidate.setting), timing.dropped)});
+                                 tune::label_of(candidate.setting), timing.dropped)});
     }
   }
 }
@@ -48,11 +48,11 @@ void add_rows(const tuning::Results& results, const tuning::Site& site, Json& ro
 void print_rows(const Json& rows) {
   std::vector<Strings> table{{"what", "sizes", "us", "spread", "gain", "setting"}};
   for (const Json& row : rows) {
-    table.push_back({row.at("name"), tuning::text_of(row.at("sizes")),
+    table.push_back({row.at("name"), tune::text_of(row.at("sizes")),
                      fmt::format("{:.1f}", row.value("microseconds", 0.0)),
                      fmt::format("{:.1f}", row.value("spread", 0.0)),
                      fmt::format("{:.2f}x", row.value("gain", 0.0)),
-                     tuning::label_of(row.at("setting"))});
+                     tune::label_of(row.at("setting"))});
   }
   print_table(table, 0);
 }
@@ -62,16 +62,16 @@ void print_rows(const Json& rows) {
 ExitStatus run_tune(const Context& context, const TuneOptions& options) {
   Console& console = *context.console;
   const fs::path folder = build::manifest_path_of(context.directory).parent_path();
-  (void)tuning::read_results(folder);  // so that one which cannot be added to stops the run now
+  (void)tune::read_results(folder);  // so that one which cannot be added to stops the run now
   fs::path bundle = options.prepare.empty() ? options.measure : options.prepare;
   if (options.measure.empty()) {
     build::Project project = build::open_project(context.directory, context.targets);
     if (bundle.empty()) {
-      project.manifest.targets = {measure::target_of_gpu(project.manifest.targets)};
+      project.manifest.targets = {tune::target_of_gpu(project.manifest.targets)};
       bundle = folder / "build/tuning";
     }
-    const size_t count = measure::write_bundle(std::move(project), options.entry_points, bundle,
-                                               context.session, console);
+    const size_t count = tune::write_bundle(std::move(project), options.entry_points, bundle,
+                                            context.session, console);
     if (!options.prepare.empty()) {
       if (context.wants_json) print_json({{"ok", true}, {"binaries", count}});
       console.say(
@@ -81,24 +81,24 @@ ExitStatus run_tune(const Context& context, const TuneOptions& options) {
   }
 
   Diagnostics problems;
-  const tuning::Results fresh = measure::run_tournament(bundle, options.race, console, problems);
+  const tune::Results fresh = tune::run_tournament(bundle, options.race, console, problems);
   if (!fresh.empty()) {
     const FileDescriptor lock = lock_folder(folder);
-    write_file(folder / tuning::file_name,
-               tuning::results_text(tuning::merged(tuning::read_results(folder), fresh)));
+    write_file(folder / tune::file_name,
+               tune::results_text(tune::merged(tune::read_results(folder), fresh)));
   } else if (!problems.has_failed()) {
     problems.warn(
         {.message = "no launch has more than one candidate", .hint = "declare some with `search`"});
   }
-  measure::forget_progress(bundle);
+  tune::forget_progress(bundle);
   Json rows = Json::array();
-  for (const tuning::Site& site : fresh) add_rows(fresh, site, rows, problems);
+  for (const tune::Site& site : fresh) add_rows(fresh, site, rows, problems);
   for (const Diagnostic& problem : problems.all()) console.report(problem);
   context.wants_json ? print_json({{"ok", !problems.has_failed()}, {"results", rows}})
                      : print_rows(rows);
   if (!fresh.empty())
-    console.say(fmt::format("wrote {}, for {}", display_path(folder / tuning::file_name),
-                            fresh.front().gpu));
+    console.say(
+        fmt::format("wrote {}, for {}", display_path(folder / tune::file_name), fresh.front().gpu));
   return problems.status();
 }
 

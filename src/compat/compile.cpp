@@ -4,10 +4,10 @@
 #include "base/installation.hpp"
 #include "build/record.hpp"
 #include "compat/specialization.hpp"
-#include "emit/code.hpp"
-#include "emit/source.hpp"
+#include "emit/c/code.hpp"
+#include "emit/c/source.hpp"
 #include "expr/print.hpp"
-#include "frontend/triton/front_end.hpp"
+#include "languages/triton/language.hpp"
 
 namespace precast::compat {
 namespace {
@@ -55,7 +55,8 @@ class Declaration {
         items_(manifest::split_text(Text::standalone("--signature", options.signature), ',')) {
     const Text name = Text::standalone("--kernel-name", options.kernel_name);
     const Text file = Text::standalone("path", options.path.filename());
-    manifest::Recipe recipe{.name = {"default", items_.front().location}, .source = {file, name}};
+    manifest::VariantSpec recipe{.name = {"default", items_.front().location},
+                                 .source = {file, name}};
     recipe.grid = expr::parse_list(Text::standalone("--grid", options.grid), expr::Dialect::c);
     if (recipe.grid.size() > 3)
       throw wrong_input(recipe.grid[3].location, "a grid has three dimensions");

@@ -1,7 +1,7 @@
 #include "compat/link.hpp"
 
 #include "compat/specialization.hpp"
-#include "emit/code.hpp"
+#include "emit/c/code.hpp"
 
 namespace precast::compat {
 namespace {

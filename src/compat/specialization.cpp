@@ -1,7 +1,7 @@
 #include "compat/specialization.hpp"
 
 #include "base/json.hpp"
-#include "emit/code.hpp"
+#include "emit/c/code.hpp"
 
 namespace precast::compat {
 namespace {

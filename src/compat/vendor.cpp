@@ -6,8 +6,8 @@
 #include "build/provenance.hpp"
 #include "compat/compile.hpp"
 #include "compat/link.hpp"
-#include "emit/code.hpp"
-#include "emit/header.hpp"
+#include "emit/c/code.hpp"
+#include "emit/c/header.hpp"
 #include "manifest/document.hpp"
 
 namespace precast::compat {

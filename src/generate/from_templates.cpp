@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "frontend/python_source.hpp"
-#include "tile/passes.hpp"
+#include "fusion/passes.hpp"
+#include "languages/python_source.hpp"
 
 namespace precast::generate {
 namespace {
@@ -21,7 +21,7 @@ class ForwardWriter {
   ForwardWriter(const Json& trace, const Options& options)
       : trace_(trace), options_(options), lines_(trace.at("checks")) {}
 
-  void add(const tile::Launch& launch) {
+  void add(const fusion::Launch& launch) {
     const bool is_triton = options_.backend == "triton";
     Strings arguments;
     for (const Json& each : launch.kernel.at("parameters")) {
@@ -86,7 +86,7 @@ class ForwardWriter {
 
 std::string imports_text(const Json& trace, const std::string& kernels, const std::string& forward,
                          bool is_for_ascend) {
-  Strings lines = concatenate({trace.at("imports"), {"import torch"}, tile::imports_of(kernels)});
+  Strings lines = concatenate({trace.at("imports"), {"import torch"}, fusion::imports_of(kernels)});
   if (is_for_ascend) lines.emplace_back("import torch_npu");
   if (forward.find("cdiv(") != std::string::npos) lines.emplace_back("from triton import cdiv");
   if (forward.find("next_pow2(") != std::string::npos)
@@ -122,9 +122,9 @@ std::string solution_text(const Json& trace, const Options& options, worker::Job
                 {{error.at("message"), frontend::location_in_python(error, fs::current_path(), {}),
                   error.value("hint", ""), error.value("details", "")}});
   }
-  tile::Options tiling{
-      options.is_for_ascend() ? tile::ascend_json()
-                              : tile::gpu_json(options.gpu(), options.backend),
+  fusion::Options tiling{
+      options.is_for_ascend() ? fusion::ascend_json()
+                              : fusion::gpu_json(options.gpu(), options.backend),
       map_to_strings(options.templates,
                      [](const fs::path& file) { return fs::absolute(file).string(); }),
       fs::current_path()};
@@ -132,7 +132,7 @@ std::string solution_text(const Json& trace, const Options& options, worker::Job
 
   Strings kernels;
   ForwardWriter writer(trace, options);
-  for (const tile::Launch& launch : tile::lower(trace, tiling, runner)) {
+  for (const fusion::Launch& launch : fusion::lower(trace, tiling, runner)) {
     if (launch.name.empty())
       throw wrong_input(frontend::location_in_python(*launch.step, fs::current_path(), {}),
                         "a task must be plain PyTorch",

@@ -9,9 +9,9 @@ namespace precast::generate {
 namespace {
 
 Error error_of(const Json& verdict, const std::string& summary) {
-  std::vector<Diagnostic> all = testing::diagnostics_of(verdict);
+  std::vector<Diagnostic> all = check::diagnostics_of(verdict);
   all.push_back({summary});
-  return {testing::status_of(verdict), all};
+  return {check::status_of(verdict), all};
 }
 
 class Generator {
@@ -20,7 +20,7 @@ class Generator {
       : options_(options),
         console_(console),
         model_(options.model, console),
-        verifier_(options.is_for_ascend() ? std::optional(testing::DeviceKind::cpu)
+        verifier_(options.is_for_ascend() ? std::optional(check::DeviceKind::cpu)
                                           : options.device) {}
 
   Json by_templates(const Order& order, const Json& trace, worker::JobRunner& runner) {
@@ -98,7 +98,7 @@ class Generator {
   const Options& options_;
   Console& console_;
   ModelClient model_;
-  testing::Verifier verifier_;
+  check::Verifier verifier_;
 };
 
 }  // namespace

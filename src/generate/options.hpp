@@ -1,7 +1,7 @@
 #pragma once
 
+#include "check/solution.hpp"
 #include "program/target.hpp"
-#include "testing/solution.hpp"
 
 namespace precast::generate {
 
@@ -26,10 +26,10 @@ struct Options {
   bool dumps_ir = false;
   bool skips_verifying = false;
   bool prints_prompt = false;
-  std::optional<testing::DeviceKind> device{};
+  std::optional<check::DeviceKind> device{};
   ModelOptions model{};
 
-  [[nodiscard]] bool is_for_ascend() const { return testing::is_ascend(target); }
+  [[nodiscard]] bool is_for_ascend() const { return check::is_ascend(target); }
   // Throws Error.
   [[nodiscard]] const Target& gpu() const {
     return *find_target(Text::standalone("--target", target));

@@ -37,7 +37,7 @@ void add_parameter(const Text& name, Parameter parameter, const KernelSpec& kern
     throw refuse("is a fact about the device", "give the C parameter another name, and `bind` it");
   }
   if (program.find_parameter(name.value) != nullptr) throw refuse("is declared twice", "");
-  for (const Recipe& recipe : kernel.recipes) {
+  for (const VariantSpec& recipe : kernel.recipes) {
     if (find_named(recipe.constants, name.value) != nullptr ||
         find_named(recipe.derived, name.value) != nullptr) {
       throw refuse("is both a C parameter and a constant", "remove one of the two");
@@ -50,7 +50,7 @@ void add_parameters(EntryPoint& entry) {
   const KernelSpec& kernel = *entry.kernel;
   const bool takes_hints =
       std::any_of(kernel.recipes.begin(), kernel.recipes.end(),
-                  [](const Recipe& r) { return r.language == Language::triton; });
+                  [](const VariantSpec& r) { return r.language == Language::triton; });
   for (const auto* list : {&kernel.signature, &kernel.host}) {
     for (const auto& [name, type] : *list) {
       add_parameter(name,
@@ -76,7 +76,7 @@ void add_parameters(EntryPoint& entry) {
 
 Strings describe_kernel(const KernelSpec& kernel) {
   Strings sources;
-  for (const Recipe& recipe : kernel.recipes) {
+  for (const VariantSpec& recipe : kernel.recipes) {
     const std::string source = recipe.source.text_without_folder();
     if (!contains(sources, source)) sources.push_back(source);
   }

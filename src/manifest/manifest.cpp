@@ -98,7 +98,7 @@ Strings Manifest::banner(const Strings& lines) const {
 std::vector<const Reference*> Manifest::references() const {
   std::vector<const Reference*> all;
   for (const KernelSpec& kernel : kernels) {
-    for (const Recipe& recipe : kernel.recipes) all.push_back(&recipe.source);
+    for (const VariantSpec& recipe : kernel.recipes) all.push_back(&recipe.source);
   }
   for (const FunctionSpec& function : functions) {
     all.push_back(&function.source);

@@ -88,7 +88,7 @@ struct CudaSpec {
 using SearchRow = Table<expr::Value>;
 
 // One declared variant, with all that it inherits.
-struct Recipe {
+struct VariantSpec {
   Text name;
   Reference source{};
   Language language = Language::triton;
@@ -149,7 +149,7 @@ struct KernelSpec {
   std::string requirement_text{};
   bool declares_variants = false;
   bool infers_signature = false;  // from a TileLang program, so `signature` is empty until then
-  std::vector<Recipe> recipes{};  // never empty
+  std::vector<VariantSpec> recipes{};  // never empty
   std::vector<Example> examples{};
   TestSpec test{};
 };

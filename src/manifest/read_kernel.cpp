@@ -41,10 +41,12 @@ Strings with_recipe_keys(Strings keys) {
 }
 
 // A key that none of the table's recipes can use would be ignored in silence.
-void check_keys_suit(const Node& table, std::span<const Recipe> recipes) {
+void check_keys_suit(const Node& table, std::span<const VariantSpec> recipes) {
   Strings usable;
   for (const LanguageKeys& keys : language_keys()) {
-    const auto is_in_it = [&](const Recipe& recipe) { return recipe.language == keys.language; };
+    const auto is_in_it = [&](const VariantSpec& recipe) {
+      return recipe.language == keys.language;
+    };
     if (std::any_of(recipes.begin(), recipes.end(), is_in_it))
       usable = concatenate({usable, keys.others});
   }
@@ -78,9 +80,9 @@ void set_named(Table<Value>& table, const Text& name, Value value) {
 }
 
 // Lays one table's keys over what a recipe has inherited.
-class RecipeReader {
+class VariantReader {
  public:
-  RecipeReader(const Node& table, Recipe& recipe) : table_(table), recipe_(recipe) {}
+  VariantReader(const Node& table, VariantSpec& recipe) : table_(table), recipe_(recipe) {}
 
   void read() {
     read_source();
@@ -184,11 +186,11 @@ class RecipeReader {
   }
 
   const Node& table_;
-  Recipe& recipe_;
+  VariantSpec& recipe_;
   Strings defined_;
 };
 
-void check_complete(const Recipe& recipe, const Node& table) {
+void check_complete(const VariantSpec& recipe, const Node& table) {
   if (recipe.source.name.value.empty())
     (void)table.require("triton", R"(triton = "kernels.py:name", or `tilelang` or `cuda`)");
   if (recipe.grid.empty() && recipe.language != Language::tilelang)
@@ -197,11 +199,11 @@ void check_complete(const Recipe& recipe, const Node& table) {
     (void)table.require("block", "block = 256");
 }
 
-void read_variant(const Node& table, const Recipe& inherited, KernelSpec& kernel,
+void read_variant(const Node& table, const VariantSpec& inherited, KernelSpec& kernel,
                   std::set<std::string>& names) {
   static const Strings keys = with_recipe_keys({"name", "when"});
   table.allow_only(keys);
-  Recipe recipe = inherited;
+  VariantSpec recipe = inherited;
   const Node* name = table.find("name");
   recipe.name = name != nullptr
                     ? name->text()
@@ -210,7 +212,7 @@ void read_variant(const Node& table, const Recipe& inherited, KernelSpec& kernel
     throw wrong_input(recipe.name.location,
                       fmt::format("two variants are named `{}`", recipe.name.value));
   }
-  RecipeReader(table, recipe).read();
+  VariantReader(table, recipe).read();
   check_complete(recipe, table);
   check_keys_suit(table, {&recipe, 1});
   kernel.recipes.push_back(std::move(recipe));
@@ -234,8 +236,8 @@ KernelSpec read_kernel(const Node& table) {
     kernel.requirement_text = requirement->text().value;
   }
 
-  Recipe base{.name = {"default", table.key.location}};
-  RecipeReader(table, base).read();
+  VariantSpec base{.name = {"default", table.key.location}};
+  VariantReader(table, base).read();
   const Node* variants = table.find("variant");
   if (variants != nullptr && variants->kind == Node::Kind::table) {
     throw wrong_input(variants->location, "`variant` takes a list of tables",
@@ -250,7 +252,7 @@ KernelSpec read_kernel(const Node& table) {
     kernel.recipes.push_back(std::move(base));
   }
   check_keys_suit(table, kernel.recipes);
-  const Recipe& first = kernel.recipes.front();
+  const VariantSpec& first = kernel.recipes.front();
   kernel.infers_signature = table.find("signature") == nullptr &&
                             first.language == Language::tilelang && first.bindings.empty();
   if (!kernel.infers_signature)

@@ -36,7 +36,7 @@ std::vector<SearchRow> read_search(const Node& node) {
   return rows;
 }
 
-void apply_row(const SearchRow& row, Recipe& recipe) {
+void apply_row(const SearchRow& row, VariantSpec& recipe) {
   for (const Named<expr::Value>& setting : row) {
     const auto is_it = [&](const auto& entry) { return entry.name.value == setting.name.value; };
     std::erase_if(recipe.constants, is_it);

@@ -13,6 +13,6 @@ std::vector<SearchRow> read_search(const Node& node);
 const Strings& option_keys();
 
 // Sets the row's constants and options, in place of any that the recipe has.
-void apply_row(const SearchRow& row, Recipe& recipe);
+void apply_row(const SearchRow& row, VariantSpec& recipe);
 
 }  // namespace precast::manifest

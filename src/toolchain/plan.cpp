@@ -4,7 +4,7 @@
 
 #include "base/hash.hpp"
 #include "base/json.hpp"
-#include "bindings/bindings.hpp"
+#include "emit/bindings/bindings.hpp"
 
 namespace precast {
 namespace {

@@ -2,7 +2,7 @@
 // runs one, so a compiler that is not installed can be planned for.
 #pragma once
 
-#include "emit/source.hpp"
+#include "emit/c/source.hpp"
 
 namespace precast {
 

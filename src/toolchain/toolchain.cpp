@@ -5,7 +5,7 @@
 #include "base/hash.hpp"
 #include "base/process.hpp"
 #include "cache/fingerprints.hpp"
-#include "emit/kernel_table.hpp"
+#include "emit/c/kernel_table.hpp"
 
 namespace precast {
 namespace {

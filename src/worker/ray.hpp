@@ -1,4 +1,4 @@
-// Sends Triton's compiles to a Ray cluster, through python/precast/cluster.
+// Sends Triton's compiles to a Ray cluster, through python/precast/worker/cluster.
 #pragma once
 
 #include "base/console.hpp"

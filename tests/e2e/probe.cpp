@@ -9,7 +9,7 @@
 #include <iostream>
 
 #include "base/installation.hpp"
-#include "emit/source.hpp"
+#include "emit/sources.hpp"
 #include "expr/evaluate.hpp"
 #include "expr/print.hpp"
 #include "expr/print_code.hpp"

@@ -13,14 +13,14 @@ THREADS = {80: 2048, 86: 1536, 89: 1536, 90: 2048, 100: 2048, 103: 2048, 120: 15
 ASK = """
 import json, sys
 from types import SimpleNamespace
-from precast import stand_in
+from precast.base import target_device
 
 torch = sys.modules["torch"] = SimpleNamespace(
     cuda=SimpleNamespace(), version=SimpleNamespace(hip=None, cuda=None)
 )
 for backend, number in json.loads(sys.argv[1]):
     target = {"backend": backend, "architecture": number}
-    stand_in.install(target | {"name": "", "card": "", "sm_count": 1, "shared_bytes": 1})
+    target_device.install(target | {"name": "", "card": "", "sm_count": 1, "shared_bytes": 1})
     threads = torch.cuda.get_device_properties(0).max_threads_per_multi_processor
     print(threads, torch.cuda.is_tf32_supported())
 """

@@ -110,7 +110,7 @@ def test_names_that_only_python_can_check_get_a_caret_and_a_suggestion(project):
 )
 def test_a_compiler_that_calls_kernels_differently_stops_the_build(project, sabotage, complaint):
     imports = (
-        "import precast.frontends.triton.versions as v, triton.backends.nvidia.compiler as n\n"
+        "import precast.languages.triton.versions as v, triton.backends.nvidia.compiler as n\n"
     )
     report = project.declare(kernels=imports + sabotage + SCALE).error(1)
     assert f"does not match its launcher in {complaint}" in report

@@ -14,7 +14,7 @@ import torch
 from harness import ROOT
 
 sys.path.insert(0, str(ROOT / "python"))
-from precast.trace import allocations, numbers, recording, transfers
+from precast.capture import allocations, numbers, recording, transfers
 
 FUNCTIONS = {
     "cdiv": lambda a, b: -(-a // b),

@@ -21,10 +21,10 @@ add_batch(targets tests/fuzz/*.cpp)
 add_batch(rules src/base/error.cpp src/base/files.cpp src/base/hash.cpp src/base/leftovers.cpp
   src/base/signals.cpp src/base/strings.cpp src/expr/*.cpp src/program/program.cpp
   src/program/target.cpp src/program/types.cpp)
-add_batch(manifest src/manifest/*.cpp src/emit/code.cpp src/emit/header.cpp
-  src/emit/taken_names.cpp)
-add_batch(formats src/base/json.cpp src/binary/*.cpp src/lock/*.cpp src/tuning/*.cpp
-  src/program/outline.cpp src/worker/frames.cpp src/frontend/cuda/declaration.cpp
+add_batch(manifest src/manifest/*.cpp src/emit/c/code.cpp src/emit/c/header.cpp
+  src/emit/c/taken_names.cpp)
+add_batch(formats src/base/json.cpp src/binary/*.cpp src/lock/*.cpp src/tune/results/*.cpp
+  src/program/outline.cpp src/worker/frames.cpp src/languages/cuda/declaration.cpp
   src/base/listing.cpp src/cache/input.cpp)
 
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)

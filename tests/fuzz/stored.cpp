@@ -2,7 +2,7 @@
 #include "lock/lock.hpp"
 #include "program/outline.hpp"
 #include "targets.hpp"
-#include "tuning/picks.hpp"
+#include "tune/results/picks.hpp"
 #include "worker/frames.hpp"
 
 namespace precast::fuzz {
@@ -51,14 +51,14 @@ std::string lock_file(const std::string& input) {
 }
 
 std::string tuning_file(const std::string& input) {
-  const tuning::Results results = tuning::parse_results(input, "precast-tuning.json");
-  const std::string text = tuning::results_text(results);
-  const tuning::Results again = accepted([&] { return tuning::parse_results(text, ""); });
+  const tune::Results results = tune::parse_results(input, "precast-tuning.json");
+  const std::string text = tune::results_text(results);
+  const tune::Results again = accepted([&] { return tune::parse_results(text, ""); });
   require(again.size() == results.size(), "each site reads back");
   // Picking from a long file takes a thousand times as long as reading it.
   if (results.empty() || input.size() > 4096) return std::to_string(text.size());
-  const auto picks = tuning::pick_settings(results, results[0].entry, results[0].target);
-  for (const tuning::Pick& pick : picks) {
+  const auto picks = tune::pick_settings(results, results[0].entry, results[0].target);
+  for (const tune::Pick& pick : picks) {
     require(!pick.boxes.empty() && !pick.by_launch.empty(), "a pick has sizes and a setting");
   }
   return std::to_string(text.size() + picks.size());

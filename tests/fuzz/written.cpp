@@ -1,12 +1,12 @@
 // What people write: expressions, signatures, manifests and CUDA declarations.
 #include <set>
 
-#include "emit/code.hpp"
-#include "emit/header.hpp"
+#include "emit/c/code.hpp"
+#include "emit/c/header.hpp"
 #include "expr/evaluate.hpp"
 #include "expr/print.hpp"
 #include "expr/reasoning.hpp"
-#include "frontend/cuda/declaration.hpp"
+#include "languages/cuda/declaration.hpp"
 #include "manifest/entry_points.hpp"
 #include "targets.hpp"
 

@@ -7,7 +7,7 @@
 #include "program/workspace.hpp"
 #include "support.hpp"
 
-namespace precast::testing {
+namespace precast::check {
 namespace {
 
 using Outcome = expr::Search::Outcome;
@@ -159,4 +159,4 @@ TEST(FunctionTable, EachMistakeIsNamed) {
 }
 
 }  // namespace
-}  // namespace precast::testing
+}  // namespace precast::check

@@ -5,9 +5,9 @@
 #include "manifest/entry_points.hpp"
 #include "program/outline.hpp"
 #include "support.hpp"
-#include "tuning/results.hpp"
+#include "tune/results/results.hpp"
 
-namespace precast::testing {
+namespace precast::check {
 namespace {
 
 using ::testing::HasSubstr;
@@ -109,7 +109,7 @@ TEST(Limits, SoDoesJson) {
   };
   const auto tuning_file = [&](size_t depth) {
     const std::string text = R"({"version":1,"results":[],"note":)" + nested(depth) + "}";
-    return report_of([&] { tuning::parse_results(text, "tuning"); });
+    return report_of([&] { tune::parse_results(text, "tuning"); });
   };
   EXPECT_EQ(tuning_file(511), "");
   EXPECT_THAT(tuning_file(512), HasSubstr("more than 512 levels"));
@@ -152,4 +152,4 @@ TEST(Limits, AnOutlineHoldsALargeSet) {
             outline.entries[0].program.domain);
 }
 
-}  // namespace precast::testing
+}  // namespace precast::check

@@ -1,12 +1,12 @@
 // Planning and tables for functions of many steps, against plain models of what they must do.
 #include <random>
 
-#include "emit/formula_table.hpp"
+#include "emit/c/formula_table.hpp"
 #include "program/dependencies.hpp"
 #include "program/workspace.hpp"
 #include "support.hpp"
 
-namespace precast::testing {
+namespace precast::check {
 namespace {
 
 using Bytes = std::pair<int64_t, int64_t>;  // the start and the end
@@ -179,4 +179,4 @@ RC_GTEST_PROP(FormulaTables, GiveTheValuesAndFaultsOfTheExpressions, ()) {
 }
 
 }  // namespace
-}  // namespace precast::testing
+}  // namespace precast::check

@@ -1,10 +1,10 @@
 #include <gmock/gmock.h>
 
-#include "emit/header.hpp"
+#include "emit/c/header.hpp"
 #include "manifest/entry_points.hpp"
 #include "support.hpp"
 
-namespace precast::testing {
+namespace precast::check {
 namespace {
 
 using ::testing::AllOf;
@@ -141,7 +141,7 @@ derived = { A = "B + 1" }
 [[kernel.scale.variant]]
 triton = "other.py:scale"
 )")});
-  const std::vector<manifest::Recipe>& recipes = read.kernels[0].recipes;
+  const std::vector<manifest::VariantSpec>& recipes = read.kernels[0].recipes;
   ASSERT_EQ(recipes.size(), 2);
   ASSERT_EQ(recipes[0].constants.size(), 1);
   EXPECT_EQ(recipes[0].constants[0].value.value, expr::Value(int64_t{3}));
@@ -170,4 +170,4 @@ TEST(Targets, SharedMemoryIsThatOfTheSmallestChipServed) {
   EXPECT_EQ(least_shared_bytes(ampere, targets({"sm_80", "sm_86"})), 163 * 1024);
 }
 
-}  // namespace precast::testing
+}  // namespace precast::check

@@ -8,7 +8,7 @@
 
 #include "expr/syntax.hpp"
 
-namespace precast::testing {
+namespace precast::check {
 
 using expr::Expr;
 
@@ -28,4 +28,4 @@ std::string report_of(const Work& work) {
   return join(map_to_strings(problems.all(), [](const Diagnostic& d) { return render(d); }), "");
 }
 
-}  // namespace precast::testing
+}  // namespace precast::check

@@ -3,14 +3,14 @@
 
 #include "program/dependencies.hpp"
 #include "program/workspace.hpp"
-#include "tuning/picks.hpp"
+#include "tune/results/picks.hpp"
 
 namespace precast {
 namespace {
 
-tuning::Site site_of(const std::vector<int64_t>& rows,
-                     const std::vector<std::vector<double>>& times) {
-  tuning::Site site{"matmul", "", "sm_90a", "H100", 132, "cold"};
+tune::Site site_of(const std::vector<int64_t>& rows,
+                   const std::vector<std::vector<double>>& times) {
+  tune::Site site{"matmul", "", "sm_90a", "H100", 132, "cold"};
   for (const int64_t count : rows) site.sizes.push_back({{"M", count}});
   for (const std::vector<double>& row : times) {
     site.candidates.push_back({{{"variant", std::to_string(site.candidates.size())}}});
@@ -20,10 +20,9 @@ tuning::Site site_of(const std::vector<int64_t>& rows,
   return site;
 }
 
-std::vector<const tuning::Candidate*> picked_at(const std::vector<tuning::Pick>& picks,
-                                                int64_t rows) {
-  std::vector<const tuning::Candidate*> found;
-  for (const tuning::Pick& pick : picks) {
+std::vector<const tune::Candidate*> picked_at(const std::vector<tune::Pick>& picks, int64_t rows) {
+  std::vector<const tune::Candidate*> found;
+  for (const tune::Pick& pick : picks) {
     if (pick.condition({{"M", Expr::integer(rows)}}).is(true))
       found.push_back(pick.by_launch.at(""));
   }
@@ -31,23 +30,23 @@ std::vector<const tuning::Candidate*> picked_at(const std::vector<tuning::Pick>&
 }
 
 TEST(Tuning, TheFileIsReadAsWindowsSavesItAndNoFractionIsCutOff) {
-  const std::string text = tuning::results_text({site_of({1, 64}, {{2, 9}, {5, 0}})});
+  const std::string text = tune::results_text({site_of({1, 64}, {{2, 9}, {5, 0}})});
   const std::string saved = "\xEF\xBB\xBF" + replace_all(std::string(trim(text)), "\n", "\r\n");
-  EXPECT_EQ(tuning::results_text(tuning::parse_results(saved, "")), text);
-  EXPECT_THROW(tuning::parse_results(replace_all(text, ":64", ":64.5"), ""), Error);
+  EXPECT_EQ(tune::results_text(tune::parse_results(saved, "")), text);
+  EXPECT_THROW(tune::parse_results(replace_all(text, ":64", ":64.5"), ""), Error);
 }
 
 TEST(Tuning, OneNearlyBestSettingTakesThePlaceOfTwoBestOnes) {
-  const tuning::Results results{site_of({1, 2}, {{100, 150}, {150, 100}, {102, 102}})};
-  const std::vector<tuning::Pick> picks = tuning::pick_settings(results, "matmul", "sm_90a");
+  const tune::Results results{site_of({1, 2}, {{100, 150}, {150, 100}, {102, 102}})};
+  const std::vector<tune::Pick> picks = tune::pick_settings(results, "matmul", "sm_90a");
   ASSERT_EQ(picks.size(), 1);
   EXPECT_EQ(picks[0].by_launch.at(""), &results[0].candidates[2]);
 }
 
 TEST(Tuning, SeveralGpusCountAlike) {
-  tuning::Results results{site_of({1}, {{10}, {12}, {30}}), site_of({1}, {{300}, {120}, {100}})};
+  tune::Results results{site_of({1}, {{10}, {12}, {30}}), site_of({1}, {{300}, {120}, {100}})};
   results[1].gpu = "H200";
-  EXPECT_EQ(tuning::pick_settings(results, "matmul", "sm_90a").at(0).by_launch.at(""),
+  EXPECT_EQ(tune::pick_settings(results, "matmul", "sm_90a").at(0).by_launch.at(""),
             &results[0].candidates[1]);
 }
 
@@ -57,9 +56,8 @@ RC_GTEST_PROP(Tuning, EveryCallHasOnePickAndMeasuredOnesAreWithinThreePercent, (
       rc::gen::map(rc::gen::inRange(95, 130), [](int t) { return t < 100 ? 0.0 : t; });
   const auto times = *rc::gen::container<std::vector<std::vector<double>>>(
       5, rc::gen::container<std::vector<double>>(rows.size(), rc::gen::resize(100, time)));
-  const tuning::Results results =
-      tuning::parse_results(tuning::results_text({site_of(rows, times)}), "");
-  const std::vector<tuning::Pick> picks = tuning::pick_settings(results, "matmul", "sm_90a");
+  const tune::Results results = tune::parse_results(tune::results_text({site_of(rows, times)}), "");
+  const std::vector<tune::Pick> picks = tune::pick_settings(results, "matmul", "sm_90a");
   for (int64_t count = -1; count < 50; ++count)
     RC_ASSERT(picked_at(picks, count).size() == size_t{1});
   for (size_t i = 0; i < rows.size(); ++i) {
@@ -70,10 +68,10 @@ RC_GTEST_PROP(Tuning, EveryCallHasOnePickAndMeasuredOnesAreWithinThreePercent, (
 }
 
 TEST(Tuning, AFileCutAtAnyByteIsRefused) {
-  const std::string text = tuning::results_text({site_of({1, 2}, {{1, 0}, {2, 3}})});
-  EXPECT_EQ(tuning::results_text(tuning::parse_results(text, "")), text);
+  const std::string text = tune::results_text({site_of({1, 2}, {{1, 0}, {2, 3}})});
+  EXPECT_EQ(tune::results_text(tune::parse_results(text, "")), text);
   for (size_t length = 0; length + 1 < text.size(); ++length)
-    EXPECT_THROW(tuning::parse_results(text.substr(0, length), ""), Error);
+    EXPECT_THROW(tune::parse_results(text.substr(0, length), ""), Error);
 }
 
 // Copies among temporaries, run in any order that their dependencies allow, on the planned memory.

@@ -4,7 +4,7 @@ import ast
 import inspect
 from typing import Any
 
-from precast.failures import Failure
+from precast.base.failures import Failure
 
 _Definition = ast.FunctionDef | ast.ClassDef
 

@@ -10,17 +10,17 @@ from typing import Any
 
 import torch
 
-from precast import sources
-from precast.channel import Message
-from precast.failures import Failure
+from precast.base import sources
+from precast.base.channel import Message
+from precast.base.failures import Failure
+from precast.capture import layouts, modules, numbers, recording
+from precast.capture.builtins_shim import symbolic_builtins
+from precast.capture.interception import traced_torch
+from precast.capture.numbers import text_of
+from precast.capture.operations import switch
+from precast.capture.tensors import Storage, Tensor
+from precast.check.devices import HostAsGpu
 from precast.generate.constructor import source_of_constructor
-from precast.testing.devices import HostAsGpu
-from precast.trace import layouts, modules, numbers, recording
-from precast.trace.builtins_shim import symbolic_builtins
-from precast.trace.interception import traced_torch
-from precast.trace.numbers import text_of
-from precast.trace.tensors import Storage, Tensor
-from precast.trace.tiles import switch
 
 
 def _traced(name: str, dtype: Any, sizes: list[Any], strides: list[Any] | None = None) -> Tensor:

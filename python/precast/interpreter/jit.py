@@ -6,9 +6,9 @@ from typing import Any
 
 from triton.runtime.jit import JITFunction
 
-from precast.frontends.triton import constants
 from precast.interpreter.launch import descriptor_of, run_grid, value_of
 from precast.interpreter.limits import Memory, Region, needs_gpu
+from precast.languages.triton import constants
 
 _GRID_LIMITS = (2**31 - 1, 65535, 65535)
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import triton.language as tl
 
-from precast.failures import Failure
-from precast.frontends.triton import constants
+from precast.base.failures import Failure
 from precast.interpreter import language
 from precast.interpreter.limits import Memory
+from precast.languages.triton import constants
 
 
 def value_of(type_name: str, number: Any) -> Any:

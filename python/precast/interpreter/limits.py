@@ -4,7 +4,7 @@ import bisect
 from collections.abc import Iterable
 from typing import Any, NamedTuple, NoReturn
 
-from precast.failures import Failure
+from precast.base.failures import Failure
 
 
 def needs_gpu(what: str) -> NoReturn:

@@ -4,7 +4,7 @@ import ast
 from types import CodeType
 from typing import Any
 
-from precast.frontends.triton.kernels import definition_of
+from precast.languages.triton.kernels import definition_of
 
 LANGUAGE = "_precast_language"
 

@@ -4,7 +4,7 @@ import ast
 import importlib.util
 from pathlib import Path
 
-from precast.channel import Message
+from precast.base.channel import Message
 from precast.lint import ascend
 from precast.lint.calls import Follower, find_member, torch_bases
 from precast.lint.evaluation import Place

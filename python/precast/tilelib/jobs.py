@@ -1,8 +1,8 @@
 """What the tool asks of the templates: which are legal, and what is their code."""
 
-from precast import sources
-from precast.channel import Message
-from precast.failures import Failure, describe_exception
+from precast.base import sources
+from precast.base.channel import Message
+from precast.base.failures import Failure, describe_exception
 from precast.tilelib import attention, orderings, reductions, tilelang_backend  # noqa: F401
 from precast.tilelib.kernel import NAME, Kernel
 from precast.tilelib.registry import TEMPLATES, Operation, Template

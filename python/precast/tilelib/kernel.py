@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from precast.channel import Message
+from precast.base.channel import Message
 from precast.tilelib.registry import TEMPLATES, Operand, Operation, bytes_of
 from precast.tilelib.sizes import Size, cdiv, divides, product, size_of, usual
 

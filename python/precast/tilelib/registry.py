@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from precast.channel import Message
+from precast.base.channel import Message
 from precast.tilelib.sizes import Size, product, size_of
 
 _BYTES = {"i1": 1, "bf16": 2}

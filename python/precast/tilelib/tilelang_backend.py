@@ -1,6 +1,6 @@
 """The templates for TileLang: six elementwise operations, and the maximum of each column."""
 
-from precast.dtypes import torch_name
+from precast.base.dtypes import torch_name
 from precast.tilelib.kernel import NAME, Kernel, Member, Side
 from precast.tilelib.reductions import runs_down_columns
 from precast.tilelib.registry import Operand, Operation, Template, register

@@ -1,0 +1,93 @@
+"""Turns exceptions into replies that point at the user's own file and line."""
+
+import os
+import sys
+import traceback
+from typing import Any
+
+from precast.base.channel import Message
+
+_OUR_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+_EXTRAS = {"triton": "triton==3.6.0", "torch": "torch==2.11.0", "tilelang": "tilelang==0.1.13"}
+_COMPILERS = ("triton", "torch", "tilelang", "tvm_ffi")
+
+
+class Failure(BaseException):
+    """A failure that is already in words. No `except Exception` in user code can swallow it."""
+
+    def __init__(self, kind: str, message: str, **fields: Any) -> None:
+        super().__init__(message)
+        self.fields: Message = {"kind": kind, "message": message, **fields}
+
+
+def place(path: str, line: int, column: int | None = None) -> Message:
+    """A place in a file. Without a column, where the line's text starts."""
+    if column is None:
+        import linecache
+
+        text = linecache.getline(path, line)
+        column = len(text) - len(text.lstrip())
+    relative = os.path.relpath(path)
+    return {"file": path if relative.startswith("..") else relative, "line": line, "column": column}
+
+
+def is_machinery(path: str) -> bool:
+    """Whether the file is Precast's, a compiler's or Python's, and so no place to send a user."""
+    packages = (getattr(sys.modules.get(name), "__path__", []) for name in _COMPILERS)
+    folders = (_OUR_FOLDER, *(folder for package in packages for folder in package))
+    in_library = path.startswith(os.path.dirname(os.__file__)) and "-packages" not in path
+    return path.startswith(("<", *(folder + os.sep for folder in folders))) or in_library
+
+
+def _user_frames(error: BaseException) -> list[traceback.FrameSummary]:
+    frames = traceback.extract_tb(error.__traceback__)
+    return [frame for frame in frames if not is_machinery(frame.filename)]
+
+
+def _callers(frames: list[traceback.FrameSummary]) -> str:
+    """The innermost few, and the outermost, which is likeliest to be the user's own."""
+    lines = [f"from {place(f.filename, 1)['file']}:{f.lineno}" for f in reversed(frames)]
+    return "\n".join(lines[:9] + lines[9:][-1:])
+
+
+def missing_package(name: str, **fields: Any) -> Failure:
+    python = sys.executable
+    return Failure(
+        "missing_package",
+        f"{python} has no package `{name}`",
+        hint=f"run `{python} -m pip install {_EXTRAS[name]}`, or set PRECAST_PYTHON"
+        if name in _EXTRAS
+        else "install it there, set PRECAST_PYTHON, or add its folder to `[python] path`",
+        **fields,
+    )
+
+
+def wrong_declaration(message: str, hint: str = "", name: str = "") -> Failure:
+    """The manifest is at fault. `name` is that of the entry to point at."""
+    return Failure("declaration", message, hint=hint, declaration=name)
+
+
+def describe_exception(error: BaseException) -> Message:
+    frames = _user_frames(error)
+    where = place(frames[-1].filename, frames[-1].lineno or 1) if frames else {}
+    if isinstance(error, ModuleNotFoundError) and error.name in _EXTRAS:
+        error = missing_package(error.name)
+    # Python does not say which file, but the place is then that of the import.
+    if isinstance(error, SyntaxError | ValueError) and "contain null bytes" in str(error):
+        message = "an imported file has zero bytes, as one saved as UTF-16 does"
+        error = Failure("python", message, hint="save it as UTF-8")
+    if isinstance(error, Failure):
+        is_placed = "file" in error.fields
+        return {**where, "details": "" if is_placed else _callers(frames[:-1]), **error.fields}
+
+    message = f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
+    if isinstance(error, SyntaxError) and error.filename and error.lineno:
+        where = place(error.filename, error.lineno, max((error.offset or 1) - 1, 0))
+        message = f"{type(error).__name__}: {error.msg}"
+    else:
+        frames = frames[:-1]
+    summary, _, rest = message.partition("\n")
+    details = f"{rest}\n{_callers(frames)}"
+    if not where:
+        details = "".join(traceback.format_exception(error)[-6:])
+    return {"kind": "python", "message": summary, "details": details, **where}

@@ -1,0 +1,99 @@
+"""Finds the Python object that a manifest names."""
+
+import ast
+import importlib
+import importlib.util
+import os
+import sys
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from precast.base.channel import Message
+from precast.base.failures import Failure, missing_package
+
+_loaded_files: dict[Path, ModuleType] = {}
+
+
+def import_module(name: str) -> ModuleType:
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if not error.name or not (name + ".").startswith(error.name + "."):
+            raise
+        parent, _, leaf = error.name.rpartition(".")
+        if not parent:
+            raise missing_package(leaf, is_source=True) from None
+        import pkgutil
+
+        known = [m.name for m in pkgutil.iter_modules(getattr(sys.modules[parent], "__path__", []))]
+        message = f"`{parent}` has no module `{leaf}`"
+        raise Failure("unknown_name", message, name=leaf, known=known) from None
+
+
+def import_file(name: str) -> ModuleType:
+    path = Path(os.path.abspath(name))
+    if path not in _loaded_files:
+        _loaded_files[path] = _load_file(path)
+    return _loaded_files[path]
+
+
+def forget_files() -> None:
+    """Each file is then imported again when it is next asked for."""
+    _loaded_files.clear()
+
+
+def _is_package(folder: Path) -> bool:
+    # With `is_file`, the size of a file that may never be imported would be an input.
+    return os.access(folder / "__init__.py", os.F_OK)
+
+
+def _load_file(path: Path) -> ModuleType:
+    root = path.parent
+    while _is_package(root) and root != root.parent:
+        root = root.parent
+    parts = path.relative_to(root).with_suffix("").parts
+    # Its package is imported only if the file needs it: `__init__.py` may need far more.
+    if len(parts) > 1 and _imports_own_package(path, parts[0]):
+        sys.path.insert(0, str(root))
+        return importlib.import_module(".".join(parts).removesuffix(".__init__"))
+
+    sys.path.insert(0, str(path.parent))
+    if getattr(sys.modules.get(path.stem), "__file__", None) == str(path):
+        return sys.modules[path.stem]
+    name = path.stem
+    while name in sys.modules:
+        name += "_"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None
+    assert spec.loader is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _imports_own_package(path: Path, package: str) -> bool:
+    for node in ast.walk(ast.parse(path.read_bytes(), str(path))):
+        names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+        if isinstance(node, ast.ImportFrom):
+            names = [package if node.level > 0 else node.module or ""]
+        if any(name.partition(".")[0] == package for name in names):
+            return True
+    return False
+
+
+def module_of(reference: Message) -> ModuleType:
+    if "file" in reference:
+        return import_file(reference["file"])
+    return import_module(reference["module"])
+
+
+def resolve(reference: Message) -> Any:
+    found: Any = module_of(reference)
+    for name in reference["name"].split("."):
+        if not hasattr(found, name):
+            container = reference.get("file") or reference["module"]
+            known = [attribute for attribute in dir(found) if not attribute.startswith("__")]
+            raise Failure("unknown_name", f"{container} has no `{name}`", name=name, known=known)
+        found = getattr(found, name)
+    return found

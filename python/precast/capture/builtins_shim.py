@@ -1,0 +1,115 @@
+"""Keeps `len(x)`, `int(n)`, `float(a)`, `min` and `max` from pinning run-time numbers.
+
+Python makes the first three return real numbers, and the others would branch. So where user code is
+about to call one by its name, that name is a global of ours for the length of one instruction.
+Every other use, such as `isinstance(n, int)`, still finds the builtin.
+"""
+
+import contextlib
+import dis
+import functools
+import itertools
+import math
+import sys
+from collections.abc import Callable, Iterator
+from types import CodeType, FrameType
+from typing import Any
+
+from precast.base.failures import is_machinery
+from precast.capture import numbers
+from precast.capture.recording import is_plainly_machinery
+from precast.capture.tensors import Tensor
+
+
+def _extreme(pick: Any, *values: Any, **keywords: Any) -> Any:
+    if keywords or not values:
+        return pick(*values, **keywords)
+    items = values if len(values) > 1 else list(values[0])
+    if any(map(numbers.is_symbolic, items)) and all(isinstance(i, int | float) for i in items):
+        return functools.reduce(functools.partial(numbers.extreme, pick), items)
+    return pick(items)
+
+
+def _converter(builtin: type, convert: Any) -> Any:
+    def call(*values: Any, **keywords: Any) -> Any:
+        is_ours = len(values) == 1 and (numbers.is_symbolic(values[0]) or builtin is type)
+        return convert(values[0]) if is_ours else builtin(*values, **keywords)
+
+    return call
+
+
+def _type_of(value: Any) -> type:
+    is_stand_in = type(value).__module__.startswith("precast.")
+    found: type = value.__class__ if is_stand_in else type(value)
+    return found
+
+
+_FUNCTIONS = {
+    "len": lambda value: value.length() if type(value) is Tensor else len(value),
+    "min": functools.partial(_extreme, min),
+    "max": functools.partial(_extreme, max),
+}
+_TYPES = {
+    "int": _converter(int, math.trunc),
+    "float": _converter(float, numbers.as_float),
+    "type": _converter(type, _type_of),
+}
+_SHIMS = _FUNCTIONS | _TYPES
+
+
+@functools.cache
+def _loads_in(code: CodeType) -> dict[int, str]:
+    """The offsets at which the code fetches one of these builtins in order to call it."""
+    if _SHIMS.keys().isdisjoint(code.co_names) or is_machinery(code.co_filename):
+        return {}
+    loads = {}
+    start = None  # of the EXTENDED_ARG prefixes, which is where Python reports an instruction
+    for step, following in itertools.pairwise(dis.get_instructions(code)):
+        start = step.offset if start is None else start
+        if step.opname == "EXTENDED_ARG":
+            continue
+        # Python 3.10 does not mark a callee, so there `int(n)` pins.
+        is_called = "NULL" in step.argrepr and following.opname != "LOAD_ATTR"
+        if step.opname == "LOAD_GLOBAL" and step.argval in (_SHIMS if is_called else _FUNCTIONS):
+            loads[start] = loads[step.offset] = step.argval
+        start = None
+    return loads
+
+
+def _watch_frame(frame: FrameType, event: str, argument: Any) -> Any:
+    loads = _loads_in(frame.f_code)
+    if not loads:
+        return None
+    names = frame.f_globals
+
+    def before_instruction(frame: FrameType, event: str, argument: Any) -> Any:
+        for name in _SHIMS:
+            if names.get(name) is _SHIMS[name]:
+                del names[name]
+        if event == "opcode" and frame.f_lasti in loads:
+            names.setdefault(loads[frame.f_lasti], _SHIMS[loads[frame.f_lasti]])
+        return before_instruction
+
+    frame.f_trace = before_instruction
+    frame.f_trace_opcodes = True
+    return before_instruction
+
+
+@contextlib.contextmanager
+def symbolic_builtins(on_frame: Callable[[FrameType], None] | None = None) -> Iterator[None]:
+    """`on_frame` sees each Python function before it runs."""
+
+    def watch(frame: FrameType, event: str, argument: Any) -> Any:
+        # Nearly all calls are the tracer's own, or Triton's.
+        if frame.f_globals.get("__package__") == __package__ or is_plainly_machinery(frame):
+            return None
+        if on_frame is not None:
+            on_frame(frame)
+        return _watch_frame(frame, event, argument)
+
+    sys._getframe().f_trace_opcodes = True  # Python 3.12 reports instructions only if asked first
+    sys.settrace(watch)
+    try:
+        yield
+    finally:
+        sys.settrace(None)

@@ -1,0 +1,87 @@
+"""Finds what a `[function]` names, and calls it with arguments that are given by name."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+
+from precast.base import sources
+from precast.base.channel import Message
+from precast.base.failures import Failure, wrong_declaration
+from precast.capture import interception, modules
+
+_Parameter = inspect.Parameter
+
+
+def _is_subclass(found: Any, base: Any) -> bool:
+    return inspect.isclass(found) and issubclass(found, base)
+
+
+class Callee:
+    def __init__(self, request: Message, weight_for: Callable[[Message], Any]) -> None:
+        source = request["source"]
+        try:
+            found = sources.resolve(source)
+        except Failure as failure:
+            failure.fields["is_source"] = True
+            raise
+        owner, _, method = source["name"].rpartition(".")
+        holder: Any = sources.resolve({**source, "name": owner}) if owner else None
+        holder = getattr(found, "__self__", holder)
+
+        self._call: Callable[..., Any] = found
+        self.module: Any = None
+        signed, skipped = found, 0
+        if _is_subclass(found, torch.nn.Module):
+            holder, method = found, "forward"
+        if _is_subclass(found, torch.autograd.Function):
+            holder = found
+        if _is_subclass(holder, torch.nn.Module):
+            module = self.module = modules.construct(holder, request, weight_for)
+            signed = getattr(module, method)
+            self._call = module if method == "forward" else signed
+        elif request["init"] or request["weights"]:
+            raise wrong_declaration(
+                f"`{source['name']}` is not an nn.Module class, so it takes no `init` or `weights`"
+            )
+        elif _is_subclass(holder, torch.autograd.Function):
+            self._call = partial(interception.run_forward, holder)
+            signed, skipped = holder.forward, interception.takes_context(holder)
+        elif not callable(found) or hasattr(found, "arg_names"):
+            raise wrong_declaration(
+                f"`{source['name']}` is not a function, an autograd.Function or an nn.Module class",
+                "a kernel by itself goes in a `[kernel.NAME]` table",
+            )
+        self.function = signed
+        self._name = source["name"]
+        self._parameters = list(inspect.signature(signed).parameters.values())[skipped:]
+
+    def bind(self, given: dict[str, Any], spare: set[str]) -> Callable[[], Any]:
+        """Those in `spare` have other uses, and are passed only if there is such a parameter."""
+        kinds = {parameter.kind for parameter in self._parameters}
+        variadic = (_Parameter.VAR_POSITIONAL, _Parameter.VAR_KEYWORD)
+        named = [parameter for parameter in self._parameters if parameter.kind not in variadic]
+        known = [parameter.name for parameter in named]
+        extra = {n: value for n, value in given.items() if n not in known and n not in spare}
+        if extra and kinds.isdisjoint(variadic):
+            name = next(iter(extra))
+            message = f"`{self._name}` has no parameter `{name}`"
+            raise Failure("unknown_name", message, name=name, known=known, declaration=name)
+
+        positional, keywords = [], {}
+        for parameter in named:
+            value = given.get(parameter.name, parameter.default)
+            if value is _Parameter.empty:
+                raise wrong_declaration(
+                    f"parameter `{parameter.name}` of `{self._name}` has no value",
+                    "add it to `signature`, `constants` or `none`",
+                )
+            if parameter.kind is _Parameter.KEYWORD_ONLY:
+                keywords[parameter.name] = value
+            else:
+                positional.append(value)
+        if _Parameter.VAR_POSITIONAL in kinds:
+            return partial(self._call, *positional, *extra.values(), **keywords)
+        return partial(self._call, *positional, **keywords, **extra)

@@ -1,0 +1,209 @@
+"""Makes one call after another of the function that is traced, and keeps a record of each."""
+
+import contextlib
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from types import CodeType, FrameType
+from typing import Any
+
+from precast.base import target_device
+from precast.base.channel import Message
+from precast.base.failures import Failure
+from precast.capture import chance, holders, recording, results
+from precast.capture.builtins_shim import symbolic_builtins
+from precast.capture.callees import Callee
+from precast.capture.declared import Declarations
+from precast.capture.interception import rebind_globals, traced_torch
+from precast.capture.launches import LaunchRecorder
+from precast.capture.numbers import text_of
+from precast.capture.python_state import Member, Path, Snapshot, may_hold_state
+from precast.capture.replacements import Replacement
+from precast.capture.tensors import Tensor
+
+# With these, code turns its arguments down. Any other exception is a mistake in it.
+REJECTIONS = (AssertionError, ValueError, RuntimeError, ArithmeticError, LookupError)
+
+
+@dataclass
+class Call:
+    first_storage: int  # those before it are from earlier calls
+    # The last step stands for the results. Copies into the caller's outputs are not among them.
+    steps: list[Message] = field(default_factory=list)
+    stacks: list[recording.Stack] = field(default_factory=list)
+    guards: list[Message] = field(default_factory=list)
+
+
+def _view_of(value: Any) -> Message | None:
+    if type(value) is not Tensor:
+        return None
+    layout = [text_of(number) for number in (*value.sizes, *value.strides)]
+    return {**value.pointer(), "layout": layout, "type": str(value.dtype)}
+
+
+class Caller:
+    def __init__(self, request: Message) -> None:
+        self.request = request
+        self.launches = LaunchRecorder(request)
+        self.replacements: list[Replacement] = []
+        self.parameters: dict[int, str] = {}  # the names of storages, but for outputs
+        self.lasting: set[int] = set()  # the storages of weights and of bound state
+        self._scopes: dict[CodeType, dict[str, Any]] = {}
+        self._filling: Snapshot | None = None
+
+    def prepare(self) -> None:
+        if self.request.get("fuses"):
+            from precast.capture.operations import switch
+
+            switch.install()
+        clocks = chance.install()
+        rebind_globals(lambda value: clocks.get(id(value), value))
+        self.declarations = Declarations(self.request["variables"])
+        before = Snapshot()
+        self.construct()
+        self.has_drawn_in_constructor = bool(Snapshot().changes_from(before))
+        target_device.set_sm_count(self.declarations.size(self.request["sm_count"]))
+        self.launches.install()
+        if "precast.languages.tilelang.capture" in sys.modules:
+            from precast.capture import tilelang_calls
+
+            tilelang_calls.install()
+
+    def construct(self) -> None:
+        """Finds the function, or makes a new instance of the module."""
+        self._lasting: dict[str, Any] = {}
+        self.callee = Callee(self.request, self._lasting_argument)
+        updated = {n: t for n, t in self._lasting.items() if t is not None and t.memory.is_writable}
+        self._holders = holders.of_weights(self.callee.module, updated) if updated else []
+        arguments = {spec["name"]: spec for spec in self.request["arguments"]}
+        for spec in self.request.get("state", []):
+            tensor = self._lasting_argument(arguments[spec["input"]])
+            self._holders.append(holders.bind(spec, self.callee.module, tensor))
+        self.replacements = [Replacement(spec) for spec in self.request["replace"]]
+        for replacement in self.replacements:
+            replacement.install()
+
+    def _argument(self, spec: Message, declarations: Declarations) -> Any:
+        value = declarations.argument(spec)
+        if type(value) is Tensor:
+            self.parameters[value.memory.index] = spec["name"]
+        return value
+
+    def _lasting_argument(self, spec: Message) -> Any:
+        """One that is the same object in every call."""
+        tensor = self._lasting[spec["name"]] = self._argument(spec, self.declarations)
+        if tensor is not None:
+            self.lasting.add(tensor.memory.index)
+        return tensor
+
+    def snapshot(self) -> Snapshot:
+        snapshot, callee = Snapshot(), self.callee
+        if callee.module is not None:
+            snapshot.add(Path(None, ("self",)), Member("self", lambda: callee.module))
+        for code, scope in self._scopes.items():
+            snapshot.add_globals(scope, list(code.co_names))
+        source = self.request["source"]
+        scope = getattr(callee.function, "__globals__", {})
+        snapshot.add_globals(scope, [source["name"].partition(".")[0]])
+        snapshot.add(Path(None, (source["name"],)), Member("", lambda: callee.function))
+        return snapshot
+
+    def _on_frame(self, frame: FrameType) -> None:
+        code = frame.f_code
+        is_import = code.co_name == "<module>"
+        if code not in self._scopes and not is_import and may_hold_state(code.co_filename):
+            self._scopes[code] = frame.f_globals
+            if self._filling is not None:
+                self._filling.add_globals(frame.f_globals, list(code.co_names))
+
+    def first_call(self, before: Snapshot | None) -> Call:
+        """The one that is exported. `before` gains each global before code can change it."""
+        self._filling = before
+        try:
+            return self._call(self.declarations, symbolic_builtins(self._on_frame), is_first=True)
+        finally:
+            self._filling = None
+
+    def watched_call(self, watch: AbstractContextManager[None]) -> Call:
+        """`watch` takes Python's trace function for itself."""
+        return self._later_call(self.declarations, watch)
+
+    def later_call(self, declarations: Declarations | None = None) -> Call:
+        return self._later_call(
+            declarations or self.declarations, symbolic_builtins(self._on_frame)
+        )
+
+    def _later_call(self, declarations: Declarations, context: Any) -> Call:
+        record = recording.current
+        record.guards, record.guards_before_text, record.refusal = {}, None, None
+        call = self._call(declarations, context, is_first=False)
+        if record.refusal is not None:
+            raise record.refusal
+        return call
+
+    def _bind(self, declarations: Declarations) -> tuple[Callable[[], Any], dict[str, Any]]:
+        specs = self.request["arguments"]
+        inputs = {
+            spec["name"]: self._lasting[spec["name"]]
+            if spec["name"] in self._lasting
+            else self._argument(spec, declarations)
+            for spec in specs
+        }
+        for replacement in self.replacements:
+            replacement.begin_call(inputs)
+        self.launches.sites.begin_call()
+        spare = {spec["name"] for spec in specs if spec["is_spare"]}
+        return self.callee.bind(inputs, spare), inputs | self._lasting
+
+    def _call(self, declarations: Declarations, context: Any, is_first: bool) -> Call:
+        record = recording.current
+        call, first_step = Call(len(record.storages)), len(record.steps)
+        function, given = self._bind(declarations)
+        updated = {n: t for n, t in given.items() if type(t) is Tensor and t.memory.is_writable}
+        buffers = {name: tensor.viewed() for name, tensor in updated.items()}
+        with traced_torch(), contextlib.ExitStack() as afterwards:
+            afterwards.callback(self._reset, updated, buffers)
+            with context:
+                result = function()
+            taken = results.pair_up(result, self.request["returns"])
+            taken += self._assignments(updated, buffers)
+            views = [(spec["name"], _view_of(value)) for value, spec in taken]
+            call.steps = [*record.steps[first_step:], {"kind": "return", "values": views}]
+            call.stacks = [*record.stacks[first_step:], ()]
+            call.guards = list(record.guards.values())
+            if is_first:
+                results.deliver(taken, declarations, buffers)
+        return call
+
+    def _assignments(
+        self, updated: dict[str, Tensor], buffers: dict[str, Tensor]
+    ) -> list[tuple[Any, Message]]:
+        """What the function has put in place of a `mut` tensor, or in place of its `data`."""
+        held = [(holder.name, holder.label, holder.get()) for holder in self._holders]
+        held = [each for each in held if each[0] in buffers]
+        held += [
+            (name, f"`{name}`", tensor)
+            for name, tensor in updated.items()
+            if name not in self._lasting and tensor.memory is not buffers[name].memory
+        ]
+        values: dict[str, Any] = {}
+        for name, label, value in held:
+            results.check_assigned(value, buffers[name], label)
+            if not values.setdefault(name, value).is_same_view(value):
+                raise Failure(
+                    "refused",
+                    f"{label} is tied to another weight, and only one of them is assigned",
+                    hint="update it in place, with `copy_`",
+                )
+        return [
+            (value.viewed(), {"name": name, "is_input": True})
+            for name, value in values.items()
+            if not value.is_same_view(buffers[name])
+        ]
+
+    def _reset(self, updated: dict[str, Tensor], buffers: dict[str, Tensor]) -> None:
+        """The next call finds what was assigned in the caller's own memory."""
+        for holder in self._holders:
+            if holder.name in buffers:
+                holder.put(updated[holder.name].become(buffers[holder.name]))

@@ -1,0 +1,101 @@
+"""Finds the numbers of calls after which a function takes another branch on its counters.
+
+Each counter is given the formula `value + step * calls`. The guards that mention `calls` then say
+where to look.
+"""
+
+import itertools
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from precast.base.channel import Message
+from precast.capture import numbers
+from precast.capture.python_state import Path, Snapshot, Variable
+
+_NAME = "precast_calls"
+_MOST_CALLS = 1 << 48
+_SEARCHED_IN_FULL = 4096
+_MOST_VALUES_OF_A_PIN = 64
+_MOST_LITERALS = 8
+_FUNCTIONS = {
+    "cdiv": numbers.cdiv,
+    "next_pow2": lambda n: 1 << (n - 1).bit_length() if n > 0 else 0,
+    **{function.__name__: function for function in (min, max, abs, int, float)},
+}
+
+
+@dataclass(frozen=True)
+class Counter:
+    variable: Variable
+    value: Any
+    step: Any
+
+
+def _is_number(value: Any) -> bool:
+    is_plain = numbers.is_symbolic(value) or type(value) in (int, float)
+    return is_plain and math.isfinite(numbers.value_of(value))
+
+
+def find(before: Snapshot, after: Snapshot) -> dict[Path, Counter]:
+    """The numbers that one call has changed."""
+    found = {}
+    for path in after.changes_from(before):
+        old, new = before.variables.get(path), after.variables[path]
+        if old and new.put and _is_number(old.value) and _is_number(new.value):
+            value = numbers.value_of(new.value)
+            found[path] = Counter(new, value, value - numbers.value_of(old.value))
+    return found
+
+
+def skip_ahead(counters: list[Counter], calls: int) -> None:
+    count = numbers.atom(_NAME, calls, 0, _MOST_CALLS)
+    for counter in counters:
+        assert counter.variable.put is not None
+        counter.variable.put(counter.value + counter.step * count)
+
+
+def _worth_trying(text: str) -> Iterator[int]:
+    yield from range(_SEARCHED_IN_FULL)
+    literals = sorted({1, *map(int, re.findall(r"(?<![\w.])\d+(?![\w.])", text))})
+    literals = [0, *literals[: _MOST_LITERALS // 2], *literals[-_MOST_LITERALS // 2 :]]
+    for goal, start, step in itertools.product(literals, literals, literals[1:]):
+        yield from (abs(goal + sign * start) // max(step, 1) for sign in (-1, 1))
+    yield from (1 << power for power in range(_MOST_CALLS.bit_length()))
+
+
+def turning_points(guards: list[Message], values: dict[str, Any]) -> Iterator[int]:
+    """For each guard on a counter, a number of calls that fails it and meets those before it."""
+    earlier: list[Any] = []
+
+    def result(code: Any, calls: int) -> Any:
+        try:
+            return eval(code, {"__builtins__": {}, **_FUNCTIONS, **values, _NAME: calls})
+        except (ArithmeticError, NameError):
+            return None
+
+    for guard in guards:
+        text = guard.get("condition") or guard.get("subject", "")
+        if _NAME not in text:
+            continue
+        try:
+            code = compile(text, "<guard>", "eval")
+        except SyntaxError:  # a dimension is named like one of Python's keywords
+            yield from range(_MOST_VALUES_OF_A_PIN)
+            continue
+        seen = {guard.get("value", True)}
+        for calls in _worth_trying(text):
+            outcome = result(code, calls)
+            if (
+                outcome not in seen
+                and calls <= _MOST_CALLS
+                and all(result(e, calls) for e in earlier)
+            ):
+                seen.add(outcome)
+                yield calls
+                if "condition" in guard or len(seen) > _MOST_VALUES_OF_A_PIN:
+                    break
+        if "condition" in guard:
+            earlier.append(code)

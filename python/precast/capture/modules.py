@@ -1,0 +1,76 @@
+"""Constructs an nn.Module, and puts the declared weights in place of its own."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch.overrides import TorchFunctionMode
+
+from precast.base.channel import Message
+from precast.base.failures import Failure, wrong_declaration
+from precast.capture import declared, numbers
+
+
+class _OnDevice(TorchFunctionMode):  # type: ignore[misc]
+    """Puts on `device` whatever a constructor wants on the GPU."""
+
+    def __init__(self, device: str) -> None:
+        super().__init__()
+        self._device = torch.device(device)
+
+    def __torch_function__(
+        self, function: Any, types: Any, arguments: Any = (), keywords: Any = None
+    ) -> Any:
+        def moved(value: Any) -> Any:
+            is_gpu = isinstance(value, str | torch.device) and str(value).startswith("cuda")
+            return self._device if is_gpu else value
+
+        if function is torch.Tensor.cuda:
+            return arguments[0]
+        return function(
+            *map(moved, arguments), **{k: moved(v) for k, v in (keywords or {}).items()}
+        )
+
+
+def _instance(module_class: Any, keywords: dict[str, Any]) -> Any:
+    try:
+        with torch.device("meta"), _OnDevice("meta"):
+            return module_class(**keywords)
+    except Exception:
+        # It reads the values that it makes, so it needs real memory.
+        with _OnDevice("cpu"):
+            return module_class(**keywords)
+
+
+def slots_of(module: Any) -> Iterator[tuple[str, dict[str, Any], str]]:
+    """Each tensor's path, and the table and key that hold it."""
+    for prefix, part in module.named_modules(remove_duplicate=False):
+        for table in (part._parameters, part._buffers, vars(part)):
+            for key, value in table.items():
+                if isinstance(value, torch.Tensor):
+                    yield f"{prefix}.{key}".lstrip("."), table, key
+
+
+def construct(module_class: Any, request: Message, weight_for: Callable[[Message], Any]) -> Any:
+    keywords = {name: declared.constant(value) for name, value in request["init"].items()}
+    module = _instance(module_class, keywords).eval()
+    slots = [(path, table, key, table[key]) for path, table, key in slots_of(module)]
+    by_name = {path.replace(".", "_"): own for path, _, _, own in slots}
+
+    weights: dict[int, Any] = {}
+    for spec in request["weights"]:
+        name = spec["name"]
+        if name not in by_name:
+            message = f"`{module_class.__name__}` has no parameter or buffer `{name}`"
+            raise Failure("unknown_name", message, name=name, known=list(by_name), declaration=name)
+        own = by_name[name]
+        if id(own) in weights:
+            raise wrong_declaration(f"`{name}` is tied to an earlier weight", "list it once", name)
+        weight = weights[id(own)] = weight_for(spec)
+        # The module's code may count on the sizes that it was constructed with.
+        if weight is not None and list(weight.shape) != list(own.shape):
+            shown = [numbers.value_of(size) for size in weight.shape]
+            raise ValueError(f"`{name}` is declared as {shown}, and made as {list(own.shape)}")
+    for _, table, key, own in slots:
+        table[key] = weights.get(id(own), own)
+    return module

@@ -1,0 +1,108 @@
+"""What the function has done so far. A process traces one function, and may call it many times."""
+
+import contextlib
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from types import FrameType
+from typing import Any, NoReturn
+
+from precast.base.channel import Message
+from precast.base.failures import Failure, is_machinery, place
+
+# The files and lines of user code that are running, from the innermost.
+Stack = tuple[tuple[str, int], ...]
+
+
+@dataclass
+class Recording:
+    guards: dict[str, Message] = field(default_factory=dict)
+    steps: list[Message] = field(default_factory=list)
+    stacks: list[Stack] = field(default_factory=list)  # one for each step
+    warnings: list[Message] = field(default_factory=list)
+    storages: list[Message] = field(default_factory=list)
+    # Kept because a bare `except:` can swallow one, and go on in a way that Python would not.
+    refusal: Failure | None = None
+    # How many guards there were before the latest that only turned a number into text.
+    guards_before_text: int | None = None
+    # Set if computations go to the tile library, which then also makes every fill and copy.
+    copy_into: Callable[[Any, Any], None] | None = None
+
+
+current = Recording()
+
+
+@functools.cache
+def is_users(path: str) -> bool:
+    return not (is_machinery(path) or path == getattr(sys.modules["__main__"], "__file__", ""))
+
+
+def is_plainly_machinery(frame: FrameType) -> bool:
+    """A quick test that settles most frames. Reading `f_code` would run the audit hooks."""
+    path = frame.f_globals.get("__file__")
+    return type(path) is str and not is_users(path)
+
+
+def _user_frames() -> Iterator[tuple[str, int]]:
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        if not is_plainly_machinery(frame) and is_users(frame.f_code.co_filename):
+            yield frame.f_code.co_filename, frame.f_lineno
+        frame = frame.f_back
+
+
+def stack() -> Stack:
+    return tuple(_user_frames())
+
+
+_place = functools.cache(place)
+
+
+def here() -> Message:
+    """The innermost line of user code that is running."""
+    innermost = next(_user_frames(), None)
+    return dict(_place(*innermost)) if innermost else {}
+
+
+@contextlib.contextmanager
+def trial() -> Iterator[dict[str, Message]]:
+    """Shows the guards and refusals that some code would meet, and keeps none of them."""
+    kept = (current.guards, current.guards_before_text, current.refusal)
+    current.guards, current.refusal = {}, None
+    try:
+        yield current.guards
+    except Failure:
+        current.guards[""] = {"refusal": current.refusal}
+    finally:
+        current.guards, current.guards_before_text, current.refusal = kept
+
+
+def add_guard(key: str, guard: Message, is_for_text: bool = False) -> None:
+    if key in current.guards:
+        return
+    if not is_for_text:
+        current.guards_before_text = None
+    elif current.guards_before_text is None:
+        current.guards_before_text = len(current.guards)
+    current.guards[key] = {**guard, **here()}
+
+
+def add_step(kind: str, **fields: object) -> None:
+    current.guards_before_text, frames = None, stack()
+    current.steps.append({"kind": kind, **fields, **(_place(*frames[0]) if frames else {})})
+    current.stacks.append(frames)
+
+
+def warn(message: str, hint: str = "", where: Message | None = None) -> None:
+    """By default at the line of user code that is running."""
+    warning = {"message": message, "hint": hint, **(where or here())}
+    if warning not in current.warnings:
+        current.warnings.append(warning)
+
+
+def refuse(message: str, hint: str = "") -> NoReturn:
+    """Stops the build, at the line of user code that is running."""
+    failure = Failure("refused", message, hint=hint)
+    current.refusal = current.refusal or failure
+    raise failure

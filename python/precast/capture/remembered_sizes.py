@@ -1,0 +1,130 @@
+"""Refuses a function whose launches depend on the sizes or the scalars of an earlier call.
+
+Two calls with the same sizes do not show that, so the function is called with other sizes. It may
+have kept a formula, which the new launches must not mention. Or it may have kept a plain value that
+it chose by a branch, such as a flag or a block size.
+"""
+
+import contextlib
+import json
+import re
+from collections.abc import Container, Iterator
+from typing import Any
+
+from precast.base.channel import Message
+from precast.base.failures import Failure
+from precast.capture import blame, numbers
+from precast.capture.calls import REJECTIONS, Call, Caller
+from precast.capture.differences import Comparison, call_and_compare
+from precast.capture.python_state import Path, Snapshot
+
+_OTHER = "precast_other_"
+# The parts of a step or a guard that hold formulas, or lead to some.
+_FORMULAS = frozenset(
+    {"number", "offset", "grid", "count", "bytes", "values", "sizes", "subject", "condition"}
+    | {"arguments", "items", "operands"}
+)
+
+
+def _mentions(value: Any, names: set[str]) -> bool:
+    if isinstance(value, dict):
+        value = [item for key, item in value.items() if key in _FORMULAS]
+    if isinstance(value, list | tuple):
+        return any(_mentions(item, names) for item in value)
+    return isinstance(value, str) and not names.isdisjoint(re.findall(r"\w+", value))
+
+
+def _names_that_vary(request: Message) -> set[str]:
+    """The sizes of weights and of bound state are the same in every call."""
+    bound = {spec["input"] for spec in request.get("state", [])}
+    lasting = [*request["weights"], *(s for s in request["arguments"] if s["name"] in bound)]
+    layouts = json.dumps([[spec.get("sizes"), spec.get("strides")] for spec in lasting])
+    return {spec["name"] for spec in request["arguments"]} - set(re.findall(r"\w+", layouts))
+
+
+def _other_number(name: str, number: Any, is_larger: bool) -> Any:
+    """One far from it, or None if there is none in that direction."""
+    if type(number) is numbers.Real:
+        return numbers.Real(_OTHER + name, number.value * (2.5 if is_larger else 0.3))
+    if type(number) is not numbers.Integer:
+        return None
+    low, high = numbers.bounds_of(number)
+    far = 16 * abs(number.value) + 1024 if is_larger else max(number.value // 16, 1)
+    value = int(max(low, min(high, far)))
+    return numbers.atom(_OTHER + name, value, low, high) if value != number.value else None
+
+
+def _use_of_earlier_sizes(caller: Caller, others: dict[str, Any]) -> Comparison:
+    try:
+        call = caller.later_call(caller.declarations.with_numbers(others))
+    except (Failure, *REJECTIONS):
+        return Comparison()  # those sizes have a trace of their own, if they are valid
+    earlier = set(others)
+    guards = [guard for guard in call.guards if _mentions(guard, earlier)]
+    conditions = [guard.get("condition", "") for guard in guards]
+    if any(_OTHER in text and " == " in text and "not " not in text for text in conditions):
+        return Comparison()  # it has checked that what it remembers still holds
+    # A size that goes to a tl.constexpr shows only as a guard on the launch's line.
+    lines = {(guard.get("file"), guard.get("line")) for guard in guards if "subject" in guard}
+    for step, stack in zip(call.steps, call.stacks, strict=True):
+        if "line" in step and (_mentions(step, earlier) or (step["file"], step["line"]) in lines):
+            return Comparison("launch differently", stack)
+    return Comparison()
+
+
+def _other_sizes(caller: Caller) -> Iterator[dict[str, Any]]:
+    given, names = caller.declarations.numbers, sorted(_names_that_vary(caller.request))
+    for is_larger in (True, False):
+        others = {name: _other_number(name, given.get(name), is_larger) for name in names}
+        if others := {name: value for name, value in others.items() if value is not None}:
+            yield others
+
+
+def _difference_from_formulas(caller: Caller, first: Call) -> Comparison:
+    for others in _other_sizes(caller):
+        found = _use_of_earlier_sizes(caller, others)
+        found = found if found.difference else call_and_compare(caller, first)
+        if found.difference and not found.has_raised:
+            return found
+    return Comparison()
+
+
+def _difference_from_settings(
+    caller: Caller, first: Call, fresh: Snapshot, used: Snapshot
+) -> Comparison:
+    """A call with other sizes must launch the same, whether or not it is the first."""
+    for others in _other_sizes(caller):
+        declarations = caller.declarations.with_numbers(others)
+        with contextlib.suppress(Failure, *REJECTIONS):
+            fresh.restore()
+            if call_and_compare(caller, first).difference:
+                break  # not all of the state could be put back
+            fresh.restore()
+            as_first = caller.later_call(declarations)
+            used.restore()
+            found = call_and_compare(caller, as_first, declarations)
+            if found.difference and not found.has_raised:
+                return found
+    used.restore()
+    return Comparison()
+
+
+def check(caller: Caller, first: Call, before_first: Snapshot, counters: Container[Path]) -> None:
+    """Throws Failure."""
+    names, state = _names_that_vary(caller.request), caller.snapshot()
+    changed = [path for path in state.changes_from(before_first) if path not in counters]
+    values = {path: state.variables[path].value for path in changed}
+    formulas = [p for p, v in values.items() if numbers.is_symbolic(v) and _mentions(v.text, names)]
+    settings = [
+        path
+        for path, value in values.items()
+        if type(value) in (bool, int, float, str) and path in before_first.variables
+    ]
+    found = Comparison()
+    if formulas:
+        found = _difference_from_formulas(caller, first)
+    elif settings:
+        found = _difference_from_settings(caller, first, before_first, state)
+    if found.difference:
+        cause = f"{blame.names_of(formulas or settings, state)}, which an earlier call has set"
+        raise blame.refusal(found, cause, {}, blame.STATE_HINT, "a call with other sizes")

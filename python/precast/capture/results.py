@@ -1,0 +1,102 @@
+"""Holds what the function returned against `returns`, and gets it into the caller's buffers."""
+
+from typing import Any
+
+import torch
+
+from precast.base.channel import Message
+from precast.base.failures import Failure, wrong_declaration
+from precast.capture import layouts, numbers, transfers
+from precast.capture.allocations import clone
+from precast.capture.conditions import all_of
+from precast.capture.declared import Declarations
+from precast.capture.launches import type_name_of
+from precast.capture.tensors import Tensor
+
+
+class WrongOutputSize(ValueError):
+    """The caller gave a size that only an output has, so it is the call that is wrong."""
+
+
+def _describe(value: Any) -> str:
+    if type(value) is Tensor:
+        return f"{type_name_of(value.dtype)}[{', '.join(map(numbers.text_of, value.sizes))}]"
+    if isinstance(value, torch.Tensor):
+        return "a tensor that is neither an input nor allocated by the function"
+    return "None" if value is None else f"a value of type {value.__class__.__name__}"
+
+
+def _is_alike(value: Any, buffer: Tensor) -> bool:
+    return type(value) is Tensor and (value.dtype, value.ndim) == (buffer.dtype, buffer.ndim)
+
+
+def _have_same_sizes(value: Tensor, buffer: Tensor) -> bool:
+    return bool(all_of(map(numbers.compare, ["=="] * value.ndim, value.sizes, buffer.sizes)))
+
+
+def _check(value: Any, buffer: Tensor, spec: Message) -> None:
+    is_alike = _is_alike(value, buffer)
+    if is_alike and _have_same_sizes(value, buffer):
+        return
+    message = f"`{spec['name']}` is declared as {_describe(buffer)}, but is {_describe(value)}"
+    if is_alike and spec.get("has_own_dimension"):
+        raise WrongOutputSize(message)
+    raise wrong_declaration(message, "make `returns` agree, or drop it with `_`", spec["name"])
+
+
+def _can_be_made_in(value: Tensor, buffer: Tensor) -> bool:
+    """Whether it is the whole of a temporary, laid out as the caller's buffer is."""
+    is_row_major = layouts.is_contiguous(buffer.sizes, buffer.strides) is True
+    wanted = layouts.dense_strides(value.sizes) if is_row_major else buffer.strides
+    return (
+        "parameter" not in value.memory.entry
+        and numbers.is_same(value.offset, 0)
+        and numbers.is_same(value.nbytes, value.memory.bytes)
+        and layouts.is_plainly_dense(value.sizes, value.strides)
+        and layouts.have_same_strides(value.sizes, value.strides, wanted) is True
+    )
+
+
+def pair_up(result: Any, specs: list[Message | None]) -> list[tuple[Any, Message]]:
+    """Each returned value that the caller takes, with its entry in `returns`."""
+    values = [] if result is None and not specs else numbers.leaves_of(result)
+    if len(values) != len(specs):
+        raise wrong_declaration(
+            f"it returns ({', '.join(map(_describe, values))}), but `returns` lists {len(specs)}",
+            "list each value in order, with `_` for those to drop",
+        )
+    return [
+        (value, spec)
+        for value, spec in zip(values, specs, strict=True)
+        if spec is not None and not (value is None and spec["is_optional"])
+    ]
+
+
+def check_assigned(value: Any, buffer: Tensor, label: str) -> None:
+    """Of what the function has assigned to a `mut` tensor."""
+    if not _is_alike(value, buffer) or not _have_same_sizes(value, buffer):
+        raise Failure(
+            "refused",
+            f"{label} is declared as {_describe(buffer)}, but is assigned {_describe(value)}",
+            hint="its memory is the caller's, so declare it at its largest, and write into a slice",
+        )
+
+
+def deliver(
+    results: list[tuple[Any, Message]], declarations: Declarations, buffers: dict[str, Tensor]
+) -> None:
+    """`buffers` has the `mut` tensors as the caller passed them."""
+    updates = []
+    for value, spec in results:
+        buffer = buffers[spec["name"]] if spec["is_input"] else declarations.tensor(spec, True)
+        _check(value, buffer, spec)
+        if spec["is_input"]:
+            # Another update may overwrite the input that this one reads.
+            is_at_risk = value.memory.parameter is not None and not value.is_same_view(buffer)
+            updates.append((buffer, clone(value) if is_at_risk else value))
+        elif _can_be_made_in(value, buffer):
+            value.memory.entry["parameter"] = spec["name"]
+        else:
+            transfers.copy(buffer, value)
+    for buffer, value in updates:
+        transfers.copy(buffer, value)

@@ -1,0 +1,147 @@
+"""Records calls of TileLang programs, and checks their tensors as TileLang's host code would."""
+
+import operator
+from functools import partial
+from typing import Any
+
+from tilelang.jit import JITImpl
+from tilelang.language.eager.builder import TirTemplate
+from tvm import tirx
+from tvm_ffi import structural_equal
+
+from precast.capture import numbers, recording
+from precast.capture.conditions import any_of
+from precast.capture.declared import torch_dtype
+from precast.capture.numbers import Size, compare, pinned, text_of
+from precast.capture.tensors import Tensor, is_contiguous
+from precast.capture.transfers import allocate
+from precast.languages.tilelang.capture import Program
+from precast.languages.tilelang.interface import Parameter, dense_strides, parameters_of, type_name
+
+_OPERATORS: dict[str, Any] = {
+    "Add": operator.add,
+    "Sub": operator.sub,
+    "Mul": operator.mul,
+    "FloorDiv": operator.floordiv,
+    "FloorMod": operator.mod,
+    "Min": partial(numbers.extreme, min),
+    "Max": partial(numbers.extreme, max),
+}
+
+called: list[Program] = []
+
+
+class _Binding:
+    """The values of a program's variables in one call."""
+
+    def __init__(self) -> None:
+        self.values: dict[Any, Any] = {}
+
+    def size(self, node: Any) -> Any:
+        if isinstance(node, tirx.IntImm):
+            return int(node.value)
+        if node in self.values:
+            return self.values[node]
+        if isinstance(node, tirx.Cast):
+            return self.size(node.value)
+        if type(node).__name__ not in _OPERATORS:
+            recording.refuse(f"no argument of a TileLang kernel gives its size `{node}`")
+        return _OPERATORS[type(node).__name__](self.size(node.a), self.size(node.b))
+
+    def learn(self, parameter: Parameter, value: Any) -> None:
+        buffer = parameter.buffer
+        wants_tensor = str(parameter.variable.dtype) == "handle"
+        is_right = type(value) is Tensor if wants_tensor else isinstance(value, int | float)
+        if not is_right:
+            recording.refuse(
+                f"passes a {type(value).__name__} for `{parameter.name}` of a TileLang kernel",
+                "a tensor must be an input, or be allocated by the function",
+            )
+        self.values[parameter.variable] = value
+        if buffer is None:
+            return
+        if value.dtype != _dtype_of(parameter) or value.ndim != len(buffer.shape):
+            raise ValueError(f"`{parameter.name}` must be {parameter.describe()['note']}")
+        sizes = [*zip(buffer.shape, value.sizes, strict=True)]
+        for node, size in [*sizes, *zip(buffer.strides, value.strides, strict=False)]:
+            if isinstance(node, tirx.Var):
+                self.values.setdefault(node, size)
+
+    def layout(self, buffer: Any) -> tuple[list[Size], list[Size]]:
+        sizes = [self.size(size) for size in buffer.shape]
+        return sizes, [self.size(stride) for stride in buffer.strides] or dense_strides(sizes)
+
+    def check(self, parameter: Parameter) -> None:
+        tensor = self.values[parameter.variable]
+        sizes, strides = self.layout(parameter.buffer)
+        fits = all(ours == theirs for ours, theirs in zip(tensor.sizes, sizes, strict=True))
+        if all(map(numbers.is_same, strides, dense_strides(sizes))):
+            fits = fits and is_contiguous(tensor)
+        else:
+            fits = fits and all(
+                any_of([compare("<=", size, 1), compare("==", ours, theirs)])
+                for size, ours, theirs in zip(sizes, tensor.strides, strides, strict=True)
+            )
+        if not fits:
+            raise ValueError(f"`{parameter.name}` must be {parameter.describe()['note']}")
+
+
+def _dtype_of(parameter: Parameter) -> Any:
+    return torch_dtype(type_name(parameter.buffer.dtype) or str(parameter.buffer.dtype))
+
+
+def _index_of(program: Program) -> int:
+    """Equal programs have one index, also if a factory with no cache has made them."""
+    for index, other in enumerate(called):
+        if other is program or (
+            other.pass_configs == program.pass_configs
+            and structural_equal(other.prim_func, program.prim_func)
+        ):
+            return index
+    called.append(program)
+    return len(called) - 1
+
+
+def _record(program: Program, *arguments: Any) -> Any:
+    parameters = parameters_of(program.prim_func)
+    declared = parameters[: len(program.prim_func.params)]
+    inputs = [p for index, p in enumerate(declared) if index not in program.out_idx]
+    if len(arguments) != len(inputs):
+        raise TypeError(f"the kernel takes {len(inputs)} arguments, and is given {len(arguments)}")
+    binding = _Binding()
+    for parameter, value in zip(inputs, arguments, strict=True):
+        binding.learn(parameter, value)
+    outputs = []
+    for parameter in (declared[index] for index in program.out_idx):
+        sizes = [binding.size(size) for size in parameter.buffer.shape]
+        outputs.append(allocate(_dtype_of(parameter), sizes))
+        binding.learn(parameter, outputs[-1])
+
+    name = str(program.prim_func.attrs["global_symbol"])
+    values = []
+    for parameter in parameters:
+        is_pointer = str(parameter.variable.dtype) == "handle"
+        value = binding.size(parameter.variable)
+        if parameter.buffer is not None:
+            binding.check(parameter)
+        if is_pointer and parameter.is_written:
+            value.check_writable(f"`{name}`")
+        values.append(value.pointer() if is_pointer else text_of(value))
+    recording.add_step("tilelang", name=name, index=_index_of(program), values=values)
+    return outputs[0] if len(outputs) == 1 else outputs
+
+
+def install() -> None:
+    """What is compiled into a program must be a plain number, and so becomes a guard."""
+    call, constant_sizes = JITImpl.__call__, TirTemplate._parse_phase2_key
+
+    def call_pinned(jit: Any, /, *positional: Any, **given: Any) -> Any:
+        def pin(name: str, value: Any) -> Any:
+            return value if name in jit.func.tensor_args else pinned(value)
+
+        names = [*jit.signature.parameters, *[""] * len(positional)]
+        return call(jit, *map(pin, names, positional), **{k: pin(k, v) for k, v in given.items()})
+
+    JITImpl.__call__ = call_pinned
+    TirTemplate._parse_phase2_key = lambda *given, **named: pinned(constant_sizes(*given, **named))
+    Program.on_call = _record

@@ -1,5 +1,0 @@
-"""Records what a job learns from files and variables, for the tool's cache."""
-
-from precast.inputs.recorder import Recorder
-
-__all__ = ["Recorder"]

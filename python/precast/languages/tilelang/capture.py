@@ -1,0 +1,99 @@
+"""Stands where TileLang would compile, so that user code gets that far with no GPU."""
+
+import copy
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ClassVar, NoReturn
+
+from tilelang.autotuner.tuner import AutoTuneImpl
+
+from precast.base.failures import Failure
+from precast.languages.tilelang import release
+from precast.languages.triton import constants
+
+
+def _refuse_running(*arguments: Any) -> NoReturn:
+    raise Failure(
+        "refused",
+        "this needs a compiled TileLang kernel, and kernels are imported without a GPU",
+        hint='move it under `if __name__ == "__main__":`',
+    )
+
+
+@dataclass(eq=False)
+class Program:
+    """What `tilelang.compile` was given, in place of the kernel that it returns."""
+
+    prim_func: Any
+    out_idx: list[int]
+    pass_configs: dict[str, Any]
+
+    made: ClassVar[list["Program"]] = []
+    on_call: ClassVar[Callable[..., Any]] = _refuse_running
+
+    def __call__(self, *arguments: Any) -> Any:
+        return Program.on_call(self, *arguments)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        _refuse_running()
+
+
+def _listed(value: Any) -> list[Any]:
+    return [] if value is None else [value] if isinstance(value, str | int) else list(value)
+
+
+def _capture(
+    func: Any, out_idx: Any, pass_configs: Any, compile_flags: Any, **ignored: Any
+) -> Program:
+    """The manifest names the target, and there is no host code for a back end to run."""
+    release.require()
+    configs = {getattr(key, "value", key): value for key, value in (pass_configs or {}).items()}
+    flags = "tl.device_compile_flags"
+    configs[flags] = [str(flag) for flag in _listed(configs.get(flags)) + _listed(compile_flags)]
+    outputs = [int(index) % len(func.params) for index in _listed(out_idx)]
+    Program.made.append(Program(func, outputs, configs))
+    return Program.made[-1]
+
+
+class Tuning:
+    """Of the autotuner that was last called."""
+
+    offered: ClassVar[list[dict[str, Any]]] = [{}]
+    wanted: ClassVar[dict[str, Any] | None] = None
+
+
+def _row_of(config: dict[str, Any]) -> dict[str, Any]:
+    def name_of(key: Any) -> str:
+        return str(getattr(key, "value", key))
+
+    passes = {name_of(key): value for key, value in (config.get("pass_configs") or {}).items()}
+    settings = {key: value for key, value in config.items() if key != "pass_configs"} | passes
+    return {
+        key: str(value) if isinstance(value, str) else constants.encode(value)
+        for key, value in settings.items()
+    }
+
+
+def _use_first_configuration(tuner: Any, /, *positional: Any, **given: Any) -> Any:
+    """Of those that agree with the arguments, unless a tuning file wants another."""
+    wants_kernel = given.pop("__return_kernel", False)
+    configs = tuner.configs(*positional, **given) if callable(tuner.configs) else tuner.configs
+    fixed = dict(zip(tuner.jit_impl.signature.parameters, positional, strict=False)) | given
+    agreeing = [c for c in configs if all(fixed.get(key, v) == v for key, v in c.items())]
+    agreeing = agreeing or [configs[0]]
+    if Tuning.wanted is not None:
+        Tuning.offered = list(map(_row_of, agreeing))
+    is_offered = Tuning.wanted in Tuning.offered
+    config = dict(agreeing[Tuning.offered.index(Tuning.wanted or {}) if is_offered else 0])
+    jit = copy.copy(tuner.jit_impl)
+    jit.pass_configs = {**(jit.pass_configs or {}), **(config.pop("pass_configs", None) or {})}
+    given |= {key: value for key, value in config.items() if key not in fixed}
+    return (jit.compile if wants_kernel else jit)(*positional, **given)
+
+
+def install() -> None:
+    vars(sys.modules["tilelang.jit"])["cached"] = _capture
+    AutoTuneImpl.__call__ = _use_first_configuration

@@ -1,0 +1,48 @@
+"""What a lowered kernel takes for granted of its arguments."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from tvm import tirx
+
+from precast.languages.tilelang.expressions import NotUnderstood, text_of
+from precast.languages.tilelang.interface import name_of_call, nodes_in
+
+_WIDEST_ACCESS = 16
+
+
+def alignments(function: Any) -> dict[Any, int]:
+    """The bytes of the widest vector through each pointer. A single element counts as 1."""
+    found: dict[Any, int] = {}
+
+    def note(pointer: Any, size: int) -> None:
+        found[pointer] = max(found.get(pointer, 1), size)
+
+    for node in nodes_in(function.body):
+        if isinstance(node, tirx.BufferLoad | tirx.BufferStore):
+            dtype = node.dtype if isinstance(node, tirx.BufferLoad) else node.value.dtype
+            size = dtype.bits * dtype.lanes // 8 if dtype.lanes > 1 else 1
+            note(node.buffer.data, max(size & -size, 1))
+        elif isinstance(node, tirx.Call):
+            # An intrinsic that is given an address may use it for anything.
+            if name_of_call(node).endswith("address_of"):
+                note(node.args[0].buffer.data, _WIDEST_ACCESS)
+            is_wider = "256" in name_of_call(node)
+            for part in nodes_in(node) if is_wider else node.args:
+                pointer = part.buffer.data if is_wider and type(part) is tirx.BufferLoad else part
+                if isinstance(pointer, tirx.Var):
+                    note(pointer, _WIDEST_ACCESS * (1 + is_wider))
+    return found
+
+
+def assumptions(statement: Any, names: Mapping[Any, str]) -> Iterator[str]:
+    """Each `T.assume` that always runs, and that is about the arguments alone."""
+    if isinstance(statement, tirx.SeqStmt):
+        for inner in statement.seq:
+            yield from assumptions(inner, names)
+    elif isinstance(statement, tirx.AttrStmt):
+        if statement.attr_key == "tl.assume":
+            with contextlib.suppress(NotUnderstood):
+                yield text_of(statement.node, names)
+        yield from assumptions(statement.body, names)

@@ -1,0 +1,198 @@
+"""Reads the launches out of a lowered host function.
+
+Around its `compute_scope`, that function unpacks tensors and checks their shapes. A C caller has
+only pointers and sizes, so the parameters take the place of all that.
+"""
+
+import math
+from typing import Any
+
+from tvm import tirx
+
+from precast.base.channel import Message
+from precast.base.failures import Failure
+from precast.languages.tilelang import device
+from precast.languages.tilelang.expressions import NotUnderstood, text_of
+from precast.languages.tilelang.interface import Parameter, name_of_call, nodes_in, type_name
+
+_MOST_UNROLLED = 256
+_FLAGS = {
+    "tirx.use_programtic_dependent_launch": "is_dependent_launch",
+    "tirx.use_cooperative_launch": "is_cooperative",
+}
+_AXES = {"blockIdx.": "grid", "threadIdx.": "block", "tir.cluster_dim_": "cluster"}
+
+
+def _callee(node: Any) -> str | None:
+    is_packed = isinstance(node, tirx.Call) and name_of_call(node) == "tirx.tvm_call_packed"
+    return str(node.args[0].value) if is_packed else None
+
+
+def _constant(node: Any, what: str) -> int:
+    if not isinstance(node, tirx.IntImm):
+        raise Failure("refused", f"{what} is `{node}`, and must be known at build time")
+    return int(node.value)
+
+
+class HostReader:
+    def __init__(self, parameters: list[Parameter], kernels: dict[str, Any]) -> None:
+        self.launches: list[Message] = []
+        self.temporaries: list[str] = []
+        self._parameters = parameters
+        self._kernels = kernels
+        self._names = {p.variable: f"p{index}" for index, p in enumerate(parameters)}
+        self._maps: dict[Any, Message] = {}
+        self._assumptions: list[str] = []
+        self._branches: list[str] = []
+
+    def read(self, function: Any) -> None:
+        nodes = nodes_in(function.body)
+        scopes = [n for n in nodes if getattr(n, "attr_key", None) == "compute_scope"]
+        inner = set(nodes_in(scopes[0])) if len(scopes) == 1 else set()
+        for node in nodes:
+            if node not in inner and _callee(node) not in (None, "__tvm_set_device"):
+                raise NotUnderstood(node)
+            if node not in inner and isinstance(node, tirx.Bind):
+                self._recognise(node.var)
+        if inner:
+            self._visit(scopes[0].body)
+        if not self.launches:
+            raise Failure("refused", "the program launches no kernel")
+
+    def _recognise(self, variable: Any) -> None:
+        """A pass may have put a new variable in a parameter's place."""
+        matches = [p for p in self._parameters if p.variable.name == variable.name]
+        if len(matches) == 1:
+            self._names.setdefault(variable, self._names[matches[0].variable])
+
+    def _text(self, node: Any) -> str:
+        return text_of(node, self._names)
+
+    def _visit(self, node: Any) -> None:
+        if isinstance(node, tirx.SeqStmt):
+            for statement in node.seq:
+                self._visit(statement)
+        elif isinstance(node, tirx.AttrStmt) and node.attr_key == "tl.assume":
+            self._assume(node.node)
+            self._visit(node.body)
+        elif isinstance(node, tirx.AssertStmt):
+            self._assume(node.condition)
+        elif isinstance(node, tirx.Bind):
+            self._bind(node)
+        elif isinstance(node, tirx.AllocBuffer) and node.buffer.scope() == "global":
+            self._allocate(node.buffer)
+        elif isinstance(node, tirx.IfThenElse):
+            self._branch(self._text(node.condition), node.then_case)
+            self._branch(f"(not {self._text(node.condition)})", node.else_case)
+        elif isinstance(node, tirx.For):
+            self._unroll(node)
+        elif isinstance(node, tirx.Evaluate):
+            self._evaluate(node.value)
+        elif not isinstance(node, tirx.DeclBuffer):
+            raise NotUnderstood(node)
+
+    def _assume(self, condition: Any) -> None:
+        escapes = [f"(not {branch})" for branch in self._branches]
+        self._assumptions.append(" or ".join([self._text(condition), *escapes]))
+
+    def _bind(self, node: Any) -> None:
+        is_room_for_a_map = (
+            isinstance(node.value, tirx.Call)
+            and name_of_call(node.value) == "tirx.tvm_stack_alloca"
+        )
+        if not is_room_for_a_map:
+            self._names[node.var] = self._text(node.value)
+
+    def _allocate(self, buffer: Any) -> None:
+        element_bytes = math.ceil(buffer.dtype.bits * buffer.dtype.lanes / 8)
+        self._names[buffer.data] = f"t{len(self.temporaries)}"
+        self.temporaries.append(" * ".join([*map(self._text, buffer.shape), str(element_bytes)]))
+
+    def _branch(self, condition: str, body: Any) -> None:
+        if body is not None:
+            self._branches.append(condition)
+            self._visit(body)
+            self._branches.pop()
+
+    def _unroll(self, loop: Any) -> None:
+        count = _constant(loop.extent, "the length of a loop around its launches")
+        if count > _MOST_UNROLLED or loop.step is not None:
+            raise NotUnderstood(loop)
+        for index in range(count):
+            self._names[loop.loop_var] = f"({self._text(loop.min)} + {index})"
+            self._visit(loop.body)
+
+    def _evaluate(self, value: Any) -> None:
+        callee = _callee(value)
+        if callee == "__tvm_tensormap_create_tiled":
+            self._maps[value.args[1]] = self._tensor_map(value)
+        elif callee in self._kernels:
+            self.launches.append(self._launch(callee, list(value.args)[1:]))
+        elif not isinstance(value, tirx.IntImm):
+            raise NotUnderstood(value)
+
+    def _tensor_map(self, call: Any) -> Message:
+        """The arguments are those of cuTensorMapEncodeTiled, with one more stride in front."""
+        _, _, data_type, rank, base, *rest = call.args
+        count = _constant(rank, "a tensor map's rank")
+        shape, strides, box, steps = (rest[i * count : (i + 1) * count][::-1] for i in range(4))
+        # The third of these only tunes the L2 cache.
+        interleave, swizzle, _, fill = (_constant(n, "a TMA option") for n in rest[4 * count :])
+        if interleave != 0 or any(_constant(step, "a TMA step") != 1 for step in steps):
+            raise NotUnderstood(call)
+        return {
+            "value": self._text(base),
+            "alignment": 16,
+            "shape": [self._text(size) for size in shape],
+            "stride_bytes": [self._text(stride) for stride in strides],
+            "box": [_constant(size, "a TMA box") for size in box],
+            "data_type": _constant(data_type, "a TMA type"),
+            "swizzle": swizzle,
+            "fill": fill,
+        }
+
+    def _argument(self, formal: Any, value: Any, alignment: int) -> Message:
+        if value in self._maps:
+            return {"name": formal.name, **self._maps[value]}
+        argument = {"name": formal.name, "value": self._text(value)}
+        if str(formal.dtype) == "handle":
+            return {**argument, "type": "u8", "alignment": alignment}
+        if type_name(formal.dtype) is None:
+            raise NotUnderstood(formal)
+        return {**argument, "type": type_name(formal.dtype)}
+
+    def _launch(self, name: str, values: list[Any]) -> Message:
+        kernel = self._kernels[name]
+        passed = list(zip(kernel.params, values, strict=False))
+        aligned = device.alignments(kernel)
+        names = {formal: self._text(value) for formal, value in passed if value not in self._maps}
+        launch = {
+            "function": name,
+            "arguments": [self._argument(f, value, aligned.get(f, 1)) for f, value in passed],
+            "assumptions": [*self._assumptions, *device.assumptions(kernel.body, names)],
+            **self._dimensions(kernel, values[len(passed) :]),
+        }
+        # A launch that is not taken has no blocks.
+        for condition in self._branches:
+            launch["grid"][0] = f"({launch['grid'][0]} if {condition} else 0)"
+        return launch
+
+    def _dimensions(self, kernel: Any, values: list[Any]) -> Message:
+        tags = [str(tag) for tag in kernel.attrs["tirx.kernel_launch_params"]]
+        found: Message = {
+            "grid": ["1"] * 3,
+            "block": [1] * 3,
+            "cluster": [1] * 3,
+            "shared_bytes": 0,
+        }
+        found |= {key: tag in tags for tag, key in _FLAGS.items()}
+        for tag, value in zip([tag for tag in tags if tag not in _FLAGS], values, strict=True):
+            key = _AXES.get(tag[:-1])
+            if tag == "tirx.use_dyn_shared_memory":
+                found["shared_bytes"] = _constant(value, "its shared memory")
+            elif key is None:
+                raise NotUnderstood(tag)
+            else:
+                size = self._text(value) if key == "grid" else _constant(value, f"its {key}'s size")
+                found[key]["xyz".index(tag[-1])] = size
+        return found

@@ -1,0 +1,1 @@
+"""Arithmetic on sizes that are known only at run time."""

@@ -1,0 +1,1 @@
+"""The worker process: it takes jobs from the tool, and runs each one in a fork."""

@@ -1,0 +1,228 @@
+"""A worker is a chain of processes, each forked from the last and one step further along:
+
+    start -> Triton -> [PyTorch -> [TileLang]] -> stand-in device -> user's module -> one job
+
+A request travels down the chain, and replaces the links from the first one that does not suit it.
+So an import is paid once, no job sees another's leavings, and a crash fails one job.
+
+The daemon passes a worker from one command to the next. It is then renewed: the links that have
+run user code end, and if a file that one of the others has read is changed, so does the worker.
+"""
+
+import importlib
+import os
+import signal
+import socket
+import sys
+from typing import NoReturn
+
+from precast.base.channel import Channel, Message
+from precast.base.failures import describe_exception
+from precast.base.freshness import Snapshot
+from precast.base.inputs import Recorder
+from precast.worker import jobs
+
+_TOOL_CHANNEL = 3
+
+# Each is an input of the jobs that read it. Any other reaches user code only through the manifest,
+# where it is part of the cache key.
+_FROM_SHELL = ("PATH", "HOME", "USER", "LOGNAME", "LD_LIBRARY_PATH")
+_INHERITED = (*_FROM_SHELL, "TMPDIR", "PYTHONHASHSEED")
+_VISIBLE_GPUS = ("CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES")
+_FIXED = {
+    "TILELANG_DISABLE_CACHE": "1",
+    "OMP_NUM_THREADS": "1",  # threads do not survive a fork
+    "OPENBLAS_NUM_THREADS": "1",
+    "TRITON_DISABLE_LINE_INFO": "1",  # it would put paths and times into the binaries
+}
+
+
+def _import_root(file: str) -> str:
+    """The folder above the outermost package that holds the file, spelled as the file is."""
+    folder = os.path.dirname(file) or "."
+    while os.path.isfile(os.path.join(folder, "__init__.py")) and os.path.abspath(folder) != "/":
+        folder = os.path.normpath(os.path.join(folder, ".."))
+    return folder
+
+
+def _remove_temporary_files() -> None:
+    for entry in os.scandir(os.environ["TMPDIR"]):
+        if entry.is_file() and entry.name not in ("output", "observed"):  # which are logs
+            os.remove(entry.path)
+
+
+class _Child:
+    def __init__(self, process: int, channel: Channel, step: jobs.Step | None) -> None:
+        self._process = process
+        self.channel = channel
+        self.runs_user_code = step is None or step.runs_user_code
+
+    def ask(self, request: Message) -> Message | None:
+        try:
+            self.channel.send(request)
+        except ConnectionError:
+            return None
+        return self.channel.receive()
+
+    def end(self) -> str:
+        """Waits for it to leave, and says how it did."""
+        self.channel.close()
+        status = os.waitstatus_to_exitcode(os.waitpid(self._process, 0)[1])
+        return f"was killed by {signal.Signals(-status).name}" if status < 0 else "exited"
+
+
+class _Link:
+    """One process of the chain."""
+
+    def __init__(self, upstream: Channel, recorder: Recorder, depth: int) -> None:
+        self._upstream = upstream
+        self._recorder = recorder
+        self._depth = depth
+        self._children: dict[str, _Child] = {}
+        self._inputs: Message = {}
+        self._has_listed_inputs = False
+        self._snapshot = Snapshot()
+        self._failure: Message | None = None
+        self._needs: dict[str, set[str]] = {}  # by user file or package
+
+    def serve(self, step: jobs.Step | None) -> None:
+        if step is not None and step.key not in ("triton", *jobs.HEAVY_PACKAGES):
+            self._recorder.before_import = self._leave_if_heavy
+        while (request := self._upstream.receive()) is not None:
+            if request["job"] == "renew":
+                if not self._renew(request):
+                    break
+                self._upstream.send({})
+                continue
+            if not self._inputs:
+                self._take_step(step, request)
+            reply: Message = {"error": self._failure} if self._failure else self._answer(request)
+            inputs = {"id": self._inputs["id"]} if self._has_listed_inputs else self._inputs
+            reply.setdefault("inputs", []).append(inputs)
+            self._upstream.send(reply)
+            self._has_listed_inputs = True
+        for child in self._children.values():
+            child.end()
+
+    def _renew(self, request: Message) -> bool:
+        if self._failure or not self._snapshot.is_current():
+            return False
+        for key, child in list(self._children.items()):
+            if child.runs_user_code or child.ask(request) is None:
+                self._children.pop(key).end()
+        if self._depth == 0:
+            _remove_temporary_files()
+        importlib.invalidate_caches()
+        self._needs.clear()
+        self._has_listed_inputs = False
+        return True
+
+    def _take_step(self, step: jobs.Step | None, request: Message) -> None:
+        if step is not None and step.runs_user_code and "file" in request["source"]:
+            self._recorder.add_folder(_import_root(request["source"]["file"]))
+        self._recorder.begin()
+        try:
+            if step is not None:
+                step.apply()
+        except BaseException as error:
+            self._failure = describe_exception(error)
+        self._inputs = self._recorder.take(is_generator=step is None or not step.runs_user_code)
+        if step is None or not step.runs_user_code:
+            self._snapshot.take(self._inputs, self._recorder.package_folders())
+
+    def _leave_if_heavy(self, module: str) -> None:
+        """These are slow to import and the same for every target, so they belong further up."""
+        if module in jobs.HEAVY_PACKAGES and module not in jobs.loaded_packages:
+            self._upstream.send({"wants": module})
+            os._exit(0)
+
+    def _answer(self, request: Message) -> Message:
+        if self._depth > 0:
+            return self._forward(request)
+        source = request.get("source", {})
+        user = source.get("file") or source.get("module", "").partition(".")[0]
+        needs = self._needs.setdefault(user, set())
+        listed: dict[str, Message] = {}
+        while True:
+            reply = self._forward({**request, "needs": [*needs, *request.get("needs", [])]})
+            # A link lists its files only once, and may have done so in a reply that is dropped.
+            inputs = [listed.setdefault(group["id"], group) for group in reply.get("inputs", [])]
+            if "wants" not in reply:
+                return {**reply, "inputs": inputs}
+            needs.add(reply["wants"])
+
+    def _forward(self, request: Message) -> Message:
+        steps = jobs.steps_for(request)
+        step = steps[self._depth] if self._depth < len(steps) else None
+        key = step.key if step else ""
+        if key not in self._children:
+            for stale in [name for name in self._children if name not in jobs.HEAVY_PACKAGES]:
+                self._children.pop(stale).end()
+            self._children[key] = self._fork(step)
+        reply = self._children[key].ask(request)
+        if reply is None:
+            ending = self._children.pop(key).end()
+            activity = "running the job" if step is None else "importing"
+            return {"error": {"kind": "crash", "message": f"Python {ending} while {activity}"}}
+        if step is None or (
+            "wants" in reply and self._depth > 0 and key not in jobs.HEAVY_PACKAGES
+        ):
+            self._children.pop(key).end()
+        return reply
+
+    def _fork(self, step: jobs.Step | None) -> _Child:
+        ours, theirs = map(Channel, socket.socketpair())
+        process = os.fork()
+        if process == 0:
+            # With every other end closed, it sees the end of the stream when this process dies.
+            for channel in (ours, self._upstream, *(c.channel for c in self._children.values())):
+                channel.close()
+            _Link(theirs, self._recorder, self._depth + 1).live(step)
+        theirs.close()
+        return _Child(process, ours, step)
+
+    def live(self, step: jobs.Step | None) -> NoReturn:
+        try:
+            if step is None:
+                self._run_job()
+            else:
+                self.serve(step)
+        finally:
+            os._exit(0)  # without the handlers that user code has registered
+
+    def _run_job(self) -> None:
+        if self._depth > 1:
+            self._recorder.before_import = self._leave_if_heavy
+        request = self._upstream.receive() or {}
+        self._recorder.begin()
+        try:
+            reply = jobs.run(request, self._recorder)
+        except BaseException as error:
+            reply = {"error": describe_exception(error)}
+        self._upstream.send({**reply, "inputs": [self._recorder.take()]})
+
+
+def main(observer: str) -> None:
+    os.set_inheritable(_TOOL_CHANNEL, False)
+    channel = Channel(socket.socket(fileno=_TOOL_CHANNEL))
+    settings = channel.receive()
+    if settings is None:
+        return
+    names = _INHERITED + _VISIBLE_GPUS
+    inherited = {name: os.environ[name] for name in names if name in os.environ}
+    if not settings.get("uses_gpu"):
+        inherited |= dict.fromkeys(_VISIBLE_GPUS, "")
+    scratch = os.environ["TMPDIR"]
+    os.environ.clear()
+    os.environ.update({**inherited, **_FIXED, **settings["env"]})
+    for name in ("TRITON", "TILELANG"):
+        os.environ[f"{name}_CACHE_DIR"] = os.path.join(os.environ["TMPDIR"], name.lower())
+
+    recorder = Recorder(observer, scratch, set(_FROM_SHELL) - settings["env"].keys())
+    recorder.install()
+    sys.dont_write_bytecode = False  # the recorder lets it through for installed packages alone
+    sys.path[:0] = [os.path.abspath(folder) for folder in settings["path"]]
+    for folder in settings["path"]:
+        recorder.add_folder(folder)
+    channel.send({})
+    _Link(channel, recorder, 0).serve(None)

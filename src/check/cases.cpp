@@ -1,0 +1,342 @@
+#include "check/cases.hpp"
+
+#include <fmt/format.h>
+
+#include <functional>
+#include <set>
+
+#include "check/goals.hpp"
+#include "expr/print.hpp"
+#include "expr/reasoning.hpp"
+#include "expr/search.hpp"
+#include "manifest/function_interface.hpp"
+
+namespace precast::check {
+namespace {
+
+using expr::Op;
+using expr::Values;
+
+bool all_hold(const Exprs& conditions, const Values& values) {
+  return std::all_of(conditions.begin(), conditions.end(),
+                     [&](const Expr& condition) { return expr::holds_at(condition, values); });
+}
+
+double size_at(const Expr& e, const Values& values) {
+  const expr::Outcome outcome = expr::evaluate(e, values);
+  return outcome.fault.empty() ? static_cast<double>(std::get<int64_t>(outcome.value)) : 1e30;
+}
+
+bool mentions(const Expr& e, const std::string& name) {
+  const std::vector<expr::Variable> variables = expr::variables_in(e);
+  return std::any_of(variables.begin(), variables.end(),
+                     [&](const expr::Variable& variable) { return variable.name == name; });
+}
+
+class Planner {
+ public:
+  explicit Planner(const Subject& subject)
+      : subject_(subject), routes_(*subject.routes), always_(subject.program->domain) {
+    for (const Expr& fact : device_facts()) {
+      always_.push_back(
+          Expr::make(Op::equal, {fact, Expr::literal(subject.device_facts.at(fact.text()))}));
+    }
+    for (const Parameter& parameter : subject.program->parameters) {
+      const Expr variable = Expr::of(parameter.variable());
+      if (variable.type() == expr::Type::integer) {
+        integers_.push_back(parameter.name);
+        if (!parameter.variable().is_u64)
+          usual_.push_back(Expr::make(Op::greater, {variable, Expr()}));
+      } else if (parameter.type.is_pointer && parameter.type.element->bytes > 1) {
+        always_.push_back(
+            Expr::make(Op::aligned, {variable, Expr::integer(parameter.type.element->bytes)}));
+      }
+    }
+    if (subject.declared->function != nullptr) note_tensors();
+  }
+
+  Plan plan(const Budget& budget) {
+    Plan plan;
+    std::set<std::string> seen;
+    const auto add = [&](const Case& found) {
+      if (seen.insert(describe(*subject_.program, found.values)).second)
+        plan.cases.push_back(found);
+    };
+    for (const manifest::Example& example : subject_.declared->examples()) {
+      const Case found = of_example(example);
+      if (budget.is_quick) continue;
+      const bool fits = cost_of(found, budget) <= 1;
+      if (fits) add(found);
+      plan.examples_left_out += fits ? 0 : 1;
+    }
+    // Only a variant that no small call takes gets the whole budget.
+    const Budget aim{budget.blocks / 8, budget.elements / 8};
+    const Budget share{budget.blocks / 32, budget.elements / 32};
+    for (size_t route = 0; route < routes_.size(); ++route) {
+      if (routes_[route].is_refusal) continue;
+      const std::optional<Case> first =
+          affordable(route, Style::odd, budget.is_quick ? share : aim);
+      if (!first || cost_of(*first, budget) > 1) {
+        plan.obstacles[route] = first ? "every call that takes it is too large for this test"
+                                      : "no call was found that takes it on this device";
+        continue;
+      }
+      add(*first);
+      if (budget.is_quick) continue;
+      for (const Style style : {Style::large, Style::least}) {
+        const std::optional<Case> extra = affordable(route, style, share);
+        if (extra && cost_of(*extra, share) <= 1) add(*extra);
+      }
+    }
+    return plan;
+  }
+
+  Case of_example(const manifest::Example& example) {
+    Exprs pinned;
+    Values given;
+    for (const auto& [name, value] : example.values) {
+      const Expr variable = Expr::of(scalar_named(name, value).variable());
+      const Expr literal = Expr::literal(value);
+      given[name.value] =
+          variable.type() == expr::Type::real ? Expr::make(Op::to_float, {literal}).value() : value;
+      pinned.push_back(Expr::make(Op::equal, {variable, literal}));
+    }
+    for (size_t route = 0; route < routes_.size(); ++route) {
+      if (routes_[route].is_refusal) continue;
+      Values wish = wished_values(subject_, routes_[route], Style::plain);
+      for (const auto& [name, value] : given) wish[name] = value;
+      const std::optional<Case> found = nearest(route, wish, Style::plain, pinned);
+      if (found) return *found;
+    }
+    throw wrong_input(example.location, "no variant accepts this example",
+                      "`precast explain` shows why");
+  }
+
+ private:
+  struct Shape {
+    Exprs sizes;
+    Exprs strides;
+  };
+
+  [[nodiscard]] const Parameter& scalar_named(const Text& name, const expr::Value& value) const {
+    Strings known;
+    for (const Parameter& parameter : subject_.program->parameters) {
+      if (parameter.type.is_pointer) continue;
+      known.push_back(parameter.name);
+      if (parameter.name != name.value) continue;
+      const expr::Type type = parameter.type.expression_type();
+      if (type == expr::Type::real || type == expr::type_of(value)) return parameter;
+      throw wrong_input(name.location, fmt::format("`{}` is {}", name.value, expr::describe(type)));
+    }
+    throw wrong_input(name.location, fmt::format("there is no scalar parameter `{}`", name.value),
+                      suggest(name.value, known));
+  }
+
+  // A stride that is a dimension of its own must step over all that lies inside it.
+  void note_tensors() {
+    const manifest::EntryPoint& entry = *subject_.declared;
+    const expr::Scope scope = manifest::function_scope(entry, manifest::general_scope(entry));
+    std::set<std::string> sizes;
+    for (const manifest::ArgumentSpec* tensor : entry.function->c_arguments()) {
+      shapes_.push_back({manifest::resolve_sizes(tensor->sizes, scope),
+                         manifest::resolve_sizes(tensor->strides, scope)});
+      for (const Expr& size : shapes_.back().sizes) sizes.insert(size.text());
+    }
+    const auto is_free = [&](const Expr& stride) {
+      return stride.op() == Op::variable && !sizes.contains(stride.text());
+    };
+    for (const auto& [extents, strides] : shapes_) {
+      for (size_t outer = 0; outer < strides.size(); ++outer) {
+        for (size_t inner = 0; inner < strides.size() && is_free(strides[outer]); ++inner) {
+          if (strides[inner] == strides[outer] || (is_free(strides[inner]) && inner < outer))
+            continue;
+          const Expr span = Expr::make(Op::multiply, {extents[inner], strides[inner]});
+          usual_.push_back(Expr::make(Op::greater_equal, {strides[outer], span}));
+        }
+      }
+    }
+  }
+
+  [[nodiscard]] size_t route_taken(const Values& values) const {
+    size_t route = 0;
+    while (route < routes_.size() && !all_hold(routes_[route].guard, values)) ++route;
+    return route;
+  }
+
+  // As a multiple of the budget.
+  [[nodiscard]] double cost_of(const Case& call, const Budget& budget) const {
+    double blocks = 0;
+    Exprs axes;
+    for (const auto& grid : routes_[call.route].grids) {
+      blocks += size_at(grid[0], call.values) * size_at(grid[1], call.values) *
+                size_at(grid[2], call.values);
+      axes.insert(axes.end(), grid.begin(), grid.end());
+    }
+    double elements = 0;
+    for (const std::string& name : shapes_.empty() ? integers_ : Strings{}) {
+      const auto size = static_cast<double>(std::get<int64_t>(call.values.at(name)));
+      const bool is_in_grid =
+          std::any_of(axes.begin(), axes.end(), [&](const Expr& e) { return mentions(e, name); });
+      elements = std::max(elements, is_in_grid ? size : size * blocks);
+    }
+    for (const auto& [sizes, strides] : shapes_) {
+      if (std::all_of(sizes.begin(), sizes.end(), std::mem_fn(&Expr::is_literal))) continue;
+      double count = 1;
+      for (size_t axis = 0; axis < sizes.size(); ++axis) {
+        const double size = size_at(sizes[axis], call.values);
+        count *= size;
+        if (!strides.empty())
+          elements = std::max(elements, size * size_at(strides[axis], call.values));
+      }
+      elements = std::max(elements, count);
+    }
+    return std::max(blocks / budget.blocks, elements / budget.elements);
+  }
+
+  // An earlier variant's guard joins the conditions only once it is seen to be in the way.
+  std::optional<Values> any_call(size_t route, Exprs& conditions, Values values) const {
+    for (const Parameter& parameter : subject_.program->parameters) {
+      if (!parameter.is_optional) continue;
+      const Expr is_absent = Expr::make(Op::is_none, {Expr::of(parameter.variable())});
+      if (contains(routes_[route].guard, is_absent)) values[parameter.name] = int64_t{0};
+    }
+    while (true) {
+      expr::Search search = expr::find_values(conditions, values);
+      if (!search.has_found()) return std::nullopt;
+      values = std::move(search.values);
+      const size_t taken = route_taken(values);
+      if (taken == route) return values;
+      conditions.push_back(expr::negation(expr::all_of(routes_[taken].guard)));
+    }
+  }
+
+  std::optional<Case> nearest(size_t route, const Values& wish, Style style,
+                              const Exprs& pinned = {}) const {
+    Exprs conditions = pinned;
+    for (const Exprs* part : {&always_, &routes_[route].guard, &routes_[route].needs})
+      conditions.insert(conditions.end(), part->begin(), part->end());
+    if (style == Style::plain) pin_pointers(wish, conditions);
+    std::optional<Values> values = any_call(route, conditions, wish);
+    if (!values) return std::nullopt;
+    for (const Expr& preference : usual_) {
+      Exprs narrower = conditions;
+      narrower.push_back(preference);
+      if (std::optional<Values> better = any_call(route, narrower, *values)) {
+        values = std::move(better);
+        conditions = std::move(narrower);
+      }
+    }
+
+    const auto try_value = [&](const std::string& name, const expr::Value& value) {
+      const expr::Value before = std::exchange(values->at(name), value);
+      if (all_hold(conditions, *values) && route_taken(*values) == route) return true;
+      values->at(name) = before;
+      return false;
+    };
+    for (int pass = 0; pass < 2; ++pass) {  // one size may have to make room for another
+      for (const auto& [name, wanted] : wish) {
+        if (!contains(integers_, name)) {
+          try_value(name, wanted);
+          continue;
+        }
+        const int64_t highest = subject_.program->find_parameter(name)->type.element->highest();
+        for (const int64_t value :
+             alternatives(name, std::max<int64_t>(std::get<int64_t>(wanted), 1),
+                          std::get<int64_t>(values->at(name)), conditions, style)) {
+          if (value <= highest && try_value(name, value)) break;
+        }
+      }
+    }
+    return Case{std::move(*values), route};
+  }
+
+  void pin_pointers(const Values& wish, Exprs& conditions) const {
+    for (const Parameter& parameter : subject_.program->parameters) {
+      if (!parameter.type.is_pointer || wish.at(parameter.name) == expr::Value(int64_t{0}))
+        continue;
+      conditions.push_back(
+          Expr::make(Op::aligned, {Expr::of(parameter.variable()), Expr::integer(256)}));
+    }
+  }
+
+  // A wrong limit in a guard shows only close to that limit.
+  void wish_for_limits(const Route& route, Values& wish) const {
+    constexpr int64_t farthest = int64_t{1} << 20;
+    for (const std::string& name : integers_) {
+      const Expr variable = Expr::of(subject_.program->find_parameter(name)->variable());
+      const int64_t limit = expr::range_under(variable, route.guard).high;
+      if (limit > 0 && limit <= farthest) wish[name] = limit;
+    }
+  }
+
+  // Halves whichever wish saves the most, until the call fits or nothing more is saved.
+  [[nodiscard]] std::optional<Case> affordable(size_t route, Style style,
+                                               const Budget& budget) const {
+    Values wish = wished_values(subject_, routes_[route], style);
+    if (style == Style::large) wish_for_limits(routes_[route], wish);
+    for (const manifest::Example& example : subject_.declared->examples()) {
+      for (const auto& [name, value] : example.values) {
+        if (style == Style::odd && expr::type_of(value) == expr::Type::real)
+          wish[name.value] = value;
+      }
+    }
+    std::optional<Case> best = nearest(route, wish, style);
+    std::set<std::string> spent;
+    while (best && cost_of(*best, budget) > 1 && spent.size() < integers_.size()) {
+      const std::string name = costliest(*best, budget, spent);
+      const int64_t present = std::get<int64_t>(best->values.at(name));
+      wish[name] = std::min(std::get<int64_t>(wish.at(name)), present) / 2;
+      if (std::get<int64_t>(wish[name]) == 0) spent.insert(name);
+      best = nearest(route, wish, style);
+    }
+    return best;
+  }
+
+  [[nodiscard]] std::string costliest(const Case& call, const Budget& budget,
+                                      const std::set<std::string>& spent) const {
+    std::pair<std::pair<bool, int64_t>, std::string> worst{{false, INT64_MIN}, ""};
+    for (const std::string& name : integers_) {
+      if (spent.contains(name)) continue;
+      Case halved = call;
+      const int64_t value = std::get<int64_t>(call.values.at(name));
+      halved.values[name] = value / 2;
+      worst = std::max(worst, {{cost_of(halved, budget) < cost_of(call, budget), value}, name});
+    }
+    return worst.second;
+  }
+
+  const Subject& subject_;
+  const std::vector<Route>& routes_;
+  Exprs always_;
+  Exprs usual_;  // kept to where the variant allows
+  Strings integers_;
+  std::vector<Shape> shapes_;
+};
+
+}  // namespace
+
+Plan plan_cases(const Subject& subject, const Budget& budget) {
+  return Planner(subject).plan(budget);
+}
+
+Case case_of_example(const Subject& subject, const manifest::Example& example) {
+  return Planner(subject).of_example(example);
+}
+
+std::string describe(const Program& program, const Values& values) {
+  Strings scalars;
+  Strings misaligned;
+  for (const Parameter& parameter : program.parameters) {
+    const expr::Value& value = values.at(parameter.name);
+    if (!parameter.type.is_pointer) {
+      scalars.push_back(parameter.name + "=" + expr::to_string(value));
+    } else if (const int64_t address = std::get<int64_t>(value); address == 0) {
+      scalars.push_back(parameter.name + "=NULL");
+    } else if (address % 256 != 0) {
+      misaligned.push_back(fmt::format("{}+{}", parameter.name, address % 256));
+    }
+  }
+  return join(concatenate({scalars, misaligned}), ", ");
+}
+
+}  // namespace precast::check

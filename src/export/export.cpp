@@ -1,0 +1,47 @@
+#include "export/export.hpp"
+
+#include "export/function/functions.hpp"
+#include "export/kernel/tuned.hpp"
+#include "expr/search.hpp"
+#include "languages/cuda/language.hpp"
+#include "languages/tilelang/language.hpp"
+#include "languages/triton/language.hpp"
+
+namespace precast::frontend {
+
+bool Request::wants(const Exprs& conditions) const {
+  const Expr all = expr::all_of(conditions);
+  return only_calls.empty() ||
+         std::any_of(only_calls.begin(), only_calls.end(),
+                     [&](const expr::Values& call) { return expr::holds_at(all, call); });
+}
+
+Result build_programs(const Request& request, worker::JobRunner& runner) {
+  Result result;
+  KernelBuild kernels(request, runner, result);
+  tilelang::infer_signatures(kernels);
+  add_tuned_recipes(kernels);
+  kernels.bind();
+  triton::offer_kernels(kernels);
+  tilelang::offer_kernels(kernels);
+  cuda::offer_kernels(kernels);
+  confine_tuned_offers(kernels);
+  kernels.assemble();
+  function::add_functions(request, runner, result);
+  warn_of_stale_results(request, result);
+  return result;
+}
+
+Result declare_programs(const Request& request, worker::JobRunner& runner) {
+  Result result;
+  KernelBuild kernels(request, runner, result);
+  tilelang::infer_signatures(kernels);
+  for (KernelEntry& entry : kernels.entries)
+    result.programs.push_back(std::move(entry.point.program));
+  for (manifest::EntryPoint& entry : manifest::list_entry_points(*request.manifest)) {
+    if (entry.function != nullptr) result.programs.push_back(std::move(entry.program));
+  }
+  return result;
+}
+
+}  // namespace precast::frontend

@@ -1,0 +1,12 @@
+// Puts the paths of one subject in order, under their names, and reports what they leave out.
+#pragma once
+
+#include "export/function/lowering.hpp"
+
+namespace precast::frontend::function {
+
+// Throws Error if the function refuses an example.
+std::vector<Variant> assemble(const Subject& subject, std::vector<Lowering>& lowerings,
+                              Diagnostics& warnings);
+
+}  // namespace precast::frontend::function

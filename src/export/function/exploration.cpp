@@ -1,0 +1,224 @@
+#include "export/function/exploration.hpp"
+
+#include <fmt/format.h>
+
+#include "expr/reasoning.hpp"
+
+namespace precast::frontend::function {
+namespace {
+
+using expr::Op;
+
+Exprs with(Exprs conditions, const Expr& added) {
+  conditions.push_back(added);
+  return conditions;
+}
+
+Guard read_guard(const Json& json, const Subject& subject) {
+  if (json.contains("condition"))
+    return {expr::truth(subject.read(json["condition"])), false, &json};
+  const Expr value = Expr::integer(json.at("value"));
+  return {Expr::make(Op::equal, {subject.read(json.at("subject")), value}), true, &json};
+}
+
+Strings variable_names(const Expr& e) {
+  Strings names;
+  for (const expr::Variable& variable : expr::variables_in(e)) {
+    if (!contains(names, variable.name)) names.push_back(variable.name);
+  }
+  return names;
+}
+
+// The last condition alone may well hold, so the hint must rule out all of them together.
+Diagnostic undecided_warning(const Subject& subject, const Exprs& conditions, const Guard& guard) {
+  constexpr size_t longest_shown = 400;
+  const Strings terms = map_to_strings(conditions, [](const Expr& e) {
+    const bool needs_brackets = e.op() == Op::logical_or || e.op() == Op::conditional;
+    return needs_brackets ? "(" + e.text() + ")" : e.text();
+  });
+  const std::string all = join(terms, " and ");
+  const bool is_shown = all.size() <= longest_shown;
+  Diagnostic warning{
+      fmt::format(
+          "function `{}`: no call was found for which `{}`{}; if there is one, it returns 1002",
+          subject.spec().name.value, is_shown ? all : conditions.back().text(),
+          is_shown || conditions.size() == 1 ? "" : " after the earlier branches"),
+      subject.locate(*guard.place),
+      "narrow `dims` so that the search can finish, which refuses the sizes that you leave out"};
+  if (is_shown) {
+    warning.hint += fmt::format(
+        "; or add `not ({})` to `requires`, which refuses only the calls with that condition", all);
+  }
+  return warning;
+}
+
+}  // namespace
+
+Exprs Path::conditions() const {
+  Exprs all;
+  for (const Guard& guard : guards) all.push_back(guard.condition);
+  return all;
+}
+
+Path path_taken(const Subject& subject, const expr::Values& values, const worker::Answer& trace) {
+  Path path{.witness = values, .trace = trace};
+  for (const Json& json : trace->at("guards")) path.guards.push_back(read_guard(json, subject));
+  return path;
+}
+
+expr::Search find_call(const Subject& subject, const Exprs& conditions, const expr::Values& start) {
+  Exprs all = subject.domain();
+  all.insert(all.end(), conditions.begin(), conditions.end());
+  expr::Search search = expr::find_values(all, start);
+  if (!search.has_found()) return search;
+  for (const Parameter& parameter : subject.program().parameters) {
+    if (!parameter.is_dimension) continue;
+    Exprs narrower = with(all, Expr::make(Op::greater, {Expr::of(parameter.variable()), Expr()}));
+    expr::Search better = expr::find_values(narrower, search.values);
+    if (!better.has_found()) continue;
+    all = std::move(narrower);
+    search = std::move(better);
+  }
+  return search;
+}
+
+Exploration::Exploration(const Subject& subject) : subject_(&subject) {
+  expr::Search search = find_call(subject, {}, subject.plain_values());
+  if (search.has_found()) pending_.push_back({{}, {.witness = std::move(search.values)}});
+}
+
+void Exploration::request(std::vector<worker::Job>& jobs) {
+  first_job_ = jobs.size();
+  for (const Region& region : pending_) {
+    jobs.push_back(
+        {subject_->trace_request(region.start.witness, region.start.choices),
+         fmt::format("tracing {} for {}", subject_->program().name, subject_->target().name)});
+  }
+}
+
+void Exploration::receive(const std::vector<worker::Answer>& answers, Diagnostics& warnings) {
+  size_t job = first_job_;
+  for (Region& region : std::exchange(pending_, {})) {
+    const worker::Answer& trace = answers[job++];
+    if (trace->contains("error")) throw subject_->error(trace->at("error"), region.start.witness);
+    branch_from(std::move(region), trace, warnings);
+  }
+}
+
+void Exploration::retry(const Path& path, size_t launch) {
+  Region& region = pending_.emplace_back(Region{path.conditions(), path});
+  ++region.start.choices[launch];
+}
+
+void Exploration::branch_from(Region region, const worker::Answer& trace, Diagnostics& warnings) {
+  Path path = region.start;
+  path.trace = trace;
+  for (const Json& json : trace->at("guards")) {
+    const Guard guard = read_guard(json, *subject_);
+    if (guard.condition.is(true) || contains(path.conditions(), guard.condition)) continue;
+    if (guard.is_pin) check_pin(guard);
+    if (!expr::holds_at(guard.condition, path.witness)) {
+      throw Error(ExitStatus::failed,
+                  {{fmt::format("function `{}`: `{}` does not fit in 64 bits with {}",
+                                subject_->spec().name.value, guard.condition.text(),
+                                subject_->describe(path.witness)),
+                    subject_->locate(json), "narrow `dims`"}});
+    }
+    path.guards.push_back(guard);
+    if (contains(region.conditions, guard.condition)) continue;
+    if (guard.is_pin) {
+      queue_other_values(region.conditions, region.start, guard, warnings);
+    } else {
+      queue(with(region.conditions, expr::negation(guard.condition)), region.start, guard,
+            warnings);
+    }
+    region.conditions.push_back(guard.condition);
+  }
+  found_.push_back(std::move(path));
+}
+
+std::optional<expr::Values> Exploration::queue(Exprs conditions, const Path& from,
+                                               const Guard& guard, Diagnostics& warnings) {
+  const expr::Search search = find_call(*subject_, conditions, from.witness);
+  if (search.outcome == expr::Search::Outcome::undecided)
+    warnings.warn(undecided_warning(*subject_, conditions, guard));
+  if (!search.has_found()) return std::nullopt;
+  count_split(guard);
+  pending_.push_back({std::move(conditions), from});
+  pending_.back().start.witness = search.values;
+  return search.values;
+}
+
+// All at once, so that they are traced side by side, and too many are noticed before any is.
+void Exploration::queue_other_values(const Exprs& conditions, const Path& from, const Guard& pin,
+                                     Diagnostics& warnings) {
+  const Expr& pinned = pin.condition[0];
+  const auto compared = [&](Op op, const Expr& value) { return Expr::make(op, {pinned, value}); };
+  struct Gap {
+    Expr above;
+    Expr below;
+  };
+  const Expr no_bound = Expr::boolean(true);
+  std::vector<Gap> gaps{{compared(Op::greater, pin.condition[1]), no_bound},
+                        {no_bound, compared(Op::less, pin.condition[1])}};
+  // A block size that follows from the count has few values, and the count itself has hundreds.
+  constexpr size_t most_by_sm_count = 24;
+  const bool is_by_any_sm_count = contains(variable_names(pinned), device_sm_count().text()) &&
+                                  contains(subject_->domain(), Subject::sm_count_limit());
+  const size_t queued_before = pending_.size();
+  while (!gaps.empty()) {
+    if (is_by_any_sm_count && pending_.size() > queued_before + most_by_sm_count) {
+      throw PinsSmCount{subject_->locate(*pin.place)};
+    }
+    const Gap gap = gaps.back();
+    gaps.pop_back();
+    const Expr within = Expr::make(Op::logical_and, {gap.above, gap.below});
+    const std::optional<expr::Values> witness =
+        queue(with(conditions, within), from, pin, warnings);
+    if (!witness) continue;
+    const Expr value = Expr::literal(expr::evaluate(pinned, *witness).value);
+    pending_.back().conditions.back() = compared(Op::equal, value);
+    check_pin({pending_.back().conditions.back(), true, pin.place});
+    gaps.push_back({compared(Op::greater, value), gap.below});
+    gaps.push_back({gap.above, compared(Op::less, value)});
+  }
+}
+
+void Exploration::count_split(const Guard& guard) {
+  const std::string line = to_text({guard.place->value("file", ""), guard.place->value("line", 0)});
+  ++splits_.try_emplace(line, Split{guard}).first->second.count;
+  const manifest::FunctionSpec& spec = subject_->spec();
+  if (++region_count_ <= spec.most_variants) return;
+
+  const Guard& worst =
+      std::max_element(splits_.begin(), splits_.end(), [](const auto& a, const auto& b) {
+        return a.second.count < b.second.count;
+      })->second.guard;
+  const std::string what = worst.is_pin
+                               ? fmt::format("needs the value of `{}`", worst.condition[0].text())
+                               : fmt::format("branches on `{}`", worst.condition.text());
+  throw Error(
+      ExitStatus::wrong_input,
+      {{fmt::format("function `{}` needs more than {} variants, because this line {}",
+                    spec.name.value, spec.most_variants, what),
+        subject_->locate(*worst.place),
+        fmt::format("in `dims`, list the values that `{}` really takes, or raise `max_variants`",
+                    join(variable_names(worst.condition), "` or `"))}});
+}
+
+void Exploration::check_pin(const Guard& pin) const {
+  // No block is larger than this, and one nearly as large takes minutes to compile.
+  constexpr int64_t largest_block = int64_t{1} << 20;
+  const manifest::FunctionSpec& spec = subject_->spec();
+  for (const std::string& name : variable_names(pin.condition)) {
+    const bool has_range =
+        find_named(spec.extents, name) != nullptr || name == device_sm_count().text();
+    if (has_range || pin.condition[1].as_integer() <= largest_block) continue;
+    throw wrong_input(subject_->locate(*pin.place),
+                      fmt::format("function `{}` needs the value of `{}`, and `{}` has no range",
+                                  spec.name.value, pin.condition[0].text(), name),
+                      fmt::format(R"(add, for example, dims = {{ {} = "1..16384" }})", name));
+  }
+}
+
+}  // namespace precast::frontend::function

@@ -1,0 +1,83 @@
+// Finds every way through a function that a declared call can take.
+//
+// A trace at some values reports the guards that it met. For each guard in turn, values are sought
+// that meet those before it but not that one, and are traced next. A path is served only under all
+// of its own guards, so a fault in this search can lose a path, but never make one wrong.
+#pragma once
+
+#include <vector>
+
+#include "export/function/case_tracer.hpp"
+#include "expr/search.hpp"
+#include "worker/jobs.hpp"
+
+namespace precast::frontend::function {
+
+struct Guard {
+  Expr condition;
+  bool is_pin = false;          // `subject == value`, for code that needed the value itself
+  const Json* place = nullptr;  // in a trace, which the job runner keeps alive
+};
+
+struct Path {
+  std::vector<Guard> guards{};
+  expr::Values witness{};
+  ConfigChoices choices{};
+  worker::Answer trace{};
+
+  [[nodiscard]] Exprs conditions() const;
+};
+
+// The function needs the number of multiprocessors itself, and `dims` does not list any.
+struct PinsSmCount {
+  Location location;
+};
+
+class Exploration {
+ public:
+  // Finds nothing to do if no call has this case.
+  explicit Exploration(const Subject& subject);
+
+  [[nodiscard]] bool is_done() const { return pending_.empty(); }
+  void request(std::vector<worker::Job>& jobs);
+  // Takes the answers to all the jobs that `request` saw. Throws Error or PinsSmCount.
+  void receive(const std::vector<worker::Answer>& answers, Diagnostics& warnings);
+  // Those found since the last call.
+  std::vector<Path> take_paths() { return std::exchange(found_, {}); }
+  // Explores the same calls again, with the next configuration for that launch.
+  void retry(const Path& path, size_t launch);
+
+ private:
+  struct Region {
+    Exprs conditions;
+    Path start;
+  };
+
+  void branch_from(Region region, const worker::Answer& trace, Diagnostics& warnings);
+  // These queue a region, if some call lies in it.
+  std::optional<expr::Values> queue(Exprs conditions, const Path& from, const Guard& guard,
+                                    Diagnostics& warnings);
+  void queue_other_values(const Exprs& conditions, const Path& from, const Guard& pin,
+                          Diagnostics& warnings);
+  void count_split(const Guard& guard);
+  void check_pin(const Guard& pin) const;
+
+  const Subject* subject_;
+  std::vector<Region> pending_;
+  std::vector<Path> found_;
+  size_t first_job_ = 0;
+  size_t region_count_ = 1;
+  struct Split {
+    Guard guard;
+    size_t count = 0;
+  };
+  std::map<std::string, Split> splits_;  // by line
+};
+
+// The one path that a call with these values takes, from its trace.
+Path path_taken(const Subject& subject, const expr::Values& values, const worker::Answer& trace);
+
+// Values within the domain and the conditions, with no dimension 0 if that can be.
+expr::Search find_call(const Subject& subject, const Exprs& conditions, const expr::Values& start);
+
+}  // namespace precast::frontend::function

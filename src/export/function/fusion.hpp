@@ -1,0 +1,12 @@
+// For `fuse = true`: puts kernels from the tile library in the place of a trace's PyTorch
+// operations.
+#pragma once
+
+#include "export/function/exploration.hpp"
+
+namespace precast::frontend::function {
+
+// Throws Error.
+void expand_tiles(const Subject& subject, Path& path, worker::JobRunner& runner);
+
+}  // namespace precast::frontend::function

@@ -1,0 +1,84 @@
+#include "export/kernel/assembly.hpp"
+
+#include <fmt/format.h>
+
+#include "expr/reasoning.hpp"
+
+namespace precast::frontend {
+namespace {
+
+std::string name_of(const manifest::VariantSpec& recipe, const Case& where) {
+  if (where.labels.empty()) return recipe.name.value;
+  return fmt::format("{}[{}]", recipe.name.value, join(where.labels, ","));
+}
+
+// Tracks which calls the variants so far leave for those that follow.
+class Coverage {
+ public:
+  bool add(const Exprs& conditions) {
+    // Forgetting an earlier guard errs on the side of keeping a variant, and bounds the time.
+    constexpr size_t most_remembered = 128;
+    Exprs reach = conditions;
+    reach.insert(reach.end(), misses_.begin(), misses_.end());
+    if (!expr::can_hold(reach)) return false;
+    if (misses_.size() < most_remembered || conditions.empty()) {
+      misses_.push_back(Expr::make(expr::Op::logical_not, {expr::all_of(conditions)}));
+    }
+    return true;
+  }
+
+ private:
+  Exprs misses_;
+};
+
+void append_choice(Choice choice, const std::string& name, const Case& where,
+                   std::vector<Variant>& variants) {
+  for (Variant& variant : choice.variants) {
+    variant.name = variant.is_behind_hints ? name + "/general" : name;
+    variant.guard.insert(variant.guard.begin(), choice.conditions.begin(), choice.conditions.end());
+    variant.guard.insert(variant.guard.begin(), where.guard.begin(), where.guard.end());
+    variants.push_back(std::move(variant));
+  }
+}
+
+}  // namespace
+
+void assemble_case(const Case& where, const Target& target, std::vector<Offer>& offers,
+                   Program& program, std::set<const manifest::VariantSpec*>& accounted_for,
+                   Diagnostics& warnings) {
+  Coverage coverage;
+  std::map<const manifest::VariantSpec*, int> kept;
+  Strings reasons;
+  std::vector<Diagnostic> drops;
+  for (auto& [recipe, choices, rejections] : offers) {
+    const std::string name = name_of(*recipe, where);
+    for (Choice& choice : choices) {
+      if (!coverage.add(choice.conditions)) continue;
+      const int ordinal = ++kept[recipe];
+      append_choice(std::move(choice), ordinal == 1 ? name : fmt::format("{}#{}", name, ordinal),
+                    where, program.variants[&target]);
+      accounted_for.insert(recipe);
+    }
+    for (const Rejection& rejection : rejections) {
+      program.dropped.push_back({name, &target, rejection.reason});
+      reasons.push_back(fmt::format("{}: {}", name, rejection.reason));
+      accounted_for.insert(recipe);
+      if (rejection.is_candidate && !choices.empty()) continue;
+      drops.push_back({fmt::format("variant `{}` of `{}` is dropped for {}: {}", recipe->name.value,
+                                   program.name, target.name, rejection.reason),
+                       recipe->name.location, "give it `targets` to leave it out on purpose"});
+    }
+  }
+  if (kept.empty() && !reasons.empty()) {
+    throw Error(
+        ExitStatus::failed,
+        {{fmt::format("no variant of `{}` fits {}", program.name, target.name),
+          offers.front().recipe->name.location,
+          "add a variant with smaller blocks or fewer stages, or leave the target out of this "
+          "kernel's `targets`",
+          join(reasons, "\n")}});
+  }
+  for (Diagnostic& drop : drops) warnings.warn(std::move(drop));
+}
+
+}  // namespace precast::frontend

@@ -1,0 +1,17 @@
+// Puts the compiled choices for one case and target in order, under their names and guards.
+#pragma once
+
+#include <set>
+#include <vector>
+
+#include "export/kernel/kernels.hpp"
+
+namespace precast::frontend {
+
+// Leaves out what no call can reach. Adds the recipes that remain, or were dropped with a reason of
+// their own, to `accounted_for`. Throws Error if the target's limits leave nothing.
+void assemble_case(const Case& where, const Target& target, std::vector<Offer>& offers,
+                   Program& program, std::set<const manifest::VariantSpec*>& accounted_for,
+                   Diagnostics& warnings);
+
+}  // namespace precast::frontend

@@ -1,0 +1,146 @@
+#include "export/kernel/tuned.hpp"
+
+#include <fmt/format.h>
+
+#include "expr/evaluate.hpp"
+#include "expr/reasoning.hpp"
+#include "manifest/search.hpp"
+
+namespace precast::frontend {
+namespace {
+
+bool was_seen_to_hold(const Expr& condition, const tune::Pick& pick) {
+  const std::vector<expr::Variable> variables = expr::variables_in(condition);
+  return std::any_of(pick.measured_at.begin(), pick.measured_at.end(), [&](const auto& sizes) {
+    const auto is_given = [&](const expr::Variable& v) { return sizes.contains(v.name); };
+    return std::all_of(variables.begin(), variables.end(), is_given) &&
+           expr::evaluate(condition, {sizes.begin(), sizes.end()}).value == expr::Value(true);
+  });
+}
+
+// A variant may count on an earlier one to take the calls that it would get wrong. So it displaces
+// that one only if it was seen to be right at a size where that one applies.
+Exprs precedence_for(const KernelEntry& entry, const Unit& unit, size_t case_index,
+                     const tune::Pick& pick) {
+  const manifest::KernelSpec& kernel = *entry.point.kernel;
+  const std::string own = pick.by_launch.begin()->second->setting.value("variant", "");
+  Exprs conditions;
+  for (const manifest::VariantSpec& earlier : kernel.recipes) {
+    if (earlier.is_tuned || !is_built_for(earlier, unit.target)) continue;
+    if (earlier.name.value == own) break;
+    const expr::Scope& scope = entry.calls.at(&earlier)[case_index].scope;
+    const Expr applies = expr::all_of(declared_conditions(kernel, earlier, scope, false));
+    if (!was_seen_to_hold(applies, pick)) conditions.push_back(expr::negation(applies));
+  }
+  return conditions;
+}
+
+std::string cause_of_staleness(const manifest::EntryPoint& entry,
+                               const std::vector<Variant>& variants,
+                               const std::vector<tune::Pick>& picks) {
+  std::set<std::string> built;
+  std::set<tune::Sizes> measured;
+  for (const Variant& variant : variants) {
+    for (const Launch* launch : launches_of(variant))
+      built.insert(launch->kernel->digest.substr(0, tune::binary_digits));
+  }
+  for (const tune::Pick& pick : picks) {
+    measured.insert(pick.measured_at.begin(), pick.measured_at.end());
+    for (const auto& [launch, candidate] : pick.by_launch) {
+      const Strings& binaries = candidate->binaries;
+      const auto is_built = [&](const std::string& digest) { return built.contains(digest); };
+      if (pick.measured_at.empty() || std::any_of(binaries.begin(), binaries.end(), is_built))
+        continue;
+      return fmt::format("{} with {} is no longer the binary that was measured",
+                         launch.empty() ? "the kernel" : "`" + launch + "`",
+                         tune::label_of(candidate->setting));
+    }
+  }
+  for (const manifest::Example& example : entry.examples()) {
+    const tune::Sizes sizes = example.integers();
+    if (!measured.contains(sizes)) return tune::text_of(sizes) + " was not measured";
+  }
+  return "";
+}
+
+}  // namespace
+
+Json row_json(const manifest::SearchRow& row) {
+  Json json = Json::object();
+  for (const auto& [name, value] : row) json[name.value] = constant_json(value);
+  return json;
+}
+
+std::optional<manifest::VariantSpec> recipe_for(const manifest::KernelSpec& kernel,
+                                                const Json& setting) {
+  for (manifest::VariantSpec recipe : kernel.recipes) {
+    if (recipe.name.value != setting.value("variant", "")) continue;
+    if (setting.contains("search")) {
+      const auto is_it = [&](const auto& row) { return row_json(row) == setting["search"]; };
+      const auto row = std::find_if(recipe.search.begin(), recipe.search.end(), is_it);
+      if (row == recipe.search.end()) break;
+      manifest::apply_row(*row, recipe);
+    }
+    if (setting.contains("config")) recipe.config = to_text(setting["config"]);
+    return recipe;
+  }
+  return std::nullopt;
+}
+
+void add_tuned_recipes(KernelBuild& build) {
+  for (KernelEntry& entry : build.entries) {
+    std::vector<manifest::VariantSpec> tuned;
+    for (const Unit& unit : entry.units) {
+      size_t ordinal = 0;
+      for (tune::Pick& pick : build.request.picks_for(entry.point.program.name, *unit.target)) {
+        auto recipe = recipe_for(*entry.point.kernel, pick.by_launch.begin()->second->setting);
+        if (!recipe || !is_built_for(*recipe, unit.target)) continue;
+        recipe->name.value = fmt::format("tuned{}", ++ordinal);
+        recipe->targets = {unit.target};
+        recipe->is_tuned = true;
+        tuned.push_back(std::move(*recipe));
+        entry.picks.push_back(std::move(pick));
+      }
+    }
+    if (tuned.empty()) continue;
+    manifest::KernelSpec kernel = *entry.point.kernel;
+    kernel.recipes.insert(kernel.recipes.begin(), tuned.begin(), tuned.end());
+    entry.point.kernel = &entry.completed.emplace(std::move(kernel));
+  }
+}
+
+void confine_tuned_offers(KernelBuild& build) {
+  build.for_each_unit([](KernelEntry& entry, Unit& unit) {
+    const manifest::VariantSpec* first = entry.point.kernel->recipes.data();
+    for (size_t i = 0; i < unit.offers.size(); ++i) {
+      for (Offer& offer : unit.offers[i]) {
+        if (!offer.recipe->is_tuned) continue;
+        const tune::Pick& pick = entry.picks.at(static_cast<size_t>(offer.recipe - first));
+        Exprs conditions = precedence_for(entry, unit, i, pick);
+        conditions.push_back(pick.condition(entry.cases[i].scope));
+        const Exprs terms = expr::conjuncts(expr::all_of(conditions));
+        for (Choice& choice : offer.choices)
+          choice.conditions.insert(choice.conditions.begin(), terms.begin(), terms.end());
+      }
+    }
+  });
+}
+
+void warn_of_stale_results(const Request& request, Result& result) {
+  for (const manifest::EntryPoint& entry : manifest::list_entry_points(*request.manifest)) {
+    for (const Program& program : result.programs) {
+      if (program.name != entry.program.name) continue;
+      for (const auto& [target, variants] : program.variants) {
+        const std::vector<tune::Pick> picks = request.picks_for(program.name, *target);
+        const std::string cause = picks.empty() ? "" : cause_of_staleness(entry, variants, picks);
+        if (cause.empty()) continue;
+        result.diagnostics.warn({fmt::format("the tuning of `{}` for {} is stale: {}", program.name,
+                                             target->name, cause),
+                                 entry.table_name().location,
+                                 fmt::format("run `precast tune {}`", program.name)});
+      }
+    }
+  }
+}
+
+}  // namespace precast::frontend

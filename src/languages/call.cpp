@@ -1,0 +1,218 @@
+#include "languages/call.hpp"
+
+#include <fmt/format.h>
+
+namespace precast::frontend {
+namespace {
+
+using expr::Op;
+using manifest::Binding;
+
+// As wide as the widest operand. A result that does not fit is an invalid argument, never cut.
+const DataType* integer_type_for(const Expr& e, const Program& program) {
+  bool is_wide = e.is_literal() && (e.as_integer() < INT32_MIN || e.as_integer() > INT32_MAX);
+  for (const expr::Variable& variable : expr::variables_in(e)) {
+    const Parameter* parameter = program.find_parameter(variable.name);
+    is_wide |= parameter != nullptr && variable.type == expr::Type::integer &&
+               variable.highest > INT32_MAX;
+  }
+  return data_type(is_wide ? "i64" : "i32");
+}
+
+class Binder {
+ public:
+  Binder(const manifest::EntryPoint& entry, const Case& where) : entry_(entry) {
+    call_.scope = where.scope;
+  }
+
+  Call bind(const manifest::VariantSpec& recipe) {
+    const manifest::KernelSpec& kernel = *entry_.kernel;
+    for (const auto& [name, type] : kernel.signature) {
+      call_.arguments[name.value] =
+          actual_of(call_.scope.at(name.value), entry_.program, name.location);
+    }
+    for (const manifest::Axis& axis : kernel.axes) {
+      for (const Text& name : axis.names) {
+        define(name, constant_json(call_.scope.at(name.value).value()));
+      }
+    }
+    for (const auto& [name, constant] : recipe.constants)
+      define(name, constant_json(constant, entry_.types));
+    for (const auto& [name, syntax] : recipe.derived) {
+      define(name, constant_json(expr::resolve_constant(syntax, call_.scope)));
+    }
+    for (const auto& [name, binding] : recipe.bindings) {
+      call_.arguments[name.value] = bound(binding, name.location);
+    }
+    for (const auto& [name, type] : kernel.types) {
+      const Json dtype{{"dtype", entry_.types.at(name.value)->name}};
+      call_.arguments.try_emplace(name.value,
+                                  CallArgument{.location = name.location, .constant = dtype});
+    }
+    for (const auto& [name, constant] : recipe.literal_options) {
+      call_.options[name.value] = constant_json(constant, entry_.types);
+    }
+    for (const auto& [name, syntax] : recipe.options) {
+      call_.options[name.value] = constant_json(expr::resolve_constant(syntax, call_.scope));
+    }
+    return std::move(call_);
+  }
+
+ private:
+  void define(const Text& name, const Json& constant) {
+    call_.arguments[name.value] = {.location = name.location, .constant = constant};
+    if (const auto value = value_of_constant(constant))
+      call_.scope[name.value] = Expr::literal(*value);
+  }
+
+  [[nodiscard]] CallArgument bound(const Binding& binding, const Location& location) const {
+    if (binding.kind == Binding::Kind::constant) {
+      return {.location = location, .constant = constant_json(binding.constant, entry_.types)};
+    }
+    if (binding.kind == Binding::Kind::tuple) {
+      CallArgument tuple{
+          .kind = CallArgument::Kind::tuple, .location = location, .fields = binding.fields};
+      for (const Binding& item : binding.items) tuple.items.push_back(bound(item, location));
+      return tuple;
+    }
+    CallArgument actual =
+        actual_of(expr::resolve(binding.value, call_.scope), entry_.program, location);
+    if (actual.kind == CallArgument::Kind::constant && actual.constant.is_null()) return actual;
+    if (binding.kind == Binding::Kind::descriptor) return described(std::move(actual), binding);
+    if (binding.type) retype(actual, *binding.type);
+    return actual;
+  }
+
+  void retype(CallArgument& actual, const manifest::TypeSpec& spec) const {
+    ValueType type = manifest::resolve_type(spec, entry_.types);
+    const bool fits =
+        actual.kind == CallArgument::Kind::value && type.is_pointer == actual.type.is_pointer &&
+        (actual.value.type() != expr::Type::real || type.expression_type() == expr::Type::real);
+    if (!fits) {
+      throw wrong_input(spec.element.location,
+                        fmt::format("this value cannot be passed as {}", type.name()),
+                        "`int(x)` rounds a float toward zero");
+    }
+    type.is_const |= actual.type.is_const;
+    actual.type = type;
+    if (spec.hint != Hint::none || type.expression_type() != expr::Type::integer) {
+      actual.hint = spec.hint;
+      actual.is_hint_certain = false;
+    }
+  }
+
+  [[nodiscard]] CallArgument described(CallArgument base, const Binding& binding) const {
+    if (!base.type.is_pointer) {
+      throw wrong_input(binding.value.location, "`descriptor` takes a pointer of the signature");
+    }
+    const manifest::DescriptorSpec& spec = binding.descriptor;
+    base.kind = CallArgument::Kind::descriptor;
+    base.descriptor = &spec;
+    base.pads_with_nan = spec.pads_with_nan;
+    base.swizzle_bytes = spec.swizzle_bytes.value_or(-1);
+    for (const expr::Syntax& size : spec.shape)
+      base.shape.push_back(expr::resolve_integer(size, call_.scope));
+    for (const expr::Syntax& stride : spec.strides) {
+      base.strides.push_back(expr::resolve_integer(stride, call_.scope));
+    }
+    if (spec.strides.empty()) {
+      base.strides.assign(base.shape.size(), Expr::integer(1));
+      for (size_t axis = base.shape.size() - 1; axis > 0; --axis) {
+        base.strides[axis - 1] = Expr::make(Op::multiply, {base.shape[axis], base.strides[axis]});
+      }
+    } else if (base.strides.back().is_literal() && !base.strides.back().is(int64_t{1})) {
+      throw wrong_input(spec.strides.back().location, "a descriptor's last stride must be 1");
+    }
+    base.block = block_shape_of(spec, call_.scope, false);
+    return base;
+  }
+
+  const manifest::EntryPoint& entry_;
+  Call call_;
+};
+
+}  // namespace
+
+bool is_multiple_of_16(const Expr& e, const Program* hinted) {
+  const auto is_multiple = [&](const Expr& operand) { return is_multiple_of_16(operand, hinted); };
+  switch (e.op()) {
+    case Op::literal: return e.as_integer() % 16 == 0;
+    case Op::variable: {
+      const Parameter* parameter = hinted != nullptr ? hinted->find_parameter(e.text()) : nullptr;
+      return parameter != nullptr && parameter->hint == Hint::multiple_of_16;
+    }
+    case Op::multiply: return is_multiple(e[0]) || is_multiple(e[1]);
+    case Op::add:
+    case Op::subtract:
+    case Op::min:
+    case Op::max: return is_multiple(e[0]) && is_multiple(e[1]);
+    default: return false;
+  }
+}
+
+Call bind_call(const manifest::EntryPoint& entry, const manifest::VariantSpec& recipe,
+               const Case& where) {
+  return Binder(entry, where).bind(recipe);
+}
+
+Exprs declared_conditions(const manifest::KernelSpec& kernel, const manifest::VariantSpec& recipe,
+                          const expr::Scope& scope, bool is_final) {
+  Exprs conditions;
+  for (const auto* syntax : {&kernel.requirement, &recipe.when}) {
+    if (!*syntax || (!is_final && !expr::can_resolve(**syntax, scope))) continue;
+    for (const Expr& term : expr::conjuncts(expr::resolve_condition(**syntax, scope)))
+      conditions.push_back(term);
+  }
+  return conditions;
+}
+
+std::array<Expr, 3> resolve_grid(const std::vector<expr::Syntax>& sizes, const expr::Scope& scope) {
+  std::array<Expr, 3> grid{Expr::integer(1), Expr::integer(1), Expr::integer(1)};
+  for (size_t axis = 0; axis < sizes.size(); ++axis)
+    grid.at(axis) = expr::resolve_integer(sizes[axis], scope);
+  return grid;
+}
+
+Expr converted(const Expr& value, const ValueType& type) {
+  switch (type.expression_type()) {
+    case expr::Type::boolean: return expr::truth(value);
+    case expr::Type::integer: return Expr::make(Op::to_int, {value});
+    case expr::Type::real: return Expr::make(Op::to_float, {value});
+    default: return value;
+  }
+}
+
+CallArgument actual_of(const Expr& value, const Program& program, const Location& location) {
+  CallArgument actual{.kind = CallArgument::Kind::value, .location = location, .value = value};
+  const bool is_pointer = value.type() == expr::Type::pointer;
+  if (const Parameter* parameter =
+          program.find_parameter(is_pointer ? expr::base_of(value).name : value.text())) {
+    actual.type = parameter->type;
+    actual.hint = parameter->hint;
+    return actual;
+  }
+  switch (value.type()) {
+    case expr::Type::boolean: actual.type = {data_type("i1")}; return actual;
+    case expr::Type::real: actual.type = {data_type("fp32")}; return actual;
+    case expr::Type::integer: break;
+    default: return {.location = location, .constant = constant_json(value.value())};
+  }
+  actual.type = {integer_type_for(value, program)};
+  if (is_multiple_of_16(value, &program)) actual.hint = Hint::multiple_of_16;
+  if (value.is(int64_t{1})) actual.hint = Hint::one;
+  actual.is_hint_certain = value.is_literal() || is_multiple_of_16(value, nullptr);
+  return actual;
+}
+
+std::vector<int64_t> block_shape_of(const manifest::DescriptorSpec& spec, const expr::Scope& scope,
+                                    bool is_final) {
+  std::vector<int64_t> block;
+  for (const expr::Syntax& size : spec.block) {
+    if (!is_final && !expr::can_resolve(size, scope)) return {};
+    expr::resolve_constant(size, scope);
+    block.push_back(expr::resolve_integer(size, scope).as_integer());
+  }
+  return block;
+}
+
+}  // namespace precast::frontend

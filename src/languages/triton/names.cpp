@@ -1,0 +1,117 @@
+#include "languages/triton/names.hpp"
+
+#include <fmt/format.h>
+
+#include "languages/given_names.hpp"
+
+namespace precast::frontend::triton {
+namespace {
+
+class NameChecker {
+ public:
+  NameChecker(const manifest::KernelSpec& kernel, const std::vector<DescribedRecipe>& recipes,
+              bool is_partial)
+      : kernel_(kernel), in_expressions_(names_in_expressions(kernel)), is_partial_(is_partial) {
+    for (const DescribedRecipe& described : recipes) {
+      for (const KernelParameter& parameter : described.description->parameters) {
+        in_kernels_.insert(parameter.name);
+      }
+    }
+  }
+
+  void check(const manifest::VariantSpec& recipe, const Description& description) {
+    const std::vector<Text> given = given_names(kernel_, recipe);
+    Strings missing;
+    for (const KernelParameter& parameter : description.parameters) {
+      const bool is_given = std::any_of(given.begin(), given.end(),
+                                        [&](const Text& t) { return t.value == parameter.name; });
+      const bool is_type =
+          parameter.is_constexpr && find_named(kernel_.types, parameter.name) != nullptr;
+      const bool is_option = find_named(recipe.options, parameter.name) != nullptr ||
+                             find_named(recipe.literal_options, parameter.name) != nullptr;
+      if (!is_given && !is_type && !is_option && !parameter.default_value &&
+          !parameter.is_set_by_decorator) {
+        missing.push_back(parameter.name);
+      }
+    }
+    // A misspelt name also leaves a parameter without a value, which is then not news.
+    if (!check_given(given, missing, recipe, description)) {
+      for (const std::string& name : missing) report_missing(*description.find(name), recipe);
+    }
+    for (const auto& entry : recipe.options) check_option(entry.name, description);
+    for (const auto& entry : recipe.literal_options) check_option(entry.name, description);
+  }
+
+  Diagnostics problems;
+
+ private:
+  bool check_given(const std::vector<Text>& given, const Strings& missing,
+                   const manifest::VariantSpec& recipe, const Description& description) {
+    bool has_found = false;
+    for (const Text& name : given) {
+      const bool is_bound = find_named(recipe.bindings, name.value) != nullptr;
+      const bool is_used = in_kernels_.contains(name.value) ||
+                           (in_expressions_.contains(name.value) && !is_bound) || is_partial_;
+      const bool looks_misspelt = description.find(name.value) == nullptr &&
+                                  !in_kernels_.contains(name.value) &&
+                                  suggest(name.value, missing).starts_with("did you mean") &&
+                                  !is_bound_from(name.value, recipe);
+      if (is_used && !looks_misspelt) continue;
+      std::string hint = suggest(name.value, missing);
+      if (!hint.starts_with("did you mean")) {
+        hint = suggest(name.value, map_to_strings(description.parameters,
+                                                  [](const KernelParameter& p) { return p.name; }));
+      }
+      if (contains(description.options, name.value))
+        hint = "this is a compile option; put it in `options`";
+      problems.add(wrong_input(
+          name.location,
+          fmt::format("`{}` has no parameter `{}`", recipe.source.name.value, name.value), hint));
+      has_found = true;
+    }
+    return has_found;
+  }
+
+  static bool is_bound_from(const std::string& name, const manifest::VariantSpec& recipe) {
+    NameSet names;
+    for (const auto& entry : recipe.bindings) add_names(entry.value, names);
+    return names.contains(name);
+  }
+
+  void report_missing(const KernelParameter& parameter, const manifest::VariantSpec& recipe) {
+    const std::string& name = parameter.name;
+    std::string hint =
+        parameter.is_constexpr
+            ? fmt::format("add it to `constants`, as in constants = {{ {} = 128 }}", name)
+            : fmt::format("add `{}: TYPE` to `signature`, or list it in `bind` or `none`", name);
+    for (const manifest::ParameterSpec& host : kernel_.host) {
+      if (host.name.value == name) hint = "only expressions see `host`; move it to `signature`";
+    }
+    problems.add(wrong_input(
+        recipe.name.location,
+        fmt::format("parameter `{}` of `{}` has no value", name, recipe.source.name.value), hint));
+  }
+
+  void check_option(const Text& name, const Description& description) {
+    if (contains(description.options, name.value)) return;
+    problems.add(wrong_input(name.location,
+                             fmt::format("Triton has no option `{}` for this target", name.value),
+                             suggest(name.value, description.options)));
+  }
+
+  const manifest::KernelSpec& kernel_;
+  NameSet in_expressions_;
+  NameSet in_kernels_;
+  bool is_partial_;
+};
+
+}  // namespace
+
+void check_names(const manifest::KernelSpec& kernel, const std::vector<DescribedRecipe>& recipes,
+                 bool is_partial) {
+  NameChecker checker(kernel, recipes, is_partial);
+  for (const auto& [recipe, description] : recipes) checker.check(*recipe, *description);
+  checker.problems.throw_if_failed();
+}
+
+}  // namespace precast::frontend::triton

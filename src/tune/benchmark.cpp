@@ -1,0 +1,168 @@
+#include "tune/benchmark.hpp"
+
+#include <fmt/format.h>
+
+#include "build/build.hpp"
+#include "check/devices.hpp"
+#include "check/requests.hpp"
+#include "languages/python_source.hpp"
+#include "program/verdict.hpp"
+#include "tune/bundle.hpp"
+#include "tune/steps.hpp"
+#include "tune/tuning_cases.hpp"
+
+namespace precast::tune {
+namespace {
+
+const Variant* variant_taken(const Program& program, const Target& target,
+                             const expr::Values& values) {
+  for (const Consideration& each : judge_call(program, target, values).considered) {
+    if (each.outcome == Consideration::Outcome::taken) return each.variant;
+  }
+  return nullptr;
+}
+
+// Enough for the JIT to make the same launch.
+Json original_of(const Variant* variant, const expr::Values& values) {
+  const std::vector<const Launch*> launches =
+      variant != nullptr ? launches_of(*variant) : std::vector<const Launch*>{};
+  if (launches.size() != 1 || variant->steps.size() != 1 || launches[0]->kernel->recipe.empty())
+    return nullptr;
+  return {{"recipe", Json::parse(launches[0]->kernel->recipe)},
+          {"steps", steps_json(*variant, values)}};
+}
+
+void add_rate(Json& row, const std::string& key, const std::optional<expr::Syntax>& amount,
+              const expr::Values& values, double ceiling) {
+  if (!amount) return;
+  expr::Scope scope;
+  for (const auto& [name, value] : values) scope[name] = Expr::literal(value);
+  const expr::Syntax real{
+      .op = expr::Op::to_float, .operands = {*amount}, .location = amount->location};
+  const double count = std::get<double>(expr::resolve_constant(real, scope));
+  const double rate = count / row.at("precast").value("device_us", 0.0) * 1e6;
+  row[key] = {{"count", count}, {"per_second", rate}, {"of_ceiling", rate / ceiling}};
+}
+
+// The narrowest float is what its multiplications are taken to use.
+std::string arithmetic_of(const Program& program) {
+  const DataType* narrowest = data_type("fp64");
+  for (const Parameter& parameter : program.parameters) {
+    const DataType* type = parameter.type.element;
+    if (parameter.type.is_pointer && type->kind == DataType::Kind::floating &&
+        type->bytes < narrowest->bytes)
+      narrowest = type;
+  }
+  return narrowest->bytes <= 2 ? "bf16" : narrowest->bytes == 4 ? "tf32" : "fp64";
+}
+
+class Benchmark {
+ public:
+  Benchmark(const build::Project& project, const BenchOptions& options,
+            const build::SessionOptions& session)
+      : project_(project),
+        options_(options),
+        pool_(check::running_settings(build::worker_settings(project, session),
+                                      check::DeviceKind::gpu)),
+        gpu_(check::find_gpu(pool_)) {}
+
+  [[nodiscard]] const check::Gpu& gpu() const { return gpu_; }
+  const Json& measure_ceilings() { return ceilings_ = ask({{"job", "bench.ceilings"}}, {}); }
+
+  Json time(const manifest::EntryPoint& entry, const Program& built,
+            const manifest::Example& example, const fs::path& out) {
+    const auto served =
+        std::find_if(built.variants.begin(), built.variants.end(),
+                     [&](const auto& each) { return each.first->runs_on(gpu_.chip); });
+    if (served == built.variants.end())
+      throw machine_lacks(fmt::format("`{}` has no code for this {}", built.name, gpu_.name));
+    const Target& target = *served->first;
+    const std::string& prefix = project_.manifest.name;
+    expr::Values values = values_of(example, built, gpu_.chip);
+    Json request{
+        {"job", "bench.case"},
+        {"library", out / fmt::format("lib/lib{}.so", prefix)},
+        {"prefix", prefix},
+        {"entry", check::entry_json({&entry, &built, nullptr, {}}, target, project_.folder)},
+        {"case", check::case_json(built, values)},
+        {"is_cold", options_.is_cold},
+        {"original", entry.kernel != nullptr
+                         ? original_of(variant_taken(built, target, values), values)
+                         : Json()}};
+    if (entry.kernel != nullptr && !entry.test().inputs)
+      throw wrong_input(entry.table_name().location,
+                        "timing a kernel needs `inputs`, since its pointers have no sizes",
+                        R"(add inputs = "cases.py:make")");
+    Json row = ask(request, example.location);
+    if (const expr::Values as_run = check::values_as_run(values, row); as_run != values) {
+      values = as_run;
+      if (entry.kernel != nullptr)
+        request["original"] = original_of(variant_taken(built, target, values), values);
+      if (!request["original"].is_null()) row = ask(request, example.location);
+    }
+    row.erase("scalars");
+    row.update({{"symbol", prefix + "_" + built.name}, {"sizes", example.integers()}});
+    add_rate(row, "bytes", entry.test().bytes, values, ceilings_.at("bytes_per_second"));
+    add_rate(row, "flops", entry.test().flops, values,
+             ceilings_.at("flops_per_second").at(arithmetic_of(built)));
+    return row;
+  }
+
+ private:
+  Json ask(Json request, const Location& place) {
+    request["runs_on"] = "gpu";
+    Json reply = pool_.ask(request);
+    reply.erase("inputs");
+    if (!reply.contains("error")) return reply;
+    const Json& error = reply["error"];
+    throw Error(ExitStatus::failed,
+                {{error.at("message"), frontend::location_in_python(error, project_.folder, place),
+                  error.value("hint", ""), error.value("details", "")}});
+  }
+
+  const build::Project& project_;
+  const BenchOptions& options_;
+  worker::Pool pool_;
+  check::Gpu gpu_;
+  Json ceilings_;
+};
+
+}  // namespace
+
+Json run_benchmark(build::Project project, const BenchOptions& options,
+                   const build::SessionOptions& session, Console& console, Diagnostics& problems) {
+  build::Session declaring(project, session, console);
+  const std::vector<manifest::EntryPoint> entries =
+      entries_with_examples(project, options.entry_points, declaring);
+  Benchmark benchmark(project, options, session);
+  Targets& targets = project.manifest.targets;
+  std::erase_if(targets,
+                [&](const Target* target) { return !target->runs_on(benchmark.gpu().chip); });
+  if (targets.empty())
+    throw machine_lacks("there is no code for this " + benchmark.gpu().name,
+                        "add its target to `targets`");
+  project.has_all_targets = false;
+  const TemporaryFolder out;
+  const Library library = build::build_library(project, {.out = out.path()}, session, console)
+                              .library.value_or(Library{});
+
+  Json report{{"library", library.name},
+              {"gpu", benchmark.gpu().name},
+              {"cache", options.is_cold ? "cold" : "warm"},
+              {"ceilings", benchmark.measure_ceilings()},
+              {"results", Json::array()}};
+  for (const manifest::EntryPoint& entry : entries) {
+    const auto built = std::find_if(library.programs.begin(), library.programs.end(),
+                                    [&](const Program& p) { return p.name == entry.program.name; });
+    for (size_t i = 0; i < entry.examples().size(); ++i) {
+      console.show_progress(i, entry.examples().size(), "timing " + entry.program.name);
+      problems.attempt([&] {
+        report["results"].push_back(benchmark.time(entry, *built, entry.examples()[i], out.path()));
+      });
+    }
+  }
+  console.clear_progress();
+  return report;
+}
+
+}  // namespace precast::tune
