@@ -31,6 +31,10 @@ target_link_libraries(precast PRIVATE precast_core CLI11::CLI11 precast_warnings
 target_link_options(precast PRIVATE -static-libstdc++ -static-libgcc)
 set_target_properties(precast PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
+if(PRECAST_BATCH_BY_FOLDER)
+  target_precompile_headers(precast_core PRIVATE <algorithm> <filesystem> <functional> <map> <set> <variant>
+    <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp>)
+endif()
 set_target_properties(precast_core precast PROPERTIES
   UNITY_BUILD ON UNITY_BUILD_MODE GROUP POSITION_INDEPENDENT_CODE ON)
 
