@@ -1,11 +1,11 @@
-"""Turns exceptions into replies that point at the user's own file and line."""
+"""Turns exceptions into problems that point at the user's own file and line."""
 
 import os
 import sys
 import traceback
-from typing import Any
+from dataclasses import replace
 
-from precast.base.channel import Message
+from precast.messages.common import Place, Problem, ProblemKind
 
 _OUR_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 _EXTRAS = {"triton": "triton==3.6.0", "torch": "torch==2.11.0", "tilelang": "tilelang==0.1.13"}
@@ -15,12 +15,25 @@ _COMPILERS = ("triton", "torch", "tilelang", "tvm_ffi")
 class Failure(BaseException):
     """A failure that is already in words. No `except Exception` in user code can swallow it."""
 
-    def __init__(self, kind: str, message: str, **fields: Any) -> None:
+    def __init__(
+        self,
+        kind: ProblemKind,
+        message: str,
+        hint: str = "",
+        details: str = "",
+        place: Place | None = None,
+    ) -> None:
         super().__init__(message)
-        self.fields: Message = {"kind": kind, "message": message, **fields}
+        self.problem = Problem(kind, message, hint, details, place)
+
+    @staticmethod
+    def of(problem: Problem) -> "Failure":
+        failure = Failure(problem.kind, problem.message)
+        failure.problem = problem
+        return failure
 
 
-def place(path: str, line: int, column: int | None = None) -> Message:
+def place(path: str, line: int, column: int | None = None) -> Place:
     """A place in a file. Without a column, where the line's text starts."""
     if column is None:
         import linecache
@@ -28,7 +41,7 @@ def place(path: str, line: int, column: int | None = None) -> Message:
         text = linecache.getline(path, line)
         column = len(text) - len(text.lstrip())
     relative = os.path.relpath(path)
-    return {"file": path if relative.startswith("..") else relative, "line": line, "column": column}
+    return Place(path if relative.startswith("..") else relative, line, column)
 
 
 def is_machinery(path: str) -> bool:
@@ -46,30 +59,35 @@ def _user_frames(error: BaseException) -> list[traceback.FrameSummary]:
 
 def _callers(frames: list[traceback.FrameSummary]) -> str:
     """The innermost few, and the outermost, which is likeliest to be the user's own."""
-    lines = [f"from {place(f.filename, 1)['file']}:{f.lineno}" for f in reversed(frames)]
+    lines = [f"from {place(f.filename, 1).file}:{f.lineno}" for f in reversed(frames)]
     return "\n".join(lines[:9] + lines[9:][-1:])
 
 
-def missing_package(name: str, **fields: Any) -> Failure:
+def missing_package(name: str, is_source: bool = False) -> Failure:
     python = sys.executable
-    return Failure(
-        "missing_package",
-        f"{python} has no package `{name}`",
-        hint=f"run `{python} -m pip install {_EXTRAS[name]}`, or set PRECAST_PYTHON"
-        if name in _EXTRAS
-        else "install it there, set PRECAST_PYTHON, or add its folder to `[python] path`",
-        **fields,
-    )
+    hint = "install it there, set PRECAST_PYTHON, or add its folder to `[python] path`"
+    if name in _EXTRAS:
+        hint = f"run `{python} -m pip install {_EXTRAS[name]}`, or set PRECAST_PYTHON"
+    message = f"{python} has no package `{name}`"
+    return Failure.of(Problem("missing_package", message, hint, is_source=is_source))
 
 
 def wrong_declaration(message: str, hint: str = "", name: str = "") -> Failure:
     """The manifest is at fault. `name` is that of the entry to point at."""
-    return Failure("declaration", message, hint=hint, declaration=name)
+    return Failure.of(Problem("declaration", message, hint, declaration=name))
 
 
-def describe_exception(error: BaseException) -> Message:
+def unknown_name(
+    message: str, name: str, known: list[str], declaration: str | None = None
+) -> Failure:
+    """The tool suggests the nearest of the known names."""
+    problem = Problem("unknown_name", message, name=name, known=known, declaration=declaration)
+    return Failure.of(problem)
+
+
+def describe_exception(error: BaseException) -> Problem:
     frames = _user_frames(error)
-    where = place(frames[-1].filename, frames[-1].lineno or 1) if frames else {}
+    where = place(frames[-1].filename, frames[-1].lineno or 1) if frames else None
     if isinstance(error, ModuleNotFoundError) and error.name in _EXTRAS:
         error = missing_package(error.name)
     # Python does not say which file, but the place is then that of the import.
@@ -77,8 +95,10 @@ def describe_exception(error: BaseException) -> Message:
         message = "an imported file has zero bytes, as one saved as UTF-16 does"
         error = Failure("python", message, hint="save it as UTF-8")
     if isinstance(error, Failure):
-        is_placed = "file" in error.fields
-        return {**where, "details": "" if is_placed else _callers(frames[:-1]), **error.fields}
+        problem = error.problem
+        if problem.place is not None:
+            return replace(problem)
+        return replace(problem, place=where, details=problem.details or _callers(frames[:-1]))
 
     message = f"{type(error).__name__}: {error}" if str(error) else type(error).__name__
     if isinstance(error, SyntaxError) and error.filename and error.lineno:
@@ -88,6 +108,6 @@ def describe_exception(error: BaseException) -> Message:
         frames = frames[:-1]
     summary, _, rest = message.partition("\n")
     details = f"{rest}\n{_callers(frames)}"
-    if not where:
+    if where is None:
         details = "".join(traceback.format_exception(error)[-6:])
-    return {"kind": "python", "message": summary, "details": details, **where}
+    return Problem("python", summary, details=details, place=where)

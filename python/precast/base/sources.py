@@ -7,10 +7,10 @@ import os
 import sys
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
-from precast.base.channel import Message
-from precast.base.failures import Failure, missing_package
+from precast.base.failures import missing_package, unknown_name
+from precast.base.user_values import UserValue
+from precast.messages.common import Reference
 
 _loaded_files: dict[Path, ModuleType] = {}
 
@@ -28,7 +28,7 @@ def import_module(name: str) -> ModuleType:
 
         known = [m.name for m in pkgutil.iter_modules(getattr(sys.modules[parent], "__path__", []))]
         message = f"`{parent}` has no module `{leaf}`"
-        raise Failure("unknown_name", message, name=leaf, known=known) from None
+        raise unknown_name(message, leaf, known) from None
 
 
 def import_file(name: str) -> ModuleType:
@@ -82,18 +82,15 @@ def _imports_own_package(path: Path, package: str) -> bool:
     return False
 
 
-def module_of(reference: Message) -> ModuleType:
-    if "file" in reference:
-        return import_file(reference["file"])
-    return import_module(reference["module"])
+def module_of(reference: Reference) -> ModuleType:
+    return import_file(reference.file) if reference.file else import_module(reference.module)
 
 
-def resolve(reference: Message) -> Any:
-    found: Any = module_of(reference)
-    for name in reference["name"].split("."):
+def resolve(reference: Reference) -> UserValue:
+    found: UserValue = module_of(reference)
+    for name in reference.name.split("."):
         if not hasattr(found, name):
-            container = reference.get("file") or reference["module"]
             known = [attribute for attribute in dir(found) if not attribute.startswith("__")]
-            raise Failure("unknown_name", f"{container} has no `{name}`", name=name, known=known)
+            raise unknown_name(f"{reference.file or reference.module} has no `{name}`", name, known)
         found = getattr(found, name)
     return found

@@ -6,46 +6,48 @@ machine's own GPU, if it has one, must never be the one that answers.
 
 import contextlib
 import sys
+from collections.abc import Callable
 from types import SimpleNamespace
-from typing import Any
+from typing import NoReturn
 
-from precast.base.channel import Message
+from precast.base.user_values import UserValue
+from precast.messages.common import Target
 
 _MEMORY_BYTES = 80 << 30
 _REGISTERS = 65536
-_sm_count_holders: list[tuple[dict[str, Any], str]] = []
+_sm_count_holders: list[tuple[dict[str, object], str]] = []
 
 
-def gpu_target(target: Message) -> Any:
+def gpu_target(target: Target) -> UserValue:
     from triton.backends.compiler import GPUTarget
 
-    if target["backend"] == "hip":
-        return GPUTarget("hip", target["name"], 64)
-    return GPUTarget("cuda", target["architecture"], 32)
+    if target.backend == "hip":
+        return GPUTarget("hip", target.name, 64)
+    return GPUTarget("cuda", target.architecture, 32)
 
 
-def _capability(target: Message) -> tuple[int, int]:
-    number: int = target["architecture"]
-    return (number >> 8, number >> 4 & 0xF) if target["backend"] == "hip" else divmod(number, 10)
+def _capability(target: Target) -> tuple[int, int]:
+    number = target.architecture
+    return (number >> 8, number >> 4 & 0xF) if target.backend == "hip" else divmod(number, 10)
 
 
-def _threads_per_multiprocessor(target: Message) -> int:
-    is_data_centre = target["backend"] == "hip" or target["architecture"] in (80, 90, 100, 103)
+def _threads_per_multiprocessor(target: Target) -> int:
+    is_data_centre = target.backend == "hip" or target.architecture in (80, 90, 100, 103)
     return 2048 if is_data_centre else 1536
 
 
-def _constantly(value: Any) -> Any:
+def _constantly(value: object) -> Callable[..., object]:
     return lambda *arguments, **keywords: value
 
 
 class _TritonDriver:
-    def __init__(self, target: Message) -> None:
+    def __init__(self, target: Target) -> None:
         properties = {
-            "max_shared_mem": target["shared_bytes"],
+            "max_shared_mem": target.shared_bytes,
             "max_num_regs": _REGISTERS,
-            "multiprocessor_count": target["sm_count"],
+            "multiprocessor_count": target.sm_count,
             "warpSize": gpu_target(target).warp_size,
-            "arch": target["name"],
+            "arch": target.name,
             "sm_clock_rate": 1_500_000,
             "mem_clock_rate": 1_500_000,
             "mem_bus_width": 5120,
@@ -58,25 +60,25 @@ class _TritonDriver:
         self.get_current_device = self.get_current_stream = _constantly(0)
         self.set_current_device = _constantly(None)
 
-    def get_active_torch_device(self) -> Any:
+    def get_active_torch_device(self) -> object:
         import torch
 
         return torch.device("cuda", 0)
 
-    def get_device_interface(self) -> Any:
+    def get_device_interface(self) -> object:
         import torch
 
         return torch.cuda
 
-    def get_benchmarker(self) -> Any:
+    def get_benchmarker(self) -> object:
         return _refuse_gpu_work
 
     @property
-    def launcher_cls(self) -> Any:
-        return _refuse_gpu_work()
+    def launcher_cls(self) -> NoReturn:
+        _refuse_gpu_work()
 
 
-def _refuse_gpu_work(*arguments: Any, **keywords: Any) -> None:
+def _refuse_gpu_work(*arguments: object, **keywords: object) -> NoReturn:
     raise RuntimeError(
         "this needs a real GPU, and kernels are imported without one; "
         'move it under `if __name__ == "__main__":`'
@@ -84,27 +86,27 @@ def _refuse_gpu_work(*arguments: Any, **keywords: Any) -> None:
 
 
 class _DeviceGuard(contextlib.nullcontext[None]):
-    def __init__(self, device: Any = None) -> None:
+    def __init__(self, device: object = None) -> None:
         super().__init__()
 
 
-def _answer_for_torch(torch: Any, target: Message) -> None:
+def _answer_for_torch(torch: UserValue, target: Target) -> None:
     major, minor = _capability(target)
-    is_hip = target["backend"] == "hip"
+    is_hip = target.backend == "hip"
     properties = SimpleNamespace(
-        name=target["card"],
+        name=target.card,
         major=major,
         minor=minor,
-        gcnArchName=target["name"] if is_hip else target["card"],
+        gcnArchName=target.name if is_hip else target.card,
         total_memory=_MEMORY_BYTES,
-        multi_processor_count=target["sm_count"],
+        multi_processor_count=target.sm_count,
         max_threads_per_block=1024,
         max_threads_per_multi_processor=_threads_per_multiprocessor(target),
         regs_per_multiprocessor=_REGISTERS,
         warp_size=64 if is_hip else 32,
-        shared_memory_per_block=target["shared_bytes"] if is_hip else 48 << 10,
-        shared_memory_per_block_optin=target["shared_bytes"],
-        shared_memory_per_multiprocessor=target["shared_bytes"] + (0 if is_hip else 1024),
+        shared_memory_per_block=target.shared_bytes if is_hip else 48 << 10,
+        shared_memory_per_block_optin=target.shared_bytes,
+        shared_memory_per_multiprocessor=target.shared_bytes + (0 if is_hip else 1024),
         L2_cache_size=40 << 20,
         is_integrated=0,
         is_multi_gpu_board=0,
@@ -119,7 +121,7 @@ def _answer_for_torch(torch: Any, target: Message) -> None:
         "current_device": 0,
         "set_device": None,
         "synchronize": None,
-        "get_device_name": target["card"],
+        "get_device_name": target.card,
         "get_device_capability": (major, minor),
         "get_device_properties": properties,
         "mem_get_info": (_MEMORY_BYTES, _MEMORY_BYTES),
@@ -133,13 +135,13 @@ def _answer_for_torch(torch: Any, target: Message) -> None:
     torch.version.cuda = None if is_hip else (torch.version.cuda or "13.0")
 
 
-def set_sm_count(count: Any) -> None:
+def set_sm_count(count: object) -> None:
     """A traced function is given the count of the device that a call will run on."""
     for table, key in _sm_count_holders:
         table[key] = count
 
 
-def install(target: Message) -> None:
+def install(target: Target) -> None:
     from triton.runtime import driver
 
     driver.set_active(_TritonDriver(target))

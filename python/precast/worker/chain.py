@@ -1,6 +1,6 @@
 """A worker is a chain of processes, each forked from the last and one step further along:
 
-    start -> Triton -> [PyTorch -> [TileLang]] -> stand-in device -> user's module -> one job
+    start -> Triton -> [PyTorch -> [TileLang]] -> target device -> user's module -> one job
 
 A request travels down the chain, and replaces the links from the first one that does not suit it.
 So an import is paid once, no job sees another's leavings, and a crash fails one job.
@@ -14,13 +14,16 @@ import os
 import signal
 import socket
 import sys
+from dataclasses import replace
 from typing import NoReturn
 
-from precast.base.channel import Channel, Message
+from precast.base.channel import Channel, MessageTooLarge
 from precast.base.failures import describe_exception
 from precast.base.freshness import Snapshot
 from precast.base.inputs import Recorder
-from precast.worker import jobs
+from precast.messages.common import Problem
+from precast.messages.worker import Reply, Request, Setup
+from precast.worker import jobs, setups
 
 _TOOL_CHANNEL = 3
 
@@ -52,17 +55,17 @@ def _remove_temporary_files() -> None:
 
 
 class _Child:
-    def __init__(self, process: int, channel: Channel, step: jobs.Step | None) -> None:
+    def __init__(self, process: int, channel: Channel, step: setups.Step | None) -> None:
         self._process = process
         self.channel = channel
         self.runs_user_code = step is None or step.runs_user_code
 
-    def ask(self, request: Message) -> Message | None:
+    def ask(self, request: Request) -> Reply | None:
         try:
             self.channel.send(request)
         except ConnectionError:
             return None
-        return self.channel.receive()
+        return self.channel.receive(Reply)
 
     def end(self) -> str:
         """Waits for it to leave, and says how it did."""
@@ -79,32 +82,32 @@ class _Link:
         self._recorder = recorder
         self._depth = depth
         self._children: dict[str, _Child] = {}
-        self._inputs: Message = {}
+        self._inputs: dict[str, object] = {}
         self._has_listed_inputs = False
         self._snapshot = Snapshot()
-        self._failure: Message | None = None
+        self._failure: Problem | None = None
         self._needs: dict[str, set[str]] = {}  # by user file or package
 
-    def serve(self, step: jobs.Step | None) -> None:
-        if step is not None and step.key not in ("triton", *jobs.HEAVY_PACKAGES):
+    def serve(self, step: setups.Step | None) -> None:
+        if step is not None and step.key not in (setups.BASIC_LANGUAGES, *setups.HEAVY_PACKAGES):
             self._recorder.before_import = self._leave_if_heavy
-        while (request := self._upstream.receive()) is not None:
-            if request["job"] == "renew":
+        while (request := self._upstream.receive(Request)) is not None:
+            if request.job == "renew":
                 if not self._renew(request):
                     break
-                self._upstream.send({})
+                self._upstream.send(Reply())
                 continue
             if not self._inputs:
-                self._take_step(step, request)
-            reply: Message = {"error": self._failure} if self._failure else self._answer(request)
+                self._take_step(step, request.setup)
+            reply = Reply(problem=self._failure) if self._failure else self._answer(request)
             inputs = {"id": self._inputs["id"]} if self._has_listed_inputs else self._inputs
-            reply.setdefault("inputs", []).append(inputs)
+            reply.inputs.append(inputs)
             self._upstream.send(reply)
             self._has_listed_inputs = True
         for child in self._children.values():
             child.end()
 
-    def _renew(self, request: Message) -> bool:
+    def _renew(self, request: Request) -> bool:
         if self._failure or not self._snapshot.is_current():
             return False
         for key, child in list(self._children.items()):
@@ -117,9 +120,9 @@ class _Link:
         self._has_listed_inputs = False
         return True
 
-    def _take_step(self, step: jobs.Step | None, request: Message) -> None:
-        if step is not None and step.runs_user_code and "file" in request["source"]:
-            self._recorder.add_folder(_import_root(request["source"]["file"]))
+    def _take_step(self, step: setups.Step | None, setup: Setup) -> None:
+        if step is not None and step.runs_user_code and setup.source and setup.source.file:
+            self._recorder.add_folder(_import_root(setup.source.file))
         self._recorder.begin()
         try:
             if step is not None:
@@ -132,45 +135,44 @@ class _Link:
 
     def _leave_if_heavy(self, module: str) -> None:
         """These are slow to import and the same for every target, so they belong further up."""
-        if module in jobs.HEAVY_PACKAGES and module not in jobs.loaded_packages:
-            self._upstream.send({"wants": module})
+        if module in setups.HEAVY_PACKAGES and module not in setups.loaded_packages:
+            self._upstream.send(Reply(wants=module))
             os._exit(0)
 
-    def _answer(self, request: Message) -> Message:
+    def _answer(self, request: Request) -> Reply:
         if self._depth > 0:
             return self._forward(request)
-        source = request.get("source", {})
-        user = source.get("file") or source.get("module", "").partition(".")[0]
+        setup, source = request.setup, request.setup.source
+        user = (source.file or source.module.partition(".")[0]) if source else ""
         needs = self._needs.setdefault(user, set())
-        listed: dict[str, Message] = {}
+        listed: dict[str, object] = {}
         while True:
-            reply = self._forward({**request, "needs": [*needs, *request.get("needs", [])]})
+            widened = replace(setup, packages=[*needs, *setup.packages])
+            reply = self._forward(replace(request, setup=widened))
             # A link lists its files only once, and may have done so in a reply that is dropped.
-            inputs = [listed.setdefault(group["id"], group) for group in reply.get("inputs", [])]
-            if "wants" not in reply:
-                return {**reply, "inputs": inputs}
-            needs.add(reply["wants"])
+            reply.inputs = [listed.setdefault(group["id"], group) for group in reply.inputs]
+            if not reply.wants:
+                return reply
+            needs.add(reply.wants)
 
-    def _forward(self, request: Message) -> Message:
+    def _forward(self, request: Request) -> Reply:
         steps = jobs.steps_for(request)
         step = steps[self._depth] if self._depth < len(steps) else None
         key = step.key if step else ""
         if key not in self._children:
-            for stale in [name for name in self._children if name not in jobs.HEAVY_PACKAGES]:
+            for stale in [name for name in self._children if name not in setups.HEAVY_PACKAGES]:
                 self._children.pop(stale).end()
             self._children[key] = self._fork(step)
         reply = self._children[key].ask(request)
         if reply is None:
             ending = self._children.pop(key).end()
             activity = "running the job" if step is None else "importing"
-            return {"error": {"kind": "crash", "message": f"Python {ending} while {activity}"}}
-        if step is None or (
-            "wants" in reply and self._depth > 0 and key not in jobs.HEAVY_PACKAGES
-        ):
+            return Reply(problem=Problem("crash", f"Python {ending} while {activity}"))
+        if step is None or (reply.wants and self._depth > 0 and key not in setups.HEAVY_PACKAGES):
             self._children.pop(key).end()
         return reply
 
-    def _fork(self, step: jobs.Step | None) -> _Child:
+    def _fork(self, step: setups.Step | None) -> _Child:
         ours, theirs = map(Channel, socket.socketpair())
         process = os.fork()
         if process == 0:
@@ -181,7 +183,7 @@ class _Link:
         theirs.close()
         return _Child(process, ours, step)
 
-    def live(self, step: jobs.Step | None) -> NoReturn:
+    def live(self, step: setups.Step | None) -> NoReturn:
         try:
             if step is None:
                 self._run_job()
@@ -193,19 +195,26 @@ class _Link:
     def _run_job(self) -> None:
         if self._depth > 1:
             self._recorder.before_import = self._leave_if_heavy
-        request = self._upstream.receive() or {}
+        request = self._upstream.receive(Request)
+        if request is None:
+            return
         self._recorder.begin()
         try:
-            reply = jobs.run(request, self._recorder)
+            reply = Reply(jobs.run(request, self._recorder))
         except BaseException as error:
-            reply = {"error": describe_exception(error)}
-        self._upstream.send({**reply, "inputs": [self._recorder.take()]})
+            reply = Reply(problem=describe_exception(error))
+        reply.inputs = [self._recorder.take()]
+        try:
+            self._upstream.send(reply)
+        except MessageTooLarge:
+            problem = Problem("refused", "Python's reply is larger than 256 MiB")
+            self._upstream.send(Reply(problem=problem, inputs=reply.inputs))
 
 
 def main(observer: str) -> None:
     os.set_inheritable(_TOOL_CHANNEL, False)
     channel = Channel(socket.socket(fileno=_TOOL_CHANNEL))
-    settings = channel.receive()
+    settings = channel.receive(dict)
     if settings is None:
         return
     names = _INHERITED + _VISIBLE_GPUS
@@ -224,5 +233,5 @@ def main(observer: str) -> None:
     sys.path[:0] = [os.path.abspath(folder) for folder in settings["path"]]
     for folder in settings["path"]:
         recorder.add_folder(folder)
-    channel.send({})
+    channel.send(Reply())
     _Link(channel, recorder, 0).serve(None)

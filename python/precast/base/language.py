@@ -1,0 +1,46 @@
+"""What the worker knows of a kernel language. docs/adding-a-language.md explains each part.
+
+Functions are named as "module:function" and imported when they are needed, because a language's
+compiler takes seconds to import, and may not be installed.
+"""
+
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from precast.messages import trace
+from precast.messages.worker import PackageStatus
+
+
+class CallRecorder:
+    """Records the calls of one language's kernels while a function is traced."""
+
+    def __init__(self, request: trace.Request) -> None:
+        self.tuned: set[str] = set()  # the names of the autotuned kernels that were called
+
+    def install(self) -> None:
+        """From now on, calling a kernel adds a `trace.KernelCall` to the recording."""
+
+    def begin_call(self) -> None:
+        """The traced function is about to be called, perhaps not for the first time."""
+
+
+@dataclass(frozen=True)
+class Language:
+    name: str  # its key in a manifest
+    # For each job's name, a function from its request to its reply.
+    jobs: dict[str, str] = field(default_factory=dict)
+    recorder: str = ""  # a subclass of CallRecorder, if functions can call its kernels
+    # The module whose import by user code shows that it needs this language. If it has none, the
+    # language is always loaded.
+    package: str = ""
+    load: Callable[[], object] = lambda: None  # imports its compiler, before any user code runs
+    examine: Callable[[], list[PackageStatus]] = list  # for `precast doctor`
+
+
+# Those that this process has loaded.
+loaded: list[Language] = []
+
+
+def make_recorders(request: trace.Request) -> list[CallRecorder]:
+    return [pkgutil.resolve_name(each.recorder)(request) for each in loaded if each.recorder]

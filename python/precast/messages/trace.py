@@ -1,0 +1,219 @@
+"""The job that traces a Python function.
+
+In its reply, every size, address and condition is the text of an expression in the tool's language.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+from precast.messages.codec import Index, JsonValue, UInt32
+from precast.messages.common import (
+    BuildWarning,
+    Constant,
+    ConstantArgument,
+    Constants,
+    Place,
+    Problem,
+    Reference,
+    Target,
+)
+from precast.messages.fusion import Layout, Operation
+
+
+@dataclass
+class Arithmetic:
+    operation: str
+    operands: list[Formula]
+
+
+# A number, the name of a variable, or arithmetic on those.
+Formula = int | str | Arithmetic
+
+
+@dataclass
+class Variable:
+    """A dimension or a scalar, with its value in this run. An integer also has its range."""
+
+    value: Constant
+    low: int = 0
+    high: int = 0
+
+
+@dataclass
+class NumberInput:
+    formula: Formula
+
+
+@dataclass
+class TensorInput:
+    sizes: list[Formula]
+    strides: list[Formula]  # empty if it is dense
+    type: str
+    address: int  # in this run
+    is_mutable: bool
+
+
+InputValue = ConstantArgument | NumberInput | TensorInput
+
+
+@dataclass
+class Input:
+    name: str
+    value: InputValue
+    is_optional_to_take: bool = False  # the manifest uses it, so the function need not take it
+
+
+@dataclass
+class Result:
+    name: str
+    tensor: TensorInput | None  # None if the result is one of the inputs
+    is_optional: bool = False
+    has_own_dimension: bool = False  # a size that no input has
+
+
+@dataclass
+class Replacement:
+    helper: Reference
+    inputs: list[str]
+
+
+@dataclass
+class BoundState:
+    variable: Reference
+    input: str
+
+
+@dataclass
+class Request:
+    """The reply is a `Trace`."""
+
+    job: ClassVar = "function.trace"
+    source: Reference
+    target: Target
+    variables: dict[str, Variable]
+    sm_count: Formula
+    arguments: list[Input]
+    init: Constants
+    weights: list[Input] = field(default_factory=list)
+    returns: list[Result | None] = field(default_factory=list)  # None for a result to drop
+    replace: list[Replacement] = field(default_factory=list)
+    state: list[BoundState] = field(default_factory=list)
+    scratch: list[Reference] = field(default_factory=list)
+    fuses: bool = False
+    configs: dict[str, Constants] = field(default_factory=dict)  # by kernel
+    search: dict[str, list[Constants]] = field(default_factory=dict)  # by kernel
+    # The configuration to try first, by site. If it is given, each call reports its `tuning`.
+    preferred: dict[str, Constants] | None = None
+    choices: dict[str, Index] = field(default_factory=dict)  # a configuration, by position
+
+
+@dataclass
+class Guard:
+    """The expression is true in this run. Or, if the code needed its value, it has that value.
+
+    A value is clamped to 64 bits. The tool then finds the guard false, and reports the overflow.
+    """
+
+    expression: str
+    value: int | None = None
+    place: Place | None = None
+
+
+@dataclass
+class Storage:
+    """The memory of a C parameter, or else a temporary."""
+
+    parameter: str = ""
+    bytes: str = ""  # if it was allocated
+    alignment: int | None = None  # that the function has counted on
+    layout: Layout | None = None
+    place: Place | None = None
+
+
+@dataclass
+class Pointer:
+    storage: Index
+    offset: str  # in bytes
+
+
+@dataclass
+class NumberArgument:
+    number: str
+    type: str
+    is_opaque: bool = False  # so it gets no hint
+
+
+@dataclass
+class PointerArgument:
+    pointer: Pointer
+    type: str
+
+
+@dataclass
+class DescriptorArgument:
+    base: PointerArgument
+    shape: list[str]
+    strides: list[str]
+    block: list[int]
+    pads_with_nan: bool
+    swizzle_bytes: int  # -1 for the default
+
+
+@dataclass
+class TupleArgument:
+    items: list[Argument]
+    fields: list[str]  # of a named tuple
+
+
+Argument = ConstantArgument | NumberArgument | PointerArgument | DescriptorArgument | TupleArgument
+
+
+@dataclass
+class Tuning:
+    site: str  # how the tuning file names this call
+    configs: list[Constants]
+
+
+@dataclass
+class KernelCall:
+    language: str
+    name: str
+    arguments: list[Argument]
+    details: JsonValue  # a message of the language's own
+    position: Index = 0  # by which `choices` names this call
+    config_count: Index = 1
+    tuning: Tuning | None = None
+    place: Place | None = None
+
+
+@dataclass
+class Fill:
+    pattern: UInt32
+    element_bytes: UInt32
+    target: Pointer
+    count: str
+    place: Place | None = None
+
+
+@dataclass
+class Copy:
+    source: Pointer
+    target: Pointer
+    bytes: str
+    place: Place | None = None
+
+
+Step = KernelCall | Fill | Copy | Operation
+
+
+@dataclass
+class Trace:
+    guards: list[Guard]
+    rejection: Problem | None = None  # the function raises for these values, and has no steps
+    steps: list[Step] = field(default_factory=list)
+    storages: list[Storage] = field(default_factory=list)
+    tuned: list[str] = field(default_factory=list)  # the autotuned kernels that it launched
+    replaced: list[Index] = field(default_factory=list)  # the entries of `replace` that it called
+    warnings: list[BuildWarning] = field(default_factory=list)
