@@ -116,7 +116,7 @@ class Generator:
                 f"  {self._spell(field.type)} {identifier(field.name)}{self._start(field)};"
             )
         lines.append(f"  bool operator==(const {name}&) const = default;")
-        lines.append("  template <typename Visit> static void for_each_field(const Visit& visit) {")
+        lines.append("  static void for_each_field([[maybe_unused]] const auto& visit) {")
         for field in fields:
             is_required = json.dumps(field.default is dataclasses.MISSING)
             lines.append(

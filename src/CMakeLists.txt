@@ -11,14 +11,18 @@ function(add_batch target name)
   endforeach()
 endfunction()
 
+include(messages/generate.cmake)
+generate_messages("${PROJECT_SOURCE_DIR}/python" "${PROJECT_BINARY_DIR}/generated")
+
 add_library(precast_core STATIC)
-add_batch(precast_core foundation base expr program manifest binary cache worker emit emit/c emit/bindings
+add_batch(precast_core foundation base messages expr program manifest binary cache worker emit emit/c emit/bindings
   toolchain lock tune/results)
 file(GLOB languages LIST_DIRECTORIES ON RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS languages/*)
 add_batch(precast_core pipeline languages ${languages} fusion export export/kernel export/function
   check tune generate build compat)
 target_include_directories(precast_core PUBLIC . "${PROJECT_SOURCE_DIR}")
 target_include_directories(precast_core SYSTEM PRIVATE "${TOMLPLUSPLUS_INCLUDE_DIR}" "${CURL_INCLUDE_DIR}")
+target_include_directories(precast_core PUBLIC "${PROJECT_BINARY_DIR}/generated")
 target_compile_definitions(precast_core PRIVATE PRECAST_VERSION="${PROJECT_VERSION}")
 target_compile_options(precast_core PRIVATE -ffp-contract=off)
 target_link_libraries(precast_core

@@ -20,12 +20,12 @@ void check_project(const fs::path& place, bool checks_packages, Outcomes& outcom
       Diagnostics missing;
       missing.attempt([&] { check_python_path(*project); });
       for (const manifest::Reference* reference : project->manifest.references()) {
-        missing.attempt([&] { frontend::check_source_exists(*reference, project->folder); });
+        missing.attempt([&] { languages::check_source_exists(*reference, project->folder); });
       }
       for (const manifest::EntryPoint& entry : manifest::list_entry_points(project->manifest)) {
         for (const auto& helper : {entry.test().inputs, entry.test().reference}) {
           if (helper)
-            missing.attempt([&] { frontend::check_source_exists(*helper, project->folder); });
+            missing.attempt([&] { languages::check_source_exists(*helper, project->folder); });
         }
       }
       missing.throw_if_failed();

@@ -1,4 +1,5 @@
 #include "build/project.hpp"
+#include "languages/registry.hpp"
 
 #include <fmt/format.h>
 
@@ -40,7 +41,7 @@ Project open_project(const fs::path& place, const Strings& targets) {
   const std::string text = read_file(path);
   const fs::path folder = fs::canonical(path.parent_path());
   Project project{folder, folder / path.filename(), text,
-                  manifest::read_manifest({display_path(path), text})};
+                  languages::read_manifest({display_path(path), text})};
   project.uses_tuning_file = true;
   if (!targets.empty()) {
     project.manifest.targets = targets_from_arguments(targets);

@@ -130,7 +130,7 @@ void Provenance::add(const Project& project, Session& session, const Library& li
   widen_to(project.folder);
   for (const Text& folder : python.path) widen_to(project.folder / folder.value);
   for (const manifest::KernelSpec& kernel : project.manifest.kernels) {
-    for (const manifest::VariantSpec& recipe : kernel.recipes) {
+    for (const manifest::VariantSpec& recipe : kernel.variants) {
       for (const Text& folder : recipe.cuda.include_folders)
         widen_to(project.folder / folder.value);
     }

@@ -8,7 +8,7 @@
 namespace precast::build {
 namespace {
 
-Diagnostic summary_of(const frontend::Result& result, const Library& library) {
+Diagnostic summary_of(const exporter::Result& result, const Library& library) {
   Strings lines;
   size_t failures = 0;
   for (const Program& program : library.programs) {
@@ -62,7 +62,7 @@ Session::~Session() {
 
 Library Session::declare_library() {
   const manifest::Manifest& manifest = project_.manifest;
-  frontend::Result result = frontend::declare_programs({&manifest, project_.folder}, runner_);
+  exporter::Result result = exporter::declare_programs({&manifest, project_.folder}, runner_);
   if (result.diagnostics.has_failed()) {
     result.diagnostics.warn(
         {.message = "with no `signature`, a TileLang kernel needs Python even when it is not built",
@@ -73,14 +73,14 @@ Library Session::declare_library() {
           true,          manifest.banner(),    manifest.bindings};
 }
 
-Library Session::compile_library(frontend::Pairing pairing) {
+Library Session::compile_library(exporter::Pairing pairing) {
   const manifest::Manifest& manifest = project_.manifest;
   check_python_path(project_);
   if (project_.uses_tuning_file) {
     results_.add_source(std::string(tune::file_name));
     tuning_ = tune::read_results(project_.folder);
   }
-  frontend::Result result = frontend::build_programs(
+  exporter::Result result = exporter::build_programs(
       {&manifest, project_.folder, project_.has_all_targets, pairing, &tuning_}, runner_);
   Library library{manifest.name, manifest.abi_version, manifest.targets, std::move(result.programs),
                   false,         manifest.banner(),    manifest.bindings};

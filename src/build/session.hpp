@@ -28,7 +28,7 @@ class Session {
   ~Session();
 
   // The project's library, compiled or from the cache. Throws FailedEntries, or another Error.
-  Library compile_library(frontend::Pairing pairing = frontend::Pairing::all_targets_together);
+  Library compile_library(exporter::Pairing pairing = exporter::Pairing::all_targets_together);
 
   // The same with every Program still empty. Only an inferred signature takes Python.
   Library declare_library();

@@ -120,7 +120,7 @@ class LibraryTest {
     }
     const manifest::EntryPoint& declared = *trial.subject.declared;
     const manifest::Reference& source = declared.kernel != nullptr
-                                            ? declared.kernel->recipes.front().source
+                                            ? declared.kernel->variants.front().source
                                             : declared.function->source;
     trial.request = {{"job", "test.cases"},
                      {"runs_on", gpu_ ? "gpu" : "cpu"},
@@ -131,10 +131,10 @@ class LibraryTest {
                      {"seconds", options_.seconds}};
     if (!gpu_) {
       trial.request.update({{"drivers", resource_folder("cpu-driver")},
-                            {"target", frontend::target_json(*trial.target)},
+                            {"target", languages::encode_target(*trial.target)},
                             {"chip", {chip.architecture, chip.sm_count, chip.shared_bytes}}});
       // Imported once for all of its cases.
-      if (source.is_python) trial.request["source"] = frontend::reference_json(source);
+      if (source.is_python) trial.request["source"] = languages::encode_reference(source);
     }
     trials_.push_back(std::move(trial));
   }

@@ -1,6 +1,6 @@
 #include "check/requests.hpp"
 
-#include "export/function/case_tracer.hpp"
+#include "export/function/function_case.hpp"
 #include "languages/constants.hpp"
 
 namespace precast::check {
@@ -8,8 +8,8 @@ namespace {
 
 Json source_json(const std::optional<manifest::Reference>& reference, const fs::path& project) {
   if (!reference) return nullptr;
-  frontend::check_source_exists(*reference, project);
-  return frontend::reference_json(*reference);
+  languages::check_source_exists(*reference, project);
+  return languages::encode_reference(*reference);
 }
 
 // Those that every variant has alike, since a result may not depend on the others.
@@ -18,12 +18,12 @@ Json shared_constants(const manifest::EntryPoint& entry) {
     Json constants = Json::object();
     for (const auto& [name, constant] : recipe.constants) {
       constants[name.value] =
-          frontend::constant_json(constant, entry.types, frontend::DtypeOwner::torch);
+          languages::encode_constant(constant, entry.types, languages::DtypeOwner::torch);
     }
     return constants;
   };
-  Json shared = of_recipe(entry.kernel->recipes.front());
-  for (const manifest::VariantSpec& recipe : entry.kernel->recipes) {
+  Json shared = of_recipe(entry.kernel->variants.front());
+  for (const manifest::VariantSpec& recipe : entry.kernel->variants) {
     const Json own = of_recipe(recipe);
     const Json before = shared;
     for (const auto& [name, value] : before.items()) {
@@ -55,9 +55,9 @@ Json entry_json(const Subject& subject, const Target& target, const fs::path& pr
   if (entry.kernel != nullptr) {
     json["constants"] = shared_constants(entry);
   } else {
-    const frontend::function::Subject traced(
+    const exporter::function::FunctionCase traced(
         entry, target, {{}, {}, manifest::general_scope(entry)}, project, true);
-    json["function"] = traced.trace_request(traced.plain_values(), {});
+    json["function"] = messages::encode(traced.trace_request(traced.plain_values(), {}));
   }
   return json;
 }
@@ -67,7 +67,7 @@ Json case_json(const Program& program, const expr::Values& values) {
   for (const Parameter& parameter : program.parameters) {
     const expr::Value& value = values.at(parameter.name);
     if (!parameter.type.is_pointer) {
-      json["scalars"][parameter.name] = frontend::constant_json(value);
+      json["scalars"][parameter.name] = languages::encode_constant(value);
     } else if (std::get<int64_t>(value) != 0) {
       json["shifts"][parameter.name] = std::get<int64_t>(value) % 256;
     }
@@ -78,7 +78,7 @@ Json case_json(const Program& program, const expr::Values& values) {
 expr::Values values_as_run(expr::Values planned, const Json& result) {
   const Json chosen = result.value("scalars", Json::object());
   for (const auto& [name, constant] : chosen.items()) {
-    if (const auto value = frontend::value_of_constant(constant)) planned[name] = *value;
+    if (const auto value = languages::value_of_constant(constant)) planned[name] = *value;
   }
   return planned;
 }

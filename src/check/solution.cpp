@@ -55,7 +55,7 @@ Json Verifier::verify(const VerifyOptions& options) {
                                                          : "cpu"},
                {"task", fs::absolute(options.task)},
                {"solution", fs::absolute(options.solution)},
-               {"stand_in", frontend::target_json(*find_target({"sm_90a", {}}))},
+               {"stand_in", languages::encode_target(*find_target({"sm_90a", {}}))},
                {"seconds", options.seconds},
                {"bytes", options.gibibytes * (1U << 30U)},
                {"tolerance", options.tolerance ? Json(*options.tolerance) : Json()}};
@@ -97,7 +97,7 @@ std::vector<Diagnostic> diagnostics_of(const Json& verdict) {
     const std::string where = problem.contains("case") ? problem.value("case", "") + ": " : "";
     all.push_back({where + problem.value("message", ""),
                    problem.value("line", 0) > 0
-                       ? frontend::location_in_python(problem, fs::current_path(), {})
+                       ? languages::location_in_python(problem, fs::current_path(), {})
                        : Location{},
                    problem.value("hint", ""), problem.value("details", "")});
   }

@@ -13,10 +13,10 @@ namespace {
 Diagnostic failure_of(const Trial& trial, const Json& result, const std::string& call,
                       const fs::path& project) {
   const Json& problem = result.at("failure");
-  Diagnostic diagnostic{
-      fmt::format("{}({}): {}", trial.symbol, call, problem.value("message", "")),
-      frontend::location_in_python(problem, project, trial.subject.declared->table_name().location),
-      problem.value("hint", ""), problem.value("details", "")};
+  Diagnostic diagnostic{fmt::format("{}({}): {}", trial.symbol, call, problem.value("message", "")),
+                        languages::location_in_python(
+                            problem, project, trial.subject.declared->table_name().location),
+                        problem.value("hint", ""), problem.value("details", "")};
   if (problem.contains("known") && diagnostic.hint.empty())
     diagnostic.hint = suggest(problem.value("name", ""), problem["known"]);
   if (result.contains("variant")) {

@@ -30,16 +30,14 @@ Finding probe(const std::string& name, bool is_required, const Probe& describe) 
 }
 
 void add_python_findings(std::vector<Finding>& findings) {
-  Json answer = Json::object();
+  messages::worker::Installation found{};
   findings.push_back(probe("python", true, [&] {
-    answer = worker::ask_interpreter({{"job", "doctor"}});
-    return fmt::format("{} ({})", answer.at("python").get<std::string>(),
-                       worker::find_python().string());
+    found = worker::ask_interpreter(worker::make_request(messages::worker::Doctor{}))
+                .result<messages::worker::Installation>();
+    return fmt::format("{} ({})", found.python, worker::find_python().string());
   }));
-  for (const Json& package : answer.value("packages", Json::array())) {
-    findings.push_back({package.at("name"), package.at("is_required"), package.at("is_present"),
-                        package.at("detail"), package.at("hint")});
-  }
+  for (const auto& [name, is_required, is_present, detail, hint] : found.packages)
+    findings.push_back({name, is_required, is_present, detail, hint});
 }
 
 std::string describe_cache() {

@@ -24,7 +24,7 @@ ExitStatus run_lint(const Context& context, const Strings& files, const std::str
       finding["file"] = report.at("file");
       context.console->report({finding.at("message"),
                                finding.at("rule") != "unreadable"
-                                   ? frontend::location_in_python(finding, fs::current_path(), {})
+                                   ? languages::location_in_python(finding, fs::current_path(), {})
                                    : Location{}});
     }
   }

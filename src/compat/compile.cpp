@@ -7,7 +7,8 @@
 #include "emit/c/code.hpp"
 #include "emit/c/source.hpp"
 #include "expr/print.hpp"
-#include "languages/triton/language.hpp"
+#include "languages/registry.hpp"
+#include "languages/triton/description.hpp"
 
 namespace precast::compat {
 namespace {
@@ -41,7 +42,7 @@ void add_parameter(const Text& name, const Text& item, manifest::KernelSpec& ker
   if (!in_kernel.is_pointer && !in_kernel.element->is_integer()) {
     const expr::Syntax value{
         .op = expr::Op::variable, .name = name.value, .location = name.location};
-    kernel.recipes[0].bindings.push_back({name, {.value = value, .type = type}});
+    kernel.variants[0].bindings.push_back({name, {.value = value, .type = type}});
     const std::string byte = item.value == "u1" ? "u8" : "i8";
     type.element.value = in_kernel.element->kind == DataType::Kind::floating ? "fp64" : byte;
   }
@@ -55,14 +56,15 @@ class Declaration {
         items_(manifest::split_text(Text::standalone("--signature", options.signature), ',')) {
     const Text name = Text::standalone("--kernel-name", options.kernel_name);
     const Text file = Text::standalone("path", options.path.filename());
-    manifest::VariantSpec recipe{.name = {"default", items_.front().location},
-                                 .source = {file, name}};
-    recipe.grid = expr::parse_list(Text::standalone("--grid", options.grid), expr::Dialect::c);
-    if (recipe.grid.size() > 3)
-      throw wrong_input(recipe.grid[3].location, "a grid has three dimensions");
-    recipe.options = {{{"num_warps", {}}, {.value = int64_t{options.num_warps}}},
-                      {{"num_stages", {}}, {.value = int64_t{options.num_stages}}}};
-    kernel_ = {.name = {std::string(entry_name), name.location}, .recipes = {recipe}};
+    manifest::VariantSpec declared{.name = {"default", items_.front().location},
+                                   .source = {file, name}};
+    declared.language = &languages::language_named("triton").syntax;
+    declared.grid = expr::parse_list(Text::standalone("--grid", options.grid), expr::Dialect::c);
+    if (declared.grid.size() > 3)
+      throw wrong_input(declared.grid[3].location, "a grid has three dimensions");
+    declared.options = {{{"num_warps", {}}, {.value = int64_t{options.num_warps}}},
+                        {{"num_stages", {}}, {.value = int64_t{options.num_stages}}}};
+    kernel_ = {.name = {std::string(entry_name), name.location}, .variants = {declared}};
   }
 
   [[nodiscard]] const manifest::KernelSpec& kernel() const { return kernel_; }
@@ -79,7 +81,7 @@ class Declaration {
       const Text name{names[i], items_[i].location};
       suffix_ += std::to_string(i);
       if (const std::optional<expr::Value> constant = constant_in(items_[i])) {
-        kernel_.recipes[0].constants.push_back({name, {.value = *constant}});
+        kernel_.variants[0].constants.push_back({name, {.value = *constant}});
         constants_.push_back(expr::to_string(*constant));
         continue;
       }
@@ -158,8 +160,8 @@ std::string wrapper_text(const Specialization& specialization) {
 
 // Nobody asked for the default targets, so one that the kernel cannot be built for is left out.
 void drop_failing_targets(build::Project& project, build::Session& session, Console& console) {
-  const frontend::Result trial =
-      frontend::build_programs({&project.manifest, project.folder}, session.runner());
+  const exporter::Result trial =
+      exporter::build_programs({&project.manifest, project.folder}, session.runner());
   Targets& targets = project.manifest.targets;
   if (trial.failed.size() == targets.size()) return;
   for (const auto& [program, target] : trial.failed) {
@@ -174,7 +176,7 @@ void drop_failing_targets(build::Project& project, build::Session& session, Cons
 }  // namespace
 
 void specialize(
-    const CompileOptions& options, frontend::Pairing pairing,
+    const CompileOptions& options, exporter::Pairing pairing,
     const build::SessionOptions& session_options, Console& console,
     const std::function<void(const build::Project&, build::Session&, const Specialized&)>& take) {
   const std::string name = options.out_name.empty() ? options.kernel_name : options.out_name;
@@ -185,9 +187,9 @@ void specialize(
   project.manifest.targets = targets_of(options.targets);
   build::Session session(project, session_options, console);
 
-  declaration.bind(frontend::triton::parameter_names(declaration.kernel().recipes[0].source,
-                                                     *project.manifest.targets.back(),
-                                                     project.folder, session.runner()));
+  declaration.bind(languages::triton::parameter_names(declaration.kernel().variants[0].source,
+                                                      *project.manifest.targets.back(),
+                                                      project.folder, session.runner()));
   Specialization specialization = declaration.specialization(name);
   project.manifest.name = specialization.function;
   project.manifest.kernels = {declaration.kernel()};
@@ -224,7 +226,7 @@ Strings compile_specialization(const CompileOptions& options,
     const Strings inputs = build::paths_to_watch(keys, project.folder);
     write_file(options.depfile, build::depfile_text(fs::absolute(stem + ".c"), inputs));
   };
-  specialize(options, frontend::Pairing::all_targets_together, session_options, console, write);
+  specialize(options, exporter::Pairing::all_targets_together, session_options, console, write);
   return {stem + ".c", stem + ".h"};
 }
 

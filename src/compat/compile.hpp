@@ -29,7 +29,7 @@ struct Specialized {
 
 // Compiles it, and hands it over while the project and the session are still there. Throws Error.
 void specialize(
-    const CompileOptions& options, frontend::Pairing pairing,
+    const CompileOptions& options, exporter::Pairing pairing,
     const build::SessionOptions& session_options, Console& console,
     const std::function<void(const build::Project&, build::Session&, const Specialized&)>& take);
 

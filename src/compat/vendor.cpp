@@ -76,7 +76,7 @@ build::VendorReport vendor_declarations(const fs::path& root, const fs::path& de
             banner + made.header + emit::emit_header(made.library) + body + made.wrappers;
         headers.push_back({stem, made.header});
       };
-      specialize(kernel, frontend::Pairing::each_target_alone, options, console, take);
+      specialize(kernel, exporter::Pairing::each_target_alone, options, console, take);
     }
     const Linked linked = link_headers(headers);
     tree.files[stem + ".c"] = banner + linked.source;

@@ -1,13 +1,12 @@
 #include "export/export.hpp"
 
 #include "export/function/functions.hpp"
+#include "export/kernel/signatures.hpp"
 #include "export/kernel/tuned.hpp"
+#include "export/kernel/variants.hpp"
 #include "expr/search.hpp"
-#include "languages/cuda/language.hpp"
-#include "languages/tilelang/language.hpp"
-#include "languages/triton/language.hpp"
 
-namespace precast::frontend {
+namespace precast::exporter {
 
 bool Request::wants(const Exprs& conditions) const {
   const Expr all = expr::all_of(conditions);
@@ -19,13 +18,11 @@ bool Request::wants(const Exprs& conditions) const {
 Result build_programs(const Request& request, worker::JobRunner& runner) {
   Result result;
   KernelBuild kernels(request, runner, result);
-  tilelang::infer_signatures(kernels);
-  add_tuned_recipes(kernels);
+  infer_signatures(kernels);
+  add_tuned_variants(kernels);
   kernels.bind();
-  triton::offer_kernels(kernels);
-  tilelang::offer_kernels(kernels);
-  cuda::offer_kernels(kernels);
-  confine_tuned_offers(kernels);
+  compile_variants(kernels);
+  confine_tuned_variants(kernels);
   kernels.assemble();
   function::add_functions(request, runner, result);
   warn_of_stale_results(request, result);
@@ -35,7 +32,7 @@ Result build_programs(const Request& request, worker::JobRunner& runner) {
 Result declare_programs(const Request& request, worker::JobRunner& runner) {
   Result result;
   KernelBuild kernels(request, runner, result);
-  tilelang::infer_signatures(kernels);
+  infer_signatures(kernels);
   for (KernelEntry& entry : kernels.entries)
     result.programs.push_back(std::move(entry.point.program));
   for (manifest::EntryPoint& entry : manifest::list_entry_points(*request.manifest)) {
@@ -44,4 +41,4 @@ Result declare_programs(const Request& request, worker::JobRunner& runner) {
   return result;
 }
 
-}  // namespace precast::frontend
+}  // namespace precast::exporter

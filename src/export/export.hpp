@@ -1,4 +1,4 @@
-// Turns a manifest's tables into Programs, each by the front end that it needs.
+// Turns a manifest's tables into Programs, kernels first, and then functions.
 #pragma once
 
 #include <set>
@@ -6,11 +6,16 @@
 #include <vector>
 
 #include "expr/evaluate.hpp"
+#include "languages/language.hpp"
 #include "manifest/manifest.hpp"
 #include "tune/results/picks.hpp"
 #include "worker/jobs.hpp"
 
-namespace precast::frontend {
+namespace precast::exporter {
+
+using languages::CallArgument;
+using languages::Case;
+using languages::KernelCall;
 
 // Whether a target's code may count on the others being there to serve the chips that they suit.
 enum class Pairing { all_targets_together, each_target_alone };
@@ -62,4 +67,4 @@ Result build_programs(const Request& request, worker::JobRunner& runner);
 // The same Programs, with their parameters and no variants.
 Result declare_programs(const Request& request, worker::JobRunner& runner);
 
-}  // namespace precast::frontend
+}  // namespace precast::exporter

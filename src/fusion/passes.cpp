@@ -21,14 +21,14 @@ std::vector<worker::Answer> ask(std::vector<Json> requests, const Options& optio
   std::vector<worker::Job> jobs;
   for (Json& request : requests) {
     request.update({{"target", options.target}, {"templates", options.templates}});
-    jobs.push_back({std::move(request), "asking the tile templates"});
+    jobs.push_back({{request.at("job"), {}, request}, "asking the tile templates"});
   }
   std::vector<worker::Answer> answers = runner.run(jobs);
   for (const worker::Answer& answer : answers) {
     if (!answer->contains("error")) continue;
     const Json& error = answer->at("error");
     throw Error(ExitStatus::failed,
-                {{error.at("message"), frontend::location_in_python(error, options.project, {}),
+                {{error.at("message"), languages::location_in_python(error, options.project, {}),
                   error.value("hint", ""), error.value("details", "")}});
   }
   return answers;
@@ -64,7 +64,7 @@ void attach(Graph& graph, const Options& options, worker::JobRunner& runner) {
         {{fmt::format("no {} template covers this `{}` of {}{}",
                       options.target.value("backend", ""), step.value("op", ""),
                       step.value("type", ""), within),
-          frontend::location_in_python(step, options.project, {}), "", join(refusals, "\n")}}));
+          languages::location_in_python(step, options.project, {}), "", join(refusals, "\n")}}));
   }
   problems.throw_if_failed();
 }

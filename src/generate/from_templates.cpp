@@ -103,11 +103,7 @@ std::string imports_text(const Json& trace, const std::string& kernels, const st
 }  // namespace
 
 worker::Job trace_job(const fs::path& task) {
-  return {{{"job", "generate.trace"},
-           {"needs", Json::array({"torch"})},
-           {"source", {{"file", fs::absolute(task)}, {"name", "Model"}}},
-           {"task", fs::absolute(task)},
-           {"target", frontend::target_json(*find_target({"sm_90a", {}}))}},
+  return {{"generate.trace", {{"torch"}}},  // TEMPORARY
           "tracing " + task.string()};
 }
 
@@ -119,7 +115,7 @@ std::string solution_text(const Json& trace, const Options& options, worker::Job
     throw Error(kind == "refused"           ? ExitStatus::failed
                 : kind == "missing_package" ? ExitStatus::machine_lacks
                                             : ExitStatus::wrong_input,
-                {{error.at("message"), frontend::location_in_python(error, fs::current_path(), {}),
+                {{error.at("message"), languages::location_in_python(error, fs::current_path(), {}),
                   error.value("hint", ""), error.value("details", "")}});
   }
   fusion::Options tiling{
@@ -134,7 +130,7 @@ std::string solution_text(const Json& trace, const Options& options, worker::Job
   ForwardWriter writer(trace, options);
   for (const fusion::Launch& launch : fusion::lower(trace, tiling, runner)) {
     if (launch.name.empty())
-      throw wrong_input(frontend::location_in_python(*launch.step, fs::current_path(), {}),
+      throw wrong_input(languages::location_in_python(*launch.step, fs::current_path(), {}),
                         "a task must be plain PyTorch",
                         "export code that has kernels as a `[function]` with `fuse = true`");
     if (const std::string text = launch.kernel.at("text"); !contains(kernels, text))

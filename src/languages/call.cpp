@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace precast::frontend {
+namespace precast::languages {
 namespace {
 
 using expr::Op;
@@ -25,41 +25,41 @@ class Binder {
     call_.scope = where.scope;
   }
 
-  Call bind(const manifest::VariantSpec& recipe) {
+  Call bind(const manifest::VariantSpec& declared) {
     const manifest::KernelSpec& kernel = *entry_.kernel;
     for (const auto& [name, type] : kernel.signature) {
       call_.arguments[name.value] =
-          actual_of(call_.scope.at(name.value), entry_.program, name.location);
+          argument_for(call_.scope.at(name.value), entry_.program, name.location);
     }
     for (const manifest::Axis& axis : kernel.axes) {
       for (const Text& name : axis.names) {
-        define(name, constant_json(call_.scope.at(name.value).value()));
+        define(name, encode_constant(call_.scope.at(name.value).value()));
       }
     }
-    for (const auto& [name, constant] : recipe.constants)
-      define(name, constant_json(constant, entry_.types));
-    for (const auto& [name, syntax] : recipe.derived) {
-      define(name, constant_json(expr::resolve_constant(syntax, call_.scope)));
+    for (const auto& [name, constant] : declared.constants)
+      define(name, encode_constant(constant, entry_.types));
+    for (const auto& [name, syntax] : declared.derived) {
+      define(name, encode_constant(expr::resolve_constant(syntax, call_.scope)));
     }
-    for (const auto& [name, binding] : recipe.bindings) {
+    for (const auto& [name, binding] : declared.bindings) {
       call_.arguments[name.value] = bound(binding, name.location);
     }
     for (const auto& [name, type] : kernel.types) {
-      const Json dtype{{"dtype", entry_.types.at(name.value)->name}};
+      const messages::DType dtype{std::string(entry_.types.at(name.value)->name)};
       call_.arguments.try_emplace(name.value,
                                   CallArgument{.location = name.location, .constant = dtype});
     }
-    for (const auto& [name, constant] : recipe.literal_options) {
-      call_.options[name.value] = constant_json(constant, entry_.types);
+    for (const auto& [name, constant] : declared.literal_options) {
+      call_.options[name.value] = encode_constant(constant, entry_.types);
     }
-    for (const auto& [name, syntax] : recipe.options) {
-      call_.options[name.value] = constant_json(expr::resolve_constant(syntax, call_.scope));
+    for (const auto& [name, syntax] : declared.options) {
+      call_.options[name.value] = encode_constant(expr::resolve_constant(syntax, call_.scope));
     }
     return std::move(call_);
   }
 
  private:
-  void define(const Text& name, const Json& constant) {
+  void define(const Text& name, const messages::Constant& constant) {
     call_.arguments[name.value] = {.location = name.location, .constant = constant};
     if (const auto value = value_of_constant(constant))
       call_.scope[name.value] = Expr::literal(*value);
@@ -67,7 +67,7 @@ class Binder {
 
   [[nodiscard]] CallArgument bound(const Binding& binding, const Location& location) const {
     if (binding.kind == Binding::Kind::constant) {
-      return {.location = location, .constant = constant_json(binding.constant, entry_.types)};
+      return {.location = location, .constant = encode_constant(binding.constant, entry_.types)};
     }
     if (binding.kind == Binding::Kind::tuple) {
       CallArgument tuple{
@@ -75,29 +75,30 @@ class Binder {
       for (const Binding& item : binding.items) tuple.items.push_back(bound(item, location));
       return tuple;
     }
-    CallArgument actual =
-        actual_of(expr::resolve(binding.value, call_.scope), entry_.program, location);
-    if (actual.kind == CallArgument::Kind::constant && actual.constant.is_null()) return actual;
-    if (binding.kind == Binding::Kind::descriptor) return described(std::move(actual), binding);
-    if (binding.type) retype(actual, *binding.type);
-    return actual;
+    CallArgument argument =
+        argument_for(expr::resolve(binding.value, call_.scope), entry_.program, location);
+    if (argument.kind == CallArgument::Kind::constant && is_none(argument.constant))
+      return argument;
+    if (binding.kind == Binding::Kind::descriptor) return described(std::move(argument), binding);
+    if (binding.type) retype(argument, *binding.type);
+    return argument;
   }
 
-  void retype(CallArgument& actual, const manifest::TypeSpec& spec) const {
+  void retype(CallArgument& argument, const manifest::TypeSpec& spec) const {
     ValueType type = manifest::resolve_type(spec, entry_.types);
     const bool fits =
-        actual.kind == CallArgument::Kind::value && type.is_pointer == actual.type.is_pointer &&
-        (actual.value.type() != expr::Type::real || type.expression_type() == expr::Type::real);
+        argument.kind == CallArgument::Kind::value && type.is_pointer == argument.type.is_pointer &&
+        (argument.value.type() != expr::Type::real || type.expression_type() == expr::Type::real);
     if (!fits) {
       throw wrong_input(spec.element.location,
                         fmt::format("this value cannot be passed as {}", type.name()),
                         "`int(x)` rounds a float toward zero");
     }
-    type.is_const |= actual.type.is_const;
-    actual.type = type;
+    type.is_const |= argument.type.is_const;
+    argument.type = type;
     if (spec.hint != Hint::none || type.expression_type() != expr::Type::integer) {
-      actual.hint = spec.hint;
-      actual.is_hint_certain = false;
+      argument.hint = spec.hint;
+      argument.is_hint_certain = false;
     }
   }
 
@@ -150,15 +151,23 @@ bool is_multiple_of_16(const Expr& e, const Program* hinted) {
   }
 }
 
-Call bind_call(const manifest::EntryPoint& entry, const manifest::VariantSpec& recipe,
+Call bind_call(const manifest::EntryPoint& entry, const manifest::VariantSpec& declared,
                const Case& where) {
-  return Binder(entry, where).bind(recipe);
+  return Binder(entry, where).bind(declared);
 }
 
-Exprs declared_conditions(const manifest::KernelSpec& kernel, const manifest::VariantSpec& recipe,
+messages::Constants constants_of(const Call& call) {
+  messages::Constants constants;
+  for (const auto& [name, argument] : call.arguments) {
+    if (argument.kind == CallArgument::Kind::constant) constants[name] = argument.constant;
+  }
+  return constants;
+}
+
+Exprs declared_conditions(const manifest::KernelSpec& kernel, const manifest::VariantSpec& declared,
                           const expr::Scope& scope, bool is_final) {
   Exprs conditions;
-  for (const auto* syntax : {&kernel.requirement, &recipe.when}) {
+  for (const auto* syntax : {&kernel.requirement, &declared.when}) {
     if (!*syntax || (!is_final && !expr::can_resolve(**syntax, scope))) continue;
     for (const Expr& term : expr::conjuncts(expr::resolve_condition(**syntax, scope)))
       conditions.push_back(term);
@@ -182,26 +191,26 @@ Expr converted(const Expr& value, const ValueType& type) {
   }
 }
 
-CallArgument actual_of(const Expr& value, const Program& program, const Location& location) {
-  CallArgument actual{.kind = CallArgument::Kind::value, .location = location, .value = value};
+CallArgument argument_for(const Expr& value, const Program& program, const Location& location) {
+  CallArgument argument{.kind = CallArgument::Kind::value, .location = location, .value = value};
   const bool is_pointer = value.type() == expr::Type::pointer;
   if (const Parameter* parameter =
           program.find_parameter(is_pointer ? expr::base_of(value).name : value.text())) {
-    actual.type = parameter->type;
-    actual.hint = parameter->hint;
-    return actual;
+    argument.type = parameter->type;
+    argument.hint = parameter->hint;
+    return argument;
   }
   switch (value.type()) {
-    case expr::Type::boolean: actual.type = {data_type("i1")}; return actual;
-    case expr::Type::real: actual.type = {data_type("fp32")}; return actual;
+    case expr::Type::boolean: argument.type = {data_type("i1")}; return argument;
+    case expr::Type::real: argument.type = {data_type("fp32")}; return argument;
     case expr::Type::integer: break;
-    default: return {.location = location, .constant = constant_json(value.value())};
+    default: return {.location = location, .constant = encode_constant(value.value())};
   }
-  actual.type = {integer_type_for(value, program)};
-  if (is_multiple_of_16(value, &program)) actual.hint = Hint::multiple_of_16;
-  if (value.is(int64_t{1})) actual.hint = Hint::one;
-  actual.is_hint_certain = value.is_literal() || is_multiple_of_16(value, nullptr);
-  return actual;
+  argument.type = {integer_type_for(value, program)};
+  if (is_multiple_of_16(value, &program)) argument.hint = Hint::multiple_of_16;
+  if (value.is(int64_t{1})) argument.hint = Hint::one;
+  argument.is_hint_certain = value.is_literal() || is_multiple_of_16(value, nullptr);
+  return argument;
 }
 
 std::vector<int64_t> block_shape_of(const manifest::DescriptorSpec& spec, const expr::Scope& scope,
@@ -215,4 +224,4 @@ std::vector<int64_t> block_shape_of(const manifest::DescriptorSpec& spec, const 
   return block;
 }
 
-}  // namespace precast::frontend
+}  // namespace precast::languages

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace precast::frontend {
+namespace precast::languages {
 namespace {
 
 using expr::Op;
@@ -56,4 +56,4 @@ std::vector<Case> list_cases(const manifest::EntryPoint& entry) {
   return cases;
 }
 
-}  // namespace precast::frontend
+}  // namespace precast::languages

@@ -6,7 +6,7 @@
 
 #include "manifest/entry_points.hpp"
 
-namespace precast::frontend {
+namespace precast::languages {
 
 struct Case {
   Strings labels;  // "B=2", "bias=None"
@@ -16,4 +16,4 @@ struct Case {
 
 std::vector<Case> list_cases(const manifest::EntryPoint& entry);
 
-}  // namespace precast::frontend
+}  // namespace precast::languages

@@ -1,21 +1,28 @@
-// Compile-time values, as workers encode them.
+// Values that are known at build time, as messages carry them.
 #pragma once
 
-#include <optional>
+#include "manifest/entry_points.hpp"
+#include "messages/common.hpp"
 
-#include "base/json.hpp"
-#include "manifest/manifest.hpp"
-
-namespace precast::frontend {
+namespace precast::languages {
 
 // Whose object `{ dtype = "fp16" }` stands for. `"tl.float16"` is always Triton's.
 enum class DtypeOwner { triton, torch };
 
-Json constant_json(const manifest::Constant& constant, const manifest::TypeChoice& types,
-                   DtypeOwner owner = DtypeOwner::triton);
-Json constant_json(const expr::Value& value);
-// Nothing for tuples and Python objects. A dtype is its name.
-std::optional<expr::Value> value_of_constant(const Json& constant);
-std::string constant_text(const Json& constant);
+messages::Constant encode_constant(const manifest::Constant& constant,
+                                   const manifest::TypeChoice& types,
+                                   DtypeOwner owner = DtypeOwner::triton);
+messages::Constant encode_constant(const expr::Value& value);
+messages::Constants encode_row(const manifest::SearchRow& row);
 
-}  // namespace precast::frontend
+// Nothing for tuples and Python objects. A dtype is its name.
+std::optional<expr::Value> value_of_constant(const messages::Constant& constant);
+// TEMPORARY: for unconverted code
+template <std::same_as<Json> J>
+std::optional<expr::Value> value_of_constant(const J& json) {
+  return value_of_constant(messages::decode<messages::Constant>(json));
+}
+bool is_none(const messages::Constant& constant);
+std::string constant_text(const messages::Constant& constant);
+
+}  // namespace precast::languages

@@ -5,7 +5,7 @@
 
 #include "manifest/manifest.hpp"
 
-namespace precast::frontend {
+namespace precast::languages {
 
 using NameSet = std::set<std::string>;
 
@@ -13,10 +13,11 @@ void add_names(const manifest::Binding& binding, NameSet& names);
 NameSet names_in_expressions(const manifest::KernelSpec& kernel);
 // In the order that a reader meets them.
 std::vector<Text> given_names(const manifest::KernelSpec& kernel,
-                              const manifest::VariantSpec& recipe);
+                              const manifest::VariantSpec& declared);
 
-// Throws Error for a name that is not `known` to the recipe's source, and that nothing else uses.
-void check_given_names(const manifest::KernelSpec& kernel, const manifest::VariantSpec& recipe,
+// Throws Error for a name that is not `known` to the declared variant's source, and that nothing
+// else uses.
+void check_given_names(const manifest::KernelSpec& kernel, const manifest::VariantSpec& declared,
                        const Strings& known);
 
-}  // namespace precast::frontend
+}  // namespace precast::languages

@@ -5,21 +5,21 @@
 #include "base/error.hpp"
 #include "base/hash.hpp"
 
-namespace precast::frontend {
+namespace precast::languages {
 
-Kernel load_kernel(const Json& answer, const std::string& function, const Target& target,
+Kernel load_kernel(const messages::Image& image, const std::string& function, const Target& target,
                    binary::KernelFacts& facts) {
   Kernel kernel{.function = function,
                 .target = &target,
-                .image = decode_base64(answer.at("binary").get_ref<const std::string&>()),
-                .generators = answer.at("generators")};
+                .image = decode_base64(image.binary),
+                .generators = image.generators};
   try {
     facts = binary::read_kernel_facts(kernel.image, function);
   } catch (const binary::MalformedImage& error) {
     throw failure(fmt::format("cannot read the binary of `{}`: {}", function, error.what()));
   }
   kernel.registers = facts.registers;
-  if (target.is_ptx()) kernel.image = answer.at("ptx");
+  if (target.is_ptx()) kernel.image = image.ptx;
   kernel.digest = sha256(kernel.image);
   return kernel;
 }
@@ -62,4 +62,4 @@ Exprs count_in_clusters(Launch& launch) {
   return conditions;
 }
 
-}  // namespace precast::frontend
+}  // namespace precast::languages

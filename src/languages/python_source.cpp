@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-namespace precast::frontend {
+namespace precast::languages {
 namespace {
 
 // MLIR prints whole modules beside its errors.
@@ -25,20 +25,21 @@ std::string useful_output(const std::string& output) {
 
 }  // namespace
 
-Json reference_json(const manifest::Reference& reference) {
-  return {{reference.is_file() ? "file" : "module", reference.container.value},
-          {"name", reference.name.value}};
+messages::Reference encode_reference(const manifest::Reference& reference) {
+  messages::Reference encoded{reference.name.value};
+  (reference.is_file() ? encoded.file : encoded.module) = reference.container.value;
+  return encoded;
 }
 
-Json target_json(const Target& target) {
+messages::Target encode_target(const Target& target) {
   const bool is_amd = target.vendor == Target::Vendor::amd;
-  return {{"name", target.name},
-          {"backend", is_amd ? "hip" : "cuda"},
-          {"architecture", target.architecture},
-          {"is_ptx", target.is_ptx()},
-          {"card", target.card},
-          {"sm_count", target.sm_count},
-          {"shared_bytes", target.is_ptx() ? least_shared_bytes(target, {}) : target.shared_bytes}};
+  return {.name = std::string(target.name),
+          .backend = is_amd ? messages::Backend::hip : messages::Backend::cuda,
+          .architecture = target.architecture,
+          .is_ptx = target.is_ptx(),
+          .card = std::string(target.card),
+          .sm_count = target.sm_count,
+          .shared_bytes = target.is_ptx() ? least_shared_bytes(target, {}) : target.shared_bytes};
 }
 
 void check_source_exists(const manifest::Reference& reference, const fs::path& project) {
@@ -63,44 +64,41 @@ void check_source_exists(const manifest::Reference& reference, const fs::path& p
                                        : suggest(reference.container.value, neighbours));
 }
 
-Location location_in_python(const Json& place, const fs::path& project, const Location& fallback) {
-  if (!place.contains("file")) return fallback;
-  const fs::path path = project / place["file"].get<std::string>();
+Location location_in_python(const std::optional<messages::Place>& place, const fs::path& project,
+                            const Location& fallback) {
+  if (!place) return fallback;
+  const fs::path path = project / place->file;
   std::optional<std::string> text = try_read_file(path);
   if (!text) return fallback;
   if (text->starts_with("\xEF\xBB\xBF")) text->erase(0, 3);
   return Location::at_line(
-      std::make_shared<SourceFile>(SourceFile{display_path(path), std::move(*text)}),
-      place.value("line", size_t{1}), place.value("column", size_t{0}));
+      std::make_shared<SourceFile>(SourceFile{display_path(path), std::move(*text)}), place->line,
+      place->column);
 }
 
-Error error_from_worker(const Json& error, const FailureContext& context) {
-  const std::string kind = error.at("kind");
+Error error_from_worker(const messages::Problem& problem, const FailureContext& context) {
+  using Kind = messages::ProblemKind;
   const manifest::Reference& source = *context.source;
   Diagnostic diagnostic{
-      fmt::format("{} `{}`: {}", context.kind, context.name, error.value("message", "")),
-      location_in_python(error, context.project, source.container.location),
-      error.value("hint", ""), error.value("details", "")};
-  if (kind == "unknown_name") {
-    diagnostic.location =
-        error.value("is_source", false) ? source.name.location : diagnostic.location;
-    if (diagnostic.hint.empty()) {
-      diagnostic.hint = suggest(error.at("name").get<std::string>(), error.at("known"));
-    }
+      fmt::format("{} `{}`: {}", context.kind, context.name, problem.message),
+      location_in_python(problem.place, context.project, source.container.location), problem.hint,
+      problem.details};
+  if (problem.kind == Kind::unknown_name) {
+    if (problem.is_source) diagnostic.location = source.name.location;
+    if (diagnostic.hint.empty()) diagnostic.hint = suggest(problem.name, problem.known);
     return {ExitStatus::wrong_input, {diagnostic}};
   }
-  if (kind == "missing_constant") {
+  if (problem.kind == Kind::missing_constant) {
     diagnostic.location = source.name.location;
     return {ExitStatus::wrong_input, {diagnostic}};
   }
-  if (kind == "missing_package") {
-    diagnostic.message = error.at("message");
-    if (!error.value("is_source", false) && !error.contains("file")) diagnostic.location = {};
+  if (problem.kind == Kind::missing_package) {
+    diagnostic.message = problem.message;
+    if (!problem.is_source && !problem.place) diagnostic.location = {};
     return {ExitStatus::machine_lacks, {diagnostic}};
   }
-  if (kind == "crash" || kind == "compiler") {
-    diagnostic.details += "\n" + useful_output(error.value("output", ""));
-  }
+  if (problem.kind == Kind::crash || problem.kind == Kind::compiler)
+    diagnostic.details += "\n" + useful_output(problem.output);
   if (const std::string folder = context.project;
       diagnostic.hint.empty() && Json::parse(to_text(folder)) != folder)
     diagnostic.hint =
@@ -110,4 +108,4 @@ Error error_from_worker(const Json& error, const FailureContext& context) {
   return {ExitStatus::failed, {diagnostic}};
 }
 
-}  // namespace precast::frontend
+}  // namespace precast::languages

@@ -1,20 +1,27 @@
-// What all front ends that run in a Python worker say to it, and how its failures are reported.
+// How a request names the user's source and the target, and how a job's problem is reported.
 #pragma once
 
 #include "base/files.hpp"
 #include "base/json.hpp"
 #include "manifest/manifest.hpp"
 
-namespace precast::frontend {
+namespace precast::languages {
 
-Json reference_json(const manifest::Reference& reference);
-Json target_json(const Target& target);
+messages::Reference encode_reference(const manifest::Reference& reference);
+messages::Target encode_target(const Target& target);
 
 // Throws Error if the reference names a file that is not there.
 void check_source_exists(const manifest::Reference& reference, const fs::path& project);
 
-// The place that a worker named with "file", "line" and "column", or else `fallback`.
-Location location_in_python(const Json& place, const fs::path& project, const Location& fallback);
+// The place that a worker named, or else `fallback`.
+Location location_in_python(const std::optional<messages::Place>& place, const fs::path& project,
+                            const Location& fallback);
+
+// TEMPORARY: for unconverted code
+template <std::same_as<Json> J>
+Location location_in_python(const J&, const fs::path&, const Location& fallback) {
+  return fallback;
+}
 
 struct FailureContext {
   std::string name;  // of the manifest's table
@@ -24,6 +31,6 @@ struct FailureContext {
   std::string_view kind = "kernel";
 };
 
-Error error_from_worker(const Json& error, const FailureContext& context);
+Error error_from_worker(const messages::Problem& problem, const FailureContext& context);
 
-}  // namespace precast::frontend
+}  // namespace precast::languages

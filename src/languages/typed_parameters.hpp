@@ -1,9 +1,9 @@
 // Gives values to parameters whose types the kernel fixes, as in TileLang and CUDA C++.
 #pragma once
 
-#include "export/kernel/kernels.hpp"
+#include "languages/language.hpp"
 
-namespace precast::frontend {
+namespace precast::languages {
 
 struct TypedParameter {
   std::string name;
@@ -12,11 +12,9 @@ struct TypedParameter {
 };
 
 // Throws Error if there is none, or it is of another type.
-Expr value_for(const TypedParameter& parameter, const Task& task);
+Expr value_for(const TypedParameter& parameter, const DeclaredKernel& kernel, const Call& call);
 
-// All the constants of the call, by name.
-Json constants_of(const Call& call);
 // "BLOCK=128, T=fp16", of those that are `named`.
-std::string settings_of(const Json& constants, const Strings& named);
+std::string settings_of(const messages::Constants& constants, const Strings& named);
 
-}  // namespace precast::frontend
+}  // namespace precast::languages

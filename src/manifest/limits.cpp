@@ -88,7 +88,7 @@ void check_nesting(const std::shared_ptr<const SourceFile>& file) {
 void check_variant_count(const Manifest& manifest) {
   VariantCounter counter;
   for (const KernelSpec& kernel : manifest.kernels) {
-    auto count = static_cast<double>(kernel.recipes.size());
+    auto count = static_cast<double>(kernel.variants.size());
     for (const Axis& axis : kernel.axes) count *= static_cast<double>(axis.rows.size());
     for (const auto* list : {&kernel.signature, &kernel.host}) {
       for (const ParameterSpec& parameter : *list) count *= parameter.type.is_optional ? 2 : 1;

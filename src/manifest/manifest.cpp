@@ -98,7 +98,7 @@ Strings Manifest::banner(const Strings& lines) const {
 std::vector<const Reference*> Manifest::references() const {
   std::vector<const Reference*> all;
   for (const KernelSpec& kernel : kernels) {
-    for (const VariantSpec& recipe : kernel.recipes) all.push_back(&recipe.source);
+    for (const VariantSpec& declared : kernel.variants) all.push_back(&declared.source);
   }
   for (const FunctionSpec& function : functions) {
     all.push_back(&function.source);
@@ -115,7 +115,7 @@ Strings notice_lines(const Text& text) {
   });
 }
 
-Manifest read_manifest(SourceFile file) {
+Manifest read_manifest(SourceFile file, const Languages& languages) {
   const Node document = parse_document(std::move(file));
   document.allow_only({"library", "python", "kernel", "function", "backend"});
 
@@ -137,7 +137,8 @@ Manifest read_manifest(SourceFile file) {
       }
     });
   };
-  read_tables("kernel", manifest.kernels, read_kernel);
+  read_tables("kernel", manifest.kernels,
+              [&](const Node& table) { return read_kernel(table, languages); });
   read_tables("function", manifest.functions, read_function);
   read_tables("backend", manifest.backends, read_backend);
   if (table_count == 0 && !problems.has_failed()) {

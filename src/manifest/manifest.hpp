@@ -8,6 +8,7 @@
 
 #include "expr/syntax.hpp"
 #include "manifest/tensors.hpp"
+#include "messages/common.hpp"
 
 namespace precast::manifest {
 
@@ -29,7 +30,16 @@ const Named<Value>* find_named(const Table<Value>& table, std::string_view name)
   return nullptr;
 }
 
-enum class Language { triton, tilelang, cuda };
+// How a manifest declares the kernels of one language.
+struct LanguageSyntax {
+  std::string name;          // the key that names the source, as in `triton = "kernels.py:scale"`
+  Strings keys{};            // those that it takes and another language may not
+  Strings required_keys{};   // of "grid" and "block"
+  bool is_python = true;     // else its source is C++
+  bool takes_hints = false;  // such as "a multiple of 16"
+  bool infers_signature = false;
+};
+using Languages = std::vector<const LanguageSyntax*>;
 
 // "kernels.py:scale", "package.module:scale" or "bias.cu:ops::bias".
 struct Reference {
@@ -91,7 +101,7 @@ using SearchRow = Table<expr::Value>;
 struct VariantSpec {
   Text name;
   Reference source{};
-  Language language = Language::triton;
+  const LanguageSyntax* language = nullptr;
   std::optional<expr::Syntax> when{};
   std::optional<Targets> targets{};
   std::vector<expr::Syntax> grid{};
@@ -105,8 +115,8 @@ struct VariantSpec {
   CudaSpec cuda{};
   std::optional<int64_t> sm_count{};  // what TileLang code is told, if not the typical card's
   std::vector<SearchRow> search{};    // the first is already applied
-  std::string config{};               // JSON: the one autotune configuration to use, if not empty
-  bool is_tuned = false;              // so it comes from the tuning file, and may be left out
+  std::optional<messages::Constants> config{};  // the one autotune configuration to use
+  bool is_tuned = false;  // so it comes from the tuning file, and may be left out
 };
 
 // One entry of `specialize`: the values that its names take together.
@@ -148,8 +158,8 @@ struct KernelSpec {
   std::optional<expr::Syntax> requirement{};
   std::string requirement_text{};
   bool declares_variants = false;
-  bool infers_signature = false;  // from a TileLang program, so `signature` is empty until then
-  std::vector<VariantSpec> recipes{};  // never empty
+  bool infers_signature = false;  // from the kernel itself, so `signature` is empty until then
+  std::vector<VariantSpec> variants{};  // never empty
   std::vector<Example> examples{};
   TestSpec test{};
 };
@@ -248,6 +258,6 @@ Strings notice_lines(const Text& text);
 constexpr size_t largest_manifest_mebibytes = 32;
 
 // Throws an Error that lists the problems of every table.
-Manifest read_manifest(SourceFile file);
+Manifest read_manifest(SourceFile file, const Languages& languages);
 
 }  // namespace precast::manifest

@@ -13,50 +13,29 @@
 namespace precast::manifest {
 namespace {
 
-struct LanguageKeys {
-  Language language;
-  std::string source;
-  Strings others;  // that not every language takes
-};
-
-const std::vector<LanguageKeys>& language_keys() {
-  static const std::vector<LanguageKeys> keys{
-      {Language::triton, "triton",
-       concatenate({{"grid", "sizes", "options", "skip_hooks"}, option_keys()})},
-      {Language::tilelang, "tilelang", {"sm_count"}},
-      {Language::cuda,
-       "cuda",
-       {"grid", "block", "shared", "include_dirs", "defines", "nvcc_flags"}}};
-  return keys;
-}
-
-Strings with_recipe_keys(Strings keys) {
+Strings with_variant_keys(Strings keys, const Languages& languages) {
   keys = concatenate({keys, {"constants", "derived", "none", "bind", "targets", "search"}});
-  for (const LanguageKeys& language : language_keys()) {
-    keys.push_back(language.source);
-    std::copy_if(language.others.begin(), language.others.end(), std::back_inserter(keys),
+  for (const LanguageSyntax* language : languages) {
+    keys.push_back(language->name);
+    std::copy_if(language->keys.begin(), language->keys.end(), std::back_inserter(keys),
                  [&](const std::string& key) { return !contains(keys, key); });
   }
   return keys;
 }
 
-// A key that none of the table's recipes can use would be ignored in silence.
-void check_keys_suit(const Node& table, std::span<const VariantSpec> recipes) {
-  Strings usable;
-  for (const LanguageKeys& keys : language_keys()) {
-    const auto is_in_it = [&](const VariantSpec& recipe) {
-      return recipe.language == keys.language;
-    };
-    if (std::any_of(recipes.begin(), recipes.end(), is_in_it))
-      usable = concatenate({usable, keys.others});
-  }
-  for (const LanguageKeys& language : language_keys()) {
-    for (const std::string& key : language.others) {
+// A key that none of the table's variants can use would be ignored in silence.
+void check_keys_suit(const Node& table, std::span<const VariantSpec> variants,
+                     const Languages& languages) {
+  for (const LanguageSyntax* language : languages) {
+    for (const std::string& key : language->keys) {
       const Node* node = table.find(key);
-      if (node == nullptr || contains(usable, key)) continue;
+      const auto uses_it = [&](const VariantSpec& each) {
+        return contains(each.language->keys, key);
+      };
+      if (node == nullptr || std::any_of(variants.begin(), variants.end(), uses_it)) continue;
       throw wrong_input(
           node->key.location,
-          fmt::format("`{}` is for `{}` kernels, and this is not one", key, language.source),
+          fmt::format("`{}` is for `{}` kernels, and this is not one", key, language->name),
           "remove it");
     }
   }
@@ -79,44 +58,46 @@ void set_named(Table<Value>& table, const Text& name, Value value) {
   table.push_back({name, std::move(value)});
 }
 
-// Lays one table's keys over what a recipe has inherited.
+// Lays one table's keys over what a declared variant has inherited.
 class VariantReader {
  public:
-  VariantReader(const Node& table, VariantSpec& recipe) : table_(table), recipe_(recipe) {}
+  VariantReader(const Node& table, VariantSpec& declared, const Languages& languages)
+      : table_(table), declared_(declared), languages_(languages) {}
 
   void read() {
     read_source();
-    read_cuda_keys(table_, recipe_.cuda);
+    read_cuda_keys(table_, declared_.cuda);
     if (const Node* count = table_.find("sm_count")) {
       if (count->integer() < 1 || count->integer() > UINT16_MAX)
         throw count->must_be("a number of multiprocessors");
-      recipe_.sm_count = count->integer();
+      declared_.sm_count = count->integer();
     }
-    if (const Node* when = table_.find("when")) recipe_.when = read_expression(*when);
+    if (const Node* when = table_.find("when")) declared_.when = read_expression(*when);
     if (const Node* targets = table_.find("targets"))
-      recipe_.targets = find_targets(targets->texts());
+      declared_.targets = find_targets(targets->texts());
     if (const Node* hooks = table_.find("skip_hooks")) {
-      recipe_.skipped_hooks = map_to_strings(hooks->texts(), [](const Text& t) { return t.value; });
+      declared_.skipped_hooks =
+          map_to_strings(hooks->texts(), [](const Text& t) { return t.value; });
     }
     if (const Node* grid = table_.find("grid")) {
-      recipe_.grid = read_expressions(*grid);
-      if (recipe_.grid.size() > 3) {
-        throw wrong_input(recipe_.grid[3].location, "a grid has three dimensions at most");
+      declared_.grid = read_expressions(*grid);
+      if (declared_.grid.size() > 3) {
+        throw wrong_input(declared_.grid[3].location, "a grid has three dimensions at most");
       }
     }
     read_arguments();
     read_options();
     if (const Node* search = table_.find("search")) {
-      recipe_.search = read_search(*search);
-      apply_row(recipe_.search.front(), recipe_);
+      declared_.search = read_search(*search);
+      apply_row(declared_.search.front(), declared_);
     }
   }
 
  private:
   void read_source() {
     const Node* found = nullptr;
-    for (const LanguageKeys& keys : language_keys()) {
-      const Node* source = table_.find(keys.source);
+    for (const LanguageSyntax* language : languages_) {
+      const Node* source = table_.find(language->name);
       if (source == nullptr) continue;
       if (found != nullptr) {
         throw wrong_input(source->key.location,
@@ -124,9 +105,9 @@ class VariantReader {
                           "give each source a variant of its own");
       }
       found = source;
-      recipe_.language = keys.language;
-      recipe_.source =
-          keys.language == Language::cuda ? read_cuda_reference(*source) : read_reference(*source);
+      declared_.language = language;
+      declared_.source =
+          language->is_python ? read_reference(*source) : read_cuda_reference(*source);
     }
   }
 
@@ -145,85 +126,93 @@ class VariantReader {
     }
     defined_.push_back(name.value);
     if (find_named(table, name.value) == nullptr) {
-      remove_named(recipe_.constants, name.value);
-      remove_named(recipe_.derived, name.value);
-      remove_named(recipe_.bindings, name.value);
+      remove_named(declared_.constants, name.value);
+      remove_named(declared_.derived, name.value);
+      remove_named(declared_.bindings, name.value);
     }
     set_named(table, name, std::move(value));
   }
 
   void read_arguments() {
     for (const Node& entry : entries_of("constants")) {
-      define(recipe_.constants, entry.key, read_constant(entry));
+      define(declared_.constants, entry.key, read_constant(entry));
     }
     if (const Node* none = table_.find("none")) {
       for (const Text& name : none->texts()) {
-        define(recipe_.constants, name, Constant{.value = std::monostate{}});
+        define(declared_.constants, name, Constant{.value = std::monostate{}});
       }
     }
     for (const Node& entry : entries_of("derived")) {
-      define(recipe_.derived, entry.key, read_expression(entry));
+      define(declared_.derived, entry.key, read_expression(entry));
     }
     for (const Node& entry : entries_of("bind")) {
-      define(recipe_.bindings, entry.key, read_binding(entry));
+      define(declared_.bindings, entry.key, read_binding(entry));
     }
     for (const Node& entry : entries_of("sizes")) {
-      set_named(recipe_.sizes, entry.key, read_expression(entry));
+      set_named(declared_.sizes, entry.key, read_expression(entry));
     }
   }
 
   void read_options() {
     for (const Node& entry : entries_of("options")) {
-      remove_named(recipe_.options, entry.key.value);
-      set_named(recipe_.literal_options, entry.key, read_constant(entry));
+      remove_named(declared_.options, entry.key.value);
+      set_named(declared_.literal_options, entry.key, read_constant(entry));
     }
     for (const std::string& key : option_keys()) {
       if (const Node* option = table_.find(key)) {
-        remove_named(recipe_.literal_options, key);
-        set_named(recipe_.options, option->key, read_expression(*option));
+        remove_named(declared_.literal_options, key);
+        set_named(declared_.options, option->key, read_expression(*option));
       }
     }
   }
 
   const Node& table_;
-  VariantSpec& recipe_;
+  VariantSpec& declared_;
+  const Languages& languages_;
   Strings defined_;
 };
 
-void check_complete(const VariantSpec& recipe, const Node& table) {
-  if (recipe.source.name.value.empty())
-    (void)table.require("triton", R"(triton = "kernels.py:name", or `tilelang` or `cuda`)");
-  if (recipe.grid.empty() && recipe.language != Language::tilelang)
+void check_complete(const VariantSpec& declared, const Node& table, const Languages& languages) {
+  if (declared.language == nullptr) {
+    const Strings others = map_to_strings(std::span(languages).subspan(1),
+                                          [](const auto* each) { return "`" + each->name + "`"; });
+    const std::string& first = languages.front()->name;
+    (void)table.require(
+        first, fmt::format(R"({} = "kernels.py:name", or {})", first, join(others, " or ")));
+    return;
+  }
+  const Strings& required = declared.language->required_keys;
+  if (declared.grid.empty() && contains(required, "grid"))
     (void)table.require("grid", R"x(grid = "cdiv(n, BLOCK)")x");
-  if (recipe.cuda.block.empty() && recipe.language == Language::cuda)
+  if (declared.cuda.block.empty() && contains(required, "block"))
     (void)table.require("block", "block = 256");
 }
 
 void read_variant(const Node& table, const VariantSpec& inherited, KernelSpec& kernel,
-                  std::set<std::string>& names) {
-  static const Strings keys = with_recipe_keys({"name", "when"});
-  table.allow_only(keys);
-  VariantSpec recipe = inherited;
+                  std::set<std::string>& names, const Languages& languages) {
+  VariantSpec declared = inherited;
   const Node* name = table.find("name");
-  recipe.name = name != nullptr
-                    ? name->text()
-                    : Text{fmt::format("variant{}", kernel.recipes.size() + 1), table.location};
-  if (!names.insert(recipe.name.value).second) {
-    throw wrong_input(recipe.name.location,
-                      fmt::format("two variants are named `{}`", recipe.name.value));
+  declared.name = name != nullptr
+                      ? name->text()
+                      : Text{fmt::format("variant{}", kernel.variants.size() + 1), table.location};
+  if (!names.insert(declared.name.value).second) {
+    throw wrong_input(declared.name.location,
+                      fmt::format("two variants are named `{}`", declared.name.value));
   }
-  VariantReader(table, recipe).read();
-  check_complete(recipe, table);
-  check_keys_suit(table, {&recipe, 1});
-  kernel.recipes.push_back(std::move(recipe));
+  VariantReader(table, declared, languages).read();
+  check_complete(declared, table, languages);
+  check_keys_suit(table, {&declared, 1}, languages);
+  kernel.variants.push_back(std::move(declared));
 }
 
 }  // namespace
 
-KernelSpec read_kernel(const Node& table) {
+KernelSpec read_kernel(const Node& table, const Languages& languages) {
   check_name(table.key, "a kernel");
-  table.allow_only(with_recipe_keys(concatenate(
-      {{"signature", "host", "types", "specialize", "requires", "variant"}, test_keys()})));
+  table.allow_only(with_variant_keys(
+      concatenate(
+          {{"signature", "host", "types", "specialize", "requires", "variant"}, test_keys()}),
+      languages));
   KernelSpec kernel{
       .name = table.key, .examples = read_examples(table), .test = read_test_keys(table)};
   if (const Node* signature = table.find("signature"))
@@ -237,7 +226,7 @@ KernelSpec read_kernel(const Node& table) {
   }
 
   VariantSpec base{.name = {"default", table.key.location}};
-  VariantReader(table, base).read();
+  VariantReader(table, base, languages).read();
   const Node* variants = table.find("variant");
   if (variants != nullptr && variants->kind == Node::Kind::table) {
     throw wrong_input(variants->location, "`variant` takes a list of tables",
@@ -246,15 +235,19 @@ KernelSpec read_kernel(const Node& table) {
   kernel.declares_variants = variants != nullptr && !variants->items().empty();
   if (kernel.declares_variants) {
     std::set<std::string> names;
-    for (const Node& variant : variants->items()) read_variant(variant, base, kernel, names);
+    const Strings keys = with_variant_keys({"name", "when"}, languages);
+    for (const Node& variant : variants->items()) {
+      variant.allow_only(keys);
+      read_variant(variant, base, kernel, names, languages);
+    }
   } else {
-    check_complete(base, table);
-    kernel.recipes.push_back(std::move(base));
+    check_complete(base, table, languages);
+    kernel.variants.push_back(std::move(base));
   }
-  check_keys_suit(table, kernel.recipes);
-  const VariantSpec& first = kernel.recipes.front();
+  check_keys_suit(table, kernel.variants, languages);
+  const VariantSpec& first = kernel.variants.front();
   kernel.infers_signature = table.find("signature") == nullptr &&
-                            first.language == Language::tilelang && first.bindings.empty();
+                            first.language->infers_signature && first.bindings.empty();
   if (!kernel.infers_signature)
     (void)table.require("signature", R"(signature = "x: *fp32, n: i32")");
   return kernel;

@@ -6,6 +6,6 @@
 namespace precast::manifest {
 
 // Reads one `[kernel.NAME]` table. Throws Error.
-KernelSpec read_kernel(const Node& table);
+KernelSpec read_kernel(const Node& table, const Languages& languages);
 
 }  // namespace precast::manifest

@@ -36,18 +36,19 @@ std::vector<SearchRow> read_search(const Node& node) {
   return rows;
 }
 
-void apply_row(const SearchRow& row, VariantSpec& recipe) {
+void apply_row(const SearchRow& row, VariantSpec& declared) {
   for (const Named<expr::Value>& setting : row) {
     const auto is_it = [&](const auto& entry) { return entry.name.value == setting.name.value; };
-    std::erase_if(recipe.constants, is_it);
-    std::erase_if(recipe.derived, is_it);
-    std::erase_if(recipe.options, is_it);
-    std::erase_if(recipe.literal_options, is_it);
-    if (recipe.language == Language::triton && contains(option_keys(), setting.name.value)) {
-      recipe.options.push_back(
+    std::erase_if(declared.constants, is_it);
+    std::erase_if(declared.derived, is_it);
+    std::erase_if(declared.options, is_it);
+    std::erase_if(declared.literal_options, is_it);
+    if (contains(option_keys(), setting.name.value) && declared.language != nullptr &&
+        contains(declared.language->keys, setting.name.value)) {
+      declared.options.push_back(
           {setting.name, {.value = setting.value, .location = setting.name.location}});
     } else {
-      recipe.constants.push_back({setting.name, {.value = setting.value}});
+      declared.constants.push_back({setting.name, {.value = setting.value}});
     }
   }
 }

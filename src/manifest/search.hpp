@@ -12,7 +12,7 @@ std::vector<SearchRow> read_search(const Node& node);
 // The compile options that may stand beside a kernel's other keys.
 const Strings& option_keys();
 
-// Sets the row's constants and options, in place of any that the recipe has.
-void apply_row(const SearchRow& row, VariantSpec& recipe);
+// Sets the row's constants and options, in place of any that the declared variant has.
+void apply_row(const SearchRow& row, VariantSpec& declared);
 
 }  // namespace precast::manifest

@@ -76,9 +76,10 @@ bool fits(const Json& json) {
 
 template <typename... Alternatives>
 void read_union(const Json& json, std::variant<Alternatives...>& value, const Path& path) {
-  const bool is_read = ((fits<Alternatives>(json) &&
-                         (read(json, value.template emplace<Alternatives>(Alternatives{}), path), true)) ||
-                        ...);
+  const bool is_read =
+      ((fits<Alternatives>(json) &&
+        (read(json, value.template emplace<Alternatives>(Alternatives{}), path), true)) ||
+       ...);
   if (!is_read) reject(path, "has none of the forms that it may have");
 }
 
@@ -169,6 +170,13 @@ Json encode(const T& value) {
     });
     return members;
   }
+}
+
+// TEMPORARY: for unconverted code
+template <typename T>
+  requires(detail::Union<T> || requires { T::for_each_field([](auto...) {}); })
+void to_json(Json& json, const T& value) {
+  json = encode(value);
 }
 
 // Throws an Error that names the field which is wrong.

@@ -116,7 +116,7 @@ class Benchmark {
     if (!reply.contains("error")) return reply;
     const Json& error = reply["error"];
     throw Error(ExitStatus::failed,
-                {{error.at("message"), frontend::location_in_python(error, project_.folder, place),
+                {{error.at("message"), languages::location_in_python(error, project_.folder, place),
                   error.value("hint", ""), error.value("details", "")}});
   }
 

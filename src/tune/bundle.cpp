@@ -19,8 +19,8 @@ bool is_built_for(const manifest::EntryPoint& entry, const Target* target) {
   if (entry.function != nullptr)
     return !entry.function->targets || contains(*entry.function->targets, target);
   return std::any_of(
-      entry.kernel->recipes.begin(), entry.kernel->recipes.end(),
-      [&](const manifest::VariantSpec& recipe) { return frontend::is_built_for(recipe, target); });
+      entry.kernel->variants.begin(), entry.kernel->variants.end(),
+      [&](const manifest::VariantSpec& recipe) { return exporter::is_built_for(recipe, target); });
 }
 
 worker::Job inputs_job(const Contest& contest, const build::Project& project,
@@ -33,17 +33,17 @@ worker::Job inputs_job(const Contest& contest, const build::Project& project,
   }
   Json request{{"job", "tune.inputs"},
                {"needs", Json::array({"torch"})},
-               {"target", frontend::target_json(*contest.target)},
+               {"target", languages::encode_target(*contest.target)},
                {"entry", check::entry_json({&entry, &entry.program, nullptr, {}}, *contest.target,
                                            project.folder)},
                {"case", check::case_json(entry.program, contest.values)},
                {"folder", fs::absolute(folder) / "inputs"}};
   const manifest::Reference& source =
-      entry.kernel != nullptr ? entry.kernel->recipes.front().source : entry.function->source;
-  frontend::check_source_exists(source, project.folder);
+      entry.kernel != nullptr ? entry.kernel->variants.front().source : entry.function->source;
+  languages::check_source_exists(source, project.folder);
   request["source"] =
-      source.is_python ? frontend::reference_json(source) : request["entry"]["inputs"];
-  return {.request = request,
+      source.is_python ? languages::encode_reference(source) : request["entry"]["inputs"];
+  return {.request = {"tune.inputs", {}, request},
           .activity = "making inputs for " + entry.program.name,
           .is_cached = false};
 }
@@ -56,7 +56,7 @@ void make_inputs(std::deque<Contest>& contests, const build::Project& project,
   constexpr size_t most_started_early = 16;
   while (!jobs.empty() && jobs.size() < std::min(runner.most_workers(), most_started_early)) {
     jobs.push_back(jobs.front());
-    jobs.back().request.update({{"job", "import"}, {"worker", jobs.size()}});
+    jobs.back().request.job = "import";  // TEMPORARY: each needs a key of its own
   }
   const std::vector<worker::Answer> answers = runner.run(jobs);
   for (size_t i = 0; i < contests.size(); ++i) contests[i].inputs = *answers[i];
@@ -66,7 +66,7 @@ void make_inputs(std::deque<Contest>& contests, const build::Project& project,
       throw Error(ExitStatus::wrong_input,
                   {{fmt::format("the inputs of `{}`: {}", contest.entry->program.name,
                                 error.value("message", "")),
-                    frontend::location_in_python(error, project.folder, contest.example->location),
+                    languages::location_in_python(error, project.folder, contest.example->location),
                     error.value("hint", ""), error.value("details", "")}});
     }
     contest.values = check::values_as_run(contest.values, contest.inputs);

@@ -2,69 +2,74 @@
 #include <fmt/format.h>
 
 #include "export/kernel/tuned.hpp"
+#include "languages/registry.hpp"
 #include "program/verdict.hpp"
 #include "tune/tuning_cases.hpp"
 
 namespace precast::tune {
 namespace {
 
-worker::Job configs_job(const manifest::EntryPoint& entry, const manifest::VariantSpec& recipe,
-                        const Contest& contest) {
-  const std::vector<frontend::Case> cases = frontend::list_cases(entry);
-  const frontend::Request filter{
+std::optional<worker::Job> configs_job(const manifest::VariantSpec& spec, const Contest& contest,
+                                       const fs::path& project) {
+  const manifest::EntryPoint& entry = *contest.entry;
+  const std::vector<languages::Case> cases = languages::list_cases(entry);
+  const exporter::Request filter{
       .manifest = nullptr, .project = {}, .only_calls = {contest.values}};
-  const auto where = std::find_if(cases.begin(), cases.end() - 1, [&](const frontend::Case& each) {
+  const auto where = std::find_if(cases.begin(), cases.end() - 1, [&](const languages::Case& each) {
     return filter.wants(each.guard);
   });
-  const frontend::Call call = frontend::bind_call(entry, recipe, *where);
-  Json constants = call.options;
-  for (const auto& [name, actual] : call.arguments) {
-    if (actual.kind == frontend::CallArgument::Kind::constant) constants[name] = actual.constant;
-  }
-  const bool is_triton = recipe.language == manifest::Language::triton;
-  Json request{{"job", is_triton ? "triton.configs" : "tilelang.configs"},
-               {"source", frontend::reference_json(recipe.source)},
-               {"target", frontend::target_json(*contest.target)},
-               {"constants", constants}};
-  if (!is_triton) request["needs"] = Json::array({"tilelang"});
-  return {request, "importing " + entry.program.name};
+  const languages::Call call = languages::bind_call(entry, spec, *where);
+  return languages::language_named(spec.language->name)
+      .configs_job({&entry, &spec, contest.target, project, {&call, 1}});
 }
 
+// One for each variant, and for each row of its `search`.
+std::vector<messages::TuningSetting> declared_settings(const Contest& contest,
+                                                       const fs::path& project) {
+  std::vector<messages::TuningSetting> settings;
+  for (const manifest::VariantSpec& spec : contest.entry->kernel->variants) {
+    if (!exporter::is_built_for(spec, contest.target)) continue;
+    languages::check_source_exists(spec.source, project);
+    if (spec.search.empty()) settings.push_back({spec.name.value});
+    for (const manifest::SearchRow& row : spec.search)
+      settings.push_back({spec.name.value, languages::encode_row(row)});
+  }
+  return settings;
+}
+
+// As the tuning file has them.
 std::vector<Json> list_settings(const Contest& contest, const fs::path& project,
                                 worker::JobRunner& runner) {
-  const manifest::KernelSpec& kernel = *contest.entry->kernel;
-  std::vector<Json> declared;
-  for (const manifest::VariantSpec& recipe : kernel.recipes) {
-    if (!frontend::is_built_for(recipe, contest.target)) continue;
-    frontend::check_source_exists(recipe.source, project);
-    if (recipe.search.empty()) declared.push_back({{"variant", recipe.name.value}});
-    for (const manifest::SearchRow& row : recipe.search)
-      declared.push_back({{"variant", recipe.name.value}, {"search", frontend::row_json(row)}});
-  }
-  std::vector<manifest::VariantSpec> recipes;
+  const std::vector<messages::TuningSetting> declared = declared_settings(contest, project);
   std::vector<worker::Job> jobs;
-  for (const Json& setting : declared) {
-    recipes.push_back(frontend::recipe_for(kernel, setting).value_or(manifest::VariantSpec{}));
-    if (recipes.back().source.is_python)
-      jobs.push_back(configs_job(*contest.entry, recipes.back(), contest));
+  std::map<size_t, size_t> job_of;
+  for (size_t i = 0; i < declared.size(); ++i) {
+    const auto spec = exporter::variant_for(*contest.entry->kernel, messages::encode(declared[i]));
+    std::optional<worker::Job> job = spec ? configs_job(*spec, contest, project) : std::nullopt;
+    if (!job) continue;
+    job->activity = "importing " + contest.entry->program.name;
+    job_of[i] = jobs.size();
+    jobs.push_back(std::move(*job));
   }
   const std::vector<worker::Answer> answers = runner.run(jobs);
+
   std::vector<Json> settings;
-  auto answer = answers.begin();
   for (size_t i = 0; i < declared.size(); ++i) {
     // One that cannot be listed fails again when it is built, and is dropped with that reason.
-    const Json none = Json::array({Json::object()});
-    for (const Json& config :
-         recipes[i].source.is_python ? (*answer++)->value("configs", none) : none) {
-      Json setting = declared[i];
-      if (!config.empty()) setting["config"] = config;
-      if (!contains(settings, setting)) settings.push_back(setting);
+    std::vector<messages::Constants> configs(1);
+    if (job_of.contains(i) && answers[job_of[i]].problem() == nullptr)
+      configs = answers[job_of[i]].result<messages::Configs>().configs;
+    for (const messages::Constants& config : configs) {
+      messages::TuningSetting setting = declared[i];
+      if (!config.empty()) setting.config = config;
+      if (const Json stored = messages::encode(setting); !contains(settings, stored))
+        settings.push_back(stored);
     }
   }
   return settings;
 }
 
-Entrant entrant_of(const Json& setting, const Program& program, const frontend::Result& result,
+Entrant entrant_of(const Json& setting, const Program& program, const exporter::Result& result,
                    const Contest& contest) {
   if (const auto error = result.first_errors.find(program.name);
       error != result.first_errors.end()) {
@@ -97,19 +102,19 @@ void enter_kernel(std::vector<Contest*>& contests, const build::Project& project
   for (const Json& setting : settings) {
     manifest::KernelSpec& kernel = apart.kernels.emplace_back(whole);
     kernel.name.value += fmt::format("_{}", apart.kernels.size());
-    kernel.recipes = {frontend::recipe_for(whole, setting).value_or(manifest::VariantSpec{})};
+    kernel.variants = {exporter::variant_for(whole, setting).value_or(manifest::VariantSpec{})};
   }
   // The names that only other variants use are no mistake here.
   for (manifest::KernelSpec& kernel : apart.kernels) {
-    for (manifest::VariantSpec other : whole.recipes) {
+    for (manifest::VariantSpec other : whole.variants) {
       other.targets = Targets{};
-      if (other.name.value != kernel.recipes.front().name.value)
-        kernel.recipes.push_back(std::move(other));
+      if (other.name.value != kernel.variants.front().name.value)
+        kernel.variants.push_back(std::move(other));
     }
   }
-  frontend::Request request{&apart, project.folder, false};
+  exporter::Request request{&apart, project.folder, false};
   for (const Contest* contest : contests) request.only_calls.push_back(contest->values);
-  const frontend::Result result = frontend::build_programs(request, runner);
+  const exporter::Result result = exporter::build_programs(request, runner);
   if (result.first_errors.size() == settings.size() && !settings.empty())
     throw Error(result.first_errors.begin()->second);
   for (Contest* contest : contests) {

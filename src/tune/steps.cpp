@@ -78,7 +78,7 @@ Json step_json(const Copy& copy, const expr::Values& values) {
 
 Json number_json(const Expr& e, const expr::Values& values) {
   const Expr left = substituted(e, values);
-  return left.is_literal() ? frontend::constant_json(left.value()) : Json(left.text());
+  return left.is_literal() ? languages::encode_constant(left.value()) : Json(left.text());
 }
 
 Json steps_json(const Variant& variant, const expr::Values& values) {

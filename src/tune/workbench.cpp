@@ -86,7 +86,7 @@ Arena::~Arena() {
 uint64_t Arena::allocate(size_t bytes) { return allocations_.emplace_back(gpu_.allocate(bytes)); }
 
 expr::Value Arena::value_of(const Json& number) const {
-  if (!number.is_string()) return frontend::value_of_constant(number).value_or(int64_t{0});
+  if (!number.is_string()) return languages::value_of_constant(number).value_or(int64_t{0});
   return expr::resolve_constant(expr::parse(Text::standalone("the plan", number)), facts_);
 }
 

@@ -5,7 +5,8 @@
 namespace precast::worker {
 
 Json crash_reply(const std::string& message, const std::string& hint) {
-  return {{"error", {{"kind", "crash"}, {"message", message}, {"hint", hint}}}};
+  return messages::encode(messages::worker::Reply{
+      .problem = messages::Problem{messages::ProblemKind::crash, message, hint}});
 }
 
 Json timeout_reply(double seconds) {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/files.hpp"
-#include "base/json.hpp"
+#include "worker/answer.hpp"
 
 namespace precast::worker {
 

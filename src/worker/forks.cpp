@@ -21,11 +21,11 @@ Json reply_of(const std::function<Json(size_t)>& work, size_t index) {
     return work(index);
   } catch (const Error& error) {
     const Diagnostic& first = error.diagnostics().front();
-    return {{"error",
-             {{"kind", error.status() == ExitStatus::machine_lacks ? "missing_package" : "refused"},
-              {"message", first.message},
-              {"hint", first.hint},
-              {"details", first.details}}}};
+    const auto kind = error.status() == ExitStatus::machine_lacks
+                          ? messages::ProblemKind::missing_package
+                          : messages::ProblemKind::refused;
+    return messages::encode(messages::worker::Reply{
+        .problem = messages::Problem{kind, first.message, first.hint, first.details}});
   } catch (const std::exception& error) {
     return crash_reply(error.what());
   }

@@ -8,7 +8,7 @@
 namespace precast::worker {
 
 // Calls `work` with each index in a fork, and `receive` here. If `work` throws, dies or hangs, the
-// reply has an "error" in a worker's form.
+// reply is a `Reply` with a problem.
 void run_in_forks(size_t count, const Settings& settings, const std::function<Json(size_t)>& work,
                   const std::function<void(size_t, Json)>& receive);
 

@@ -12,6 +12,8 @@
 namespace precast::worker {
 namespace {
 
+using messages::worker::Reply;
+
 Settings with_time_limit(Settings settings, double seconds) {
   settings.job_seconds = seconds;
   return settings;
@@ -33,18 +35,18 @@ JobRunner::JobRunner(Settings settings, const RunnerOptions& options, cache::Res
       pool_(settings_) {}
 
 void JobRunner::count(const Job& job, size_t Tally::* counter) {
-  if (job.request.value("job", "").ends_with(".compile")) ++(compiles_.*counter);
+  if (job.request.job.ends_with(".compile")) ++(compiles_.*counter);
 }
 
 // Takes them out of the reply. Returns their sets, unless one of the files has changed meanwhile.
-std::optional<Strings> JobRunner::note_inputs(Json& reply) {
+std::optional<Strings> JobRunner::note_inputs(Reply& reply) {
   Strings sets;
-  for (const Json& group : reply["inputs"]) {
+  for (const Json& group : reply.inputs) {
     std::optional<std::string>& set = input_sets_[group.at("id")];
     if (group.contains("read")) set = results_.add_input_set(group);
     sets.push_back(set.value_or(""));
   }
-  reply.erase("inputs");
+  reply.inputs.clear();
   return contains(sets, "") ? std::nullopt : std::optional(sets);
 }
 
@@ -66,15 +68,16 @@ void JobRunner::ask_python(Requests requests, const Receiver& receive) {
 }
 
 cache::Roots JobRunner::find_roots() {
-  if (needs_python_ && !python_layout_) {
-    const Json request{{"job", "layout"}};
-    ask_python({&request}, [&](size_t /*index*/, Json reply, const std::string& /*output*/) {
+  if (needs_python_ && !python_roots_) {
+    const Json request = messages::encode(make_request(messages::worker::FindRoots{}));
+    ask_python({&request}, [&](size_t /*index*/, const Json& json, const std::string& /*output*/) {
+      auto reply = messages::decode<Reply>(json);
       note_inputs(reply);
-      python_layout_ = std::move(reply);
+      if (!reply.problem)
+        python_roots_ = messages::decode<messages::worker::Roots>(reply.result).roots;
     });
   }
-  const Json layout = python_layout_.value_or(Json::object());
-  return cache::Roots(concatenate({{settings_.project}, layout.value("roots", Strings{})}));
+  return cache::Roots(concatenate({{settings_.project}, python_roots_.value_or(Strings{})}));
 }
 
 void JobRunner::fetch_shared(std::vector<Pending>& pending) {
@@ -89,34 +92,36 @@ void JobRunner::fetch_shared(std::vector<Pending>& pending) {
     if (!entry.job->is_cached) continue;
     const std::string program =
         entry.job->perform != nullptr ? results_.fingerprints().of(tool_path()).digest : "";
-    entry.shared_key =
-        cache::make_key("shared job", {context, program, roots.portable(entry.job->request)});
+    entry.shared_key = cache::make_key(
+        "shared job", {context, program, roots.portable(messages::encode(entry.job->request))});
     asked.push_back(&entry);
   }
   shared_.emplace(*server, results_, roots)
       .fetch(map_to_strings(asked, [](const Pending* entry) { return entry->shared_key; }),
-             [&](size_t index, const Strings& sets, Json answer) {
+             [&](size_t index, const Strings& sets, const Json& answer) {
                const Pending& entry = *asked[index];
                results_.add(entry.key, sets, answer);
-               answers_[entry.key] = std::make_shared<Json>(std::move(answer));
+               answers_[entry.key] = Answer(messages::decode<Reply>(answer));
                count(*entry.job, &Tally::cached);
                count(*entry.job, &Tally::shared);
              });
-  std::erase_if(pending, [&](const Pending& entry) { return answers_[entry.key] != nullptr; });
+  std::erase_if(pending, [&](const Pending& entry) { return answers_[entry.key].has_arrived(); });
 }
 
-void JobRunner::keep(const Pending& entry, Json reply, const std::string& output) {
+void JobRunner::keep(const Pending& entry, const Json& received, const std::string& output) {
   if (options_.is_verbose) console_.say(std::string(trim(entry.job->activity + "\n" + output)));
   count(*entry.job, &Tally::ran);
+  auto reply = messages::decode<Reply>(received);
   const std::optional<Strings> sets = note_inputs(reply);
   // A failure is kept only if trying again could not end otherwise.
-  const bool is_lasting = !reply.contains("error") || reply["error"].value("is_lasting", false);
+  const bool is_lasting = !reply.problem || reply.problem->is_lasting;
   if (sets && is_lasting && entry.job->is_cached) {
-    results_.add(entry.key, *sets, reply);
-    if (shared_ && !entry.shared_key.empty()) shared_->offer(entry.shared_key, *sets, reply);
+    const Json stored = messages::encode(reply);
+    results_.add(entry.key, *sets, stored);
+    if (shared_ && !entry.shared_key.empty()) shared_->offer(entry.shared_key, *sets, stored);
   }
-  if (reply.contains("error")) reply["error"]["output"] = output;
-  answers_[entry.key] = std::make_shared<Json>(std::move(reply));
+  if (reply.problem) reply.problem->output = output;
+  answers_[entry.key] = Answer(std::move(reply));
 }
 
 // Workers that only the followers would start can do their importing meanwhile.
@@ -126,9 +131,9 @@ std::vector<Json> JobRunner::early_imports(const std::vector<Pending>& pending) 
   std::vector<Json> imports;
   if (options_.uses_ray) return imports;
   while (pending.size() + imports.size() < std::min(followers, settings_.most_workers)) {
-    const Json& request = pending[imports.size() % pending.size()].job->request;
-    imports.push_back(
-        {{"job", "import"}, {"source", request.at("source")}, {"target", request.at("target")}});
+    messages::worker::Request request = make_request(messages::worker::Import{});
+    request.setup = pending[imports.size() % pending.size()].job->request.setup;
+    imports.push_back(messages::encode(request));
   }
   return imports;
 }
@@ -138,39 +143,39 @@ void JobRunner::perform(std::vector<Pending> pending) {
   // Python's jobs first, and those with the same imports together.
   std::multimap<std::pair<bool, std::string>, Pending> sorted;
   for (Pending& entry : pending) {
-    const Json& request = entry.job->request;
-    sorted.emplace(
-        std::pair{entry.job->perform != nullptr,
-                  to_text({request.value("target", Json()), request.value("source", Json())})},
-        std::move(entry));
+    const messages::worker::Setup& setup = entry.job->request.setup;
+    const Json imports{messages::encode(setup.target), messages::encode(setup.source)};
+    sorted.emplace(std::pair{entry.job->perform != nullptr, to_text(imports)}, std::move(entry));
   }
   pending.clear();
-  Requests requests;
+  std::vector<Json> requests;
   for (auto& [order, entry] : sorted) {
-    if (entry.job->perform == nullptr) requests.push_back(&entry.job->request);
+    if (entry.job->perform == nullptr) requests.push_back(messages::encode(entry.job->request));
     pending.push_back(std::move(entry));
   }
 
   size_t done = 0;
   console_.show_progress(0, pending.size(), pending.front().job->activity);
-  const auto receive = [&](size_t index, Json reply, const std::string& output) {
-    keep(pending[index], std::move(reply), output);
+  const auto receive = [&](size_t index, const Json& reply, const std::string& output) {
+    keep(pending[index], reply, output);
     console_.show_progress(++done, pending.size(), pending[index].job->activity);
   };
   const std::vector<Json> imports = early_imports(pending);
-  Requests all = requests;
+  Requests all;
+  for (const Json& request : requests) all.push_back(&request);
   for (const Json& request : imports) all.push_back(&request);
-  ask_python(all, [&](size_t index, Json reply, const std::string& output) {
-    if (index < requests.size()) return receive(index, std::move(reply), output);
+  ask_python(all, [&](size_t index, const Json& json, const std::string& output) {
+    if (index < requests.size()) return receive(index, json, output);
+    auto reply = messages::decode<Reply>(json);
     note_inputs(reply);
   });
   run_in_forks(
       pending.size() - requests.size(), settings_,
       [&](size_t index) {
         const Job& job = *pending[requests.size() + index].job;
-        return job.perform(job.request, settings_.project);
+        return messages::encode(job.perform(job.request.arguments, settings_.project));
       },
-      [&](size_t index, Json reply) { receive(requests.size() + index, std::move(reply), ""); });
+      [&](size_t index, const Json& reply) { receive(requests.size() + index, reply, ""); });
   if (shared_) shared_->flush();
 }
 
@@ -179,12 +184,13 @@ std::vector<Answer> JobRunner::run(const std::vector<Job>& jobs) {
   std::vector<Pending> pending;
   for (const Job& job : jobs) {
     needs_python_ |= job.perform == nullptr;
-    const std::string& key = keys.emplace_back(
-        cache::make_key("job", {job.perform != nullptr ? native_context_ : context_, job.request}));
+    const std::string& key = keys.emplace_back(cache::make_key(
+        "job",
+        {job.perform != nullptr ? native_context_ : context_, messages::encode(job.request)}));
     const auto [answer, is_new] = answers_.try_emplace(key);
     if (!is_new) continue;
     if (std::optional<Json> found = results_.find(key)) {
-      answer->second = std::make_shared<Json>(std::move(*found));
+      answer->second = Answer(messages::decode<Reply>(*found));
       count(job, &Tally::cached);
     } else {
       pending.push_back({&job, key});

@@ -9,6 +9,7 @@
 
 #include "base/console.hpp"
 #include "cache/shared_results.hpp"
+#include "worker/answer.hpp"
 #include "worker/daemon_client.hpp"
 #include "worker/pool.hpp"
 #include "worker/ray.hpp"
@@ -16,16 +17,13 @@
 namespace precast::worker {
 
 struct Job {
-  Json request;
-  std::string activity;  // for the progress line
+  messages::worker::Request request;
+  std::string activity{};  // for the progress line
   // If given, the job needs no Python: this answers it, in a fork of the tool.
-  Json (*perform)(const Json& request, const fs::path& project) = nullptr;
+  messages::worker::Reply (*perform)(const Json& arguments, const fs::path& project) = nullptr;
   bool is_cached = true;  // false for one that is run for what it leaves behind
   size_t followers = 0;   // about how many jobs with the same imports come once it is answered
 };
-
-// A failed job has an "error", and in it what the job printed as "output".
-using Answer = std::shared_ptr<const Json>;
 
 struct RunnerOptions {
   size_t jobs = 0;  // 0 for one on each processor
@@ -63,13 +61,13 @@ class JobRunner {
   };
 
   void count(const Job& job, size_t Tally::* counter);
-  std::optional<Strings> note_inputs(Json& reply);
+  std::optional<Strings> note_inputs(messages::worker::Reply& reply);
   void ask_python(Requests requests, const Receiver& receive);
   cache::Roots find_roots();
   void fetch_shared(std::vector<Pending>& pending);
   [[nodiscard]] std::vector<Json> early_imports(const std::vector<Pending>& pending) const;
   void perform(std::vector<Pending> pending);
-  void keep(const Pending& entry, Json reply, const std::string& output);
+  void keep(const Pending& entry, const Json& received, const std::string& output);
 
   Settings settings_;
   RunnerOptions options_;
@@ -81,7 +79,7 @@ class JobRunner {
   daemon::Link daemon_;
   Pool pool_;
   std::optional<cache::SharedResults> shared_;
-  std::optional<Json> python_layout_;
+  std::optional<Strings> python_roots_;
   bool needs_python_ = false;
   std::unordered_map<std::string, Answer> answers_;
   // A worker lists the files of each of its imports once, and after that gives only their id.

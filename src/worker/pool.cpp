@@ -72,6 +72,23 @@ Json Pool::ask(const Json& request) {
   return answer;
 }
 
+Answer Pool::ask(const messages::worker::Request& request) {
+  const Json encoded = messages::encode(request);
+  Answer answer;
+  run({&encoded}, [&](size_t /*index*/, const Json& json, const std::string& output) {
+    auto reply = messages::decode<messages::worker::Reply>(json);
+    if (reply.problem) reply.problem->output = output;
+    answer = Answer(std::move(reply));
+  });
+  return answer;
+}
+
+Answer ask_interpreter(const messages::worker::Request& request) {
+  Answer answer = Pool(plain_settings()).ask(request);
+  if (answer.problem() != nullptr) throw machine_lacks(answer.problem()->message);
+  return answer;
+}
+
 Settings plain_settings() {
   return {fs::current_path(), {{"path", Json::array()}, {"env", Json::object()}}};
 }

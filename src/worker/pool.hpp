@@ -20,7 +20,8 @@ class Pool : public Executor {
 
   // Answers them all. Throws Error only if Python cannot start.
   void run(const Requests& requests, const Receiver& receive) override;
-  Json ask(const Json& request);
+  Answer ask(const messages::worker::Request& request);
+  Json ask(const Json& request);  // TEMPORARY: for unconverted code
 
   // The same in steps, for a caller with a loop of its own.
   void begin(Requests requests);
@@ -54,6 +55,7 @@ class Pool : public Executor {
 Settings plain_settings();
 
 // Runs one job that needs no project, past the cache. Throws Error if it fails.
-Json ask_interpreter(const Json& request);
+Answer ask_interpreter(const messages::worker::Request& request);
+Json ask_interpreter(const Json& request);  // TEMPORARY: for unconverted code
 
 }  // namespace precast::worker

@@ -45,7 +45,7 @@ void Worker::start() {
 void Worker::renew() {
   if (ftruncate(running_->log.get(), 0) == 0) output_taken_ = 0;
   state_ = State::renewing;
-  running_->channel.send({{"job", "renew"}});
+  running_->channel.send(messages::encode(messages::worker::Request{"renew", {}}));
 }
 
 void Worker::give(const Json& request) {

@@ -8,6 +8,7 @@
 #include "expr/reasoning.hpp"
 #include "languages/cuda/declaration.hpp"
 #include "manifest/entry_points.hpp"
+#include "manifest/search.hpp"
 #include "targets.hpp"
 
 namespace precast::fuzz {
@@ -71,7 +72,22 @@ std::string signature_text(const std::string& text) {
 }
 
 std::string header_for(const std::string& text) {
-  const manifest::Manifest read = manifest::read_manifest({"precast.toml", text});
+  // The real languages would bring the whole tool with them. These have the same keys.
+  static const manifest::LanguageSyntax triton{
+      "triton",
+      concatenate({{"grid", "sizes", "options", "skip_hooks"}, manifest::option_keys()}),
+      {"grid"},
+      true,
+      true};
+  static const manifest::LanguageSyntax tilelang{
+      .name = "tilelang", .keys = {"sm_count"}, .infers_signature = true};
+  static const manifest::LanguageSyntax cuda{
+      "cuda",
+      {"grid", "block", "shared", "include_dirs", "defines", "nvcc_flags"},
+      {"grid", "block"},
+      false};
+  const manifest::Manifest read =
+      manifest::read_manifest({"precast.toml", text}, {&triton, &tilelang, &cuda});
   Library library{read.name, read.abi_version, read.targets, {}, true, read.banner()};
   for (const manifest::EntryPoint& entry : manifest::list_entry_points(read)) {
     const Strings names = emit::c_parameter_names(entry.program.parameters);
@@ -123,9 +139,9 @@ std::string whole_manifest(const std::string& input) {
 
 std::string cuda_declarations(const std::string& input) {
   std::string outcome;
-  for (const frontend::cuda::Declaration& kernel : frontend::cuda::find_kernels(input)) {
+  for (const languages::cuda::Declaration& kernel : languages::cuda::find_kernels(input)) {
     require(is_identifier(kernel.name), "a kernel has a name");
-    for (const frontend::cuda::DeclaredParameter& parameter : kernel.parameters)
+    for (const languages::cuda::DeclaredParameter& parameter : kernel.parameters)
       require(input.find(parameter.name) != std::string::npos, "a parameter is from the source");
     outcome += fmt::format("{}<{}>", kernel.parameters.size(), kernel.template_parameters.size());
   }

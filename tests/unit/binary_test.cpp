@@ -5,7 +5,7 @@
 #include "binary/verify.hpp"
 #include "support.hpp"
 
-namespace precast::check {
+namespace precast::testing {
 namespace {
 
 using ::testing::HasSubstr;
@@ -82,4 +82,4 @@ TEST(Verification, StopsEachKindOfMismatch) {
               HasSubstr("8@0 8@8 8@16 4@24"));
 }
 
-}  // namespace precast::check
+}  // namespace precast::testing

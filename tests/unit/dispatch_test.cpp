@@ -7,7 +7,7 @@
 #include "program/verdict.hpp"
 #include "support.hpp"
 
-namespace precast::check {
+namespace precast::testing {
 namespace {
 
 Expr any_condition() {
@@ -121,4 +121,4 @@ TEST(Sizes, AreTheFactorsOfAGrid) {
   EXPECT_EQ(sizes_of("4"), Strings{});
 }
 
-}  // namespace precast::check
+}  // namespace precast::testing

@@ -5,7 +5,7 @@
 #include "expr/print_code.hpp"
 #include "support.hpp"
 
-namespace precast::check {
+namespace precast::testing {
 
 using ::testing::HasSubstr;
 
@@ -115,4 +115,4 @@ RC_GTEST_PROP(Arithmetic, RoundsToTheNearestBfloat, ()) {
   RC_ASSERT(rt_to_bf16(value) == nearest);
 }
 
-}  // namespace precast::check
+}  // namespace precast::testing

@@ -7,7 +7,7 @@
 #include "program/workspace.hpp"
 #include "support.hpp"
 
-namespace precast::check {
+namespace precast::testing {
 namespace {
 
 using Outcome = expr::Search::Outcome;
@@ -152,11 +152,11 @@ TEST(FunctionTable, EachMistakeIsNamed) {
     const std::string text =
         "[library]\nname = \"ops\"\ntargets = [\"sm_80\"]\n[function.f]\npython = \"a:f\"\n" +
         lines;
-    const std::string report = report_of([&] { manifest::read_manifest({"precast.toml", text}); });
+    const std::string report = report_of([&] { languages::read_manifest({"precast.toml", text}); });
     EXPECT_THAT(report, ::testing::HasSubstr(message));
     EXPECT_THAT(report, ::testing::StartsWith("precast.toml:"));
   }
 }
 
 }  // namespace
-}  // namespace precast::check
+}  // namespace precast::testing

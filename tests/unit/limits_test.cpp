@@ -7,7 +7,7 @@
 #include "support.hpp"
 #include "tune/results/results.hpp"
 
-namespace precast::check {
+namespace precast::testing {
 namespace {
 
 using ::testing::HasSubstr;
@@ -35,7 +35,7 @@ std::string function_table(const std::string& lines, const std::string& signatur
 }
 
 std::string refusal_of(const std::string& tables) {
-  return report_of([&] { manifest::read_manifest({"precast.toml", with_library(tables)}); });
+  return report_of([&] { languages::read_manifest({"precast.toml", with_library(tables)}); });
 }
 
 }  // namespace
@@ -145,11 +145,11 @@ TEST(Limits, OfSignaturesAndSets) {
 }
 
 TEST(Limits, AnOutlineHoldsALargeSet) {
-  const manifest::Manifest read = manifest::read_manifest(
+  const manifest::Manifest read = languages::read_manifest(
       {"", with_library(function_table("dims = { n = [" + series("#0", 1100) + "] }"))});
   const Outline outline{{{manifest::list_entry_points(read).at(0).program}}};
   EXPECT_EQ(parse_outline(outline_text(outline, {}), "").entries.at(0).program.domain,
             outline.entries[0].program.domain);
 }
 
-}  // namespace precast::check
+}  // namespace precast::testing

@@ -6,7 +6,7 @@
 #include "program/workspace.hpp"
 #include "support.hpp"
 
-namespace precast::check {
+namespace precast::testing {
 namespace {
 
 using Bytes = std::pair<int64_t, int64_t>;  // the start and the end
@@ -179,4 +179,4 @@ RC_GTEST_PROP(FormulaTables, GiveTheValuesAndFaultsOfTheExpressions, ()) {
 }
 
 }  // namespace
-}  // namespace precast::check
+}  // namespace precast::testing

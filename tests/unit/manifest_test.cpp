@@ -4,7 +4,7 @@
 #include "manifest/entry_points.hpp"
 #include "support.hpp"
 
-namespace precast::check {
+namespace precast::testing {
 namespace {
 
 using ::testing::AllOf;
@@ -30,11 +30,11 @@ std::string extended(std::string_view lines) {
 }
 
 std::string problems_of(const std::string& text) {
-  return report_of([&] { manifest::read_manifest({"precast.toml", text}); });
+  return report_of([&] { languages::read_manifest({"precast.toml", text}); });
 }
 
 std::string header_of(const std::string& text) {
-  const manifest::Manifest read = manifest::read_manifest({"precast.toml", text});
+  const manifest::Manifest read = languages::read_manifest({"precast.toml", text});
   Library library{read.name, read.abi_version, read.targets, {}, true, read.banner()};
   for (const manifest::EntryPoint& entry : manifest::list_entry_points(read))
     library.programs.push_back(entry.program);
@@ -132,7 +132,7 @@ specialize = [{ Y = [1, 2], B = [3] }, [{ N = 96, OFF = 0 }, { OFF = 96, N = 128
 }
 
 TEST(Manifest, AVariantInheritsWhatItDoesNotSet) {
-  const manifest::Manifest read = manifest::read_manifest({"", extended(R"(
+  const manifest::Manifest read = languages::read_manifest({"", extended(R"(
 constants = { A = 1, B = 2 }
 num_warps = 8
 [[kernel.scale.variant]]
@@ -141,13 +141,13 @@ derived = { A = "B + 1" }
 [[kernel.scale.variant]]
 triton = "other.py:scale"
 )")});
-  const std::vector<manifest::VariantSpec>& recipes = read.kernels[0].recipes;
-  ASSERT_EQ(recipes.size(), 2);
-  ASSERT_EQ(recipes[0].constants.size(), 1);
-  EXPECT_EQ(recipes[0].constants[0].value.value, expr::Value(int64_t{3}));
-  EXPECT_EQ(recipes[1].constants.size(), 2);
-  EXPECT_EQ(recipes[1].options.size(), 1);
-  EXPECT_EQ(recipes[0].source.text() + " " + recipes[1].source.text(),
+  const std::vector<manifest::VariantSpec>& variants = read.kernels[0].variants;
+  ASSERT_EQ(variants.size(), 2);
+  ASSERT_EQ(variants[0].constants.size(), 1);
+  EXPECT_EQ(variants[0].constants[0].value.value, expr::Value(int64_t{3}));
+  EXPECT_EQ(variants[1].constants.size(), 2);
+  EXPECT_EQ(variants[1].options.size(), 1);
+  EXPECT_EQ(variants[0].source.text() + " " + variants[1].source.text(),
             "kernels.py:scale other.py:scale");
 }
 
@@ -170,4 +170,4 @@ TEST(Targets, SharedMemoryIsThatOfTheSmallestChipServed) {
   EXPECT_EQ(least_shared_bytes(ampere, targets({"sm_80", "sm_86"})), 163 * 1024);
 }
 
-}  // namespace precast::check
+}  // namespace precast::testing

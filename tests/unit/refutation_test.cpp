@@ -7,7 +7,7 @@
 #include "expr/search.hpp"
 #include "support.hpp"
 
-namespace precast::check {
+namespace precast::testing {
 namespace {
 
 using expr::Exprs;
@@ -194,4 +194,4 @@ TEST(Refutation, SettlesWhatNoSearchOfTheVariablesCould) {
 }
 
 }  // namespace
-}  // namespace precast::check
+}  // namespace precast::testing

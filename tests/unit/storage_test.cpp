@@ -9,7 +9,7 @@
 #include "support.hpp"
 #include "worker/frames.hpp"
 
-namespace precast::check {
+namespace precast::testing {
 
 class Storage : public ::testing::Test {
  protected:
@@ -174,4 +174,4 @@ TEST(Commands, SplitAsAShellWouldAndExpandNothing) {
             (Strings{"ccache", "g++", "-DA=b c", "$HOME", "a b", ""}));
 }
 
-}  // namespace precast::check
+}  // namespace precast::testing

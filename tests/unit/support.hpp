@@ -7,8 +7,9 @@
 #include <cmath>
 
 #include "expr/syntax.hpp"
+#include "languages/registry.hpp"
 
-namespace precast::check {
+namespace precast::testing {
 
 using expr::Expr;
 
@@ -28,4 +29,4 @@ std::string report_of(const Work& work) {
   return join(map_to_strings(problems.all(), [](const Diagnostic& d) { return render(d); }), "");
 }
 
-}  // namespace precast::check
+}  // namespace precast::testing

@@ -5,7 +5,7 @@
 #include "support.hpp"
 #include "toolchain/toolchain.hpp"
 
-namespace precast::check {
+namespace precast::testing {
 
 using ::testing::Contains;
 using ::testing::HasSubstr;
@@ -79,4 +79,4 @@ TEST(Toolchains, WindowsOffersOnlyMsvc) {
               HasSubstr("here it can be msvc"));
 }
 
-}  // namespace precast::check
+}  // namespace precast::testing

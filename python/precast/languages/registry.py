@@ -1,4 +1,4 @@
-"""Every kernel language that has a Python side. Each is the `LANGUAGE` of its folder's language.py."""
+"""Every language that has a Python side. Each is the `LANGUAGE` of its folder's language.py."""
 
 import importlib
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-from precast.messages.codec import Index, Key, UInt64
+from precast.messages.codec import CppType, Index, Key, UInt64
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,8 @@ class List:
 
 @dataclass
 class Dict:
-    items: Annotated[dict[str, Constant], Key("dict")]
+    # C++ never looks inside, and its maps cannot hold a type that is not yet complete.
+    items: Annotated[dict[str, Constant], Key("dict"), CppType("Json")]
 
 
 @dataclass

@@ -6,7 +6,7 @@
 
 #include "expr/reasoning.hpp"
 
-namespace precast::frontend::function {
+namespace precast::exporter::function {
 namespace {
 
 // Paths that begin alike become neighbours, so that the decision tree tests what they share once.
@@ -23,14 +23,13 @@ bool comes_before(const Lowering& a, const Lowering& b) {
 }
 
 // For the library's message, so with no folder, and none of the values that the trace had.
-std::string refusal_text(const Lowering& lowering, const Json& failure) {
-  const std::string message = failure.at("message");
-  std::string text = failure.at("kind") == "python"
-                         ? "raises " + message.substr(0, message.find(':'))
+std::string refusal_text(const Lowering& lowering, const messages::Problem& problem) {
+  std::string text = problem.kind == messages::ProblemKind::python
+                         ? "raises " + problem.message.substr(0, problem.message.find(':'))
                          : "cannot be built for such a call";
-  if (failure.contains("file")) {
-    text = fmt::format("{}:{} {}", fs::path(failure["file"].get<std::string>()).filename().string(),
-                       failure.value("line", 0), text);
+  if (problem.place) {
+    text = fmt::format("{}:{} {}", fs::path(problem.place->file).filename().string(),
+                       problem.place->line, text);
   } else {
     text = "the function " + text;
   }
@@ -40,18 +39,19 @@ std::string refusal_text(const Lowering& lowering, const Json& failure) {
                                       expr::negation(guards.back().condition).text(), text);
 }
 
-bool has_undeclared_zero(const Subject& subject, const Path& path) {
-  const std::vector<Parameter>& parameters = subject.program().parameters;
+bool has_undeclared_zero(const FunctionCase& function_case, const Path& path) {
+  const std::vector<Parameter>& parameters = function_case.program().parameters;
   return std::any_of(parameters.begin(), parameters.end(), [&](const Parameter& parameter) {
     return parameter.is_dimension &&
-           find_named(subject.spec().extents, parameter.name) == nullptr &&
-           path.witness.at(parameter.name) == expr::Value(int64_t{0});
+           find_named(function_case.spec().extents, parameter.name) == nullptr &&
+           path.sample.at(parameter.name) == expr::Value(int64_t{0});
   });
 }
 
-void report_refusal(const Subject& subject, const Path& path, const Json& failure,
-                    std::set<std::string>& reported, Diagnostics& warnings) {
-  for (const manifest::Example& example : subject.spec().examples) {
+void report_refusal(const FunctionCase& function_case, const Path& path,
+                    const messages::Problem& problem,
+                    std::set<std::pair<std::string, size_t>>& reported, Diagnostics& warnings) {
+  for (const manifest::Example& example : function_case.spec().examples) {
     const auto is_decided = [&](const Guard& guard) {
       const std::vector<expr::Variable> variables = expr::variables_in(guard.condition);
       return std::all_of(variables.begin(), variables.end(), [&](const auto& v) {
@@ -59,42 +59,43 @@ void report_refusal(const Subject& subject, const Path& path, const Json& failur
       });
     };
     // An example that leaves a deciding value open may well have another path too.
-    if (subject.where().labels.empty() &&
+    if (function_case.where().labels.empty() &&
         std::all_of(path.guards.begin(), path.guards.end(), is_decided)) {
-      if (const auto values = example_on_path(subject, example, path))
-        throw subject.error(failure, *values);
+      if (const auto values = example_on_path(function_case, example, path))
+        throw function_case.error(problem, *values);
     }
   }
+  const messages::Place place = problem.place.value_or(messages::Place{});
   const bool is_for_a_pointer =
       !path.guards.empty() && path.guards.back().condition.text().starts_with("not aligned(");
-  if (has_undeclared_zero(subject, path) || is_for_a_pointer ||
-      failure.value("is_expected", false) ||
-      !reported.insert(to_text({failure.value("file", ""), failure.value("line", 0)})).second) {
+  if (has_undeclared_zero(function_case, path) || is_for_a_pointer || problem.is_expected ||
+      !reported.insert({place.file, place.line}).second) {
     return;
   }
   warnings.warn({fmt::format("function `{}` returns 1002 for some declared calls, such as {}: {}",
-                             subject.spec().name.value, subject.describe(path.witness),
-                             failure.value("message", "")),
-                 subject.locate(failure), "leave those calls out with `dims` or `requires`"});
+                             function_case.spec().name.value, function_case.describe(path.sample),
+                             problem.message),
+                 function_case.locate(problem.place),
+                 "leave those calls out with `dims` or `requires`"});
 }
 
 }  // namespace
 
-std::vector<Variant> assemble(const Subject& subject, std::vector<Lowering>& lowerings,
+std::vector<Variant> assemble(const FunctionCase& function_case, std::vector<Lowering>& lowerings,
                               Diagnostics& warnings) {
   std::stable_sort(lowerings.begin(), lowerings.end(), comes_before);
-  const Case& where = subject.where();
+  const Case& where = function_case.where();
   const std::string labels = where.labels.empty() ? "" : "[" + join(where.labels, ",") + "]";
   std::vector<Variant> all;
-  std::set<std::string> reported;
+  std::set<std::pair<std::string, size_t>> reported;
   size_t ordinal = 0;
   for (Lowering& lowering : lowerings) {
     std::vector<Variant> variants = std::move(lowering.variants());
-    if (const std::optional<Json>& failure = lowering.refusal()) {
-      report_refusal(subject, lowering.path(), *failure, reported, warnings);
+    if (const auto& problem = lowering.refusal()) {
+      report_refusal(function_case, lowering.path(), *problem, reported, warnings);
       variants = {{.name = "refused",
                    .guard = lowering.path().conditions(),
-                   .refusal = refusal_text(lowering, *failure)}};
+                   .refusal = refusal_text(lowering, *problem)}};
     }
     ordinal += variants.empty() ? 0U : 1U;
     for (Variant& variant : variants) {
@@ -106,4 +107,4 @@ std::vector<Variant> assemble(const Subject& subject, std::vector<Lowering>& low
   return all;
 }
 
-}  // namespace precast::frontend::function
+}  // namespace precast::exporter::function

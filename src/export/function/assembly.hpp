@@ -3,10 +3,10 @@
 
 #include "export/function/lowering.hpp"
 
-namespace precast::frontend::function {
+namespace precast::exporter::function {
 
 // Throws Error if the function refuses an example.
-std::vector<Variant> assemble(const Subject& subject, std::vector<Lowering>& lowerings,
+std::vector<Variant> assemble(const FunctionCase& function_case, std::vector<Lowering>& lowerings,
                               Diagnostics& warnings);
 
-}  // namespace precast::frontend::function
+}  // namespace precast::exporter::function

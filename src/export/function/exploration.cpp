@@ -4,7 +4,7 @@
 
 #include "expr/reasoning.hpp"
 
-namespace precast::frontend::function {
+namespace precast::exporter::function {
 namespace {
 
 using expr::Op;
@@ -14,11 +14,10 @@ Exprs with(Exprs conditions, const Expr& added) {
   return conditions;
 }
 
-Guard read_guard(const Json& json, const Subject& subject) {
-  if (json.contains("condition"))
-    return {expr::truth(subject.read(json["condition"])), false, &json};
-  const Expr value = Expr::integer(json.at("value"));
-  return {Expr::make(Op::equal, {subject.read(json.at("subject")), value}), true, &json};
+Guard read_guard(const messages::trace::Guard& traced, const FunctionCase& function_case) {
+  const Expr expression = function_case.read(traced.expression);
+  if (!traced.value) return {expr::truth(expression), false, traced.place};
+  return {Expr::make(Op::equal, {expression, Expr::integer(*traced.value)}), true, traced.place};
 }
 
 Strings variable_names(const Expr& e) {
@@ -30,7 +29,8 @@ Strings variable_names(const Expr& e) {
 }
 
 // The last condition alone may well hold, so the hint must rule out all of them together.
-Diagnostic undecided_warning(const Subject& subject, const Exprs& conditions, const Guard& guard) {
+Diagnostic undecided_warning(const FunctionCase& function_case, const Exprs& conditions,
+                             const Guard& guard) {
   constexpr size_t longest_shown = 400;
   const Strings terms = map_to_strings(conditions, [](const Expr& e) {
     const bool needs_brackets = e.op() == Op::logical_or || e.op() == Op::conditional;
@@ -41,9 +41,9 @@ Diagnostic undecided_warning(const Subject& subject, const Exprs& conditions, co
   Diagnostic warning{
       fmt::format(
           "function `{}`: no call was found for which `{}`{}; if there is one, it returns 1002",
-          subject.spec().name.value, is_shown ? all : conditions.back().text(),
+          function_case.spec().name.value, is_shown ? all : conditions.back().text(),
           is_shown || conditions.size() == 1 ? "" : " after the earlier branches"),
-      subject.locate(*guard.place),
+      function_case.locate(guard.place),
       "narrow `dims` so that the search can finish, which refuses the sizes that you leave out"};
   if (is_shown) {
     warning.hint += fmt::format(
@@ -60,18 +60,21 @@ Exprs Path::conditions() const {
   return all;
 }
 
-Path path_taken(const Subject& subject, const expr::Values& values, const worker::Answer& trace) {
-  Path path{.witness = values, .trace = trace};
-  for (const Json& json : trace->at("guards")) path.guards.push_back(read_guard(json, subject));
+Path path_taken(const FunctionCase& function_case, const expr::Values& values,
+                const worker::Answer& trace) {
+  Path path{.sample = values, .trace = trace.shared_result<messages::trace::Trace>()};
+  for (const messages::trace::Guard& traced : path.trace->guards)
+    path.guards.push_back(read_guard(traced, function_case));
   return path;
 }
 
-expr::Search find_call(const Subject& subject, const Exprs& conditions, const expr::Values& start) {
-  Exprs all = subject.domain();
+expr::Search find_call(const FunctionCase& function_case, const Exprs& conditions,
+                       const expr::Values& start) {
+  Exprs all = function_case.domain();
   all.insert(all.end(), conditions.begin(), conditions.end());
   expr::Search search = expr::find_values(all, start);
   if (!search.has_found()) return search;
-  for (const Parameter& parameter : subject.program().parameters) {
+  for (const Parameter& parameter : function_case.program().parameters) {
     if (!parameter.is_dimension) continue;
     Exprs narrower = with(all, Expr::make(Op::greater, {Expr::of(parameter.variable()), Expr()}));
     expr::Search better = expr::find_values(narrower, search.values);
@@ -82,25 +85,22 @@ expr::Search find_call(const Subject& subject, const Exprs& conditions, const ex
   return search;
 }
 
-Exploration::Exploration(const Subject& subject) : subject_(&subject) {
-  expr::Search search = find_call(subject, {}, subject.plain_values());
-  if (search.has_found()) pending_.push_back({{}, {.witness = std::move(search.values)}});
+Exploration::Exploration(const FunctionCase& function_case) : case_(&function_case) {
+  expr::Search search = find_call(function_case, {}, function_case.plain_values());
+  if (search.has_found()) pending_.push_back({{}, {.sample = std::move(search.values)}});
 }
 
 void Exploration::request(std::vector<worker::Job>& jobs) {
   first_job_ = jobs.size();
-  for (const Region& region : pending_) {
-    jobs.push_back(
-        {subject_->trace_request(region.start.witness, region.start.choices),
-         fmt::format("tracing {} for {}", subject_->program().name, subject_->target().name)});
-  }
+  for (const Region& region : pending_)
+    jobs.push_back(case_->trace_job(region.start.sample, region.start.choices));
 }
 
 void Exploration::receive(const std::vector<worker::Answer>& answers, Diagnostics& warnings) {
   size_t job = first_job_;
   for (Region& region : std::exchange(pending_, {})) {
     const worker::Answer& trace = answers[job++];
-    if (trace->contains("error")) throw subject_->error(trace->at("error"), region.start.witness);
+    if (trace.problem() != nullptr) throw case_->error(*trace.problem(), region.start.sample);
     branch_from(std::move(region), trace, warnings);
   }
 }
@@ -112,17 +112,17 @@ void Exploration::retry(const Path& path, size_t launch) {
 
 void Exploration::branch_from(Region region, const worker::Answer& trace, Diagnostics& warnings) {
   Path path = region.start;
-  path.trace = trace;
-  for (const Json& json : trace->at("guards")) {
-    const Guard guard = read_guard(json, *subject_);
+  path.trace = trace.shared_result<messages::trace::Trace>();
+  for (const messages::trace::Guard& traced : path.trace->guards) {
+    const Guard guard = read_guard(traced, *case_);
     if (guard.condition.is(true) || contains(path.conditions(), guard.condition)) continue;
     if (guard.is_pin) check_pin(guard);
-    if (!expr::holds_at(guard.condition, path.witness)) {
+    if (!expr::holds_at(guard.condition, path.sample)) {
       throw Error(ExitStatus::failed,
                   {{fmt::format("function `{}`: `{}` does not fit in 64 bits with {}",
-                                subject_->spec().name.value, guard.condition.text(),
-                                subject_->describe(path.witness)),
-                    subject_->locate(json), "narrow `dims`"}});
+                                case_->spec().name.value, guard.condition.text(),
+                                case_->describe(path.sample)),
+                    case_->locate(guard.place), "narrow `dims`"}});
     }
     path.guards.push_back(guard);
     if (contains(region.conditions, guard.condition)) continue;
@@ -139,13 +139,13 @@ void Exploration::branch_from(Region region, const worker::Answer& trace, Diagno
 
 std::optional<expr::Values> Exploration::queue(Exprs conditions, const Path& from,
                                                const Guard& guard, Diagnostics& warnings) {
-  const expr::Search search = find_call(*subject_, conditions, from.witness);
+  const expr::Search search = find_call(*case_, conditions, from.sample);
   if (search.outcome == expr::Search::Outcome::undecided)
-    warnings.warn(undecided_warning(*subject_, conditions, guard));
+    warnings.warn(undecided_warning(*case_, conditions, guard));
   if (!search.has_found()) return std::nullopt;
   count_split(guard);
   pending_.push_back({std::move(conditions), from});
-  pending_.back().start.witness = search.values;
+  pending_.back().start.sample = search.values;
   return search.values;
 }
 
@@ -164,19 +164,18 @@ void Exploration::queue_other_values(const Exprs& conditions, const Path& from, 
   // A block size that follows from the count has few values, and the count itself has hundreds.
   constexpr size_t most_by_sm_count = 24;
   const bool is_by_any_sm_count = contains(variable_names(pinned), device_sm_count().text()) &&
-                                  contains(subject_->domain(), Subject::sm_count_limit());
+                                  contains(case_->domain(), FunctionCase::sm_count_limit());
   const size_t queued_before = pending_.size();
   while (!gaps.empty()) {
     if (is_by_any_sm_count && pending_.size() > queued_before + most_by_sm_count) {
-      throw PinsSmCount{subject_->locate(*pin.place)};
+      throw PinsSmCount{case_->locate(pin.place)};
     }
     const Gap gap = gaps.back();
     gaps.pop_back();
     const Expr within = Expr::make(Op::logical_and, {gap.above, gap.below});
-    const std::optional<expr::Values> witness =
-        queue(with(conditions, within), from, pin, warnings);
-    if (!witness) continue;
-    const Expr value = Expr::literal(expr::evaluate(pinned, *witness).value);
+    const std::optional<expr::Values> sample = queue(with(conditions, within), from, pin, warnings);
+    if (!sample) continue;
+    const Expr value = Expr::literal(expr::evaluate(pinned, *sample).value);
     pending_.back().conditions.back() = compared(Op::equal, value);
     check_pin({pending_.back().conditions.back(), true, pin.place});
     gaps.push_back({compared(Op::greater, value), gap.below});
@@ -185,9 +184,9 @@ void Exploration::queue_other_values(const Exprs& conditions, const Path& from, 
 }
 
 void Exploration::count_split(const Guard& guard) {
-  const std::string line = to_text({guard.place->value("file", ""), guard.place->value("line", 0)});
-  ++splits_.try_emplace(line, Split{guard}).first->second.count;
-  const manifest::FunctionSpec& spec = subject_->spec();
+  const messages::Place place = guard.place.value_or(messages::Place{});
+  ++splits_.try_emplace({place.file, place.line}, Split{guard}).first->second.count;
+  const manifest::FunctionSpec& spec = case_->spec();
   if (++region_count_ <= spec.most_variants) return;
 
   const Guard& worst =
@@ -201,7 +200,7 @@ void Exploration::count_split(const Guard& guard) {
       ExitStatus::wrong_input,
       {{fmt::format("function `{}` needs more than {} variants, because this line {}",
                     spec.name.value, spec.most_variants, what),
-        subject_->locate(*worst.place),
+        case_->locate(worst.place),
         fmt::format("in `dims`, list the values that `{}` really takes, or raise `max_variants`",
                     join(variable_names(worst.condition), "` or `"))}});
 }
@@ -209,16 +208,16 @@ void Exploration::count_split(const Guard& guard) {
 void Exploration::check_pin(const Guard& pin) const {
   // No block is larger than this, and one nearly as large takes minutes to compile.
   constexpr int64_t largest_block = int64_t{1} << 20;
-  const manifest::FunctionSpec& spec = subject_->spec();
+  const manifest::FunctionSpec& spec = case_->spec();
   for (const std::string& name : variable_names(pin.condition)) {
     const bool has_range =
         find_named(spec.extents, name) != nullptr || name == device_sm_count().text();
     if (has_range || pin.condition[1].as_integer() <= largest_block) continue;
-    throw wrong_input(subject_->locate(*pin.place),
+    throw wrong_input(case_->locate(pin.place),
                       fmt::format("function `{}` needs the value of `{}`, and `{}` has no range",
                                   spec.name.value, pin.condition[0].text(), name),
                       fmt::format(R"(add, for example, dims = {{ {} = "1..16384" }})", name));
   }
 }
 
-}  // namespace precast::frontend::function
+}  // namespace precast::exporter::function

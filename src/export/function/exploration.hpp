@@ -1,4 +1,4 @@
-// Finds every way through a function that a declared call can take.
+// Finds every code path through a function that a declared call can take.
 //
 // A trace at some values reports the guards that it met. For each guard in turn, values are sought
 // that meet those before it but not that one, and are traced next. A path is served only under all
@@ -7,23 +7,23 @@
 
 #include <vector>
 
-#include "export/function/case_tracer.hpp"
+#include "export/function/function_case.hpp"
 #include "expr/search.hpp"
 #include "worker/jobs.hpp"
 
-namespace precast::frontend::function {
+namespace precast::exporter::function {
 
 struct Guard {
   Expr condition;
-  bool is_pin = false;          // `subject == value`, for code that needed the value itself
-  const Json* place = nullptr;  // in a trace, which the job runner keeps alive
+  bool is_pin = false;  // `subject == value`, for code that needed the value itself
+  std::optional<messages::Place> place{};
 };
 
 struct Path {
   std::vector<Guard> guards{};
-  expr::Values witness{};
+  expr::Values sample{};
   ConfigChoices choices{};
-  worker::Answer trace{};
+  std::shared_ptr<const messages::trace::Trace> trace{};
 
   [[nodiscard]] Exprs conditions() const;
 };
@@ -36,7 +36,7 @@ struct PinsSmCount {
 class Exploration {
  public:
   // Finds nothing to do if no call has this case.
-  explicit Exploration(const Subject& subject);
+  explicit Exploration(const FunctionCase& function_case);
 
   [[nodiscard]] bool is_done() const { return pending_.empty(); }
   void request(std::vector<worker::Job>& jobs);
@@ -62,7 +62,7 @@ class Exploration {
   void count_split(const Guard& guard);
   void check_pin(const Guard& pin) const;
 
-  const Subject* subject_;
+  const FunctionCase* case_;
   std::vector<Region> pending_;
   std::vector<Path> found_;
   size_t first_job_ = 0;
@@ -71,13 +71,15 @@ class Exploration {
     Guard guard;
     size_t count = 0;
   };
-  std::map<std::string, Split> splits_;  // by line
+  std::map<std::pair<std::string, size_t>, Split> splits_;  // by file and line
 };
 
 // The one path that a call with these values takes, from its trace.
-Path path_taken(const Subject& subject, const expr::Values& values, const worker::Answer& trace);
+Path path_taken(const FunctionCase& function_case, const expr::Values& values,
+                const worker::Answer& trace);
 
 // Values within the domain and the conditions, with no dimension 0 if that can be.
-expr::Search find_call(const Subject& subject, const Exprs& conditions, const expr::Values& start);
+expr::Search find_call(const FunctionCase& function_case, const Exprs& conditions,
+                       const expr::Values& start);
 
-}  // namespace precast::frontend::function
+}  // namespace precast::exporter::function

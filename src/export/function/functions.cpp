@@ -6,32 +6,32 @@
 
 #include "export/function/assembly.hpp"
 #include "export/function/fusion.hpp"
-#include "languages/cuda/jobs.hpp"
 #include "manifest/function_interface.hpp"
 #include "program/workspace.hpp"
 
-namespace precast::frontend::function {
+namespace precast::exporter::function {
 namespace {
 
-struct Survey {
-  explicit Survey(Subject traced) : subject(std::move(traced)), exploration(subject) {}
-  Survey(const Survey&) = delete;
-  Survey& operator=(const Survey&) = delete;
-  ~Survey() = default;
+struct CaseExport {
+  explicit CaseExport(FunctionCase traced)
+      : function_case(std::move(traced)), exploration(function_case) {}
+  CaseExport(const CaseExport&) = delete;
+  CaseExport& operator=(const CaseExport&) = delete;
+  ~CaseExport() = default;
 
-  Subject subject;
+  FunctionCase function_case;
   Exploration exploration;
   std::vector<Lowering> lowerings{};
   size_t lowered = 0;
 };
 
 // One function on one target. It fails as a whole.
-struct Export {
-  Export(manifest::EntryPoint* point, const Target* chip) : entry(point), target(chip) {}
+struct TargetExport {
+  TargetExport(manifest::EntryPoint* point, const Target* chip) : entry(point), target(chip) {}
 
   manifest::EntryPoint* entry;
   const Target* target;
-  std::deque<Survey> surveys{};  // by case
+  std::deque<CaseExport> cases{};  // by case
   bool has_failed = false;
 };
 
@@ -51,9 +51,18 @@ void record_layouts(manifest::EntryPoint& entry) {
 }
 
 void check_sources_exist(const manifest::FunctionSpec& spec, const fs::path& project) {
-  check_source_exists(spec.source, project);
-  for (const manifest::BoundState& bound : spec.state) check_source_exists(bound.variable, project);
-  for (const manifest::Reference& variable : spec.scratch) check_source_exists(variable, project);
+  languages::check_source_exists(spec.source, project);
+  for (const manifest::BoundState& bound : spec.state)
+    languages::check_source_exists(bound.variable, project);
+  for (const manifest::Reference& variable : spec.scratch)
+    languages::check_source_exists(variable, project);
+}
+
+// A configuration that cannot be read matches none, so the launch keeps its first.
+messages::Constants config_in(const Json& stored) {
+  const auto setting =
+      messages::try_decode<messages::TuningSetting>(stored).value_or(messages::TuningSetting{});
+  return setting.config.value_or(messages::Constants{});
 }
 
 class Exporter {
@@ -71,24 +80,25 @@ class Exporter {
     for (manifest::EntryPoint& entry : entries_) {
       for (const Target* target : targets_of(entry)) exports_.emplace_back(&entry, target);
     }
-    for_each_export([&](Export& unit) {
-      check_sources_exist(*unit.entry->function, request_.project);
-      start(unit, true);
+    for_each_export([&](TargetExport& target_export) {
+      check_sources_exist(*target_export.entry->function, request_.project);
+      start(target_export, true);
     });
     do {
       while (trace_round()) {
       }
     } while (compile_round());
-    for_each_export([&](Export& unit) { finish(unit); });
+    for_each_export([&](TargetExport& target_export) { finish(target_export); });
     for (manifest::EntryPoint& entry : entries_) conclude(entry);
   }
 
  private:
   template <typename Work>
   void for_each_export(const Work& work) {
-    for (Export& unit : exports_) {
-      if (!unit.has_failed)
-        unit.has_failed = !result_.attempt(unit.entry->program, [&] { work(unit); });
+    for (TargetExport& target_export : exports_) {
+      if (!target_export.has_failed)
+        target_export.has_failed =
+            !result_.attempt(target_export.entry->program, [&] { work(target_export); });
     }
   }
 
@@ -100,48 +110,50 @@ class Exporter {
     return targets;
   }
 
-  void start(Export& unit, bool follows_sm_count) const {
-    unit.surveys.clear();
+  void start(TargetExport& target_export, bool follows_sm_count) const {
+    target_export.cases.clear();
     const std::vector<tune::Pick> picks =
-        request_.picks_for(unit.entry->program.name, *unit.target);
-    for (const Case& whole : list_cases(*unit.entry)) {
+        request_.picks_for(target_export.entry->program.name, *target_export.target);
+    for (const Case& whole : languages::list_cases(*target_export.entry)) {
       if (picks.empty())
-        unit.surveys.emplace_back(
-            Subject(*unit.entry, *unit.target, whole, request_.project, follows_sm_count));
+        target_export.cases.emplace_back(FunctionCase(*target_export.entry, *target_export.target,
+                                                      whole, request_.project, follows_sm_count));
       for (size_t i = 0; i < picks.size(); ++i) {
         Case part = whole;
         part.labels.push_back(fmt::format("tuned{}", i + 1));
         const Exprs sizes = expr::conjuncts(picks[i].condition(whole.scope));
         part.guard.insert(part.guard.end(), sizes.begin(), sizes.end());
-        Subject subject(*unit.entry, *unit.target, part, request_.project, follows_sm_count);
-        Json configs = Json::object();
+        FunctionCase function_case(*target_export.entry, *target_export.target, part,
+                                   request_.project, follows_sm_count);
+        SiteConfigs configs;
         for (const auto& [launch, candidate] : picks[i].by_launch)
-          configs[launch] = candidate->setting.value("config", Json::object());
-        subject.prefer(configs, sizes);
-        unit.surveys.emplace_back(std::move(subject));
+          configs[launch] = config_in(candidate->setting);
+        function_case.prefer(configs, sizes);
+        target_export.cases.emplace_back(std::move(function_case));
       }
     }
   }
 
   bool trace_round() {
     std::vector<worker::Job> jobs;
-    for_each_export([&](Export& unit) {
-      for (Survey& survey : unit.surveys) survey.exploration.request(jobs);
+    for_each_export([&](TargetExport& target_export) {
+      for (CaseExport& each : target_export.cases) each.exploration.request(jobs);
     });
     const std::vector<worker::Answer> answers = runner_.run(jobs);
-    for_each_export([&](Export& unit) {
+    for_each_export([&](TargetExport& target_export) {
       try {
-        for (Survey& survey : unit.surveys)
-          survey.exploration.receive(answers, result_.diagnostics);
+        for (CaseExport& each : target_export.cases)
+          each.exploration.receive(answers, result_.diagnostics);
       } catch (const PinsSmCount& pin) {
-        result_.diagnostics.warn({fmt::format("function `{}` needs the value of the number of "
-                                              "multiprocessors, so on {} it is always told {}",
-                                              unit.entry->function->name.value, unit.target->name,
-                                              unit.target->sm_count),
-                                  pin.location,
-                                  "to have it told the truth, list your devices' counts: dims = { "
-                                  "sm_count = [114, 132] }"});
-        start(unit, false);
+        result_.diagnostics.warn(
+            {fmt::format("function `{}` needs the value of the number of "
+                         "multiprocessors, so on {} it is always told {}",
+                         target_export.entry->function->name.value, target_export.target->name,
+                         target_export.target->sm_count),
+             pin.location,
+             "to have it told the truth, list your devices' counts: dims = { "
+             "sm_count = [114, 132] }"});
+        start(target_export, false);
       }
     });
     return !jobs.empty();
@@ -149,49 +161,50 @@ class Exporter {
 
   // Returns whether anything has to be traced again.
   bool compile_round() {
-    std::vector<worker::Job> jobs;
-    for_each_export([&](Export& unit) {
-      for (Survey& survey : unit.surveys) {
-        for (Path& path : survey.exploration.take_paths()) {
-          expand_tiles(survey.subject, path, runner_);
-          survey.lowerings.emplace_back(survey.subject, std::move(path)).request(jobs);
+    CompileBatch batch;
+    for_each_export([&](TargetExport& target_export) {
+      for (CaseExport& each : target_export.cases) {
+        for (Path& path : each.exploration.take_paths()) {
+          expand_tiles(each.function_case, path, runner_);
+          each.lowerings.emplace_back(each.function_case, std::move(path)).request(batch);
         }
       }
     });
-    const std::vector<worker::Answer> answers = cuda::run_then_compile(runner_, jobs);
+    batch.run(runner_);
     bool has_retries = false;
-    for_each_export([&](Export& unit) {
-      const uint32_t least_shared = request_.least_shared(*unit.target, targets_of(*unit.entry));
-      for (Survey& survey : unit.surveys) {
-        while (survey.lowered < survey.lowerings.size()) {
-          Lowering& lowering = survey.lowerings[survey.lowered++];
-          lowering.receive(answers, least_shared);
+    for_each_export([&](TargetExport& target_export) {
+      const uint32_t least_shared =
+          request_.least_shared(*target_export.target, targets_of(*target_export.entry));
+      for (CaseExport& each : target_export.cases) {
+        while (each.lowered < each.lowerings.size()) {
+          Lowering& lowering = each.lowerings[each.lowered++];
+          lowering.receive(batch, least_shared);
           if (const auto& launch = lowering.launch_to_retry())
-            survey.exploration.retry(lowering.path(), *launch);
+            each.exploration.retry(lowering.path(), *launch);
         }
-        has_retries |= !survey.exploration.is_done();
+        has_retries |= !each.exploration.is_done();
       }
     });
     return has_retries;
   }
 
-  void finish(Export& unit) {
-    const manifest::FunctionSpec& spec = *unit.entry->function;
+  void finish(TargetExport& target_export) {
+    const manifest::FunctionSpec& spec = *target_export.entry->function;
     std::optional<Error> first_refusal;
     bool serves_a_call = false;
-    for (Survey& survey : unit.surveys) {
-      for (Lowering& lowering : survey.lowerings) {
+    for (CaseExport& each : target_export.cases) {
+      for (Lowering& lowering : each.lowerings) {
         serves_a_call |= !lowering.variants().empty() && !lowering.needs_an_empty_tensor();
-        if (const std::optional<Json>& failure = lowering.refusal(); failure && !first_refusal) {
-          first_refusal = survey.subject.error(*failure, lowering.path().witness);
+        if (const auto& problem = lowering.refusal(); problem && !first_refusal) {
+          first_refusal = each.function_case.error(*problem, lowering.path().sample);
         }
       }
     }
     if (!serves_a_call && first_refusal) throw Error(*first_refusal);
 
     std::vector<Variant> all;
-    for (Survey& survey : unit.surveys) {
-      for (Variant& variant : assemble(survey.subject, survey.lowerings, result_.diagnostics)) {
+    for (CaseExport& each : target_export.cases) {
+      for (Variant& variant : assemble(each.function_case, each.lowerings, result_.diagnostics)) {
         all.push_back(std::move(variant));
       }
     }
@@ -200,12 +213,12 @@ class Exporter {
                         fmt::format("no call of `{}` can be accepted", spec.name.value),
                         "`dims` and `requires` never hold together");
     }
-    Program& program = unit.entry->program;
-    program.variants[unit.target] = std::move(all);
+    Program& program = target_export.entry->program;
+    program.variants[target_export.target] = std::move(all);
     try {
       workspace_needs(program, Sizes::up_to);
     } catch (const expr::TypeError& problem) {
-      program.variants.erase(unit.target);
+      program.variants.erase(target_export.target);
       throw wrong_input(
           spec.name.location,
           fmt::format("the workspace of `{}` cannot be bounded: {}", spec.name.value,
@@ -215,42 +228,45 @@ class Exporter {
   }
 
   void conclude(manifest::EntryPoint& entry) {
-    std::vector<const Json*> traces;
+    std::vector<const messages::trace::Trace*> traces;
     bool has_failed = false;
-    for (const Export& unit : exports_) {
-      if (unit.entry != &entry) continue;
-      if (unit.has_failed) result_.failed.emplace(entry.program.name, unit.target);
-      has_failed |= unit.has_failed;
-      for (const Survey& survey : unit.surveys) {
-        for (const Lowering& lowering : survey.lowerings) {
+    for (const TargetExport& target_export : exports_) {
+      if (target_export.entry != &entry) continue;
+      if (target_export.has_failed)
+        result_.failed.emplace(entry.program.name, target_export.target);
+      has_failed |= target_export.has_failed;
+      for (const CaseExport& each : target_export.cases) {
+        for (const Lowering& lowering : each.lowerings) {
           traces.push_back(lowering.path().trace.get());
-          pass_on_warnings(survey.subject, *traces.back());
+          pass_on_warnings(each.function_case, *traces.back());
         }
       }
     }
-    if (!has_failed && !traces.empty()) warn_of_idle_keys(*entry.function, traces);
+    if (!has_failed && !traces.empty()) warn_of_unused_keys(*entry.function, traces);
     record_layouts(entry);
     result_.programs.push_back(std::move(entry.program));
   }
 
-  void pass_on_warnings(const Subject& subject, const Json& trace) {
-    for (const Json& warning : trace.value("warnings", Json::array())) {
-      result_.diagnostics.warn({fmt::format("function `{}`: {}", subject.spec().name.value,
-                                            warning.at("message").get<std::string>()),
-                                subject.locate(warning), warning.at("hint")});
+  void pass_on_warnings(const FunctionCase& function_case, const messages::trace::Trace& trace) {
+    for (const messages::BuildWarning& warning : trace.warnings) {
+      result_.diagnostics.warn(
+          {fmt::format("function `{}`: {}", function_case.spec().name.value, warning.message),
+           function_case.locate(warning.place), warning.hint});
     }
   }
 
-  void warn_of_idle_keys(const manifest::FunctionSpec& spec,
-                         const std::vector<const Json*>& traces) {
+  void warn_of_unused_keys(const manifest::FunctionSpec& spec,
+                           const std::vector<const messages::trace::Trace*>& traces) {
     std::set<std::string> tuned;
     std::set<std::string> launched;
     std::set<size_t> replaced;
-    for (const Json* trace : traces) {
-      tuned.merge(trace->value("tuned", std::set<std::string>{}));
-      for (const Json& step : trace->value("steps", Json::array()))
-        launched.insert(step.value("name", ""));
-      replaced.merge(trace->value("replaced", std::set<size_t>{}));
+    for (const messages::trace::Trace* trace : traces) {
+      tuned.insert(trace->tuned.begin(), trace->tuned.end());
+      replaced.insert(trace->replaced.begin(), trace->replaced.end());
+      for (const messages::trace::Step& step : trace->steps) {
+        if (const auto* call = std::get_if<messages::trace::KernelCall>(&step))
+          launched.insert(call->name);
+      }
     }
     for (const auto& [kernel, settings] : spec.configs) {
       if (tuned.contains(kernel.value)) continue;
@@ -276,7 +292,7 @@ class Exporter {
   worker::JobRunner& runner_;
   Result& result_;
   std::vector<manifest::EntryPoint> entries_;
-  std::deque<Export> exports_;
+  std::deque<TargetExport> exports_;
 };
 
 }  // namespace
@@ -285,4 +301,4 @@ void add_functions(const Request& request, worker::JobRunner& runner, Result& re
   Exporter(request, runner, result).run();
 }
 
-}  // namespace precast::frontend::function
+}  // namespace precast::exporter::function

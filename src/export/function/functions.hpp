@@ -6,8 +6,8 @@
 
 #include "export/export.hpp"
 
-namespace precast::frontend::function {
+namespace precast::exporter::function {
 
 void add_functions(const Request& request, worker::JobRunner& runner, Result& result);
 
-}  // namespace precast::frontend::function
+}  // namespace precast::exporter::function

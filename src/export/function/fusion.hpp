@@ -4,9 +4,9 @@
 
 #include "export/function/exploration.hpp"
 
-namespace precast::frontend::function {
+namespace precast::exporter::function {
 
 // Throws Error.
-void expand_tiles(const Subject& subject, Path& path, worker::JobRunner& runner);
+void expand_tiles(const FunctionCase& function_case, Path& path, worker::JobRunner& runner);
 
-}  // namespace precast::frontend::function
+}  // namespace precast::exporter::function

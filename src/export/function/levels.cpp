@@ -5,10 +5,9 @@
 #include <numeric>
 #include <set>
 
-#include "languages/triton/parameter_rules.hpp"
 #include "manifest/function_interface.hpp"
 
-namespace precast::frontend::function {
+namespace precast::exporter::function {
 namespace {
 
 using expr::Op;
@@ -35,7 +34,8 @@ struct Assumptions {
       case Op::negate: return divisor_of(e[0]);
       case Op::multiply: return std::min(divisor_of(e[0]) * divisor_of(e[1]), hinted_unit);
       case Op::max:
-        // As in the stride of a tensor that may be empty. A tier's guard catches the exception.
+        // As in the stride of a tensor that may be empty. A specialisation level's guard catches
+        // the exception.
         if (are_pointers_aligned && e[1].is(int64_t{1})) return divisor_of(e[0]);
         [[fallthrough]];
       case Op::min:
@@ -62,41 +62,42 @@ struct Assumptions {
   }
 };
 
-class TierMaker {
+class LevelMaker {
  public:
-  TierMaker(const Subject& subject, const Path& path, const Trace& trace)
-      : subject_(subject), path_(path), trace_(trace) {
+  LevelMaker(const FunctionCase& function_case, const Path& path, const TracedSteps& trace)
+      : case_(function_case), path_(path), trace_(trace) {
     for (const Temporary& temporary : trace.temporaries)
       certain_.divisors[temporary.name] = hinted_unit;
-    Exprs known = subject.domain();
+    Exprs known = function_case.domain();
     for (const Guard& guard : path.guards) known.push_back(guard.condition);
     for (const Expr& condition : known) learn(condition);
   }
 
-  std::vector<Tier> list() {
+  std::vector<SpecializationLevel> list() {
     const Assumptions aligned = aligned_rows();
-    for (const manifest::Example& example : subject_.spec().examples) {
-      const std::optional<expr::Values> values = example_on_path(subject_, example, path_);
+    for (const manifest::Example& example : case_.spec().examples) {
+      const std::optional<expr::Values> values = example_on_path(case_, example, path_);
       if (!values) continue;
       Assumptions exact = aligned;
       for (const auto& [name, value] : example.values)
         exact.values[name.value] = values->at(name.value);
-      add(fmt::format("example{}", &example - subject_.spec().examples.data() + 1), exact);
+      add(fmt::format("example{}", &example - case_.spec().examples.data() + 1), exact);
     }
     add("aligned", aligned);
-    // A call has all the hints of any tier that accepts it, so the one with the most comes first.
-    std::stable_sort(tiers_.begin(), tiers_.end(),
+    // A call has all the hints of any specialisation level that accepts it, so the one with the
+    // most comes first.
+    std::stable_sort(levels_.begin(), levels_.end(),
                      [](const Ranked& a, const Ranked& b) { return a.rank > b.rank; });
-    std::erase_if(tiers_, [](const Ranked& ranked) { return ranked.tier.conditions.empty(); });
+    std::erase_if(levels_, [](const Ranked& ranked) { return ranked.level.conditions.empty(); });
     add("general", certain_);
-    std::vector<Tier> tiers;
-    for (Ranked& ranked : tiers_) tiers.push_back(std::move(ranked.tier));
-    return tiers;
+    std::vector<SpecializationLevel> levels;
+    for (Ranked& ranked : levels_) levels.push_back(std::move(ranked.level));
+    return levels;
   }
 
  private:
   struct Ranked {
-    Tier tier;
+    SpecializationLevel level;
     size_t rank = 0;
     std::set<std::string> condition_texts{};
   };
@@ -115,10 +116,10 @@ class TierMaker {
   [[nodiscard]] Exprs row_lengths() const {
     Exprs of_matrices;
     Exprs of_vectors;
-    for (const manifest::ArgumentSpec* tensor : subject_.spec().c_arguments()) {
-      const Exprs sizes = manifest::resolve_sizes(tensor->sizes, subject_.scope());
+    for (const manifest::ArgumentSpec* tensor : case_.spec().c_arguments()) {
+      const Exprs sizes = manifest::resolve_sizes(tensor->sizes, case_.scope());
       if (!sizes.empty()) (sizes.size() > 1 ? of_matrices : of_vectors).push_back(sizes.back());
-      for (const Expr& stride : manifest::resolve_sizes(tensor->strides, subject_.scope()))
+      for (const Expr& stride : manifest::resolve_sizes(tensor->strides, case_.scope()))
         of_matrices.push_back(stride);
     }
     return of_matrices.empty() ? of_vectors : of_matrices;
@@ -137,7 +138,7 @@ class TierMaker {
         narrower.push_back(is_hinted_multiple(dimension));
         narrower.push_back(Expr::make(Op::greater, {dimension, Expr()}));
         if (!is_ever_multiple_in_examples(variable.name) ||
-            !find_call(subject_, narrower, path_.witness).has_found())
+            !find_call(case_, narrower, path_.sample).has_found())
           continue;
         conditions = std::move(narrower);
         aligned.divisors[variable.name] = hinted_unit;
@@ -149,7 +150,7 @@ class TierMaker {
   // Also if no example says.
   [[nodiscard]] bool is_ever_multiple_in_examples(const std::string& name) const {
     bool is_mentioned = false;
-    for (const manifest::Example& example : subject_.spec().examples) {
+    for (const manifest::Example& example : case_.spec().examples) {
       const auto* given = find_named(example.values, name);
       if (given != nullptr && std::get<int64_t>(given->value) % hinted_unit == 0) return true;
       is_mentioned |= given != nullptr;
@@ -159,41 +160,39 @@ class TierMaker {
 
   void add(std::string name, const Assumptions& assumed) {
     Ranked ranked{{std::move(name), {}, trace_}};
-    Diagnostics unheeded;  // a hint that the kernel will not take was never asked for by the user
-    for (TracedStep& step : ranked.tier.trace.steps) {
-      auto* launch = std::get_if<TracedLaunch>(&step);
-      for (size_t i = 0; launch != nullptr && i < launch->parameters.size(); ++i) {
-        CallArgument& actual = launch->draft.arguments[i];
-        choose_hints(actual, assumed);
-        triton::apply_parameter_rules(actual, launch->parameters[i], unheeded);
-        add_conditions(actual, ranked);
-      }
+    for (TracedStep& step : ranked.level.trace.steps) {
+      auto* traced = std::get_if<TracedKernel>(&step);
+      if (traced == nullptr) continue;
+      auto& [kernel, arguments] = traced->call;
+      for (CallArgument& argument : arguments) choose_hints(argument, assumed);
+      kernel->limit_hints(arguments);
+      for (const CallArgument& argument : arguments) add_conditions(argument, ranked);
     }
     const auto is_same = [&](const Ranked& other) {
-      return other.tier.conditions == ranked.tier.conditions;
+      return other.level.conditions == ranked.level.conditions;
     };
-    if (std::none_of(tiers_.begin(), tiers_.end(), is_same)) tiers_.push_back(std::move(ranked));
+    if (std::none_of(levels_.begin(), levels_.end(), is_same)) levels_.push_back(std::move(ranked));
   }
 
-  static void choose_hints(CallArgument& actual, const Assumptions& assumed) {
-    for (CallArgument& item : actual.items) choose_hints(item, assumed);
-    if (actual.hint != Hint::none) actual.hint = assumed.hint_for(actual.value);
-    actual.is_hint_certain = true;  // by the tier's conditions
+  static void choose_hints(CallArgument& argument, const Assumptions& assumed) {
+    for (CallArgument& item : argument.items) choose_hints(item, assumed);
+    if (argument.hint != Hint::none) argument.hint = assumed.hint_for(argument.value);
+    argument.is_hint_certain = true;  // by the specialisation level's conditions
   }
 
-  void add_conditions(const CallArgument& actual, Ranked& ranked) const {
-    for (const CallArgument& item : actual.items) add_conditions(item, ranked);
-    const Expr& value = actual.value;
-    if (actual.kind != CallArgument::Kind::value || actual.hint == Hint::none ||
-        certain_.hint_for(value) == actual.hint) {
+  void add_conditions(const CallArgument& argument, Ranked& ranked) const {
+    for (const CallArgument& item : argument.items) add_conditions(item, ranked);
+    const Expr& value = argument.value;
+    if (argument.kind != CallArgument::Kind::value || argument.hint == Hint::none ||
+        certain_.hint_for(value) == argument.hint) {
       return;
     }
-    const Expr condition = actual.hint == Hint::one
+    const Expr condition = argument.hint == Hint::one
                                ? Expr::make(Op::equal, {value, Expr::integer(1)})
-                           : actual.type.is_pointer ? is_aligned(value)
-                                                    : is_hinted_multiple(value);
+                           : argument.type.is_pointer ? is_aligned(value)
+                                                      : is_hinted_multiple(value);
     if (ranked.condition_texts.insert(condition.text()).second)
-      ranked.tier.conditions.push_back(condition);
+      ranked.level.conditions.push_back(condition);
     ++ranked.rank;
   }
 
@@ -207,31 +206,32 @@ class TierMaker {
                       {is_offset_idle ? address[0] : address, Expr::integer(hinted_unit)});
   }
 
-  const Subject& subject_;
+  const FunctionCase& case_;
   const Path& path_;
-  const Trace& trace_;
+  const TracedSteps& trace_;
   Assumptions certain_;
-  std::vector<Ranked> tiers_;
+  std::vector<Ranked> levels_;
 };
 
 }  // namespace
 
-std::vector<Tier> list_tiers(const Subject& subject, const Path& path, const Trace& trace) {
-  return TierMaker(subject, path, trace).list();
+std::vector<SpecializationLevel> list_levels(const FunctionCase& function_case, const Path& path,
+                                             const TracedSteps& trace) {
+  return LevelMaker(function_case, path, trace).list();
 }
 
-std::optional<expr::Values> example_on_path(const Subject& subject,
+std::optional<expr::Values> example_on_path(const FunctionCase& function_case,
                                             const manifest::Example& example, const Path& path) {
   Exprs conditions = path.conditions();
-  expr::Values start = path.witness;
+  expr::Values start = path.sample;
   for (const auto& [name, value] : example.values) {
-    const Expr variable = Expr::of(subject.program().find_parameter(name.value)->variable());
+    const Expr variable = Expr::of(function_case.program().find_parameter(name.value)->variable());
     const bool is_real = variable.type() == expr::Type::real;
     start[name.value] = is_real ? Expr::make(Op::to_float, {Expr::literal(value)}).value() : value;
     conditions.push_back(Expr::make(Op::equal, {variable, Expr::literal(value)}));
   }
-  expr::Search search = find_call(subject, conditions, start);
+  expr::Search search = find_call(function_case, conditions, start);
   return search.has_found() ? std::optional(std::move(search.values)) : std::nullopt;
 }
 
-}  // namespace precast::frontend::function
+}  // namespace precast::exporter::function

@@ -4,12 +4,12 @@
 
 #include "expr/reasoning.hpp"
 
-namespace precast::frontend {
+namespace precast::exporter {
 namespace {
 
-std::string name_of(const manifest::VariantSpec& recipe, const Case& where) {
-  if (where.labels.empty()) return recipe.name.value;
-  return fmt::format("{}[{}]", recipe.name.value, join(where.labels, ","));
+std::string name_of(const manifest::VariantSpec& declared, const Case& where) {
+  if (where.labels.empty()) return declared.name.value;
+  return fmt::format("{}[{}]", declared.name.value, join(where.labels, ","));
 }
 
 // Tracks which calls the variants so far leave for those that follow.
@@ -31,11 +31,11 @@ class Coverage {
   Exprs misses_;
 };
 
-void append_choice(Choice choice, const std::string& name, const Case& where,
-                   std::vector<Variant>& variants) {
-  for (Variant& variant : choice.variants) {
+void append_group(VariantGroup group, const std::string& name, const Case& where,
+                  std::vector<Variant>& variants) {
+  for (Variant& variant : group.variants) {
     variant.name = variant.is_behind_hints ? name + "/general" : name;
-    variant.guard.insert(variant.guard.begin(), choice.conditions.begin(), choice.conditions.end());
+    variant.guard.insert(variant.guard.begin(), group.conditions.begin(), group.conditions.end());
     variant.guard.insert(variant.guard.begin(), where.guard.begin(), where.guard.end());
     variants.push_back(std::move(variant));
   }
@@ -43,37 +43,38 @@ void append_choice(Choice choice, const std::string& name, const Case& where,
 
 }  // namespace
 
-void assemble_case(const Case& where, const Target& target, std::vector<Offer>& offers,
+void assemble_case(const Case& where, const Target& target, std::vector<SpecResult>& results,
                    Program& program, std::set<const manifest::VariantSpec*>& accounted_for,
                    Diagnostics& warnings) {
   Coverage coverage;
   std::map<const manifest::VariantSpec*, int> kept;
   Strings reasons;
   std::vector<Diagnostic> drops;
-  for (auto& [recipe, choices, rejections] : offers) {
-    const std::string name = name_of(*recipe, where);
-    for (Choice& choice : choices) {
-      if (!coverage.add(choice.conditions)) continue;
-      const int ordinal = ++kept[recipe];
-      append_choice(std::move(choice), ordinal == 1 ? name : fmt::format("{}#{}", name, ordinal),
-                    where, program.variants[&target]);
-      accounted_for.insert(recipe);
+  for (auto& [declared, groups, rejections] : results) {
+    const std::string name = name_of(*declared, where);
+    for (VariantGroup& group : groups) {
+      if (!coverage.add(group.conditions)) continue;
+      const int ordinal = ++kept[declared];
+      append_group(std::move(group), ordinal == 1 ? name : fmt::format("{}#{}", name, ordinal),
+                   where, program.variants[&target]);
+      accounted_for.insert(declared);
     }
     for (const Rejection& rejection : rejections) {
       program.dropped.push_back({name, &target, rejection.reason});
       reasons.push_back(fmt::format("{}: {}", name, rejection.reason));
-      accounted_for.insert(recipe);
-      if (rejection.is_candidate && !choices.empty()) continue;
-      drops.push_back({fmt::format("variant `{}` of `{}` is dropped for {}: {}", recipe->name.value,
-                                   program.name, target.name, rejection.reason),
-                       recipe->name.location, "give it `targets` to leave it out on purpose"});
+      accounted_for.insert(declared);
+      if (rejection.is_candidate && !groups.empty()) continue;
+      drops.push_back(
+          {fmt::format("variant `{}` of `{}` is dropped for {}: {}", declared->name.value,
+                       program.name, target.name, rejection.reason),
+           declared->name.location, "give it `targets` to leave it out on purpose"});
     }
   }
   if (kept.empty() && !reasons.empty()) {
     throw Error(
         ExitStatus::failed,
         {{fmt::format("no variant of `{}` fits {}", program.name, target.name),
-          offers.front().recipe->name.location,
+          results.front().declared->name.location,
           "add a variant with smaller blocks or fewer stages, or leave the target out of this "
           "kernel's `targets`",
           join(reasons, "\n")}});
@@ -81,4 +82,4 @@ void assemble_case(const Case& where, const Target& target, std::vector<Offer>& 
   for (Diagnostic& drop : drops) warnings.warn(std::move(drop));
 }
 
-}  // namespace precast::frontend
+}  // namespace precast::exporter

@@ -1,4 +1,4 @@
-// Puts the compiled choices for one case and target in order, under their names and guards.
+// Puts the compiled groups for one case and target in order, under their names and guards.
 #pragma once
 
 #include <set>
@@ -6,12 +6,12 @@
 
 #include "export/kernel/kernels.hpp"
 
-namespace precast::frontend {
+namespace precast::exporter {
 
-// Leaves out what no call can reach. Adds the recipes that remain, or were dropped with a reason of
-// their own, to `accounted_for`. Throws Error if the target's limits leave nothing.
-void assemble_case(const Case& where, const Target& target, std::vector<Offer>& offers,
+// Leaves out what no call can reach. Adds the declared variants that remain, or were dropped with a
+// reason of their own, to `accounted_for`. Throws Error if the target's limits leave nothing.
+void assemble_case(const Case& where, const Target& target, std::vector<SpecResult>& results,
                    Program& program, std::set<const manifest::VariantSpec*>& accounted_for,
                    Diagnostics& warnings);
 
-}  // namespace precast::frontend
+}  // namespace precast::exporter

@@ -2,107 +2,142 @@
 
 #include <fmt/format.h>
 
-#include "expr/reasoning.hpp"
-#include "languages/triton/compile_error.hpp"
-
-namespace precast::frontend::triton {
+namespace precast::exporter {
 namespace {
 
-void check_writes(const Compiled& compiled, const std::string& kernel) {
-  for (const Write& write : compiled.writes) {
-    if (!write.actual->type.is_const) continue;
+using expr::Op;
+
+// Adds what must hold for the hints to be true of a call.
+void add_hint_conditions(const languages::Arguments& arguments, Exprs& conditions) {
+  for (const CallArgument& argument : arguments) {
+    add_hint_conditions(argument.items, conditions);
+    if (argument.kind != CallArgument::Kind::value || argument.hint == Hint::none ||
+        argument.is_hint_certain)
+      continue;
+    const Expr& value = argument.value;
+    const Expr sixteen = Expr::integer(16);
+    const bool is_u64 = value.op() == Op::variable && value.variable().is_u64;
+    Expr condition;
+    if (argument.hint == Hint::one) {
+      condition = Expr::make(Op::equal, {value, Expr::integer(1)});
+    } else if (argument.type.is_pointer || is_u64) {
+      condition = Expr::make(Op::aligned, {value, sixteen});
+    } else {
+      condition =
+          Expr::make(Op::equal, {Expr::make(Op::modulo, {value, sixteen}), Expr::integer(0)});
+    }
+    if (!contains(conditions, condition)) conditions.push_back(condition);
+  }
+}
+
+Exprs hint_conditions(const KernelCall& call) {
+  Exprs conditions;
+  add_hint_conditions(call.arguments, conditions);
+  return conditions;
+}
+
+languages::Arguments with_certain_hints_only(languages::Arguments arguments) {
+  for (CallArgument& argument : arguments) {
+    if (!argument.is_hint_certain) argument.hint = Hint::none;
+    argument.items = with_certain_hints_only(std::move(argument.items));
+  }
+  return arguments;
+}
+
+void check_writes(const languages::Lowered& lowered, const std::string& kernel) {
+  for (const languages::Lowered::Write& write : lowered.writes) {
+    if (!write.argument->type.is_const) continue;
     throw Error(ExitStatus::failed,
                 {{fmt::format("kernel `{}` writes to `{}` ({}), which is declared `*const`", kernel,
                               write.name, write.operation),
-                  write.actual->location, "remove `const`"}});
+                  write.argument->location, "remove `const`"}});
+  }
+}
+
+void add_conditions(const Exprs& added, Exprs& conditions) {
+  for (const Expr& condition : added) {
+    if (!condition.is(true) && !contains(conditions, condition)) conditions.push_back(condition);
   }
 }
 
 }  // namespace
 
-std::vector<bool> Selection::forms_of(const Draft& draft) const {
-  const Expr hints = expr::all_of(hint_conditions(draft));
-  const Expr applies = expr::all_of(draft.conditions);
-  std::vector<bool> forms;
-  if (!hints.is(true) && request_->wants({applies, hints})) forms.push_back(true);
-  if (hints.is(true) || request_->wants({applies, expr::negation(hints)})) forms.push_back(false);
-  return forms;
-}
-
-void Selection::request(std::vector<worker::Job>& jobs, Diagnostics& warnings) {
+void Selection::request(CompileBatch& batch, Diagnostics& warnings) {
   is_done_ = true;  // stays so if anything throws
-  drafts_.clear();
-  while (drafts_.empty() && next_candidate_ < candidates_.size()) {
-    drafts_ = make_drafts(*call_, candidates_[next_candidate_++], *context_, warnings);
-    std::erase_if(drafts_, [&](const Draft& draft) { return !request_->wants(draft.conditions); });
-  }
-  first_job_ = jobs.size();
-  const std::string activity = fmt::format("compiling {} for {}", context_->entry->program.name,
-                                           context_->failure.target->name);
-  for (const Draft& draft : drafts_) {
-    for (const bool uses_hints : forms_of(draft)) {
-      jobs.push_back(
-          {compile_request(draft, context_->recipe->source, *context_->failure.target, uses_hints),
-           activity});
+  pending_.clear();
+  while (pending_.empty() && next_configuration_ < configurations_.size()) {
+    for (languages::GuardedCall& guarded : configurations_[next_configuration_++](warnings)) {
+      if (request_->wants(guarded.conditions)) pending_.push_back({std::move(guarded)});
     }
   }
-  is_done_ = drafts_.empty();
+  const std::string activity =
+      fmt::format("compiling {} for {}", kernel_->entry->program.name, kernel_->target->name);
+  for (PendingCall& pending : pending_) {
+    const KernelCall& call = pending.guarded.call;
+    const Expr hints = expr::all_of(hint_conditions(call));
+    const Expr applies = expr::all_of(pending.guarded.conditions);
+    if (!hints.is(true) && request_->wants({applies, hints}))
+      pending.with_hints = batch.add(call, activity);
+    if (hints.is(true) || request_->wants({applies, expr::negation(hints)}))
+      pending.without_hints =
+          batch.add({call.kernel, with_certain_hints_only(call.arguments)}, activity);
+  }
+  is_done_ = pending_.empty();
 }
 
-void Selection::receive(const std::vector<worker::Answer>& answers) {
+void Selection::receive(const CompileBatch& batch) {
   is_done_ = true;
   bool serves_every_call = true;
-  size_t job = first_job_;
-  for (const Draft& draft : drafts_) {
-    serves_every_call &= settle(draft, std::span(answers).subspan(job, forms_of(draft).size()));
-    job += forms_of(draft).size();
-  }
-  drafts_.clear();
+  for (const PendingCall& pending : std::exchange(pending_, {}))
+    serves_every_call &= accept(pending, batch);
   is_done_ = serves_every_call;
 }
 
-// Returns whether the draft runs on every device that takes this target.
-bool Selection::settle(const Draft& draft, std::span<const worker::Answer> answers) {
-  const bool is_tuned = context_->recipe->is_tuned;
-  const bool is_candidate = candidates_.size() > 1 || is_tuned;
-  Choice choice{draft.conditions, {}};
+bool Selection::accept(const PendingCall& pending, const CompileBatch& batch) {
+  const auto& [conditions, call, fills] = pending.guarded;
+  VariantGroup group{};
+  add_conditions(conditions, group.conditions);
   uint32_t shared_bytes = 0;
-  for (const worker::Answer& answer : answers) {
-    if (answer->contains("error")) {
-      // As the JIT's autotuner does, pass over a configuration that the kernel itself rules out.
-      const Json error =
-          error_of_kernel(answer->at("error"), context_->description->answer->at("definition"));
-      const bool is_last_hope =
-          !is_tuned && next_candidate_ == candidates_.size() && choices_.empty();
-      if (!error.value("is_lasting", false) || !is_candidate || is_last_hope) {
-        throw error_from_worker(error, context_->failure);
-      }
-      rejections_.push_back({error.at("message"), is_candidate});
-      return false;
-    }
-    Variant variant{.name = "", .steps = {draft.fills.begin(), draft.fills.end()}};
-    const Compiled compiled = append_launch(*answer, draft, context_->description->parameters,
-                                            *context_->failure.target, variant);
-    check_writes(compiled, context_->failure.name);
-    if (!compiled.excess.empty()) {
-      rejections_.push_back({is_candidate
-                                 ? fmt::format("{} ({})", compiled.excess, variant.settings())
-                                 : compiled.excess,
-                             is_candidate});
-      return false;
-    }
-    shared_bytes = std::max(shared_bytes, compiled.shared_bytes);
-    choice.variants.push_back(std::move(variant));
+  for (const std::optional<size_t>& index : {pending.with_hints, pending.without_hints}) {
+    if (!index) continue;
+    Variant variant{.name = "",
+                    .is_behind_hints = !group.variants.empty(),
+                    .steps = {fills.begin(), fills.end()}};
+    if (index == pending.with_hints) variant.guard = hint_conditions(call);
+    const std::optional<uint32_t> needed = lower(call, batch[*index], variant, group);
+    if (!needed) return false;
+    shared_bytes = std::max(shared_bytes, *needed);
+    group.variants.push_back(std::move(variant));
   }
-  if (forms_of(draft).front()) choice.variants[0].guard = hint_conditions(draft);
-  if (choice.variants.size() == 2) choice.variants[1].is_behind_hints = true;
   const bool fits_everywhere = shared_bytes <= least_shared_;
-  if (!fits_everywhere) {
-    choice.conditions.push_back(
-        Expr::make(expr::Op::greater_equal, {device_shared_memory(), Expr::integer(shared_bytes)}));
-  }
-  choices_.push_back(std::move(choice));
+  if (!fits_everywhere) add_conditions({has_shared_memory(shared_bytes)}, group.conditions);
+  result_.groups.push_back(std::move(group));
   return fits_everywhere;
 }
 
-}  // namespace precast::frontend::triton
+std::optional<uint32_t> Selection::lower(const KernelCall& call,
+                                         const languages::Compiled& compiled, Variant& variant,
+                                         VariantGroup& group) {
+  const bool is_tuned = kernel_->spec->is_tuned;
+  const bool is_candidate = configurations_.size() > 1 || is_tuned;
+  if (compiled.problem() != nullptr) {
+    // As Triton's autotuner does, pass over a configuration that the kernel itself rules out.
+    const messages::Problem problem = call.kernel->explain(*compiled.problem());
+    const bool is_last_hope =
+        !is_tuned && next_configuration_ == configurations_.size() && result_.groups.empty();
+    if (!problem.is_lasting || !is_candidate || is_last_hope)
+      throw languages::error_from_worker(problem, kernel_->failure_context());
+    result_.rejections.push_back({problem.message, is_candidate});
+    return std::nullopt;
+  }
+  languages::Lowered lowered = call.kernel->lower(compiled, call.arguments, variant);
+  check_writes(lowered, kernel_->entry->kernel->name.value);
+  add_conditions(append_guarded(lowered, variant), group.conditions);
+  if (lowered.excess.empty()) return lowered.shared_bytes;
+  result_.rejections.push_back(
+      {is_candidate ? fmt::format("{} ({})", lowered.excess, variant.settings()) : lowered.excess,
+       is_candidate});
+  return std::nullopt;
+}
+
+}  // namespace precast::exporter

@@ -1,51 +1,53 @@
-// Compiles one declared variant, for one case and target, taking its autotune configurations in
-// turn until one is legal. Many selections advance together, so that the workers stay busy.
+// Compiles one declared variant, for one case and target. It tries the autotune configurations in
+// turn, until one fits. Many selections advance together, so that the workers stay busy.
 #pragma once
 
-#include <vector>
-
+#include "export/compilation.hpp"
 #include "export/kernel/kernels.hpp"
-#include "languages/triton/compilation.hpp"
 
-namespace precast::frontend::triton {
+namespace precast::exporter {
 
 class Selection {
  public:
   // Devices with as little as `least_shared` bytes may run this target's code.
-  Selection(const Call& call, std::vector<Candidate> candidates, const DraftContext& context,
+  Selection(const languages::DeclaredKernel& kernel, languages::Configurations configurations,
             uint32_t least_shared, const Request& request)
-      : call_(&call),
-        candidates_(std::move(candidates)),
-        context_(&context),
+      : kernel_(&kernel),
+        configurations_(std::move(configurations)),
         least_shared_(least_shared),
-        request_(&request) {}
+        request_(&request),
+        result_{kernel.spec} {}
 
   [[nodiscard]] bool is_done() const { return is_done_; }
-  // Appends the next candidate's jobs. Throws Error.
-  void request(std::vector<worker::Job>& jobs, Diagnostics& warnings);
-  // Takes the answers to all the jobs that `request` saw. Throws Error.
-  void receive(const std::vector<worker::Answer>& answers);
-
-  std::vector<Choice>& choices() { return choices_; }
-  [[nodiscard]] const std::vector<Rejection>& rejections() const { return rejections_; }
+  // Adds the next configuration's calls. Throws Error.
+  void request(CompileBatch& batch, Diagnostics& warnings);
+  // Takes the batch once it has run. Throws Error.
+  void receive(const CompileBatch& batch);
+  SpecResult take_result() { return std::move(result_); }
 
  private:
-  // With hints, without them, or both in that order.
-  [[nodiscard]] std::vector<bool> forms_of(const Draft& draft) const;
-  bool settle(const Draft& draft, std::span<const worker::Answer> answers);
+  // A call is compiled with its hints, without them, or both in that order.
+  struct PendingCall {
+    languages::GuardedCall guarded;
+    std::optional<size_t> with_hints{};  // in the batch
+    std::optional<size_t> without_hints{};
+  };
 
-  const Call* call_;
-  std::vector<Candidate> candidates_;
-  const DraftContext* context_;
+  // Returns whether the call runs on every device that takes this target.
+  bool accept(const PendingCall& pending, const CompileBatch& batch);
+  // Adds the launches to the variant, and what they assume to the group. Returns the shared memory
+  // that they need, or nothing if the configuration is rejected.
+  std::optional<uint32_t> lower(const KernelCall& call, const languages::Compiled& compiled,
+                                Variant& variant, VariantGroup& group);
+
+  const languages::DeclaredKernel* kernel_;
+  languages::Configurations configurations_;
   uint32_t least_shared_;
   const Request* request_;
-
-  size_t next_candidate_ = 0;
-  size_t first_job_ = 0;
+  size_t next_configuration_ = 0;
   bool is_done_ = false;
-  std::vector<Draft> drafts_;
-  std::vector<Choice> choices_;
-  std::vector<Rejection> rejections_;
+  std::vector<PendingCall> pending_;
+  SpecResult result_;
 };
 
-}  // namespace precast::frontend::triton
+}  // namespace precast::exporter

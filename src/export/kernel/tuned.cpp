@@ -6,7 +6,7 @@
 #include "expr/reasoning.hpp"
 #include "manifest/search.hpp"
 
-namespace precast::frontend {
+namespace precast::exporter {
 namespace {
 
 bool was_seen_to_hold(const Expr& condition, const tune::Pick& pick) {
@@ -20,16 +20,18 @@ bool was_seen_to_hold(const Expr& condition, const tune::Pick& pick) {
 
 // A variant may count on an earlier one to take the calls that it would get wrong. So it displaces
 // that one only if it was seen to be right at a size where that one applies.
-Exprs precedence_for(const KernelEntry& entry, const Unit& unit, size_t case_index,
+Exprs precedence_for(const KernelEntry& entry, const TargetBuild& target_build, size_t case_index,
                      const tune::Pick& pick) {
   const manifest::KernelSpec& kernel = *entry.point.kernel;
-  const std::string own = pick.by_launch.begin()->second->setting.value("variant", "");
+  const std::string own =
+      messages::decode<messages::TuningSetting>(pick.by_launch.begin()->second->setting).variant;
   Exprs conditions;
-  for (const manifest::VariantSpec& earlier : kernel.recipes) {
-    if (earlier.is_tuned || !is_built_for(earlier, unit.target)) continue;
+  for (const manifest::VariantSpec& earlier : kernel.variants) {
+    if (earlier.is_tuned || !is_built_for(earlier, target_build.target)) continue;
     if (earlier.name.value == own) break;
     const expr::Scope& scope = entry.calls.at(&earlier)[case_index].scope;
-    const Expr applies = expr::all_of(declared_conditions(kernel, earlier, scope, false));
+    const Expr applies =
+        expr::all_of(languages::declared_conditions(kernel, earlier, scope, false));
     if (!was_seen_to_hold(applies, pick)) conditions.push_back(expr::negation(applies));
   }
   return conditions;
@@ -65,62 +67,61 @@ std::string cause_of_staleness(const manifest::EntryPoint& entry,
 
 }  // namespace
 
-Json row_json(const manifest::SearchRow& row) {
-  Json json = Json::object();
-  for (const auto& [name, value] : row) json[name.value] = constant_json(value);
-  return json;
-}
-
-std::optional<manifest::VariantSpec> recipe_for(const manifest::KernelSpec& kernel,
-                                                const Json& setting) {
-  for (manifest::VariantSpec recipe : kernel.recipes) {
-    if (recipe.name.value != setting.value("variant", "")) continue;
-    if (setting.contains("search")) {
-      const auto is_it = [&](const auto& row) { return row_json(row) == setting["search"]; };
-      const auto row = std::find_if(recipe.search.begin(), recipe.search.end(), is_it);
-      if (row == recipe.search.end()) break;
-      manifest::apply_row(*row, recipe);
+std::optional<manifest::VariantSpec> variant_for(const manifest::KernelSpec& kernel,
+                                                 const Json& stored) {
+  const auto setting = messages::try_decode<messages::TuningSetting>(stored);
+  if (!setting) return std::nullopt;
+  for (manifest::VariantSpec declared : kernel.variants) {
+    if (declared.name.value != setting->variant) continue;
+    if (setting->search) {
+      const auto is_it = [&](const auto& row) {
+        return languages::encode_row(row) == setting->search;
+      };
+      const auto row = std::find_if(declared.search.begin(), declared.search.end(), is_it);
+      if (row == declared.search.end()) break;
+      manifest::apply_row(*row, declared);
     }
-    if (setting.contains("config")) recipe.config = to_text(setting["config"]);
-    return recipe;
+    declared.config = setting->config;
+    return declared;
   }
   return std::nullopt;
 }
 
-void add_tuned_recipes(KernelBuild& build) {
+void add_tuned_variants(KernelBuild& build) {
   for (KernelEntry& entry : build.entries) {
     std::vector<manifest::VariantSpec> tuned;
-    for (const Unit& unit : entry.units) {
+    for (const TargetBuild& target_build : entry.targets) {
       size_t ordinal = 0;
-      for (tune::Pick& pick : build.request.picks_for(entry.point.program.name, *unit.target)) {
-        auto recipe = recipe_for(*entry.point.kernel, pick.by_launch.begin()->second->setting);
-        if (!recipe || !is_built_for(*recipe, unit.target)) continue;
-        recipe->name.value = fmt::format("tuned{}", ++ordinal);
-        recipe->targets = {unit.target};
-        recipe->is_tuned = true;
-        tuned.push_back(std::move(*recipe));
+      for (tune::Pick& pick :
+           build.request.picks_for(entry.point.program.name, *target_build.target)) {
+        auto declared = variant_for(*entry.point.kernel, pick.by_launch.begin()->second->setting);
+        if (!declared || !is_built_for(*declared, target_build.target)) continue;
+        declared->name.value = fmt::format("tuned{}", ++ordinal);
+        declared->targets = {target_build.target};
+        declared->is_tuned = true;
+        tuned.push_back(std::move(*declared));
         entry.picks.push_back(std::move(pick));
       }
     }
     if (tuned.empty()) continue;
     manifest::KernelSpec kernel = *entry.point.kernel;
-    kernel.recipes.insert(kernel.recipes.begin(), tuned.begin(), tuned.end());
+    kernel.variants.insert(kernel.variants.begin(), tuned.begin(), tuned.end());
     entry.point.kernel = &entry.completed.emplace(std::move(kernel));
   }
 }
 
-void confine_tuned_offers(KernelBuild& build) {
-  build.for_each_unit([](KernelEntry& entry, Unit& unit) {
-    const manifest::VariantSpec* first = entry.point.kernel->recipes.data();
-    for (size_t i = 0; i < unit.offers.size(); ++i) {
-      for (Offer& offer : unit.offers[i]) {
-        if (!offer.recipe->is_tuned) continue;
-        const tune::Pick& pick = entry.picks.at(static_cast<size_t>(offer.recipe - first));
-        Exprs conditions = precedence_for(entry, unit, i, pick);
+void confine_tuned_variants(KernelBuild& build) {
+  build.for_each_target([](KernelEntry& entry, TargetBuild& target_build) {
+    const manifest::VariantSpec* first = entry.point.kernel->variants.data();
+    for (size_t i = 0; i < target_build.results.size(); ++i) {
+      for (SpecResult& spec_result : target_build.results[i]) {
+        if (!spec_result.declared->is_tuned) continue;
+        const tune::Pick& pick = entry.picks.at(static_cast<size_t>(spec_result.declared - first));
+        Exprs conditions = precedence_for(entry, target_build, i, pick);
         conditions.push_back(pick.condition(entry.cases[i].scope));
         const Exprs terms = expr::conjuncts(expr::all_of(conditions));
-        for (Choice& choice : offer.choices)
-          choice.conditions.insert(choice.conditions.begin(), terms.begin(), terms.end());
+        for (VariantGroup& group : spec_result.groups)
+          group.conditions.insert(group.conditions.begin(), terms.begin(), terms.end());
       }
     }
   });
@@ -143,4 +144,4 @@ void warn_of_stale_results(const Request& request, Result& result) {
   }
 }
 
-}  // namespace precast::frontend
+}  // namespace precast::exporter

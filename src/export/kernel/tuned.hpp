@@ -4,19 +4,17 @@
 #include "export/kernel/kernels.hpp"
 #include "tune/results/picks.hpp"
 
-namespace precast::frontend {
+namespace precast::exporter {
 
-Json row_json(const manifest::SearchRow& row);
+// The declared variant that a tuning file's setting stands for, if the manifest still declares it.
+std::optional<manifest::VariantSpec> variant_for(const manifest::KernelSpec& kernel,
+                                                 const Json& stored);
 
-// The recipe that a tuning file's setting stands for, if the manifest still declares it.
-std::optional<manifest::VariantSpec> recipe_for(const manifest::KernelSpec& kernel,
-                                                const Json& setting);
-
-// Before a kernel's own recipes, which still serve whatever the tuned ones cannot.
-void add_tuned_recipes(KernelBuild& build);
-// Narrows their offers to the sizes that they were picked for.
-void confine_tuned_offers(KernelBuild& build);
+// Before a kernel's own declared variants, which still serve whatever the tuned ones cannot.
+void add_tuned_variants(KernelBuild& build);
+// Narrows their results to the sizes that they were picked for.
+void confine_tuned_variants(KernelBuild& build);
 
 void warn_of_stale_results(const Request& request, Result& result);
 
-}  // namespace precast::frontend
+}  // namespace precast::exporter

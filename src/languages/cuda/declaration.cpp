@@ -3,7 +3,7 @@
 #include <array>
 #include <span>
 
-namespace precast::frontend::cuda {
+namespace precast::languages::cuda {
 namespace {
 
 using Words = std::span<const std::string_view>;
@@ -115,4 +115,4 @@ std::vector<Declaration> find_kernels(std::string_view preprocessed) {
   return kernels;
 }
 
-}  // namespace precast::frontend::cuda
+}  // namespace precast::languages::cuda

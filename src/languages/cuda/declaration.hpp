@@ -4,7 +4,7 @@
 
 #include "base/strings.hpp"
 
-namespace precast::frontend::cuda {
+namespace precast::languages::cuda {
 
 struct DeclaredParameter {
   std::string name;  // empty if it has none
@@ -22,4 +22,4 @@ struct Declaration {
 
 std::vector<Declaration> find_kernels(std::string_view preprocessed);
 
-}  // namespace precast::frontend::cuda
+}  // namespace precast::languages::cuda

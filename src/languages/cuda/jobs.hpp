@@ -1,21 +1,14 @@
-// The jobs that run nvcc. They need no Python.
+// The job that compiles one __global__ function.
 #pragma once
 
 #include "manifest/manifest.hpp"
+#include "messages/cuda.hpp"
 #include "worker/jobs.hpp"
 
-namespace precast::frontend::cuda {
+namespace precast::languages::cuda {
 
-// Throws Error unless it is NVIDIA's.
-void check_target(const Target& target, const Location& location);
+// The reply is `messages::cuda::CompiledKernel`.
+worker::Job kernel_job(const manifest::VariantSpec& spec, const Target& target,
+                       const messages::Constants& constants);
 
-// Answers with `read_probe`'s members, "template_parameters", and those that `load_kernel` takes.
-worker::Job kernel_job(const manifest::VariantSpec& recipe, const Target& target,
-                       const Json& constants);
-
-// Runs the jobs. An answer that has "cuda", a source with its options, is then compiled, and gets
-// the members that `load_kernel` takes.
-std::vector<worker::Answer> run_then_compile(worker::JobRunner& runner,
-                                             const std::vector<worker::Job>& jobs);
-
-}  // namespace precast::frontend::cuda
+}  // namespace precast::languages::cuda

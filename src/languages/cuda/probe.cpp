@@ -10,7 +10,7 @@
 #include "languages/constants.hpp"
 #include "manifest/read_cuda.hpp"
 
-namespace precast::frontend::cuda {
+namespace precast::languages::cuda {
 namespace {
 
 struct CxxType {
@@ -59,12 +59,15 @@ template <auto* Kernel, class... P> void* precast_mark(void (*)(P...)) {
 }
 )";
 
-std::string template_argument(const std::string& name, const Json& constant,
+std::string template_argument(const std::string& name, const messages::Constant& constant,
                               std::string& includes) {
-  if (constant.is_boolean() || constant.is_number_integer()) return constant.dump();
-  if (constant.is_string() && manifest::is_qualified_name(constant)) return constant;
+  if (std::holds_alternative<bool>(constant) || std::holds_alternative<int64_t>(constant))
+    return to_text(messages::encode(constant));
+  const auto* text = std::get_if<std::string>(&constant);
+  if (text != nullptr && manifest::is_qualified_name(*text)) return *text;
+  const auto* dtype = std::get_if<messages::DType>(&constant);
   for (const CxxType& type : cxx_types) {
-    if (!constant.contains("dtype") || constant["dtype"].get<std::string>() != type.name) continue;
+    if (dtype == nullptr || dtype->name != type.name) continue;
     if (!type.header.empty()) includes += fmt::format("#include <{}>\n", type.header);
     return std::string(type.spelling);
   }
@@ -81,26 +84,28 @@ std::string demangled(const std::string& symbol) {
   return text ? text.get() : symbol;
 }
 
-Json parameter_json(const std::string& name, int code) {
-  const auto number = static_cast<size_t>(code % 100);
-  return {{"name", name},
-          {"type", number > 0 ? Json(cxx_types.at(number - 1).name) : Json()},
-          {"is_pointer", code / 100 % 2 == 1},
-          {"is_const", code % 1000 >= 200},
-          {"alignment", code / 1000}};
+messages::cuda::Parameter decode_parameter(const std::string& name, int code) {
+  messages::cuda::Parameter parameter{.name = name,
+                                      .type = {},
+                                      .is_pointer = code / 100 % 2 == 1,
+                                      .is_const = code % 1000 >= 200,
+                                      .alignment = code / 1000};
+  if (const auto number = static_cast<size_t>(code % 100); number > 0)
+    parameter.type = cxx_types.at(number - 1).name;
+  return parameter;
 }
 
 }  // namespace
 
 std::string probe_source(const std::string& name, const Declaration& declaration,
-                         const Json& constants) {
+                         const messages::Constants& constants) {
   std::string text = "#include <cstdint>\n#include <type_traits>\n";
   Strings arguments;
   size_t given = 0;
   for (const DeclaredParameter& parameter : declaration.template_parameters) {
     const bool is_given = constants.contains(parameter.name);
     arguments.push_back(is_given
-                            ? template_argument(parameter.name, constants[parameter.name], text)
+                            ? template_argument(parameter.name, constants.at(parameter.name), text)
                             : parameter.default_value);
     if (is_given) given = arguments.size();
   }
@@ -120,7 +125,7 @@ std::string probe_source(const std::string& name, const Declaration& declaration
          fmt::format("void* precast_uses[] = {{precast_mark<&{0}>(&{0}), (void*)&{0}}};\n", kernel);
 }
 
-Json read_probe(std::string_view cubin, const Declaration& declaration) {
+messages::cuda::CompiledKernel read_probe(std::string_view cubin, const Declaration& declaration) {
   constexpr std::string_view opening = "void precast_marker<&";
   constexpr std::string_view divider = ", -1";
   const Strings symbols = binary::functions_of_cubin(binary::Elf(cubin));
@@ -146,10 +151,10 @@ Json read_probe(std::string_view cubin, const Declaration& declaration) {
     throw failure("its declaration does not tell its parameters",
                   "give it plain named parameters, and no pack", kernel);
   }
-  Json parameters = Json::array();
+  std::vector<messages::cuda::Parameter> parameters;
   for (size_t i = 1; i < codes.size(); ++i)
-    parameters.push_back(parameter_json(declaration.parameters[i - 1].name, std::stoi(codes[i])));
-  return {{"function", found.front()}, {"parameters", parameters}};
+    parameters.push_back(decode_parameter(declaration.parameters[i - 1].name, std::stoi(codes[i])));
+  return {found.front(), parameters, {}, {}};
 }
 
-}  // namespace precast::frontend::cuda
+}  // namespace precast::languages::cuda

@@ -2,17 +2,16 @@
 // says so in the template arguments of an empty kernel, which is then left out of the binary.
 #pragma once
 
-#include "base/json.hpp"
 #include "languages/cuda/declaration.hpp"
+#include "messages/cuda.hpp"
 
-namespace precast::frontend::cuda {
+namespace precast::languages::cuda {
 
 // What follows the user's source. Throws Error.
 std::string probe_source(const std::string& name, const Declaration& declaration,
-                         const Json& constants);
+                         const messages::Constants& constants);
 
-// "function", and "parameters" with "name", "type", "is_pointer", "is_const" and "alignment". A
-// type that signatures lack is null. Throws Error.
-Json read_probe(std::string_view cubin, const Declaration& declaration);
+// Fills in the function and its parameters. Throws Error.
+messages::cuda::CompiledKernel read_probe(std::string_view cubin, const Declaration& declaration);
 
-}  // namespace precast::frontend::cuda
+}  // namespace precast::languages::cuda

@@ -1,110 +1,147 @@
-#include "languages/tilelang/language.hpp"
+// TileLang. A worker lowers a program to CUDA C++ and launches, and nvcc then compiles that.
 
-#include <fmt/format.h>
-
-#include "languages/cuda/jobs.hpp"
 #include "languages/given_names.hpp"
+#include "languages/nvcc_jobs.hpp"
 #include "languages/tilelang/launches.hpp"
 #include "languages/typed_parameters.hpp"
+#include "manifest/signature.hpp"
 
-namespace precast::frontend::tilelang {
+namespace precast::languages::tilelang {
 namespace {
 
-Json request_for(std::string_view job, const manifest::VariantSpec& recipe, const Target& target,
-                 const Call& call) {
-  Json described = target_json(target);
-  if (recipe.sm_count) described["sm_count"] = *recipe.sm_count;
-  return {{"job", job},
-          {"source", reference_json(recipe.source)},
-          {"target", described},
-          {"constants", constants_of(call)},
-          {"config", recipe.config},
-          {"needs", Json::array({"tilelang"})}};
+template <typename Request>
+worker::Job job_for(const DeclaredKernel& kernel, const Call& call) {
+  Request request{encode_reference(kernel.spec->source), encode_target(*kernel.target),
+                  constants_of(call), kernel.spec->config};
+  request.target.sm_count = kernel.spec->sm_count.value_or(request.target.sm_count);
+  return {worker::make_request(request, {"tilelang"})};
 }
 
-TypedParameter parameter_of(const Json& described) {
-  const bool is_pointer = described.at("is_pointer");
-  return {described.at("name"),
-          {data_type(described.at("type").get<std::string>()), is_pointer,
-           is_pointer && !described.at("is_written").get<bool>()},
-          described.at("is_loosely_typed")};
+TypedParameter parameter_of(const messages::tilelang::Parameter& described) {
+  return {described.name,
+          {data_type(described.type), described.is_pointer,
+           described.is_pointer && !described.is_written},
+          described.is_loosely_typed};
 }
 
-// The header is to be the same whichever targets are built, so this does not follow --target.
-const Target* target_to_describe(const manifest::VariantSpec& recipe) {
-  return recipe.targets ? recipe.targets->front() : find_target({"sm_90a", {}});
-}
+class TileLangProgram : public ConfiguredKernel {
+ public:
+  explicit TileLangProgram(const Target& its_target) : target(its_target) {}
 
-void complete_signature(KernelEntry& entry, const Json& parameters) {
-  manifest::KernelSpec& kernel = entry.completed.emplace(*entry.point.kernel);
-  const Location& location = kernel.recipes.front().source.name.location;
-  for (const Json& described : parameters) {
-    const TypedParameter parameter = parameter_of(described);
-    kernel.signature.push_back(
-        {{parameter.name, location}, manifest::parse_type({parameter.type.name(), location})});
+  [[nodiscard]] std::optional<worker::Job> second_job(const worker::Answer& first) const override {
+    return nvcc_job(first.result<messages::tilelang::LoweredProgram>().code, target);
   }
-  manifest::redeclare(entry.point, kernel);
-  // A shape may be that of one specialisation or variant alone.
-  if (!kernel.axes.empty() || kernel.recipes.size() > 1) return;
-  for (size_t i = 0; i < parameters.size(); ++i)
-    entry.point.program.parameters[i].note = parameters[i].at("note");
-}
 
-void offer(const Task& task, const Json& answer) {
-  const Json& parameters = answer.at("parameters");
-  const Strings taken = answer.at("constants");
-  check_given_names(*task.entry->point.kernel, *task.recipe,
-                    concatenate({taken, map_to_strings(parameters, [](const Json& p) {
-                                   return p.at("name").get<std::string>();
-                                 })}));
-  Exprs values;
-  for (const Json& parameter : parameters)
-    values.push_back(value_for(parameter_of(parameter), task));
+  const Target& target;
+};
 
-  Variant variant;
-  Lowered lowered = read_launches(answer, values, *task.unit->target, variant);
-  lowered.parts.front().launch.settings = settings_of(constants_of(task.call()), taken);
-  Exprs conditions = task.conditions();
-  for (const Expr& condition : append_as_guarded(lowered, variant)) conditions.push_back(condition);
-  task.offer(std::move(variant), std::move(conditions), lowered.shared_bytes, lowered.excess);
-}
+// Its parameters get their values from the manifest, by name.
+class DeclaredProgram : public TileLangProgram {
+ public:
+  DeclaredProgram(const DeclaredKernel& declared, const Call& call)
+      : TileLangProgram(*declared.target), declared_(declared), call_(call) {}
+
+  [[nodiscard]] worker::Job compile_job(const Arguments& /*arguments*/) const override {
+    return job_for<messages::tilelang::Lower>(declared_, call_);
+  }
+
+  [[nodiscard]] Lowered lower(const Compiled& compiled, const Arguments& /*arguments*/,
+                              Variant& variant) const override {
+    const auto [parameters, constants] =
+        compiled.answer.result<messages::tilelang::LoweredProgram>().interface.value_or(
+            messages::tilelang::Interface{});
+    const Strings passed = map_to_strings(parameters, [](const auto& p) { return p.name; });
+    check_given_names(*declared_.entry->kernel, *declared_.spec, concatenate({constants, passed}));
+    Exprs values;
+    for (const messages::tilelang::Parameter& parameter : parameters)
+      values.push_back(value_for(parameter_of(parameter), declared_, call_));
+
+    Lowered lowered = read_launches(compiled, values, target, variant);
+    lowered.parts.front().launch.settings = settings_of(constants_of(call_), constants);
+    for (auto& [launch, assumptions] : lowered.parts) {
+      for (Expr& assumption : assumptions) assumption = unless_empty(assumption, launch);
+    }
+    return lowered;
+  }
+
+ private:
+  const DeclaredKernel& declared_;
+  const Call& call_;
+};
+
+// Its arguments are those of the traced call, in order.
+class TracedProgram : public TileLangProgram {
+ public:
+  explicit TracedProgram(const TracedCall& call)
+      : TileLangProgram(*call.target),
+        trace_(call.request),
+        index_(messages::decode<messages::tilelang::CallDetails>(call.step->details).program) {}
+
+  [[nodiscard]] worker::Job compile_job(const Arguments& /*arguments*/) const override {
+    const messages::tilelang::LowerTraced request{trace_->source, trace_->target, *trace_, index_};
+    return {worker::make_request(request, {"tilelang"})};
+  }
+
+  [[nodiscard]] Lowered lower(const Compiled& compiled, const Arguments& arguments,
+                              Variant& variant) const override {
+    Exprs values;
+    for (const CallArgument& argument : arguments) values.push_back(argument.value);
+    return read_launches(compiled, values, target, variant);
+  }
+
+ private:
+  std::shared_ptr<const messages::trace::Request> trace_;
+  size_t index_;
+};
+
+class TileLang : public Language {
+ public:
+  TileLang()
+      : Language("TileLang", {.name = "tilelang", .keys = {"sm_count"}, .infers_signature = true}) {
+  }
+
+  void check_target(const Target& target, const Location& location) const override {
+    check_nvidia_target(target, location);
+  }
+
+  [[nodiscard]] worker::Job signature_job(const DeclaredKernel& kernel) const override {
+    return job_for<messages::tilelang::Describe>(kernel, kernel.calls.front());
+  }
+
+  [[nodiscard]] std::vector<InferredParameter> signature(
+      const worker::Answer& answer) const override {
+    std::vector<InferredParameter> parameters;
+    for (const auto& described : answer.result<messages::tilelang::Interface>().parameters)
+      parameters.push_back({described.name, parameter_of(described).type, described.note});
+    return parameters;
+  }
+
+  [[nodiscard]] std::vector<Configurations> configurations(const DeclaredKernel& kernel,
+                                                           size_t case_index) const override {
+    return single_configuration(
+        kernel, case_index, {std::make_shared<DeclaredProgram>(kernel, kernel.calls[case_index])});
+  }
+
+  [[nodiscard]] std::optional<worker::Job> configs_job(
+      const DeclaredKernel& kernel) const override {
+    return job_for<messages::tilelang::ListConfigs>(kernel, kernel.calls.front());
+  }
+
+  [[nodiscard]] std::shared_ptr<const ConfiguredKernel> traced_kernel(
+      const TracedCall& call) const override {
+    return std::make_shared<TracedProgram>(call);
+  }
+};
 
 }  // namespace
 
-void infer_signatures(KernelBuild& build) {
-  std::vector<KernelEntry*> entries;
-  std::vector<worker::Job> jobs;
-  for (KernelEntry& entry : build.entries) {
-    if (!entry.point.kernel->infers_signature) continue;
-    build.attempt_for_all_units(entry, [&] {
-      const manifest::VariantSpec& recipe = entry.point.kernel->recipes.front();
-      check_source_exists(recipe.source, build.request.project);
-      cuda::check_target(*target_to_describe(recipe), recipe.source.container.location);
-      const Call call = bind_call(entry.point, recipe, list_cases(entry.point).front());
-      jobs.push_back({request_for("tilelang.describe", recipe, *target_to_describe(recipe), call),
-                      "importing " + entry.point.program.name});
-      entries.push_back(&entry);
-    });
-  }
-  const std::vector<worker::Answer> answers = build.runner.run(jobs);
-  for (size_t i = 0; i < entries.size(); ++i) {
-    KernelEntry& entry = *entries[i];
-    build.attempt_for_all_units(entry, [&] {
-      const manifest::VariantSpec& recipe = entry.point.kernel->recipes.front();
-      if (answers[i]->contains("error"))
-        throw error_from_worker(answers[i]->at("error"),
-                                build.context_of(entry, recipe, target_to_describe(recipe)));
-      complete_signature(entry, answers[i]->at("parameters"));
-    });
-  }
+}  // namespace precast::languages::tilelang
+
+namespace precast::languages {
+
+const Language& tilelang_language() {
+  static const tilelang::TileLang language;
+  return language;
 }
 
-void offer_kernels(KernelBuild& build) {
-  const auto job_for = [](const Task& task) {
-    return worker::Job{request_for("tilelang.lower", *task.recipe, *task.unit->target, task.call()),
-                       ""};
-  };
-  build.run_tasks(manifest::Language::tilelang, job_for, offer);
-}
-
-}  // namespace precast::frontend::tilelang
+}  // namespace precast::languages

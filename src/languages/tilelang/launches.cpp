@@ -4,87 +4,86 @@
 
 #include "binary/verify.hpp"
 #include "expr/search.hpp"
-#include "languages/call.hpp"
-#include "languages/images.hpp"
 #include "program/checks.hpp"
 
-namespace precast::frontend::tilelang {
+namespace precast::languages::tilelang {
 namespace {
 
 using expr::Op;
 
-// The worker calls the parameters p0, p1... and the temporaries t0, t1...
 class LaunchReader {
  public:
-  LaunchReader(const Json& answer, const Exprs& values, Variant& variant) : answer_(answer) {
+  LaunchReader(const Compiled& compiled, const Exprs& values, Variant& variant)
+      : program(compiled.answer.result<messages::tilelang::LoweredProgram>()),
+        image_(compiled.second_answer.result<messages::Image>()) {
     for (size_t i = 0; i < values.size(); ++i) scope_[fmt::format("p{}", i)] = values[i];
     size_t count = 0;
-    for (const Json& bytes : answer.at("temporaries")) {
+    for (const std::string& bytes : program.temporaries) {
       variant.temporaries.push_back(
           {fmt::format("scratch.{}", variant.temporaries.size()), read(bytes)});
       scope_[fmt::format("t{}", count++)] = variant.temporaries.back().address();
     }
   }
 
-  void add(const Json& step, const Target& target, Lowered& lowered) const {
+  void add(const messages::tilelang::Launch& step, const Target& target, Lowered& lowered) const {
     binary::KernelFacts facts;
-    Kernel kernel = load_kernel(answer_, step.at("function"), target, facts);
-    kernel.block = step.at("block");
-    kernel.cluster = step.at("cluster");
-    kernel.shared_bytes = step.at("shared_bytes");
-    kernel.is_cooperative = step.at("is_cooperative");
-    kernel.is_dependent_launch = step.at("is_dependent_launch");
+    Kernel kernel = load_kernel(image_, step.function, target, facts);
+    kernel.generators = concatenate({program.generators, image_.generators});
+    for (size_t axis = 0; axis < 3; ++axis) {
+      kernel.block.at(axis) = step.block.at(axis);
+      kernel.cluster.at(axis) = step.cluster.at(axis);
+    }
+    kernel.shared_bytes = step.shared_bytes;
+    kernel.is_cooperative = step.is_cooperative;
+    kernel.is_dependent_launch = step.is_dependent_launch;
     if (lowered.excess.empty()) lowered.excess = excess_of(kernel, facts.static_shared_bytes);
     lowered.shared_bytes =
         std::max(lowered.shared_bytes, kernel.shared_bytes + facts.static_shared_bytes);
 
-    const Exprs grid = read_all(step.at("grid"));
+    const Exprs grid = read_all(step.grid);
     Lowered::Part part{
         {std::make_shared<Kernel>(std::move(kernel)), {grid.at(0), grid.at(1), grid.at(2)}},
-        read_all(step.at("assumptions"))};
-    for (const Expr& condition : count_in_clusters(part.launch)) part.needs.push_back(condition);
-    for (const Json& argument : step.at("arguments")) add_argument(argument, part);
+        read_all(step.assumptions)};
+    for (const Expr& condition : count_in_clusters(part.launch))
+      part.assumptions.push_back(condition);
+    for (const messages::tilelang::Argument& argument : step.arguments)
+      add_argument(argument, part);
     binary::verify_launch(part.launch, facts);
-    std::erase_if(part.needs, [](const Expr& need) { return need.is(true); });
+    std::erase_if(part.assumptions, [](const Expr& each) { return each.is(true); });
     lowered.parts.push_back(std::move(part));
   }
 
+  const messages::tilelang::LoweredProgram& program;
+
  private:
-  [[nodiscard]] Expr read(const Json& text) const {
+  [[nodiscard]] Expr read(const std::string& text) const {
     return expr::resolve(expr::parse(Text::standalone("TileLang", text)), scope_);
   }
 
-  [[nodiscard]] Exprs read_all(const Json& texts) const {
+  [[nodiscard]] Exprs read_all(const Strings& texts) const {
     Exprs all;
-    for (const Json& text : texts) all.push_back(read(text));
+    for (const std::string& text : texts) all.push_back(read(text));
     return all;
   }
 
-  void add_argument(const Json& argument, Lowered::Part& part) const {
-    const std::string name = argument.at("name");
-    const Expr value = read(argument.at("value"));
-    const int64_t alignment = argument.value("alignment", 1);
+  void add_argument(const messages::tilelang::Argument& argument, Lowered::Part& part) const {
+    const std::string& name = argument.name;
+    const Expr value = read(argument.value);
+    const int64_t alignment = argument.alignment.value_or(1);
     if (value.type() == expr::Type::none) {
       throw failure(fmt::format("a TileLang kernel uses `{}`, which may be null", name),
                     "take it out of `none`, or remove its `?`");
     }
-    if (alignment > 1 && !expr::base_of(value).name.starts_with("scratch.")) {
-      part.needs.push_back(Expr::make(Op::aligned, {value, Expr::integer(alignment)}));
-    }
-    if (!argument.contains("box")) {
-      const ValueType type{data_type(argument.at("type").get<std::string>()),
-                           argument.contains("alignment")};
+    if (alignment > 1 && !expr::base_of(value).name.starts_with("scratch."))
+      part.assumptions.push_back(Expr::make(Op::aligned, {value, Expr::integer(alignment)}));
+    if (!argument.tensor_map) {
+      const ValueType type{data_type(argument.type), argument.alignment.has_value()};
       part.launch.arguments.emplace_back(ValueArgument{name, type, converted(value, type)});
       return;
     }
-    const TensorMapArgument map{name,
-                                value,
-                                read_all(argument.at("shape")),
-                                read_all(argument.at("stride_bytes")),
-                                argument.at("box"),
-                                argument.at("data_type"),
-                                argument.at("swizzle"),
-                                argument.at("fill")};
+    const auto& [shape, stride_bytes, box, element, swizzle, fill] = *argument.tensor_map;
+    const TensorMapArgument map{name, value,   read_all(shape), read_all(stride_bytes),
+                                box,  element, swizzle,         fill};
     for (size_t axis = 0; axis < map.shape.size(); ++axis) {
       const Expr& size = map.shape[axis];
       if (!size.is_literal())
@@ -92,18 +91,28 @@ class LaunchReader {
             {subject_of(fmt::format("{}'s shape {}", name, axis), size), size, 1, INT32_MAX});
       if (axis + 1 == map.shape.size() || is_multiple_of_16(map.stride_bytes[axis], nullptr))
         continue;
-      part.needs.push_back(Expr::make(
+      part.assumptions.push_back(Expr::make(
           Op::equal,
           {Expr::make(Op::modulo, {map.stride_bytes[axis], Expr::integer(16)}), Expr()}));
     }
     part.launch.arguments.emplace_back(map);
   }
 
-  const Json& answer_;
+  const messages::Image& image_;
   expr::Scope scope_;
 };
 
-// TileLang assumes that no size is 0, but a launch that has no blocks needs nothing.
+}  // namespace
+
+Lowered read_launches(const Compiled& compiled, const Exprs& values, const Target& target,
+                      Variant& variant) {
+  const LaunchReader reader(compiled, values, variant);
+  Lowered lowered;
+  for (const messages::tilelang::Launch& step : reader.program.launches)
+    reader.add(step, target, lowered);
+  return lowered;
+}
+
 Expr unless_empty(const Expr& need, const Launch& launch) {
   if (need.op() == Op::aligned) return need;
   Exprs sizes;
@@ -123,39 +132,4 @@ Expr unless_empty(const Expr& need, const Launch& launch) {
              : whole;
 }
 
-}  // namespace
-
-Lowered read_launches(const Json& answer, const Exprs& values, const Target& target,
-                      Variant& variant) {
-  const LaunchReader reader(answer, values, variant);
-  Lowered lowered;
-  for (const Json& step : answer.at("launches")) reader.add(step, target, lowered);
-  return lowered;
-}
-
-Exprs append_as_guarded(Lowered& lowered, Variant& variant) {
-  Exprs conditions;
-  for (auto& [launch, needs] : lowered.parts) {
-    for (const Expr& need : needs) conditions.push_back(unless_empty(need, launch));
-    variant.steps.emplace_back(std::move(launch));
-  }
-  return conditions;
-}
-
-void append_as_checked(Lowered& lowered, Variant& variant) {
-  for (auto& [launch, needs] : lowered.parts) {
-    for (const Expr& need : needs) {
-      if (need.op() == Op::aligned && need[1].is(int64_t{16})) {
-        launch.checks.push_back({.subject = subject_of("the address", need[0]),
-                                 .value = need[0],
-                                 .wants_multiple_of_16 = true});
-      } else {
-        launch.checks.push_back({subject_of("the truth of what TileLang assumes", need),
-                                 Expr::make(Op::to_int, {need}), 1, 1});
-      }
-    }
-    variant.steps.emplace_back(std::move(launch));
-  }
-}
-
-}  // namespace precast::frontend::tilelang
+}  // namespace precast::languages::tilelang

@@ -1,46 +1,36 @@
-// A draft becomes a compile request, and the answer becomes a Launch that has been held against
-// its binary.
+// Asks for a Triton kernel's binary, and turns that into a launch which has been checked against
+// it.
 #pragma once
 
-#include "binary/kernel_facts.hpp"
-#include "languages/triton/drafts.hpp"
+#include "languages/triton/description.hpp"
 
-namespace precast::frontend::triton {
+namespace precast::languages::triton {
 
-// What must hold for the draft's hints to be true of a call.
-Exprs hint_conditions(const Draft& draft);
+class TritonKernel : public ConfiguredKernel {
+ public:
+  // `request` has all but the arguments.
+  TritonKernel(messages::triton::Compile request, std::vector<KernelParameter> parameters,
+               std::array<Expr, 3> grid, const Target& target)
+      : request_(std::move(request)),
+        parameters_(std::move(parameters)),
+        grid_(std::move(grid)),
+        target_(&target) {}
 
-Json compile_request(const Draft& draft, const manifest::Reference& source, const Target& target,
-                     bool uses_hints);
+  [[nodiscard]] worker::Job compile_job(const Arguments& arguments) const override;
+  [[nodiscard]] Lowered lower(const Compiled& compiled, const Arguments& arguments,
+                              Variant& variant) const override;
+  void limit_hints(Arguments& arguments) const override;
 
-struct Write {
-  const CallArgument* actual;
-  std::string name;
-  std::string operation;
+ protected:
+  [[nodiscard]] messages::triton::Compile request_for(const Arguments& arguments) const;
+
+ private:
+  [[nodiscard]] std::string settings_of(const Arguments& arguments) const;
+
+  messages::triton::Compile request_;
+  std::vector<KernelParameter> parameters_;
+  std::array<Expr, 3> grid_;
+  const Target* target_;
 };
 
-struct Compiled {
-  uint32_t shared_bytes;
-  std::string excess;  // the limit of the target that it exceeds, or empty
-  std::vector<Write> writes{};
-};
-
-// What a compile job's answer gives. Any number of launches can share it.
-struct Binary {
-  // The answer must outlive it. Throws Error.
-  Binary(const Json& compiled, const Target& target);
-
-  const Json* answer;
-  binary::KernelFacts facts{};
-  std::shared_ptr<const Kernel> kernel;
-};
-
-// Adds the launch, and any scratch that it needs, to the variant. Throws Error if the binary is not
-// what the launcher expects.
-Compiled append_launch(const Binary& loaded, const Draft& draft,
-                       const std::vector<KernelParameter>& parameters, Variant& variant);
-Compiled append_launch(const Json& answer, const Draft& draft,
-                       const std::vector<KernelParameter>& parameters, const Target& target,
-                       Variant& variant);
-
-}  // namespace precast::frontend::triton
+}  // namespace precast::languages::triton

@@ -4,8 +4,10 @@
 
 #include "base/strings.hpp"
 
-namespace precast::frontend::triton {
+namespace precast::languages::triton {
 namespace {
+
+using messages::Problem;
 
 std::string text_after(const std::string& line, std::string_view marker) {
   const size_t start = line.find(marker);
@@ -50,20 +52,21 @@ Strings complaints_in(const std::string& output) {
 }
 
 // The worker says so only if the job's own process ended. SIGKILL comes from outside the compiler.
-bool has_compiler_crashed(const Json& error) {
-  const std::string message = error.value("message", "");
-  return error.at("kind") == "crash" && message.ends_with(" while running the job") &&
+bool has_compiler_crashed(const Problem& problem) {
+  const std::string& message = problem.message;
+  return problem.kind == messages::ProblemKind::crash &&
+         message.ends_with(" while running the job") &&
          message.find("SIGKILL") == std::string::npos;
 }
 
 // The first line is the most useful one.
-Strings compiler_words(const Json& error) {
+Strings compiler_words(const Problem& problem) {
   constexpr size_t most_lines = 4;
   constexpr size_t longest_line = 240;
-  Strings lines = error.value("compiler_words", Strings{});
-  const std::string message = error.at("message");
-  if (lines.empty()) lines = complaints_in(error.value("output", ""));
-  if (error.at("kind") == "crash") {
+  Strings lines = problem.compiler_words.value_or(Strings{});
+  const std::string& message = problem.message;
+  if (lines.empty()) lines = complaints_in(problem.output);
+  if (problem.kind == messages::ProblemKind::crash) {
     lines.push_back(
         replace_all(replace_all(message, "Python", "it"), " while running the job", ""));
   } else if (lines.empty() || lines.front().starts_with("in the pass ")) {
@@ -78,60 +81,47 @@ Strings compiler_words(const Json& error) {
   return words;
 }
 
-void add_detail(Json& error, const std::string& line) {
-  error["details"] = error.value("details", "") + "\n" + line;
-}
-
-void copy_place(Json& error, const Json& place) {
-  for (const char* key : {"file", "line", "column"}) {
-    error.erase(key);
-    if (place.contains(key)) error[key] = place[key];
-  }
-}
-
 // Returns whether the compiler itself failed, as opposed to rejecting the kernel's source.
-bool blame_compiler(Json& error, const std::string& kernel, bool is_generated) {
-  if (!error.contains("compiler_words") && !has_compiler_crashed(error)) return false;
-  const Strings words = compiler_words(error);
-  error["message"] = fmt::format("Triton's compiler failed on the {}kernel `{}`: {}",
-                                 is_generated ? "generated " : "", kernel, words.front());
-  error["details"] = join({words.begin() + 1, words.end()}, "\n");
-  error["hint"] =
+bool blame_compiler(Problem& problem, const std::string& kernel, bool is_generated) {
+  if (!problem.compiler_words && !has_compiler_crashed(problem)) return false;
+  const Strings words = compiler_words(problem);
+  problem.message = fmt::format("Triton's compiler failed on the {}kernel `{}`: {}",
+                                is_generated ? "generated " : "", kernel, words.front());
+  problem.details = join({words.begin() + 1, words.end()}, "\n");
+  problem.hint =
       is_generated
           ? "the fault is the compiler's, not yours; write this line with other operations, or as "
             "a kernel"
           : "the fault is the compiler's, unless it is in inline assembly; try other types, block "
             "sizes or `num_warps`, or another release of Triton";
-  error.erase("output");
+  problem.output.clear();
   return true;
 }
 
 }  // namespace
 
-Json error_of_kernel(Json error, const Json& definition) {
-  blame_compiler(error, definition.value("name", ""), false);
-  if (!error.contains("file")) copy_place(error, definition);
-  return error;
+Problem explain_for_kernel(Problem problem, const std::string& name,
+                           const messages::Place& definition) {
+  blame_compiler(problem, name, false);
+  if (!problem.place) problem.place = definition;
+  return problem;
 }
 
-Json error_of_launch(Json error, const Json& launch) {
-  const std::string name = launch.at("name");
+Problem explain_for_launch(Problem problem, const messages::trace::KernelCall& launch,
+                           bool is_generated) {
+  const bool is_named = blame_compiler(problem, launch.name, is_generated);
   // The file of a generated kernel is gone when the job ends.
-  const bool is_generated = launch.at("kernel").contains("text");
-  const bool is_named = blame_compiler(error, name, is_generated);
-  if (!is_generated && error.contains("file")) {
-    if (launch.contains("file")) {
-      add_detail(error, fmt::format("`{}` is launched at {}:{}", name, launch.value("file", ""),
-                                    launch.value("line", 0)));
-    }
-    return error;
+  if (!is_generated && problem.place) {
+    if (launch.place)
+      problem.details += fmt::format("\n`{}` is launched at {}:{}", launch.name, launch.place->file,
+                                     launch.place->line);
+    return problem;
   }
-  if (!is_named) {
-    add_detail(error, fmt::format("while compiling the {}kernel `{}`",
-                                  is_generated ? "generated " : "", name));
-  }
-  copy_place(error, launch);
-  return error;
+  if (!is_named)
+    problem.details += fmt::format("\nwhile compiling the {}kernel `{}`",
+                                   is_generated ? "generated " : "", launch.name);
+  problem.place = launch.place;
+  return problem;
 }
 
-}  // namespace precast::frontend::triton
+}  // namespace precast::languages::triton

@@ -1,13 +1,14 @@
 // Says which kernel a failed compile job was for, and where the user's code for it is.
 #pragma once
 
-#include "base/json.hpp"
+#include "messages/trace.hpp"
 
-namespace precast::frontend::triton {
+namespace precast::languages::triton {
 
-// Takes a compile job's error, and returns one for `error_from_worker`. Each of `definition` and
-// `launch` has the kernel's "name" and a place. `launch` is a step of a trace.
-Json error_of_kernel(Json error, const Json& definition);
-Json error_of_launch(Json error, const Json& launch);
+// For a `[kernel]`, with the place of its definition.
+messages::Problem explain_for_kernel(messages::Problem problem, const std::string& name,
+                                     const messages::Place& definition);
+messages::Problem explain_for_launch(messages::Problem problem,
+                                     const messages::trace::KernelCall& launch, bool is_generated);
 
-}  // namespace precast::frontend::triton
+}  // namespace precast::languages::triton

@@ -1,80 +1,69 @@
 #include "languages/triton/description.hpp"
 
-#include "languages/python_source.hpp"
-
-namespace precast::frontend::triton {
+namespace precast::languages::triton {
 namespace {
 
-Json texts_of(const Exprs& expressions) {
+Strings texts_of(const Exprs& expressions) {
   return map_to_strings(expressions, [](const Expr& e) { return e.text(); });
 }
 
-// What is known only at run time goes as an expression, which the decorators then compute with.
-Json stand_in_json(const CallArgument& actual) {
-  if (actual.kind == CallArgument::Kind::constant) return {{"constant", actual.constant}};
-  if (actual.kind == CallArgument::Kind::tuple) {
-    Json items = Json::array();
-    for (const CallArgument& item : actual.items) items.push_back(stand_in_json(item));
-    return {{"items", items}, {"fields", actual.fields}};
+messages::triton::Placeholder placeholder_for(const CallArgument& argument) {
+  using messages::triton::NumberKind;
+  const Expr& value = argument.value;
+  if (argument.kind == CallArgument::Kind::constant)
+    return messages::ConstantArgument{argument.constant};
+  if (argument.kind == CallArgument::Kind::tuple) {
+    messages::triton::TuplePlaceholder tuple{{}, argument.fields};
+    for (const CallArgument& item : argument.items) tuple.items.push_back(placeholder_for(item));
+    return tuple;
   }
-  if (actual.value.is_literal()) return {{"constant", constant_json(actual.value.value())}};
-  Json json{{"expression", actual.value.text()}};
-  switch (actual.value.type()) {
-    case expr::Type::pointer: json["pointer"] = actual.type.element->name; break;
-    case expr::Type::boolean: json["number"] = "bool"; break;
-    case expr::Type::integer: json["number"] = "int"; break;
-    default: json["number"] = "float"; break;
+  if (value.is_literal()) return messages::ConstantArgument{encode_constant(value.value())};
+  if (value.type() != expr::Type::pointer) {
+    const NumberKind kind = value.type() == expr::Type::boolean   ? NumberKind::bool_
+                            : value.type() == expr::Type::integer ? NumberKind::int_
+                                                                  : NumberKind::float_;
+    return messages::triton::NumberPlaceholder{kind, value.text()};
   }
-  if (actual.kind == CallArgument::Kind::descriptor) {
-    json.update({{"shape", texts_of(actual.shape)},
-                 {"strides", texts_of(actual.strides)},
-                 {"block", actual.block},
-                 {"padding", actual.pads_with_nan ? "nan" : "zero"}});
-  }
-  return json;
+  messages::triton::PointerPlaceholder pointer{std::string(argument.type.element->name),
+                                               value.text()};
+  if (argument.kind != CallArgument::Kind::descriptor) return pointer;
+  return messages::triton::DescriptorPlaceholder{pointer, texts_of(argument.shape),
+                                                 texts_of(argument.strides), argument.block,
+                                                 argument.pads_with_nan};
 }
 
 }  // namespace
 
-const KernelParameter* Description::find(const std::string& name) const {
-  for (const KernelParameter& parameter : parameters) {
+worker::Job description_job(const manifest::VariantSpec& spec, const Target& target,
+                            std::span<const Call> calls) {
+  messages::triton::Describe request{
+      encode_reference(spec.source), encode_target(target), spec.skipped_hooks, spec.config, {}};
+  for (const Call& call : calls) {
+    request.calls.push_back({{}, call.options});
+    for (const auto& [name, argument] : call.arguments)
+      request.calls.back().arguments[name] = placeholder_for(argument);
+  }
+  // Each call is then compiled with hints and without.
+  return {.request = worker::make_request(request), .followers = 2 * calls.size()};
+}
+
+const KernelParameter* find_parameter(const Description& description, const std::string& name) {
+  for (const KernelParameter& parameter : description.parameters) {
     if (parameter.name == name) return &parameter;
   }
   return nullptr;
 }
 
-const Json& Description::outcomes(size_t call) const {
-  static const Json undecorated = Json::array({Json::object()});
-  return answer->contains("calls") ? answer->at("calls").at(call) : undecorated;
+Strings parameter_names(const manifest::Reference& source, const Target& target,
+                        const fs::path& project, worker::JobRunner& runner) {
+  check_source_exists(source, project);
+  worker::Job job = description_job({.name = source.name, .source = source}, target, {});
+  job.activity = "importing " + source.name.value;
+  const worker::Answer answer = runner.run({job}).front();
+  if (const messages::Problem* problem = answer.problem())
+    throw error_from_worker(*problem, {source.name.value, &source, &target, project});
+  return map_to_strings(answer.result<Description>().parameters,
+                        [](const KernelParameter& parameter) { return parameter.name; });
 }
 
-Json describe_request(const manifest::VariantSpec& recipe, const Target& target,
-                      std::span<const Call> calls) {
-  Json encoded = Json::array();
-  for (const Call& call : calls) {
-    Json arguments = Json::object();
-    for (const auto& [name, actual] : call.arguments) arguments[name] = stand_in_json(actual);
-    encoded.push_back({{"arguments", arguments}, {"options", call.options}});
-  }
-  return {{"job", "triton.describe"},      {"source", reference_json(recipe.source)},
-          {"target", target_json(target)}, {"skip_hooks", recipe.skipped_hooks},
-          {"config", recipe.config},       {"calls", encoded}};
-}
-
-std::vector<KernelParameter> read_parameters(const Json& entries) {
-  std::vector<KernelParameter> parameters;
-  for (const Json& entry : entries) {
-    KernelParameter& parameter = parameters.emplace_back(
-        KernelParameter{entry.at("name"), entry.at("is_constexpr"), entry.at("annotation"),
-                        entry.at("may_specialize"), entry.at("may_specialize_on_alignment"),
-                        std::nullopt, entry.at("is_set_by_decorator")});
-    if (entry.contains("default")) parameter.default_value.emplace(entry["default"]);
-  }
-  return parameters;
-}
-
-Description read_description(const worker::Answer& answer) {
-  return {read_parameters(answer->at("parameters")), answer->at("options"), answer};
-}
-
-}  // namespace precast::frontend::triton
+}  // namespace precast::languages::triton

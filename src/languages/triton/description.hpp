@@ -1,38 +1,22 @@
-// What a worker reports of a kernel on one target: its parameters, and what its decorators do.
+// Asks a worker for a kernel's parameters, and for what its decorators do at each call.
 #pragma once
 
-#include <optional>
-#include <span>
-#include <vector>
+#include "languages/language.hpp"
+#include "messages/triton.hpp"
 
-#include "languages/call.hpp"
-#include "worker/jobs.hpp"
+namespace precast::languages::triton {
 
-namespace precast::frontend::triton {
+using messages::triton::Description;
+using KernelParameter = messages::triton::Parameter;
 
-struct KernelParameter {
-  std::string name;
-  bool is_constexpr;
-  std::string annotation;  // a type such as "i64" or "*fp32", or empty
-  bool may_specialize;
-  bool may_specialize_on_alignment;
-  std::optional<Json> default_value;
-  bool is_set_by_decorator;
-};
+worker::Job description_job(const manifest::VariantSpec& spec, const Target& target,
+                            std::span<const Call> calls);
 
-struct Description {
-  std::vector<KernelParameter> parameters;
-  Strings options;
-  worker::Answer answer;
+// Null if the kernel has none of that name.
+const KernelParameter* find_parameter(const Description& description, const std::string& name);
 
-  [[nodiscard]] const KernelParameter* find(const std::string& name) const;
-  // What the decorators did with the call of that index, for each path through them.
-  [[nodiscard]] const Json& outcomes(size_t call) const;
-};
+// In order. Throws Error.
+Strings parameter_names(const manifest::Reference& source, const Target& target,
+                        const fs::path& project, worker::JobRunner& runner);
 
-Json describe_request(const manifest::VariantSpec& recipe, const Target& target,
-                      std::span<const Call> calls);
-std::vector<KernelParameter> read_parameters(const Json& entries);
-Description read_description(const worker::Answer& answer);
-
-}  // namespace precast::frontend::triton
+}  // namespace precast::languages::triton

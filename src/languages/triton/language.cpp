@@ -1,167 +1,127 @@
-#include "languages/triton/language.hpp"
+// Triton, and Gluon, which has the same launch syntax.
 
-#include <fmt/format.h>
-
-#include <deque>
-
-#include "export/kernel/selection.hpp"
+#include "languages/triton/compilation.hpp"
+#include "languages/triton/compile_error.hpp"
+#include "languages/triton/decorated_calls.hpp"
 #include "languages/triton/names.hpp"
+#include "manifest/search.hpp"
 
-namespace precast::frontend::triton {
+namespace precast::languages::triton {
 namespace {
 
-// One recipe of an entry point on one target.
-struct Source {
-  const std::vector<Call>* calls;  // one for each case
-  DraftContext context;
-  Description description{};
-};
+using messages::triton::LaunchDetails;
 
-struct RecipeSelection {
-  const manifest::VariantSpec* recipe;
-  Selection selection;
-};
+std::array<Expr, 3> read_grid(const TracedCall& call, const Strings& sizes) {
+  return {call.read(sizes.at(0)), call.read(sizes.at(1)), call.read(sizes.at(2))};
+}
 
-// What is Triton's of a unit.
-struct Part {
-  std::deque<Source> sources{};
-  std::vector<std::vector<RecipeSelection>> selections{};  // by case
-};
-
-class FrontEnd {
+class TracedTritonKernel : public TritonKernel {
  public:
-  explicit FrontEnd(KernelBuild& build) : build_(build) {}
+  TracedTritonKernel(const TracedCall& call, LaunchDetails details)
+      : TritonKernel({.source = call.request->source,
+                      .target = call.request->target,
+                      .arguments = {},
+                      .options = std::move(details.options),
+                      .captured = std::move(details.captured),
+                      .generated = details.generated},
+                     std::move(details.parameters), read_grid(call, details.grid), *call.target),
+        step_(call.step),
+        trace_(call.request),
+        identity_(std::move(details.identity)),
+        is_generated_(details.generated.has_value()) {}
 
-  void run() {
-    build_.for_each_unit([&](KernelEntry& entry, Unit& unit) { list_sources(entry, unit); });
-    describe();
-    for (KernelEntry& entry : build_.entries) check(entry);
-    build_.for_each_unit([&](KernelEntry& entry, Unit& unit) { start_selections(entry, unit); });
-    while (compile_round()) {
-    }
-    build_.for_each_unit([&](KernelEntry& entry, Unit& unit) {
-      for (size_t i = 0; i < entry.cases.size(); ++i) {
-        for (auto& [recipe, selection] : parts_[&unit].selections[i]) {
-          unit.offers[i].push_back(
-              {recipe, std::move(selection.choices()), selection.rejections()});
-        }
-      }
-    });
+  [[nodiscard]] worker::Job compile_job(const Arguments& arguments) const override {
+    messages::triton::Compile request = request_for(arguments);
+    if (!identity_.empty()) request.retrace = {*trace_, step_->position};
+    return {worker::make_request(request, {"torch"})};
+  }
+
+  // Without the position, so that a kernel which is launched many times is compiled once.
+  [[nodiscard]] std::string binary_key(const Arguments& arguments) const override {
+    return to_text(messages::encode(request_for(arguments))) + identity_;
+  }
+
+  [[nodiscard]] messages::Problem explain(messages::Problem problem) const override {
+    return explain_for_launch(std::move(problem), *step_, is_generated_);
   }
 
  private:
-  void list_sources(const KernelEntry& entry, const Unit& unit) {
-    for (const manifest::VariantSpec& recipe : entry.point.kernel->recipes) {
-      if (recipe.language != manifest::Language::triton || !is_built_for(recipe, unit.target))
-        continue;
-      Source& source = parts_[&unit].sources.emplace_back(
-          Source{&entry.calls.at(&recipe),
-                 {&entry.point, &recipe, nullptr, build_.context_of(entry, recipe, unit.target)}});
-      source.context.description = &source.description;
+  std::shared_ptr<const messages::trace::KernelCall> step_;
+  std::shared_ptr<const messages::trace::Request> trace_;
+  std::string identity_;
+  bool is_generated_;
+};
+
+class Triton : public Language {
+ public:
+  Triton()
+      : Language("Triton", {.name = "triton",
+                            .keys = concatenate({{"grid", "sizes", "options", "skip_hooks"},
+                                                 manifest::option_keys()}),
+                            .required_keys = {"grid"},
+                            .takes_hints = true}) {}
+
+  [[nodiscard]] std::optional<worker::Job> describe_job(
+      const DeclaredKernel& kernel) const override {
+    return description_job(*kernel.spec, *kernel.target, kernel.calls);
+  }
+
+  void check(std::span<const DeclaredKernel* const> kernels, Diagnostics& warnings) const override {
+    for (const DeclaredKernel* kernel : kernels) {
+      for (const auto& [message, hint, place] : kernel->description.result<Description>().warnings)
+        warnings.warn({message,
+                       location_in_python(place, kernel->project, kernel->spec->name.location),
+                       hint});
     }
+    check_names(kernels);
   }
 
-  void describe() {
-    std::vector<worker::Job> jobs;
-    std::map<const Source*, size_t> job_of;
-    build_.for_each_unit([&](KernelEntry& entry, Unit& unit) {
-      for (const Source& source : parts_[&unit].sources) {
-        job_of[&source] = jobs.size();
-        jobs.push_back(
-            {describe_request(*source.context.recipe, *unit.target, *source.calls),
-             fmt::format("importing {} for {}", entry.point.program.name, unit.target->name)});
-        jobs.back().followers = 2 * source.calls->size();  // with hints and without
-      }
-    });
-    const std::vector<worker::Answer> answers = build_.runner.run(jobs);
-    build_.for_each_unit([&](KernelEntry& /*entry*/, Unit& unit) {
-      for (Source& source : parts_[&unit].sources) {
-        const worker::Answer& answer = answers[job_of.at(&source)];
-        if (answer->contains("error"))
-          throw error_from_worker(answer->at("error"), source.context.failure);
-        source.description = read_description(answer);
-        for (const Json& note : answer->at("warnings")) {
-          build_.result.diagnostics.warn({note.at("message"),
-                                          location_in_python(note, build_.request.project,
-                                                             source.context.recipe->name.location),
-                                          note.at("hint")});
-        }
-      }
-    });
+  [[nodiscard]] std::vector<Configurations> configurations(const DeclaredKernel& kernel,
+                                                           size_t case_index) const override {
+    return list_configurations(kernel, case_index);
   }
 
-  void check(KernelEntry& entry) {
-    std::vector<DescribedRecipe> described;
-    std::set<const manifest::VariantSpec*> seen;
-    for (const Unit& unit : entry.units) {
-      if (unit.has_failed) continue;
-      for (const Source& source : parts_[&unit].sources) {
-        described.push_back({source.context.recipe, &source.description});
-        seen.insert(source.context.recipe);
-      }
+  [[nodiscard]] std::optional<worker::Job> configs_job(
+      const DeclaredKernel& kernel) const override {
+    messages::triton::ListConfigs request{encode_reference(kernel.spec->source),
+                                          encode_target(*kernel.target),
+                                          constants_of(kernel.calls.front())};
+    request.constants.insert(kernel.calls.front().options.begin(),
+                             kernel.calls.front().options.end());
+    return worker::Job{worker::make_request(request)};
+  }
+
+  [[nodiscard]] std::shared_ptr<const ConfiguredKernel> traced_kernel(
+      const TracedCall& call) const override {
+    return std::make_shared<TracedTritonKernel>(
+        call, messages::decode<LaunchDetails>(call.step->details));
+  }
+
+  [[nodiscard]] Json details_of(const GeneratedKernel& kernel) const override {
+    LaunchDetails details{.parameters = {},
+                          .options = kernel.options,
+                          .grid = kernel.grid,
+                          .generated = messages::triton::GeneratedKernel{kernel.name, kernel.text}};
+    for (const std::string& name : kernel.parameters) {
+      details.parameters.push_back({.name = name,
+                                    .is_constexpr = false,
+                                    .annotation = "",
+                                    .may_specialize = true,
+                                    .may_specialize_on_alignment = true});
     }
-    const manifest::KernelSpec& kernel = *entry.point.kernel;
-    build_.attempt_for_all_units(
-        entry, [&] { check_names(kernel, described, seen.size() < kernel.recipes.size()); });
+    return messages::encode(details);
   }
-
-  void start_selections(const KernelEntry& entry, const Unit& unit) {
-    Part& part = parts_[&unit];
-    part.selections.resize(entry.cases.size());
-    for (size_t i = 0; i < entry.cases.size(); ++i) {
-      if (!build_.request.wants(entry.cases[i].guard)) continue;
-      for (const Source& source : part.sources) {
-        for (std::vector<Candidate>& candidates :
-             group_candidates(source.description.outcomes(i))) {
-          part.selections[i].push_back(
-              {source.context.recipe,
-               Selection((*source.calls)[i], std::move(candidates), source.context,
-                         unit.least_shared, build_.request)});
-        }
-      }
-    }
-  }
-
-  template <typename Work>
-  void for_each_open_selection(const Work& work) {
-    build_.for_each_unit([&](KernelEntry& /*entry*/, Unit& unit) {
-      for (std::vector<RecipeSelection>& of_case : parts_[&unit].selections) {
-        for (RecipeSelection& entry : of_case) {
-          if (!entry.selection.is_done()) work(entry.selection);
-        }
-      }
-    });
-  }
-
-  bool compile_round() {
-    std::vector<worker::Job> jobs;
-    for_each_open_selection(
-        [&](Selection& selection) { selection.request(jobs, build_.result.diagnostics); });
-    const std::vector<worker::Answer> answers = build_.runner.run(jobs);
-    for_each_open_selection([&](Selection& selection) { selection.receive(answers); });
-    return !jobs.empty();
-  }
-
-  KernelBuild& build_;
-  std::map<const Unit*, Part> parts_;
 };
 
 }  // namespace
 
-void offer_kernels(KernelBuild& build) { FrontEnd(build).run(); }
+}  // namespace precast::languages::triton
 
-Strings parameter_names(const manifest::Reference& source, const Target& target,
-                        const fs::path& project, worker::JobRunner& runner) {
-  check_source_exists(source, project);
-  const manifest::VariantSpec recipe{.name = source.name, .source = source};
-  const worker::Answer answer =
-      runner.run({{describe_request(recipe, target, {}), "importing " + source.name.value}})
-          .front();
-  if (answer->contains("error")) {
-    throw error_from_worker(answer->at("error"), {source.name.value, &source, &target, project});
-  }
-  return map_to_strings(read_description(answer).parameters,
-                        [](const KernelParameter& parameter) { return parameter.name; });
+namespace precast::languages {
+
+const Language& triton_language() {
+  static const triton::Triton language;
+  return language;
 }
 
-}  // namespace precast::frontend::triton
+}  // namespace precast::languages

@@ -4,58 +4,60 @@
 
 #include "languages/given_names.hpp"
 
-namespace precast::frontend::triton {
+namespace precast::languages::triton {
 namespace {
 
 class NameChecker {
  public:
-  NameChecker(const manifest::KernelSpec& kernel, const std::vector<DescribedRecipe>& recipes,
-              bool is_partial)
-      : kernel_(kernel), in_expressions_(names_in_expressions(kernel)), is_partial_(is_partial) {
-    for (const DescribedRecipe& described : recipes) {
-      for (const KernelParameter& parameter : described.description->parameters) {
+  explicit NameChecker(std::span<const DeclaredKernel* const> kernels)
+      : kernel_(*kernels.front()->entry->kernel), in_expressions_(names_in_expressions(kernel_)) {
+    std::set<const manifest::VariantSpec*> seen;
+    for (const DeclaredKernel* each : kernels) {
+      seen.insert(each->spec);
+      for (const KernelParameter& parameter : each->description.result<Description>().parameters)
         in_kernels_.insert(parameter.name);
-      }
     }
+    is_partial_ = seen.size() < kernel_.variants.size();
   }
 
-  void check(const manifest::VariantSpec& recipe, const Description& description) {
-    const std::vector<Text> given = given_names(kernel_, recipe);
+  void check(const manifest::VariantSpec& declared, const Description& description) {
+    const std::vector<Text> given = given_names(kernel_, declared);
     Strings missing;
     for (const KernelParameter& parameter : description.parameters) {
       const bool is_given = std::any_of(given.begin(), given.end(),
                                         [&](const Text& t) { return t.value == parameter.name; });
       const bool is_type =
           parameter.is_constexpr && find_named(kernel_.types, parameter.name) != nullptr;
-      const bool is_option = find_named(recipe.options, parameter.name) != nullptr ||
-                             find_named(recipe.literal_options, parameter.name) != nullptr;
+      const bool is_option = find_named(declared.options, parameter.name) != nullptr ||
+                             find_named(declared.literal_options, parameter.name) != nullptr;
       if (!is_given && !is_type && !is_option && !parameter.default_value &&
           !parameter.is_set_by_decorator) {
         missing.push_back(parameter.name);
       }
     }
     // A misspelt name also leaves a parameter without a value, which is then not news.
-    if (!check_given(given, missing, recipe, description)) {
-      for (const std::string& name : missing) report_missing(*description.find(name), recipe);
+    if (!check_given(given, missing, declared, description)) {
+      for (const std::string& name : missing)
+        report_missing(*find_parameter(description, name), declared);
     }
-    for (const auto& entry : recipe.options) check_option(entry.name, description);
-    for (const auto& entry : recipe.literal_options) check_option(entry.name, description);
+    for (const auto& entry : declared.options) check_option(entry.name, description);
+    for (const auto& entry : declared.literal_options) check_option(entry.name, description);
   }
 
   Diagnostics problems;
 
  private:
   bool check_given(const std::vector<Text>& given, const Strings& missing,
-                   const manifest::VariantSpec& recipe, const Description& description) {
+                   const manifest::VariantSpec& declared, const Description& description) {
     bool has_found = false;
     for (const Text& name : given) {
-      const bool is_bound = find_named(recipe.bindings, name.value) != nullptr;
+      const bool is_bound = find_named(declared.bindings, name.value) != nullptr;
       const bool is_used = in_kernels_.contains(name.value) ||
                            (in_expressions_.contains(name.value) && !is_bound) || is_partial_;
-      const bool looks_misspelt = description.find(name.value) == nullptr &&
+      const bool looks_misspelt = find_parameter(description, name.value) == nullptr &&
                                   !in_kernels_.contains(name.value) &&
                                   suggest(name.value, missing).starts_with("did you mean") &&
-                                  !is_bound_from(name.value, recipe);
+                                  !is_bound_from(name.value, declared);
       if (is_used && !looks_misspelt) continue;
       std::string hint = suggest(name.value, missing);
       if (!hint.starts_with("did you mean")) {
@@ -66,19 +68,19 @@ class NameChecker {
         hint = "this is a compile option; put it in `options`";
       problems.add(wrong_input(
           name.location,
-          fmt::format("`{}` has no parameter `{}`", recipe.source.name.value, name.value), hint));
+          fmt::format("`{}` has no parameter `{}`", declared.source.name.value, name.value), hint));
       has_found = true;
     }
     return has_found;
   }
 
-  static bool is_bound_from(const std::string& name, const manifest::VariantSpec& recipe) {
+  static bool is_bound_from(const std::string& name, const manifest::VariantSpec& declared) {
     NameSet names;
-    for (const auto& entry : recipe.bindings) add_names(entry.value, names);
+    for (const auto& entry : declared.bindings) add_names(entry.value, names);
     return names.contains(name);
   }
 
-  void report_missing(const KernelParameter& parameter, const manifest::VariantSpec& recipe) {
+  void report_missing(const KernelParameter& parameter, const manifest::VariantSpec& declared) {
     const std::string& name = parameter.name;
     std::string hint =
         parameter.is_constexpr
@@ -88,8 +90,9 @@ class NameChecker {
       if (host.name.value == name) hint = "only expressions see `host`; move it to `signature`";
     }
     problems.add(wrong_input(
-        recipe.name.location,
-        fmt::format("parameter `{}` of `{}` has no value", name, recipe.source.name.value), hint));
+        declared.name.location,
+        fmt::format("parameter `{}` of `{}` has no value", name, declared.source.name.value),
+        hint));
   }
 
   void check_option(const Text& name, const Description& description) {
@@ -102,16 +105,16 @@ class NameChecker {
   const manifest::KernelSpec& kernel_;
   NameSet in_expressions_;
   NameSet in_kernels_;
-  bool is_partial_;
+  bool is_partial_ = false;
 };
 
 }  // namespace
 
-void check_names(const manifest::KernelSpec& kernel, const std::vector<DescribedRecipe>& recipes,
-                 bool is_partial) {
-  NameChecker checker(kernel, recipes, is_partial);
-  for (const auto& [recipe, description] : recipes) checker.check(*recipe, *description);
+void check_names(std::span<const DeclaredKernel* const> kernels) {
+  NameChecker checker(kernels);
+  for (const DeclaredKernel* each : kernels)
+    checker.check(*each->spec, each->description.result<Description>());
   checker.problems.throw_if_failed();
 }
 
-}  // namespace precast::frontend::triton
+}  // namespace precast::languages::triton

@@ -1,0 +1,62 @@
+#include "export/kernel/signatures.hpp"
+
+#include "languages/registry.hpp"
+
+namespace precast::exporter {
+namespace {
+
+void complete_signature(KernelEntry& entry,
+                        const std::vector<languages::InferredParameter>& parameters) {
+  manifest::KernelSpec& kernel = entry.completed.emplace(*entry.point.kernel);
+  const Location& location = kernel.variants.front().source.name.location;
+  for (const languages::InferredParameter& parameter : parameters) {
+    kernel.signature.push_back(
+        {{parameter.name, location}, manifest::parse_type({parameter.type.name(), location})});
+  }
+  manifest::redeclare(entry.point, kernel);
+  // A shape may be that of one specialisation or variant alone.
+  if (!kernel.axes.empty() || kernel.variants.size() > 1) return;
+  for (size_t i = 0; i < parameters.size(); ++i)
+    entry.point.program.parameters[i].note = parameters[i].note;
+}
+
+}  // namespace
+
+void infer_signatures(KernelBuild& build) {
+  struct Question {
+    KernelEntry* entry;
+    const languages::Language* language;
+    languages::FailureContext context;
+  };
+  std::vector<Question> questions;
+  std::vector<worker::Job> jobs;
+  for (KernelEntry& entry : build.entries) {
+    if (!entry.point.kernel->infers_signature) continue;
+    build.attempt_for_all_targets(entry, [&] {
+      const manifest::VariantSpec& spec = entry.point.kernel->variants.front();
+      const languages::Language& language = languages::language_named(spec.language->name);
+      // The header must be the same whichever targets are built, so this does not follow --target.
+      const Target* target = spec.targets ? spec.targets->front() : find_target({"sm_90a", {}});
+      languages::check_source_exists(spec.source, build.request.project);
+      language.check_target(*target, spec.source.container.location);
+      const languages::Call call =
+          languages::bind_call(entry.point, spec, languages::list_cases(entry.point).front());
+      const languages::DeclaredKernel kernel{
+          &entry.point, &spec, target, build.request.project, {&call, 1}};
+      jobs.push_back(language.signature_job(kernel));
+      jobs.back().activity = "importing " + entry.point.program.name;
+      questions.push_back({&entry, &language, kernel.failure_context()});
+    });
+  }
+  const std::vector<worker::Answer> answers = build.runner.run(jobs);
+  for (size_t i = 0; i < questions.size(); ++i) {
+    const Question& question = questions[i];
+    build.attempt_for_all_targets(*question.entry, [&] {
+      if (const messages::Problem* problem = answers[i].problem())
+        throw languages::error_from_worker(*problem, question.context);
+      complete_signature(*question.entry, question.language->signature(answers[i]));
+    });
+  }
+}
+
+}  // namespace precast::exporter

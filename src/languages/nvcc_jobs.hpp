@@ -1,0 +1,24 @@
+// Compiling CUDA C++, for any language that is written in it or generates it. It needs no Python.
+#pragma once
+
+#include "messages/nvcc.hpp"
+#include "program/target.hpp"
+#include "toolchain/nvcc.hpp"
+#include "worker/jobs.hpp"
+
+namespace precast::languages {
+
+// Throws Error unless it is NVIDIA's.
+void check_nvidia_target(const Target& target, const Location& location);
+
+messages::nvcc::Compile nvcc_request(messages::nvcc::Source code, const Target& target);
+// The reply is `messages::Image`.
+worker::Job nvcc_job(messages::nvcc::Source code, const Target& target);
+
+// These are for a language with a job of its own.
+NvccOptions options_of(const messages::nvcc::Compile& request);
+messages::Image image_of(const messages::nvcc::Compile& request, const Nvcc& nvcc,
+                         const std::string& ptx, const std::string& cubin);
+messages::Problem problem_of(const NvccFailure& failed);
+
+}  // namespace precast::languages

@@ -1,0 +1,36 @@
+#include "languages/registry.hpp"
+
+#include <stdexcept>
+
+namespace precast::languages {
+
+// Declares the function that a language's own folder defines, and gives its result.
+#define PRECAST_LANGUAGE(name)         \
+  [] {                                 \
+    const Language& name##_language(); \
+    return &name##_language();         \
+  }()
+
+const std::vector<const Language*>& all_languages() {
+  static const std::vector<const Language*> languages{
+      PRECAST_LANGUAGE(triton),
+      PRECAST_LANGUAGE(tilelang),
+      PRECAST_LANGUAGE(cuda),
+  };
+  return languages;
+}
+
+manifest::Manifest read_manifest(SourceFile file) {
+  manifest::Languages syntaxes;
+  for (const Language* language : all_languages()) syntaxes.push_back(&language->syntax);
+  return manifest::read_manifest(std::move(file), syntaxes);
+}
+
+const Language& language_named(std::string_view name) {
+  for (const Language* language : all_languages()) {
+    if (language->syntax.name == name) return *language;
+  }
+  throw std::logic_error("there is no language " + std::string(name));
+}
+
+}  // namespace precast::languages
