@@ -14,13 +14,13 @@ ASK = """
 import json, sys
 from types import SimpleNamespace
 from precast.base import target_device
+from precast.messages.common import Target
 
 torch = sys.modules["torch"] = SimpleNamespace(
     cuda=SimpleNamespace(), version=SimpleNamespace(hip=None, cuda=None)
 )
 for backend, number in json.loads(sys.argv[1]):
-    target = {"backend": backend, "architecture": number}
-    target_device.install(target | {"name": "", "card": "", "sm_count": 1, "shared_bytes": 1})
+    target_device.install(Target("", backend, number, False, "", sm_count=1, shared_bytes=1))
     threads = torch.cuda.get_device_properties(0).max_threads_per_multi_processor
     print(threads, torch.cuda.is_tf32_supported())
 """

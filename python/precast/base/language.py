@@ -30,7 +30,7 @@ class Language:
     name: str  # its key in a manifest
     # For each job's name, a function from its request to its reply.
     jobs: dict[str, str] = field(default_factory=dict)
-    recorder: str = ""  # a subclass of CallRecorder, if functions can call its kernels
+    recorder: str = ""  # makes a CallRecorder from the request, if functions can call its kernels
     # The module whose import by user code shows that it needs this language. If it has none, the
     # language is always loaded.
     package: str = ""

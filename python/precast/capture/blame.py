@@ -7,12 +7,12 @@ from functools import partial
 from types import FrameType
 from typing import Any
 
-from precast.base.channel import Message
 from precast.base.failures import Failure, place
 from precast.capture import recording
 from precast.capture.calls import REJECTIONS
 from precast.capture.differences import Comparison
 from precast.capture.python_state import Path, Snapshot, Variable
+from precast.messages.common import Place
 
 _MOST_SUSPECTS = 16
 _MOST_NAMED = 4
@@ -38,7 +38,7 @@ def culprits(good: Snapshot, bad: Snapshot, is_alike: Callable[[], bool]) -> lis
 
 
 @contextlib.contextmanager
-def _watching(variables: list[Variable], lines: list[Message]) -> Iterator[None]:
+def _watching(variables: list[Variable], lines: list[Place]) -> Iterator[None]:
     """Notes the first line of user code that changes one of the variables."""
     before = [variable.summarise() for variable in variables]
 
@@ -58,13 +58,13 @@ def _watching(variables: list[Variable], lines: list[Message]) -> Iterator[None]
         sys.settrace(None)
 
 
-def line_that_changes(variables: list[Variable], run: Callable[[Any], object]) -> Message:
+def line_that_changes(variables: list[Variable], run: Callable[[Any], object]) -> Place | None:
     """`run` does the work again, inside the context manager that it is given."""
-    lines: list[Message] = []
+    lines: list[Place] = []
     steady = [variable for variable in variables if variable.summarise() == variable.summarise()]
     with contextlib.suppress(Failure, *REJECTIONS):
         run(_watching(steady, lines))
-    return lines[0] if lines else {}
+    return lines[0] if lines else None
 
 
 def names_of(paths: list[Path], state: Snapshot) -> str:
@@ -73,16 +73,16 @@ def names_of(paths: list[Path], state: Snapshot) -> str:
 
 
 def refusal(
-    found: Comparison, cause: str, line: Message, hint: str, subject: str = "a later call"
+    found: Comparison, cause: str, line: Place | None, hint: str, subject: str = "a later call"
 ) -> Failure:
     """It points at the line that changes the state if that is known, and else at the step."""
     places = [place(*frame) for frame in found.stack]
     words = ["at", *["from"] * len(places)]
-    details = [f"{word} {p['file']}:{p['line']}" for word, p in zip(words, places, strict=False)]
+    details = [f"{word} {p.file}:{p.line}" for word, p in zip(words, places, strict=False)]
     return Failure(
         "refused",
         f"{subject} would {found.difference}, because of {cause}",
         hint=hint,
         details="\n".join(details if line else details[1:]),
-        **(line or (places[0] if places else {})),
+        place=line or (places[0] if places else None),
     )

@@ -2,15 +2,17 @@
 
 import inspect
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import torch
 
 from precast.base import sources
-from precast.base.channel import Message
-from precast.base.failures import Failure, wrong_declaration
+from precast.base.failures import Failure, unknown_name, wrong_declaration
+from precast.base.user_values import UserValue
 from precast.capture import interception, modules
+from precast.messages.common import Constants, Reference
 
 _Parameter = inspect.Parameter
 
@@ -20,15 +22,21 @@ def _is_subclass(found: Any, base: Any) -> bool:
 
 
 class Callee:
-    def __init__(self, request: Message, weight_for: Callable[[Message], Any]) -> None:
-        source = request["source"]
+    def __init__(
+        self,
+        source: Reference,
+        init: Constants,
+        weight_names: list[str],
+        weight_for: Callable[[str], UserValue],
+    ) -> None:
+        """`weight_for` gives the tensor for each of the names, or None for an absent one."""
         try:
             found = sources.resolve(source)
         except Failure as failure:
-            failure.fields["is_source"] = True
+            failure.problem.is_source = True
             raise
-        owner, _, method = source["name"].rpartition(".")
-        holder: Any = sources.resolve({**source, "name": owner}) if owner else None
+        owner, _, method = source.name.rpartition(".")
+        holder: Any = sources.resolve(replace(source, name=owner)) if owner else None
         holder = getattr(found, "__self__", holder)
 
         self._call: Callable[..., Any] = found
@@ -39,36 +47,36 @@ class Callee:
         if _is_subclass(found, torch.autograd.Function):
             holder = found
         if _is_subclass(holder, torch.nn.Module):
-            module = self.module = modules.construct(holder, request, weight_for)
+            module = self.module = modules.construct(holder, init, weight_names, weight_for)
             signed = getattr(module, method)
             self._call = module if method == "forward" else signed
-        elif request["init"] or request["weights"]:
+        elif init or weight_names:
             raise wrong_declaration(
-                f"`{source['name']}` is not an nn.Module class, so it takes no `init` or `weights`"
+                f"`{source.name}` is not an nn.Module class, so it takes no `init` or `weights`"
             )
         elif _is_subclass(holder, torch.autograd.Function):
             self._call = partial(interception.run_forward, holder)
             signed, skipped = holder.forward, interception.takes_context(holder)
         elif not callable(found) or hasattr(found, "arg_names"):
             raise wrong_declaration(
-                f"`{source['name']}` is not a function, an autograd.Function or an nn.Module class",
+                f"`{source.name}` is not a function, an autograd.Function or an nn.Module class",
                 "a kernel by itself goes in a `[kernel.NAME]` table",
             )
         self.function = signed
-        self._name = source["name"]
+        self._name = source.name
         self._parameters = list(inspect.signature(signed).parameters.values())[skipped:]
 
-    def bind(self, given: dict[str, Any], spare: set[str]) -> Callable[[], Any]:
-        """Those in `spare` have other uses, and are passed only if there is such a parameter."""
+    def bind(self, given: dict[str, Any], optional: set[str]) -> Callable[[], Any]:
+        """Those in `optional` have other uses, and are passed only if there is such a parameter."""
         kinds = {parameter.kind for parameter in self._parameters}
         variadic = (_Parameter.VAR_POSITIONAL, _Parameter.VAR_KEYWORD)
         named = [parameter for parameter in self._parameters if parameter.kind not in variadic]
         known = [parameter.name for parameter in named]
-        extra = {n: value for n, value in given.items() if n not in known and n not in spare}
+        extra = {n: value for n, value in given.items() if n not in known and n not in optional}
         if extra and kinds.isdisjoint(variadic):
             name = next(iter(extra))
             message = f"`{self._name}` has no parameter `{name}`"
-            raise Failure("unknown_name", message, name=name, known=known, declaration=name)
+            raise unknown_name(message, name, known, declaration=name)
 
         positional, keywords = [], {}
         for parameter in named:

@@ -1,98 +1,130 @@
 """Makes one call after another of the function that is traced, and keeps a record of each."""
 
 import contextlib
-import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, TypeVar
 
 from precast.base import target_device
-from precast.base.channel import Message
 from precast.base.failures import Failure
+from precast.base.language import CallRecorder, make_recorders
+from precast.base.user_values import UserValue
 from precast.capture import chance, holders, recording, results
 from precast.capture.builtins_shim import symbolic_builtins
 from precast.capture.callees import Callee
 from precast.capture.declared import Declarations
 from precast.capture.interception import rebind_globals, traced_torch
-from precast.capture.launches import LaunchRecorder
 from precast.capture.numbers import text_of
 from precast.capture.python_state import Member, Path, Snapshot, may_hold_state
 from precast.capture.replacements import Replacement
 from precast.capture.tensors import Tensor
+from precast.messages import trace
+from precast.messages.common import Place
 
 # With these, code turns its arguments down. Any other exception is a mistake in it.
 REJECTIONS = (AssertionError, ValueError, RuntimeError, ArithmeticError, LookupError)
+
+_Recorder = TypeVar("_Recorder", bound=CallRecorder)
+
+
+@dataclass
+class View:
+    pointer: trace.Pointer
+    layout: list[str]  # its sizes, then its strides
+    type: str
+
+
+@dataclass
+class Return:
+    """A call's results by name, as a step that can be compared with another call's."""
+
+    values: list[tuple[str, View | None]]
+    place: Place | None = None
+
+
+Step = trace.Step | Return
 
 
 @dataclass
 class Call:
     first_storage: int  # those before it are from earlier calls
-    # The last step stands for the results. Copies into the caller's outputs are not among them.
-    steps: list[Message] = field(default_factory=list)
+    # The last step is a `Return`. Copies into the caller's outputs are not among them.
+    steps: list[Step] = field(default_factory=list)
     stacks: list[recording.Stack] = field(default_factory=list)
-    guards: list[Message] = field(default_factory=list)
+    guards: list[recording.Guard] = field(default_factory=list)
 
 
-def _view_of(value: Any) -> Message | None:
+def _view_of(value: UserValue) -> View | None:
     if type(value) is not Tensor:
         return None
     layout = [text_of(number) for number in (*value.sizes, *value.strides)]
-    return {**value.pointer(), "layout": layout, "type": str(value.dtype)}
+    return View(value.pointer(), layout, str(value.dtype))
 
 
 class Caller:
-    def __init__(self, request: Message) -> None:
+    def __init__(self, request: trace.Request) -> None:
         self.request = request
-        self.launches = LaunchRecorder(request)
+        self.recorders = make_recorders(request)
         self.replacements: list[Replacement] = []
         self.parameters: dict[int, str] = {}  # the names of storages, but for outputs
         self.lasting: set[int] = set()  # the storages of weights and of bound state
         self._scopes: dict[CodeType, dict[str, Any]] = {}
         self._filling: Snapshot | None = None
 
+    def recorder_of(self, kind: type[_Recorder]) -> _Recorder:
+        return next(recorder for recorder in self.recorders if isinstance(recorder, kind))
+
+    def run_once(self) -> None:
+        """For a job that needs an object which only the function itself can make."""
+        self.prepare()
+        self.first_call(None)
+
     def prepare(self) -> None:
-        if self.request.get("fuses"):
+        if self.request.fuses:
             from precast.capture.operations import switch
 
             switch.install()
         clocks = chance.install()
         rebind_globals(lambda value: clocks.get(id(value), value))
-        self.declarations = Declarations(self.request["variables"])
+        self.declarations = Declarations(self.request.variables)
         before = Snapshot()
         self.construct()
         self.has_drawn_in_constructor = bool(Snapshot().changes_from(before))
-        target_device.set_sm_count(self.declarations.size(self.request["sm_count"]))
-        self.launches.install()
-        if "precast.languages.tilelang.capture" in sys.modules:
-            from precast.capture import tilelang_calls
-
-            tilelang_calls.install()
+        target_device.set_sm_count(self.declarations.size(self.request.sm_count))
+        for recorder in self.recorders:
+            recorder.install()
 
     def construct(self) -> None:
         """Finds the function, or makes a new instance of the module."""
         self._lasting: dict[str, Any] = {}
-        self.callee = Callee(self.request, self._lasting_argument)
+        request, weights = self.request, {spec.name: spec for spec in self.request.weights}
+        self.callee = Callee(
+            request.source,
+            request.init,
+            list(weights),
+            lambda name: self._lasting_argument(weights[name]),
+        )
         updated = {n: t for n, t in self._lasting.items() if t is not None and t.memory.is_writable}
         self._holders = holders.of_weights(self.callee.module, updated) if updated else []
-        arguments = {spec["name"]: spec for spec in self.request["arguments"]}
-        for spec in self.request.get("state", []):
-            tensor = self._lasting_argument(arguments[spec["input"]])
+        arguments = {spec.name: spec for spec in self.request.arguments}
+        for spec in self.request.state:
+            tensor = self._lasting_argument(arguments[spec.input])
             self._holders.append(holders.bind(spec, self.callee.module, tensor))
-        self.replacements = [Replacement(spec) for spec in self.request["replace"]]
+        self.replacements = [Replacement(spec) for spec in self.request.replace]
         for replacement in self.replacements:
             replacement.install()
 
-    def _argument(self, spec: Message, declarations: Declarations) -> Any:
+    def _argument(self, spec: trace.Input, declarations: Declarations) -> Any:
         value = declarations.argument(spec)
         if type(value) is Tensor:
-            self.parameters[value.memory.index] = spec["name"]
+            self.parameters[value.memory.index] = spec.name
         return value
 
-    def _lasting_argument(self, spec: Message) -> Any:
+    def _lasting_argument(self, spec: trace.Input) -> Any:
         """One that is the same object in every call."""
-        tensor = self._lasting[spec["name"]] = self._argument(spec, self.declarations)
+        tensor = self._lasting[spec.name] = self._argument(spec, self.declarations)
         if tensor is not None:
             self.lasting.add(tensor.memory.index)
         return tensor
@@ -103,10 +135,10 @@ class Caller:
             snapshot.add(Path(None, ("self",)), Member("self", lambda: callee.module))
         for code, scope in self._scopes.items():
             snapshot.add_globals(scope, list(code.co_names))
-        source = self.request["source"]
+        source = self.request.source
         scope = getattr(callee.function, "__globals__", {})
-        snapshot.add_globals(scope, [source["name"].partition(".")[0]])
-        snapshot.add(Path(None, (source["name"],)), Member("", lambda: callee.function))
+        snapshot.add_globals(scope, [source.name.partition(".")[0]])
+        snapshot.add(Path(None, (source.name,)), Member("", lambda: callee.function))
         return snapshot
 
     def _on_frame(self, frame: FrameType) -> None:
@@ -143,18 +175,19 @@ class Caller:
         return call
 
     def _bind(self, declarations: Declarations) -> tuple[Callable[[], Any], dict[str, Any]]:
-        specs = self.request["arguments"]
+        specs = self.request.arguments
         inputs = {
-            spec["name"]: self._lasting[spec["name"]]
-            if spec["name"] in self._lasting
+            spec.name: self._lasting[spec.name]
+            if spec.name in self._lasting
             else self._argument(spec, declarations)
             for spec in specs
         }
         for replacement in self.replacements:
             replacement.begin_call(inputs)
-        self.launches.sites.begin_call()
-        spare = {spec["name"] for spec in specs if spec["is_spare"]}
-        return self.callee.bind(inputs, spare), inputs | self._lasting
+        for recorder in self.recorders:
+            recorder.begin_call()
+        optional = {spec.name for spec in specs if spec.is_optional_to_take}
+        return self.callee.bind(inputs, optional), inputs | self._lasting
 
     def _call(self, declarations: Declarations, context: Any, is_first: bool) -> Call:
         record = recording.current
@@ -166,10 +199,10 @@ class Caller:
             afterwards.callback(self._reset, updated, buffers)
             with context:
                 result = function()
-            taken = results.pair_up(result, self.request["returns"])
+            taken = results.pair_up(result, self.request.returns)
             taken += self._assignments(updated, buffers)
-            views = [(spec["name"], _view_of(value)) for value, spec in taken]
-            call.steps = [*record.steps[first_step:], {"kind": "return", "values": views}]
+            views = [(spec.name, _view_of(value)) for value, spec in taken]
+            call.steps = [*record.steps[first_step:], Return(views)]
             call.stacks = [*record.stacks[first_step:], ()]
             call.guards = list(record.guards.values())
             if is_first:
@@ -178,7 +211,7 @@ class Caller:
 
     def _assignments(
         self, updated: dict[str, Tensor], buffers: dict[str, Tensor]
-    ) -> list[tuple[Any, Message]]:
+    ) -> list[tuple[UserValue, trace.Result]]:
         """What the function has put in place of a `mut` tensor, or in place of its `data`."""
         held = [(holder.name, holder.label, holder.get()) for holder in self._holders]
         held = [each for each in held if each[0] in buffers]
@@ -197,7 +230,7 @@ class Caller:
                     hint="update it in place, with `copy_`",
                 )
         return [
-            (value.viewed(), {"name": name, "is_input": True})
+            (value.viewed(), trace.Result(name, None))
             for name, value in values.items()
             if not value.is_same_view(buffers[name])
         ]

@@ -14,7 +14,7 @@ class Condition:
 
     def __bool__(self) -> bool:
         text = self.text if self.holds else self.opposite
-        recording.add_guard(text, {"condition": text})
+        recording.add_guard(text)
         return self.holds
 
 

@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from precast.base.channel import Message
 from precast.capture import numbers
 from precast.capture.python_state import Path, Snapshot, Variable
+from precast.capture.recording import Guard
 
 _NAME = "precast_calls"
 _MOST_CALLS = 1 << 48
@@ -66,7 +66,7 @@ def _worth_trying(text: str) -> Iterator[int]:
     yield from (1 << power for power in range(_MOST_CALLS.bit_length()))
 
 
-def turning_points(guards: list[Message], values: dict[str, Any]) -> Iterator[int]:
+def turning_points(guards: list[Guard], values: dict[str, Any]) -> Iterator[int]:
     """For each guard on a counter, a number of calls that fails it and meets those before it."""
     earlier: list[Any] = []
 
@@ -77,15 +77,15 @@ def turning_points(guards: list[Message], values: dict[str, Any]) -> Iterator[in
             return None
 
     for guard in guards:
-        text = guard.get("condition") or guard.get("subject", "")
-        if _NAME not in text:
+        text, is_condition = guard.expression, guard.value is None
+        if guard.refusal is not None or _NAME not in text:
             continue
         try:
             code = compile(text, "<guard>", "eval")
         except SyntaxError:  # a dimension is named like one of Python's keywords
             yield from range(_MOST_VALUES_OF_A_PIN)
             continue
-        seen = {guard.get("value", True)}
+        seen = {True if is_condition else guard.value}
         for calls in _worth_trying(text):
             outcome = result(code, calls)
             if (
@@ -95,7 +95,7 @@ def turning_points(guards: list[Message], values: dict[str, Any]) -> Iterator[in
             ):
                 seen.add(outcome)
                 yield calls
-                if "condition" in guard or len(seen) > _MOST_VALUES_OF_A_PIN:
+                if is_condition or len(seen) > _MOST_VALUES_OF_A_PIN:
                     break
-        if "condition" in guard:
+        if is_condition:
             earlier.append(code)

@@ -4,18 +4,25 @@ The two are alike if they make the same steps on the same tensors. Where the fir
 tensor, a later one may use one that Python has kept, and leave out the steps that initialised it.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from typing import Any
+import functools
+from dataclasses import dataclass, field, fields, is_dataclass
 
-from precast.base.channel import Message
 from precast.base.failures import Failure, describe_exception
-from precast.capture.calls import REJECTIONS, Call, Caller
+from precast.capture.calls import REJECTIONS, Call, Caller, Return, Step
 from precast.capture.declared import Declarations
 from precast.capture.recording import Stack
+from precast.messages import trace
+from precast.messages.fusion import Operation
 
-_NOT_COMPARED = frozenset({"file", "line", "column", "position", "site"})
-_WITHOUT_STORAGES = frozenset({"kernel", "parameters", "options", "grid", "constant"})
+# Names of fields, in a step or in any of its parts.
+_NOT_COMPARED = frozenset({"place", "position", "site"})
+_WITHOUT_STORAGES = frozenset({"details", "configs", "constant"})
+_STEP_NAMES: dict[type, str] = {
+    trace.Fill: "fill",
+    trace.Copy: "copy",
+    Operation: "tile",
+    Return: "return",
+}
 
 
 @dataclass
@@ -27,30 +34,52 @@ class Comparison:
     kept: dict[int, int] = field(default_factory=dict)
 
 
-def _storages_in(value: Any) -> Iterator[int]:
-    if isinstance(value, dict):
-        if "storage" in value:
-            yield value["storage"]
-        value = [item for key, item in value.items() if key not in _WITHOUT_STORAGES]
+@functools.cache
+def _compared_fields(kind: type) -> list[str] | None:
+    names = [each.name for each in fields(kind)] if is_dataclass(kind) else None
+    return names and [name for name in names if name not in _NOT_COMPARED]
+
+
+def _form_of(value: object, storages: list[int]) -> object:
+    """The value without its place and its storages. The storages are added to the list."""
     if isinstance(value, list | tuple):
-        for item in value:
-            yield from _storages_in(item)
+        return [_form_of(item, storages) for item in value]
+    kind: type = type(value)
+    if (names := _compared_fields(kind)) is None:
+        return value
+    form: list[object] = [kind]
+    for name in names:
+        part = getattr(value, name)
+        if name == "storage" and part is not None:
+            storages.append(part)
+            form.append(name)
+        elif type(part) is str or name in _WITHOUT_STORAGES:
+            form.append(part)
+        else:
+            form.append(_form_of(part, storages))
+    return form
 
 
-def _form_of(value: Any) -> Any:
-    """Without its storages and its place."""
-    if isinstance(value, dict):
-        compared = (key for key in value if key not in _NOT_COMPARED and key != "storage")
-        return {k: value[k] if k in _WITHOUT_STORAGES else _form_of(value[k]) for k in compared}
-    return [_form_of(item) for item in value] if isinstance(value, list | tuple) else value
+def _split(step: Step) -> tuple[object, list[int]]:
+    """Its form, and the storages that it uses."""
+    storages: list[int] = []
+    return _form_of(step, storages), storages
 
 
-def _action(step: Message) -> str:
-    if step["kind"] == "return":
+def _action(step: Step) -> str:
+    if isinstance(step, Return):
         return "return other tensors"
-    if "name" in step:
-        return f"launch `{step['name']}` differently"
-    return f"do this {step.get('label', step['kind'])} differently"
+    if isinstance(step, trace.KernelCall):
+        return f"launch `{step.name}` differently"
+    return f"do this {getattr(step, 'label', _STEP_NAMES[type(step)])} differently"
+
+
+def _name_of(step: Step) -> str:
+    return (
+        f"`{step.name}`"
+        if isinstance(step, trace.KernelCall)
+        else f"this {_STEP_NAMES[type(step)]}"
+    )
 
 
 class _Matcher:
@@ -60,12 +89,13 @@ class _Matcher:
         self._to_later: dict[int, int] = {}
         self._stale_input = ""
 
-    def _match(self, ours: Message, theirs: Message, form: Any) -> bool:
-        if ours["kind"] != theirs["kind"] or _form_of(ours) != form:
+    def _match(self, ours: Step, their_form: object, their_storages: list[int]) -> bool:
+        our_form, our_storages = _split(ours)
+        if our_form != their_form:
             return False
         names = self._caller.parameters
         pairs: dict[int, int] = {}
-        for first, later in zip(_storages_in(ours), _storages_in(theirs), strict=True):
+        for first, later in zip(our_storages, their_storages, strict=True):
             is_stale = later < self._later.first_storage and later not in self._caller.lasting
             if later in names and is_stale:
                 self._stale_input = names[later]
@@ -89,8 +119,8 @@ class _Matcher:
         left_out: list[int] = []
         at = len(self._first.steps) - 1
         for step, stack in zip(self._later.steps[::-1], self._later.stacks[::-1], strict=True):
-            form = _form_of(step)
-            while at >= 0 and not self._match(self._first.steps[at], step, form):
+            form, storages = _split(step)
+            while at >= 0 and not self._match(self._first.steps[at], form, storages):
                 left_out.append(at)
                 at -= 1
             if at < 0:
@@ -106,15 +136,17 @@ class _Matcher:
         visible = (self._to_later.keys() - kept.values()) | self._updated_parameters()
         for index in [*left_out, *range(at, -1, -1)]:
             step = self._first.steps[index]
-            if not visible.isdisjoint(_storages_in(step)):
-                what = f"`{step['name']}`" if "name" in step else f"this {step['kind']}"
-                return Comparison(f"leave out {what}", self._first.stacks[index])
+            if not visible.isdisjoint(_split(step)[1]):
+                return Comparison(f"leave out {_name_of(step)}", self._first.stacks[index])
         return Comparison(kept=kept)
 
     def _updated_parameters(self) -> set[int]:
         request = self._caller.request
-        specs = [*request["arguments"], *request["weights"]]
-        updated = {spec["name"] for spec in specs if spec.get("is_mutable")}
+        updated = {
+            spec.name
+            for spec in (*request.arguments, *request.weights)
+            if isinstance(spec.value, trace.TensorInput) and spec.value.is_mutable
+        }
         return {index for index, name in self._caller.parameters.items() if name in updated}
 
 
@@ -123,10 +155,10 @@ def call_and_compare(caller: Caller, first: Call, sizes: Declarations | None = N
     try:
         later = caller.later_call(sizes)
     except Failure as failure:
-        failure.fields["message"] = f"in a later call, {failure.fields['message']}"
+        failure.problem.message = f"in a later call, {failure.problem.message}"
         raise
     except REJECTIONS as error:
         raised = describe_exception(error)
-        stack = ((raised["file"], raised["line"]),) if "file" in raised else ()
-        return Comparison(f"raise {raised['message']}", stack, has_raised=True)
+        stack = ((raised.place.file, raised.place.line),) if raised.place else ()
+        return Comparison(f"raise {raised.message}", stack, has_raised=True)
     return _Matcher(caller, first, later).compare()

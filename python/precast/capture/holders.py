@@ -13,12 +13,13 @@ from typing import Any
 import torch
 
 from precast.base import sources
-from precast.base.channel import Message
-from precast.base.failures import Failure, wrong_declaration
+from precast.base.failures import unknown_name, wrong_declaration
 from precast.capture import modules, recording
 from precast.capture.caches import LRU_CACHE, TracedCache
 from precast.capture.interception import rebind_globals
 from precast.capture.python_state import Member, members_of
+from precast.messages.common import Reference
+from precast.messages.trace import BoundState
 
 _NO_KEY = object()
 
@@ -101,30 +102,30 @@ def _member(owner: Any, name: str, label: str, may_be_new: bool) -> Member:
     known = [each for each in members if isinstance(each, str)]
     message = f"`state` names {label}, but there is no `{name}`"
     declaration = label.strip("`").rpartition(":")[2]
-    raise Failure("unknown_name", message, name=name, known=known, declaration=declaration)
+    raise unknown_name(message, name, known, declaration)
 
 
-def label_of(variable: Message) -> str:
-    container = variable.get("file") or variable.get("module")
-    return f"`{container}:{variable['name']}`" if container else f"`{variable['name']}`"
+def label_of(variable: Reference) -> str:
+    container = variable.file or variable.module
+    return f"`{container}:{variable.name}`" if container else f"`{variable.name}`"
 
 
-def bind(spec: Message, module: Any, tensor: Any) -> Holder:
+def bind(state: BoundState, module: Any, tensor: Any) -> Holder:
     """Puts the tensor where the function keeps its own, so that it never makes one."""
-    variable = spec["variable"]
-    label, names = label_of(variable), variable["name"].split(".")
-    if "file" in variable or "module" in variable:
+    variable = state.variable
+    label, names = label_of(variable), variable.name.split(".")
+    if variable.file or variable.module:
         owner = sources.module_of(variable)
     elif module is None:
         raise wrong_declaration(
-            f"`state` names {label}, but the function is no nn.Module", name=variable["name"]
+            f"`state` names {label}, but the function is no nn.Module", name=variable.name
         )
     else:
         owner, names = module, names[1:]
     for name in names[:-1]:
         owner = _member(owner, name, label, may_be_new=False).get()
     member = _member(owner, names[-1], label, may_be_new=True)
-    holder = _holder_in(member, spec["input"], label)
+    holder = _holder_in(member, state.input, label)
     holder.put(tensor)
     return holder
 

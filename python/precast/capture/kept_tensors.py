@@ -4,25 +4,25 @@ import fnmatch
 import sys
 
 from precast.base import sources
-from precast.base.channel import Message
 from precast.capture import recording
 from precast.capture.python_state import Path, Snapshot
 from precast.capture.tensors import Tensor
+from precast.messages.common import Reference
 
 
-def _matches(path: Path, pattern: Message) -> bool:
+def _matches(path: Path, pattern: Reference) -> bool:
     """A name covers everything below it."""
-    has_module = "file" in pattern or "module" in pattern
+    has_module = bool(pattern.file or pattern.module)
     if has_module and sys.modules.get(path.module or "") is not sources.module_of(pattern):
         return False
     if not has_module and path.module is not None:
         return False
-    return any(fnmatch.fnmatchcase(path.named_part, pattern["name"] + end) for end in ("", ".*"))
+    return any(fnmatch.fnmatchcase(path.named_part, pattern.name + end) for end in ("", ".*"))
 
 
-def warn(kept: dict[int, int], state: Snapshot, scratch: list[Message]) -> None:
+def warn(kept: dict[int, int], state: Snapshot, scratch: list[Reference]) -> None:
     """`kept` has each storage that a later call found, and the first call's in its place."""
-    if not kept or {"name": "*"} in scratch:
+    if not kept or Reference("*") in scratch:
         return
     holders: dict[int, list[Path]] = {}
     for path, variable in state.variables.items():
@@ -35,10 +35,9 @@ def warn(kept: dict[int, int], state: Snapshot, scratch: list[Message]) -> None:
         name = str(paths[0]) if paths else "*"
         holder = f"`{name}`" if paths else "Python"
         binding = f': state = {{ "{name}" = "INPUT" }}' if paths else " in `state`"
-        entry = recording.current.storages[first]
         recording.warn(
             f"{holder} keeps this tensor for later calls, but the library makes it anew in each",
             "if a call reads what an earlier one left in it, add a `mut` input to `signature` and "
             f'bind it{binding}; if not, write scratch = ["{name}"]',
-            {key: entry[key] for key in ("file", "line", "column") if key in entry},
+            recording.current.storages[first].place,
         )

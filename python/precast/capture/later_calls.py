@@ -7,7 +7,6 @@ each of those, but only if it has such state.
 
 from typing import Any
 
-from precast.base.channel import Message
 from precast.base.failures import Failure
 from precast.capture import (
     blame,
@@ -22,6 +21,7 @@ from precast.capture.calls import Call, Caller
 from precast.capture.differences import Comparison, call_and_compare
 from precast.capture.python_state import Path, Snapshot
 from precast.capture.tensors import Tensor
+from precast.messages.common import Place
 
 _MOST_CALLS = 64
 _MOST_CALLS_THAT_DRAW = 256
@@ -55,7 +55,7 @@ class LaterCalls:
 
     def _refuse(self, found: Comparison, bad: Snapshot) -> Failure:
         paths = blame.culprits(self._good, bad, self._is_alike)
-        line: Message = {}
+        line: Place | None = None
         for state in (bad, self._good):
             state.restore()
             variables = [state.variables[path] for path in paths]
@@ -82,7 +82,7 @@ class LaterCalls:
             if found.difference:
                 raise self._refuse(found, before)
             self._keeps_tensors |= bool(found.kept)
-            kept_tensors.warn(found.kept, before, self._caller.request.get("scratch", []))
+            kept_tensors.warn(found.kept, before, self._caller.request.scratch)
             self._good, after = before, self._caller.snapshot()
             numbers_changed = counters.find(before, after)
             others = [path for path in after.changes_from(before) if path not in numbers_changed]

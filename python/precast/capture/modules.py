@@ -6,9 +6,11 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
-from precast.base.channel import Message
-from precast.base.failures import Failure, wrong_declaration
-from precast.capture import declared, numbers
+from precast.base import constants
+from precast.base.failures import unknown_name, wrong_declaration
+from precast.base.user_values import UserValue
+from precast.capture import numbers
+from precast.messages.common import Constants
 
 
 class _OnDevice(TorchFunctionMode):  # type: ignore[misc]
@@ -51,22 +53,25 @@ def slots_of(module: Any) -> Iterator[tuple[str, dict[str, Any], str]]:
                     yield f"{prefix}.{key}".lstrip("."), table, key
 
 
-def construct(module_class: Any, request: Message, weight_for: Callable[[Message], Any]) -> Any:
-    keywords = {name: declared.constant(value) for name, value in request["init"].items()}
-    module = _instance(module_class, keywords).eval()
+def construct(
+    module_class: UserValue,
+    init: Constants,
+    weight_names: list[str],
+    weight_for: Callable[[str], UserValue],
+) -> UserValue:
+    module = _instance(module_class, constants.decode_all(init)).eval()
     slots = [(path, table, key, table[key]) for path, table, key in slots_of(module)]
     by_name = {path.replace(".", "_"): own for path, _, _, own in slots}
 
     weights: dict[int, Any] = {}
-    for spec in request["weights"]:
-        name = spec["name"]
+    for name in weight_names:
         if name not in by_name:
             message = f"`{module_class.__name__}` has no parameter or buffer `{name}`"
-            raise Failure("unknown_name", message, name=name, known=list(by_name), declaration=name)
+            raise unknown_name(message, name, list(by_name), declaration=name)
         own = by_name[name]
         if id(own) in weights:
             raise wrong_declaration(f"`{name}` is tied to an earlier weight", "list it once", name)
-        weight = weights[id(own)] = weight_for(spec)
+        weight = weights[id(own)] = weight_for(name)
         # The module's code may count on the sizes that it was constructed with.
         if weight is not None and list(weight.shape) != list(own.shape):
             shown = [numbers.value_of(size) for size in weight.shape]

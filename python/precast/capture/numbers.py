@@ -92,8 +92,7 @@ class Integer(Number):
         return int
 
     def pin(self, is_for_text: bool = False) -> Any:
-        guard = {"subject": self.text, "value": self.value}
-        recording.add_guard(f"{self.text} == {self.value}", guard, is_for_text)
+        recording.add_guard(self.text, self.value, is_for_text)
         return self.value
 
     def __index__(self) -> Any:
@@ -132,8 +131,8 @@ class Real(Number):
             if not is_for_text:
                 recording.refuse(message, hint)
             # It does no harm if the text is that of an exception.
-            refusal = Failure("refused", message, hint=hint, **recording.here())
-            recording.add_guard(self.text, {"refusal": refusal}, is_for_text)
+            refusal = Failure("refused", message, hint=hint, place=recording.here())
+            recording.add_guard(self.text, is_for_text=is_for_text, refusal=refusal)
         for source in self.sources:
             source.pin(is_for_text)
         return self.value

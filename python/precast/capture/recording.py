@@ -8,20 +8,36 @@ from dataclasses import dataclass, field
 from types import FrameType
 from typing import Any, NoReturn
 
-from precast.base.channel import Message
 from precast.base.failures import Failure, is_machinery, place
+from precast.messages import trace
+from precast.messages.common import BuildWarning, Place
 
 # The files and lines of user code that are running, from the innermost.
 Stack = tuple[tuple[str, int], ...]
 
+_INT64_LIMIT = 1 << 63
+
+
+@dataclass
+class Guard(trace.Guard):
+    """As the tracer keeps it. The value is not clamped yet."""
+
+    refusal: Failure | None = None  # raised, unless the guard only served an exception's text
+
+    def to_message(self) -> trace.Guard:
+        if self.value is None:
+            return trace.Guard(self.expression, None, self.place)
+        value = max(-_INT64_LIMIT, min(self.value, _INT64_LIMIT - 1))
+        return trace.Guard(self.expression, value, self.place)
+
 
 @dataclass
 class Recording:
-    guards: dict[str, Message] = field(default_factory=dict)
-    steps: list[Message] = field(default_factory=list)
+    guards: dict[str, Guard] = field(default_factory=dict)  # by the text of the condition
+    steps: list[trace.Step] = field(default_factory=list)
     stacks: list[Stack] = field(default_factory=list)  # one for each step
-    warnings: list[Message] = field(default_factory=list)
-    storages: list[Message] = field(default_factory=list)
+    warnings: list[BuildWarning] = field(default_factory=list)
+    storages: list[trace.Storage] = field(default_factory=list)
     # Kept because a bare `except:` can swallow one, and go on in a way that Python would not.
     refusal: Failure | None = None
     # How many guards there were before the latest that only turned a number into text.
@@ -59,44 +75,53 @@ def stack() -> Stack:
 _place = functools.cache(place)
 
 
-def here() -> Message:
+def here() -> Place | None:
     """The innermost line of user code that is running."""
     innermost = next(_user_frames(), None)
-    return dict(_place(*innermost)) if innermost else {}
+    return _place(*innermost) if innermost else None
 
 
 @contextlib.contextmanager
-def trial() -> Iterator[dict[str, Message]]:
+def trial() -> Iterator[dict[str, Guard]]:
     """Shows the guards and refusals that some code would meet, and keeps none of them."""
     kept = (current.guards, current.guards_before_text, current.refusal)
     current.guards, current.refusal = {}, None
     try:
         yield current.guards
     except Failure:
-        current.guards[""] = {"refusal": current.refusal}
+        current.guards[""] = Guard("", refusal=current.refusal)
     finally:
         current.guards, current.guards_before_text, current.refusal = kept
 
 
-def add_guard(key: str, guard: Message, is_for_text: bool = False) -> None:
+def add_guard(
+    expression: str,
+    value: int | None = None,
+    is_for_text: bool = False,
+    refusal: Failure | None = None,
+) -> None:
+    """The expression is true in this run. Or, if a value is given, it has that value."""
+    key = expression if value is None else f"{expression} == {value}"
     if key in current.guards:
         return
     if not is_for_text:
         current.guards_before_text = None
     elif current.guards_before_text is None:
         current.guards_before_text = len(current.guards)
-    current.guards[key] = {**guard, **here()}
+    current.guards[key] = Guard(expression, value, here(), refusal)
 
 
-def add_step(kind: str, **fields: object) -> None:
+def add_step(step: trace.Step) -> None:
+    """Sets its place to the line of user code that is running."""
     current.guards_before_text, frames = None, stack()
-    current.steps.append({"kind": kind, **fields, **(_place(*frames[0]) if frames else {})})
+    step.place = _place(*frames[0]) if frames else None
+    current.steps.append(step)
     current.stacks.append(frames)
 
 
-def warn(message: str, hint: str = "", where: Message | None = None) -> None:
+def warn(message: str, hint: str = "", where: Place | None = None) -> None:
     """By default at the line of user code that is running."""
-    warning = {"message": message, "hint": hint, **(where or here())}
+    warning = BuildWarning(message, hint, where or here())
     if warning not in current.warnings:
         current.warnings.append(warning)
 

@@ -6,40 +6,50 @@ it chose by a branch, such as a flag or a block size.
 """
 
 import contextlib
-import json
 import re
 from collections.abc import Container, Iterator
+from dataclasses import fields, is_dataclass
 from typing import Any
 
-from precast.base.channel import Message
 from precast.base.failures import Failure
 from precast.capture import blame, numbers
 from precast.capture.calls import REJECTIONS, Call, Caller
 from precast.capture.differences import Comparison, call_and_compare
 from precast.capture.python_state import Path, Snapshot
+from precast.messages import trace
 
 _OTHER = "precast_other_"
-# The parts of a step or a guard that hold formulas, or lead to some.
+# The fields of a step, or of its parts, that hold formulas or lead to some.
 _FORMULAS = frozenset(
-    {"number", "offset", "grid", "count", "bytes", "values", "sizes", "subject", "condition"}
-    | {"arguments", "items", "operands"}
+    {"number", "offset", "grid", "count", "bytes", "sizes"}
+    | {"arguments", "items", "operands", "pointer", "base", "details"}
 )
 
 
-def _mentions(value: Any, names: set[str]) -> bool:
-    if isinstance(value, dict):
-        value = [item for key, item in value.items() if key in _FORMULAS]
+def _mentions(value: object, names: set[str]) -> bool:
+    if is_dataclass(value):
+        value = [getattr(value, each.name) for each in fields(value) if each.name in _FORMULAS]
     if isinstance(value, list | tuple):
         return any(_mentions(item, names) for item in value)
     return isinstance(value, str) and not names.isdisjoint(re.findall(r"\w+", value))
 
 
-def _names_that_vary(request: Message) -> set[str]:
+def _names_in(formulas: list[trace.Formula]) -> Iterator[str]:
+    for formula in formulas:
+        if isinstance(formula, trace.Arithmetic):
+            yield from _names_in(formula.operands)
+        elif isinstance(formula, str):
+            yield formula
+
+
+def _names_that_vary(request: trace.Request) -> set[str]:
     """The sizes of weights and of bound state are the same in every call."""
-    bound = {spec["input"] for spec in request.get("state", [])}
-    lasting = [*request["weights"], *(s for s in request["arguments"] if s["name"] in bound)]
-    layouts = json.dumps([[spec.get("sizes"), spec.get("strides")] for spec in lasting])
-    return {spec["name"] for spec in request["arguments"]} - set(re.findall(r"\w+", layouts))
+    bound = {state.input for state in request.state}
+    names = {spec.name for spec in request.arguments}
+    for spec in (*request.weights, *(each for each in request.arguments if each.name in bound)):
+        if isinstance(spec.value, trace.TensorInput):
+            names.difference_update(_names_in([*spec.value.sizes, *spec.value.strides]))
+    return names
 
 
 def _other_number(name: str, number: Any, is_larger: bool) -> Any:
@@ -60,14 +70,16 @@ def _use_of_earlier_sizes(caller: Caller, others: dict[str, Any]) -> Comparison:
     except (Failure, *REJECTIONS):
         return Comparison()  # those sizes have a trace of their own, if they are valid
     earlier = set(others)
-    guards = [guard for guard in call.guards if _mentions(guard, earlier)]
-    conditions = [guard.get("condition", "") for guard in guards]
+    guards = [
+        each for each in call.guards if not each.refusal and _mentions(each.expression, earlier)
+    ]
+    conditions = [guard.expression for guard in guards if guard.value is None]
     if any(_OTHER in text and " == " in text and "not " not in text for text in conditions):
         return Comparison()  # it has checked that what it remembers still holds
     # A size that goes to a tl.constexpr shows only as a guard on the launch's line.
-    lines = {(guard.get("file"), guard.get("line")) for guard in guards if "subject" in guard}
+    places = {guard.place for guard in guards if guard.value is not None}
     for step, stack in zip(call.steps, call.stacks, strict=True):
-        if "line" in step and (_mentions(step, earlier) or (step["file"], step["line"]) in lines):
+        if step.place and (_mentions(step, earlier) or step.place in places):
             return Comparison("launch differently", stack)
     return Comparison()
 
@@ -127,4 +139,4 @@ def check(caller: Caller, first: Call, before_first: Snapshot, counters: Contain
         found = _difference_from_settings(caller, first, before_first, state)
     if found.difference:
         cause = f"{blame.names_of(formulas or settings, state)}, which an earlier call has set"
-        raise blame.refusal(found, cause, {}, blame.STATE_HINT, "a call with other sizes")
+        raise blame.refusal(found, cause, None, blame.STATE_HINT, "a call with other sizes")

@@ -1,13 +1,14 @@
 """`replace`: makes a helper return declared inputs, in place of computing them."""
 
 import inspect
+from dataclasses import replace
 from typing import Any
 
 from precast.base import sources
-from precast.base.channel import Message
 from precast.capture import numbers, recording
 from precast.capture.interception import rebind_globals
 from precast.capture.tensors import Tensor
+from precast.messages import trace
 
 
 def _are_alike(first: Any, second: Any) -> bool:
@@ -17,8 +18,8 @@ def _are_alike(first: Any, second: Any) -> bool:
 
 
 class Replacement:
-    def __init__(self, spec: Message) -> None:
-        self._reference, self._inputs = spec["helper"], spec["inputs"]
+    def __init__(self, spec: trace.Replacement) -> None:
+        self._reference, self._inputs = spec.helper, spec.inputs
         self._original = sources.resolve(self._reference)
         self._result: Any = None
         self._first_arguments: list[Any] | None = None
@@ -33,9 +34,9 @@ class Replacement:
         return self._first_arguments is not None
 
     def install(self) -> None:
-        owner, _, name = self._reference["name"].rpartition(".")
+        owner, _, name = self._reference.name.rpartition(".")
         if owner:
-            setattr(sources.resolve({**self._reference, "name": owner}), name, self)
+            setattr(sources.resolve(replace(self._reference, name=owner)), name, self)
         else:
             setattr(sources.module_of(self._reference), name, self)
         rebind_globals(lambda value: self if value is self._original else value)
@@ -47,7 +48,7 @@ class Replacement:
         first = self._first_arguments = self._first_arguments or arguments
         if len(first) != len(arguments) or not all(map(_are_alike, first, arguments)):
             recording.refuse(
-                f"calls `{self._reference['name']}` again with other arguments, "
+                f"calls `{self._reference.name}` again with other arguments, "
                 "so one input cannot stand for both results",
                 "replace the functions that call it instead",
             )

@@ -1,17 +1,17 @@
-"""Holds what the function returned against `returns`, and gets it into the caller's buffers."""
+"""Checks what the function returned against `returns`, and gets it into the caller's buffers."""
 
 from typing import Any
 
 import torch
 
-from precast.base.channel import Message
 from precast.base.failures import Failure, wrong_declaration
 from precast.capture import layouts, numbers, transfers
 from precast.capture.allocations import clone
+from precast.capture.arguments import type_name_of
 from precast.capture.conditions import all_of
 from precast.capture.declared import Declarations
-from precast.capture.launches import type_name_of
 from precast.capture.tensors import Tensor
+from precast.messages.trace import Result
 
 
 class WrongOutputSize(ValueError):
@@ -34,14 +34,14 @@ def _have_same_sizes(value: Tensor, buffer: Tensor) -> bool:
     return bool(all_of(map(numbers.compare, ["=="] * value.ndim, value.sizes, buffer.sizes)))
 
 
-def _check(value: Any, buffer: Tensor, spec: Message) -> None:
+def _check(value: Any, buffer: Tensor, spec: Result) -> None:
     is_alike = _is_alike(value, buffer)
     if is_alike and _have_same_sizes(value, buffer):
         return
-    message = f"`{spec['name']}` is declared as {_describe(buffer)}, but is {_describe(value)}"
-    if is_alike and spec.get("has_own_dimension"):
+    message = f"`{spec.name}` is declared as {_describe(buffer)}, but is {_describe(value)}"
+    if is_alike and spec.has_own_dimension:
         raise WrongOutputSize(message)
-    raise wrong_declaration(message, "make `returns` agree, or drop it with `_`", spec["name"])
+    raise wrong_declaration(message, "make `returns` agree, or drop it with `_`", spec.name)
 
 
 def _can_be_made_in(value: Tensor, buffer: Tensor) -> bool:
@@ -49,7 +49,7 @@ def _can_be_made_in(value: Tensor, buffer: Tensor) -> bool:
     is_row_major = layouts.is_contiguous(buffer.sizes, buffer.strides) is True
     wanted = layouts.dense_strides(value.sizes) if is_row_major else buffer.strides
     return (
-        "parameter" not in value.memory.entry
+        not value.memory.entry.parameter
         and numbers.is_same(value.offset, 0)
         and numbers.is_same(value.nbytes, value.memory.bytes)
         and layouts.is_plainly_dense(value.sizes, value.strides)
@@ -57,7 +57,7 @@ def _can_be_made_in(value: Tensor, buffer: Tensor) -> bool:
     )
 
 
-def pair_up(result: Any, specs: list[Message | None]) -> list[tuple[Any, Message]]:
+def pair_up(result: Any, specs: list[Result | None]) -> list[tuple[Any, Result]]:
     """Each returned value that the caller takes, with its entry in `returns`."""
     values = [] if result is None and not specs else numbers.leaves_of(result)
     if len(values) != len(specs):
@@ -68,7 +68,7 @@ def pair_up(result: Any, specs: list[Message | None]) -> list[tuple[Any, Message
     return [
         (value, spec)
         for value, spec in zip(values, specs, strict=True)
-        if spec is not None and not (value is None and spec["is_optional"])
+        if spec is not None and not (value is None and spec.is_optional)
     ]
 
 
@@ -83,19 +83,23 @@ def check_assigned(value: Any, buffer: Tensor, label: str) -> None:
 
 
 def deliver(
-    results: list[tuple[Any, Message]], declarations: Declarations, buffers: dict[str, Tensor]
+    results: list[tuple[Any, Result]], declarations: Declarations, buffers: dict[str, Tensor]
 ) -> None:
     """`buffers` has the `mut` tensors as the caller passed them."""
     updates = []
     for value, spec in results:
-        buffer = buffers[spec["name"]] if spec["is_input"] else declarations.tensor(spec, True)
+        buffer = (
+            buffers[spec.name]
+            if spec.tensor is None
+            else declarations.tensor(spec.name, spec.tensor, True)
+        )
         _check(value, buffer, spec)
-        if spec["is_input"]:
+        if spec.tensor is None:
             # Another update may overwrite the input that this one reads.
             is_at_risk = value.memory.parameter is not None and not value.is_same_view(buffer)
             updates.append((buffer, clone(value) if is_at_risk else value))
         elif _can_be_made_in(value, buffer):
-            value.memory.entry["parameter"] = spec["name"]
+            value.memory.entry.parameter = spec.name
         else:
             transfers.copy(buffer, value)
     for buffer, value in updates:

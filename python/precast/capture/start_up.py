@@ -56,7 +56,7 @@ def _restart(caller: Caller, imports: bool, watch: Any) -> None:
             for name in _project_modules():
                 del sys.modules[name]
             sources.forget_files()
-            sources.module_of(caller.request["source"])
+            sources.module_of(caller.request.source)
             patch_imported_names()
         caller.construct()
 

@@ -9,10 +9,10 @@ from typing import Any, NoReturn, TypeVar
 import torch
 
 from precast.base.addresses import Address
-from precast.base.channel import Message
 from precast.capture import layouts, numbers, recording
 from precast.capture.conditions import Condition
 from precast.capture.numbers import Size, text_of
+from precast.messages import trace
 
 DEVICE = torch.device("cuda", 0)
 WORKSPACE_ALIGNMENT = 256
@@ -60,11 +60,12 @@ class Storage:
 
     def __post_init__(self) -> None:
         self.index = len(recording.current.storages)
-        entry = {"parameter": self.parameter} if self.parameter else {"bytes": text_of(self.bytes)}
-        recording.current.storages.append({**entry, **recording.here()})
+        size = "" if self.parameter else text_of(self.bytes)
+        entry = trace.Storage(self.parameter or "", size, place=recording.here())
+        recording.current.storages.append(entry)
 
     @property
-    def entry(self) -> Message:
+    def entry(self) -> trace.Storage:
         return recording.current.storages[self.index]
 
 
@@ -132,9 +133,9 @@ class Tensor:
         is_alike = (self.memory, self.dtype, len(mine)) == (other.memory, other.dtype, len(theirs))
         return is_alike and all(map(numbers.is_same, mine, theirs))
 
-    def pointer(self) -> Message:
+    def pointer(self) -> trace.Pointer:
         """Its address, for the tool."""
-        return {"storage": self.memory.index, "offset": text_of(self.offset * self.itemsize)}
+        return trace.Pointer(self.memory.index, text_of(self.offset * self.itemsize))
 
     def check_writable(self, what: str) -> None:
         if not self.memory.is_writable:
@@ -261,7 +262,7 @@ def _is_aligned(tensor: Tensor, unit: int) -> bool:
     if unit > WORKSPACE_ALIGNMENT:
         recording.refuse(f"asks for an alignment of {unit}, and a workspace promises only 256")
     # It may yet turn out to be an output, which lies where the caller puts it.
-    memory.entry["alignment"] = max(unit, memory.entry.get("alignment", 1))
+    memory.entry.alignment = max(unit, memory.entry.alignment or 1)
     return bool(offset % unit == 0)
 
 

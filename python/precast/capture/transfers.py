@@ -7,11 +7,13 @@ import torch
 import triton.language as tl
 
 from precast.capture import layouts, numbers, recording, zeroing
+from precast.capture.arguments import Typed
 from precast.capture.copy_kernel import precast_strided_copy
-from precast.capture.launches import Typed
 from precast.capture.numbers import Size, is_same, is_symbolic, text_of
 from precast.capture.tensors import Storage, Tensor, operation, refuse_computation
 from precast.capture.views import expand, view
+from precast.messages import trace
+from precast.messages.fusion import Layout
 
 _TILE_ELEMENTS = 2048
 _INTEGERS_BY_SIZE = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
@@ -24,9 +26,9 @@ def allocate(dtype: Any, sizes: list[Size], strides: list[Size] | None = None) -
     strides = layouts.dense_strides(sizes) if strides is None else strides
     memory = Storage(layouts.reach_of(sizes, strides) * dtype.itemsize)
     if recording.current.copy_into:
-        layout = {"sizes": sizes, "strides": strides}
-        memory.entry.update({key: list(map(text_of, part)) for key, part in layout.items()})
-        memory.entry["dtype"] = str(dtype)
+        memory.entry.layout = Layout(
+            list(map(text_of, sizes)), list(map(text_of, strides)), str(dtype)
+        )
     return Tensor(memory, dtype, sizes, strides)
 
 
@@ -106,13 +108,8 @@ def fill(tensor: Tensor, value: Any) -> Tensor:
     pattern = bytes(element.tolist())
     unit = next(n for n in (1, 2, 4, 8, 16) if pattern == pattern[:n] * (len(pattern) // n))
     if unit <= 4 and _is_one_run(axes):
-        recording.add_step(
-            "fill",
-            target=tensor.pointer(),
-            count=text_of(tensor.nbytes // unit),
-            element_bytes=unit,
-            pattern=int.from_bytes(pattern[:unit], "little"),
-        )
+        word = int.from_bytes(pattern[:unit], "little")
+        recording.add_step(trace.Fill(word, unit, tensor.pointer(), text_of(tensor.nbytes // unit)))
     else:
         bits = int.from_bytes(pattern, "little", signed=True)
         _launch_kernel(_as_integers(tensor), Typed(bits, "i64", True), axes)
@@ -151,8 +148,7 @@ def copy(tensor: Tensor, src: Any, non_blocking: bool = False) -> Tensor:
         _check_convertible(tensor.dtype)
         _launch_kernel(tensor, src, axes)
     elif _is_one_run(axes):
-        size = text_of(tensor.nbytes)
-        recording.add_step("copy", target=tensor.pointer(), source=src.pointer(), bytes=size)
+        recording.add_step(trace.Copy(src.pointer(), tensor.pointer(), text_of(tensor.nbytes)))
     else:
         _launch_kernel(_as_integers(tensor), _as_integers(src), axes)
     return tensor

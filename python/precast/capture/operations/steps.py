@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import torch
 
 from precast.capture import layouts, numbers, recording
-from precast.capture.launches import type_name_of
+from precast.capture.arguments import type_name_of
 from precast.capture.numbers import Size, is_same, text_of
 from precast.capture.tensors import Tensor
 from precast.capture.transfers import allocate

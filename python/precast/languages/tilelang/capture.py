@@ -8,9 +8,10 @@ from typing import Any, ClassVar, NoReturn
 
 from tilelang.autotuner.tuner import AutoTuneImpl
 
+from precast.base import constants
 from precast.base.failures import Failure
 from precast.languages.tilelang import release
-from precast.languages.triton import constants
+from precast.messages.common import Constants
 
 
 def _refuse_running(*arguments: Any) -> NoReturn:
@@ -61,11 +62,11 @@ def _capture(
 class Tuning:
     """Of the autotuner that was last called."""
 
-    offered: ClassVar[list[dict[str, Any]]] = [{}]
-    wanted: ClassVar[dict[str, Any] | None] = None
+    offered: ClassVar[list[Constants]] = [{}]
+    wanted: ClassVar[Constants | None] = None
 
 
-def _row_of(config: dict[str, Any]) -> dict[str, Any]:
+def _row_of(config: dict[str, Any]) -> Constants:
     def name_of(key: Any) -> str:
         return str(getattr(key, "value", key))
 

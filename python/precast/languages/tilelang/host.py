@@ -9,18 +9,17 @@ from typing import Any
 
 from tvm import tirx
 
-from precast.base.channel import Message
 from precast.base.failures import Failure
+from precast.base.user_values import UserValue
 from precast.languages.tilelang import device
 from precast.languages.tilelang.expressions import NotUnderstood, text_of
 from precast.languages.tilelang.interface import Parameter, name_of_call, nodes_in, type_name
+from precast.languages.tilelang.messages import Argument, Launch, TensorMap
 
 _MOST_UNROLLED = 256
-_FLAGS = {
-    "tirx.use_programtic_dependent_launch": "is_dependent_launch",
-    "tirx.use_cooperative_launch": "is_cooperative",
-}
-_AXES = {"blockIdx.": "grid", "threadIdx.": "block", "tir.cluster_dim_": "cluster"}
+_DEPENDENT = "tirx.use_programtic_dependent_launch"
+_COOPERATIVE = "tirx.use_cooperative_launch"
+_TENSOR_MAP_ALIGNMENT = 16
 
 
 def _callee(node: Any) -> str | None:
@@ -36,12 +35,12 @@ def _constant(node: Any, what: str) -> int:
 
 class HostReader:
     def __init__(self, parameters: list[Parameter], kernels: dict[str, Any]) -> None:
-        self.launches: list[Message] = []
+        self.launches: list[Launch] = []
         self.temporaries: list[str] = []
         self._parameters = parameters
         self._kernels = kernels
         self._names = {p.variable: f"p{index}" for index, p in enumerate(parameters)}
-        self._maps: dict[Any, Message] = {}
+        self._maps: dict[UserValue, tuple[str, TensorMap]] = {}  # each with its base
         self._assumptions: list[str] = []
         self._branches: list[str] = []
 
@@ -131,7 +130,7 @@ class HostReader:
         elif not isinstance(value, tirx.IntImm):
             raise NotUnderstood(value)
 
-    def _tensor_map(self, call: Any) -> Message:
+    def _tensor_map(self, call: UserValue) -> tuple[str, TensorMap]:
         """The arguments are those of cuTensorMapEncodeTiled, with one more stride in front."""
         _, _, data_type, rank, base, *rest = call.args
         count = _constant(rank, "a tensor map's rank")
@@ -140,59 +139,59 @@ class HostReader:
         interleave, swizzle, _, fill = (_constant(n, "a TMA option") for n in rest[4 * count :])
         if interleave != 0 or any(_constant(step, "a TMA step") != 1 for step in steps):
             raise NotUnderstood(call)
-        return {
-            "value": self._text(base),
-            "alignment": 16,
-            "shape": [self._text(size) for size in shape],
-            "stride_bytes": [self._text(stride) for stride in strides],
-            "box": [_constant(size, "a TMA box") for size in box],
-            "data_type": _constant(data_type, "a TMA type"),
-            "swizzle": swizzle,
-            "fill": fill,
-        }
+        return self._text(base), TensorMap(
+            shape=[self._text(size) for size in shape],
+            stride_bytes=[self._text(stride) for stride in strides],
+            box=[_constant(size, "a TMA box") for size in box],
+            data_type=_constant(data_type, "a TMA type"),
+            swizzle=swizzle,
+            fill=fill,
+        )
 
-    def _argument(self, formal: Any, value: Any, alignment: int) -> Message:
+    def _argument(self, formal: UserValue, value: UserValue, alignment: int) -> Argument:
         if value in self._maps:
-            return {"name": formal.name, **self._maps[value]}
-        argument = {"name": formal.name, "value": self._text(value)}
+            base, tensor_map = self._maps[value]
+            return Argument(formal.name, base, "u8", _TENSOR_MAP_ALIGNMENT, tensor_map)
+        text = self._text(value)
         if str(formal.dtype) == "handle":
-            return {**argument, "type": "u8", "alignment": alignment}
-        if type_name(formal.dtype) is None:
+            return Argument(formal.name, text, "u8", alignment)
+        if (name := type_name(formal.dtype)) is None:
             raise NotUnderstood(formal)
-        return {**argument, "type": type_name(formal.dtype)}
+        return Argument(formal.name, text, name)
 
-    def _launch(self, name: str, values: list[Any]) -> Message:
+    def _launch(self, name: str, values: list[UserValue]) -> Launch:
         kernel = self._kernels[name]
         passed = list(zip(kernel.params, values, strict=False))
         aligned = device.alignments(kernel)
         names = {formal: self._text(value) for formal, value in passed if value not in self._maps}
-        launch = {
-            "function": name,
-            "arguments": [self._argument(f, value, aligned.get(f, 1)) for f, value in passed],
-            "assumptions": [*self._assumptions, *device.assumptions(kernel.body, names)],
-            **self._dimensions(kernel, values[len(passed) :]),
-        }
+        tags = [str(tag) for tag in kernel.attrs["tirx.kernel_launch_params"]]
+        launch = Launch(
+            function=name,
+            arguments=[self._argument(f, value, aligned.get(f, 1)) for f, value in passed],
+            assumptions=[*self._assumptions, *device.assumptions(kernel.body, names)],
+            grid=["1"] * 3,
+            block=[1] * 3,
+            cluster=[1] * 3,
+            shared_bytes=0,
+            is_cooperative=_COOPERATIVE in tags,
+            is_dependent_launch=_DEPENDENT in tags,
+        )
+        size_tags = [tag for tag in tags if tag not in (_COOPERATIVE, _DEPENDENT)]
+        for tag, value in zip(size_tags, values[len(passed) :], strict=True):
+            self._set_size(launch, tag, value)
         # A launch that is not taken has no blocks.
         for condition in self._branches:
-            launch["grid"][0] = f"({launch['grid'][0]} if {condition} else 0)"
+            launch.grid[0] = f"({launch.grid[0]} if {condition} else 0)"
         return launch
 
-    def _dimensions(self, kernel: Any, values: list[Any]) -> Message:
-        tags = [str(tag) for tag in kernel.attrs["tirx.kernel_launch_params"]]
-        found: Message = {
-            "grid": ["1"] * 3,
-            "block": [1] * 3,
-            "cluster": [1] * 3,
-            "shared_bytes": 0,
-        }
-        found |= {key: tag in tags for tag, key in _FLAGS.items()}
-        for tag, value in zip([tag for tag in tags if tag not in _FLAGS], values, strict=True):
-            key = _AXES.get(tag[:-1])
-            if tag == "tirx.use_dyn_shared_memory":
-                found["shared_bytes"] = _constant(value, "its shared memory")
-            elif key is None:
-                raise NotUnderstood(tag)
-            else:
-                size = self._text(value) if key == "grid" else _constant(value, f"its {key}'s size")
-                found[key]["xyz".index(tag[-1])] = size
-        return found
+    def _set_size(self, launch: Launch, tag: str, value: UserValue) -> None:
+        if tag == "tirx.use_dyn_shared_memory":
+            launch.shared_bytes = _constant(value, "its shared memory")
+        elif tag[:-1] == "blockIdx.":
+            launch.grid["xyz".index(tag[-1])] = self._text(value)
+        elif tag[:-1] == "threadIdx.":
+            launch.block["xyz".index(tag[-1])] = _constant(value, "its block's size")
+        elif tag[:-1] == "tir.cluster_dim_":
+            launch.cluster["xyz".index(tag[-1])] = _constant(value, "its cluster's size")
+        else:
+            raise NotUnderstood(tag)

@@ -6,9 +6,10 @@ from typing import Any
 from tilelang import tvm
 from tvm import tirx
 
-from precast.base.channel import Message
+from precast.base import constants
 from precast.base.failures import Failure
-from precast.languages.triton import constants
+from precast.base.user_values import UserValue
+from precast.languages.tilelang import messages
 
 _WRITE = 2
 _PURE = (0, 1)  # of TVM's kinds of effect
@@ -69,20 +70,31 @@ class Parameter:
     is_written: bool = False
     is_dimension: bool = False
 
-    def describe(self) -> Message:
-        is_pointer = str(self.variable.dtype) == "handle"
-        dtype = (self.variable if self.buffer is None else self.buffer).dtype
-        name = "i64" if self.is_dimension else type_name(dtype)
-        if name is None and not is_pointer:
-            raise Failure("refused", f"`{self.name}` is a {dtype}, which C cannot pass")
-        return {
-            "name": self.name,
-            "type": name or "u8",
-            "is_pointer": is_pointer,
-            "is_written": self.is_written,
-            "is_loosely_typed": self.is_dimension or name is None,
-            "note": "" if self.buffer is None else _shape_text(name or str(dtype), self.buffer),
-        }
+    @property
+    def is_pointer(self) -> bool:
+        return str(self.variable.dtype) == "handle"
+
+    @property
+    def dtype(self) -> UserValue:
+        return (self.variable if self.buffer is None else self.buffer).dtype
+
+    @property
+    def type_name(self) -> str | None:
+        """As signatures spell it. For a pointer, that of its elements."""
+        return "i64" if self.is_dimension else type_name(self.dtype)
+
+    def describe(self) -> messages.Parameter:
+        name = self.type_name
+        if name is None and not self.is_pointer:
+            raise Failure("refused", f"`{self.name}` is a {self.dtype}, which C cannot pass")
+        return messages.Parameter(
+            name=self.name,
+            type=name or "u8",
+            is_pointer=self.is_pointer,
+            is_written=self.is_written,
+            is_loosely_typed=self.is_dimension or name is None,
+            note="" if self.buffer is None else _shape_text(name or str(self.dtype), self.buffer),
+        )
 
 
 def dense_strides(shape: list[Any]) -> list[Any]:

@@ -3,9 +3,10 @@
 import sys
 
 from precast.base.failures import Failure, missing_package
+from precast.messages.worker import PackageStatus
 
 SUPPORTED = "0.1.13"
-_MEND = f"pip install tilelang=={SUPPORTED}"
+_FIX = f"pip install tilelang=={SUPPORTED}"
 
 
 def installed() -> str | None:
@@ -21,13 +22,15 @@ def _is_supported(version: str) -> bool:
     return version.partition("+")[0] == SUPPORTED
 
 
-def examine_installation() -> tuple[str, bool, str, str]:
+def examine_installation() -> PackageStatus:
     version = installed()
     if version is None:
-        return "tilelang", False, "not installed", f"only TileLang kernels need it: {_MEND}"
+        return PackageStatus(
+            "tilelang", False, False, "not installed", f"only TileLang kernels need it: {_FIX}"
+        )
     if not _is_supported(version):
-        return "tilelang", False, f"{version} is not supported", _MEND
-    return "tilelang", True, version, ""
+        return PackageStatus("tilelang", False, False, f"{version} is not supported", _FIX)
+    return PackageStatus("tilelang", False, True, version)
 
 
 def require() -> None:
@@ -36,4 +39,4 @@ def require() -> None:
         raise missing_package("tilelang")
     if not _is_supported(version):
         message = f"{sys.executable} has TileLang {version}, and Precast needs {SUPPORTED}"
-        raise Failure("missing_package", message, hint=_MEND)
+        raise Failure("missing_package", message, hint=_FIX)

@@ -3,11 +3,13 @@
 import sys
 from typing import Any, NoReturn
 
+from precast.base import constants
 from precast.base.addresses import Address
-from precast.base.channel import Message
 from precast.base.dtypes import torch_name
 from precast.base.failures import Failure
-from precast.languages.triton import constants, versions
+from precast.base.user_values import UserValue
+from precast.languages.triton import messages, versions
+from precast.messages.common import ConstantArgument
 from precast.sizes.symbolic import Explorer, Symbol
 
 _NUMBER_KINDS = {"bool": bool, "int": int, "float": float}
@@ -16,12 +18,14 @@ _NUMBER_KINDS = {"bool": bool, "int": int, "float": float}
 class Pointer:
     """A tensor of which only the element type is known. It can be zeroed."""
 
-    def __init__(self, name: str, spec: Message, maker: "ArgumentMaker") -> None:
-        self.expression: str = spec["expression"]
+    def __init__(
+        self, name: str, spec: messages.PointerPlaceholder, maker: "ArgumentMaker"
+    ) -> None:
+        self.expression: str = spec.expression
         self.explorer = maker.explorer
         self._name = name
         self._maker = maker
-        self._type_name = spec["pointer"]
+        self._type_name = spec.element_type
         self._dtype = constants.dtype_named(self._type_name)
 
     @property  # type: ignore[misc]
@@ -48,7 +52,7 @@ class Pointer:
         return Address(is_aligned, lambda: self.refuse("the address"))
 
     def zero_(self) -> "Pointer":
-        self._maker.zeroed.append({"name": self._name, "expression": self.expression})
+        self._maker.zeroed.append(messages.Zeroed(self._name, self.expression))
         return self
 
     def fill_(self, value: Any) -> "Pointer":
@@ -95,33 +99,35 @@ class ArgumentMaker:
 
     def __init__(self, function: Any, explorer: Explorer) -> None:
         self.explorer = explorer
-        self.zeroed: list[Message] = []
+        self.zeroed: list[messages.Zeroed] = []
         self._function = function
         self._descriptors: dict[str, tuple[Any, dict[str, Any], list[int]]] = {}
 
-    def make(self, name: str, spec: Message) -> Any:
-        if "constant" in spec:
-            return constants.decode(spec["constant"])
-        if "items" in spec:
-            items = [self.make(f"{name}[{i}]", item) for i, item in enumerate(spec["items"])]
-            return constants.make_tuple(items, spec["fields"])
-        if "number" in spec:
-            return self._symbol(spec["expression"], _NUMBER_KINDS[spec["number"]])
-        pointer = Pointer(name, spec, self)
-        return self._make_descriptor(name, spec, pointer) if "shape" in spec else pointer
+    def make(self, name: str, spec: messages.Placeholder) -> UserValue:
+        if isinstance(spec, ConstantArgument):
+            return constants.decode(spec.constant)
+        if isinstance(spec, messages.TuplePlaceholder):
+            items = [self.make(f"{name}[{i}]", item) for i, item in enumerate(spec.items)]
+            return constants.make_tuple(items, spec.fields)
+        if isinstance(spec, messages.NumberPlaceholder):
+            return self._symbol(spec.expression, _NUMBER_KINDS[spec.kind])
+        if isinstance(spec, messages.DescriptorPlaceholder):
+            return self._make_descriptor(name, spec)
+        return Pointer(name, spec, self)
 
     def _symbol(self, text: str, kind: type) -> Symbol:
         return Symbol(text if text.isidentifier() else f"({text})", kind, self.explorer)
 
-    def _make_descriptor(self, name: str, spec: Message, base: Pointer) -> Any:
+    def _make_descriptor(self, name: str, spec: messages.DescriptorPlaceholder) -> UserValue:
         def sizes(texts: list[str]) -> tuple[Any, ...]:
             return tuple(int(text) if text.isdigit() else self._symbol(text, int) for text in texts)
 
         # Made without its constructor, whose checks are repeated at each call of the library.
         descriptor = object.__new__(versions.descriptor_class(self._function))
-        fixed = {"base": base, "shape": sizes(spec["shape"]), "strides": sizes(spec["strides"])}
-        fixed["padding"] = spec["padding"]
-        block = _Block(spec["block"] or [1] * len(spec["shape"]))
+        base = Pointer(name, spec.base, self)
+        fixed = {"base": base, "shape": sizes(spec.shape), "strides": sizes(spec.strides)}
+        fixed["padding"] = "nan" if spec.pads_with_nan else "zero"
+        block = _Block(spec.block or [1] * len(spec.shape))
         vars(descriptor).update(fixed, block_shape=block)
         self._descriptors[name] = (descriptor, fixed, block)
         return descriptor

@@ -9,24 +9,25 @@ import ast
 import contextlib
 import enum
 import functools
-import hashlib
 import inspect
-import json
 import re
 import sys
 import textwrap
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from types import CellType, CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, cast
 
 import triton.language as tl
 from triton.runtime.jit import JITCallable, JITFunction
 
-from precast.base.channel import Message
+from precast.base import constants
 from precast.base.failures import Failure, is_machinery
-from precast.languages.triton import constants
+from precast.base.user_values import UserValue
+from precast.languages.triton import descriptions
+from precast.languages.triton.descriptions import Jit, LocalFunction, NamedFunction, Opaque, Value
 from precast.languages.triton.restore import jit_function_in
+from precast.messages.common import DType, PythonObject, Reference
 
 _MOST_VALUES = 20_000
 _MOST_DEPTH = 40
@@ -35,7 +36,7 @@ _is_machinery = functools.cache(is_machinery)
 
 @dataclass
 class Captured:
-    description: Message = field(default_factory=dict)
+    description: descriptions.Function | Opaque = field(default_factory=lambda: Opaque("", None))
     # False if another process can get this kernel only by running the function that launches it.
     is_portable: bool = True
     attributes: list[tuple[Any, str, Any]] = field(default_factory=list)
@@ -43,7 +44,7 @@ class Captured:
 
     @property
     def digest(self) -> str:
-        return hashlib.sha256(json.dumps(self.description, sort_keys=True).encode()).hexdigest()
+        return descriptions.digest_of(self.description)
 
     def reinstate(self) -> None:
         """Gives every captured variable the value that it had at the launch."""
@@ -101,7 +102,7 @@ def _has_edited_source(function: Any) -> bool:
     return start is None or bool(text[start.start() :] != function.src)
 
 
-def _name_of(value: Any) -> Message | None:
+def _name_of(value: Any) -> Reference | None:
     """The module and the name that lead to a function or a class after a fresh import."""
     named = _python_function(value)
     module, name = getattr(named, "__module__", None), getattr(named, "__qualname__", "")
@@ -115,7 +116,7 @@ def _name_of(value: Any) -> Message | None:
     is_nested = type(named) is FunctionType and named.__code__.co_flags & inspect.CO_NESTED
     if is_nested and _is_users(module) and isinstance(value, JITCallable):
         return None  # a function has assigned it to a global
-    return {"module": module, "name": name}
+    return Reference(name, module=module or "")
 
 
 def _reduced(value: Any) -> tuple[Any, tuple[Any, ...], dict[str, Any]] | None:
@@ -134,20 +135,22 @@ def _reduced(value: Any) -> tuple[Any, tuple[Any, ...], dict[str, Any]] | None:
 class _Describer:
     def __init__(self) -> None:
         self.captured = Captured()
-        self.globals: dict[str, Message] = {}
+        self.globals: dict[str, Value] = {}
         self._visited: set[int] = set()
         self._open: list[int] = []
         self._count = 0
 
-    def _opaque(self, value: Any, parts: Any = None) -> Message:
+    def _opaque(self, value: Any, parts: object = None) -> Opaque:
         self.captured.is_portable = False
-        return {"opaque": getattr(value, "__qualname__", type(value).__qualname__), "parts": parts}
+        return Opaque(getattr(value, "__qualname__", type(value).__qualname__), parts)
 
-    def value(self, value: Any, attributes: list[str]) -> Any:
+    def value(self, value: UserValue, attributes: list[str]) -> Value:
         """`attributes` are the names that may be read from it, if it is a module or a class."""
+        if type(value) is int:  # of any size
+            return value
         if isinstance(value, bool | int | float | str | enum.Enum | None):
             try:
-                return constants.encode(value)
+                return cast(descriptions.Scalar, constants.encode(value))
             except Failure:
                 if not isinstance(value, enum.Enum):
                     raise
@@ -161,24 +164,25 @@ class _Describer:
         finally:
             self._open.pop()
 
-    def _values(self, values: Iterable[Any], attributes: list[str]) -> list[Any]:
+    def _values(self, values: Iterable[Any], attributes: list[str]) -> list[Value]:
         return [self.value(value, attributes) for value in values]
 
-    def _compound(self, value: Any, attributes: list[str]) -> Message:
+    def _compound(self, value: Any, attributes: list[str]) -> Value:
         kind = type(value)
         if kind is tl.constexpr:
-            return {"constexpr": self.value(value.value, attributes)}
+            return descriptions.Constexpr(self.value(value.value, attributes))
         if kind is tl.dtype:
-            return {"dtype": constants.short_name(value)}
+            return DType(str(constants.short_name(value)))
         if kind in (tuple, list) or kind.__name__ in ("Size", "Shape"):
-            return {"list" if kind is list else "tuple": self._values(value, attributes)}
+            items = self._values(value, attributes)
+            return descriptions.List(items) if kind is list else descriptions.Tuple(items)
         if kind is dict:
-            return {"pairs": [self._values(pair, attributes) for pair in value.items()]}
+            return descriptions.Dict([self._values(pair, attributes) for pair in value.items()])
         if isinstance(value, ModuleType):
-            self._capture_attributes(value, {"module": value.__name__, "name": ""}, attributes)
+            self._capture_attributes(value, Reference("", module=value.__name__), attributes)
             is_imported = sys.modules.get(value.__name__) is value
             return (
-                {"import": value.__name__}
+                descriptions.Module(value.__name__)
                 if is_imported
                 else self._opaque(value, self._members(value, attributes))
             )
@@ -187,17 +191,17 @@ class _Describer:
         if kind is FunctionType or (isinstance(value, JITCallable) and hasattr(value, "fn")):
             return self.function(value)
         if name := _name_of(value):
-            return {"python": name}
+            return PythonObject(name)
         return self._instance(value, attributes)
 
-    def _members(self, owner: Any, names: Iterable[str]) -> Message:
+    def _members(self, owner: Any, names: Iterable[str]) -> dict[str, Value]:
         names = list(names)
         members = getattr(owner, "__dict__", {})
         return {name: self.value(members[name], names) for name in names if name in members}
 
-    def _instance(self, value: Any, attributes: list[str]) -> Message:
+    def _instance(self, value: Any, attributes: list[str]) -> Value:
         if type(value).__module__ == "torch" and type(value).__name__ == "dtype":
-            return {"python": constants.encode(value)["python"]}
+            return cast(PythonObject, constants.encode(value))
         if (reduced := _reduced(value)) is None:
             items = list(value) if isinstance(value, tuple | list) else []
             items += sorted(value, key=repr) if isinstance(value, set | frozenset) else []
@@ -205,13 +209,13 @@ class _Describer:
             parts = [self._members(value, attributes), self._values(items, attributes)]
             return self._opaque(value, parts)
         make, arguments, state = reduced
-        return {
-            "make": self.value(make, attributes),
-            "arguments": self._values(arguments, attributes),
-            "state": {name: self.value(item, attributes) for name, item in state.items()},
-        }
+        return descriptions.Instance(
+            self.value(make, attributes),
+            self._values(arguments, attributes),
+            {name: self.value(item, attributes) for name, item in state.items()},
+        )
 
-    def _class(self, value: type, attributes: list[str]) -> Message:
+    def _class(self, value: type, attributes: list[str]) -> Value:
         name = _name_of(value)
         methods = []
         if _is_users(value.__module__) and not issubclass(value, enum.Enum):
@@ -224,30 +228,29 @@ class _Describer:
             if name is not None:
                 self._capture_attributes(value, name, attributes)
         if name is not None:
-            return {"python": name}
+            return PythonObject(name)
         closures = [self._closure(method) for method in methods]
         return self._opaque(value, [self._members(value, attributes), closures])
 
-    def function(self, function: Any) -> Message:
+    def function(self, function: UserValue) -> Jit | PythonObject | Opaque:
         python = _python_function(function)
         self._capture_globals(function)
         is_jit = python is not function
-        source = (
-            {"source": function.src}
-            if is_jit and _is_users(python.__module__) and _has_edited_source(function)
-            else {}
-        )
+        is_edited = is_jit and _is_users(python.__module__) and _has_edited_source(function)
+        source = function.src if is_edited else None
         if name := _name_of(function):
-            return {"jit" if is_jit else "python": name | source}
+            return (
+                Jit(NamedFunction(name.module, name.name, source)) if is_jit else PythonObject(name)
+            )
         module = sys.modules.get(python.__module__)
-        local = {
-            "module": python.__module__,
-            "name": python.__qualname__,
-            "line": python.__code__.co_firstlineno,
-            "closure": self._closure(function),
-            "defaults": self._values(python.__defaults__ or (), []),
-            **source,
-        }
+        local = LocalFunction(
+            module=python.__module__,
+            name=python.__qualname__,
+            line=python.__code__.co_firstlineno,
+            closure=self._closure(function),
+            defaults=self._values(python.__defaults__ or (), []),
+            source=source,
+        )
         is_in_module = (
             getattr(module, "__dict__", None) is python.__globals__
             and python.__code__.co_filename == getattr(module, "__file__", None)
@@ -255,11 +258,12 @@ class _Describer:
         )
         kind = _name_of(type(function)) if is_jit else None
         if not (is_in_module and kind) or getattr(function, "_repr", None):
-            return self._opaque(function, {**local, "source": getattr(function, "src", "")})
+            return self._opaque(function, replace(local, source=getattr(function, "src", "")))
         if isinstance(function, JITFunction):
-            local["annotations"] = {p.name: p.annotation for p in function.params if p.annotation}
-            local["options"] = {"debug": function.debug, "noinline": function.noinline}
-        return {"jit": {**local, "class": kind}}
+            local.annotations = {p.name: p.annotation for p in function.params if p.annotation}
+            local.options = descriptions.JitOptions(function.debug, function.noinline)
+        local.jit_class = kind
+        return Jit(local)
 
     @staticmethod
     def _names_in(function: Any) -> tuple[list[str], list[str]]:
@@ -268,7 +272,7 @@ class _Describer:
         names = _names_in_code(function.__code__)
         return names, names
 
-    def _closure(self, function: Any) -> Message:
+    def _closure(self, function: Any) -> dict[str, Value]:
         python = _python_function(function)
         attributes = self._names_in(function)[1]
         closure = {}
@@ -291,31 +295,32 @@ class _Describer:
         outer, self._open = self._open, []
         for name in names:
             if getattr(module, "__dict__", None) is scope:
-                self._capture(module, {"module": scope["__name__"], "name": name}, attributes)
+                self._capture(module, Reference(name, module=scope["__name__"]), attributes)
             else:
                 self.captured.is_portable = False
                 self.globals[f"{python.__qualname__}:{name}"] = self.value(scope[name], attributes)
         self._open = outer
 
-    def _capture_attributes(self, owner: Any, where: Message, attributes: list[str]) -> None:
-        if not _is_users(where["module"]):
+    def _capture_attributes(self, owner: Any, where: Reference, attributes: list[str]) -> None:
+        if not _is_users(where.module):
             return
         for name in attributes:
             found = inspect.getattr_static(owner, name, self)
             is_descriptor = isinstance(owner, type) and hasattr(type(found), "__get__")
             if found is not self and not is_descriptor and not name.startswith("__"):
-                path = f"{where['name']}.{name}".lstrip(".")
-                self._capture(owner, {**where, "name": path}, attributes)
+                path = f"{where.name}.{name}".lstrip(".")
+                self._capture(owner, Reference(path, module=where.module), attributes)
 
-    def _capture(self, owner: Any, where: Message, attributes: list[str]) -> None:
-        name = where["name"].rpartition(".")[2]
+    def _capture(self, owner: Any, where: Reference, attributes: list[str]) -> None:
+        name = where.name.rpartition(".")[2]
         value = getattr(owner, name)
         described = self.value(value, attributes)
-        is_from_import = described in ({"jit": where}, {"python": where}) or (
-            isinstance(value, ModuleType) and value.__name__ in ("triton", "triton.language")
-        )
+        is_from_import = described in (
+            Jit(NamedFunction(where.module, where.name)),
+            PythonObject(where),
+        ) or (isinstance(value, ModuleType) and value.__name__ in ("triton", "triton.language"))
         if not is_from_import:
-            self.globals[f"{where['module']}:{where['name']}"] = described
+            self.globals[f"{where.module}:{where.name}"] = described
             self.captured.attributes.append((owner, name, value))
 
 
@@ -327,8 +332,8 @@ def capture(kernel: Any, arguments: Iterable[Any]) -> Captured:
         is_constant = parameter.is_constexpr or isinstance(value, JITCallable | tl.constexpr)
         if is_constant and not isinstance(value, bool | int | float | str | None):
             describer.value(value, _names_in_source(kernel.src)[1])
-    description = found.get("jit", found)
-    if describer.globals:
-        description = {**description, "globals": dict(sorted(describer.globals.items()))}
+    assert not isinstance(found, PythonObject), "a kernel is a @jit function"
+    description = found.function if isinstance(found, Jit) else found
+    description.globals = dict(sorted(describer.globals.items()))
     describer.captured.description = description
     return describer.captured

@@ -9,15 +9,26 @@ from typing import Any
 
 import triton
 
-from precast.base.channel import Message
+from precast.base import constants
 from precast.base.failures import Failure
 from precast.base.inputs import Recorder
 from precast.base.target_device import gpu_target
-from precast.languages.triton import constants, versions
+from precast.base.user_values import UserValue
+from precast.languages.triton import descriptions, recipes, versions
+from precast.languages.triton.argument_types import PassedType
 from precast.languages.triton.errors import compile_failure
 from precast.languages.triton.kernels import find_function, find_kernel
-from precast.languages.triton.scratch import make_repeatable
+from precast.languages.triton.messages import (
+    ArgumentType,
+    Compile,
+    CompiledKernel,
+    DescriptorType,
+    Slot,
+    TupleType,
+)
+from precast.languages.triton.scratch import make_repeatable, scratch_for_compile
 from precast.languages.triton.writes import find_writes
+from precast.messages.common import ConstantArgument, Image
 
 _Path = tuple[int, ...]
 
@@ -25,92 +36,96 @@ _Path = tuple[int, ...]
 class _Signature:
     """The arguments as Triton's compiler takes them. A path leads to an item of a nested tuple."""
 
-    def __init__(self, function: Any, arguments: list[Message], backend: Any) -> None:
+    def __init__(self, function: Any, arguments: list[ArgumentType], backend: Any) -> None:
         self._function = function
         self._backend = backend
         self.constants: dict[_Path, Any] = {}
         self.attributes: dict[_Path, Any] = {}
-        self._passed: list[tuple[_Path, Message]] = []
+        self._passed: list[tuple[_Path, PassedType]] = []
         self.types = {
             name: self._type_of((index,), arguments[index])
             for index, name in enumerate(function.arg_names)
         }
 
-    def _type_of(self, path: _Path, argument: Message) -> Any:
-        if "constant" in argument:
-            self.constants[path] = constants.decode(argument["constant"])
+    def _type_of(self, path: _Path, argument: ArgumentType) -> str | tuple[UserValue, ...]:
+        if isinstance(argument, ConstantArgument):
+            self.constants[path] = constants.decode(argument.constant)
             return "constexpr"
-        if "items" in argument:
-            items = [self._type_of((*path, i), item) for i, item in enumerate(argument["items"])]
-            return constants.make_tuple(items, argument["fields"])
+        if isinstance(argument, TupleType):
+            items = [self._type_of((*path, i), item) for i, item in enumerate(argument.items)]
+            return constants.make_tuple(items, argument.fields)
         self._passed.append((path, argument))
-        if "descriptor" in argument:
-            return (
-                f"tensordesc<{argument['descriptor']}{argument['block']}{self._layout(argument)}>"
-            )
-        if argument["is_multiple_of_16"]:
+        if isinstance(argument, DescriptorType):
+            return f"tensordesc<{argument.element_type}{argument.block}{self._layout(argument)}>"
+        if argument.is_multiple_of_16:
             self.attributes[path] = self._backend.parse_attr("D")
         is_const = self._function.params[path[0]].is_const
-        return argument["type"].replace("*", "*k") if is_const else argument["type"]
+        return argument.type.replace("*", "*k") if is_const else argument.type
 
-    def _layout(self, descriptor: Message) -> str:
+    def _layout(self, descriptor: DescriptorType) -> str:
         """A Gluon descriptor carries its layout in shared memory."""
         if not self._function.is_gluon():
             return ""
         from triton.experimental.gluon.language import NVMMASharedLayout
 
-        dtype = constants.dtype_named(descriptor["descriptor"])
-        layout = NVMMASharedLayout.get_default_for(descriptor["block"], dtype)
-        if descriptor["swizzle_bytes"] >= 0:
-            layout = dataclasses.replace(layout, swizzle_byte_width=descriptor["swizzle_bytes"])
+        dtype = constants.dtype_named(descriptor.element_type)
+        layout = NVMMASharedLayout.get_default_for(descriptor.block, dtype)
+        if descriptor.swizzle_bytes >= 0:
+            layout = dataclasses.replace(layout, swizzle_byte_width=descriptor.swizzle_bytes)
         return f",{layout!r}"
 
-    def pointers(self, slots: list[Message]) -> set[int]:
+    def pointers(self, slots: list[Slot]) -> set[int]:
         """Which of the slots hold addresses."""
-        paths = {path for path, given in self._passed if given.get("type", "*").startswith("*")}
-        return {index for index, slot in enumerate(slots) if slot["path"] in paths}
+        paths = {
+            path
+            for path, given in self._passed
+            if isinstance(given, DescriptorType) or given.type.startswith("*")
+        }
+        return {index for index, slot in enumerate(slots) if tuple(slot.path) in paths}
 
-    def slots(self, metadata: Any) -> list[Message]:
+    def slots(self, metadata: UserValue) -> list[Slot]:
         lowerings = iter(getattr(metadata, "tensordesc_meta", None) or [])
         slots = []
         for path, argument in self._passed:
-            parts: list[Message] = [{"part": "value"}]
-            if "descriptor" in argument:
-                parts = versions.descriptor_slots(len(argument["block"]), next(lowerings, None))
-            slots += [{**part, "path": path} for part in parts]
+            parts = [Slot("value")]
+            if isinstance(argument, DescriptorType):
+                parts = versions.descriptor_slots(len(argument.block), next(lowerings, None))
+            slots += [dataclasses.replace(part, path=list(path)) for part in parts]
         return slots
 
 
-def _function_of(request: Message) -> tuple[Any, Message]:
-    """The source itself or a kernel that it launches, and how `precast test` can find that."""
-    if "kernel" in request:
-        return find_function(request["kernel"]), {"kernel": request["kernel"]}
-    if "trace" in request:
-        from precast.capture.job import find_launched_kernel
+def _find_function(request: Compile, recipe: recipes.Recipe) -> UserValue:
+    """The source itself or a kernel that it launches. Notes in the recipe how to find it again."""
+    if request.generated is not None:
+        recipe.kernel = request.generated
+    elif request.captured is not None:
+        recipe.kernel = descriptions.read_function(request.captured)
+    if recipe.kernel is not None:
+        return find_function(recipe.kernel)
+    if request.retrace is not None:
+        from precast.languages.triton.recorder import find_launched_kernel  # imports PyTorch
 
-        function, identity = find_launched_kernel(request["trace"], request["launch"])
-        return function, {"local_name": function.fn.__qualname__, "identity": identity}
-    return find_kernel(request["source"]).function, {"source": request["source"]}
-
-
-def _recipe(request: Message, origin: Message, slots: list[Message], compiled: Any) -> Message:
-    """What `precast test` needs to run the source in place of the binary."""
-    return {
-        **origin,
-        "arguments": request["arguments"],
-        "options": request["options"],
-        "slots": [{key: s[key] for key in ("part", "path", "type") if key in s} for s in slots],
-        "is_cooperative": bool(compiled.metadata.launch_cooperative_grid),
-        "uses_tf32": ".tf32" in compiled.asm.get("ptx", ""),
-    }
+        function, recipe.identity = find_launched_kernel(request.retrace)
+        recipe.local_name = function.fn.__qualname__
+        return function
+    recipe.source = request.source
+    return find_kernel(request.source).function
 
 
-def compile_kernel(request: Message, recorder: Recorder) -> Message:
-    function, origin = _function_of(request)
-    target = gpu_target(request["target"])
+def compile_kernel(request: Compile, recorder: Recorder) -> CompiledKernel:
+    with scratch_for_compile():
+        return _compile(request, recorder)
+
+
+def _compile(request: Compile, recorder: Recorder) -> CompiledKernel:
+    recipe = recipes.Recipe(
+        request.arguments, slots=[], is_cooperative=False, uses_tf32=False, options=request.options
+    )
+    function = _find_function(request, recipe)
+    target = gpu_target(request.target)
     backend = triton.compiler.make_backend(target)
-    signature = _Signature(function, request["arguments"], backend)
-    options = {name: constants.decode(value) for name, value in request["options"].items()}
+    signature = _Signature(function, request.arguments, backend)
+    options = constants.decode_all(request.options)
     options["debug"] = options.get("debug", function.debug) or triton.knobs.runtime.debug
     generators = [f"python {platform.python_version()}", f"triton {triton.__version__}"]
     if "torch" in sys.modules:
@@ -141,23 +156,23 @@ def compile_kernel(request: Message, recorder: Recorder) -> Message:
     writes = find_writes(compiled, backend)
     for index, operation in writes.operations.items():
         if index < len(slots):  # otherwise the check against the binary has more to say
-            slots[index]["written_by"] = operation
-    return {
-        "function": metadata.name,
-        "binary": base64.b64encode(compiled.kernel).decode(),
-        "generators": generators,
-        "ptx": re.sub(r"[ \t]+\n", "\n", compiled.asm["ptx"])
-        if request["target"]["is_ptx"]
-        else None,
+            slots[index].written_by = operation
+    recipe.slots = [recipes.Slot(slot.part, slot.path, slot.type) for slot in slots]
+    recipe.is_cooperative = bool(metadata.launch_cooperative_grid)
+    recipe.uses_tf32 = ".tf32" in compiled.asm.get("ptx", "")
+    ptx = re.sub(r"[ \t]+\n", "\n", compiled.asm["ptx"]) if request.target.is_ptx else ""
+    return CompiledKernel(
+        function=metadata.name,
+        image=Image(base64.b64encode(compiled.kernel).decode(), ptx, generators),
         # Warp specialisation adds warps to those that were asked for.
-        "threads": metadata.num_warps * metadata.warp_size,
-        "cluster_blocks": metadata.num_ctas,
-        "shared_bytes": metadata.shared,
-        "tensor_memory_columns": getattr(metadata, "tmem_size", 0) or 0,
-        "is_cooperative": bool(metadata.launch_cooperative_grid),
-        "is_dependent_launch": bool(getattr(metadata, "launch_pdl", False)),
-        "slots": slots + versions.hidden_slots(metadata),
-        "has_hidden_accesses": not writes.is_whole
+        threads=metadata.num_warps * metadata.warp_size,
+        cluster_blocks=metadata.num_ctas,
+        shared_bytes=metadata.shared,
+        tensor_memory_columns=getattr(metadata, "tmem_size", 0) or 0,
+        is_cooperative=recipe.is_cooperative,
+        is_dependent_launch=bool(getattr(metadata, "launch_pdl", False)),
+        has_hidden_accesses=not writes.is_whole
         or bool(writes.escaping & signature.pointers(slots)),
-        "recipe": _recipe(request, origin, slots, compiled),
-    }
+        slots=slots + versions.hidden_slots(metadata),
+        recipe=recipe,
+    )

@@ -3,8 +3,8 @@
 import copy
 from typing import Any
 
-from precast.base.channel import Message
-from precast.languages.triton import constants
+from precast.base import constants
+from precast.messages.common import Constants
 from precast.sizes.symbolic import Symbol
 
 _CONFIG_OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
@@ -34,7 +34,7 @@ def fit_configs(configs: list[Any], given: dict[str, Any]) -> list[Any]:
     return fitted[:1] if is_pinned else fitted
 
 
-def row_of(config: Any) -> Message:
+def row_of(config: Any) -> Constants:
     """How a tuning file names a configuration."""
     settings = config.all_kwargs().items()
     return {

@@ -13,13 +13,15 @@ from typing import Any
 import triton
 from triton.runtime.autotuner import Autotuner, Heuristics
 
-from precast.base.channel import Message
+from precast.base import constants
 from precast.base.failures import Failure, describe_exception
-from precast.languages.triton import constants
+from precast.base.user_values import UserValue
 from precast.languages.triton.arguments import ArgumentMaker
 from precast.languages.triton.configs import fit_configs, row_of
 from precast.languages.triton.hooks import blamed_on, run_hook
 from precast.languages.triton.kernels import Kernel, name_of_callable
+from precast.languages.triton.messages import Call, ComputedValue, DecoratorPath, DecoratorValue
+from precast.messages.common import ConstantArgument, Constants
 from precast.sizes.symbolic import Explorer, Symbol, text_of
 
 _MOST_REPEATS = 64
@@ -45,13 +47,13 @@ class _Pruned(BaseException):
 class DecoratorRunner:
     """Rewires the kernel's decorators, so it is for a process that will not compile the kernel."""
 
-    def __init__(self, kernel: Kernel, skipped_hooks: list[str], config: Message | None) -> None:
+    def __init__(self, kernel: Kernel, skipped_hooks: list[str], config: Constants | None) -> None:
         self._config = config
         self._kernel = kernel
         self._skipped_hooks = skipped_hooks
         self._explorer = Explorer()
         self._maker = ArgumentMaker(kernel.function, self._explorer)
-        self._outcome: Message = {}
+        self._path = DecoratorPath()
         self._launches: list[dict[str, Any]] = []
 
         _keep_symbolic(triton.next_power_of_2, "next_pow2")
@@ -64,28 +66,30 @@ class DecoratorRunner:
             elif isinstance(layer, Heuristics):
                 layer.values = {n: partial(_apply_heuristic, n, f) for n, f in layer.values.items()}
 
-    def outcomes(self, call: Message) -> list[Message]:
+    def paths(self, call: Call) -> list[DecoratorPath]:
         """One for each path through the decorators, with what they set on that path."""
         self._explorer = Explorer()
         return list(self._explorer.explore(partial(self._follow, call)))
 
-    def _follow(self, call: Message) -> Message:
+    def _follow(self, call: Call) -> DecoratorPath:
         self._maker = ArgumentMaker(self._kernel.function, self._explorer)
-        self._outcome, self._launches = {}, []
+        path = self._path = DecoratorPath()
+        self._launches = []
         try:
-            self._outcome["values"] = self._values_set(call)
-            self._outcome.update(zeroed=self._maker.zeroed, blocks=self._maker.changed_blocks())
+            path.values = self._values_set(call)
+            path.zeroed, path.blocks = self._maker.zeroed, self._maker.changed_blocks()
         except _Pruned:
-            self._outcome["is_pruned"] = True
+            path.is_pruned = True
         except (Exception, Failure) as error:
-            self._outcome["error"] = describe_exception(error)
-        return {**self._outcome, "conditions": self._explorer.conditions}
+            path.problem = describe_exception(error)
+        path.conditions = self._explorer.conditions
+        return path
 
-    def _values_set(self, call: Message) -> Message:
-        given = {name: constants.decode(value) for name, value in call["options"].items()}
+    def _values_set(self, call: Call) -> dict[str, DecoratorValue]:
+        given = constants.decode_all(call.options)
         for name in self._kernel.function.arg_names:
-            if name in call["arguments"]:
-                given[name] = self._maker.make(name, call["arguments"][name])
+            if name in call.arguments:
+                given[name] = self._maker.make(name, call.arguments[name])
         outermost = (self._kernel.layers or [self._kernel.function])[0]
         with blamed_on(f"the decorator `{type(outermost).__name__}`"):
             outermost.run(grid=_unknown_grid, warmup=False, **given)
@@ -106,14 +110,15 @@ class DecoratorRunner:
                 configs = list(prune(configs, dict(given), **given))
             if not configs:
                 raise ValueError("early_config_prune leaves no configuration")
-        self._outcome.setdefault("region", list(self._explorer.conditions))
+        if self._path.region is None:
+            self._path.region = list(self._explorer.conditions)
         if self._config is not None:
             fitting = [c for c in configs if _is_within(row_of(c), self._config)]
             if not fitting:
                 raise _Pruned
             configs = [max(fitting, key=lambda config: len(row_of(config)))]
         index = self._explorer.choose(len(configs))
-        self._outcome.setdefault("candidate", []).append(index)
+        self._path.candidate.append(index)
 
         config = copy.copy(configs[index])
         if config.pre_hook is not None:
@@ -137,7 +142,7 @@ class DecoratorRunner:
         self._launches.append(values)
 
 
-def _is_within(row: Message, whole: Message) -> bool:
+def _is_within(row: Constants, whole: Constants) -> bool:
     return all(name in whole and whole[name] == value for name, value in row.items())
 
 
@@ -160,7 +165,7 @@ def _apply_heuristic(name: str, heuristic: Callable[[Any], Any], arguments: Any)
     return bool(value) if type(value) is Symbol and value.kind is bool else value
 
 
-def _encode_value(value: Any) -> Message:
+def _encode_value(value: UserValue) -> DecoratorValue:
     if type(value) is Symbol:
-        return {"expression": value.text}
-    return {"constant": constants.encode(value)}
+        return ComputedValue(value.text)
+    return ConstantArgument(constants.encode(value))

@@ -12,15 +12,15 @@ from triton.compiler.errors import CompilationError, CompileTimeAssertionFailure
 from triton.runtime.errors import OutOfResources, PTXASError
 from triton.runtime.jit import JITFunction
 
-from precast.base.channel import Message
 from precast.base.failures import Failure, is_machinery, place
 from precast.languages.triton.failing_line import find_failing_line
 from precast.languages.triton.kernels import definition_of
+from precast.messages.common import Place, Problem
 
 _STAGE = re.compile("^make_|<lambda>")  # the functions of a back end that turn one IR into the next
 
 
-def _place_of(error: Any, kernel: Any) -> Message | None:
+def _place_of(error: Any, kernel: Any) -> Place | None:
     # An error holds its function's text, the very same object, but not the function.
     functions = [kernel, *(o for o in gc.get_objects() if issubclass(type(o), JITFunction))]
     for function in functions:
@@ -33,10 +33,10 @@ def _place_of(error: Any, kernel: Any) -> Message | None:
     return None
 
 
-def _place_of_kernel(kernel: Any) -> Message:
-    """Empty for a kernel of Precast's own, for which the tool names the line that launched it."""
+def _place_of_kernel(kernel: Any) -> Place | None:
+    """None for a kernel of Precast's own, for which the tool names the line that launched it."""
     path, line, indent = definition_of(kernel)
-    return {} if is_machinery(path) else place(path, line, indent)
+    return None if is_machinery(path) else place(path, line, indent)
 
 
 def _from_front_end(error: BaseException, kernel: Any) -> Failure:
@@ -51,13 +51,11 @@ def _from_front_end(error: BaseException, kernel: Any) -> Failure:
     if is_assertion:
         text = f"static_assert failed: {own[-1].error_message or ''}".rstrip(": ")
     message, _, rest = text.strip().partition("\n")
-    callers = [f"called from {p['file']}:{p['line']}" for p in reversed(places[:-1])]
-    return Failure(
-        "kernel",
-        message,
-        details="\n".join([rest, *callers]),
-        is_lasting=is_assertion,
-        **(places[-1] if places else _place_of_kernel(kernel)),
+    callers = [f"called from {p.file}:{p.line}" for p in reversed(places[:-1])]
+    where = places[-1] if places else _place_of_kernel(kernel)
+    details = "\n".join([rest, *callers])
+    return Failure.of(
+        Problem("kernel", message, details=details, place=where, is_lasting=is_assertion)
     )
 
 
@@ -88,15 +86,15 @@ def compile_failure(error: Exception, kernel: Any, compile_again: Callable[[], o
     lines = str(error).strip().splitlines() or [""]
     is_ptxas = isinstance(error, PTXASError)
     is_refusal = is_ptxas and "Internal Triton PTX codegen error" in lines[0]
-    fields = _place_of_kernel(kernel)
-    if not isinstance(error, OutOfResources) and _is_compilers_own(error):
-        if not is_ptxas or ", line " in str(error):  # too many registers, say, is no line's fault
-            fields |= find_failing_line(compile_again)
-        fields["compiler_words"] = _words_of_ptxas(error) if is_ptxas else []
-    return Failure(
+    problem = Problem(
         "kernel" if is_ptxas else "compiler",
         f"{type(error).__name__}: {lines[0]}",
         details="\n".join(lines[1:13]),
+        place=_place_of_kernel(kernel),
         is_lasting=is_refusal or isinstance(error, OutOfResources),
-        **fields,
     )
+    if not isinstance(error, OutOfResources) and _is_compilers_own(error):
+        if not is_ptxas or ", line " in str(error):  # too many registers, say, is no line's fault
+            problem.place = find_failing_line(compile_again) or problem.place
+        problem.compiler_words = _words_of_ptxas(error) if is_ptxas else []
+    return Failure.of(problem)

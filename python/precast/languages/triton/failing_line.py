@@ -11,8 +11,8 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator
 
-from precast.base.channel import Message
 from precast.base.failures import is_machinery, place
+from precast.messages.common import Place
 
 _MLIR_PLACE = re.compile(r"^(.+?):(\d+):\d+: (error|note): (.*)", re.MULTILINE)
 _PTXAS_LINE = re.compile(r"^ptxas .*, line (\d+); error", re.MULTILINE)
@@ -61,10 +61,10 @@ def _lines_from_ptxas(output: str) -> Iterator[tuple[str, int]]:
         yield files.get(file, ""), int(line)
 
 
-def find_failing_line(compile_again: Callable[[], object]) -> Message:
-    """A place in the user's code, or an empty message if the compiler names none."""
+def find_failing_line(compile_again: Callable[[], object]) -> Place | None:
+    """A place in the user's code, or None if the compiler names none."""
     output = _output_with_line_info(compile_again)
     for path, line in (*_lines_from_mlir(output), *_lines_from_ptxas(output)):
         if line > 0 and os.path.isfile(path) and not is_machinery(os.path.abspath(path)):
             return place(path, line)
-    return {}
+    return None

@@ -3,6 +3,7 @@
 import contextlib
 import dis
 import inspect
+import weakref
 from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import Any
@@ -12,6 +13,7 @@ from precast.languages.triton.arguments import ArgumentMaker
 from precast.languages.triton.kernels import name_of_callable, place_of_callable
 
 _UNDERSTOOD_NAMES = {"zero_", "fill_", "block_shape"}
+_blamed: weakref.WeakSet[Failure] = weakref.WeakSet()
 
 
 @contextlib.contextmanager
@@ -20,8 +22,9 @@ def blamed_on(culprit: str) -> Iterator[None]:
     try:
         yield
     except Failure as failure:
-        if not failure.fields.get("is_blamed"):
-            failure.fields.update(message=f"{culprit} {failure.fields['message']}", is_blamed=True)
+        if failure not in _blamed:
+            _blamed.add(failure)
+            failure.problem.message = f"{culprit} {failure.problem.message}"
         raise
 
 
@@ -64,19 +67,18 @@ def run_hook(hook: Any, call: Callable[[], object], maker: ArgumentMaker) -> Non
             call()
             had_effect = bool(maker.changed_blocks()) or len(maker.zeroed) > zeroed_before
         except Failure as failure:
-            failure.fields["hint"] = "; ".join(filter(None, [failure.fields.get("hint"), way_out]))
+            failure.problem.hint = "; ".join(filter(None, [failure.problem.hint, way_out]))
             raise
         except Exception as error:
-            fields = describe_exception(error)
-            message = f"could not be followed: {fields.pop('message')}"
-            del fields["kind"]
-            raise Failure("refused", message, hint=way_out, **fields) from None
+            raised = describe_exception(error)
+            message = f"could not be followed: {raised.message}"
+            raise Failure("refused", message, way_out, raised.details, raised.place) from None
         if not _is_understood(hook, had_effect):
             raise Failure(
                 "refused",
                 "does something other than zero a tensor or set a descriptor's block shape",
                 hint=way_out,
-                **place_of_callable(hook),
+                place=place_of_callable(hook),
             )
     for entry in maker.zeroed[zeroed_before:]:
-        entry["hook"] = name
+        entry.hook = name

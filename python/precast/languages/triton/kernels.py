@@ -11,9 +11,12 @@ from typing import Any
 from triton.runtime.autotuner import Autotuner, Heuristics
 
 from precast.base import sources
-from precast.base.channel import Message
 from precast.base.failures import Failure, place
-from precast.languages.triton.restore import Restorer, layers_of
+from precast.base.user_values import UserValue
+from precast.languages.triton.descriptions import Function
+from precast.languages.triton.messages import GeneratedKernel
+from precast.languages.triton.restore import Restorer, jit_function_in, layers_of
+from precast.messages.common import Place, Problem, Reference
 
 
 @dataclass
@@ -27,16 +30,16 @@ def _unwrap(found: Any) -> Kernel | None:
     return None if function is None else Kernel(layers, function)
 
 
-def find_kernel(source: Message) -> Kernel:
-    name = source["name"]
+def find_kernel(source: Reference) -> Kernel:
+    name = source.name
     try:
         kernel = _unwrap(sources.resolve(source))
         problem = f"`{name}` is not a @triton.jit function"
     except Failure as failure:
-        kernel, problem = None, failure.fields["message"]
+        kernel, problem = None, failure.problem.message
     if kernel is None:
         known = [key for key, value in vars(sources.module_of(source)).items() if _unwrap(value)]
-        raise Failure("unknown_name", problem, name=name, known=known, is_source=True)
+        raise Failure.of(Problem("unknown_name", problem, name=name, known=known, is_source=True))
     for layer in kernel.layers:
         if not isinstance(layer, Autotuner | Heuristics) and not hasattr(layer, "run"):
             raise Failure(
@@ -47,22 +50,28 @@ def find_kernel(source: Message) -> Kernel:
     return kernel
 
 
+def _import_generated(kernel: GeneratedKernel) -> UserValue:
+    digest = hashlib.sha256(kernel.text.encode()).hexdigest()[:16]
+    path = Path(tempfile.gettempdir(), f"tiles_{digest}.py")
+    path.write_text(kernel.text)
+    found = sources.resolve(Reference(kernel.name, file=str(path)))
+    return jit_function_in(found) or found
+
+
 @contextlib.contextmanager
-def described_function(description: Message) -> Iterator[Any]:
+def described_function(description: Function | GeneratedKernel) -> Iterator[UserValue]:
     """The @jit function, while the globals that it reads have the values of its launch."""
-    if "text" in description:  # which the tile library rendered
-        digest = hashlib.sha256(description["text"].encode()).hexdigest()[:16]
-        path = Path(tempfile.gettempdir(), f"tiles_{digest}.py")
-        path.write_text(description["text"])
-        description = {"file": str(path), "name": description["name"]}
     with contextlib.ExitStack() as undo:
-        yield Restorer(undo).kernel(description)
+        if isinstance(description, GeneratedKernel):
+            yield _import_generated(description)
+        else:
+            yield Restorer(undo).kernel(description)
 
 
 _kept = contextlib.ExitStack()
 
 
-def find_function(description: Message) -> Any:
+def find_function(description: Function | GeneratedKernel) -> UserValue:
     """For a process that uses one kernel and then ends."""
     return _kept.enter_context(described_function(description))
 
@@ -76,9 +85,9 @@ def definition_of(function: Any) -> tuple[str, int, int]:
     return function.fn.__code__.co_filename, function.starting_line_number, 0
 
 
-def place_of_callable(function: Any) -> Message:
+def place_of_callable(function: Any) -> Place | None:
     code = getattr(getattr(function, "func", function), "__code__", None)
-    return place(code.co_filename, code.co_firstlineno) if code else {}
+    return place(code.co_filename, code.co_firstlineno) if code else None
 
 
 def name_of_callable(function: Any) -> str:

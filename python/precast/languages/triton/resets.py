@@ -9,9 +9,15 @@ from typing import Any
 
 from triton.runtime.autotuner import Autotuner
 
-from precast.base.channel import Message
 from precast.base.failures import place
 from precast.languages.triton.kernels import Kernel, definition_of
+from precast.languages.triton.messages import (
+    Call,
+    DecoratorPath,
+    DescriptorPlaceholder,
+    PointerPlaceholder,
+)
+from precast.messages.common import BuildWarning, Place
 
 
 def reset_warning(kernel: str, name: str) -> str:
@@ -21,16 +27,18 @@ def reset_warning(kernel: str, name: str) -> str:
     )
 
 
-def _is_left_unzeroed(name: str, call: Message, outcomes: list[Message]) -> bool:
-    argument = call["arguments"].get(name, {})
-    return "pointer" in argument and any(
-        argument["expression"] not in [entry["expression"] for entry in outcome["zeroed"]]
-        for outcome in outcomes
-        if "zeroed" in outcome  # the others launch nothing
+def _is_left_unzeroed(name: str, call: Call, paths: list[DecoratorPath]) -> bool:
+    argument = call.arguments.get(name)
+    if isinstance(argument, DescriptorPlaceholder):
+        argument = argument.base
+    return isinstance(argument, PointerPlaceholder) and any(
+        argument.expression not in [entry.expression for entry in path.zeroed]
+        for path in paths
+        if not path.is_pruned and path.problem is None  # the others launch nothing
     )
 
 
-def _place_of_reset(function: Any) -> Message:
+def _place_of_reset(function: Any) -> Place:
     path, line, indent = definition_of(function)
     first = function.starting_line_number
     for number, text in enumerate(function.raw_src[: line - first], first):
@@ -40,18 +48,18 @@ def _place_of_reset(function: Any) -> Message:
 
 
 def warn_of_resets(
-    kernel: Kernel, calls: list[Message], outcomes: list[list[Message]]
-) -> list[Message]:
-    """For a [kernel]. `outcomes` says what the decorators did with each of the calls."""
+    kernel: Kernel, calls: list[Call], paths: list[list[DecoratorPath]]
+) -> list[BuildWarning]:
+    """For a [kernel]. `paths` says what the decorators did with each of the calls."""
     tuners = [layer for layer in kernel.layers if isinstance(layer, Autotuner)]
     return [
-        {
-            "message": reset_warning(kernel.function.__name__, name),
-            "hint": f'zero `{name}` before each call and add skip_hooks = ["reset_to_zero"], '
+        BuildWarning(
+            reset_warning(kernel.function.__name__, name),
+            f'zero `{name}` before each call and add skip_hooks = ["reset_to_zero"], '
             "or give each triton.Config a pre_hook that zeroes it",
-            **_place_of_reset(kernel.function),
-        }
+            _place_of_reset(kernel.function),
+        )
         for tuner in tuners
         for name in tuner.reset_to_zero
-        if any(_is_left_unzeroed(name, *pair) for pair in zip(calls, outcomes, strict=True))
+        if any(_is_left_unzeroed(name, *pair) for pair in zip(calls, paths, strict=True))
     ]

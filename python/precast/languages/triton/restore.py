@@ -10,9 +10,11 @@ from typing import Any
 import triton.language as tl
 from triton.runtime.jit import JITFunction
 
-from precast.base import sources
-from precast.base.channel import Message
-from precast.languages.triton import constants
+from precast.base import constants, sources
+from precast.base.user_values import UserValue
+from precast.languages.triton import descriptions
+from precast.languages.triton.descriptions import Function, LocalFunction, Value
+from precast.messages.common import Reference
 
 _MOST_DECORATORS = 32
 
@@ -51,8 +53,8 @@ class Restorer:
         """What it changes in the user's modules is put back when `undo` closes."""
         self._undo = undo
 
-    def kernel(self, description: Message) -> Any:
-        for key, described in description.get("globals", {}).items():
+    def kernel(self, description: Function) -> UserValue:
+        for key, described in description.globals.items():
             module, _, path = key.partition(":")
             *owners, name = path.split(".")
             owner = functools.reduce(getattr, owners, sources.import_module(module))
@@ -66,47 +68,50 @@ class Restorer:
             self._undo.callback(delattr, owner, name)
         setattr(owner, name, value)
 
-    def _value(self, described: Any) -> Any:
+    def _value(self, described: Value) -> UserValue:
         match described:
-            case {"constexpr": value}:
+            case descriptions.Constexpr(value):
                 return tl.constexpr(self._value(value))
-            case {"tuple": items}:
+            case descriptions.Tuple(items):
                 return tuple(map(self._value, items))
-            case {"list": items}:
+            case descriptions.List(items):
                 return list(map(self._value, items))
-            case {"pairs": pairs}:
+            case descriptions.Dict(pairs):
                 return {self._value(key): self._value(value) for key, value in pairs}
-            case {"import": name}:
+            case descriptions.Module(name):
                 return sources.import_module(name)
-            case {"jit": function}:
+            case descriptions.Jit(function):
                 return self._jit_function(function)
-            case {"make": make, "arguments": arguments, "state": state}:
+            case descriptions.Instance(make, arguments, state):
                 made = self._value(make)(*map(self._value, arguments))
                 for name, value in state.items():
                     vars(made)[name] = self._value(value)
                 return made
-        return constants.decode(described)
+        assert not isinstance(described, descriptions.Opaque), "it has only a hash"
+        return described if isinstance(described, float) else constants.decode(described)
 
-    def _jit_function(self, description: Message) -> Any:
-        if "closure" in description:
+    def _jit_function(self, description: Function) -> UserValue:
+        if isinstance(description, LocalFunction):
             function = self._local_function(description)
         else:
-            found = sources.resolve(description)
+            found = sources.resolve(Reference(description.name, module=description.module))
             function = jit_function_in(found) or found
-        if "source" in description:
+        if description.source is not None:
             self._undo.callback(function._unsafe_update_src, function.src)
-            function._unsafe_update_src(description["source"])
+            function._unsafe_update_src(description.source)
         return function
 
-    def _local_function(self, description: Message) -> Any:
-        module = sources.module_of(description)
-        code = _code_in(module)[description["name"].rpartition(".")[2], description["line"]]
-        closure = {name: self._value(value) for name, value in description["closure"].items()}
+    def _local_function(self, description: LocalFunction) -> UserValue:
+        module = sources.import_module(description.module)
+        code = _code_in(module)[description.name.rpartition(".")[2], description.line]
+        closure = {name: self._value(value) for name, value in description.closure.items()}
         cells = tuple(
             CellType(closure[n]) if n in closure else CellType() for n in code.co_freevars
         )
-        defaults = tuple(map(self._value, description["defaults"])) or None
+        defaults = tuple(map(self._value, description.defaults)) or None
         python = FunctionType(code, vars(module), code.co_name, defaults, cells)
-        python.__qualname__ = description["name"]
-        python.__annotations__ = description.get("annotations", {})
-        return sources.resolve(description["class"])(python, **description.get("options", {}))
+        python.__qualname__ = description.name
+        python.__annotations__ = description.annotations or {}
+        options = vars(description.options) if description.options else {}
+        assert description.jit_class is not None
+        return sources.resolve(description.jit_class)(python, **options)

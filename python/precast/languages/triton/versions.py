@@ -7,7 +7,9 @@ from typing import Any
 import triton
 from triton.backends.nvidia import compiler as nvidia_compiler
 
-from precast.base.channel import Message
+from precast.base.user_values import UserValue
+from precast.languages.triton.messages import Slot, SlotPart
+from precast.messages.worker import PackageStatus
 
 TESTED = ("3.6.0", "3.9.0")
 
@@ -41,16 +43,18 @@ def assembler(architecture: int) -> Any:
     return nvidia_compiler.get_ptxas()
 
 
-def examine_installation() -> list[tuple[str, bool, str, str]]:
-    """For `precast doctor`: each part's name, whether it is there, what it is, and advice."""
+def examine_installation() -> list[PackageStatus]:
+    """For `precast doctor`."""
     is_tested = triton.__version__ in TESTED
     advice = "" if is_tested else f"this release is untested; {' and '.join(TESTED)} are tested"
-    parts = [("triton", True, triton.__version__, advice)]
+    parts = [PackageStatus("triton", True, True, triton.__version__, advice)]
     try:
         found = {tool.path: tool.version for tool in map(assembler, (80, 90, 100))}
     except RuntimeError as error:
-        return [*parts, ("ptxas", False, str(error), "install Triton again")]
-    return parts + [("ptxas", True, f"{version} ({path})", "") for path, version in found.items()]
+        return [*parts, PackageStatus("ptxas", True, False, str(error), "install Triton again")]
+    return parts + [
+        PackageStatus("ptxas", True, True, f"{version} ({path})") for path, version in found.items()
+    ]
 
 
 def source_class(function: Any) -> Any:
@@ -69,37 +73,37 @@ def descriptor_class(function: Any) -> Any:
     return TensorDescriptor
 
 
-def descriptor_slots(rank: int, lowering: Message | None) -> list[Message]:
-    """The kernel parameters that one host descriptor becomes."""
+def descriptor_slots(rank: int, lowering: UserValue) -> list[Slot]:
+    """The kernel parameters that one host descriptor becomes. `lowering` is Triton's dict."""
 
-    def per_axis(part: str, type_name: str) -> list[Message]:
-        return [{"part": part, "axis": axis, "type": type_name} for axis in range(rank)]
+    def per_axis(part: SlotPart, type_name: str) -> list[Slot]:
+        return [Slot(part, axis=axis, type=type_name) for axis in range(rank)]
 
     if lowering is None:  # the target has no TMA, so the kernel computes the addresses itself
-        head = [{"part": "base"}, *per_axis("shape", "i64"), *per_axis("stride", "i64")]
-        head.append({"part": "pads_with_nan", "type": "i1"})
+        head = [Slot("base"), *per_axis("shape", "i64"), *per_axis("stride", "i64")]
+        head.append(Slot("pads_with_nan", type="i1"))
         from triton.tools.tensor_descriptor import TensorDescriptor
 
         if "round_f32_to_tf32" in TensorDescriptor.__dataclass_fields__:
-            head.append({"part": "rounds_to_tf32", "type": "i1"})
+            head.append(Slot("rounds_to_tf32", type="i1"))
     else:
         element_type = lowering["elem_type"]
         head = [
-            {
-                "part": "tensor_map",
-                "data_type": _DRIVER_ELEMENT_TYPES.get(element_type, element_type),
-                "swizzle": lowering["swizzle"],
-                "box": lowering["block_size"],
-                "values_per_element": 2 if lowering["fp4_padded"] else 1,
-            }
+            Slot(
+                "tensor_map",
+                data_type=_DRIVER_ELEMENT_TYPES.get(element_type, element_type),
+                swizzle=lowering["swizzle"],
+                box=list(lowering["block_size"]),
+                values_per_element=2 if lowering["fp4_padded"] else 1,
+            )
         ]
     return head + per_axis("shape", "i32") + per_axis("stride", "i64")
 
 
-def hidden_slots(metadata: Any) -> list[Message]:
+def hidden_slots(metadata: Any) -> list[Slot]:
     """The parameters that Triton appends: scratch for the kernel, and for its profiler."""
     sizes = [getattr(metadata, f"{use}_scratch_size", 0) or 0 for use in ("global", "profile")]
-    return [{"part": "scratch", "bytes_per_block": size} for size in sizes]
+    return [Slot("scratch", bytes_per_block=size) for size in sizes]
 
 
 def unsupported_in_descriptor(descriptor: Any) -> str | None:

@@ -2,14 +2,16 @@
 
 import operator
 from functools import partial
-from typing import Any
 
 from tilelang.jit import JITImpl
 from tilelang.language.eager.builder import TirTemplate
 from tvm import tirx
 from tvm_ffi import structural_equal
 
+from precast.base.language import CallRecorder
+from precast.base.user_values import UserValue
 from precast.capture import numbers, recording
+from precast.capture.calls import Caller
 from precast.capture.conditions import any_of
 from precast.capture.declared import torch_dtype
 from precast.capture.numbers import Size, compare, pinned, text_of
@@ -17,8 +19,11 @@ from precast.capture.tensors import Tensor, is_contiguous
 from precast.capture.transfers import allocate
 from precast.languages.tilelang.capture import Program
 from precast.languages.tilelang.interface import Parameter, dense_strides, parameters_of, type_name
+from precast.languages.tilelang.language import LANGUAGE
+from precast.languages.tilelang.messages import CallDetails
+from precast.messages import trace
 
-_OPERATORS: dict[str, Any] = {
+_OPERATORS: dict[str, UserValue] = {
     "Add": operator.add,
     "Sub": operator.sub,
     "Mul": operator.mul,
@@ -28,16 +33,14 @@ _OPERATORS: dict[str, Any] = {
     "Max": partial(numbers.extreme, max),
 }
 
-called: list[Program] = []
-
 
 class _Binding:
     """The values of a program's variables in one call."""
 
     def __init__(self) -> None:
-        self.values: dict[Any, Any] = {}
+        self.values: dict[UserValue, UserValue] = {}
 
-    def size(self, node: Any) -> Any:
+    def size(self, node: UserValue) -> UserValue:
         if isinstance(node, tirx.IntImm):
             return int(node.value)
         if node in self.values:
@@ -48,10 +51,9 @@ class _Binding:
             recording.refuse(f"no argument of a TileLang kernel gives its size `{node}`")
         return _OPERATORS[type(node).__name__](self.size(node.a), self.size(node.b))
 
-    def learn(self, parameter: Parameter, value: Any) -> None:
+    def learn(self, parameter: Parameter, value: UserValue) -> None:
         buffer = parameter.buffer
-        wants_tensor = str(parameter.variable.dtype) == "handle"
-        is_right = type(value) is Tensor if wants_tensor else isinstance(value, int | float)
+        is_right = type(value) is Tensor if parameter.is_pointer else isinstance(value, int | float)
         if not is_right:
             recording.refuse(
                 f"passes a {type(value).__name__} for `{parameter.name}` of a TileLang kernel",
@@ -61,13 +63,13 @@ class _Binding:
         if buffer is None:
             return
         if value.dtype != _dtype_of(parameter) or value.ndim != len(buffer.shape):
-            raise ValueError(f"`{parameter.name}` must be {parameter.describe()['note']}")
+            raise ValueError(f"`{parameter.name}` must be {parameter.describe().note}")
         sizes = [*zip(buffer.shape, value.sizes, strict=True)]
         for node, size in [*sizes, *zip(buffer.strides, value.strides, strict=False)]:
             if isinstance(node, tirx.Var):
                 self.values.setdefault(node, size)
 
-    def layout(self, buffer: Any) -> tuple[list[Size], list[Size]]:
+    def layout(self, buffer: UserValue) -> tuple[list[Size], list[Size]]:
         sizes = [self.size(size) for size in buffer.shape]
         return sizes, [self.size(stride) for stride in buffer.strides] or dense_strides(sizes)
 
@@ -83,14 +85,14 @@ class _Binding:
                 for size, ours, theirs in zip(sizes, tensor.strides, strides, strict=True)
             )
         if not fits:
-            raise ValueError(f"`{parameter.name}` must be {parameter.describe()['note']}")
+            raise ValueError(f"`{parameter.name}` must be {parameter.describe().note}")
 
 
-def _dtype_of(parameter: Parameter) -> Any:
+def _dtype_of(parameter: Parameter) -> UserValue:
     return torch_dtype(type_name(parameter.buffer.dtype) or str(parameter.buffer.dtype))
 
 
-def _index_of(program: Program) -> int:
+def _index_of(program: Program, called: list[Program]) -> int:
     """Equal programs have one index, also if a factory with no cache has made them."""
     for index, other in enumerate(called):
         if other is program or (
@@ -102,7 +104,7 @@ def _index_of(program: Program) -> int:
     return len(called) - 1
 
 
-def _record(program: Program, *arguments: Any) -> Any:
+def _record(called: list[Program], program: Program, *arguments: UserValue) -> UserValue:
     parameters = parameters_of(program.prim_func)
     declared = parameters[: len(program.prim_func.params)]
     inputs = [p for index, p in enumerate(declared) if index not in program.out_idx]
@@ -118,25 +120,28 @@ def _record(program: Program, *arguments: Any) -> Any:
         binding.learn(parameter, outputs[-1])
 
     name = str(program.prim_func.attrs["global_symbol"])
-    values = []
+    encoded: list[trace.Argument] = []
     for parameter in parameters:
-        is_pointer = str(parameter.variable.dtype) == "handle"
         value = binding.size(parameter.variable)
         if parameter.buffer is not None:
             binding.check(parameter)
-        if is_pointer and parameter.is_written:
-            value.check_writable(f"`{name}`")
-        values.append(value.pointer() if is_pointer else text_of(value))
-    recording.add_step("tilelang", name=name, index=_index_of(program), values=values)
+        if parameter.is_pointer:
+            if parameter.is_written:
+                value.check_writable(f"`{name}`")
+            encoded.append(trace.PointerArgument(value.pointer(), parameter.type_name or "u8"))
+        else:
+            encoded.append(trace.NumberArgument(text_of(value), parameter.type_name or "i64"))
+    details = CallDetails(_index_of(program, called))
+    recording.add_step(trace.KernelCall(LANGUAGE.name, name, encoded, details))
     return outputs[0] if len(outputs) == 1 else outputs
 
 
-def install() -> None:
+def _pin_constants() -> None:
     """What is compiled into a program must be a plain number, and so becomes a guard."""
     call, constant_sizes = JITImpl.__call__, TirTemplate._parse_phase2_key
 
-    def call_pinned(jit: Any, /, *positional: Any, **given: Any) -> Any:
-        def pin(name: str, value: Any) -> Any:
+    def call_pinned(jit: UserValue, /, *positional: UserValue, **given: UserValue) -> UserValue:
+        def pin(name: str, value: UserValue) -> UserValue:
             return value if name in jit.func.tensor_args else pinned(value)
 
         names = [*jit.signature.parameters, *[""] * len(positional)]
@@ -144,4 +149,20 @@ def install() -> None:
 
     JITImpl.__call__ = call_pinned
     TirTemplate._parse_phase2_key = lambda *given, **named: pinned(constant_sizes(*given, **named))
-    Program.on_call = _record
+
+
+class ProgramRecorder(CallRecorder):
+    def __init__(self, request: trace.Request) -> None:
+        super().__init__(request)
+        self.called: list[Program] = []
+
+    def install(self) -> None:
+        _pin_constants()
+        Program.on_call = partial(_record, self.called)
+
+
+def programs_called(request: trace.Request) -> list[Program]:
+    """Runs the function again. `CallDetails.program` is an index into the result."""
+    caller = Caller(request)
+    caller.run_once()
+    return caller.recorder_of(ProgramRecorder).called
