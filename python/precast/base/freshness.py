@@ -3,7 +3,7 @@
 import os
 import time
 
-from precast.base.channel import Message
+from precast.base.user_values import UserValue
 
 # A file's time may lag the clock by a tick of the kernel's.
 TICK_NANOSECONDS = 20_000_000
@@ -27,7 +27,7 @@ class Snapshot:
         self._statuses: dict[str, _Status] = {}
         self._is_certain = True
 
-    def take(self, inputs: Message, folders: list[str]) -> None:
+    def take(self, inputs: UserValue, folders: list[str]) -> None:
         read = [*inputs["read"], *inputs["local"]["read"]]
         self._statuses = {path: _status_of(path) for path in [*read, *folders]}
         # There is no telling which version was read of a file that changed meanwhile.

@@ -12,13 +12,13 @@ import time
 import uuid
 from collections.abc import Callable, Iterable
 
-from precast.base.channel import Message
 from precast.base.freshness import TICK_NANOSECONDS
 from precast.base.inputs.callers import Caller, Callers, digest_of
 from precast.base.inputs.events import Events
 from precast.base.inputs.imports import Imports
 from precast.base.inputs.observer import Observer
 from precast.base.inputs.places import Place, Places, whole_path
+from precast.base.user_values import UserValue
 
 _LISTS = ("read", "absent", "status", "presence", "listing", "link", "variable")
 
@@ -67,7 +67,7 @@ class Recorder:
         self._callers.clear()
         self._start = time.time_ns() - TICK_NANOSECONDS
 
-    def take(self, is_generator: bool = False) -> Message:
+    def take(self, is_generator: bool = False) -> UserValue:
         """All seen since `begin`, as one group: a compiler's own files, or sources."""
         events = self._observer.events()
         with self._observer:
@@ -163,6 +163,6 @@ class Recorder:
         return not is_implied and self._places.of(name) is not Place.IGNORED
 
 
-def _as_lists(inputs: _Inputs, spell: Callable[[list[str]], list[str]]) -> Message:
+def _as_lists(inputs: _Inputs, spell: Callable[[list[str]], list[str]]) -> UserValue:
     lists = {kind: [name for other, name in inputs if other == kind] for kind in _LISTS}
     return {k: sorted(names) if k == "variable" else spell(names) for k, names in lists.items()}
