@@ -17,7 +17,7 @@ from typing import Any
 
 from precast.base.failures import is_machinery
 from precast.capture import numbers
-from precast.capture.recording import is_plainly_machinery
+from precast.capture.recording import is_users
 from precast.capture.tensors import Tensor
 
 
@@ -100,8 +100,10 @@ def symbolic_builtins(on_frame: Callable[[FrameType], None] | None = None) -> It
     """`on_frame` sees each Python function before it runs."""
 
     def watch(frame: FrameType, event: str, argument: Any) -> Any:
-        # Nearly all calls are the tracer's own, or Triton's.
-        if frame.f_globals.get("__package__") == __package__ or is_plainly_machinery(frame):
+        # Nearly all calls are the tracer's own, or Triton's. `__file__` settles those, and
+        # unlike `f_code` it can be read without running the audit hooks.
+        path = frame.f_globals.get("__file__")
+        if type(path) is str and not is_users(path):
             return None
         if on_frame is not None:
             on_frame(frame)

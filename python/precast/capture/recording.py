@@ -54,16 +54,12 @@ def is_users(path: str) -> bool:
     return not (is_machinery(path) or path == getattr(sys.modules["__main__"], "__file__", ""))
 
 
-def is_plainly_machinery(frame: FrameType) -> bool:
-    """A quick test that settles most frames. Reading `f_code` would run the audit hooks."""
-    path = frame.f_globals.get("__file__")
-    return type(path) is str and not is_users(path)
-
-
 def _user_frames() -> Iterator[tuple[str, int]]:
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
-        if not is_plainly_machinery(frame) and is_users(frame.f_code.co_filename):
+        # `__file__` settles most frames quickly. Reading `f_code` runs the audit hooks.
+        path = frame.f_globals.get("__file__")
+        if (type(path) is not str or is_users(path)) and is_users(frame.f_code.co_filename):
             yield frame.f_code.co_filename, frame.f_lineno
         frame = frame.f_back
 

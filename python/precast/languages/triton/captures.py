@@ -31,12 +31,13 @@ from precast.messages.common import DType, PythonObject, Reference
 
 _MOST_VALUES = 20_000
 _MOST_DEPTH = 40
+_SCALARS = (bool, int, float, str, enum.Enum, type(None))
 _is_machinery = functools.cache(is_machinery)
 
 
 @dataclass
 class Captured:
-    description: descriptions.Function | Opaque = field(default_factory=lambda: Opaque("", None))
+    description: descriptions.Function | Opaque | None = None  # set by `capture`
     # False if another process can get this kernel only by running the function that launches it.
     is_portable: bool = True
     attributes: list[tuple[Any, str, Any]] = field(default_factory=list)
@@ -44,6 +45,7 @@ class Captured:
 
     @property
     def digest(self) -> str:
+        assert self.description is not None
         return descriptions.digest_of(self.description)
 
     def reinstate(self) -> None:
@@ -96,10 +98,11 @@ def _is_users(module_name: Any) -> bool:
     return isinstance(path, str) and not _is_machinery(path)
 
 
-def _has_edited_source(function: Any) -> bool:
-    text = textwrap.dedent("".join(function.raw_src))
+@functools.cache
+def _is_edited(lines_in_file: tuple[str, ...], source: str) -> bool:
+    text = textwrap.dedent("".join(lines_in_file))
     start = re.search(r"^def\s", text, re.MULTILINE)
-    return start is None or bool(text[start.start() :] != function.src)
+    return start is None or text[start.start() :] != source
 
 
 def _name_of(value: Any) -> Reference | None:
@@ -148,7 +151,7 @@ class _Describer:
         """`attributes` are the names that may be read from it, if it is a module or a class."""
         if type(value) is int:  # of any size
             return value
-        if isinstance(value, bool | int | float | str | enum.Enum | None):
+        if isinstance(value, _SCALARS):
             try:
                 return cast(descriptions.Scalar, constants.encode(value))
             except Failure:
@@ -236,8 +239,9 @@ class _Describer:
         python = _python_function(function)
         self._capture_globals(function)
         is_jit = python is not function
-        is_edited = is_jit and _is_users(python.__module__) and _has_edited_source(function)
-        source = function.src if is_edited else None
+        source = function.src if is_jit and _is_users(python.__module__) else None
+        if source is not None and not _is_edited(tuple(function.raw_src), source):
+            source = None
         if name := _name_of(function):
             return (
                 Jit(NamedFunction(name.module, name.name, source)) if is_jit else PythonObject(name)
