@@ -3,6 +3,7 @@
 A recorder encodes a call's arguments here, and gives a `trace.KernelCall` to `recording.add_step`.
 """
 
+import functools
 from numbers import Integral
 from typing import NamedTuple
 
@@ -27,6 +28,7 @@ class Typed(NamedTuple):
     is_opaque: bool = False  # so that it gets no hint either
 
 
+@functools.cache
 def type_name_of(dtype: UserValue) -> str:
     """As signatures spell it."""
     name = constants.short_name(dtype)

@@ -1,5 +1,7 @@
 """The job that traces a function for the values that the tool has chosen."""
 
+import gc
+
 from precast.base.failures import describe_exception
 from precast.capture import recording, results, start_up
 from precast.capture.calls import REJECTIONS, Caller
@@ -8,6 +10,7 @@ from precast.messages import trace
 
 
 def trace_function(request: trace.Request) -> trace.Trace:
+    gc.freeze()  # so that collections do not walk everything that PyTorch has imported
     caller, record, rejection = Caller(request), recording.current, None
     try:
         caller.prepare()

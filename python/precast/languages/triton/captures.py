@@ -31,7 +31,8 @@ from precast.messages.common import DType, PythonObject, Reference
 
 _MOST_VALUES = 20_000
 _MOST_DEPTH = 40
-_SCALARS = (bool, int, float, str, enum.Enum, type(None))
+_PLAIN = (bool, int, float, str, type(None))
+_SCALARS = (*_PLAIN, enum.Enum)
 _is_machinery = functools.cache(is_machinery)
 
 
@@ -334,7 +335,7 @@ def capture(kernel: Any, arguments: Iterable[Any]) -> Captured:
     found = describer.function(kernel)
     for parameter, value in zip(kernel.params, arguments, strict=True):
         is_constant = parameter.is_constexpr or isinstance(value, JITCallable | tl.constexpr)
-        if is_constant and not isinstance(value, bool | int | float | str | None):
+        if is_constant and not isinstance(value, _PLAIN):
             describer.value(value, _names_in_source(kernel.src)[1])
     assert not isinstance(found, PythonObject), "a kernel is a @jit function"
     description = found.function if isinstance(found, Jit) else found
