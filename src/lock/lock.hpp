@@ -1,5 +1,5 @@
-// precast.lock: what a vendored tree was made from, and what it holds. docs/vendoring.md has the
-// format. It is one fact to a line, so that it diffs well and CMake can read it.
+// precast.lock: what a vendored tree was made from, and what it holds. It is one fact to a line, so
+// that it diffs well and CMake can read it. docs/reference/vendored-tree.md has the format.
 #pragma once
 
 #include <map>

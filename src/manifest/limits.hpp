@@ -1,5 +1,5 @@
-// How much a manifest may ask for. docs/limits.md lists these. Each is checked by counting, before
-// any work in proportion to it.
+// How much a manifest may ask for. docs/reference/limits.md lists these. Each is checked by
+// counting, before any work in proportion to it.
 #pragma once
 
 #include "manifest/manifest.hpp"

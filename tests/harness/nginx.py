@@ -1,4 +1,4 @@
-"""A real nginx on loopback, set up as docs/scaling.md says."""
+"""A real nginx on loopback, set up as docs/how-to/speed-up-builds.md says."""
 
 import re
 import shutil
@@ -22,7 +22,7 @@ def _listens(port):
 def nginx(folder, location=None):
     port, root = free_port(), folder / "served"
     root.mkdir(parents=True)
-    manual = (ROOT / "docs/scaling.md").read_text()
+    manual = (ROOT / "docs/how-to/speed-up-builds.md").read_text()
     location = location or re.search(r"```nginx\n(.*?)```", manual, re.S)[1]
     kinds = ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
     (folder / "nginx.conf").write_text(

@@ -1,4 +1,4 @@
-// The limits of docs/limits.md, each from both sides.
+// The limits of docs/reference/limits.md, each from both sides.
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 

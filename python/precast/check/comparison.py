@@ -1,4 +1,4 @@
-"""Decides whether a result equals the expected one. docs/verify.md gives the rule."""
+"""Decides whether a result equals the expected one. docs/reference/verify.md gives the rule."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

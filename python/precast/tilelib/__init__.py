@@ -1,4 +1,4 @@
-"""The tile library's templates. docs/tiles.md says how to register more."""
+"""The tile library's templates. docs/how-to/add-a-template.md says how to register more."""
 
 from precast.tilelib.registry import Operation, Template, register
 
