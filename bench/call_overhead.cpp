@@ -6,6 +6,7 @@
 
 #include <array>
 #include <random>
+#include <string>
 
 namespace {
 
@@ -14,7 +15,9 @@ constexpr int variant_count = 64;
 
 template <typename Call>
 void measure(benchmark::State& state, const Call& call) {
-  if (call() != 0) state.SkipWithError("the call failed");
+  // Only the library that was called has an error to report.
+  if (call() != 0)
+    state.SkipWithError((std::string(bench_last_error()) + choice_last_error()).c_str());
   for (const auto& iteration : state) {
     (void)iteration;
     benchmark::DoNotOptimize(call());

@@ -28,7 +28,10 @@ int main(void) {
     struct timespec start, end;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
     for (int call = 0; call < CALLS; ++call) {
-      if (ENTRY(NULL, (float*)256, WEIGHTS (float*)512, 1024, (void*)1024, 1L << 40)) return 1;
+      if (ENTRY(NULL, (float*)256, WEIGHTS (float*)512, 1024, (void*)1024, 1L << 40)) {
+        fprintf(stderr, "%s\n", ops_last_error());
+        return 1;
+      }
     }
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &end);
     const double ns = 1e9 * (end.tv_sec - start.tv_sec) + (end.tv_nsec - start.tv_nsec);

@@ -1,4 +1,5 @@
 /* A libcuda.so.1 that does nothing, so that all the time measured over it is Precast's own. */
+#include <stddef.h>
 #include <stdint.h>
 
 #define SUCCEEDS(name) \
@@ -52,10 +53,18 @@ int cuCtxGetId(const void* context, uint64_t* id) {
   return 0;
 }
 
-/* An H100: every attribute is 9, for the major version, but the minor version is 0. */
+/* An H100's answers. An attribute that is not listed is an error, so that a new one is noticed. */
 int cuDeviceGetAttribute(int* value, int attribute, int device) {
-  enum { MINOR_VERSION = 76 };
+  enum { SM_COUNT = 16, MAJOR = 75, MINOR = 76, SHARED_BYTES = 97, HAS_MEMORY_POOLS = 115 };
+  enum { ERROR_INVALID_VALUE = 1 };
+  static const int answers[][2] = {
+      {SM_COUNT, 132}, {MAJOR, 9}, {MINOR, 0}, {SHARED_BYTES, 232448}, {HAS_MEMORY_POOLS, 1}};
   (void)device;
-  *value = attribute == MINOR_VERSION ? 0 : 9;
-  return 0;
+  for (size_t i = 0; i < sizeof answers / sizeof *answers; ++i) {
+    if (answers[i][0] == attribute) {
+      *value = answers[i][1];
+      return 0;
+    }
+  }
+  return ERROR_INVALID_VALUE;
 }
