@@ -1,21 +1,46 @@
-# Each target does all its own set-up on Debian or Ubuntu: packages, .venv and the build.
+# Each target does its own set-up on Debian or Ubuntu. docs/testing.md describes them.
 
 BASELINE_TRITON := 3.6.0
 NEWEST_TRITON := 3.9.0
+CUDA_TOOLKIT := 13.0.2
 TRITON ?= $(NEWEST_TRITON)
 
 TOOL_PACKAGES := g++ cmake ninja-build python3-venv libssl-dev libfmt-dev nlohmann-json3-dev \
   libcli11-dev libtomlplusplus-dev libcurl4-openssl-dev
-TEST_PACKAGES := git clang clang-format-19 clang-tidy-22 libgtest-dev libgmock-dev \
-  librapidcheck-dev libbenchmark-dev lld llvm g++-aarch64-linux-gnu g++-mingw-w64-x86-64-win32 \
-  qemu-user libclang-rt-22-dev clang-22 nginx-light pkg-config zsh fish ccache
+# These are unpacked into build/packages, unless the system has them.
+TEST_LIBRARIES := libgtest-dev libgmock-dev librapidcheck-dev
+EXTENDED_PACKAGES := git clang clang-format-19 clang-tidy-22 libbenchmark-dev lld llvm \
+  g++-aarch64-linux-gnu g++-mingw-w64-x86-64-win32 qemu-user libclang-rt-22-dev clang-22 \
+  nginx-light pkg-config zsh fish ccache $(if $(shell command -v cargo),,cargo)
+
+# `make test` turns this off, so that it sets up only what its own tests need.
+EXTENDED := ON
+ENVIRONMENTS := .venv/ready-for-tests
+ifeq ($(EXTENDED),ON)
+  ENVIRONMENTS += .venv-triton-newest/ready .venv-ascend/ready
+endif
+ifeq ($(shell command -v nvcc),)
+  ENVIRONMENTS += .venv-cuda/ready
+  export PATH := $(PATH):$(CURDIR)/.venv-cuda/nvidia/cu13/bin
+endif
+
 JOBS := $(shell nproc)
-PYTEST := .venv/bin/pytest -q -n $(JOBS) --dist loadgroup
-# The wheel's test builds the tool again in another folder, and so shares its objects.
+CTEST := ctest --test-dir build -j $(JOBS) --output-on-failure --progress
+PYTEST := .venv/bin/pytest -q -n $(JOBS) --dist loadgroup --no-loadscope-reorder
+# $(call with_triton,FOLDER) runs the tests that depend on Triton's version in that environment.
+with_triton = PRECAST_TEST_PYTHON=$(abspath $(1))/bin/python $(PYTEST) -m triton
+# $(call together,A,B) runs two commands at once, and fails if either fails.
+together = { $(1); } & first=$$!; $(2); second=$$?; wait $$first && exit $$second
+
+# The wheel's test builds the tool again in another folder, and reuses these objects.
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_IGNOREOPTIONS := -Werror
+# pip is told not to compile its packages, so Python must keep the bytecode of those that are used.
+unexport PYTHONDONTWRITEBYTECODE
+MAKEFLAGS += --no-print-directory
 
-.PHONY: setup demo tool-for-tests setup-tests test test-triton lint format bench sweep packages clean
+.PHONY: packages setup demo tool-for-tests setup-tests test test-all test-triton lint format \
+  bench gpu-files sweep clean
 .NOTPARALLEL:
 
 packages:
@@ -36,10 +61,17 @@ packages:
 	$(@D)/bin/pip install -q triton==$(or $(VERSION),$*)
 	@touch $@
 
+# triton-ascend has no wheel for some versions of Python. Its test is then skipped.
 .venv-ascend/ready: | packages
 	python3 -m venv $(@D)
-	@# It has no wheel for every Python. Its test is then skipped.
 	if $(@D)/bin/pip install -q --no-compile triton-ascend==3.2.0 pybind11; then touch $@; fi
+
+# NVIDIA's wheels put the libraries in lib, and nvcc looks for them in lib64.
+.venv-cuda/ready: | .venv/ready
+	.venv/bin/pip install -q --upgrade --target $(@D) \
+	  'cuda-toolkit[nvcc,nvvm,crt,cccl,cudart]==$(CUDA_TOOLKIT)'
+	ln -sfn lib $(@D)/nvidia/cu13/lib64
+	@touch $@
 
 setup: packages .venv/ready
 	@[ -f build/build.ninja ] || cmake -S . -B build -G Ninja
@@ -57,39 +89,54 @@ demo: setup
 	  set -x; .venv/bin/precast -C examples/starter test --device cpu --target sm_90a; fi
 
 tool-for-tests:
-	@scripts/install-packages $(TEST_PACKAGES)
-	cmake -S . -B build -G Ninja -DPRECAST_BUILD_TESTS=ON -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
+ifeq ($(EXTENDED),ON)
+	@scripts/install-packages $(EXTENDED_PACKAGES)
+endif
+	@scripts/install-packages --into build/packages $(TEST_LIBRARIES)
+	cmake -S . -B build -G Ninja -DPRECAST_BUILD_TESTS=ON -DPRECAST_EXTENDED_TESTS=$(EXTENDED) \
+	  -DCMAKE_CXX_COMPILER_LAUNCHER=$$(command -v ccache)
 	cmake --build build --target precast -j $(JOBS)
 
-# pip takes minutes on one processor, so the tool is built meanwhile.
+# pip takes minutes and uses one core, so the tool is compiled meanwhile.
 setup-tests: packages .venv/ready
-	@$(MAKE) --no-print-directory .venv/ready-for-tests .venv-ascend/ready & pip=$$!; \
-	  $(MAKE) --no-print-directory tool-for-tests; built=$$?; wait $$pip && exit $$built
+	+@$(call together,$(MAKE) $(ENVIRONMENTS),$(MAKE) tool-for-tests)
 	cmake --build build -j $(JOBS)
-	@$(MAKE) --no-print-directory setup
+	@$(MAKE) setup
 
-test: setup-tests lint test-triton
-	ctest --test-dir build -j $(JOBS) --output-on-failure --progress
+test:
+	@$(MAKE) setup-tests EXTENDED=OFF
+	$(CTEST)
+	$(PYTEST) -m "not extended" tests/e2e
+	@echo "Not run: the linters, the newest Triton and the extended tests. make test-all runs them."
+
+# Some tests of the last line have time limits, so nothing else runs beside them.
+test-all: setup-tests
+	$(call together,scripts/lint,$(CTEST) && $(call with_triton,.venv-triton-newest))
 	$(PYTEST)
 
-# What depends on Triton's version, against another: make test-triton TRITON=3.7.1
+# For example: make test-triton TRITON=3.7.1
 test-triton: setup-tests .venv-triton-$(subst $(NEWEST_TRITON),newest,$(TRITON))/ready
-	PRECAST_TEST_PYTHON=$(abspath $(dir $(lastword $^)))/bin/python $(PYTEST) -m triton
+	$(call with_triton,$(dir $(lastword $^)))
 
 lint: setup-tests
 	scripts/lint
 
 format: .venv/ready-for-tests
+	@scripts/install-packages clang-format-19
 	scripts/lint --fix
 
-# What needs no GPU. scripts/gpu-check has the rest.
+# The benchmarks that need no GPU. `scripts/gpu-check run bench` runs the others.
 bench: setup-tests
 	build/bin/call_overhead --benchmark_repetitions=9 --benchmark_min_time=0.2 \
-	  --benchmark_enable_random_interleaving --benchmark_report_aggregates_only | grep median
+	  --benchmark_enable_random_interleaving --benchmark_report_aggregates_only | grep -E 'median|ERROR'
 	PYTHONPATH=tests .venv/bin/python bench/no_change_build.py
 	PYTHONPATH=tests .venv/bin/python bench/vendoring.py
 	PYTHONPATH=tests .venv/bin/python bench/scale.py
 	PYTHONPATH=tests .venv/bin/python bench/launches.py
+
+# Builds build/gpu for `scripts/gpu-check run`. It needs no GPU.
+gpu-files: setup-tests
+	cmake --build build --target gpu_files
 
 sweep: setup-tests
 	.venv/bin/python scripts/sweep_liger.py

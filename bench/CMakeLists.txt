@@ -1,6 +1,10 @@
+if(NOT PRECAST_EXTENDED_TESTS)
+  return()
+endif()
+
 find_package(benchmark REQUIRED)
 
-# One kernel, three ways: alone, as 64 specialisations, and as 64 variants with a `when` each.
+# One kernel in three forms: alone, as 64 specialisations, and as 64 variants with a `when` each.
 set(kernel "triton = \"kernels.py:mark\"\nsignature = \"out: *i32:any\"\ngrid = \"1\"\n")
 set(tags "")
 set(variants "")

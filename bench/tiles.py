@@ -19,7 +19,8 @@ SIZE = 4096
 def time_launches(mixed: Library, folder: Path) -> None:
     report = json.loads((PREBUILT / "mixed/inspect.json").read_text())
     (step,) = report["entry_points"][0]["variants"][0]["steps"]
-    cubin = next((PREBUILT / "mixed/images/sm_90a").glob(f"*.{step['sha256'][:16]}*"))
+    images = PREBUILT / "mixed-vendored/vendor/src/mixed/images/sm_90a"
+    cubin = next(images.glob(f"*.{step['sha256'][:16]}*"))
     source = ROOT / "bench/tile_loops.c"
     loops = ctypes.CDLL(str(compile_c(folder / "loops.so", "-shared", "-fPIC", source)))
 

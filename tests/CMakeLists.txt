@@ -1,3 +1,7 @@
+option(PRECAST_EXTENDED_TESTS "Also build the fuzzer and the benchmarks, which need more packages" ON)
+
+# The Makefile unpacks these libraries there if the system lacks them.
+list(APPEND CMAKE_PREFIX_PATH "${PROJECT_BINARY_DIR}/packages/usr")
 find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 include(GoogleTest)
@@ -26,7 +30,7 @@ function(generate_library_sources name manifest_folder)
   set(${name}_source "${out}/src/${name}/${name}.cpp" PARENT_SCOPE)
 endfunction()
 
-# The fakes. Programs link against them, and find them or a real driver through LD_LIBRARY_PATH.
+# The fake drivers. A program that links against one finds it, or a real driver, through LD_LIBRARY_PATH.
 set(fakes_folder "${PROJECT_BINARY_DIR}/fakes")
 add_library(fake_recorder OBJECT fakes/recorder.cpp)
 file(GLOB sources CONFIGURE_DEPENDS fakes/cuda_*.cpp)
@@ -83,8 +87,14 @@ add_executable(probe e2e/probe.cpp)
 target_link_libraries(probe PRIVATE precast_core precast_warnings)
 target_link_options(probe PRIVATE -static-libstdc++ -static-libgcc)
 
-# The quick, seeded run of libFuzzer. It has no coverage, so that the core is not compiled again:
-# scripts/fuzz does that. Outcomes guide it instead (fuzz/entry.cpp).
+if(NOT PRECAST_EXTENDED_TESTS)
+  return()
+endif()
+
+add_subdirectory(gpu)
+
+# A short run of libFuzzer from a fixed seed. It links the ordinary core, which has no coverage
+# counters, so each input's result guides it instead (fuzz/entry.cpp). scripts/fuzz does the full run.
 find_program(CLANG NAMES clang-22 REQUIRED)
 execute_process(COMMAND "${CLANG}" "-print-file-name=libclang_rt.fuzzer-${CMAKE_SYSTEM_PROCESSOR}.a"
   OUTPUT_VARIABLE libfuzzer OUTPUT_STRIP_TRAILING_WHITESPACE)

@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 
@@ -6,14 +7,32 @@ from harness import DEVICE
 from harness.drivers import FakeCuda, FakeHip
 from harness.project import Project
 
-# With a test on every processor, a second worker would only repeat the first one's imports.
-if DEVICE == "cpu" and "PYTEST_XDIST_WORKER" in os.environ:
+IS_PARALLEL = "PYTEST_XDIST_WORKER" in os.environ
+
+# Every core already runs a test, so a second worker of the tool would only repeat the imports.
+if DEVICE == "cpu" and IS_PARALLEL:
     os.environ.setdefault("PRECAST_JOBS", "1")
+
+
+def pytest_collection_modifyitems(items):
+    slow_files = set()
+    for item in items:
+        for mark in item.iter_markers("extended"):
+            if "needs" not in mark.kwargs:
+                slow_files.add(item.path)
+            elif missing := [name for name in mark.kwargs["needs"] if not shutil.which(name)]:
+                item.add_marker(pytest.mark.skip(reason=f"not installed: {', '.join(missing)}"))
+    # The files with slow tests go first, so that no core waits for one of them at the end.
+    items.sort(key=lambda item: item.path not in slow_files)
 
 
 @pytest.fixture(scope="session")
 def cache(tmp_path_factory):
-    return tmp_path_factory.mktemp("cache")
+    """The tool's cache, which all the processes of one pytest run share."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if IS_PARALLEL else base) / "cache"
+    folder.mkdir(exist_ok=True)
+    return folder
 
 
 @pytest.fixture
@@ -23,7 +42,7 @@ def project(tmp_path, cache):
 
 @pytest.fixture
 def cold_project(tmp_path):
-    """One with a cache of its own, for tests that count what is compiled."""
+    """A project with a cache of its own, for tests that count what is compiled."""
     return Project(tmp_path / "project", tmp_path / "cache")
 
 

@@ -30,6 +30,7 @@ def test_templates_write_for_it(project):
     assert "num_warps" not in text
 
 
+@pytest.mark.extended
 @pytest.mark.skipif(not HAS_COMPILER, reason="triton-ascend has no wheel for this Python")
 def test_what_only_its_compiler_refuses(project):
     task = ROOT / "tests/tasks/elementwise_add.py"
@@ -39,7 +40,7 @@ def test_what_only_its_compiler_refuses(project):
         "add.py", text.replace("x0 + x1", "x0 + x1 + tl.full((1,), 0, tl.float32).item()")
     )
     command = ("verify", task, "add.py", "--target", "ascend910b")
-    project.tool(*command)
+    assert project.json(*command)["launches"] == 1
     assert (
         "does not compile `add_kernel`"
         in project.tool(*command, env=WITH_COMPILER, status=1).stderr

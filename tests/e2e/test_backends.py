@@ -133,6 +133,7 @@ def test_one_failure_hides_no_other(project, cache):
     ("ends_with", "status", "word"), [(0, 0, "ok"), (77, 0, "skipped"), (4, 1, "FAILED")]
 )
 @needs_nvcc
+@pytest.mark.xdist_group("nvcc back end")
 def test_a_backends_own_test_is_run(project, compiled, ends_with, status, word):
     keys = 'test = "test.sh"\ntolerance = 0.5\n'
     declare(project, keys, f'cp {compiled} "$1"')

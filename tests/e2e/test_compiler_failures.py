@@ -6,6 +6,8 @@ import pytest
 
 from harness.project import IMPORTS, SCALE_TABLE, Project
 
+pytestmark = pytest.mark.xdist_group("compiler_failures")
+
 ASSEMBLY = 'tl.inline_asm_elementwise("{}", "{}", [v], tl.float32, True, 1)'
 # What each kernel computes, what the compiler says, and whether it knows the line.
 FAILURES = {

@@ -1,7 +1,6 @@
 """The completion scripts, each run by its shell."""
 
 import re
-import shutil
 
 import pytest
 
@@ -27,13 +26,14 @@ ASK = {
     ],
     "fish": ["--no-config", "-c", "source $argv[1]; complete -C $argv[2] | cut -f1"],
 }
+OTHER_SHELLS = [
+    pytest.param(name, marks=pytest.mark.extended(needs=[name])) for name in ("zsh", "fish")
+]
 
 
-@pytest.fixture(params=ASK)
+@pytest.fixture(params=["bash", *OTHER_SHELLS])
 def complete(request, tmp_path):
     shell = request.param
-    if not shutil.which(shell):
-        pytest.skip(f"{shell} is not in PATH")
     script = tmp_path / ".script"
     script.write_text(run(TOOL, "completions", shell).stdout)
     (tmp_path / "notes.txt").touch()

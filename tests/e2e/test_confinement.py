@@ -61,6 +61,11 @@ def test_a_sandbox_of_links_is_no_drift(first_tree, project, builder):
     shutil.copytree(first_tree, project.folder, copy_function=os.symlink, dirs_exist_ok=True)
     project.tool("check")
     builder.cmake("-P", project.folder / "vendor/precast-drift.cmake")
+    # The checks do read through the links.
+    (project.folder / "kernels.py").unlink()
+    (project.folder / "kernels.py").symlink_to(first_tree / "helpers.py")
+    for said in refusals(project, builder):
+        assert "kernels.py has changed" in said
 
 
 def test_a_source_outside_is_only_hashed(project, cache, builder):

@@ -138,6 +138,7 @@ def test_an_edit_is_compiled_by_the_same_worker_and_gives_the_same_bytes(served,
     assert served.outputs() == outputs[1]
 
 
+@pytest.mark.extended
 def test_an_upgraded_triton_is_never_served_stale(served, tmp_path):
     triton = served.run(PYTHON, "-c", "import triton; print(triton.__path__[0])").stdout.strip()
     shutil.copytree(triton, tmp_path / "site/triton", copy_function=os.symlink)

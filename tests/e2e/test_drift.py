@@ -2,7 +2,9 @@
 
 import pytest
 
-from harness.project import SCALE_TABLE
+from harness import FAKES
+from harness.library import Library
+from harness.project import SCALE_TABLE, X, Y, run
 
 IMAGES = "vendor/src/ops/images"
 
@@ -131,15 +133,18 @@ def test_all_of_it_is_reported_at_once_and_vendor_mends_it(vendored, builder):
     assert b"ops_wide" not in (builder.out / "vendor/libops.a").read_bytes()
 
 
-def test_crlf_and_comment_lines_are_no_drift(vendored, builder):
+def test_crlf_and_comment_lines_are_no_drift(vendored, builder, cuda):
     edit(vendored.folder / "precast.toml", "[kernel.wide]", "# Why it is wide.\n\n[kernel.wide]")
     for path in vendored.folder.rglob("*"):
         if path.is_file() and path.suffix != ".cubin":
             path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
     vendored.tool("check")
     vendored.tool("build", "--locked")
+    assert cuda.launch(Library(vendored.out, "ops"), "wide", X, Y, 2.5, 1000).grid == [4, 1, 1]
     builder.configure()
     builder.make()
+    log = run(builder.out / "main", env={"LD_LIBRARY_PATH": FAKES, "PRECAST_LOG": 2}).stderr
+    assert "ops_scale(x=0x10, y=0x20, alpha=2.5, n=300): variant default for sm_90a" in log
 
 
 def test_text_that_cmake_would_take_for_syntax(project, builder):

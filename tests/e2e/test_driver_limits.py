@@ -9,6 +9,8 @@ from harness import FAKES
 from harness.library import Library
 from harness.project import SCALE, SCALE_TABLE, Project, X, Y
 
+pytestmark = pytest.mark.xdist_group("driver_limits")
+
 KERNELS = """
 import torch
 
@@ -194,6 +196,7 @@ def test_without_memory_pools_a_function_needs_a_workspace_or_a_handle(vendor):
 
         assert ops.twice_supported(stream, X, Y, 100, Y, 2**20) == 0
         ops.run("twice", X, Y, 100, Y, 2**20, stream=stream)
+        assert [event.kind for event in driver.events(*WORK)] == ["fill", *["launch"] * 3]
         status, handle = bind(ops, stream)
         assert (status, ops.rt_run(handle, stream)) == (0, 0)
         ops.rt_destroy(handle)

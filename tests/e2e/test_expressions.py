@@ -160,7 +160,13 @@ def c_literal(value):
     return str(value).lower()
 
 
-@pytest.mark.parametrize("compiler", ["c++ -std=c++20 -x c++", "clang -std=c99 -x c"])
+@pytest.mark.parametrize(
+    "compiler",
+    [
+        "c++ -std=c++20 -x c++",
+        pytest.param("clang -std=c99 -x c", marks=pytest.mark.extended(needs=["clang"])),
+    ],
+)
 def test_generated_code_agrees_with_python(cases, compiler, tmp_path):
     compiled = [case for case in cases if case[3][3]][:2000]
     source = ['#include "arithmetic.h"']

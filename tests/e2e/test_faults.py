@@ -21,7 +21,7 @@ from harness.processes import (
 )
 from harness.project import SCALE, SCALE_TABLE, Project, run
 
-pytestmark = pytest.mark.xdist_group("faults")
+pytestmark = [pytest.mark.extended, pytest.mark.xdist_group("faults")]
 SEED = int(os.environ.get("PRECAST_TEST_SEED", "2026"))
 OUTPUTS = {"build": ("build/include", "build/lib"), "vendor": ("vendor", "precast.lock")}
 

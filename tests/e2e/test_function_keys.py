@@ -3,6 +3,8 @@
 import ctypes
 import textwrap
 
+import pytest
+
 from harness.drivers import unpack
 from harness.functions import Function
 from harness.project import SCALE, X, Y, Z, run
@@ -188,6 +190,7 @@ def test_examples_are_specialised_with_tiers_behind_them(project, cuda):
         assert ops.rt_hint_miss_count(None) == misses
 
 
+@pytest.mark.extended(needs=["clang++"])
 def test_bound_calls_on_amd_and_on_the_wrong_device(project, cuda, hip):
     for driver, target, other in ((hip, "gfx942", "second gfx942"), (cuda, "sm_90a", 89)):
         ops = project.declare(TWICE_TABLE, SCALE + TWICE, targets=[target]).library()

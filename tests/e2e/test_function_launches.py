@@ -13,7 +13,7 @@ from harness.launches import check_launches
 from harness.library import Library
 from harness.project import run
 
-pytestmark = pytest.mark.xdist_group("function_launches")
+pytestmark = [pytest.mark.extended, pytest.mark.xdist_group("function_launches")]
 MANIFESTS = {"functions": "tests/kernels/functions", "decoder": "examples/decoder_layer"}
 
 

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from harness import DEVICE, ROOT
+from harness.reports import passed_entry_points
 
 TASKS = sorted((ROOT / "tests/tasks").glob("*.py"))
 TASK = """
@@ -71,15 +72,18 @@ KINDS = {
 }
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_tasks_of_each_kind(project, kind):
     tasks = [task for task in TASKS if task.name.startswith(kind)]
     result = generate(project, *tasks, "-o", "out", "--dump-ir")
     assert result.stdout.count("wrote ") == len(tasks) > 2
+    assert sorted(path.name for path in project.folder.glob("out/*.py")) == [t.name for t in tasks]
     wanted = {name for name, op in templates(project).items() if op in KINDS[kind].split()}
     assert wanted <= rendered_in(result.stderr)
 
 
+@pytest.mark.extended
 def test_every_elementwise_template(project):
     for form, (shape, view) in FORMS.items():
         write_task(project, EVERY_ELEMENTWISE.format(view=view), shape, f"{form}.py")
@@ -109,7 +113,8 @@ def test_candidates_are_attached_and_then_narrowed(project):
         '[function.f]\npython = "out.py:ModelNew"\nreturns = "y: fp32[64, 64], s: i64[64, 64]"\n'
     )
     table += 'signature = "x: fp32[64, 64], p: fp32[64, 64], n: i64[64, 64]"\n'
-    project.declare(table, "").tool("test", "--device", DEVICE, "--strict", "--quick")
+    report = project.declare(table, "").json("test", "--device", DEVICE, "--strict", "--quick")
+    assert passed_entry_points(report) == ["ops_f"]
 
 
 def test_what_no_template_covers_is_named(project):
@@ -133,6 +138,7 @@ register_elementwise("exp", "tl.exp2({{0}} * {factor})", "mine", priority=10,
 """
 
 
+@pytest.mark.extended
 def test_templates_of_ones_own(project):
     write_task(project, "return x.exp()")
     command = ("task.py", "-o", "out.py", "--templates", "own.py")
@@ -170,4 +176,5 @@ def test_a_kernel_among_pytorchs_operations(project):
         returns = "y: fp32[rows, cols]"
         dims = { rows = "2..1000", cols = "2..300" }
     """
-    project.declare(table, source).tool("test", "--device", DEVICE, "--strict")
+    report = project.declare(table, source).json("test", "--device", DEVICE, "--strict")
+    assert passed_entry_points(report) == ["ops_mixed"]

@@ -70,6 +70,7 @@ def server(project):
         served.shutdown()
 
 
+@pytest.mark.extended
 def test_a_first_generation_and_its_repairs(project, server):
     project.write("sketch.txt", "one program for each 1024 elements")
     wrong = RIGHT.replace("* opening", "* opening * 2")

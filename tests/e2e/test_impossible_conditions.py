@@ -7,6 +7,8 @@ import pytest
 from harness.build_warnings import warnings_of
 from harness.project import Project, X
 
+pytestmark = pytest.mark.xdist_group("impossible_conditions")
+
 KERNELS = """
 import math, torch
 
@@ -83,5 +85,5 @@ def test_the_hint_for_an_undecided_branch_refuses_no_call_that_worked(exported, 
     ops = project.library()
     for name in UNDECIDED:
         for sizes in [(1, 1), (3, 2), (5, 1), (6, 4), (1000, 707)]:
-            ops.run(name, X, *sizes, *NO_WORKSPACE, stream=cuda.stream())
+            assert cuda.launch(ops, name, X, *sizes, *NO_WORKSPACE).function == "touch"
     assert all("refuses the sizes that you leave out" in warning.hint for warning in exported[1])

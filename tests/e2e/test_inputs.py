@@ -111,6 +111,7 @@ def test_a_sandbox_of_links_is_no_drift(original, project):
     assert_no_drift(project)
 
 
+@pytest.mark.extended
 @pytest.mark.parametrize("seed", [1, 2])
 def test_a_warm_build_always_equals_a_cold_one(curious, tmp_path, seed):
     generator = random.Random(seed)
@@ -221,7 +222,7 @@ def test_a_lock_of_the_second_version_is_still_read(project):
     assert_drift(project, "the folder listed has")
 
 
-@pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not in PATH")
+@pytest.mark.extended(needs=["cargo"])
 def test_cargo_may_build_inside_the_tree(project):
     asking(project, "1")
     manifest = project.folder / "precast.toml"

@@ -90,6 +90,7 @@ def test_without_kernels_the_header_is_the_same_and_no_python_is_needed(project)
     assert output == "1004 1004 switched off\n0 12.5 1\n"
 
 
+@pytest.mark.extended(needs=["clang", "clang++"])
 @pytest.mark.parametrize("options", [["-t", "sm_90a"], ["-t", "gfx942"], ["--no-kernels"]], ids=str)
 def test_awkward_names_and_text_compile_without_warnings(project, options):
     project.declare(

@@ -1,6 +1,7 @@
 """The interpreter against PyTorch, where Triton's own is known to be wrong or to refuse."""
 
 from harness import DEVICE
+from harness.reports import passed_entry_points
 
 KERNELS = """
 from triton.language.extra import libdevice
@@ -124,5 +125,5 @@ tolerance = 0
 
 def test_numbers_are_a_gpus(project):
     project.declare(TABLES, KERNELS).write("cases.py", CASES)
-    result = project.tool("test", "--device", DEVICE, "--strict", "--quick")
-    assert result.stdout.count("ok ") == 3
+    report = project.json("test", "--device", DEVICE, "--strict", "--quick")
+    assert passed_entry_points(report) == ["ops_exact", "ops_near", "ops_tile"]

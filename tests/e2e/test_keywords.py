@@ -3,6 +3,8 @@
 import keyword
 import re
 
+import pytest
+
 from harness.drivers import unpack
 from harness.project import X, Y, run
 
@@ -40,6 +42,7 @@ def weighted_sum(names):
     return " + ".join(f"{weight} * {name}" for weight, name in enumerate(names, 1))
 
 
+@pytest.mark.extended(needs=["clang"])
 def test_they_compile_and_their_values_arrive(project, cuda):
     # In an expression `not` is always the operator, so it names no dimension.
     reserved = [name for name in NAMES if name not in IN_PYTHON and name != "not"] + ["in", "is"]
@@ -104,6 +107,7 @@ def macros_of(headers, standard):
     return set(re.findall(r"^#define ([A-Za-z]\w*) ", listing, re.MULTILINE))
 
 
+@pytest.mark.extended(needs=["clang"])
 def test_no_macro_of_the_usual_headers_breaks_the_header(project):
     usual = macros_of("complex float iso646 limits math stdio stdlib time", "c99")
     macros = sorted(usual | macros_of("stdbool stddef stdint", "gnu2x"))

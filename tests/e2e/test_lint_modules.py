@@ -5,6 +5,8 @@ import pytest
 from harness.project import Project
 from harness.solutions import HEAD, lint_all, marked_lines, solution
 
+pytestmark = pytest.mark.xdist_group("lint_modules")
+
 TOP = """
     import collections, copy
     from collections import OrderedDict

@@ -12,8 +12,9 @@ from harness import FAKES, long_functions
 from harness.drivers import unpack
 from harness.library import Library
 from harness.project import Project, X, Y, run
+from harness.reports import passed_entry_points
 
-pytestmark = pytest.mark.xdist_group("long functions")
+pytestmark = [pytest.mark.extended, pytest.mark.xdist_group("long functions")]
 
 STRICT = "-Wall -Wextra -Wshadow -Wconversion -Wpedantic -Werror"
 WORKSPACE, ROOMY = 1 << 32, 1 << 39
@@ -78,6 +79,7 @@ def code_outside_tables(folder):
     return re.sub(r"[0-9a-f]{24}|\d+", "0", tables.sub("", source))
 
 
+@pytest.mark.extended(needs=["clang"])
 @pytest.mark.parametrize("target", ["sm_90a", "gfx942"])
 def test_a_table_does_what_written_out_code_does(project, cuda, hip, target):
     driver = hip if target == "gfx942" else cuda
@@ -333,5 +335,5 @@ def test_launches_of_one_binary_move_to_their_next_configuration_together(cold_p
 def test_the_numbers_of_long_functions(project):
     alive = long_functions.table_of("alive", 68, most_rows=20)
     long_functions.declare(project, 18, ["transfers", "descriptors"], 20, more_tables=alive)
-    lines = project.tool("test", "--device", "cpu").stdout.splitlines()
-    assert sum(line.startswith("ok ") for line in lines) == 3
+    report = project.json("test", "--device", "cpu")
+    assert passed_entry_points(report) == ["ops_alive", "ops_descriptors", "ops_transfers"]

@@ -8,6 +8,7 @@ import pytest
 
 from harness import DEVICE, PREBUILT, ROOT
 from harness.project import IMPORTS, SCALE, VECTOR_TABLE
+from harness.reports import passed_entry_points
 
 KEYS = 'inputs = "cases.py:scale_inputs"\nreference = "cases.py:scale"\n'
 RARE = """
@@ -50,21 +51,29 @@ EXAMPLES = {
 }
 
 
-@pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.parametrize(
+    "name",
+    [
+        name if name == "starter" else pytest.param(name, marks=pytest.mark.extended)
+        for name in EXAMPLES
+    ],
+)
 def test_each_triton_example(project, name):
     options = ["--quick"] if DEVICE == "cpu" else []
     folder = ROOT / "examples" / name
     report = run_test(project, "-C", folder, "--target", "sm_90a", *options)
     assert report["binaries_ran"] == (DEVICE == "gpu")
     assert missed(report) == (EXAMPLES[name] if DEVICE == "cpu" else set())
-    assert all(entry["cases"] for entry in report["entry_points"])
+    assert report["entry_points"]
+    for entry in report["entry_points"]:
+        assert any(case["ok"] and not case["skipped"] for case in entry["cases"]), entry
 
 
 @pytest.mark.skipif(DEVICE == "cpu", reason="test_tilelang.py has this example on the CPU")
 def test_the_mixed_example_without_its_compilers(project):
     folder = PREBUILT / "mixed-vendored"
     report = run_test(project, "-C", folder, "--locked", "--strict", env={"PRECAST_NVCC": "/no"})
-    assert len(report["entry_points"]) == 7
+    assert len(passed_entry_points(report)) == 7
 
 
 def test_a_wrong_grid(project):
@@ -103,13 +112,15 @@ def test_vendored_binaries_need_no_compiler(project):
     declare(project, targets=["sm_90a", "compute_80"]).tool("vendor")
     project.env["PRECAST_CACHE_DIR"] = project.folder / "empty"
     report = run_test(project, "--locked", "--strict", "--quick")
-    assert len(report["entry_points"]) == (2 if DEVICE == "cpu" else 1)
+    assert passed_entry_points(report) == ["ops_scale"] * (2 if DEVICE == "cpu" else 1)
     assert not list((project.folder / "empty").rglob("*.json"))
 
 
 @pytest.mark.skipif(DEVICE == "gpu", reason="it needs an AMD GPU")
 def test_an_amd_library_on_the_cpu(project):
-    assert not missed(run_test(declare(project, targets=["gfx942"]), "--strict", "--quick"))
+    report = run_test(declare(project, targets=["gfx942"]), "--strict", "--quick")
+    assert passed_entry_points(report) == ["ops_scale"]
+    assert report["entry_points"][0]["target"] == "gfx942"
 
 
 @pytest.mark.parametrize(
@@ -128,7 +139,8 @@ def test_mistakes_in_the_references(project, cases, words):
 def test_what_is_skipped_is_named(project):
     declare(project, VECTOR_TABLE)
     assert "it has no `reference`" in project.tool("test", "--device", DEVICE).stdout
-    project.tool("test", "--device", DEVICE, "--strict", status=1)
+    strict = project.tool("test", "--device", DEVICE, "--strict", status=1)
+    assert "it has no `reference`" in strict.stdout + strict.stderr
 
 
 ROWS = """
@@ -174,8 +186,10 @@ def test_a_single_row_is_not_called_transposed(project):
 
 def test_a_result_may_be_more_exact_than_its_reference(project):
     """In bf16, adding 64 rounds the reference's values to halves."""
-    assert not missed(run_test(declare_rows(project, "bf16[64]", 64.0, 0.0), "--strict"))
-    run_test(declare_rows(project, "bf16[64]", 64.0, 4.0), "--quick", status=1)
+    report = run_test(declare_rows(project, "bf16[64]", 64.0, 0.0), "--strict")
+    assert passed_entry_points(report) == ["ops_f"]
+    wrong = declare_rows(project, "bf16[64]", 64.0, 4.0)
+    assert "`y` is wrong" in wrong.tool("test", "--device", DEVICE, "--quick", status=1).stderr
 
 
 def test_two_launches_of_one_binary_with_different_hints(project):
@@ -199,4 +213,4 @@ def test_two_launches_of_one_binary_with_different_hints(project):
     project.declare(table, source)
     launches = [s for s in project.variants()[0]["steps"] if s["kind"] == "launch"]
     assert launches[0]["sha256"] == launches[1]["sha256"]
-    assert not missed(run_test(project, "--strict", "--quick"))
+    assert passed_entry_points(run_test(project, "--strict", "--quick")) == ["ops_f"]

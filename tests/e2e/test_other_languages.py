@@ -18,7 +18,7 @@ from harness.drivers import unpack
 from harness.project import Project, X, Y, Z, run
 
 pytestmark = pytest.mark.xdist_group("bindings")
-needs_cargo = pytest.mark.skipif(not shutil.which("cargo"), reason="cargo is not in PATH")
+needs_cargo = pytest.mark.extended(needs=["cargo"])
 FREE_THREADED = os.environ.get("PRECAST_TEST_FREE_THREADED") or shutil.which("python3.14t")
 
 EXTRAS = ROOT / "tests/kernels/bindings"
@@ -76,7 +76,7 @@ def test_cpp_makes_the_calls(built, tmp_path):
     ]
 
 
-@pytest.mark.skipif(not shutil.which("pkg-config"), reason="pkg-config is not in PATH")
+@pytest.mark.extended(needs=["pkg-config", "clang++"])
 def test_the_cpp_example_builds_by_pkg_config_from_a_moved_folder(built, tmp_path):
     moved = shutil.copytree(built.out, tmp_path / "moved")
     env = {"PKG_CONFIG_PATH": moved / "lib/pkgconfig"}

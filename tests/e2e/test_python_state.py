@@ -9,6 +9,7 @@ import tomllib
 
 from harness import DEVICE, ROOT
 from harness.project import Project
+from harness.reports import passed_entry_points
 
 FOLDER = ROOT / "tests/kernels/state"
 FUNCTIONS = tomllib.loads((FOLDER / "precast.toml").read_text())["function"]
@@ -89,7 +90,8 @@ def test_a_function_is_its_own_reference_with_its_state(project):
     bound = VECTOR.replace('[64]"', '[64], total: mut fp32[64]"', 1)
     bound += 'state = { "kernels.py:TOTALS" = "total" }'
     declare(project, one_factory=VECTOR, assign=VECTOR + weights, total_in_a_dict=bound)
-    assert len(run_test(project, "--strict")["entry_points"]) == 3
+    passed = passed_entry_points(run_test(project, "--strict"))
+    assert passed == ["state_assign", "state_one_factory", "state_total_in_a_dict"]
 
 
 def test_a_tensor_that_outlives_the_call_warns_and_fails_its_test(project):

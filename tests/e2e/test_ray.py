@@ -16,6 +16,7 @@ from harness.processes import can_mount, finish, free_port, kill_session, start_
 from harness.project import IMPORTS, Project
 
 pytestmark = [
+    pytest.mark.extended,
     pytest.mark.xdist_group("ray"),
     pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="Ray is not installed"),
 ]

@@ -56,7 +56,9 @@ def test_with_nothing_changed_no_python_and_no_compiler_start(cold_project):
     assert not log.exists()
 
 
-@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+@pytest.mark.parametrize(
+    "compiler", ["g++", pytest.param("clang++", marks=pytest.mark.extended(needs=["clang++"]))]
+)
 def test_an_edit_to_a_kernels_body_reuses_the_host_code(tmp_path, compiler):
     wrapper, log = tmp_path / "compiler", tmp_path / "log"
     wrapper.write_text(f'#!/bin/sh\necho "$@" >> {log}\nexec {compiler} "$@"\n')
@@ -97,6 +99,7 @@ def test_cold_builds_in_two_folders_give_the_same_bytes(tmp_path):
     assert sorted(projects[0].outputs()) == ["include/ops.h", "lib/libops.a", "lib/libops.so"]
 
 
+@pytest.mark.extended
 @pytest.mark.skipif(
     subprocess.run(["setarch", "-R", "true"], capture_output=True).returncode != 0,
     reason="address randomisation cannot be switched off here",

@@ -145,5 +145,5 @@ def test_both_accept(schema, project, text):
     ids=lambda _: "",
 )
 def test_both_refuse(schema, project, text):
-    read(project, text, 2)
+    assert re.search(r"^precast\.toml:.*error: ", read(project, text, 2), re.MULTILINE)
     assert problems(schema, text)

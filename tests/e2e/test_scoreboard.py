@@ -41,6 +41,7 @@ def scoreboard(*arguments, status=0):
     return run(ROOT / "bench/scoreboard", *arguments, status=status, env={"PRECAST_PYTHON": PYTHON})
 
 
+@pytest.mark.extended
 def test_the_table_and_its_rows(checkout):
     file = checkout / "rows.csv"
     table = scoreboard(checkout, "--csv", file, "--jobs", 1).stdout

@@ -15,7 +15,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness.curious import declare_curious
-from harness.nginx import PROGRAM, nginx
+from harness.nginx import needs_nginx, nginx
 from harness.processes import free_port
 from harness.project import IMPORTS, PYTHON, SCALE, VECTOR_TABLE, Project, run
 
@@ -42,8 +42,6 @@ def files_of(server):
 
 @pytest.fixture(scope="module")
 def first(tmp_path_factory):
-    if PROGRAM is None:
-        pytest.skip("nginx is not installed")
     root = tmp_path_factory.mktemp("first")
     with nginx(root / "nginx") as server:
         project = checkout(root / "checkout", server.url)
@@ -65,6 +63,7 @@ def server(first):
     return first
 
 
+@needs_nginx
 def test_a_second_checkout_with_its_own_environment_compiles_nothing(server, tmp_path):
     project = checkout(tmp_path, server.url + "/", "READ-TOKEN")
     run(PYTHON, "-m", "venv", "--without-pip", project.folder / ".venv")
@@ -86,6 +85,7 @@ def test_a_second_checkout_with_its_own_environment_compiles_nothing(server, tmp
     assert (counts["hits"], counts["shared_hits"], counts["misses"]) == (2, 2, 0)
 
 
+@needs_nginx
 def test_other_sources_miss_and_both_versions_are_then_kept(server, tmp_path):
     edited = IMPORTS + SCALE.replace("alpha *", "alpha +")
     for name, text, compiled in [("a", edited, 2), ("b", edited, 0), ("c", IMPORTS + SCALE, 0)]:
@@ -94,6 +94,7 @@ def test_other_sources_miss_and_both_versions_are_then_kept(server, tmp_path):
         assert build(project, "--sources-only")[0]["compiled"] == compiled
 
 
+@needs_nginx
 @pytest.mark.parametrize(
     ("token", "is_read_only", "warning"),
     [
@@ -119,6 +120,7 @@ def sealed(path, body):
     return f"precast 1 {digest}\n".encode() + body
 
 
+@needs_nginx
 def test_entries_are_checked_on_arrival_and_mended(server, tmp_path):
     cubins = [path for path, data in server.files.items() if b'"binary"' in data]
     assert sealed(cubins[0], server.files[cubins[0]].partition(b"\n")[2]) == cubins[0].read_bytes()
@@ -132,6 +134,7 @@ def test_entries_are_checked_on_arrival_and_mended(server, tmp_path):
     assert files_of(server) == server.files
 
 
+@needs_nginx
 def test_an_entry_cannot_name_a_path_outside_the_output_folder(server, tmp_path):
     listing = next(path for path, data in server.files.items() if b'["lib/libops.a"' in data)
     outside = "lib/../../../escaped"
@@ -253,12 +256,10 @@ def webdav(folder):
 
 
 def strict_nginx(folder):
-    if PROGRAM is None:
-        pytest.skip("nginx is not installed")
     return nginx(folder, "location /precast/ { root /srv; dav_methods PUT MKCOL; }")
 
 
-@pytest.mark.parametrize("serve", [webdav, strict_nginx])
+@pytest.mark.parametrize("serve", [webdav, pytest.param(strict_nginx, marks=needs_nginx)])
 def test_folders_are_made_for_a_server_that_needs_them(tmp_path, serve):
     with serve(tmp_path / "server") as server:
         for name, compiled in (("first", 2), ("second", 0)):

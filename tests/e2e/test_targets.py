@@ -113,6 +113,7 @@ def test_ligers_kernels_build_unedited(project, cuda):
     assert cuda.launch(llm, "swiglu", X, X, Y, 3, 11008).threads == 512
 
 
+@pytest.mark.extended
 def test_flas_decorators_choose_by_the_target(project):
     """On Blackwell, FLA keeps only the configurations of this kernel that do not race there."""
     manifest = (ROOT / "examples/gated_delta_rule/precast.toml").read_text()

@@ -11,7 +11,7 @@ from harness.builder import Builder
 from harness.library import Library
 from harness.project import Project, X, Y, Z, needs_nvcc
 
-pytestmark = needs_nvcc
+pytestmark = [pytest.mark.extended, needs_nvcc]
 shares_mixed = pytest.mark.xdist_group("examples/mixed")
 shares_languages = pytest.mark.xdist_group("tests/kernels/languages")
 UNSUPPORTED, INVALID = 1002, 1003

@@ -27,6 +27,7 @@ def script(project, name, text):
     return path
 
 
+@pytest.mark.extended(needs=["clang++", "ld.lld", "llvm-ar"])
 def test_each_build_gives_what_was_asked_for(project):
     project.declare()
     project.tool("build", "--toolchain", "gnu")
@@ -54,6 +55,7 @@ def test_each_build_gives_what_was_asked_for(project):
     assert made_by(project) == {"gcc", "coverage"}
 
 
+@pytest.mark.extended(needs=["clang++"])
 def test_cxx_is_left_alone_and_flags_follow_the_real_compiler(project):
     project.declare()
     launcher = script(project, "launch", f'echo "$@" >> {project.folder}/log\nexec "$@"\n')
@@ -114,13 +116,15 @@ def cross_build(project, triple):
     return program
 
 
+@pytest.mark.extended(needs=["aarch64-linux-gnu-g++", "qemu-aarch64"])
 def test_aarch64(vendored):
     program = cross_build(vendored, "aarch64-linux-gnu")
     # It gets as far as looking for a driver, and there is none of its kind.
     result = run("qemu-aarch64", "-L", "/usr/aarch64-linux-gnu", program, env={"PRECAST_LOG": 1})
-    assert "libcuda.so.1" in result.stderr
+    assert "no GPU driver: libcuda.so.1 could not be opened" in result.stderr
 
 
+@pytest.mark.extended(needs=["x86_64-w64-mingw32-g++"])
 def test_windows(vendored):
     assert cross_build(vendored, "x86_64-w64-mingw32").read_bytes().startswith(b"MZ")
     dll = vendored.out / "lib/ops.dll"
@@ -129,6 +133,7 @@ def test_windows(vendored):
     assert min((vendored.folder / "vendor").rglob("*.cubin")).read_bytes() in dll.read_bytes()
 
 
+@pytest.mark.extended(needs=["clang++", "ld.lld", "llvm-ar"])
 def test_standard_cxx_as_msvc_gets_it(vendored, builder, cuda):
     builder.source /= "vendor"
     options = ["-DPRECAST_STANDARD_CXX=ON", "-DBUILD_SHARED_LIBS=ON"]

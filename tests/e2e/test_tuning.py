@@ -195,6 +195,7 @@ def test_what_tuning_lacks(project, old, new, words):
     assert words in declare(project, TABLE.replace(old, new)).tool("tune", status=2).stderr
 
 
+@pytest.mark.extended
 @needs_nvcc
 def test_tilelangs_configurations_are_candidates(project, cuda):
     table = """

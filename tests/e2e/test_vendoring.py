@@ -108,7 +108,10 @@ def test_a_vendor_folder_of_someone_else_is_left_alone(project):
     "options",
     [
         ["-DCMAKE_C_COMPILER=gcc"],
-        ["-DCMAKE_C_COMPILER=clang", "-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld"],
+        pytest.param(
+            ["-DCMAKE_C_COMPILER=clang", "-DCMAKE_EXE_LINKER_FLAGS=-fuse-ld=lld"],
+            marks=pytest.mark.extended(needs=["clang", "ld.lld"]),
+        ),
     ],
     ids=["gnu", "llvm"],
 )
@@ -176,6 +179,7 @@ def test_a_tree_of_the_first_version_still_builds(project, builder, cuda):
     assert cuda.launch(Library(project.out, "ops"), "scale", X, Y, 2.5, 5000).grid == [5, 1, 1]
     builder.configure()
     builder.make()
+    assert targets_in(next(builder.out.rglob("libops.a")), project) == {"sm_80", "sm_90a"}
 
 
 def test_an_outline_of_the_first_version_is_still_tested(project):

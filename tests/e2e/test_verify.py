@@ -162,14 +162,17 @@ WRONG = {
     "memory": (RELU, (START, START + "        x = b'1' * 2**33; x = y\n"), "memory", "3 GiB"),
     "weights": (LINEAR, ("self.layer =", "torch.rand(1); self.layer ="), "weights", "layer.weight"),
 }
+LIMITS = {"endless": ["--timeout", "12"], "memory": ["--memory", "3"]}
 
 
-@pytest.mark.parametrize("name", WRONG)
+@pytest.mark.parametrize(
+    "name",
+    [pytest.param(name, marks=pytest.mark.extended) if name in LIMITS else name for name in WRONG],
+)
 def test_wrong_solutions_fail(project, name):
     parts, edits, rule, words = WRONG[name]
     write(project, parts, *edits)
-    limits = {"endless": ["--timeout", "12"], "memory": ["--memory", "3"]}
-    [failure] = verify(project, *limits.get(name, []), status=1)["failures"]
+    [failure] = verify(project, *LIMITS.get(name, []), status=1)["failures"]
     assert (failure["class"], failure["rule"]) == ("code", rule)
     assert words in json.dumps(failure)
 

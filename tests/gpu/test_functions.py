@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import sys
 
 import pytest
@@ -93,12 +94,14 @@ def test_launches_are_pythons_at_random_sizes(case):
     assert check_launches(case, prebuilt(case.library), report, "cuda", 40)
 
 
-@pytest.mark.parametrize("group", ["OWN", "FLA", "LIGER"])
-def test_the_sanitizer_finds_nothing(group):
+@pytest.mark.parametrize(
+    ("group", "cases"), [("OWN", OWN), ("FLA", FLA), ("LIGER", LIGER)], ids=["own", "fla", "liger"]
+)
+def test_the_sanitizer_finds_nothing(group, cases):
     env = {"PYTORCH_NO_CUDA_MEMORY_CACHING": 1}  # so that each tensor is an allocation of its own
     program = [sys.executable, ROOT / "tests/gpu/call_functions.py", group]
     output = run("compute-sanitizer", "--error-exitcode=1", *program, env=env).stdout
-    assert "calls made" in output
+    assert int(re.search(r"^(\d+) calls made$", output, re.MULTILINE)[1]) >= 6 * len(cases) > 0
     assert "ERROR SUMMARY: 0 errors" in output
 
 

@@ -15,7 +15,7 @@ UNSUPPORTED = 1002
 
 @pytest.fixture(params=["mixed", "mixed-sm80"])
 def mixed(request):
-    """No sm_80 chip is at hand, so the second has that target's code as PTX."""
+    """The second is the code for sm_80 as PTX, so that it runs on a Hopper GPU."""
     return prebuilt("mixed", request.param)
 
 
@@ -25,7 +25,7 @@ def languages():
 
 
 def guarded(rows, *rest, dtype=torch.float32):
-    """A poisoned output, and a row past its end that must stay so."""
+    """Returns a poisoned output, and the row after it, which must stay poisoned."""
     whole = poisoned(rows + 1, *rest, dtype=dtype)
     return whole[:rows], whole[rows]
 
@@ -49,7 +49,8 @@ def test_a_misaligned_gemm_takes_the_cuda_variant(mixed):
 def test_the_gemm_uses_tma_and_wgmma():
     report = json.loads((PREBUILT / "mixed/inspect.json").read_text())
     digest = report["entry_points"][0]["variants"][0]["steps"][0]["sha256"]
-    (cubin,) = (PREBUILT / "mixed/images/sm_90a").glob(f"*.{digest[:16]}*")
+    images = PREBUILT / "mixed-vendored/vendor/src/mixed/images/sm_90a"
+    (cubin,) = images.glob(f"*.{digest[:16]}*")
     code = run("cuobjdump", "-sass", cubin).stdout
     for instruction in ("UTMALDG", "UTMASTG", "HGMMA"):
         assert instruction in code
@@ -92,7 +93,7 @@ def test_tilelang_and_triton_in_one_function(mixed, rows):
 
 def test_from_a_c_program_under_the_sanitizer():
     said = run("compute-sanitizer", "--error-exitcode=9", PREBUILT / "bin/mixed").stdout
-    assert "0 wrong values" in said
+    assert "0 wrong values" in said.splitlines()
 
 
 def test_attention_and_two_kernels_from_a_c_program(tmp_path):

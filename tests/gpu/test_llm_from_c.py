@@ -22,7 +22,7 @@ def call(tmp_path):
             tensor.view(torch.uint8).cpu().numpy().tofile(path)
         command = (PREBUILT / "bin/call_llm", entry, shift, *(*sizes, 0)[:3], *paths)
         output = run(*(SANITIZER if checked else ()), *command).stdout
-        assert f"{misses} hints missed" in output
+        assert f"{misses} hints missed" in output.splitlines()
         assert not checked or "ERROR SUMMARY: 0 errors" in output
         return [
             torch.frombuffer(bytearray(path.read_bytes()), dtype=t.dtype).view(t.shape).cuda()
@@ -32,7 +32,7 @@ def call(tmp_path):
     return call_from_c
 
 
-def rms_norm_both_ways(call, rows, cols, **how):
+def rms_norm_from_c_and_jit(call, rows, cols, **how):
     from liger_kernel.ops.rms_norm import rms_norm_forward
 
     x, w = randn(rows, cols, dtype=BF16), randn(cols, dtype=BF16)
@@ -44,14 +44,16 @@ def rms_norm_both_ways(call, rows, cols, **how):
 
 @pytest.mark.parametrize(("cols", "checked"), [(1024, False), (4096, True)])
 def test_rms_norm_has_the_jits_bits(call, cols, checked):
-    ours, theirs = rms_norm_both_ways(call, 33, cols, checked=checked)
+    ours, theirs = rms_norm_from_c_and_jit(call, 33, cols, checked=checked)
     for actual, expected in zip(ours, theirs, strict=True):
         assert_same_bits(actual, expected)
 
 
 @pytest.mark.parametrize(("cols", "shift"), [(4096, 1), (777, 0)])
 def test_rms_norm_off_its_hints(call, cols, shift):
-    ours, theirs = rms_norm_both_ways(call, 33, cols, shift=shift, misses=1, checked=shift == 0)
+    ours, theirs = rms_norm_from_c_and_jit(
+        call, 33, cols, shift=shift, misses=1, checked=shift == 0
+    )
     assert_near(ours[0], theirs[0], 1e-3)
     assert_near(ours[1], theirs[1], 1e-6)
 

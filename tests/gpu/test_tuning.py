@@ -57,7 +57,10 @@ def test_only_right_candidates_are_timed(project):
 
 def test_the_tuned_example_is_right_and_has_a_report(project):
     shutil.copytree(ROOT / "examples/tuned", project.folder, dirs_exist_ok=True)
-    project.tool("test")
+    entries = project.json("test")["entry_points"]
+    assert len(entries) == 2
+    for entry in entries:
+        assert any(case["ok"] and not case["skipped"] for case in entry["cases"]), entry
     manifest = (project.folder / "precast.toml").read_text().splitlines()
     project.write("precast.toml", "\n".join(line for line in manifest if "M = 1" not in line))
     report = project.json("bench", "--html", "page.html")

@@ -7,10 +7,13 @@ import subprocess
 from contextlib import contextmanager
 from types import SimpleNamespace
 
+import pytest
+
 from harness import ROOT
 from harness.processes import free_port, wait_until
 
-PROGRAM = shutil.which("nginx") or shutil.which("/usr/sbin/nginx")
+PROGRAM = shutil.which("nginx") or "/usr/sbin/nginx"  # only root has /usr/sbin in PATH
+needs_nginx = pytest.mark.extended(needs=[PROGRAM])
 
 
 def _listens(port):

@@ -11,7 +11,7 @@ import pytest
 from harness import FAKES, ROOT
 from harness.project import IMPORTS, SCALE, SCALE_TABLE, Project, run
 
-pytestmark = pytest.mark.xdist_group("installed")
+pytestmark = [pytest.mark.extended, pytest.mark.xdist_group("installed")]
 
 
 def new_environment(folder):
