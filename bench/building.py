@@ -59,7 +59,7 @@ def signature_entry(argument: dict[str, Any]) -> str:
 
 
 def commands_of_triton(project: Project) -> list[list[object]]:
-    """One for each binary that Precast makes, with the same arguments and options."""
+    """Returns a command for each binary that Precast makes, with the same arguments and options."""
     project.tool("vendor")
     outline = json.loads(next(project.folder.glob("vendor/*outline*")).read_text())
     commands = []
@@ -76,7 +76,7 @@ def commands_of_triton(project: Project) -> list[list[object]]:
 def compare_cold_builds(title: str, declare: Callable[[Project], Project], folder: Path) -> None:
     first = declare(projects.empty(folder / "first"))
     commands = commands_of_triton(first)
-    # What Triton compiles for its own driver stays in its cache. The kernels do not.
+    # Triton's cache keeps its compiled driver module, but not the kernels.
     seed = {"TRITON_CACHE_DIR": folder / "seed"}
     run(PYTHON, "-c", "import triton; triton.runtime.driver.active.get_current_target()", env=seed)
     places = (folder / str(turn) for turn in count())

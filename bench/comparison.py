@@ -1,4 +1,4 @@
-"""What the GPU benchmarks share.
+"""Code that the GPU benchmarks share.
 
 The sides of each comparison take turns in a shuffled order, and a ratio is the median over turns.
 """

@@ -33,7 +33,7 @@ def timer(call: Callable[[], object]) -> Callable[[], float]:
 
 
 def peak_temporary_bytes(call: Callable[[], object]) -> int:
-    """The most that PyTorch has allocated during the call, less its results."""
+    """PyTorch's peak memory during the call, without the results."""
     torch.cuda.reset_peak_memory_stats()
     results = call()
     assert results is not None
@@ -41,7 +41,7 @@ def peak_temporary_bytes(call: Callable[[], object]) -> int:
 
 
 class Call:
-    """One call, ready to be made in each way."""
+    """One call, prepared both for Python and for the library."""
 
     def __init__(self, function: Function, tokens: int) -> None:
         self.title = f"Gated delta rule, B=1, T={tokens}, 16 heads of 128"

@@ -1,4 +1,4 @@
-"""What `precast generate` writes for bench/tasks, beside eager PyTorch and torch.compile."""
+"""Times the kernels generated for bench/tasks against eager PyTorch and torch.compile."""
 
 import statistics
 import sys
@@ -18,7 +18,7 @@ from precast.check.timing import measure_ceilings, time_sides
 
 
 def times_of(task_path: Path, solution_path: Path) -> tuple[dict[str, float], int]:
-    """On the device, with a cold cache; and the bytes of the inputs and the result."""
+    """Returns the device time with a cold cache, and the bytes of the inputs and the result."""
     task, solution = import_file(str(task_path)), import_file(str(solution_path))
     inputs = [tensor.cuda() for tensor in task.get_inputs()]
     eager, ours = (kind(*task.get_init_inputs()).cuda() for kind in (task.Model, solution.ModelNew))

@@ -15,7 +15,7 @@ from harness.project import Project
 
 SIZES = (200, 2000)
 MOST_STEPS_WRITTEN_OUT = 16
-# The flags that `precast build` gives it.
+# The flags that `precast build` gives the host compiler.
 FLAGS = ["-std=c++20", "-fno-exceptions", "-fno-rtti", "-ffp-contract=off", "-O2", "-fPIC", "-S"]
 CALLS = r"""
 #include <stdio.h>
@@ -50,7 +50,7 @@ def measure_build(project: Project) -> dict[str, Usage]:
 
 
 def nanoseconds_per_launch(project: Project, shape: str, launches: int) -> float:
-    """Over a driver that does nothing: the fastest of many turns."""
+    """Returns the fastest of many turns, with a driver that does nothing."""
     weights = "(float*)768, " * launches if shape == "weights" else ""
     project.write("calls.c", CALLS.replace("WEIGHTS ", weights))
     project.run("cc", "-O2", "-shared", "-fPIC", ROOT / "bench/null_driver.c", "-olibcuda.so.1")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from harness.project import Project
 
-# From a process of its own, since a child's peak is never reported as less than its parent's size.
+# A small process starts the command, since a child's reported peak is at least its parent's size.
 # That process adopts the workers that the command leaves behind, so their CPU time counts too.
 _MEASURE = """
 import contextlib, ctypes, os, sys, time

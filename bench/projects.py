@@ -47,5 +47,5 @@ def gated_delta_rule(project: Project) -> Project:
 
 
 def empty(folder: Path) -> Project:
-    """With a cache of its own."""
+    """Returns an empty project with a cache of its own."""
     return Project(folder / "project", folder / "cache")

@@ -36,7 +36,7 @@ def seconds_of(work: Callable[[], object]) -> float:
 
 
 def copy_of(example: str, folder: Path) -> Project:
-    """With no results, and an empty cache."""
+    """Copies an example without its tuning results, and gives it an empty cache."""
     project = Project(folder / example, folder / f"{example}-cache")
     ignored = shutil.ignore_patterns("precast-tuning.json", "build")
     shutil.copytree(ROOT / "examples" / example, project.folder, ignore=ignored, dirs_exist_ok=True)
@@ -54,7 +54,7 @@ def tune(project: Project, *arguments: str) -> float:
 
 
 def report_tuning(what: str, ours: float, theirs: float, importing: float) -> None:
-    """Ours is a whole command, so the JIT's share of starting up is given too."""
+    """Precast's time includes starting up, so the JIT's start-up time is printed too."""
     start = "import torch, triton; torch.zeros(1, device='cuda')"
     starting = importing + seconds_of(partial(run, sys.executable, "-c", start))
     print(f"Tuning {what} from a cold cache: {ours:.1f} s")

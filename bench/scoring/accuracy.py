@@ -11,7 +11,7 @@ _ELEMENTS_AT_ONCE = 1 << 26
 
 
 def _parts(*tensors: Any) -> Iterator[tuple[Any, ...]]:
-    """Of whole rows, since the rule looks at each element's row."""
+    """Each part has whole rows, because the rule looks at each element's row."""
     first = tensors[0]
     width = first.shape[-1] if first.ndim > 1 and 0 < first.shape[-1] <= _ELEMENTS_AT_ONCE else 1
     rows = [tensor.reshape(-1, width) for tensor in tensors]
@@ -19,7 +19,7 @@ def _parts(*tensors: Any) -> Iterator[tuple[Any, ...]]:
 
 
 def relative_error(outputs: list[Any], exact: list[Any]) -> float:
-    """The largest over the outputs, of the error's norm over the exact result's."""
+    """Returns the largest relative error of any output, measured by norms."""
     worst = 0.0
     for output, wanted in zip(outputs, exact, strict=True):
         error = size = 0.0
@@ -38,7 +38,7 @@ def noises(eager: list[Any], exact: list[Any]) -> list[float]:
 
 
 def mismatch(outputs: list[Any], exact: list[Any], allowed: list[float]) -> str:
-    """Empty if the outputs are right."""
+    """Says what is wrong with the outputs, or returns "" if they are right."""
     tolerance = default_tolerance(outputs, uses_tf32=False)
     for output, wanted, noise in zip(outputs, exact, allowed, strict=True):
         for ours, theirs in _parts(output, wanted):

@@ -22,7 +22,7 @@ from scoring.tasks import Task
 
 
 class Stopped(Exception):
-    """The task can go no further, for a reason that is already in words."""
+    """The task cannot go on. The message says why."""
 
 
 def input_bytes(task: Task) -> int:

@@ -54,7 +54,7 @@ def _load_libraries() -> None:
 
 
 def _compiled(model: Any, inputs: list[Any], lock: GpuLock) -> Any:
-    """With torch.compile's defaults. It holds the lock whenever it runs or tunes a kernel."""
+    """Uses torch.compile's defaults. Holds the lock whenever it runs or tunes a kernel."""
 
     def inductor(graph: Any, examples: Any) -> Any:
         lock.give_up()
@@ -69,7 +69,7 @@ def _compiled(model: Any, inputs: list[Any], lock: GpuLock) -> Any:
 
 
 def _device_milliseconds(sides: dict[str, Callable[[], Any]]) -> dict[str, float]:
-    """The least of some turns, each with a cold cache. The GPU waits until all is enqueued."""
+    """Returns the fastest of several turns with a cold cache. The GPU waits for all launches."""
     eviction = torch.empty(_LARGER_THAN_A_CACHE, dtype=torch.uint8, device="cuda")
     host_seconds, times = {}, dict.fromkeys(sides, float("inf"))
     for name, call in sides.items():

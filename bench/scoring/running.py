@@ -72,7 +72,7 @@ def _end(running: _Running, is_late: bool, settings: Settings) -> Result:
 
 
 def run(tasks: list[Task], settings: Settings) -> Generator[Result, None, None]:
-    """In the order in which they end."""
+    """Yields the results in the order in which the tasks end."""
     context = multiprocessing.get_context("fork")
     waiting = {task: building.input_bytes(task) if settings.uses_gpu else 0 for task in tasks}
     running: dict[Connection, _Running] = {}

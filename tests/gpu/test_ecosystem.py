@@ -105,7 +105,7 @@ def test_cupy_is_ordered_through_dlpack(ops, torch, gpu):
         assert (x == 6).all()
 
 
-def test_jax_lends_an_input(ops, gpu, monkeypatch):
+def test_a_jax_array_is_passed_by_dlpack(ops, gpu, monkeypatch):
     monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     numpy = pytest.importorskip("jax.numpy", reason="JAX is not installed")
     x, y = numpy.arange(8, dtype="float32").reshape(2, 4), gpu.poisoned(2, 4)

@@ -18,7 +18,7 @@ SCALE = DIM**-0.5
 def gdn():
     import fla.ops.gated_delta_rule  # noqa: F401
 
-    # The library has each kernel's first configuration, so the JIT is held to that too.
+    # The library has each kernel's first configuration, so the JIT is limited to it too.
     for tuner in (found for found in gc.get_objects() if issubclass(type(found), Autotuner)):
         tuner.configs = tuner.configs[:1]
     return prebuilt("gdn")

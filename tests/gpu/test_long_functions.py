@@ -28,8 +28,8 @@ def test_plain_bound_and_rebound_calls_match_python(project, shape):
 
     large, small = (function.arguments({"n": n}, "cuda") for n in (1000, 37))
     workspace = function.poisoned_workspace(large)
-    for lent in (workspace, None):
-        function.run(large, lent)
+    for given in (workspace, None):
+        function.run(large, given)
         check(large)
     handle = function.bind(large, workspace.fill_(255))
     assert function.library.rt_run(handle, None) == 0

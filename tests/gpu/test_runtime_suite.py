@@ -1,4 +1,4 @@
-"""The runtime suite and the stand-in for Triton's tools, on the real driver."""
+"""The runtime suite, `precast compile` and `precast link`, on the real driver."""
 
 import re
 import sys

@@ -1,4 +1,4 @@
-"""What the Python tests and benchmarks share."""
+"""Code that the Python tests and benchmarks share."""
 
 import os
 from pathlib import Path
@@ -7,7 +7,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("PRECAST_TEST_BUILD", ROOT / "build")).resolve()
 TOOL = BUILD / "bin/precast"
 FAKES = BUILD / "fakes"
-# What scripts/gpu-check has built beforehand, on a machine that needs no GPU.
+# The files that tests/gpu/CMakeLists.txt builds for the GPU tests.
 PREBUILT = ROOT / "build/gpu"
-# Where the tests that work on either run their kernels.
+# Some tests can run their kernels on the CPU or on a GPU. This says which.
 DEVICE = "gpu" if "PRECAST_TEST_GPU" in os.environ else "cpu"

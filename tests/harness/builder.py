@@ -1,4 +1,4 @@
-"""Someone who builds a vendored tree, with only CMake and compilers in PATH."""
+"""Builds a vendored tree as its users do, with only CMake and compilers in PATH."""
 
 import shutil
 import sys
@@ -40,7 +40,7 @@ class Builder:
 
 
 def files_of(*paths):
-    """The bytes of those files, and of all below those folders."""
+    """Returns the bytes of these files, and of all the files in these folders."""
     return {
         str(file.relative_to(path.parent)): file.read_bytes()
         for path in paths

@@ -1,4 +1,4 @@
-"""A project whose kernel depends on files in many ways. Each answer goes into one constant."""
+"""A project whose kernel depends on many kinds of file access. All go into one constant."""
 
 import os
 import shutil

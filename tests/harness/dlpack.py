@@ -1,4 +1,4 @@
-"""Tensors that claim to be on a GPU, for the fake drivers, which never follow their addresses."""
+"""Tensors that claim to be on a GPU, for the fake drivers, which never read their memory."""
 
 import ctypes
 from ctypes import POINTER, c_int, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
@@ -45,7 +45,7 @@ _Table = _structure(
 
 
 class Plain:
-    """It has only `__dlpack__`, and records the streams that it is lent for."""
+    """It has only `__dlpack__`, and records the streams that are passed to that method."""
 
     def __init__(self, address, dtype, *shape, strides=None, device=(CUDA, 0), flags=0, offset=0):
         sizes = c_int64 * len(shape)
@@ -64,7 +64,7 @@ class Plain:
 
 
 class Legacy(Plain):
-    """From before DLPack 1.0."""
+    """A tensor of a DLPack version before 1.0."""
 
     def __dlpack__(self, *, stream):
         return _make_capsule(ctypes.addressof(self.managed.tensor), _NAMES["old"], None)

@@ -15,7 +15,7 @@ class _Fake:
         self.native.fake_take_events.restype = ctypes.c_char_p
 
     def events(self, *kinds):
-        """Those since the last call. With kinds, only these."""
+        """Returns the events since the last call, of the given kinds or else of all kinds."""
         events = json.loads(self.native.fake_take_events())
         return [SimpleNamespace(**e) for e in events if not kinds or e["kind"] in kinds]
 
@@ -31,7 +31,7 @@ class _Fake:
 
     @contextlib.contextmanager
     def rejecting(self, function, code, text=""):
-        """Makes a function of the driver fail for every image that holds the text."""
+        """Makes a function of the driver fail for every image that contains the text."""
         self.native.fake_reject_images(function.encode(), text.encode(), code)
         try:
             yield
@@ -80,7 +80,7 @@ class FakeHip(_Fake):
 
 
 def unpack(launch, layout):
-    """A launch's arguments, one `struct` code for each, less Triton's two hidden pointers."""
+    """Decodes a launch's arguments by their `struct` codes, without Triton's two hidden ones."""
     assert len(launch.arguments) == len(layout) + 2
     pairs = zip(layout, launch.arguments, strict=False)
     return [struct.unpack("<" + code, bytes.fromhex(data))[0] for code, data in pairs]

@@ -1,4 +1,4 @@
-"""For each exported function: how to draw a call, and how Python makes the same one."""
+"""For each exported function: how to make a random call, and how Python makes the same one."""
 
 import gc
 import importlib
@@ -52,7 +52,7 @@ def _sometimes_without(name, draw):
 
 
 def hold_to_first_configurations():
-    """A library has each kernel's first legal configuration, so the JIT is held to that too."""
+    """A library has each kernel's first legal configuration, so the JIT is limited to it too."""
     for tuner in (found for found in gc.get_objects() if issubclass(type(found), Autotuner)):
         is_ours = tuner.base_fn.__name__ == "accumulate"
         tuner.configs = [c for c in tuner.configs if not is_ours or c.kwargs["BLOCK"] == 64][:1]

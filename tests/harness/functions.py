@@ -1,4 +1,4 @@
-"""Calls an exported function on tensors made from what its header says of them."""
+"""Calls an exported function, with tensors that are made from the comments in its header."""
 
 import ctypes
 import re
@@ -27,7 +27,7 @@ class TensorParameter:
     strides: str | None
 
     def make(self, values, device, shift):
-        """Poisoned, and `shift` elements past an aligned address."""
+        """Returns a poisoned tensor that starts `shift` elements past an aligned address."""
         sizes = _numbers(self.sizes, values)
         layout = torch.empty(sizes, device="meta")
         strides = _numbers(self.strides, values) if self.strides else layout.stride()
@@ -76,7 +76,7 @@ class Function:
         return {n: copied(v) if isinstance(v, torch.Tensor) else v for n, v in arguments.items()}
 
     def inputs(self, arguments):
-        """Those that the Python function takes."""
+        """Returns the arguments that the Python function takes."""
         outputs = [name for name, tensor in self.tensors.items() if tensor.role == "output"]
         return {n: arguments[n] for n in self.parameters if n not in outputs + self.dimensions}
 

@@ -1,4 +1,4 @@
-"""For what runs on a real GPU, beside Triton's JIT."""
+"""Helpers for the tests and benchmarks that run on a real GPU."""
 
 import importlib.util
 import sys
@@ -27,7 +27,7 @@ def randn(*shape, dtype=torch.float32):
 
 
 def poisoned(*shape, dtype=torch.float32):
-    """NaN in every float type, and -1 in the integer ones."""
+    """Returns a tensor with every bit set: NaN for a float type, and -1 for an integer type."""
     tensor = torch.empty(*shape, dtype=dtype, device="cuda")
     tensor.view(torch.uint8).fill_(255)
     return tensor
@@ -46,7 +46,7 @@ def assert_same_bits(actual, expected):
 
 
 def assert_near(actual, expected, tolerance):
-    """By the norm of the error over that of the result. NaN never passes."""
+    """Checks the norm of the error, relative to the norm of `expected`. NaN never passes."""
     error = (actual.double() - expected.double()).norm() / expected.double().norm()
     assert error <= tolerance, error
 

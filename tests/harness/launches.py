@@ -1,4 +1,4 @@
-"""Holds a library's launches against those that Python makes for the same call."""
+"""Compares a library's launches with those that Python makes for the same call."""
 
 import contextlib
 import ctypes
@@ -18,7 +18,7 @@ from harness.functions import Function
 from harness.project import run
 
 _FORMATS = {"i1": "?", "i32": "i", "i64": "q", "fp32": "f", "fp64": "d"}
-# Each tensor gets an address of its own, below those that the fake driver follows.
+# Each tensor gets an address of its own, in a range that the fake driver never reads.
 _SPACING = 1 << 33
 
 
@@ -43,7 +43,7 @@ def _logged_launches(log):
 
 
 def _record_library(library, entry, calls):
-    """In a process of its own, since this one may have the real driver."""
+    """Makes the calls in another process, because this one may have loaded the real driver."""
     command = [sys.executable, "-m", "harness.replay", library.folder, library.name, entry]
     result = run(*command, stdin=json.dumps(calls), cwd=ROOT / "tests", env={"PRECAST_LOG": 2})
     return zip(

@@ -21,13 +21,13 @@ _PROTOTYPE = re.compile(r"^(int|int64_t|void|const char\*) (\w+)\((.*)\);$", re.
 
 
 class Library:
-    """`library.scale(stream, ...)` calls `ops_scale`. A tensor stands for its address."""
+    """`library.scale(stream, ...)` calls `ops_scale`. A tensor is passed as its address."""
 
     def __init__(self, out, name):
         self.name = name
         self.folder = Path(out)
         self.header = (self.folder / f"include/{name}.h").read_text()
-        # A copy is a library of its own to the loader, so each instance starts afresh.
+        # The loader treats a copy as another library, so each instance has its own state.
         with tempfile.TemporaryDirectory() as folder:
             self.native = ctypes.CDLL(shutil.copy(self.folder / f"lib/lib{name}.so", folder))
         for result, symbol, parameters in _PROTOTYPE.findall(self.header):

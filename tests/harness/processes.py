@@ -1,4 +1,4 @@
-"""Watching processes that a test has started."""
+"""Watches the processes that a test has started."""
 
 import contextlib
 import os
@@ -27,7 +27,7 @@ def is_running(process):
 
 
 def processes_using(scratch):
-    """Those whose TMPDIR is this folder or one below it, which is all that a tool started."""
+    """Finds all the processes that a tool started, by their TMPDIR being inside this folder."""
     found = []
     for entry in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
@@ -37,7 +37,7 @@ def processes_using(scratch):
 
 
 def kill_session(session):
-    """Returns how many were still running."""
+    """Kills the processes of a session, and returns how many were still running."""
     count = 0
     for entry in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
@@ -48,7 +48,7 @@ def kill_session(session):
 
 
 def once(deed):
-    """Source that does this at its first import, having linked ../mark to its process id."""
+    """Returns source that, at its first import only, links ../mark to its pid and runs `deed`."""
     first = "import os, time\nif not os.path.islink('../mark'):\n"
     return f"{first}    os.symlink(str(os.getpid()), '../mark')\n    {deed}\n"
 
@@ -78,6 +78,6 @@ def free_port():
 
 
 def can_mount():
-    """In a namespace of its own, which takes root."""
+    """Whether this user can mount in a new namespace, which usually needs root."""
     probe = ["unshare", "--mount", "mount", "-t", "tmpfs", "none", "/tmp"]
     return subprocess.run(probe, capture_output=True, check=False).returncode == 0

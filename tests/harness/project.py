@@ -1,4 +1,4 @@
-"""A project in a temporary folder, and the tool run on it."""
+"""Writes a project into a temporary folder, and runs the tool on it."""
 
 import json
 import os
@@ -33,7 +33,7 @@ grid = "cdiv(n, BLOCK)"
 # Here the hints change the code, so the two variants are two binaries.
 VECTOR_TABLE = SCALE_TABLE.replace("128", "1024").replace("n: i32", "n: i32:16")
 
-# Addresses for the fake drivers, which never follow them.
+# Addresses for the fake drivers, which never read or write them.
 X, Y, Z = 0x10000, 0x20000, 0x30000
 
 
@@ -84,7 +84,7 @@ class Project:
         return Library(self.out, name)
 
     def error(self, status):
-        """What a build that must fail says."""
+        """Runs a build that must fail with this status, and returns its messages."""
         return self.tool("build", status=status).stderr
 
     def variants(self, *arguments, env=None):

@@ -32,7 +32,7 @@ def solution(body, top="", init="pass", parameters="x", decorator=""):
 
 
 def lint_all(project, corpus):
-    """From a Python that sees no installed package."""
+    """Lints the files with a Python that sees no installed package."""
     python = project.write("python", f'#!/bin/sh\nexec {project.env["PRECAST_PYTHON"]} -S "$@"\n')
     python.chmod(0o755)
     for name, text in corpus.items():
