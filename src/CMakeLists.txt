@@ -29,9 +29,15 @@ target_link_libraries(precast_core
   PUBLIC fmt::fmt-header-only nlohmann_json::nlohmann_json
   PRIVATE OpenSSL::Crypto precast_warnings)
 
+# A test puts a registry of its own in the place of this one.
+set_source_files_properties(languages/registry.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+add_library(precast_cli OBJECT)
+add_batch(precast_cli cli cli)
+target_link_libraries(precast_cli PUBLIC precast_core PRIVATE CLI11::CLI11 precast_warnings)
+
 add_executable(precast)
-add_batch(precast cli cli)
-target_link_libraries(precast PRIVATE precast_core CLI11::CLI11 precast_warnings)
+target_link_libraries(precast PRIVATE precast_cli)
 target_link_options(precast PRIVATE -static-libstdc++ -static-libgcc)
 set_target_properties(precast PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 
@@ -39,7 +45,7 @@ if(PRECAST_BATCH_BY_FOLDER)
   target_precompile_headers(precast_core PRIVATE <algorithm> <filesystem> <functional> <map> <set> <variant>
     <fmt/format.h> <fmt/ranges.h> <nlohmann/json.hpp>)
 endif()
-set_target_properties(precast_core precast PROPERTIES
+set_target_properties(precast_core precast_cli PROPERTIES
   UNITY_BUILD ON UNITY_BUILD_MODE GROUP POSITION_INDEPENDENT_CODE ON)
 
 # Each has the name of the driver that it stands in for, so that a library opens it in that one's place.

@@ -87,6 +87,8 @@ add_executable(probe e2e/probe.cpp)
 target_link_libraries(probe PRIVATE precast_core precast_warnings)
 target_link_options(probe PRIVATE -static-libstdc++ -static-libgcc)
 
+add_subdirectory(toy_language)
+
 if(NOT PRECAST_EXTENDED_TESTS)
   return()
 endif()

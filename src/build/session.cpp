@@ -4,6 +4,7 @@
 #include <sched.h>
 
 #include "cache/upkeep.hpp"
+#include "export/programs.hpp"
 
 namespace precast::build {
 namespace {

@@ -6,6 +6,7 @@
 #include "compat/specialization.hpp"
 #include "emit/c/code.hpp"
 #include "emit/c/source.hpp"
+#include "export/programs.hpp"
 #include "expr/print.hpp"
 #include "languages/registry.hpp"
 #include "languages/triton/description.hpp"

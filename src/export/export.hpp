@@ -1,4 +1,4 @@
-// Turns a manifest's tables into Programs, kernels first, and then functions.
+// What the exporters of kernels and of functions are asked, and what they give back.
 #pragma once
 
 #include <set>
@@ -62,9 +62,5 @@ struct Result {
     });
   }
 };
-
-Result build_programs(const Request& request, worker::JobRunner& runner);
-// The same Programs, with their parameters and no variants.
-Result declare_programs(const Request& request, worker::JobRunner& runner);
 
 }  // namespace precast::exporter

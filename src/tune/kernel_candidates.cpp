@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "export/kernel/tuned.hpp"
+#include "export/programs.hpp"
 #include "languages/registry.hpp"
 #include "program/verdict.hpp"
 #include "tune/tuning_cases.hpp"

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <set>
-#include "export/kernel/tuned.hpp"
 
 #include "expr/print.hpp"
 #include "expr/reasoning.hpp"
