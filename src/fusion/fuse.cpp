@@ -7,11 +7,11 @@ namespace precast::fusion {
 namespace {
 
 using Role = Operation::Role;
-using AxisMap = std::vector<int>;  // from one group's axes to another's; -1 while open
+using AxisMap = std::vector<int>;  // from one group's axes to another's; -1 if not yet matched
 
-bool may_clash(const View& a, const View& b) {
-  const bool are_apart = a.part >= 0 && b.part >= 0 && a.part != b.part;
-  return a.storage == b.storage && (a.is_written || b.is_written) && !are_apart;
+bool may_conflict(const View& a, const View& b) {
+  const bool are_disjoint = a.part >= 0 && b.part >= 0 && a.part != b.part;
+  return a.storage == b.storage && (a.is_written || b.is_written) && !are_disjoint;
 }
 
 class Fuser {
@@ -21,7 +21,7 @@ class Fuser {
   void run() {
     for (Group& next : std::exchange(graph_.groups, {})) {
       graph_.groups.push_back(std::move(next));
-      for (std::optional<size_t> at = graph_.groups.size() - 1; at;) at = absorb_one(*at);
+      for (std::optional<size_t> at = graph_.groups.size() - 1; at;) at = join_with_earlier(*at);
     }
   }
 
@@ -46,17 +46,18 @@ class Fuser {
     return views;
   }
 
-  [[nodiscard]] bool clash(const Group& first, const Group& second) const {
+  [[nodiscard]] bool conflict(const Group& first, const Group& second) const {
     const std::vector<View> theirs = views_of(second);
     for (const View& view : views_of(first)) {
       if (std::any_of(theirs.begin(), theirs.end(),
-                      [&](const View& other) { return may_clash(view, other); }))
+                      [&](const View& other) { return may_conflict(view, other); }))
         return true;
     }
     return false;
   }
 
-  // Which axes are the same, as two views of one storage show. Other axes pair off by size.
+  // Matches the axes along which two views of one storage have the same size and stride. Axes
+  // that the views do not move along are then matched by size.
   static std::optional<AxisMap> match_axes(const Group& first, const View& ours,
                                            const Group& second, const View& theirs) {
     AxisMap map(first.sizes.size(), -1);
@@ -75,26 +76,27 @@ class Fuser {
     return map;
   }
 
-  [[nodiscard]] std::vector<AxisMap> ways_to_join(const Group& first, const Group& second) const {
-    std::vector<AxisMap> ways;
+  [[nodiscard]] std::vector<AxisMap> axis_maps_to_try(const Group& first,
+                                                      const Group& second) const {
+    std::vector<AxisMap> maps;
     bool shares_memory = false;
     const std::vector<View> theirs = views_of(second);
     for (const View& ours : views_of(first)) {
       for (const View& other : theirs) {
         shares_memory |= ours.storage == other.storage;
-        if (!may_clash(ours, other) || !ours.is_written || ours.is_indirect || other.is_indirect)
+        if (!may_conflict(ours, other) || !ours.is_written || ours.is_indirect || other.is_indirect)
           continue;
-        if (const auto map = match_axes(first, ours, second, other); map && !contains(ways, *map))
-          ways.push_back(*map);
+        if (const auto map = match_axes(first, ours, second, other); map && !contains(maps, *map))
+          maps.push_back(*map);
       }
     }
-    // Side by side, they read what they share once.
+    // Independent groups of equal size are also joined, so that a shared input is read once.
     if (shares_memory && first.sizes == second.sizes &&
         operation_of(first.members[graph_.lead_of(first)]).role != Role::product) {
-      ways.emplace_back(first.sizes.size());
-      std::iota(ways.back().begin(), ways.back().end(), 0);
+      maps.emplace_back(first.sizes.size());
+      std::iota(maps.back().begin(), maps.back().end(), 0);
     }
-    return ways;
+    return maps;
   }
 
   static Group joined(const Group& first, Group second, AxisMap map) {
@@ -112,67 +114,70 @@ class Fuser {
     return second;
   }
 
-  // What one program writes, no other may touch, and it may itself only at the same place.
-  [[nodiscard]] bool has_one_owner(const Group& group) const {
+  // A group is race-free if each element that it writes is read and written by one thread block
+  // only.
+  [[nodiscard]] bool is_race_free(const Group& group) const {
     const std::vector<View> views = views_of(group);
     for (auto a = views.begin(); a != views.end(); ++a) {
       for (auto b = a + 1; b != views.end(); ++b) {
         const bool is_same = !a->is_indirect && !b->is_indirect && a->offset == b->offset &&
                              a->strides == b->strides;
-        if (may_clash(*a, *b) && (!is_same || (a->is_written && b->is_written))) return false;
+        if (may_conflict(*a, *b) && (!is_same || (a->is_written && b->is_written))) return false;
       }
     }
     return true;
   }
 
-  [[nodiscard]] bool is_one_nest(const Group& group) const {
+  [[nodiscard]] bool fits_one_nest(const Group& group) const {
     const Member& lead = group.members[graph_.lead_of(group)];
     const auto reduced_by = [&](const Member& member) {
       std::set<int> axes;
-      for (const size_t axis : operation_of(member).reduced) axes.insert(member.axes[axis]);
+      const Operation& operation = operation_of(member);
+      if (operation.role == Role::foreign) return axes;
+      for (const size_t axis : operation.traced().reduced) axes.insert(member.axes[axis]);
       return axes;
     };
     const std::set<int> reduced = reduced_by(lead);
-    bool has_whole = false;
+    bool one_covers_all = false;
     for (const Member& member : group.members) {
       const Role role = operation_of(member).role;
-      if (role == Role::foreign || role == Role::alone ||
+      if (role == Role::foreign || role == Role::unfused ||
           (role == Role::product && &member != &lead))
         return false;
       if (role == Role::reduction && reduced_by(member) != reduced) return false;
-      bool is_whole = true;
-      bool is_repeated = false;  // by several programs
+      bool covers_all_axes = true;
+      bool is_repeated = false;  // several thread blocks compute the same element
       for (int axis = 0; axis < static_cast<int>(group.sizes.size()); ++axis) {
-        is_whole &= contains(member.axes, axis);
+        covers_all_axes &= contains(member.axes, axis);
         is_repeated |= !contains(member.axes, axis) && !reduced.contains(axis);
       }
-      if ((role != Role::elementwise && !is_whole) ||
+      if ((role != Role::elementwise && !covers_all_axes) ||
           (is_repeated && graph_.escapes(member.operation, group)))
         return false;
-      has_whole |= is_whole;
+      one_covers_all |= covers_all_axes;
     }
-    return has_whole;
+    return one_covers_all;
   }
 
-  [[nodiscard]] bool can_pass(size_t moved, size_t begin, size_t end) const {
+  [[nodiscard]] bool can_move_past(size_t moved, size_t begin, size_t end) const {
     for (size_t between = begin; between < end; ++between) {
-      if (clash(graph_.groups[between], graph_.groups[moved])) return false;
+      if (conflict(graph_.groups[between], graph_.groups[moved])) return false;
     }
     return true;
   }
 
-  // Returns where the joined group is, if an earlier one could be joined to the one `at`.
-  std::optional<size_t> absorb_one(size_t at) {
+  // Joins the group at this index with an earlier one, if it can. Returns the new group's index.
+  std::optional<size_t> join_with_earlier(size_t at) {
     constexpr size_t most_members = 96;
     std::vector<Group>& groups = graph_.groups;
     for (size_t earlier = at; earlier-- > 0;) {
       if (groups[earlier].members.size() + groups[at].members.size() > most_members) continue;
-      for (const AxisMap& map : ways_to_join(groups[earlier], groups[at])) {
+      for (const AxisMap& map : axis_maps_to_try(groups[earlier], groups[at])) {
         Group both = joined(groups[earlier], groups[at], map);
-        if (!is_one_nest(both) || !has_one_owner(both) || common_nests(graph_, both).empty())
+        if (!fits_one_nest(both) || !is_race_free(both) || common_nests(graph_, both).empty())
           continue;
-        const bool moves_down = can_pass(earlier, earlier + 1, at);
-        if (!moves_down && !can_pass(at, earlier + 1, at)) break;
+        const bool moves_down = can_move_past(earlier, earlier + 1, at);
+        if (!moves_down && !can_move_past(at, earlier + 1, at)) break;
         groups[moves_down ? at : earlier] = std::move(both);
         groups.erase(groups.begin() + static_cast<ptrdiff_t>(moves_down ? earlier : at));
         return moves_down ? at - 1 : earlier;

@@ -8,7 +8,7 @@ namespace precast::fusion {
 
 void fuse(Graph& graph);
 
-// The nests that every member has a candidate for.
+// The kinds of loop nest for which every member has a candidate.
 Strings common_nests(const Graph& graph, const Group& group);
 
 }  // namespace precast::fusion

@@ -10,30 +10,32 @@
 namespace precast::fusion {
 
 struct Options {
-  Json target;          // as `gpu_json` or `ascend_json` gives it
-  Strings templates{};  // files that register more
+  messages::fusion::TileTarget target;
+  Strings template_files{};  // the user's own
   fs::path project{};
-  // A template's id by the name of a launch, for those that were tuned.
-  Json preferred = Json::object();
-  std::function<void(const std::string&)> dump{};
+  std::map<std::string, std::string> tuned_templates{};  // a template's id, by site
+  std::function<void(const std::string&)> dump{};        // gets the graph after each pass
 };
 
-Json gpu_json(const Target& target, std::string_view backend);
-Json ascend_json();
+messages::fusion::TileTarget gpu_target(const Target& target, std::string_view backend);
+messages::fusion::TileTarget ascend_target();
 
 struct Launch {
-  const Json* step;  // that leads it
+  const messages::trace::Step* step;  // of the group's lead
   // The rest is empty for a foreign step.
-  std::string name{};  // shared by launches of the same text
-  std::string site{};  // as the tuning file names it
-  Strings candidates{};
-  Json kernel{};  // its "text", "parameters", "grid", "options" and "uses_dot"
+  std::string name{};    // shared by launches of the same text
+  std::string site{};    // how the tuning file names this launch
+  Strings candidates{};  // the ids of the templates that could write it
+  messages::fusion::Kernel kernel{};
+
+  [[nodiscard]] bool is_foreign() const { return name.empty(); }
+  [[nodiscard]] std::optional<messages::Place> place() const;
 };
 
-// They point into the trace. Throws Error.
-std::vector<Launch> lower(const Json& trace, const Options& options, worker::JobRunner& runner);
+// Runs the three passes. The launches point into the graph's steps. Throws Error.
+std::vector<Launch> lower(Graph graph, const Options& options, worker::JobRunner& runner);
 
-// What the text needs.
+// The import statements that the source of these kernels needs.
 Strings imports_of(const std::string& text);
 
 }  // namespace precast::fusion

@@ -2,11 +2,17 @@
 
 #include <fmt/format.h>
 
+#include <stdexcept>
+
+#include "base/match.hpp"
 #include "fusion/passes.hpp"
 #include "languages/python_source.hpp"
+#include "messages/generate.hpp"
 
 namespace precast::generate {
 namespace {
+
+using messages::generate::TracedTask;
 
 constexpr std::string_view core_query =
     "_CORES = "
@@ -16,53 +22,55 @@ std::string tuple_text(const Strings& items) {
   return "(" + join(items, ", ") + (items.size() == 1 ? ",)" : ")");
 }
 
+// Writes the source of `ModelNew.forward`.
 class ForwardWriter {
  public:
-  ForwardWriter(const Json& trace, const Options& options)
-      : trace_(trace), options_(options), lines_(trace.at("checks")) {}
+  ForwardWriter(const TracedTask& task, const Options& options)
+      : task_(task), options_(options), lines_(task.checks) {}
 
   void add(const fusion::Launch& launch) {
     const bool is_triton = options_.backend == "triton";
     Strings arguments;
-    for (const Json& each : launch.kernel.at("parameters")) {
-      arguments.push_back(each.contains("storage") ? name_of(each["storage"])
-                                                   : each.value("number", ""));
+    for (const messages::fusion::Parameter& parameter : launch.kernel.parameters) {
+      arguments.push_back(match(
+          parameter,
+          [&](const messages::fusion::PointerParameter& each) { return name_of(each.storage); },
+          [](const messages::fusion::NumberParameter& each) { return each.number; }));
       if (!is_triton)
         arguments.back() = fmt::format("{0}.as_strided(({0}.numel(),), (1,))", arguments.back());
     }
-    for (const auto& [name, value] : launch.kernel.at("options").items())
-      arguments.push_back(name + "=" + to_text(value));
-    std::string grid = launch.kernel.at("grid");
+    for (const auto& [name, value] : launch.kernel.options)
+      arguments.push_back(name + "=" + to_text(messages::encode(value)));
+    std::string grid = launch.kernel.grid;
     if (options_.is_for_ascend())
       grid = fmt::format("min({}, _CORES['{}'])", grid,
-                         launch.kernel.at("uses_dot") ? "num_aicore" : "num_vectorcore");
+                         launch.kernel.uses_dot ? "num_aicore" : "num_vectorcore");
     lines_.push_back(fmt::format("{}{}({})", launch.name, is_triton ? "[(" + grid + ",)]" : "()",
                                  join(arguments, ", ")));
   }
 
   std::string finish() {
-    std::string returned = trace_.at("returned");
-    for (size_t i = 0; i < trace_.at("storages").size(); ++i) {
-      if (trace_["storages"][i].contains("is_result"))
-        returned = replace_all(returned, fmt::format("{{{}}}", i), name_of(i));
-    }
+    std::string returned = task_.returned;
+    for (const size_t storage : task_.results)
+      returned = replace_all(returned, fmt::format("{{{}}}", storage), name_of(storage));
     lines_.push_back("return " + returned);
-    return fmt::format("    def forward({}):\n        {}\n", trace_.value("signature", ""),
+    return fmt::format("    def forward({}):\n        {}\n", task_.signature,
                        join(lines_, "\n        "));
   }
 
  private:
-  // It is allocated, or made dense, where it is first needed.
+  // The first use of a storage also writes the line that allocates it, or makes it contiguous.
   std::string name_of(size_t index) {
     if (names_.contains(index)) return names_[index];
-    const Json& storage = trace_.at("storages").at(index);
-    std::string name = storage.value("parameter", "");
-    if (name.empty()) {
+    const messages::trace::Storage& storage = task_.storages.at(index);
+    std::string name = storage.parameter;
+    if (const auto& layout = storage.layout; layout && name.empty()) {
       name = fmt::format("buffer{}", buffer_count_++);
       lines_.push_back(fmt::format("{} = torch.empty_strided({}, {}, dtype={}, device={})", name,
-                                   tuple_text(storage.at("sizes")),
-                                   tuple_text(storage.at("strides")), storage.value("dtype", ""),
-                                   device()));
+                                   tuple_text(layout->sizes), tuple_text(layout->strides),
+                                   layout->dtype, device()));
+    } else if (name.empty()) {
+      throw std::logic_error("a temporary has no layout");
     } else if (const std::string plain = name.substr(0, name.rfind(".contiguous()"));
                plain != name && is_identifier(plain)) {
       lines_.push_back(fmt::format("{} = {}", plain, std::exchange(name, plain)));
@@ -71,22 +79,21 @@ class ForwardWriter {
   }
 
   [[nodiscard]] std::string device() const {
-    const Json& storages = trace_.at("storages");
-    if (storages.empty() || !storages[0].contains("parameter"))
+    if (task_.storages.empty() || task_.storages[0].parameter.empty())
       return options_.is_for_ascend() ? "'npu'" : "'cuda'";
-    return replace_all(storages[0]["parameter"], ".contiguous()", "") + ".device";
+    return replace_all(task_.storages[0].parameter, ".contiguous()", "") + ".device";
   }
 
-  const Json& trace_;
+  const TracedTask& task_;
   const Options& options_;
   Strings lines_;
   std::map<size_t, std::string> names_;
   int buffer_count_ = 0;
 };
 
-std::string imports_text(const Json& trace, const std::string& kernels, const std::string& forward,
-                         bool is_for_ascend) {
-  Strings lines = concatenate({trace.at("imports"), {"import torch"}, fusion::imports_of(kernels)});
+std::string imports_text(const TracedTask& task, const std::string& kernels,
+                         const std::string& forward, bool is_for_ascend) {
+  Strings lines = concatenate({task.imports, {"import torch"}, fusion::imports_of(kernels)});
   if (is_for_ascend) lines.emplace_back("import torch_npu");
   if (forward.find("cdiv(") != std::string::npos) lines.emplace_back("from triton import cdiv");
   if (forward.find("next_pow2(") != std::string::npos)
@@ -100,49 +107,53 @@ std::string imports_text(const Json& trace, const std::string& kernels, const st
   return join(lines, "\n") + "\n" + (is_for_ascend ? "\n" + std::string(core_query) : "");
 }
 
+Error error_of_task(const messages::Problem& problem) {
+  ExitStatus status = ExitStatus::wrong_input;
+  if (problem.kind == messages::ProblemKind::refused) status = ExitStatus::failed;
+  if (problem.kind == messages::ProblemKind::missing_package) status = ExitStatus::machine_lacks;
+  return {status,
+          {{problem.message, languages::location_in_python(problem.place, fs::current_path(), {}),
+            problem.hint, problem.details}}};
+}
+
 }  // namespace
 
 worker::Job trace_job(const fs::path& task) {
-  return {{"generate.trace", {{"torch"}}},  // TEMPORARY
-          "tracing " + task.string()};
+  const messages::generate::TraceTask request{
+      .source = {.name = "Model", .file = fs::absolute(task)},
+      .target = languages::encode_target(*find_target({"sm_90a", {}}))};
+  return {worker::make_request(request, {"torch"}), "tracing " + task.string()};
 }
 
-std::string solution_text(const Json& trace, const Options& options, worker::JobRunner& runner,
-                          Console& console) {
-  if (trace.contains("error")) {
-    const Json& error = trace["error"];
-    const std::string kind = error.at("kind");
-    throw Error(kind == "refused"           ? ExitStatus::failed
-                : kind == "missing_package" ? ExitStatus::machine_lacks
-                                            : ExitStatus::wrong_input,
-                {{error.at("message"), languages::location_in_python(error, fs::current_path(), {}),
-                  error.value("hint", ""), error.value("details", "")}});
-  }
+std::string solution_text(const worker::Answer& trace, const Options& options,
+                          worker::JobRunner& runner, Console& console) {
+  if (const messages::Problem* problem = trace.problem()) throw error_of_task(*problem);
+  const auto& task = trace.result<TracedTask>();
   fusion::Options tiling{
-      options.is_for_ascend() ? fusion::ascend_json()
-                              : fusion::gpu_json(options.gpu(), options.backend),
+      options.is_for_ascend() ? fusion::ascend_target()
+                              : fusion::gpu_target(options.gpu(), options.backend),
       map_to_strings(options.templates,
                      [](const fs::path& file) { return fs::absolute(file).string(); }),
       fs::current_path()};
   if (options.dumps_ir) tiling.dump = [&](const std::string& text) { console.say(text); };
 
   Strings kernels;
-  ForwardWriter writer(trace, options);
-  for (const fusion::Launch& launch : fusion::lower(trace, tiling, runner)) {
-    if (launch.name.empty())
-      throw wrong_input(languages::location_in_python(*launch.step, fs::current_path(), {}),
+  ForwardWriter writer(task, options);
+  for (const fusion::Launch& launch :
+       fusion::lower(fusion::make_graph(task.steps, task.storages, task.results), tiling, runner)) {
+    if (launch.is_foreign())
+      throw wrong_input(languages::location_in_python(launch.place(), fs::current_path(), {}),
                         "a task must be plain PyTorch",
                         "export code that has kernels as a `[function]` with `fuse = true`");
-    if (const std::string text = launch.kernel.at("text"); !contains(kernels, text))
-      kernels.push_back(text);
+    if (!contains(kernels, launch.kernel.text)) kernels.push_back(launch.kernel.text);
     writer.add(launch);
   }
   const std::string forward = writer.finish();
   const std::string all = join(kernels, "\n\n");
   return fmt::format("\"\"\"Generated by Precast, for {}.\"\"\"\n\n{}\n\n{}\n\n{}\n\n{}",
                      options.is_for_ascend() ? "Triton-Ascend" : options.gpu().name,
-                     imports_text(trace, all, forward, options.is_for_ascend()), all,
-                     trace.value("constructor", ""), forward);
+                     imports_text(task, all, forward, options.is_for_ascend()), all,
+                     task.constructor, forward);
 }
 
 }  // namespace precast::generate

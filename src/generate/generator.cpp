@@ -23,7 +23,7 @@ class Generator {
         verifier_(options.is_for_ascend() ? std::optional(check::DeviceKind::cpu)
                                           : options.device) {}
 
-  Json by_templates(const Order& order, const Json& trace, worker::JobRunner& runner) {
+  Json by_templates(const Order& order, const worker::Answer& trace, worker::JobRunner& runner) {
     const fs::path draft = fs::path(order.output).replace_extension(".draft.py");
     const std::string text = solution_text(trace, options_, runner, console_);
     if (options_.skips_verifying) {
@@ -118,7 +118,7 @@ Json generate_all(const std::vector<Order>& orders, const Options& options,
     Json verdict{{"ok", false}};
     problems.attempt([&] {
       verdict = traces.empty() ? generator.by_model(orders[i])
-                               : generator.by_templates(orders[i], *traces[i], workers.runner());
+                               : generator.by_templates(orders[i], traces[i], workers.runner());
       verdict["output"] = orders[i].output;
     });
     verdict["task"] = orders[i].task;

@@ -43,6 +43,7 @@ std::string text_of_content(const Json& content) {
   return text;
 }
 
+// The only place that reads a server's reply. Servers add fields of their own, which are ignored.
 Reply read_completion(const std::string& body) {
   try {
     const Json choice = Json::parse(body).at("choices").at(0);
@@ -118,12 +119,12 @@ HttpResponse ModelClient::post(const Prompt& prompt, std::string_view limit_name
                             options_.seconds};
   for (int tries = 1;; ++tries) {
     HttpResponse response = send_http(request);
-    // Some servers repeat it in their errors.
+    // Some servers repeat the key in their errors.
     if (!key.empty() && response.status != 200)
       response.body = replace_all(response.body, key, "(the key)");
-    const bool may_pass = response.status == 0 || response.status == 408 ||
-                          response.status == 429 || response.status >= 500;
-    if (!may_pass || tries == most_tries) return response;
+    const bool is_transient = response.status == 0 || response.status == 408 ||
+                              response.status == 429 || response.status >= 500;
+    if (!is_transient || tries == most_tries) return response;
     const double pause = std::min(
         response.retry_after > 0 ? response.retry_after : 0.25 * (1 << tries), longest_pause);
     console_.say(fmt::format("the model's server: {}; trying again in {} seconds",

@@ -11,7 +11,8 @@ std::string guide(std::string_view name) {
   return read_file(resource_folder("guides") / fmt::format("{}.md", name)) + "\n";
 }
 
-// By the words of the source, so that a task which cannot be traced gets its guides too.
+// The kinds of operation are guessed from the text, so a task that cannot be traced gets guides
+// too.
 Strings kinds_in(const std::string& task) {
   static const std::vector<std::pair<std::string, Strings>> words{
       {"elementwise",

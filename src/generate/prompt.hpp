@@ -1,4 +1,4 @@
-// What a language model is told. The guides are files under share/precast/guides.
+// The prompts for a language model. The guides are files under share/precast/guides.
 #pragma once
 
 #include "generate/options.hpp"
@@ -16,7 +16,8 @@ struct Prompt {
   std::string user;
 };
 
-// A first generation, a modification of `previous`, or after any attempts a repair. Throws Error.
+// Asks for a new solution, or for a change to `previous`. After a failed attempt it asks for a
+// repair. Throws Error.
 Prompt prompt_for(const std::string& task, const Options& options,
                   const std::vector<Attempt>& attempts);
 

@@ -1,8 +1,8 @@
-"""Makes the source of `ModelNew` up to its forward, from that of the task's `Model`."""
+"""Makes the source of `ModelNew` without its `forward`, from the source of the task's `Model`."""
 
 import ast
 import inspect
-from typing import Any
+from collections.abc import Sequence
 
 from precast.base.failures import Failure
 
@@ -25,7 +25,7 @@ def _defined_by(node: ast.stmt) -> set[str]:
 
 
 def _needed(body: list[ast.stmt], wanted: set[str]) -> list[ast.stmt]:
-    """The statements that define those names, and all that they use in their turn."""
+    """The statements that define those names, and every name that they need."""
     while True:
         kept = [node for node in body if _defined_by(node) & wanted]
         used = wanted.union(*map(_used_in, kept))
@@ -44,7 +44,7 @@ def _keep_construction(definition: ast.ClassDef) -> None:
     definition.body = _needed(definition.body, {"__init__", *fields}) or [ast.Pass()]
 
 
-def _checks(model_class: Any, arguments: list[Any]) -> list[ast.stmt]:
+def _checks(model_class: type, arguments: Sequence[object]) -> list[ast.stmt]:
     bound = inspect.signature(model_class).bind(*arguments)
     bound.apply_defaults()
     lines = []
@@ -58,9 +58,9 @@ def _checks(model_class: Any, arguments: list[Any]) -> list[ast.stmt]:
 
 
 def source_of_constructor(
-    text: str, model_class: Any, arguments: list[Any]
+    text: str, model_class: type, arguments: Sequence[object]
 ) -> tuple[list[str], str]:
-    """The imports, and the rest."""
+    """Returns the import statements, and the rest of the source."""
     tree = ast.parse(text)
     classes = [node for node in tree.body if isinstance(node, ast.ClassDef)]
     model = next((node for node in reversed(classes) if node.name == "Model"), None)
@@ -76,14 +76,13 @@ def source_of_constructor(
             "def __init__(self, *arguments, **keywords):\n super().__init__(*arguments, **keywords)"
         )
         source = passed_on if arguments else "def __init__(self):\n super().__init__()"
-        model.body = [node for node in model.body if not isinstance(node, ast.Pass)] + ast.parse(
-            source
-        ).body
-        init = model.body[-1]  # type: ignore[assignment]
-        assert init is not None
+        [made] = ast.parse(source).body
+        assert isinstance(made, ast.FunctionDef)
+        init = made
+        model.body = [*(node for node in model.body if not isinstance(node, ast.Pass)), init]
     else:
-        has_text = ast.get_docstring(init) is not None
-        init.body[:has_text] = _checks(model_class, arguments)
+        has_docstring = ast.get_docstring(init) is not None
+        init.body[:has_docstring] = _checks(model_class, arguments)
     init.body.insert(0, ast.parse("torch.manual_seed(0)").body[0])
     kept = _needed(tree.body, {"Model"})
     kept.append(kept.pop(kept.index(model)))

@@ -156,6 +156,8 @@ ProblemKind = Literal[
     "missing_package",
     "kernel",  # the compiler rejects the kernel
     "compiler",  # the compiler itself has failed
+    # Generating and verifying.
+    "task",  # the task's file is at fault
 ]
 
 

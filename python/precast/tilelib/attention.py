@@ -1,5 +1,6 @@
 """Scaled dot-product attention, which never holds more than one block of scores."""
 
+from precast.messages import fusion
 from precast.tilelib.kernel import Kernel, Side, mask_of, masked
 from precast.tilelib.products import dot_of
 from precast.tilelib.registry import Template, bytes_of, register
@@ -10,14 +11,14 @@ from precast.tilelib.values import Values, tl_type
 def _render(kernel: Kernel) -> None:
     lead, line, number = kernel.lead, kernel.line, kernel.number
     query, key, value, _, *bias = lead.operands
-    given, last = lead.attributes, len(lead.axes) - 1
-    length, steps = size_of(given["length"]), given["steps"]
+    given, last = lead.attributes_as(fusion.Attention), len(lead.axes) - 1
+    length, steps = size_of(given.length), given.steps
     batch = Side("batch", kernel.runs_of(lead.group_axes(list(range(last))), lead.result))
     rows = Side("row", kernel.runs_of(lead.group_axes([last]), lead.result))
-    row_bytes = next_pow2(max(given["widths"])) * bytes_of(lead.type)
-    is_roomy = row_bytes <= 256 and not kernel.is_ascend
-    rows.block = max(min(64 if is_roomy else 32, next_pow2(usual(rows.size))), 16)
-    step = max(min(64 if is_roomy else 32, next_pow2(usual(length))), 16)
+    row_bytes = next_pow2(max(given.widths)) * bytes_of(lead.type)
+    uses_large_blocks = row_bytes <= 256 and not kernel.is_ascend
+    rows.block = max(min(64 if uses_large_blocks else 32, next_pow2(usual(rows.size))), 16)
+    step = max(min(64 if uses_large_blocks else 32, next_pow2(usual(length))), 16)
     kernel.options = {"num_warps": 4, "num_stages": 3 if row_bytes <= 128 else 2}
 
     def lanes(name: str, width: int) -> str:
@@ -32,22 +33,22 @@ def _render(kernel: Kernel) -> None:
         if batch.runs:
             kernel.enter(batch, starts[0], None)
         kernel.enter(rows, starts[1], "[:, None]")
-        in_keys, in_values = lanes("d", given["widths"][0]), lanes("e", given["widths"][1])
+        in_keys, in_values = lanes("d", given.widths[0]), lanes("e", given.widths[1])
         spread = "" if rows.runs else " + row * 0"
         load(
             "q",
-            f"{kernel.address(query)}{spread} + {kernel.times('d', steps['query'])}",
+            f"{kernel.address(query)}{spread} + {kernel.times('d', steps.query)}",
             rows.mask,
             in_keys,
         )
         scale = Values(kernel, "(1, 1)").operand(lead, 3).text
         line(f"peak = tl.full(({rows.block}, 1), -1e30, tl.float32)")
         line(f"mass = tl.zeros(({rows.block}, 1), tl.float32)")
-        padded = max(next_pow2(given["widths"][1]), 16)
+        padded = max(next_pow2(given.widths[1]), 16)
         line(f"total = tl.zeros(({rows.block}, {padded}), tl.float32)")
         end = (
             f"tl.minimum({starts[1]} + {rows.block}, {number(length)})"
-            if given["is_causal"]
+            if given.is_causal
             else number(length)
         )
         with kernel.block(f"for start in range(0, {end}, {step}):"):
@@ -56,17 +57,16 @@ def _render(kernel: Kernel) -> None:
                 "" if divides(step, length) else f"(j{shape} < {number(length)})"
                 for shape in ("[:, None]", "[None, :]")
             )
-            for name, operand, inner, mask in (
-                ("k", key, "d", in_keys),
-                ("v", value, "e", in_values),
+            for name, operand, (outer_step, inner_step), inner, mask in (
+                ("k", key, steps.k, "d", in_keys),
+                ("v", value, steps.v, "e", in_values),
             ):
-                outer_step, inner_step = steps[name]
                 terms = [kernel.times("j[:, None]", outer_step), kernel.times(inner, inner_step)]
                 load(name, " + ".join([kernel.address(operand), *terms]), down, mask)
             line(f"scores = {dot_of(kernel, 'q', 'tl.trans(k)', '', lead.type)} * {scale}")
-            seen = [across, "(j[None, :] <= row)" if given["is_causal"] else ""]
+            seen = [across, "(j[None, :] <= row)" if given.is_causal else ""]
             for added in bias:
-                along = kernel.times("j[None, :]", steps["bias"])
+                along = kernel.times("j[None, :]", steps.bias)
                 load("bias", f"{kernel.address(added)} + row * 0 + {along}", rows.mask, across)
                 seen.append("bias" if added.type == "i1" else "")
                 if added.type != "i1":
@@ -93,7 +93,9 @@ register(
         _render,
         constraints={
             "it is fp32, fp16 or bf16": lambda op: op.type in ("fp32", "fp16", "bf16"),
-            "a head has at most 256 elements": lambda op: max(op.attributes["widths"]) <= 256,
+            "a head has at most 256 elements": lambda op: (
+                max(op.attributes_as(fusion.Attention).widths) <= 256
+            ),
         },
         loop_depth=3,
     )

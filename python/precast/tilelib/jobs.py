@@ -1,64 +1,79 @@
-"""What the tool asks of the templates: which are legal, and what is their code."""
+"""The jobs that find the templates which suit each operation, and that write a group's kernel."""
+
+from dataclasses import replace
 
 from precast.base import sources
-from precast.base.channel import Message
 from precast.base.failures import Failure, describe_exception
+from precast.messages import fusion
 from precast.tilelib import attention, orderings, reductions, tilelang_backend  # noqa: F401
-from precast.tilelib.kernel import NAME, Kernel
+from precast.tilelib.kernel import NAME, Kernel, Parameter
 from precast.tilelib.registry import TEMPLATES, Operation, Template
 
 
-def _broken_constraint(template: Template, operation: Operation) -> str | None:
-    for words, holds in template.constraints.items():
+def _import_templates(paths: list[str]) -> None:
+    for path in paths:
+        sources.import_file(path)
+
+
+def _unmet_constraint(template: Template, operation: Operation) -> str | None:
+    for description, holds in template.constraints.items():
         try:
             if not holds(operation):
-                return words
+                return description
         except Exception as error:
-            fields = describe_exception(error)
-            place = f"in the template {template.id}, the constraint `{words}`"
-            fields["message"] = f"{place} raises {fields['message']}"
-            raise Failure(**fields) from None
+            problem = describe_exception(error)
+            culprit = f"in the template {template.id}, the constraint `{description}`"
+            message = f"{culprit} raises {problem.message}"
+            raise Failure.of(replace(problem, message=message)) from None
     return None
 
 
-def _candidates(given: Message, target: Message) -> list[Message]:
-    operation = Operation(given, target)
+def _candidates_for(operation: Operation) -> list[fusion.Candidate]:
+    target = operation.tile_target
     offered = [
-        t
-        for t in TEMPLATES.values()
-        if (t.operation, t.backend) == (operation.name, target["backend"])
-        and target["family"] in t.targets
+        template
+        for template in TEMPLATES.values()
+        if (template.operation, template.backend) == (operation.name, target.backend)
+        and target.family in template.targets
     ]
-    keys = ("id", "name", "fits", "loop_depth", "post_update", "handles_tail")
     return [
-        {
-            **{key: getattr(template, key) for key in keys},
-            "broken": _broken_constraint(template, operation),
-        }
+        fusion.Candidate(template.id, list(template.fits), _unmet_constraint(template, operation))
         for template in sorted(offered, key=lambda template: (-template.priority, template.id))
     ]
 
 
-def _render(request: Message) -> Message:
+def find_candidates(request: fusion.FindCandidates) -> fusion.Candidates:
+    _import_templates(request.template_files)
+    return fusion.Candidates(
+        [_candidates_for(Operation(each, request.tile_target)) for each in request.operations]
+    )
+
+
+def _to_message(parameter: Parameter) -> fusion.Parameter:
+    if "storage" in parameter:
+        return fusion.PointerParameter(parameter["storage"], parameter["name"], parameter["type"])
+    return fusion.NumberParameter(parameter["number"], parameter["name"], parameter["type"])
+
+
+def _signature_order(parameter: fusion.Parameter) -> tuple[bool, bool, int, str]:
+    """Inputs, then outputs, then numbers. `in2` comes before `in10`."""
+    name = parameter.name
+    return isinstance(parameter, fusion.NumberParameter), name.startswith("out"), len(name), name
+
+
+def render(request: fusion.Render) -> fusion.Kernel:
+    _import_templates(request.template_files)
     kernel = Kernel(request)
     kernel.lead.template.render(kernel)
-    parameters = sorted(
-        kernel.parameters.values(),
-        key=lambda p: ("ion".index(p["name"][0]), len(p["name"]), p["name"]),
+    text, parameters = kernel.text, list(map(_to_message, kernel.parameters.values()))
+    if not text:
+        parameters.sort(key=_signature_order)
+        heading = f"@triton.jit\ndef {NAME}({', '.join(each.name for each in parameters)}):"
+        text = "\n".join([heading, *kernel.lines, ""])
+    return fusion.Kernel(
+        text=text,
+        parameters=parameters,
+        grid=str(kernel.grid),
+        options={} if kernel.is_ascend else dict(kernel.options),
+        uses_dot=bool(kernel.uses_dot),
     )
-    heading = f"@triton.jit\ndef {NAME}({', '.join(p['name'] for p in parameters)}):"
-    return {
-        "text": kernel.text or "\n".join([heading, *kernel.lines, ""]),
-        "parameters": list(kernel.parameters.values()) if kernel.text else parameters,
-        "grid": str(kernel.grid),
-        "options": {} if kernel.is_ascend else kernel.options,
-        "uses_dot": kernel.uses_dot,
-    }
-
-
-def run(request: Message) -> Message:
-    for path in request["templates"]:
-        sources.import_file(path)
-    if request["job"] == "tile.render":
-        return _render(request)
-    return {"candidates": [_candidates(each, request["target"]) for each in request["operations"]]}

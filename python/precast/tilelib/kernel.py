@@ -1,20 +1,33 @@
-"""A group of fused operations on its way to being one kernel: its axes, parameters and text."""
+"""The kernel that a template writes for a group of fused operations: axes, parameters and text.
+
+Users' templates are given these objects, so their names and fields must stay as they are.
+"""
 
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TypedDict
 
-from precast.base.channel import Message
+from precast.base.user_values import UserValue
+from precast.messages import fusion
 from precast.tilelib.registry import TEMPLATES, Operand, Operation, bytes_of
 from precast.tilelib.sizes import Size, cdiv, divides, product, size_of, usual
 
-NAME = "KERNEL_NAME"  # the tool gives it one that is unique in its file
+NAME = "KERNEL_NAME"  # the tool replaces it by a name that is unique in the file
+
+
+class Parameter(TypedDict, total=False):
+    """It has either `storage` or `number`. It is a dict because users' templates index it."""
+
+    name: str
+    type: str
+    storage: int
+    number: str
 
 
 @dataclass
 class Run:
-    """Neighbouring axes that every operand steps through evenly, and so one index serves."""
+    """Neighbouring axes that share one index, because no operand has a gap between them."""
 
     axes: list[int]
     size: Size
@@ -23,7 +36,7 @@ class Run:
 
 @dataclass
 class Side:
-    """One dimension of a tile, with the axes that it goes through."""
+    """One dimension of a tile, and the axes of the group that it covers."""
 
     name: str
     runs: list[Run]  # from the outermost
@@ -40,14 +53,14 @@ class Side:
 
 
 class Member(Operation):
-    """With its strides given along the group's axes."""
+    """An operation in a group. Its strides are along the group's axes."""
 
-    def __init__(self, given: Message, target: Message, rank: int) -> None:
-        super().__init__(given["operation"], target)
-        self.axes: list[int] = given["axes"]  # -1 for one of size 1
-        self.template = TEMPLATES[given["template"]]
-        self.is_stored: bool = given["is_stored"]
-        self.is_wide: bool = given["operation"]["is_wide"]
+    def __init__(self, given: fusion.Member, target: fusion.TileTarget, rank: int) -> None:
+        super().__init__(given.operation, target)
+        self.axes = given.axes  # -1 for one of size 1
+        self.template = TEMPLATES[given.template_id]
+        self.is_stored = given.is_stored
+        self.is_wide = given.operation.is_wide  # it needs 64-bit offsets
 
         def placed(operand: Operand) -> Operand:
             by_axis = dict(zip(self.axes, operand.strides, strict=True))
@@ -60,19 +73,20 @@ class Member(Operation):
 
 
 class Kernel:
-    def __init__(self, request: Message) -> None:
-        self.target: Message = request["target"]
-        self.is_ascend: bool = self.target["family"] == "ascend"
-        self.sizes = list(map(size_of, request["sizes"]))
-        self.members = [Member(each, self.target, len(self.sizes)) for each in request["members"]]
-        self.lead = self.members[request["lead"]]
+    def __init__(self, request: fusion.Render) -> None:
+        self.tile_target = target = request.tile_target
+        self.is_ascend = target.family == "ascend"
+        self.sizes = list(map(size_of, request.sizes))
+        self.members = [Member(each, target, len(self.sizes)) for each in request.members]
+        self.lead = self.members[request.lead]
+        self.target: UserValue = self.lead.target  # a dict, for users' templates
         self.sides: list[Side] = []
         self.grid: Size = 1
         self.options: dict[str, int] = {}
         self.uses_dot = False
-        self.parameters: dict[Any, Message] = {}
+        self.parameters: dict[tuple[Size | None, str], Parameter] = {}
         self.lines: list[str] = []
-        self.text = ""  # the whole of it, for a back end other than Triton
+        self.text = ""  # the whole source, which a back end other than Triton sets
         self._depth = 1
         self._counts: dict[str, int] = {}
 
@@ -82,7 +96,7 @@ class Kernel:
 
     @property
     def element_bytes(self) -> int:
-        """Of the narrowest tensor that moves."""
+        """Of the narrowest tensor that the group stores, or that its first member reads."""
         moved = [m.result for m in self.members if m.is_stored] + self.members[0].operands
         return min(bytes_of(each.type) for each in moved if each.storage is not None)
 
@@ -106,6 +120,7 @@ class Kernel:
         self._depth -= 1
 
     def pointer(self, operand: Operand) -> str:
+        assert operand.storage is not None
         key = (operand.storage, operand.type)
         if key not in self.parameters:
             is_written = any(
@@ -113,10 +128,10 @@ class Kernel:
             )
             name = self.fresh("out" if is_written else "in")
             self.parameters[key] = {"name": name, "storage": operand.storage, "type": operand.type}
-        return str(self.parameters[key]["name"])
+        return self.parameters[key]["name"]
 
     def number(self, size: Size, type_name: str = "") -> str:
-        """What is not known until the call is a parameter."""
+        """A literal if the size is fixed, or else the name of a parameter that has its value."""
         size = size_of(size) if isinstance(size, str) else size
         if isinstance(size, int):
             return str(size)
@@ -127,7 +142,7 @@ class Kernel:
                 "number": size,
                 "type": type_name,
             }
-        return str(self.parameters[size, type_name]["name"])
+        return self.parameters[size, type_name]["name"]
 
     def times(self, index: str, stride: Size) -> str:
         return index if stride in (1, "1") else f"{index} * {self.number(stride)}"
@@ -146,7 +161,7 @@ class Kernel:
         return runs
 
     def enter(self, side: Side, start: str, shape: str | None = "", masks: bool = False) -> None:
-        """Defines its indices from `start` on. With no `shape`, they are scalars."""
+        """Defines the side's indices from `start` on. If `shape` is None, they are scalars."""
         lanes = "" if shape is None else f"tl.arange(0, {side.block}){shape}"
         if any(member.is_wide for member in self.members) and lanes:
             lanes += ".to(tl.int64)"
@@ -192,7 +207,7 @@ class Kernel:
             yield
 
     def tile_starts(self, sides: list[Side]) -> list[str]:
-        """Where the tile starts on each. The last side changes fastest."""
+        """Where the tile starts on each side. The last side changes fastest."""
         starts = []
         for place, side in enumerate(sides):
             inner = product(each.blocks for each in sides[place + 1 :])

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 
+from precast.messages import fusion
 from precast.tilelib.kernel import Kernel, Side
 from precast.tilelib.registry import Template, bytes_of, register
 from precast.tilelib.sizes import next_pow2, size_of, usual
@@ -10,12 +11,12 @@ from precast.tilelib.values import Value, register_type, tl_type
 
 
 class _Row:
-    """One for each program."""
+    """The row that one thread block works on."""
 
-    def __init__(self, kernel: Kernel) -> None:
-        self._kernel, self._given = kernel, kernel.lead.attributes
-        self.length = kernel.number(self._given["length"])
-        self.block = max(min(next_pow2(usual(size_of(self._given["length"]))), 1024), 32)
+    def __init__(self, kernel: Kernel, given: fusion.Scan | fusion.Sort) -> None:
+        self._kernel, self._steps = kernel, given.steps
+        self.length = kernel.number(given.length)
+        self.block = max(min(next_pow2(usual(size_of(given.length))), 1024), 32)
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
@@ -35,7 +36,7 @@ class _Row:
         kernel, lead = self._kernel, self._kernel.lead
         index += ".to(tl.int64)" if lead.is_wide else ""
         start = kernel.address((lead.operands[0], lead.result)[which])
-        return f"{start} + {kernel.times(index, self._given['steps'][which])}"
+        return f"{start} + {kernel.times(index, self._steps[which])}"
 
     def load(self, index: str) -> str:
         lead = self._kernel.lead
@@ -53,13 +54,13 @@ class _Row:
             line(f"{name} = tl.where({name} == 0, 0.0, {name}).to(tl.int32, bitcast=True)")
             is_nan = f"({name} & 0x7FFFFFFF) > 0x7F800000"
             line(f"{name} = tl.where({is_nan}, 0x7FFFFFFF, {name} ^ (({name} >> 31) & 0x7FFFFFFF))")
-        sign = "~" if self._given["is_descending"] else ""
+        sign = "~" if self._kernel.lead.attributes_as(fusion.Sort).is_descending else ""
         key = f"({sign}{name}.to(tl.int64) << 32) | {index}"
         line(f"{name} = tl.where({index} < {self.length}, {key}, {2**63 - 1})")
 
 
 def _cumsum(kernel: Kernel) -> None:
-    row = _Row(kernel)
+    row = _Row(kernel, kernel.lead.attributes_as(fusion.Scan))
     with row.entered():
         kernel.line(f"before = tl.zeros((1,), {tl_type(register_type(kernel.lead.type))})")
         with row.chunks("i", row.block):
@@ -69,18 +70,20 @@ def _cumsum(kernel: Kernel) -> None:
 
 
 def _network(kernel: Kernel) -> None:
-    row, given = _Row(kernel), kernel.lead.attributes
+    given = kernel.lead.attributes_as(fusion.Sort)
+    row = _Row(kernel, given)
     with row.entered():
-        kernel.line(f"i = tl.arange(0, {max(next_pow2(given['longest']), 32)})")
+        kernel.line(f"i = tl.arange(0, {max(next_pow2(given.longest), 32)})")
         row.keys("keys", "i")
-        row.store("i", "tl.sort(keys) & 0x7FFFFFFF", f"i < {kernel.number(given['count'])}")
+        row.store("i", "tl.sort(keys) & 0x7FFFFFFF", f"i < {kernel.number(given.count)}")
 
 
 def _selection(kernel: Kernel) -> None:
-    row = _Row(kernel)
+    given = kernel.lead.attributes_as(fusion.Sort)
+    row = _Row(kernel, given)
     with row.entered():
         kernel.line(f"last = tl.full((1,), {-(2**63)}, tl.int64)")
-        with kernel.block(f"for rank in range({kernel.number(kernel.lead.attributes['count'])}):"):
+        with kernel.block(f"for rank in range({kernel.number(given.count)}):"):
             kernel.line(f"least = tl.full(({row.block},), {2**63 - 1}, tl.int64)")
             with row.chunks("i", row.block):
                 row.keys("keys", "i")
@@ -93,20 +96,21 @@ def _selection(kernel: Kernel) -> None:
 
 
 def _ranking(kernel: Kernel) -> None:
-    row, given = _Row(kernel), kernel.lead.attributes
+    given = kernel.lead.attributes_as(fusion.Sort)
+    row = _Row(kernel, given)
     with row.entered(), row.chunks("i", 64):
         kernel.line(f"own = {row.load('i')}[:, None]")
         kernel.line("rank = tl.zeros((64,), tl.int32)")
         with row.chunks("j", 64):
             kernel.line(f"other = {row.load('j')}[None, :]")
-            low, high = ("own", "other") if given["is_descending"] else ("other", "own")
+            low, high = ("own", "other") if given.is_descending else ("other", "own")
             kernel.line(f"is_before = ({low} < {high}) | (({low} == {low}) & ({high} != {high}))")
             kernel.line("is_equal = (own == other) | ((own != own) & (other != other))")
             kernel.line("is_before |= is_equal & (j[None, :] < i[:, None])")
             kernel.line(
                 f"rank += tl.sum((is_before & (j[None, :] < {row.length})).to(tl.int32), 1)"
             )
-        row.store("rank", "i", f"(i < {row.length}) & (rank < {kernel.number(given['count'])})")
+        row.store("rank", "i", f"(i < {row.length}) & (rank < {kernel.number(given.count)})")
 
 
 _IS_NARROW = {"its elements have at most 32 bits": lambda op: bytes_of(op.type) <= 4}
@@ -131,7 +135,9 @@ register(
         loop_depth=3,
         constraints={
             **_IS_NARROW,
-            "it wants at most 16": lambda op: usual(size_of(op.attributes["count"])) <= 16,
+            "it wants at most 16": lambda op: (
+                usual(size_of(op.attributes_as(fusion.Sort).count)) <= 16
+            ),
         },
     )
 )
@@ -146,7 +152,9 @@ register(
         targets=("gpu",),
         constraints={
             **_IS_NARROW,
-            "a row has at most 4096 elements": lambda op: op.attributes["longest"] <= 4096,
+            "a row has at most 4096 elements": lambda op: (
+                op.attributes_as(fusion.Sort).longest <= 4096
+            ),
         },
     )
 )

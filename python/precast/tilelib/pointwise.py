@@ -1,9 +1,9 @@
 """Elementwise templates, each in a flat, a no-tail and a two-dimensional form."""
 
 from functools import partial
-from typing import Any
 
-from precast.tilelib.kernel import Kernel, Side
+from precast.base.user_values import UserValue
+from precast.tilelib.kernel import Kernel, Member, Run, Side
 from precast.tilelib.registry import Operation, Template, register
 from precast.tilelib.sizes import divides, next_pow2, product, usual
 from precast.tilelib.values import Values
@@ -80,17 +80,17 @@ _BYTES_PER_TILE = 4096
 _LARGEST_FLAT_TILE = _BYTES_PER_TILE
 
 
-def stored(kernel: Kernel) -> list[Any]:
+def stored(kernel: Kernel) -> list[Member]:
     return [member for member in kernel.members if member.is_stored]
 
 
 def _tile_elements(kernel: Kernel) -> int:
-    if kernel.is_ascend:  # its values must fit on the chip twice over
+    if kernel.is_ascend:  # on-chip memory must hold two copies of the tile's values
         return max(16384 // next_pow2(len(kernel.members) + len(kernel.operands) // 3), 32)
     return _BYTES_PER_TILE // max(kernel.element_bytes, 2)
 
 
-def _all_runs(kernel: Kernel) -> Any:
+def _all_runs(kernel: Kernel) -> list[Run]:
     widest = max(kernel.members, key=lambda m: (sum(s != 0 for s in m.result.strides), m.is_stored))
     return kernel.runs_of(list(range(len(kernel.sizes))), widest.result)
 
@@ -140,8 +140,10 @@ def is_flat(operation: Operation) -> bool:
     )
 
 
-def register_elementwise(operation: str, expression: str, stem: str = "", **more: Any) -> None:
-    """In all three forms. `more` has further fields of `Template`."""
+def register_elementwise(
+    operation: str, expression: str, stem: str = "", **more: UserValue
+) -> None:
+    """Registers all three forms. `more` has further fields of `Template`."""
     stem, priority = stem or operation, more.pop("priority", 0)
     own = more.pop("constraints", {})
     flat = {**own, "its tensors are dense and laid out alike": is_flat}

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+from precast.messages import fusion
 from precast.tilelib.kernel import Kernel, Side, mask_of, masked
 from precast.tilelib.pointwise import stored
 from precast.tilelib.registry import Operation, Template, bytes_of, register
@@ -11,6 +12,7 @@ from precast.tilelib.sizes import Size, divides, next_pow2, product, size_of, us
 from precast.tilelib.values import Value, Values
 
 _BAND = 8
+_Loop = Callable[[Kernel, Side, Side, Size, int], None]
 
 
 class _Tile(NamedTuple):
@@ -22,10 +24,10 @@ class _Tile(NamedTuple):
 
 
 def dot_of(kernel: Kernel, left: str, right: str, total: str, type_name: str) -> str:
-    """Three TF32 products come as near as one in fp32 does."""
+    """An fp32 product is made of three TF32 products, which together are as exact."""
     kernel.uses_dot = True
     exactly = (
-        ', input_precision="tf32x3"' if type_name == "fp32" and kernel.target["has_tf32"] else ""
+        ', input_precision="tf32x3"' if type_name == "fp32" and kernel.tile_target.has_tf32 else ""
     )
     return f"tl.dot({', '.join(filter(None, (left, right, total)))}{exactly})"
 
@@ -47,7 +49,7 @@ def _enter_tile(kernel: Kernel, batch: Side, rows: Side, columns: Side) -> None:
 
 def _multiply(kernel: Kernel, rows: Side, columns: Side, depth: Size, step: int) -> None:
     lead = kernel.lead
-    steps = [size_of(text) for text in lead.attributes["steps"]]
+    steps = [size_of(text) for text in lead.attributes_as(fusion.Product).steps]
     wide = ".to(tl.int64)" if lead.is_wide else ""
     kernel.line(f"k = tl.arange(0, {step}){wide}")
     names = ("left", "right")
@@ -72,30 +74,31 @@ def _convolve(kernel: Kernel, rows: Side, columns: Side, depth: Size, step: int)
     """As a product whose depth runs over the channels and the window."""
     lead, number = kernel.lead, kernel.number
     image, weight, *origins = lead.operands
-    window = lead.attributes["window"]
+    given = lead.attributes_as(fusion.Product)
+    window = given.window
     with kernel.block(f"for start in range(0, {number(depth)}, {step}):"):
         kernel.line(f"k = start + tl.arange(0, {step})")
-        channel = kernel.let("channel", f"k // {number(product(axis['size'] for axis in window))}")
-        from_image = [kernel.times(f"{channel}[None, :]", lead.attributes["steps"][0]), "row * 0"]
+        channel = kernel.let("channel", f"k // {number(product(axis.size for axis in window))}")
+        from_image = [kernel.times(f"{channel}[None, :]", given.steps[0]), "row * 0"]
         from_weight = [
-            kernel.times(f"{channel}[:, None]", lead.attributes["steps"][1]),
+            kernel.times(f"{channel}[:, None]", given.steps[1]),
             "column * 0",
         ]
         inside = [f"(k[None, :] < {number(depth)})"]
         for place, (axis, origin) in enumerate(zip(window, origins, strict=True)):
-            inner = product(each["size"] for each in window[place + 1 :])
-            tap = kernel.let("tap", f"k // {number(inner)} % {number(axis['size'])}")
+            inner = product(each.size for each in window[place + 1 :])
+            tap = kernel.let("tap", f"k // {number(inner)} % {number(axis.size)}")
             at = kernel.let(
                 "at",
-                f"{kernel.position(origin)} + {kernel.times(f'{tap}[None, :]', axis['dilation'])}",
+                f"{kernel.position(origin)} + {kernel.times(f'{tap}[None, :]', axis.dilation)}",
             )
             inside.append(f"({at} >= 0)")
-            if axis["spacing"] > 1:
-                inside.append(f"({at} % {axis['spacing']} == 0)")
-                at = kernel.let("at", f"{at} // {axis['spacing']}")
-            inside.append(f"({at} < {number(axis['extent'])})")
-            from_image.append(kernel.times(at, axis["image_step"]))
-            from_weight.append(kernel.times(f"{tap}[:, None]", axis["weight_step"]))
+            if axis.spacing > 1:
+                inside.append(f"({at} % {axis.spacing} == 0)")
+                at = kernel.let("at", f"{at} // {axis.spacing}")
+            inside.append(f"({at} < {number(axis.extent)})")
+            from_image.append(kernel.times(at, axis.image_step))
+            from_weight.append(kernel.times(f"{tap}[:, None]", axis.weight_step))
         kernel.line(f"inside = {mask_of([rows], *inside)}")
         kernel.line(
             f"a = tl.load({' + '.join([kernel.address(image), *from_image])}, mask=inside, other=0)"
@@ -107,11 +110,12 @@ def _convolve(kernel: Kernel, rows: Side, columns: Side, depth: Size, step: int)
         kernel.line(f"total = {dot_of(kernel, 'a', 'b', 'total', lead.type)}")
 
 
-def _render(kernel: Kernel, tile: _Tile, loop: Callable[..., None]) -> None:
-    lead, depth = kernel.lead, size_of(kernel.lead.attributes["depth"])
+def _render(kernel: Kernel, tile: _Tile, loop: _Loop) -> None:
+    lead, given = kernel.lead, kernel.lead.attributes_as(fusion.Product)
+    depth = size_of(given.depth)
     batch, rows, columns = (
-        Side(name, kernel.runs_of(lead.group_axes(lead.attributes[name]), lead.result))
-        for name in ("batch", "row", "column")
+        Side(name, kernel.runs_of(lead.group_axes(axes), lead.result))
+        for name, axes in (("batch", given.batch), ("row", given.row), ("column", given.column))
     )
     for side, most in ((rows, tile.rows), (columns, tile.columns)):
         side.block = max(min(most, next_pow2(usual(side.size))), 16)
@@ -131,21 +135,29 @@ def _render(kernel: Kernel, tile: _Tile, loop: Callable[..., None]) -> None:
         values.store(stored(kernel))
 
 
-def _count_of(operation: Operation, role: str) -> int:
-    return usual(product(operation.sizes[axis] for axis in operation.attributes[role]))
+class _Counts(NamedTuple):
+    batches: int
+    rows: int
+    columns: int
+
+
+def _counts_of(operation: Operation) -> _Counts:
+    given = operation.attributes_as(fusion.Product)
+    roles = (given.batch, given.row, given.column)
+    return _Counts(*(usual(product(operation.sizes[axis] for axis in axes)) for axes in roles))
 
 
 def _fills_the_chip(operation: Operation, tile: _Tile) -> bool:
-    rows, columns = (_count_of(operation, role) for role in ("row", "column"))
-    tiles = _count_of(operation, "batch") * -(-rows // tile.rows) * -(-columns // tile.columns)
-    is_used = rows > tile.rows // 2 and columns > tile.columns // 2
-    return bool(is_used and tiles >= 0.7 * operation.target["sm_count"])
+    batches, rows, columns = _counts_of(operation)
+    tiles = batches * -(-rows // tile.rows) * -(-columns // tile.columns)
+    is_over_half_full = rows > tile.rows // 2 and columns > tile.columns // 2
+    return is_over_half_full and tiles >= 0.7 * operation.tile_target.sm_count
 
 
 def _fits(operation: Operation, tile: _Tile) -> bool:
     copies = 1 if operation.type != "fp32" else 2
     needed = (tile.rows + tile.columns) * tile.depth_bytes * (tile.stages + copies - 1)
-    return bool(needed <= operation.target["shared_bytes"])
+    return needed <= operation.tile_target.shared_bytes
 
 
 _IS_FLOAT = {"it is fp32, fp16 or bf16": lambda op: op.type in ("fp32", "fp16", "bf16")}
@@ -167,7 +179,7 @@ for _rank, (_name, _tile) in enumerate(_TILES.items()):
     if _name == "tall":
         _constraints["it has 32 bits"] = lambda op: op.type == "fp32"
     if _name == "skinny":
-        _constraints["it has at most 32 rows"] = lambda op: _count_of(op, "row") <= 32
+        _constraints["it has at most 32 rows"] = lambda op: _counts_of(op).rows <= 32
     register(
         Template(
             f"matmul.{_name}",

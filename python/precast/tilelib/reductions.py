@@ -1,4 +1,4 @@
-"""Reductions, with the elementwise operations around them. Softmax and the norms are such."""
+"""Reductions, fused with the elementwise operations around them, as in softmax and the norms."""
 
 import contextlib
 from collections.abc import Iterator
@@ -55,7 +55,7 @@ class _Writer:
         return direct.union(*map(self._needs, direct))
 
     def _hoist(self) -> None:
-        """What is the same all along a row is computed before the loop."""
+        """Computes the values that are constant along a row, before the loop over it."""
         known = self._values.known
         for member in self._kernel.members:
             is_ready = all(each in known for each in self._needs(member) if each.reduced)
@@ -100,12 +100,12 @@ class _Writer:
             )
             for m in members
         ]
-        places = [
+        indices = [
             kernel.let("place", f"tl.zeros({self._shape}, tl.int32)") if "arg" in m.name else ""
             for m in members
         ]
         with self._loop():
-            for member, total, place in zip(members, totals, places, strict=True):
+            for member, total, index in zip(members, totals, indices, strict=True):
                 terms = self._input_of(member)
                 if member.name == "sum":
                     kernel.line(f"{total} += {terms}")
@@ -116,27 +116,23 @@ class _Writer:
                     f"({terms} {sign} {total}) | (({terms} != {terms}) & ({total} == {total}))",
                 )
                 kernel.line(f"{total} = tl.where({is_better}, {terms}, {total})")
-                if place:
-                    kernel.line(f"{place} = tl.where({is_better}, {lane}.to(tl.int32), {place})")
-        for member, total, place in zip(members, totals, places, strict=True):
-            self._finish(member, total, place)
+                if index:
+                    kernel.line(f"{index} = tl.where({is_better}, {lane}.to(tl.int32), {index})")
+        for member, total, index in zip(members, totals, indices, strict=True):
+            self._finish(member, total, index)
 
-    def _finish(self, member: Member, terms: str, places: str) -> None:
+    def _finish(self, member: Member, terms: str, indices: str) -> None:
         kernel, result_type = self._kernel, register_type(member.type)
         terms = terms if terms.isidentifier() else kernel.let("terms", terms)
         along = "1, keep_dims=True"
         text = f"tl.{member.name[-3:]}({terms}, {along})"
-        if (
-            member.name != "sum"
-            and "fp" in result_type
-            and member.attributes.get("keeps_nan", True)
-        ):
+        if member.name != "sum" and "fp" in result_type and member.keeps_nan:
             text += f" + tl.sum(tl.where({terms} != {terms}, {terms}, 0), {along})"
         if "arg" in member.name:
             best = kernel.let("best", text)
             is_best = f"({terms} == {best}) | ({terms} != {terms})"
             text, result_type = (
-                f"tl.min(tl.where({is_best}, {places}, {2**31 - 1}), {along}).to(tl.int64)",
+                f"tl.min(tl.where({is_best}, {indices}, {2**31 - 1}), {along}).to(tl.int64)",
                 "i64",
             )
         self._values.known[member] = Value(kernel.let(member.name + "_", text), result_type)
@@ -174,7 +170,7 @@ def runs_down_columns(operation: Operation) -> bool:
 
 
 def _fits_one_block(operation: Operation) -> bool:
-    return operation.longest_row <= _LONGEST_ROW[operation.target["family"]]
+    return operation.longest_row <= _LONGEST_ROW[operation.tile_target.family]
 
 
 for _name in _OPERATIONS:

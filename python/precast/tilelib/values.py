@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from precast.messages import fusion
 from precast.tilelib.kernel import Kernel, Member, mask_of, masked
 from precast.tilelib.registry import Operand
 
@@ -71,7 +72,10 @@ class Values:
         return self.known.setdefault(key, value)
 
     def tensor(self, value: Value, type_name: str) -> str:
-        """Some of Triton's functions take no plain number, and the JIT makes one of a 1."""
+        """The value as a tensor, because some of Triton's functions reject a plain number.
+
+        A parameter may be a plain number too: Triton makes a constant of an argument that is 1.
+        """
         if value.type in ("", "number"):
             return f"tl.full({self._shape}, {value.text}, {tl_type(type_name)})"
         return value.as_type(type_name)
@@ -105,7 +109,7 @@ class Values:
         )
 
     def _indirect(self, member: Member, tensor: Operand) -> tuple[str, str]:
-        """The address and the mask. The last two operands are an offset, and if it is valid."""
+        """The address and the mask. The last two operands are an offset and its validity."""
         kernel, count = self._kernel, len(member.operands)
         offset, is_valid = (self.operand(member, index) for index in (count - 2, count - 1))
         zeros = " + ".join(
@@ -118,7 +122,8 @@ class Values:
         source, kernel = member.operands[0], self._kernel
         with self._only_sides_of(member):
             address, mask = self._indirect(member, source)
-        load = Value(f"tl.load({address}{masked(mask, member.attributes['other'])})", source.type)
+        other = member.attributes_as(fusion.Gather).other
+        load = Value(f"tl.load({address}{masked(mask, other)})", source.type)
         wide = register_type(source.type)
         return Value(kernel.let("gathered", load.as_type(wide)), wide)
 
@@ -134,7 +139,7 @@ class Values:
         self._kernel.sides = every
 
     def store(self, members: list[Member]) -> None:
-        """After all their loads, since one may overwrite what another reads."""
+        """The stores follow all the loads, since one member may overwrite what another reads."""
         kernel, lines = self._kernel, []
         for member in members:
             result = member.result
@@ -142,7 +147,7 @@ class Values:
                 value = self.tensor(self.operand(member, 0), result.type)
                 with self._only_sides_of(member):
                     address, mask = self._indirect(member, result)
-                function = "atomic_add" if member.attributes["adds"] else "store"
+                function = "atomic_add" if member.attributes_as(fusion.Scatter).adds else "store"
             else:
                 value, function = self.of(member).as_type(result.type), "store"
                 address, mask = kernel.address(result), mask_of(kernel.sides_of(result))

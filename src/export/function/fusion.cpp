@@ -1,9 +1,77 @@
 #include "export/function/fusion.hpp"
 
+#include "base/match.hpp"
 #include "fusion/passes.hpp"
+#include "languages/registry.hpp"
 
 namespace precast::exporter::function {
-void expand_tiles(const FunctionCase& /*function_case*/, Path& /*path*/,
-                  worker::JobRunner& /*runner*/) {}  // TEMPORARY
+namespace {
+
+constexpr const char* generated_language = "triton";
+constexpr const char* template_setting = "template";  // its name in a tuning file
+
+messages::trace::Argument argument_for(const messages::fusion::Parameter& parameter) {
+  return match(
+      parameter,
+      [](const messages::fusion::PointerParameter& each) -> messages::trace::Argument {
+        return messages::trace::PointerArgument{{each.storage, "0"}, each.type};
+      },
+      [](const messages::fusion::NumberParameter& each) -> messages::trace::Argument {
+        return messages::trace::NumberArgument{each.number, each.type};
+      });
+}
+
+// The step that the tracer would have recorded, had the user's code made this launch.
+messages::trace::KernelCall call_of(const fusion::Launch& launch) {
+  const messages::fusion::Kernel& kernel = launch.kernel;
+  languages::GeneratedKernel generated{
+      .name = launch.name,
+      .text = join(fusion::imports_of(kernel.text), "\n") + "\n\n\n" + kernel.text,
+      .parameters = {},
+      .options = kernel.options,
+      .grid = {kernel.grid, "1", "1"}};
+  std::vector<messages::trace::Argument> arguments;
+  for (const messages::fusion::Parameter& parameter : kernel.parameters) {
+    generated.parameters.push_back(match(parameter, [](const auto& each) { return each.name; }));
+    arguments.push_back(argument_for(parameter));
+  }
+  messages::trace::Tuning tuning{launch.site, {}};
+  for (const std::string& id : launch.candidates)
+    tuning.configs.emplace_back().emplace(template_setting, id);
+  return {.language = generated_language,
+          .name = launch.name,
+          .arguments = std::move(arguments),
+          .details = languages::language_named(generated_language).details_of(generated),
+          .tuning = std::move(tuning),
+          .place = launch.place()};
+}
+
+std::map<std::string, std::string> tuned_templates(const FunctionCase& function_case) {
+  std::map<std::string, std::string> ids;
+  for (const auto& [site, config] : function_case.preferred().value_or(SiteConfigs{})) {
+    const auto setting = config.find(template_setting);
+    if (setting == config.end()) continue;
+    if (const auto* id = std::get_if<std::string>(&setting->second)) ids[site] = *id;
+  }
+  return ids;
+}
+
+}  // namespace
+
+void expand_tiles(const FunctionCase& function_case, Path& path, worker::JobRunner& runner) {
+  const manifest::FunctionSpec& spec = function_case.spec();
+  if (!spec.fuses || path.trace->rejection) return;
+  const fusion::Options options{
+      fusion::gpu_target(function_case.target(), generated_language),
+      map_to_strings(spec.templates, [](const Text& file) { return file.value; }),
+      function_case.project(), tuned_templates(function_case)};
+  const std::vector<fusion::Launch> launches =
+      fusion::lower(fusion::make_graph(path.trace->steps, path.trace->storages), options, runner);
+  auto expanded = std::make_shared<messages::trace::Trace>(*path.trace);
+  expanded->steps.clear();
+  for (const fusion::Launch& launch : launches)
+    expanded->steps.push_back(launch.is_foreign() ? *launch.step : call_of(launch));
+  path.trace = std::move(expanded);
+}
 
 }  // namespace precast::exporter::function

@@ -1,5 +1,4 @@
-// For `fuse = true`: puts kernels from the tile library in the place of a trace's PyTorch
-// operations.
+// For `fuse = true`: replaces a trace's PyTorch operations by kernels from the tile library.
 #pragma once
 
 #include "export/function/exploration.hpp"

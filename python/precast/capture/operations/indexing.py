@@ -1,7 +1,8 @@
 """Whatever moves elements about: gathers, scatters, concatenation, padding and sorting."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -25,6 +26,7 @@ from precast.capture.operations.steps import (
 )
 from precast.capture.tensors import OPERATIONS, Tensor
 from precast.capture.transfers import allocate
+from precast.messages import fusion
 
 _view_by_index = OPERATIONS["__getitem__"]
 
@@ -69,7 +71,7 @@ def gather(
         [Indirect(source, strides), *place],
         result,
         source.dtype,
-        other=text_of(other),
+        attributes=fusion.Gather(text_of(other)),
     )
     return result
 
@@ -84,7 +86,12 @@ def scatter(
 ) -> Any:
     target.check_writable("this scatter")
     emit(
-        "scatter", sizes, [plain(value), *place], Indirect(target, strides), target.dtype, adds=adds
+        "scatter",
+        sizes,
+        [plain(value), *place],
+        Indirect(target, strides),
+        target.dtype,
+        attributes=fusion.Scatter(adds),
     )
     return target
 
@@ -239,7 +246,13 @@ def _triangle(x: Any, diagonal: int, keeps: str) -> Any:
 
 
 def _rows(
-    name: str, x: Any, axis: int, length: Size, dtype: Any, result_dtype: Any, **attributes: Any
+    name: str,
+    x: Any,
+    axis: int,
+    length: Size,
+    dtype: Any,
+    result_dtype: Any,
+    attributes_of: Callable[[str, list[str]], fusion.Attributes],
 ) -> Any:
     result = allocate(
         result_dtype, [length if a == axis else size for a, size in enumerate(x.sizes)]
@@ -252,9 +265,7 @@ def _rows(
         [Indirect(x, x.strides)],
         Indirect(result, result.strides),
         dtype,
-        steps=steps,
-        length=text_of(x.sizes[axis]),
-        **attributes,
+        attributes=attributes_of(text_of(x.sizes[axis]), steps),
     )
     return result
 
@@ -262,7 +273,7 @@ def _rows(
 @computation("cumsum")
 def _cumsum(x: Any, dim: int, *, dtype: Any = None) -> Any:
     dtype = dtype or (x.dtype if x.is_floating_point() else torch.int64)
-    return _rows("cumsum", x, x.axis(dim), x.size(dim), dtype, dtype)
+    return _rows("cumsum", x, x.axis(dim), x.size(dim), dtype, dtype, fusion.Scan)
 
 
 def _first(x: Any, count: Size, dim: int, is_descending: bool) -> tuple[Any, Any]:
@@ -275,9 +286,7 @@ def _first(x: Any, count: Size, dim: int, is_descending: bool) -> tuple[Any, Any
         count,
         x.dtype,
         torch.int64,
-        count=text_of(count),
-        longest=limit_of(x.size(dim)),
-        is_descending=is_descending,
+        partial(fusion.Sort, text_of(count), limit_of(x.size(dim)), bool(is_descending)),
     )
     return take_along(x, dim, order), order
 

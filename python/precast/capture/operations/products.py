@@ -15,6 +15,7 @@ from precast.capture.operations.steps import (
     strides_over,
 )
 from precast.capture.transfers import allocate
+from precast.messages import fusion
 
 
 def per_axis(value: Any, rank: int) -> list[Any]:
@@ -35,9 +36,10 @@ def matmul(a: Any, b: Any) -> Any:
         right.as_strided([*right.sizes[:-2], 1, right.sizes[-1]], right.strides),
     )
     of_left, of_right = (strides_over(view, sizes) for view in views)
-    roles: dict[str, Any] = {"batch": [], "row": [len(sizes) - 2], "column": [len(sizes) - 1]}
+    batch: list[int] = []
+    row, column = [len(sizes) - 2], [len(sizes) - 1]
     for axis in range(len(sizes) - 2):
-        roles["row" if is_same(of_right[axis], 0) else "batch"].append(axis)
+        (row if is_same(of_right[axis], 0) else batch).append(axis)
     result: Any = allocate(a.dtype, sizes)
     steps = [text_of(left.strides[-1]), text_of(right.strides[-2])]
     operands = [Indirect(left, of_left), Indirect(right, of_right)]
@@ -47,9 +49,7 @@ def matmul(a: Any, b: Any) -> Any:
         operands,
         result,
         a.dtype,
-        depth=text_of(left.sizes[-1]),
-        steps=steps,
-        **roles,
+        attributes=fusion.Product(text_of(left.sizes[-1]), steps, batch, row, column),
     )
     result = result if a.ndim > 1 else result.squeeze(-2)
     return result if b.ndim > 1 else result.squeeze(-1)
@@ -146,16 +146,15 @@ def _convolution(
                 sizes, 3 + axis, *((step, -(total // 2)) if extra is None else (1, total // 2))
             )
         )
-        texts = {
-            "size": filters.sizes[3 + axis],
-            "extent": size,
-            "image_step": image.strides[3 + axis],
-            "weight_step": filters.strides[3 + axis],
-            "dilation": dilations[axis] * (1 if extra is None else -1),
-        }
         window.append(
-            {key: text_of(value) for key, value in texts.items()}
-            | {"spacing": 1 if extra is None else step}
+            fusion.WindowAxis(
+                size=text_of(filters.sizes[3 + axis]),
+                extent=text_of(size),
+                image_step=text_of(image.strides[3 + axis]),
+                weight_step=text_of(filters.strides[3 + axis]),
+                dilation=text_of(dilations[axis] * (1 if extra is None else -1)),
+                spacing=1 if extra is None else int(step),
+            )
         )
     result: Any = allocate(x.dtype, sizes)
     operands = [
@@ -169,12 +168,14 @@ def _convolution(
         operands,
         result,
         x.dtype,
-        depth=text_of(math.prod(filters.sizes[2:])),
-        window=window,
-        steps=[text_of(image.strides[2]), text_of(filters.strides[2])],
-        batch=[1],
-        row=[0, *range(3, 3 + rank)],
-        column=[2],
+        attributes=fusion.Product(
+            depth=text_of(math.prod(filters.sizes[2:])),
+            window=window,
+            steps=[text_of(image.strides[2]), text_of(filters.strides[2])],
+            batch=[1],
+            row=[0, *range(3, 3 + rank)],
+            column=[2],
+        ),
     )
     result = result if bias is None else result + bias.view(groups, -1, *[1] * rank)
     return result.flatten(1, 2)
@@ -252,23 +253,19 @@ def _attention(
         indirect(value, False),
         widths[0] ** -0.5 if scale is None else scale,
     ]
-    steps: dict[str, Any] = {
-        name: list(map(text_of, t.strides[-2:])) for name, t in (("k", key), ("v", value))
-    }
+    k, v = (list(map(text_of, t.strides[-2:])) for t in (key, value))
+    steps = fusion.AttentionSteps(text_of(query.strides[-1]), k, v)
     if attn_mask is not None:
         mask = attn_mask.expand(*sizes, length)
         operands.append(indirect(mask, True))
-        steps["bias"] = text_of(mask.strides[-1])
+        steps.bias = text_of(mask.strides[-1])
     emit(
         "attention",
         sizes,
         operands,
         indirect(result, True),
         query.dtype,
-        widths=widths,
-        length=text_of(length),
-        steps={**steps, "query": text_of(query.strides[-1])},
-        is_causal=is_causal,
+        attributes=fusion.Attention(widths, text_of(length), steps, bool(is_causal)),
     )
     return result
 

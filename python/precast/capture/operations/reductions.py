@@ -22,6 +22,7 @@ from precast.capture.operations.steps import (
 )
 from precast.capture.tensors import Tensor
 from precast.capture.transfers import allocate
+from precast.messages import fusion
 
 _FEWEST_ROWS_FOR_A_GPU = 64
 _MOST_FOR_ONE_PROGRAM = 1 << 16
@@ -33,7 +34,12 @@ def _axes(x: Tensor, dim: Any) -> list[int]:
 
 
 def reduce(
-    name: str, x: Any, dim: Any, keepdim: bool = True, dtype: Any = None, **attributes: Any
+    name: str,
+    x: Any,
+    dim: Any,
+    keepdim: bool = True,
+    dtype: Any = None,
+    attributes: fusion.Reduction | None = None,
 ) -> Any:
     """`dtype` is that of the result."""
     axes, is_place = _axes(x, dim), name.startswith("arg")
@@ -51,7 +57,7 @@ def reduce(
             long_axes[1:],
             True,
             torch.float32 if x.itemsize == 2 and x.is_floating_point() else dtype,
-            **attributes,
+            attributes=attributes,
         )
         long_axes = long_axes[:1]
     if not long_axes:
@@ -66,7 +72,7 @@ def reduce(
             result,
             torch.int32 if computed == torch.bool else computed,
             long_axes,
-            **attributes,
+            attributes=attributes,
         )
     return result if keepdim or not axes else result.squeeze(axes)
 
@@ -104,7 +110,7 @@ def _extreme(name: str, x: Any, dim: Any = None, keepdim: bool = False, other: A
 
 
 def _shifted(x: Any, dim: Any) -> tuple[Any, Any]:
-    peak = reduce("amax", wide := widened(x), dim, keeps_nan=False)
+    peak = reduce("amax", wide := widened(x), dim, attributes=fusion.Reduction(keeps_nan=False))
     return wide - peak, peak
 
 

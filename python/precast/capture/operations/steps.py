@@ -1,25 +1,30 @@
-"""Records one tile operation, on tensors that are views of memory like any other."""
+"""Records PyTorch's computations as tile operations, which read and write views of storages."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
 
+from precast.base.user_values import UserValue
 from precast.capture import layouts, numbers, recording
 from precast.capture.arguments import type_name_of
 from precast.capture.numbers import Size, is_same, text_of
 from precast.capture.tensors import Tensor
 from precast.capture.transfers import allocate
+from precast.messages import fusion
 
-_Function = TypeVar("_Function", bound=Callable[..., Any])
-COMPUTATIONS: dict[str, Callable[..., Any]] = {}
+_Function = TypeVar("_Function", bound=Callable[..., UserValue])
+COMPUTATIONS: dict[str, Callable[..., UserValue]] = {}
 _LARGEST = 2**62
+_WIDE = 2**30  # from this many elements on, offsets have 64 bits
+_Form = tuple[torch.dtype, list[str]]  # a view's type, offset, sizes and strides
 
 
 class Label:
-    """PyTorch's name for what is being recorded, which kernels are named after."""
+    """The PyTorch function that is being recorded. Kernels are named after it."""
 
     current = ""
 
@@ -49,7 +54,7 @@ class Index:
 
 @dataclass
 class Indirect:
-    """A tensor, with its strides along the operation's axes, that is reached through indices."""
+    """A tensor whose addresses the operation computes. `strides` are along the operation's axes."""
 
     tensor: Tensor
     strides: list[Size]
@@ -59,7 +64,8 @@ def limit_of(size: Size) -> int:
     return int(min(numbers.bounds_of(size)[1], _LARGEST))
 
 
-def plain(value: Any) -> Any:
+def plain(value: UserValue) -> UserValue:
+    """Turns a real 0-dimensional tensor into its number."""
     if isinstance(value, torch.Tensor) and type(value) is not Tensor:
         if value.ndim > 0 or value.is_meta:
             recording.refuse("computes with a tensor that is neither an input nor a weight")
@@ -80,7 +86,7 @@ def broadcast_sizes(shapes: Sequence[Sequence[Size]]) -> list[Size]:
     return result
 
 
-def strides_over(value: Any, sizes: Sequence[Size]) -> list[Size]:
+def strides_over(value: Tensor | Index, sizes: Sequence[Size]) -> list[Size]:
     own = zip(value.sizes, value.strides, sizes[len(sizes) - len(value.sizes) :], strict=True)
     kept = [
         stride if not is_same(size, 1) and size == wanted else 0 for size, stride, wanted in own
@@ -88,97 +94,101 @@ def strides_over(value: Any, sizes: Sequence[Size]) -> list[Size]:
     return [0] * (len(sizes) - len(kept)) + kept
 
 
-def _encode(value: Any, sizes: Sequence[Size]) -> dict[str, Any]:
+def _encode(value: UserValue, sizes: Sequence[Size]) -> fusion.Operand:
     if not isinstance(value, Tensor | Index | Indirect):
-        kind = "fp32" if isinstance(value, float) else "i64"
-        return {"type": kind, "offset": text_of(value), "strides": ["0"] * len(sizes)}
-    strides = value.strides if type(value) is Indirect else strides_over(value, sizes)
+        type_name = "fp32" if isinstance(value, float) else "i64"
+        return fusion.Operand(type_name, text_of(value), ["0"] * len(sizes))
+    tensor = value.tensor if isinstance(value, Indirect) else value
+    strides = value.strides if isinstance(value, Indirect) else strides_over(value, sizes)
     texts = [
         "0" if is_same(size, 1) else text_of(s) for size, s in zip(sizes, strides, strict=True)
     ]
-    tensor: Any = value.tensor if type(value) is Indirect else value
-    encoded = {
-        "type": type_name_of(tensor.dtype),
-        "offset": text_of(tensor.offset),
-        "strides": texts,
-    }
-    if type(tensor) is Index:
-        return encoded
+    operand = fusion.Operand(type_name_of(tensor.dtype), text_of(tensor.offset), texts)
+    if isinstance(tensor, Index):
+        return operand
     if tensor.dtype.is_floating_point and tensor.itemsize == 1:
         recording.refuse(f"no template computes with {tensor.dtype}")
-    reach = tensor.offset + layouts.reach_of(tensor.sizes, tensor.strides)
-    return {
-        **encoded,
-        "storage": tensor.memory.index,
-        "is_indirect": type(value) is Indirect,
-        "elements": text_of(tensor.memory.bytes // tensor.itemsize),
-        "is_wide": limit_of(reach) >= 2**30,
-    }
+    operand.storage, operand.is_indirect = tensor.memory.index, isinstance(value, Indirect)
+    operand.elements = text_of(tensor.memory.bytes // tensor.itemsize)
+    return operand
+
+
+def _needs_wide_offsets(value: UserValue) -> bool:
+    tensor = value.tensor if isinstance(value, Indirect) else value
+    if not isinstance(tensor, Tensor):
+        return False
+    return limit_of(tensor.offset + layouts.reach_of(tensor.sizes, tensor.strides)) >= _WIDE
 
 
 def emit(
     name: str,
     sizes: Sequence[Size],
-    operands: Sequence[Any],
-    result: Any,
-    dtype: Any,
+    operands: Sequence[UserValue],
+    result: Tensor | Indirect,
+    dtype: torch.dtype,
     reduced: Sequence[int] = (),
     part: int = -1,
-    **attributes: Any,
+    attributes: fusion.Attributes | None = None,
 ) -> None:
-    """`dtype` is what it computes in. Writes with different `part`s never overlap."""
+    """`dtype` is the type that it computes in. Writes with different `part`s never overlap."""
     if any(is_same(size, 0) for axis, size in enumerate(sizes) if axis not in reduced):
         return
     *inputs, output = (_encode(each, sizes) for each in (*operands, result))
+    output.part = part
     limits = list(map(limit_of, sizes))
-    is_wide = any([each.pop("is_wide", False) for each in (*inputs, output)])  # noqa: C419
+    has_wide_index = math.prod(limits) >= _WIDE and not isinstance(attributes, fusion.Product)
     recording.add_step(
-        "tile",
-        op=name,
-        label=Label.current or name,
-        sizes=list(map(text_of, sizes)),
-        limits=limits,
-        reduced=list(reduced),
-        type=type_name_of(dtype),
-        operands=inputs,
-        result={**output, "part": part},
-        attributes=attributes,
-        is_wide=is_wide or (math.prod(limits) >= 2**30 and not attributes.get("depth")),
+        fusion.Operation(
+            kind=name,
+            type=type_name_of(dtype),
+            sizes=list(map(text_of, sizes)),
+            limits=limits,
+            reduced=list(reduced),
+            operands=inputs,
+            result=output,
+            is_wide=any(map(_needs_wide_offsets, (*operands, result))) or has_wide_index,
+            attributes=attributes,
+            label=Label.current or name,
+        )
     )
 
 
-def _category(dtype: Any) -> int:
+def _category(dtype: torch.dtype) -> int:
+    """Booleans, integers and floats, in that order."""
     return 2 if dtype.is_floating_point else int(dtype != torch.bool)
 
 
-def promoted(values: Sequence[Any]) -> Any:
-    """PyTorch's rule: a tensor with no dimensions, and then a number, count only by their kind."""
-    tiers: list[list[Any]] = [[], [], []]
-    for value in values:
-        if isinstance(value, Tensor | Index):
-            tiers[0 if value.sizes else 1].append(value.dtype)
-        else:
-            tiers[2].append(
-                torch.float32
-                if isinstance(value, float)
-                else torch.bool
-                if isinstance(value, bool)
-                else torch.int64
-            )
+def _dtype_of_number(number: object) -> torch.dtype:
+    if isinstance(number, float):
+        return torch.float32
+    return torch.bool if isinstance(number, bool) else torch.int64
+
+
+def promoted(values: Sequence[UserValue]) -> torch.dtype:
+    """As in PyTorch, a 0-dimensional tensor or a number counts only if its category is higher."""
+    tensors = [value for value in values if isinstance(value, Tensor | Index)]
+    by_priority = (
+        [tensor.dtype for tensor in tensors if tensor.sizes],
+        [tensor.dtype for tensor in tensors if not tensor.sizes],
+        [_dtype_of_number(value) for value in values if not isinstance(value, Tensor | Index)],
+    )
     result = None
-    for tier in filter(None, tiers):
-        dtype = tier[0]
-        for other in tier:
-            dtype = torch.promote_types(dtype, other)
+    for dtypes in filter(None, by_priority):
+        dtype = functools.reduce(torch.promote_types, dtypes)
         result = dtype if result is None or _category(dtype) > _category(result) else result
     return result
 
 
-def floating(dtype: Any) -> Any:
+def floating(dtype: torch.dtype) -> torch.dtype:
     return dtype if dtype.is_floating_point else torch.float32
 
 
-def pointwise(name: str, *given: Any, dtype: Any = None, result_dtype: Any = None) -> Tensor:
+def pointwise(
+    name: str,
+    *given: UserValue,
+    dtype: torch.dtype | None = None,
+    result_dtype: torch.dtype | None = None,
+) -> Tensor:
     operands = list(map(plain, given))
     dtype = dtype or promoted(operands[name == "where" :])
     shaped = [each for each in operands if isinstance(each, Tensor | Index)]
@@ -202,33 +212,35 @@ def pointwise(name: str, *given: Any, dtype: Any = None, result_dtype: Any = Non
 
 @dataclass
 class _Origin:
+    """The elementwise operation that filled a storage from one other tensor."""
+
     name: str
-    operands: list[Any]
-    dtype: Any
+    operands: list[UserValue]
+    dtype: torch.dtype
     source: Tensor
-    forms: Any  # of the result and the source, which a view in place could change
-    since: int  # the count of steps after it
+    forms: tuple[_Form, _Form]  # of the result and the source; `t_()` and the like change them
+    since: int  # the index of the next step
 
 
-def _form_of(tensor: Tensor) -> Any:
+def _form_of(tensor: Tensor) -> _Form:
     return tensor.dtype, [text_of(n) for n in (tensor.offset, *tensor.sizes, *tensor.strides)]
 
 
-def picked_from(x: Any, pick: Callable[[Any], Any]) -> Any:
-    """`pick(x)`. Where `x` is a function of one tensor, it picks first, to spare storing `x`."""
+def picked_from(x: UserValue, pick: Callable[[UserValue], UserValue]) -> UserValue:
+    """`pick(x)`. If `x` is `f(y)` elementwise, this gives `f(pick(y))`, so `x` is not stored."""
     origin = x.memory.origin
     if origin is None or origin.forms != (_form_of(x), _form_of(origin.source)):
         return pick(x)
     kept = (x.memory.index, origin.source.memory.index)
     later = recording.current.steps[origin.since :]
-    if any(step["kind"] != "tile" or step["result"]["storage"] in kept for step in later):
+    if any(not isinstance(step, fusion.Operation) or step.result.storage in kept for step in later):
         return pick(x)
     inner = picked_from(origin.source, pick)
     operands = [inner if each is origin.source else each for each in origin.operands]
     return pointwise(origin.name, *operands, dtype=origin.dtype, result_dtype=x.dtype)
 
 
-def copy_into(target: Tensor, source: Any, part: int = -1) -> None:
+def copy_into(target: Tensor, source: UserValue, part: int = -1) -> None:
     source = plain(source)
     if not isinstance(source, Tensor | Index):
         source = (
@@ -241,11 +253,11 @@ def copy_into(target: Tensor, source: Any, part: int = -1) -> None:
     return emit(name, target.sizes, [source], target, source.dtype, part=part)
 
 
-def widened(tensor: Tensor) -> Any:
-    """So that what is stored between two kernels of one PyTorch function is not rounded."""
+def widened(tensor: Tensor) -> UserValue:
+    """At least fp32, so that no value is rounded between two kernels of one PyTorch function."""
     is_wide = tensor.dtype in (torch.float32, torch.float64)
     return tensor if is_wide else pointwise("cast", tensor, result_dtype=torch.float32)
 
 
-def narrowed(tensor: Tensor, dtype: Any) -> Any:
+def narrowed(tensor: Tensor, dtype: torch.dtype) -> UserValue:
     return tensor if tensor.dtype == dtype else pointwise("cast", tensor, result_dtype=dtype)

@@ -21,8 +21,7 @@ def _may_write(step: trace.Step, pointer: trace.Pointer) -> bool:
         return step.language == LANGUAGE.name and any(_is_at(a, pointer) for a in step.arguments)
     if isinstance(step, trace.Fill | trace.Copy):
         return step.target.storage == pointer.storage
-    written: int = step.result.storage  # type: ignore[attr-defined]
-    return written == pointer.storage
+    return step.result.storage == pointer.storage
 
 
 def _was_zero(tensor: Tensor) -> bool:
