@@ -133,7 +133,11 @@ def emit(
     """`dtype` is the type that it computes in. Writes with different `part`s never overlap."""
     if any(is_same(size, 0) for axis, size in enumerate(sizes) if axis not in reduced):
         return
-    *inputs, output = (_encode(each, sizes) for each in (*operands, result))
+    encoded, is_wide = [], False
+    for each in (*operands, result):
+        encoded.append(_encode(each, sizes))
+        is_wide |= _needs_wide_offsets(each)
+    *inputs, output = encoded
     output.part = part
     limits = list(map(limit_of, sizes))
     has_wide_index = math.prod(limits) >= _WIDE and not isinstance(attributes, fusion.Product)
@@ -146,7 +150,7 @@ def emit(
             reduced=list(reduced),
             operands=inputs,
             result=output,
-            is_wide=any(map(_needs_wide_offsets, (*operands, result))) or has_wide_index,
+            is_wide=is_wide or has_wide_index,
             attributes=attributes,
             label=Label.current or name,
         )
