@@ -4,22 +4,69 @@
 
 #include "base/strings.hpp"
 #include "languages/python_source.hpp"
+#include "messages/lint.hpp"
 
 namespace precast::check {
 namespace {
 
-Json rejection(Json failures) { return {{"ok", false}, {"failures", std::move(failures)}}; }
+using messages::verify::DeviceChoice;
 
-// The solution has a process of its own, so whatever ends the judge's is not its doing.
-Json trouble_of_the_judge(Json error) {
-  error.update({{"class", "environment"}, {"rule", error.at("kind")}});
-  return rejection(Json::array({std::move(error)}));
+// The solution has a process of its own, so it is not to blame if the job itself fails.
+Verdict verdict_of_failed_job(const messages::Problem& problem) {
+  Rejection failure{.rule = std::string(messages::name_of(problem.kind)),
+                    .message = problem.message,
+                    .failure_class = FailureClass::environment,
+                    .place = problem.place,
+                    .is_of_verifier = true};
+  if (!problem.hint.empty()) failure.hint = problem.hint;
+  if (problem.kind != messages::ProblemKind::crash) failure.details = problem.details;
+  return {.failures = {failure}};
+}
+
+messages::verify::Request request_for(const VerifyOptions& options,
+                                      std::optional<DeviceKind> device) {
+  messages::verify::Request request{
+      .task = fs::absolute(options.task),
+      .solution = fs::absolute(options.solution),
+      .device = DeviceChoice::gpu_if_present,
+      .target = languages::encode_target(*find_target({"sm_90a", {}})),
+      .is_for_ascend = is_ascend(options.target),
+      .seconds = options.seconds,
+      .memory_bytes = options.gibibytes * (1U << 30U),
+      .tolerance = options.tolerance};
+  if (device) request.device = *device == DeviceKind::gpu ? DeviceChoice::gpu : DeviceChoice::cpu;
+  if (request.is_for_ascend) {
+    request.device = DeviceChoice::cpu;
+    if (const std::string python = environment_variable("PRECAST_ASCEND_PYTHON"); !python.empty())
+      request.ascend_python = fs::absolute(python);
+  }
+  return request;
+}
+
+double speedup_of(const messages::verify::Speed& speed) {
+  return speed.eager_microseconds / speed.microseconds;
+}
+
+Json failure_json(const Rejection& failure) {
+  Json json{{"class", messages::name_of(failure.failure_class)},
+            {"rule", failure.rule},
+            {"message", failure.message}};
+  if (const auto& place = failure.place) {
+    json["file"] = place->file;
+    if (place->line > 0) json.update({{"line", place->line}, {"column", place->column}});
+  }
+  if (!failure.case_label.empty()) json["case"] = failure.case_label;
+  if (failure.hint) json["hint"] = *failure.hint;
+  if (failure.details) json["details"] = *failure.details;
+  if (!failure.name.empty()) json.update({{"name", failure.name}, {"known", failure.known}});
+  if (failure.is_of_verifier) json["kind"] = failure.rule;
+  return json;
 }
 
 }  // namespace
 
 bool is_ascend(const std::string& target) {
-  // Those of the A2 and A3 series, which have the same limits.
+  // These are the A2 and A3 series, which have the same limits.
   const std::string name = to_lower(target);
   if (name.starts_with("ascend910b") || name.starts_with("ascend910_93") || name == "ascend910c")
     return true;
@@ -34,74 +81,77 @@ Verifier::Verifier(std::optional<DeviceKind> device)
     : device_(device),
       pool_(running_settings(worker::plain_settings(), device.value_or(DeviceKind::gpu))) {}
 
-Json Verifier::verify(const VerifyOptions& options) {
+Verdict Verifier::verify(const VerifyOptions& options) {
   for (const fs::path& file : {options.task, options.solution}) {
     if (std::error_code ignored; fs::is_regular_file(file, ignored)) continue;
     throw wrong_input({}, "there is no file " + file.string(),
                       "name the task, which defines Model, and then the solution, with ModelNew");
   }
-  const Json linted = pool_.ask({{"job", "lint"},
-                                 {"runs_on", "cpu"},
-                                 {"is_for_ascend", is_ascend(options.target)},
-                                 {"files", Json::array({options.solution})}});
-  if (linted.contains("error")) return trouble_of_the_judge(linted["error"]);
-  Json findings = linted.at("files").at(0).at("findings");
-  for (Json& finding : findings) finding.update({{"class", "code"}, {"file", options.solution}});
-  if (!findings.empty()) return rejection(std::move(findings));
-
-  Json request{{"job", "verify"},
-               {"runs_on", !device_                      ? "either"
-                           : *device_ == DeviceKind::gpu ? "gpu"
-                                                         : "cpu"},
-               {"task", fs::absolute(options.task)},
-               {"solution", fs::absolute(options.solution)},
-               {"stand_in", languages::encode_target(*find_target({"sm_90a", {}}))},
-               {"seconds", options.seconds},
-               {"bytes", options.gibibytes * (1U << 30U)},
-               {"tolerance", options.tolerance ? Json(*options.tolerance) : Json()}};
-  request["stand_in"]["is_for_ascend"] = is_ascend(options.target);
-  if (is_ascend(options.target)) {
-    request["runs_on"] = "cpu";
-    if (const std::string python = environment_variable("PRECAST_ASCEND_PYTHON"); !python.empty())
-      request["ascend_python"] = fs::absolute(python);
+  // With "torch" in its setup, linting uses the imports of the job that follows.
+  const messages::lint::Request lint{{options.solution}, is_ascend(options.target)};
+  const worker::Answer linted = pool_.ask(worker::make_request(lint, {"torch"}));
+  if (linted.problem() != nullptr) return verdict_of_failed_job(*linted.problem());
+  Verdict verdict;
+  for (const auto& finding : linted.result<messages::lint::Report>().findings.at(0)) {
+    verdict.failures.push_back(
+        {.rule = finding.rule,
+         .message = finding.message,
+         .place = finding.place.value_or(messages::Place{options.solution, 0})});
   }
-  Json verdict = pool_.ask(request);
-  verdict.erase("inputs");
-  return verdict.contains("error") ? trouble_of_the_judge(verdict["error"]) : verdict;
+  if (!verdict.failures.empty()) return verdict;
+
+  const worker::Answer answer = pool_.ask(worker::make_request(request_for(options, device_)));
+  return answer.problem() != nullptr ? verdict_of_failed_job(*answer.problem())
+                                     : answer.result<Verdict>();
 }
 
-ExitStatus status_of(const Json& verdict) {
-  if (verdict.at("ok")) return ExitStatus::success;
-  const Json& first = verdict.at("failures").at(0);
-  if (first.at("rule") == "task") return ExitStatus::wrong_input;
-  return first.at("class") == "code" ? ExitStatus::failed : ExitStatus::machine_lacks;
+ExitStatus status_of(const Verdict& verdict) {
+  if (verdict.failures.empty()) return ExitStatus::success;
+  const Rejection& first = verdict.failures.front();
+  if (first.rule == "task") return ExitStatus::wrong_input;
+  return first.failure_class == FailureClass::code ? ExitStatus::failed : ExitStatus::machine_lacks;
 }
 
-std::string summary_of(const Json& verdict) {
-  const std::string speed =
-      verdict.contains("speedup")
-          ? fmt::format("; {:.2f}x the speed of eager PyTorch ({:.1f} us against {:.1f} us)",
-                        verdict.value("speedup", 0.0), verdict.value("microseconds", 0.0),
-                        verdict.value("eager_microseconds", 0.0))
-      : verdict.contains("is_lowered_for_ascend")
-          ? ", by Triton's interpreter; Triton-Ascend lowered the kernels to Linalg"
-          : ", by Triton's interpreter; the kernels were not compiled";
-  return fmt::format("{}, with {} launched in each, on {}{}", count_of(verdict.at("cases"), "case"),
-                     count_of(verdict.at("launches"), "kernel"), verdict.value("gpu", "the CPU"),
-                     speed);
+std::string summary_of(const Verdict& verdict) {
+  std::string how = ", by Triton's interpreter; the kernels were not compiled";
+  if (const auto& speed = verdict.speed) {
+    how = fmt::format("; {:.2f}x the speed of eager PyTorch ({:.1f} us against {:.1f} us)",
+                      speedup_of(*speed), speed->microseconds, speed->eager_microseconds);
+  } else if (verdict.is_lowered_for_ascend) {
+    how = ", by Triton's interpreter; Triton-Ascend lowered the kernels to Linalg";
+  }
+  return fmt::format(
+      "{}, with {} launched in each, on {}{}", count_of(verdict.cases.value_or(0), "case"),
+      count_of(verdict.launches.value_or(0), "kernel"), verdict.gpu.value_or("the CPU"), how);
 }
 
-std::vector<Diagnostic> diagnostics_of(const Json& verdict) {
+std::vector<Diagnostic> diagnostics_of(const Verdict& verdict) {
   std::vector<Diagnostic> all;
-  for (const Json& problem : verdict.at("failures")) {
-    const std::string where = problem.contains("case") ? problem.value("case", "") + ": " : "";
-    all.push_back({where + problem.value("message", ""),
-                   problem.value("line", 0) > 0
-                       ? languages::location_in_python(problem, fs::current_path(), {})
-                       : Location{},
-                   problem.value("hint", ""), problem.value("details", "")});
+  for (const Rejection& failure : verdict.failures) {
+    const std::string inputs = failure.case_label.empty() ? "" : failure.case_label + ": ";
+    const bool has_line = failure.place && failure.place->line > 0;
+    all.push_back({inputs + failure.message,
+                   has_line ? languages::location_in_python(failure.place, fs::current_path(), {})
+                            : Location{},
+                   failure.hint.value_or(""), failure.details.value_or("")});
   }
   return all;
+}
+
+Json json_of(const Verdict& verdict) {
+  Json failures = Json::array();
+  for (const Rejection& failure : verdict.failures) failures.push_back(failure_json(failure));
+  Json json{{"ok", verdict.failures.empty()}, {"failures", std::move(failures)}};
+  if (verdict.cases) json["cases"] = *verdict.cases;
+  if (verdict.launches) json["launches"] = *verdict.launches;
+  if (verdict.gpu) json["gpu"] = *verdict.gpu;
+  if (verdict.is_lowered_for_ascend) json["is_lowered_for_ascend"] = true;
+  if (const auto& speed = verdict.speed) {
+    json.update({{"microseconds", speed->microseconds},
+                 {"eager_microseconds", speed->eager_microseconds},
+                 {"speedup", speedup_of(*speed)}});
+  }
+  return json;
 }
 
 }  // namespace precast::check

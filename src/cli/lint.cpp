@@ -1,3 +1,5 @@
+#include "messages/lint.hpp"
+
 #include <fmt/format.h>
 
 #include "cli/commands.hpp"
@@ -6,30 +8,44 @@
 #include "worker/pool.hpp"
 
 namespace precast::cli {
+namespace {
+
+Json lint_json(const Strings& files, const messages::lint::Report& report) {
+  Json all = Json::array();
+  for (size_t i = 0; i < files.size(); ++i) {
+    Json findings = Json::array();
+    for (const messages::lint::Finding& finding : report.findings.at(i)) {
+      Json json{{"rule", finding.rule}, {"message", finding.message}};
+      if (const auto& place = finding.place)
+        json.update({{"line", place->line}, {"column", place->column}});
+      findings.push_back(std::move(json));
+    }
+    all.push_back({{"file", files[i]}, {"ok", findings.empty()}, {"findings", findings}});
+  }
+  return all;
+}
+
+}  // namespace
 
 ExitStatus run_lint(const Context& context, const Strings& files, const std::string& target) {
   for (const std::string& file : files) {
     if (std::error_code ignored; fs::is_regular_file(file, ignored)) continue;
     throw wrong_input({}, "there is no file " + file, "name the Python files that define ModelNew");
   }
-  const Json reports =
-      worker::ask_interpreter(
-          {{"job", "lint"}, {"is_for_ascend", check::is_ascend(target)}, {"files", files}})
-          .at("files");
+  const worker::Answer answer = worker::ask_interpreter(
+      worker::make_request(messages::lint::Request{files, check::is_ascend(target)}));
+  const auto& report = answer.result<messages::lint::Report>();
   size_t count = 0;
-  for (const Json& report : reports) {
-    for (Json finding : report.at("findings")) {
-      ++count;
-      if (context.wants_json) continue;
-      finding["file"] = report.at("file");
-      context.console->report({finding.at("message"),
-                               finding.at("rule") != "unreadable"
-                                   ? languages::location_in_python(finding, fs::current_path(), {})
-                                   : Location{}});
+  for (const auto& findings : report.findings) {
+    count += findings.size();
+    if (context.wants_json) continue;
+    for (const messages::lint::Finding& finding : findings) {
+      context.console->report(
+          {finding.message, languages::location_in_python(finding.place, fs::current_path(), {})});
     }
   }
   if (context.wants_json) {
-    print_json(reports);
+    print_json(lint_json(files, report));
   } else {
     context.console->say(
         fmt::format("{} in {}", count_of(count, "finding"), count_of(files.size(), "file")));

@@ -4,10 +4,10 @@
 namespace precast::cli {
 
 ExitStatus run_verify(const Context& context, const check::VerifyOptions& options) {
-  const Json verdict = check::Verifier(options.device).verify(options);
+  const check::Verdict verdict = check::Verifier(options.device).verify(options);
   if (context.wants_json) {
-    print_json(verdict);
-  } else if (verdict.at("ok")) {
+    print_json(check::json_of(verdict));
+  } else if (verdict.failures.empty()) {
     print_line("ok: " + check::summary_of(verdict));
   } else {
     for (const Diagnostic& diagnostic : check::diagnostics_of(verdict))

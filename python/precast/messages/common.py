@@ -156,6 +156,27 @@ ProblemKind = Literal[
     "missing_package",
     "kernel",  # the compiler rejects the kernel
     "compiler",  # the compiler itself has failed
+    # Running kernels. `precast verify --json` prints these names as its rules.
+    "no_gpu",
+    "needs_gpu",  # the CPU cannot run the kernel
+    "status",  # the library has returned an error
+    "dispatch",  # the library has launched a binary that does not suit the call
+    "out_of_bounds",
+    "changed_input",
+    "shape",
+    "dtype",
+    "values",
+    # Verifying a solution.
+    "task",  # the task is at fault
+    "torch",  # `forward` computes with PyTorch
+    "no_launch",
+    "decoy",  # the kernels run, but do not compute the result
+    "weights",  # its weights differ from the task's
+    "time",
+    "memory",
+    "exit",
+    "bad_reply",  # its process has sent a reply that is not valid
+    "ascend_compile",
 ]
 
 
