@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "base/match.hpp"
+
 namespace precast::binary {
 namespace {
 
@@ -10,13 +12,15 @@ std::vector<ParameterSlot> slots_of(const Launch& launch, uint32_t base,
   constexpr uint32_t tensor_map_bytes = 128;
   std::vector<ParameterSlot> slots;
   uint32_t address = base;
-  for (const Argument& argument : launch.arguments) {
-    const auto* value = std::get_if<ValueArgument>(&argument);
-    const uint32_t bytes = value != nullptr ? value->type.bytes() : tensor_map_bytes;
-    const uint32_t alignment = value != nullptr ? bytes : tensor_map_alignment;
+  const auto add = [&](uint32_t bytes, uint32_t alignment) {
     address = (address + alignment - 1) / alignment * alignment;
     slots.push_back({address - base, bytes});
     address += bytes;
+  };
+  for (const Argument& argument : launch.arguments) {
+    match(
+        argument, [&](const ValueArgument& value) { add(value.type.bytes(), value.type.bytes()); },
+        [&](const TensorMapArgument&) { add(tensor_map_bytes, tensor_map_alignment); });
   }
   return slots;
 }

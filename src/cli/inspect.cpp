@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "base/match.hpp"
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "expr/print.hpp"
@@ -7,26 +8,22 @@
 namespace precast::cli {
 namespace {
 
-Json step_json(const Step& step) {
-  if (const auto* fill = std::get_if<Fill>(&step)) {
-    return {{"kind", "fill"}, {"address", fill->address.text()}, {"count", fill->count.text()}};
-  }
-  if (const auto* copy = std::get_if<Copy>(&step)) {
-    return {{"kind", "copy"},
-            {"to", copy->to.text()},
-            {"from", copy->from.text()},
-            {"bytes", copy->bytes.text()}};
-  }
-  const auto& launch = std::get<Launch>(step);
+Json argument_json(const Argument& argument) {
+  return match(
+      argument,
+      [](const ValueArgument& value) {
+        return Json{
+            {"name", value.name}, {"type", value.type.name()}, {"value", value.value.text()}};
+      },
+      [](const TensorMapArgument& map) {
+        return Json{{"name", map.name}, {"type", "tensor map"}, {"value", map.base.text()}};
+      });
+}
+
+Json launch_json(const Launch& launch) {
   const Kernel& kernel = *launch.kernel;
   Json arguments = Json::array();
-  for (const Argument& argument : launch.arguments) {
-    const auto* value = std::get_if<ValueArgument>(&argument);
-    const auto* map = std::get_if<TensorMapArgument>(&argument);
-    arguments.push_back({{"name", value != nullptr ? value->name : map->name},
-                         {"type", value != nullptr ? value->type.name() : "tensor map"},
-                         {"value", (value != nullptr ? value->value : map->base).text()}});
-  }
+  for (const Argument& argument : launch.arguments) arguments.push_back(argument_json(argument));
   return {{"kind", "launch"},
           {"arguments", arguments},
           {"function", kernel.function},
@@ -38,6 +35,21 @@ Json step_json(const Step& step) {
           {"registers", kernel.registers},
           {"image_bytes", kernel.image.size()},
           {"sha256", kernel.digest}};
+}
+
+Json step_json(const Step& step) {
+  return match(
+      step, [](const Launch& launch) { return launch_json(launch); },
+      [](const Fill& fill) {
+        return Json{
+            {"kind", "fill"}, {"address", fill.address.text()}, {"count", fill.count.text()}};
+      },
+      [](const Copy& copy) {
+        return Json{{"kind", "copy"},
+                    {"to", copy.to.text()},
+                    {"from", copy.from.text()},
+                    {"bytes", copy.bytes.text()}};
+      });
 }
 
 Json program_json(const Library& library, const Program& program) {

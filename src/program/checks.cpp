@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "base/match.hpp"
+
 namespace precast {
 namespace {
 
@@ -34,6 +36,32 @@ void collect_sizes(const Expr& e, bool is_numerator, Exprs& sizes) {
   if (!contains(sizes, e) && !contains(device_facts(), e)) sizes.push_back(e);
 }
 
+Check check_not_negative(const Expr& size) { return {"the size " + size.text(), size}; }
+
+// A step's extents are the sizes of its grid, or the amount that it fills or copies.
+std::vector<Check> extent_checks(const Step& step) {
+  return match(
+      step,
+      [](const Launch& launch) {
+        std::vector<Check> checks;
+        for (size_t axis = 0; axis < launch.grid.size(); ++axis)
+          checks.push_back({grid_subject(launch, axis), launch.grid.at(axis)});
+        return checks;
+      },
+      [](const Fill& fill) { return std::vector{check_not_negative(fill.count)}; },
+      [](const Copy& copy) { return std::vector{check_not_negative(copy.bytes)}; });
+}
+
+void add_range_check(const ValueArgument& scalar, std::vector<Check>& checks) {
+  if (scalar.type.expression_type() != expr::Type::integer || is_passed_whole(scalar)) return;
+  const Check check{subject_of(scalar.name, scalar.value), scalar.value,
+                    scalar.type.element->lowest(), scalar.type.element->highest()};
+  const bool always_passes = scalar.value.is_literal() &&
+                             scalar.value.as_integer() >= check.lowest &&
+                             scalar.value.as_integer() <= check.highest;
+  if (!always_passes) checks.push_back(check);
+}
+
 void add_tensor_map_checks(const TensorMapArgument& map, std::vector<Check>& checks) {
   constexpr int64_t largest_stride = (int64_t{1} << 40) - 1;
   for (size_t axis = 0; axis + 1 < map.shape.size(); ++axis) {
@@ -63,21 +91,15 @@ std::vector<Check> dimension_checks(const Program& program) {
 }
 
 std::vector<Check> size_checks(const Step& step) {
-  Exprs extents;
-  if (const auto* fill = std::get_if<Fill>(&step)) extents = {fill->count};
-  if (const auto* copy = std::get_if<Copy>(&step)) extents = {copy->bytes};
-  const auto* launch = std::get_if<Launch>(&step);
-  if (launch != nullptr) extents.assign(launch->grid.begin(), launch->grid.end());
-
+  const std::vector<Check> extents = extent_checks(step);
   Exprs sizes;
-  for (const Expr& extent : extents) collect_sizes(extent, false, sizes);
+  for (const Check& extent : extents) collect_sizes(extent.value, false, sizes);
   std::vector<Check> checks;
-  for (const Expr& size : sizes) checks.push_back({"the size " + size.text(), size});
-  for (size_t i = 0; i < extents.size(); ++i) {
-    const Expr& extent = extents[i];
-    if (contains(sizes, extent) || (extent.is_literal() && extent.as_integer() >= 0)) continue;
-    checks.push_back(
-        {launch != nullptr ? grid_subject(*launch, i) : "the size " + extent.text(), extent});
+  for (const Expr& size : sizes) checks.push_back(check_not_negative(size));
+  for (const Check& extent : extents) {
+    const Expr& value = extent.value;
+    if (contains(sizes, value) || (value.is_literal() && value.as_integer() >= 0)) continue;
+    checks.push_back(extent);
   }
   return checks;
 }
@@ -98,18 +120,9 @@ bool is_passed_whole(const ValueArgument& argument) {
 std::vector<Check> argument_checks(const Launch& launch) {
   std::vector<Check> checks = launch.checks;
   for (const Argument& argument : launch.arguments) {
-    if (const auto* map = std::get_if<TensorMapArgument>(&argument)) {
-      add_tensor_map_checks(*map, checks);
-      continue;
-    }
-    const auto& scalar = std::get<ValueArgument>(argument);
-    if (scalar.type.expression_type() != expr::Type::integer || is_passed_whole(scalar)) continue;
-    const Check check{subject_of(scalar.name, scalar.value), scalar.value,
-                      scalar.type.element->lowest(), scalar.type.element->highest()};
-    const bool is_settled = scalar.value.is_literal() &&
-                            scalar.value.as_integer() >= check.lowest &&
-                            scalar.value.as_integer() <= check.highest;
-    if (!is_settled) checks.push_back(check);
+    match(
+        argument, [&](const ValueArgument& value) { add_range_check(value, checks); },
+        [&](const TensorMapArgument& map) { add_tensor_map_checks(map, checks); });
   }
   return checks;
 }

@@ -2,6 +2,7 @@
 
 #include <unordered_map>
 
+#include "base/match.hpp"
 #include "program/workspace.hpp"
 
 namespace precast {
@@ -96,24 +97,46 @@ void add_waits_for_memory(const Variant& variant, Ancestry& ancestry) {
   }
 }
 
+std::vector<Access> accesses_of_launch(const Launch& launch) {
+  std::vector<Access> accesses;
+  for (size_t i = 0; i < launch.arguments.size(); ++i) {
+    const auto add = [&](const Expr& value, bool is_const) {
+      if (value.type() != expr::Type::pointer) return;
+      accesses.push_back({expr::base_of(value).name, !is_const && !contains(launch.only_read, i)});
+    };
+    match(
+        launch.arguments[i],
+        [&](const ValueArgument& argument) { add(argument.value, argument.type.is_const); },
+        [&](const TensorMapArgument& map) { add(map.base, false); });
+  }
+  return accesses;
+}
+
+bool is_worth_a_branch(const Step& step) {
+  return match(
+      step, [](const Launch&) { return true; }, [](const Fill&) { return false; },
+      [](const Copy&) { return true; });
+}
+
+// Whether the step may start while the steps before it are still running.
+bool may_start_early(const Step& step) {
+  return match(
+      step, [](const Launch& launch) { return launch.kernel->is_dependent_launch; },
+      [](const Fill&) { return false; }, [](const Copy&) { return false; });
+}
+
 }  // namespace
 
 std::vector<Access> accesses_of(const Step& step) {
-  if (const auto* fill = std::get_if<Fill>(&step))
-    return {{expr::base_of(fill->address).name, true}};
-  if (const auto* copy = std::get_if<Copy>(&step))
-    return {{expr::base_of(copy->to).name, true}, {expr::base_of(copy->from).name, false}};
-  const auto& launch = std::get<Launch>(step);
-  std::vector<Access> accesses;
-  for (size_t i = 0; i < launch.arguments.size(); ++i) {
-    const auto* value = std::get_if<ValueArgument>(&launch.arguments[i]);
-    const Expr& e =
-        value != nullptr ? value->value : std::get<TensorMapArgument>(launch.arguments[i]).base;
-    if (e.type() != expr::Type::pointer) continue;
-    const bool is_const = value != nullptr && value->type.is_const;
-    accesses.push_back({expr::base_of(e).name, !is_const && !contains(launch.only_read, i)});
-  }
-  return accesses;
+  return match(
+      step, [](const Launch& launch) { return accesses_of_launch(launch); },
+      [](const Fill& fill) {
+        return std::vector<Access>{{expr::base_of(fill.address).name, true}};
+      },
+      [](const Copy& copy) {
+        return std::vector<Access>{{expr::base_of(copy.to).name, true},
+                                   {expr::base_of(copy.from).name, false}};
+      });
 }
 
 Ancestry ancestry_of(const Variant& variant, bool follows_plan) {
@@ -140,7 +163,7 @@ std::vector<size_t> parents_of(const Ancestry& ancestry, size_t step) {
 bool gains_by_branches(const Variant& variant, const Ancestry& ancestry) {
   std::optional<size_t> before;
   for (size_t step = 0; step < ancestry.size(); ++step) {
-    if (std::holds_alternative<Fill>(variant.steps[step])) continue;
+    if (!is_worth_a_branch(variant.steps[step])) continue;
     if (before && window_of(*before) == window_of(step) &&
         !ancestry[step][place_in_window(*before)]) {
       return true;
@@ -157,9 +180,7 @@ std::vector<Lifetime> lifetimes_of(const Variant& variant) {
     by_name[variant.temporaries[i].name] = &lifetimes[i];
   size_t earliest_start = 0;
   for (size_t step = 0; step < variant.steps.size(); ++step) {
-    // A dependent launch may start while the steps before it are still running.
-    const auto* launch = std::get_if<Launch>(&variant.steps[step]);
-    if (launch == nullptr || !launch->kernel->is_dependent_launch) earliest_start = step;
+    if (!may_start_early(variant.steps[step])) earliest_start = step;
     for (const Access& access : accesses_of(variant.steps[step])) {
       const auto found = by_name.find(access.buffer);
       if (found == by_name.end()) continue;

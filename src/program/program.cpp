@@ -1,5 +1,7 @@
 #include "program/program.hpp"
 
+#include "base/match.hpp"
+
 namespace precast {
 
 expr::Variable Parameter::variable() const {
@@ -54,7 +56,9 @@ bool Program::depends_only_on_dimensions(const Expr& e) const {
 std::vector<const Launch*> launches_of(const Variant& variant) {
   std::vector<const Launch*> launches;
   for (const Step& step : variant.steps) {
-    if (const auto* launch = std::get_if<Launch>(&step)) launches.push_back(launch);
+    match(
+        step, [&](const Launch& launch) { launches.push_back(&launch); }, [](const Fill&) {},
+        [](const Copy&) {});
   }
   return launches;
 }

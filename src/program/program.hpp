@@ -120,6 +120,8 @@ struct Copy {
   Expr bytes;
 };
 
+// Read a Step or an Argument with `match` (base/match.hpp), and name every alternative. A new
+// alternative then fails to compile wherever it is not handled.
 using Step = std::variant<Launch, Fill, Copy>;
 
 // Device memory that lasts for one call, aligned to 256 bytes.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <runtime/status.h>
 
+#include "base/match.hpp"
 #include "expr/print.hpp"
 #include "program/checks.hpp"
 
@@ -32,8 +33,9 @@ class Judge {
         return {&variant, Consideration::Outcome::refused, variant.refusal};
       for (const Step& step : variant.steps) {
         apply(size_checks(step));
-        if (const auto* launch = std::get_if<Launch>(&step))
-          result.grids.push_back(grid_of(*launch));
+        match(
+            step, [&](const Launch& launch) { result.grids.push_back(grid_of(launch)); },
+            [](const Fill&) {}, [](const Copy&) {});
       }
     } catch (const InvalidArgument& problem) {
       return {&variant, Consideration::Outcome::invalid, problem.what()};

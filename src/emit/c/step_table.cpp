@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/match.hpp"
 #include "emit/c/formula_table.hpp"
 #include "expr/print_code.hpp"
 #include "program/checks.hpp"
@@ -68,8 +69,11 @@ class TableWriter {
       add_check(size_check(temporary), always);
     add_fault_check(workspace_bytes_, "the workspace's size", always);
     const size_t checks_before_workspace = checks_.size();
-    for (const Step& step : variant_.steps)
-      std::visit([&](const auto& each) { add_step(each); }, step);
+    for (const Step& step : variant_.steps) {
+      match(
+          step, [&](const Launch& launch) { add_launch(launch); },
+          [&](const Fill& fill) { add_fill(fill); }, [&](const Copy& copy) { add_copy(copy); });
+    }
 
     CodeWriter out;
     const auto table = [&](std::string_view type, std::string_view name, const Strings& rows) {
@@ -189,16 +193,19 @@ class TableWriter {
     return grid;
   }
 
-  void add_step(const Launch& launch) {
+  void add_launch(const Launch& launch) {
     const size_t grid = grid_of(launch);
     for (const Check& check : argument_checks(launch)) add_check(check, grid + 1);
     std::vector<Operand> operands;
-    for (const Argument& argument : launch.arguments)
-      operands.push_back(std::visit([&](const auto& a) { return operand_of(a, grid); }, argument));
+    for (const Argument& argument : launch.arguments) {
+      operands.push_back(match(
+          argument, [&](const ValueArgument& value) { return operand_of(value, grid); },
+          [&](const TensorMapArgument& map) { return operand_of(map, grid); }));
+    }
     add_row("RT_STEP_LAUNCH", grid, operands);
   }
 
-  void add_step(const Fill& fill) {
+  void add_fill(const Fill& fill) {
     const std::vector<Operand> operands{
         address(fill.address, fill.address.text(), always),
         {Operand::Kind::formula, formulas_.constant(fill.element_bytes)},
@@ -206,7 +213,7 @@ class TableWriter {
     add_row("RT_STEP_FILL", formulas_.slot_of(fill.count), operands);
   }
 
-  void add_step(const Copy& copy) {
+  void add_copy(const Copy& copy) {
     const std::vector<Operand> operands{address(copy.to, copy.to.text(), always),
                                         address(copy.from, copy.from.text(), always)};
     add_row("RT_STEP_COPY", formulas_.slot_of(copy.bytes), operands);

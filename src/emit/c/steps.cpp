@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/match.hpp"
 #include "program/checks.hpp"
 #include "program/dependencies.hpp"
 #include "program/workspace.hpp"
@@ -39,9 +40,10 @@ class BodyWriter {
     for (size_t i = 0; i < variant_.steps.size(); ++i) {
       const Step& step = variant_.steps[i];
       if (has_branches) write_parents(parents_of(ancestry, i), i);
-      if (const auto* launch = std::get_if<Launch>(&step)) write_launch(*launch, launches++);
-      if (const auto* fill = std::get_if<Fill>(&step)) write_fill(*fill, i);
-      if (const auto* copy = std::get_if<Copy>(&step)) write_copy(*copy, i);
+      match(
+          step, [&](const Launch& launch) { write_launch(launch, launches++); },
+          [&](const Fill& fill) { write_fill(fill, i); },
+          [&](const Copy& copy) { write_copy(copy, i); });
       if (has_branches) steps_.line("if (branches) RT_TRY(rt_last_node(call, &nodes[{}]));", i);
     }
     checks_.line("if (call->is_query) return RT_OK;");
@@ -95,12 +97,10 @@ class BodyWriter {
     Strings terms{"call->may_branch"};
     size_t launches = 0;
     for (const Step& step : variant_.steps) {
-      if (std::holds_alternative<Launch>(step)) {
-        terms.push_back(fmt::format("!grid{}.is_empty", launches++));
-      } else {
-        const auto* fill = std::get_if<Fill>(&step);
-        terms.push_back(code(fill != nullptr ? fill->count : std::get<Copy>(step).bytes) + " != 0");
-      }
+      terms.push_back(match(
+          step, [&](const Launch&) { return fmt::format("!grid{}.is_empty", launches++); },
+          [&](const Fill& fill) { return code(fill.count) + " != 0"; },
+          [&](const Copy& copy) { return code(copy.bytes) + " != 0"; }));
     }
     steps_.line("const bool branches = {};", join(terms, " && "));
     steps_.line("void* nodes[{}] = {{NULL}};", variant_.steps.size());
@@ -143,18 +143,23 @@ class BodyWriter {
     Strings locals;
     for (size_t i = 0; i < launch.arguments.size(); ++i) {
       const std::string& local = locals.emplace_back(fmt::format("value{}_{}", n, i));
-      if (const auto* value = std::get_if<ValueArgument>(&launch.arguments[i])) {
-        checks_.line("{} {} = 0; /* {} */", storage_type(value->type), local,
-                     comment_text(value->name));
-      } else {
-        checks_.line("RtTensorMap {0}; RtTensorLayout {0}_layout; uint64_t {0}_base = 0;", local);
-      }
+      match(
+          launch.arguments[i],
+          [&](const ValueArgument& value) {
+            checks_.line("{} {} = 0; /* {} */", storage_type(value.type), local,
+                         comment_text(value.name));
+          },
+          [&](const TensorMapArgument&) {
+            checks_.line("RtTensorMap {0}; RtTensorLayout {0}_layout; uint64_t {0}_base = 0;",
+                         local);
+          });
     }
     checks_.open("if (!grid{}.is_empty)", n);
     write_checks(argument_checks(launch), names_, checks_);
     for (size_t i = 0; i < launch.arguments.size(); ++i) {
-      std::visit([&](const auto& argument) { write_argument(argument, locals[i], n); },
-                 launch.arguments[i]);
+      match(
+          launch.arguments[i], [&](const ValueArgument& value) { write_value(value, locals[i]); },
+          [&](const TensorMapArgument& map) { write_tensor_map(map, locals[i], n); });
     }
     checks_.close();
 
@@ -167,7 +172,7 @@ class BodyWriter {
         "if (!grid{0}.is_empty) RT_TRY(rt_launch(call, kernel{0}, &grid{0}, parameters{0}));", n);
   }
 
-  void write_argument(const ValueArgument& argument, const std::string& local, size_t /*launch*/) {
+  void write_value(const ValueArgument& argument, const std::string& local) {
     if (argument.value.type() == expr::Type::none) return;
     checks_.line("{} = {};", local, value_code(argument));
     // An integer that is computed has been through a range check.
@@ -175,7 +180,7 @@ class BodyWriter {
     if (is_in_workspace(argument.value)) encodings_.line("{} += workspace;", local);
   }
 
-  void write_argument(const TensorMapArgument& map, const std::string& local, size_t launch) {
+  void write_tensor_map(const TensorMapArgument& map, const std::string& local, size_t launch) {
     const size_t rank = map.shape.size();
     checks_.line(
         "{0}_layout.data_type = {1}; {0}_layout.swizzle = {2}; {0}_layout.fill = {3}; "
