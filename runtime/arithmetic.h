@@ -27,7 +27,7 @@ RT_INLINE int64_t rt_raise(RtFault* fault, RtFault kind) {
   return 0;
 }
 
-// Widens as a cast would, but hides the operand, so that a user's always-true test is no warning.
+// Widens like a cast, but hides the operand's type, so an always-true guard causes no warning.
 RT_INLINE int64_t rt_int(int64_t a) { return a; }
 
 RT_INLINE int64_t rt_add(RtFault* fault, int64_t a, int64_t b) {

@@ -10,7 +10,8 @@ typedef struct {
   bool is_written;
 } RtSpan;
 
-// Branches are planned as if no two tensors overlapped, and an input that is updated in place may.
+// Branches are planned on the assumption that no written tensor overlaps another tensor. A call
+// that updates an input in place can break that assumption, so this checks it.
 RT_COLD bool rt_are_apart(const RtSpan* spans, size_t count) {
   for (size_t i = 0; i < count; ++i) {
     for (size_t j = 0; j < count && spans[i].is_written && spans[i].start != 0; ++j) {
@@ -39,7 +40,7 @@ RT_INLINE bool rt_can_branch(void) {
          rt_cuda.cuStreamGetCaptureInfo_v2 != NULL;
 }
 
-// The next step that is captured waits for these alone.
+// The next step that is captured waits only for these nodes.
 RT_COLD int rt_follow(RtCall* call, void** nodes, size_t count) {
   RT_DRIVER(rt_cuda, cuStreamUpdateCaptureDependencies, call->stream, nodes, count,
             RT_CU_STREAM_SET_CAPTURE_DEPENDENCIES);

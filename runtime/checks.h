@@ -46,7 +46,7 @@ RT_INLINE int rt_check_multiple_of_16(RtCall* call, uint64_t value, const char* 
   return RT_OK;
 }
 
-// For what every variant asks of a call.
+// Checks a condition that all variants share.
 RT_INLINE int rt_require(RtCall* call, bool condition, const char* text) {
   RT_TRY(rt_check_fault(call, text));
   return RT_UNLIKELY(!condition) ? rt_fail(call, RT_NO_VARIANT, text, "is false") : RT_OK;

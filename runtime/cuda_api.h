@@ -1,7 +1,7 @@
 // The part of the CUDA driver's interface that the runtime uses, as of CUDA 12.0.
 //
 // It is declared here so that a library builds without CUDA's headers. Versioned symbols are named
-// outright, which pins their meaning. A test holds every declaration against cuda.h.
+// in full, so their meaning is fixed. A test checks every declaration against cuda.h.
 #pragma once
 
 #include "platform.h"

@@ -37,7 +37,7 @@ RT_COLD int rt_driver_open(RtCall* call) {
   return RT_OK;
 }
 
-// Only for a driver whose table has been resolved.
+// The driver must already be open.
 RT_COLD const char* rt_driver_error_name(int code) {
   const char* name = NULL;
   return rt_cuda.cuGetErrorName(code, &name) == 0 ? name : NULL;
@@ -60,7 +60,7 @@ RT_INLINE void rt_driver_leave(const RtCall* call) {
   if (call->has_switched_context) rt_cuda.cuCtxPopCurrent_v2(&popped);
 }
 
-// The two cases in which a good stream makes cuStreamGetCtx fail with `code`.
+// Handles the two cases in which cuStreamGetCtx fails with `code` although the stream is valid.
 RT_COLD int rt_cuda_find_context_otherwise(RtCall* call, int code) {
   if (code == RT_CU_ERROR_INVALID_CONTEXT && (uintptr_t)call->stream <= RT_CU_STREAM_PER_THREAD) {
     // As in the CUDA runtime, the thread keeps the context: the caller will want to wait on it.
@@ -80,8 +80,9 @@ RT_COLD int rt_cuda_find_context_otherwise(RtCall* call, int code) {
   return rt_fail_in_driver(call, "cuStreamGetCtx", code);
 }
 
-// Facts by context id, which unlike a context's address is never reused. Each is one word, so that
-// no lock is needed: the id plus one, 16 bits of multiprocessor count and 8 bits of device.
+// A cache by context id. An id is never reused, unlike a context's address. An entry is one word,
+// so it needs no lock. It holds the id plus one, 16 bits of multiprocessor count and 8 bits of
+// device.
 static uint64_t rt_cuda_contexts[256];
 
 RT_COLD int rt_cuda_learn_context(RtCall* call, uint64_t id, uint64_t* facts) {
@@ -91,8 +92,8 @@ RT_COLD int rt_cuda_learn_context(RtCall* call, uint64_t id, uint64_t* facts) {
   RT_DRIVER(rt_cuda, cuCtxGetDevice, &device);
   RT_DRIVER(rt_cuda, cuDeviceGetAttribute, &sm_count, RT_CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT,
             device);
-  // A green context has only part of its device, and a persistent grid must fit that part. There
-  // is room to spare because later drivers may know a larger struct.
+  // A green context has only part of its device, and a persistent grid must fit that part. The
+  // array is oversized because later drivers may write a larger struct.
   RT_ALIGNED(16) RtCuDevResource resources[4];
   memset(resources, 0, sizeof resources);
   if (rt_cuda.cuCtxGetDevResource != NULL &&

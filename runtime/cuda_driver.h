@@ -94,7 +94,7 @@ RT_HOT int rt_driver_launch(RtCall* call, const RtKernel* kernel, void* function
   return RT_OK;
 }
 
-// If the driver cannot say, allocating will report its error.
+// If this query fails, it returns true, and the allocation then reports the driver's error.
 RT_COLD bool rt_driver_supports_pools(int device) {
   int is_supported = 1;
   rt_cuda.cuDeviceGetAttribute(&is_supported, RT_CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED,
@@ -102,8 +102,9 @@ RT_COLD bool rt_driver_supports_pools(int device) {
   return is_supported != 0;
 }
 
-// The default pool hands its memory back at every synchronisation, and the next call pays for a
-// fresh mapping. These keep theirs, and leave the application's pool settings alone.
+// The default pool releases its memory at every synchronisation, so the next call must map it
+// again. The library's own pools keep their memory, and the application's pool settings stay
+// unchanged.
 static void* rt_cuda_pools[RT_MAX_DEVICES];
 
 RT_COLD int rt_cuda_create_pool(RtCall* call) {

@@ -1,4 +1,4 @@
-// What bound calls ask of the CUDA driver. The call's context is current for all but the last two.
+// The CUDA driver calls of bound calls. All but the last two need the call's context to be current.
 #pragma once
 
 #include "cuda_driver.h"
@@ -29,7 +29,7 @@ RT_COLD int rt_driver_instantiate(RtCall* call, void* graph, void** executable) 
   return RT_OK;
 }
 
-// On failure the executable is as it was.
+// On failure the executable is unchanged.
 RT_COLD bool rt_driver_update(void* executable, void* graph) {
   RtCuGraphUpdateResult result = {0, {NULL, NULL}};
   return rt_cuda.cuGraphExecUpdate_v2(executable, graph, &result) == 0;

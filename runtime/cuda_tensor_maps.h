@@ -1,4 +1,4 @@
-// Encodes TMA descriptors, and remembers the latest ones, since encoding takes a share of a launch.
+// Encodes TMA descriptors. Recent ones are cached, because encoding adds to the time of a launch.
 #pragma once
 
 #include "cuda_driver.h"
@@ -47,7 +47,7 @@ RT_INLINE bool rt_is_same_layout(const RtTensorLayout* a, const RtTensorLayout* 
   return is_same;
 }
 
-// No call waits: one that finds its place held encodes for itself.
+// No call waits. If another thread is using the cache entry, the call encodes without the cache.
 RT_APART int rt_encode_tensor_map(RtCall* call, RtTensorMap* map, uint64_t base,
                                   const RtTensorLayout* layout) {
   static RtRememberedMap remembered[1 << RT_REMEMBERED_MAP_BITS];

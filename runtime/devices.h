@@ -1,4 +1,4 @@
-// Opens the driver once, learns each device once, and picks the target for a call.
+// Opens the driver once, queries each device once, and picks the target for a call.
 #pragma once
 
 #include "architectures.h"
@@ -14,9 +14,10 @@ enum { RT_DRIVER_UNTRIED, RT_DRIVER_READY, RT_DRIVER_ABSENT };
 static int rt_driver_state;
 static RtProblem rt_driver_absence;
 static RtDevice rt_devices[RT_MAX_DEVICES];
-static bool rt_supports_pools[RT_MAX_DEVICES];  // published with the device
+static bool rt_supports_pools[RT_MAX_DEVICES];  // valid once the device is known
 
-// Absence is remembered, so that a program on its fallbacks does not search the disk at each call.
+// A missing driver is remembered, so a program that runs its fallbacks does not search the disk at
+// each call.
 RT_COLD int rt_open_driver_once(RtCall* call) {
   int status = RT_OK;
   if (RT_LOAD(&rt_driver_state) == RT_DRIVER_UNTRIED) {

@@ -76,7 +76,7 @@ RT_APART int rt_open_frame(RtCall* call, const RtFormulas* formulas, size_t more
   return RT_OK;
 }
 
-// As evaluating written-out code does, this leaves the value's fault in the call.
+// Returns the slot's value and records its fault in the call, as written-out code does.
 RT_INLINE int64_t rt_use_slot(RtCall* call, RtSlots slots, uint32_t slot) {
   if (RT_UNLIKELY(slots.faults[slot] != RT_FAULT_NONE)) {
     rt_raise(&call->fault, (RtFault)slots.faults[slot]);
@@ -116,14 +116,14 @@ RT_APART int rt_give_size_in_slot(RtCall* call, const RtFormulas* formulas, uint
   return rt_give_size(call, needed_bytes, bytes);
 }
 
-// An RtSpan, by its slots.
+// An RtSpan whose start and size are slot numbers.
 typedef struct {
   uint32_t start;
   uint32_t bytes;
   bool is_written;
 } RtSpanRow;
 
-// Clears `may_branch` unless the tensors are known to be apart.
+// Clears `may_branch` unless it is certain that the tensors do not overlap.
 RT_COLD int rt_check_spans(RtCall* call, const RtFormulas* formulas, const RtSpanRow* rows,
                            uint32_t count) {
   RtFrame frame;

@@ -20,7 +20,7 @@ typedef struct {
   RtLent lent;
 } RtBinding;
 
-// A copy of the arguments follows it in memory.
+// A copy of the arguments follows the handle in memory.
 typedef struct {
   RtBinding binding;
   void* context;
@@ -37,7 +37,7 @@ RT_COLD int rt_refuse_handle(const char* message) {
   return RT_INVALID_ARGUMENT;
 }
 
-// Leaves the handle's graph as it was, or else wholly new.
+// Replaces the handle's graph. On failure the graph is unchanged.
 RT_COLD int rt_capture(RtCall* call, const RtBinding* binding, RtHandle* handle) {
   RT_TRY(rt_driver_begin_capture(call));
   call->may_branch = rt_can_branch();
@@ -65,7 +65,7 @@ RT_COLD int rt_record(RtCall* call, const RtBinding* binding, RtHandle* handle) 
 
   RtLent own = handle->own;
   if (binding->lent.address == 0 && call->lent.needed_bytes > own.bytes) {
-    // Half as much again, so that a size that creeps up does not allocate at every step.
+    // Grow by at least half, so that a slowly growing size does not allocate at every step.
     own.bytes = rt_max(call->lent.needed_bytes, own.bytes + own.bytes / 2);
     RT_TRY(rt_driver_allocate_lasting(call, (size_t)own.bytes, &own.address));
   }
@@ -95,7 +95,7 @@ RT_COLD int rt_check_and_record(RtCall* call, const RtBinding* binding, RtHandle
   handle->device = call->device;
   RT_TRY(rt_driver_enter(call));
 
-  // None of this is meant for a capture that the application may have under way.
+  // These calls must not disturb a graph capture that the application may have started.
   int mode = RT_CAPTURE_RELAXED;
   rt_driver_swap_capture_mode(&mode);
   const int status = rt_record(call, binding, handle);

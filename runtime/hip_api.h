@@ -1,6 +1,6 @@
 // The part of HIP's interface that the runtime uses, as of ROCm 6.0.
 //
-// It is declared here so that a library builds without HIP's headers. A test holds every
+// It is declared here so that a library builds without HIP's headers. A test checks every
 // declaration against hip_runtime_api.h.
 #pragma once
 
@@ -69,7 +69,7 @@ typedef struct {
   X(hipMalloc, (void**, size_t))                                       \
   X(hipFree, (void*))
 
-// A call works without this.
+// This function is optional.
 #define RT_HIP_OPTIONAL_FUNCTIONS(X) X(hipDeviceGetAttribute, (int*, int, int))
 // clang-format on
 

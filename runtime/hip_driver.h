@@ -10,7 +10,7 @@ static const char* rt_missing_for_graphs;
 #define RT_RESOLVE_HIP(name, parameters) \
   if (!rt_find_symbol(library, #name, (void*)&rt_hip.name)) missing = #name;
 
-// Streams and memory belong to one copy of HIP's runtime, so the process's own comes first.
+// Streams and memory belong to one copy of HIP's runtime, so a copy that is already loaded is used.
 RT_COLD int rt_driver_open(RtCall* call) {
   const char* const names[] = {RT_HIP_LIBRARIES};
   void* library = NULL;
@@ -148,7 +148,7 @@ RT_COLD bool rt_driver_supports_pools(int device) {
   return is_supported != 0;
 }
 
-// Memory comes from the device's current pool, which is not the library's to destroy.
+// Memory comes from the device's current pool. The library does not own that pool.
 RT_INLINE void rt_driver_destroy_pool(int device) { (void)device; }
 
 RT_INLINE int rt_driver_allocate(RtCall* call, size_t bytes, uint64_t* address) {

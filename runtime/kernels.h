@@ -3,7 +3,7 @@
 
 #include "loading.h"
 
-// `sizes` counts clusters, and none is negative. `texts` names each for a message.
+// `sizes` are in clusters, and must not be negative. `texts` has their names for an error message.
 RT_HOT int rt_make_grid(RtCall* call, uint32_t index, const int64_t sizes[3],
                         const char* const texts[3], RtGrid* grid) {
   const RtKernel* kernel = &rt_library()->kernels[index];

@@ -8,11 +8,11 @@
 
 typedef struct {
   const char* function;
-  int code;  // the driver's, or 0. Published last
+  int code;  // the driver's error, or 0. It is stored after `function`
 } RtRejection;
 
-// For each device, NULL until it first rejects an image, and then one for each kernel. They are
-// remembered so that a program on its fallbacks does not lock and load again at each call.
+// For each device, NULL until it first rejects an image, and then an entry for each kernel. With
+// these, a program that runs its fallbacks does not lock and try to load again at each call.
 static RtRejection* rt_rejections[RT_MAX_DEVICES];
 
 RT_COLD int rt_check_not_rejected(RtCall* call, uint32_t index) {
@@ -23,7 +23,7 @@ RT_COLD int rt_check_not_rejected(RtCall* call, uint32_t index) {
   return RT_NO_CODE;
 }
 
-// The caller holds the lock. Without memory, the next call just asks the driver again.
+// The caller holds the lock. If there is no memory, the next call asks the driver again.
 RT_COLD int rt_remember_rejection(const RtCall* call, uint32_t index, int code) {
   RtRejection* rejections = rt_rejections[call->device];
   if (rejections == NULL) {
@@ -93,7 +93,8 @@ RT_COLD bool rt_take_next_target(RtCall* call) {
   return true;
 }
 
-// A bit for the first of the `usable` targets of each entry point that has all of `required`.
+// Looks at each entry point that has code for all the `required` targets, and sets the bit of its
+// first `usable` target.
 RT_COLD uint32_t rt_first_targets(uint32_t usable, uint32_t required) {
   uint32_t chosen = 0;
   for (uint32_t i = 0; i < rt_library()->entry_count; ++i) {

@@ -1,4 +1,4 @@
-// Puts a call and its outcome into words, for `last_error` and PRECAST_LOG.
+// Formats a call and its result as text, for `last_error` and PRECAST_LOG.
 #pragma once
 
 #include "devices.h"

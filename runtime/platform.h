@@ -1,4 +1,4 @@
-// Everything that the runtime asks of the compiler. system.h has the operating system.
+// Everything that depends on the compiler. system.h has what depends on the operating system.
 //
 // The runtime is built as C++20 and is also valid C99, so that it can join a project that has only
 // a C compiler. All of it has internal linkage: two libraries in a process share nothing.

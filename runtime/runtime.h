@@ -1,4 +1,4 @@
-// The life of a call. Generated code includes this file alone, and does:
+// The stages of a call. Generated code includes only this file, and goes through these in order:
 //
 //   rt_start, rt_begin, choose a variant, check its values, enqueue its steps, rt_finish
 //
@@ -10,7 +10,8 @@
 #include "switches.h"
 #include "workspace.h"
 
-// Sets only what the path of a successful call reads: clearing the whole struct is measurable.
+// Sets only the members that a successful call reads. Clearing the whole struct is measurably
+// slower.
 RT_INLINE void rt_start(RtCall* call, void* stream) {
   call->entry = NULL;
   call->stream = stream;
@@ -23,7 +24,7 @@ RT_INLINE void rt_start(RtCall* call, void* stream) {
   call->failed_condition = NULL;
 }
 
-// A query gives a call's verdict, and enqueues nothing.
+// A query returns the status that the call would return, and enqueues nothing.
 RT_INLINE void rt_start_query(RtCall* call, void* stream) {
   rt_start(call, stream);
   call->is_query = true;
@@ -60,7 +61,7 @@ RT_HOT int rt_begin(RtCall* call, uint32_t entry, const void* arguments) {
   return rt_find_target(call, call->entry->targets);
 }
 
-// `built` is a constant, so the code of a target that is left out folds away.
+// `built` is a constant, so the compiler removes the code of a target that is left out.
 RT_HOT bool rt_is_on_target(const RtCall* call, uint32_t target, uint32_t built) {
   return (built >> target & 1U) != 0 && call->target == target;
 }
@@ -84,7 +85,7 @@ RT_INLINE int rt_copy(RtCall* call, uint64_t to, uint64_t from, int64_t bytes) {
   return rt_driver_copy(call, to, from, (size_t)bytes);
 }
 
-// Gives back what the call took. The first failure is the one reported.
+// Frees the call's workspace and restores the thread's context. It reports the first failure.
 RT_APART int rt_release(RtCall* call, int status) {
   if (call->workspace != 0) {
     RtCall spare;

@@ -7,14 +7,14 @@
 
 typedef struct {
   uint32_t slot;
-  uint32_t grid;  // 0, or 1 more than the grid that must have blocks for the check to be made
+  uint32_t grid;  // 0 to check always, or a grid's index plus 1 to check if it is not empty
   int64_t lowest;
   int64_t highest;
   bool wants_multiple_of_16;  // instead of a range
   const char* subject;
 } RtCheckRow;
 
-// A kernel and its grid. Launches that have the same share a row.
+// A kernel and its grid. Launches with the same kernel and grid share a row.
 typedef struct {
   uint32_t kernel;  // in the variant's list of kernels
   uint32_t sizes[3];
@@ -175,7 +175,7 @@ RT_HOT int rt_enqueue_step(RtCall* call, const RtTableCall* run, const RtStepRow
   return rt_launch(call, prepared->kernel, &prepared->grid, run->arguments + step->first_argument);
 }
 
-// An empty step leaves no node for others to wait for.
+// An empty step adds no graph node that others could wait for, so then the call does not branch.
 RT_COLD bool rt_has_empty_step(const RtTableCall* run) {
   for (uint32_t i = 0; i < run->table->step_count; ++i) {
     if (rt_is_empty_step(run, &run->table->steps[i])) return true;

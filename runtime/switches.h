@@ -1,4 +1,4 @@
-// What an application sets and reads at run time: switches, fallbacks and their counts.
+// The run-time controls of a library: switches, fallbacks and their counters.
 #pragma once
 
 #include "tables.h"
@@ -80,7 +80,7 @@ RT_COLD int rt_set_fallback(RtEntryState* state, RtAnyFunction function, void* u
   return RT_OK;
 }
 
-// Never pairs one registration's function with another's pointer, and takes no lock.
+// Takes no lock. It retries until the function and the pointer come from the same registration.
 RT_INLINE RtFallback rt_get_fallback(const RtEntryState* state) {
   while (true) {
     const uint32_t version = RT_LOAD(&state->fallback_version);

@@ -1,4 +1,4 @@
-// Everything that the runtime asks of the operating system: a lock, a driver's library, and a
+// Everything that depends on the operating system: a lock, loading the driver's library, and a
 // buffer for each thread.
 #pragma once
 

@@ -43,8 +43,8 @@ RT_COLD int rt_match_library(const RtLoadedObject* object, size_t bytes, RtLibra
   return 1;
 }
 
-// The same by the start of its file's name. That finds any version, and a copy that a wheel
-// renamed.
+// Finds a loaded library by the start of its file's name. This matches any version, and also a copy
+// that a wheel renamed.
 RT_COLD void* rt_loaded_library_starting_with(const char* prefix) {
   int (*visit_all)(int (*)(const RtLoadedObject*, size_t, RtLibrarySearch*), RtLibrarySearch*) =
       NULL;

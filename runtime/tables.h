@@ -1,4 +1,4 @@
-// What generated code tells the runtime about its library, and the state of one call.
+// The tables that describe a library to the runtime, and the state of one call.
 #pragma once
 
 #include "arithmetic.h"
@@ -38,12 +38,12 @@ typedef struct {
   uint32_t flags;
 } RtKernel;
 
-// A kernel on one device. `function` is published last.
+// A kernel on one device. `function` is stored last, so a thread that sees it also sees the rest.
 typedef struct {
   void* module;
   void* function;  // for any context
-  // Launching that makes the driver look up the context's own copy, which costs 1% of a launch.
-  // So the copy of the first context, usually the only one, is kept.
+  // With `function`, the driver looks up the context's own handle, which costs 1% of a launch. So
+  // the handle of the first context, which is usually the only context, is kept here.
   void* function_in_context;
   uint64_t context_id;
 } RtLoadedKernel;
@@ -86,7 +86,7 @@ typedef struct {
 
 typedef struct {
   const char* load_name;
-  bool is_built_off;        // so that only fallbacks run
+  bool is_built_off;        // it has no kernels, so only fallbacks run
   const RtTarget* targets;  // the most specific first
   uint32_t target_count;
   const RtKernel* kernels;
@@ -97,19 +97,20 @@ typedef struct {
   RtEntryState* states;
 } RtLibrary;
 
-// Generated code defines it, so that all that a call reads of the tables folds to constants.
+// The file that includes the runtime defines this: a generated library, or `precast tune`. In a
+// library it is inlined, so the compiler replaces each read of the tables with a constant.
 RT_HOT const RtLibrary* rt_library(void);
 
 typedef struct {
   int architecture;
   int shared_bytes;  // the most that a block can opt in to
   uint32_t targets;  // a bit for each target that runs on it
-  int is_known;      // published last
+  int is_known;      // stored last, after the other members
 } RtDevice;
 
 typedef enum { RT_PROBLEM_TEXT, RT_PROBLEM_DRIVER, RT_PROBLEM_RANGE } RtProblemKind;
 
-// Why a call failed. It is put into words only when somebody will read them.
+// Why a call failed. The message is formatted from this only when it is needed.
 typedef struct {
   RtProblemKind kind;
   const char* subject;
@@ -119,7 +120,7 @@ typedef struct {
   int64_t highest;
 } RtProblem;
 
-// The workspace that a function's caller gives.
+// The workspace that a function borrows from its caller.
 typedef struct {
   uint64_t address;
   int64_t bytes;
@@ -131,7 +132,7 @@ typedef struct {
   RtEntryState* state;
   const void* arguments;
   void* stream;
-  bool is_query;    // give the verdict, and touch nothing
+  bool is_query;    // return the call's status, but enqueue nothing
   bool may_branch;  // while a bound call is being captured
 
   void* context;

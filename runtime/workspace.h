@@ -1,4 +1,4 @@
-// Where a call's temporaries lie: in the caller's workspace, or in memory that the call takes.
+// Places a call's temporaries in the caller's workspace, or in memory that the call allocates.
 #pragma once
 
 #include "devices.h"
@@ -14,7 +14,7 @@ RT_INLINE RtPlace rt_place(RtCall* call, int64_t start, int64_t bytes) {
   const int64_t units = rt_cdiv(&call->fault, rt_max(bytes, 0), RT_WORKSPACE_ALIGNMENT);
   const RtPlace place = {
       start, rt_add(&call->fault, start, rt_multiply(&call->fault, units, RT_WORKSPACE_ALIGNMENT))};
-  // A query ends before any memory is taken, and must still know whether the call would take some.
+  // A query returns before anything is allocated, but must know whether the call would allocate.
   if (RT_UNLIKELY(call->is_query))
     call->lent.needed_bytes = rt_max(call->lent.needed_bytes, place.end);
   return place;

@@ -1,4 +1,4 @@
-// The numbers here are those that `cuobjdump -elf` names.
+// Reads a cubin. `cuobjdump -elf` prints the names of the attribute numbers used here.
 #include <fmt/format.h>
 
 #include <map>
@@ -37,7 +37,8 @@ std::vector<Attribute> attributes_of(const Section* section) {
   return attributes;
 }
 
-// Version 8 of the format moved the number, and CUDA 13 moved the `a` out of the flags.
+// Version 8 of the format moved the architecture's number inside the flags. CUDA 13 moved the `a`
+// suffix from the flags to a section.
 std::string architecture_of(const Elf& elf) {
   const uint32_t flags = elf.header().e_flags;
   const bool is_old_format = elf.header().e_ident[EI_ABIVERSION] < 8;
@@ -89,7 +90,7 @@ KernelFacts read_cubin(const Elf& elf, std::string_view function) {
     }
   }
   if (const Section* shared = elf.find(fmt::format(".nv.shared.{}", function))) {
-    // From sm_90, the section starts with what the system keeps, which no limit counts.
+    // From sm_90 on, the section includes 1 KiB that the system reserves. Limits do not count it.
     const uint64_t reserved = facts.architecture.starts_with("sm_8") ? 0 : 1024;
     facts.static_shared_bytes =
         static_cast<uint32_t>(std::max(shared->header.sh_size, reserved) - reserved);

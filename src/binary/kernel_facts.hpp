@@ -1,4 +1,5 @@
-// What a compiled image says of one of its kernels. This, not the compiler's word, is the truth.
+// The properties of a kernel, read from its compiled image. Precast trusts these over anything that
+// the compiler reports.
 #pragma once
 
 #include <array>
@@ -21,7 +22,7 @@ struct ParameterSlot {
 struct KernelFacts {
   std::string architecture;  // named as a target is: sm_90a, gfx942
   std::vector<ParameterSlot> parameters{};
-  uint32_t parameter_base = 0;    // where offset 0 lies, which matters for alignment
+  uint32_t parameter_base = 0;    // the address of offset 0, which affects alignment
   uint32_t required_threads = 0;  // 0 if any block size will do
   uint32_t cluster_blocks = 0;    // 0 if any cluster size will do
   std::array<uint32_t, 3> cluster{1, 1, 1};

@@ -44,7 +44,7 @@ void add_amd_architectures(std::string_view section, std::set<std::string>& name
   }
 }
 
-// With or without a frame pointer and a landing pad.
+// Reads the constant that a function returns. The code may set up a frame pointer or a landing pad.
 std::optional<int32_t> returned_on_x86(std::string_view code) {
   using namespace std::string_view_literals;
   const auto skip = [&](std::string_view bytes) {

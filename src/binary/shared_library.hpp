@@ -1,4 +1,4 @@
-// What a shared library that another tool built holds, read without loading it.
+// Reads a shared library that another tool built, without loading it.
 #pragma once
 
 #include <optional>
@@ -9,12 +9,12 @@
 
 namespace precast::binary {
 
-// Refers to the image, which must outlive it. Everything throws MalformedImage.
+// Refers to the image, which must outlive it. Every method may throw MalformedImage.
 class SharedLibrary {
  public:
   explicit SharedLibrary(std::string_view image);
 
-  // Of its GPU code, named as targets are: sm_90a, compute_80, gfx942.
+  // The architectures of its GPU code, named like targets: sm_90a, compute_80, gfx942.
   [[nodiscard]] std::set<std::string> architectures() const;
   [[nodiscard]] bool exports(std::string_view name) const { return find(name).has_value(); }
   // The value of an exported `int`, or of a function that only returns one.

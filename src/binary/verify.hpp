@@ -1,5 +1,6 @@
-// Holds a launch against the binary that it will run, so that a compiler release that changes the
-// calling convention stops the build instead of shifting arguments.
+// Checks a launch against the binary that it will run. If a compiler release changes the calling
+// convention, the build stops. Otherwise the kernel would read its arguments from the wrong
+// offsets.
 #pragma once
 
 #include "binary/kernel_facts.hpp"
@@ -7,7 +8,7 @@
 
 namespace precast::binary {
 
-// Throws an Error that shows both sides. For PTX, `facts` are of the cubin assembled from it.
+// Throws an Error that shows both values. For PTX, `facts` describe the cubin assembled from it.
 void verify_launch(const Launch& launch, const KernelFacts& facts);
 
 }  // namespace precast::binary

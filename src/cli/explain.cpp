@@ -6,12 +6,12 @@
 #include "cli/output.hpp"
 #include "expr/reasoning.hpp"
 #include "manifest/entry_points.hpp"
-#include "program/verdict.hpp"
+#include "program/prediction.hpp"
 
 namespace precast::cli {
 namespace {
 
-using Outcome = Consideration::Outcome;
+using DecisionKind = VariantDecision::Kind;
 
 // Leaves only that entry point in the project, so that no other is compiled.
 void narrow_to(build::Project& project, const std::string& symbol) {
@@ -74,11 +74,11 @@ expr::Values read_values(const Program& program, const Strings& assignments) {
   return values;
 }
 
-std::string name_of(Outcome outcome) {
-  switch (outcome) {
-    case Outcome::taken: return "taken";
-    case Outcome::refused: return "refused";
-    case Outcome::invalid: return "invalid";
+std::string name_of(DecisionKind kind) {
+  switch (kind) {
+    case DecisionKind::taken: return "taken";
+    case DecisionKind::refused: return "refused";
+    case DecisionKind::invalid: return "invalid";
     default: return "not reached";
   }
 }
@@ -86,17 +86,17 @@ std::string name_of(Outcome outcome) {
 Json explain_target(const Program& program, const Target& target, expr::Values values) {
   values.try_emplace("sm_count", int64_t{target.sm_count});
   values.try_emplace(device_shared_memory().text(), int64_t{target.shared_bytes});
-  const Verdict verdict = judge_call(program, target, values);
+  const CallPrediction prediction = predict_call(program, target, values);
 
-  Json json{{"target", target.name}, {"status", verdict.status}, {"candidates", Json::array()}};
-  for (const Consideration& considered : verdict.considered) {
-    json["candidates"].push_back({{"name", considered.variant->name},
-                                  {"outcome", name_of(considered.outcome)},
-                                  {"reason", considered.reason}});
-    if (considered.outcome != Outcome::taken) continue;
-    json.update({{"chosen", considered.variant->name},
-                 {"grids", considered.grids},
-                 {"settings", considered.variant->settings()}});
+  Json json{{"target", target.name}, {"status", prediction.status}, {"candidates", Json::array()}};
+  for (const VariantDecision& decision : prediction.decisions) {
+    json["candidates"].push_back({{"name", decision.variant->name},
+                                  {"outcome", name_of(decision.kind)},
+                                  {"reason", decision.reason}});
+    if (decision.kind != DecisionKind::taken) continue;
+    json.update({{"chosen", decision.variant->name},
+                 {"grids", decision.grids},
+                 {"settings", decision.variant->settings()}});
   }
   for (const DroppedVariant& dropped : program.dropped) {
     if (dropped.target != &target) continue;

@@ -9,9 +9,10 @@ namespace {
 
 using expr::Op;
 
-// `cdiv(-5, 1024)` is 0 and `-2 * -3` is 6, so a grid's value does not show a negative size. The
-// sizes are what the grid is a product or quotient of. The terms of a sum may be offsets, except in
-// the idiom `(n + 1023) // 1024`.
+// `cdiv(-5, 1024)` is 0 and `-2 * -3` is 6, so a grid can be valid although a size is negative.
+// This therefore collects each factor, dividend and divisor, to be checked alone. The terms of a
+// sum are not collected, because they may be negative offsets. The exception is `(n + 1023) //
+// 1024`.
 void collect_sizes(const Expr& e, bool is_numerator, Exprs& sizes) {
   if (e.is_literal()) return;
   switch (e.op()) {

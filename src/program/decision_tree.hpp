@@ -1,7 +1,8 @@
 // Turns "the first variant whose guard holds" into tests that are each made once.
 //
-// Neighbours that start with the same condition share it, and neighbours that compare one parameter
-// with different constants become a switch. The choice is always that of a linear search.
+// Adjacent variants whose guards start with the same condition share its test. Those that compare
+// one parameter with different constants become a switch. The tree always chooses the same variant
+// as testing each guard in order would.
 #pragma once
 
 #include <vector>
@@ -10,11 +11,11 @@
 
 namespace precast {
 
-// A longer run of conditions, as a function with many weights has, is one `test_all`.
+// A longer list of conditions becomes one `test_all`. A function with many weights has such a list.
 constexpr size_t most_nested_tests = 64;
 
 struct Decision;
-// Tried in order, until one takes a variant.
+// These are tried in order, until one of them chooses a variant.
 using Decisions = std::vector<Decision>;
 
 struct Decision {

@@ -19,7 +19,8 @@ StepSet users_in_last_window(const Lifetime& lifetime) {
   return steps;
 }
 
-// These count on the order of a stream, on having the device, or on pointers that they compute.
+// A dependent launch relies on the stream's order, and a cooperative launch needs the whole device.
+// A kernel with hidden accesses may touch any buffer.
 bool keeps_stream_order(const Variant& variant) {
   const std::vector<const Launch*> launches = launches_of(variant);
   return std::any_of(launches.begin(), launches.end(), [](const Launch* launch) {
@@ -28,7 +29,8 @@ bool keeps_stream_order(const Variant& variant) {
   });
 }
 
-// For each step, the earlier ones of its window that touch one of its buffers, if either writes.
+// For each step, the earlier steps of its window that use the same buffer, if one of the two
+// writes.
 std::vector<StepSet> conflicts_of(const Variant& variant) {
   struct Uses {
     StepSet all;
@@ -41,7 +43,7 @@ std::vector<StepSet> conflicts_of(const Variant& variant) {
     const size_t place = place_in_window(step);
     if (place == 0) buffers.clear();
     if (place > 0 && keeps_order) conflicts[step].set(place - 1);
-    // The first step of a window waits for the window before, on behalf of the others.
+    // The first step of a window waits for the previous window, and the other steps wait for it.
     if (window_of(step) > 0) conflicts[step].set(0);
     for (const Access& access : accesses_of(variant.steps[step])) {
       Uses& uses = buffers[access.buffer];
@@ -69,7 +71,8 @@ Ancestry transitive_closure(std::vector<StepSet> waits) {
 void add_waits_for_memory(const Variant& variant, Ancestry& ancestry) {
   const std::vector<Lifetime> lifetimes = lifetimes_of(variant);
   const std::vector<std::vector<size_t>> concurrent = concurrent_lifetimes(lifetimes, ancestry);
-  // Each pair is listed under the one that comes later in the plan, and may lie above the other.
+  // Each pair is listed under the temporary that comes later in the plan. Only that one can be
+  // placed above the other.
   std::vector<std::vector<size_t>> others(lifetimes.size());
   for (size_t i = 0; i < lifetimes.size(); ++i) {
     for (const size_t other : concurrent[i])
@@ -79,13 +82,13 @@ void add_waits_for_memory(const Variant& variant, Ancestry& ancestry) {
   for (const Lifetime& lifetime : lifetimes) last_users.push_back(users_in_last_window(lifetime));
 
   std::vector<StepSet> waits(lifetimes.size());
-  BeneathFinder beneath(variant.temporaries);
+  LowerTemporaries found_below(variant.temporaries);
   for (size_t i = 0; i < lifetimes.size(); ++i) {
     if (others[i].empty()) continue;
-    beneath.clear();
-    beneath.search_from(i, *std::min_element(others[i].begin(), others[i].end()));
+    found_below.clear();
+    found_below.search_from(i, *std::min_element(others[i].begin(), others[i].end()));
     for (const size_t other : others[i]) {
-      if (beneath.has_found(other)) continue;
+      if (found_below.has_found(other)) continue;
       const bool is_later = lifetimes[i].first_step > lifetimes[other].first_step;
       waits[is_later ? i : other] |= last_users[is_later ? other : i];
     }
@@ -195,7 +198,7 @@ std::vector<Lifetime> lifetimes_of(const Variant& variant) {
 
 std::vector<std::vector<size_t>> concurrent_lifetimes(const std::vector<Lifetime>& lifetimes,
                                                       const Ancestry& ancestry) {
-  // Only two that end and start in the same window can be such a pair.
+  // Two lifetimes can be concurrent only if one ends in the window where the other starts.
   std::vector<std::vector<std::pair<size_t, StepSet>>> ending(window_of(ancestry.size()) + 1);
   for (size_t i = 0; i < lifetimes.size(); ++i) {
     if (lifetimes[i].users.empty()) continue;

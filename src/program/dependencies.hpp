@@ -1,8 +1,8 @@
-// Which of a variant's steps must wait for which, from the buffers that they read and write.
+// Finds the dependencies between a variant's steps, from the buffers that they read and write.
 //
-// Steps are taken in windows. Inside a window the order is exact, and every window waits for all of
-// the one before it. So the cost is linear in the number of steps, and a long function loses only
-// the overlap across the end of each window.
+// The steps are cut into windows of a fixed length. Dependencies inside a window are exact, and
+// each window waits for the whole previous window. This keeps the cost linear in the number of
+// steps. The only loss is that steps of different windows never run at the same time.
 #pragma once
 
 #include <bitset>
@@ -19,19 +19,20 @@ struct Access {
 std::vector<Access> accesses_of(const Step& step);
 
 constexpr size_t window_steps = 256;
-// Steps of one window, by their places in it.
+// A set of steps of one window. Each bit is a position in the window.
 using StepSet = std::bitset<window_steps>;
 
-// For each step, the earlier ones of its window that it waits for, directly or not.
+// The ancestors of each step: the earlier steps of its window that it waits for, directly or not.
 using Ancestry = std::vector<StepSet>;
 
-// Parameters are taken not to overlap. With `follows_plan`, a temporary also waits for those whose
-// memory the workspace's plan may give it.
+// Assumes that parameters do not overlap. With `follows_plan`, the users of a temporary also wait
+// for the users of earlier temporaries that may have the same memory in the workspace.
 Ancestry ancestry_of(const Variant& variant, bool follows_plan);
 
-// Those that the step waits for directly, the latest first.
+// The steps that this step waits for directly, the latest first.
 std::vector<size_t> parents_of(const Ancestry& ancestry, size_t step);
-// A branch that only fills costs more in synchronisation than it saves.
+// Whether some steps can run at the same time in a graph. Fills do not count, because a branch that
+// only fills costs more in synchronisation than it saves.
 bool gains_by_branches(const Variant& variant, const Ancestry& ancestry);
 
 struct Lifetime {
@@ -40,11 +41,11 @@ struct Lifetime {
   size_t last_step = 0;
 };
 
-// For each of the variant's temporaries.
+// The lifetime of each of the variant's temporaries.
 std::vector<Lifetime> lifetimes_of(const Variant& variant);
 
-// For each lifetime, those that end before it starts, but whose users it does not wait for. On one
-// stream the two can share memory. In branches they may be alive together.
+// For each lifetime, the lifetimes that end before it starts but whose users it does not wait for.
+// On one stream, two such temporaries can share memory. In a graph, both may be in use at once.
 std::vector<std::vector<size_t>> concurrent_lifetimes(const std::vector<Lifetime>& lifetimes,
                                                       const Ancestry& ancestry);
 

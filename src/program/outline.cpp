@@ -42,7 +42,8 @@ Json* argument_of(Json& recipe, const Json& slot) {
   return argument;
 }
 
-// Launches with different hints may have one binary. It then relies on no hint that either lacks.
+// Launches with different hints may compile to the same binary. That binary can rely only on the
+// hints that both launches have.
 void keep_common_hints(Json& recipe, Json other) {
   const std::string hint = "is_multiple_of_16";
   const Json& slots = recipe.at("slots");

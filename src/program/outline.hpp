@@ -1,6 +1,8 @@
-// What a test must know of a library: which calls take which variant, and what each one launches.
+// The outline is the summary of a library that `precast test` needs: the guard of each variant, and
+// the kernels that it launches.
 //
-// A vendored tree keeps it as a file, since its tests run where nothing can be compiled again.
+// A vendored tree stores it as a file, because its tests run on machines that cannot compile
+// kernels.
 #pragma once
 
 #include "base/json.hpp"
@@ -11,9 +13,9 @@ namespace precast {
 struct Route {
   std::string name;
   Exprs guard{};
-  Exprs needs{};  // without which a call that takes it is an invalid argument
+  Exprs needs{};  // if one of these is false, the call returns "invalid argument"
   std::vector<std::array<Expr, 3>> grids{};
-  Strings images{};  // by the start of their digests
+  Strings images{};  // the first digits of each launched binary's digest
   bool is_refusal = false;
 };
 
@@ -24,7 +26,7 @@ struct EntryOutline {
 
 struct Outline {
   std::vector<EntryOutline> entries{};
-  Json recipes = Json::object();  // by image, for those that can be interpreted
+  Json recipes = Json::object();  // by image, for the kernels that can run on the CPU
 };
 
 constexpr std::string_view outline_name = "precast-outline.json";

@@ -33,8 +33,8 @@ class Occupancy {
     for (const size_t node : nodes_within(allocation)) merge_range(covering_[node], bytes);
   }
 
-  // The lowest gap that is free for its whole life, and clear of `taken`. Where memory is in very
-  // many pieces, only the gaps near the top are tried.
+  // The lowest offset that is free for the allocation's whole lifetime and avoids `taken`. If
+  // memory is badly fragmented, only the gaps near the top are tried.
   [[nodiscard]] double lowest_gap(const Allocation& allocation,
                                   std::vector<ByteRange> taken) const {
     constexpr size_t most_ranges_of_a_node = 64;
@@ -81,7 +81,7 @@ class Occupancy {
   std::vector<ByteRanges> covering_;  // of allocations that are alive at all of them
 };
 
-// Each goes, in the order given, into the lowest gap that is free for its whole life.
+// Puts each allocation, in the given order, into the lowest gap that is free for its lifetime.
 Placement place_in_turn(const std::vector<Allocation>& allocations, std::vector<size_t> order) {
   size_t steps = 0;
   for (const Allocation& each : allocations) steps = std::max(steps, each.last_step + 1);
@@ -104,7 +104,7 @@ Placement place_in_turn(const std::vector<Allocation>& allocations, std::vector<
 
 }  // namespace
 
-// No one order is best for every function, so the usual three are tried.
+// No single order is best for every function, so three common orders are tried.
 Placement tightest_placement(const std::vector<Allocation>& allocations) {
   using Rank = double (*)(const Allocation&);
   constexpr std::array<Rank, 3> ranks{

@@ -10,7 +10,7 @@ struct Allocation {
   size_t first_step;
   size_t last_step;
   double bytes;
-  std::vector<size_t> also_apart_from{};  // others, beyond those that are alive with it
+  std::vector<size_t> also_apart_from{};  // more allocations that it must not overlap
 };
 
 struct Placement {
@@ -18,7 +18,7 @@ struct Placement {
   double height = 0;
 };
 
-// Takes near-linear time, however many are alive together.
+// Takes nearly linear time, even if many allocations are alive at once.
 Placement tightest_placement(const std::vector<Allocation>& allocations);
 
 }  // namespace precast

@@ -1,4 +1,4 @@
-// What every front end produces, and all that dispatch, emission and reports know.
+// The Program. Every exporter produces one, and dispatch, emission and reports read nothing else.
 //
 // A Program is an entry point's parameters and, for each target, variants in order of preference.
 // The first variant whose guard holds runs its steps. Expressions see the parameters, the device
@@ -38,14 +38,14 @@ struct Parameter {
   bool is_optional = false;
   std::vector<int64_t> choices{};  // the only values accepted, if it picks a specialisation
   bool is_dimension = false;       // of a function's tensors
-  std::string note{};              // for the header, in place of its type
-  std::optional<Expr> extent{};    // of a function's tensor, in bytes
+  std::string note{};              // shown in the header in place of its type
+  std::optional<Expr> extent{};    // the bytes that a function's tensor spans
   std::optional<Layout> layout{};
 
   [[nodiscard]] expr::Variable variable() const;
 };
 
-// `sm_count` and `shared_memory`, as expressions.
+// The properties of the device that expressions may use: `sm_count` and `shared_memory`.
 const Exprs& device_facts();
 const Expr& device_sm_count();
 const Expr& device_shared_memory();
@@ -62,9 +62,12 @@ struct Kernel {
   uint32_t registers = 0;
   bool is_cooperative = false;
   bool is_dependent_launch = false;
-  bool has_hidden_accesses = false;  // to memory that its IR does not tie to an argument
-  Strings generators{};              // such as "triton 3.6.0"
-  std::string recipe{};  // JSON, from which a worker can interpret it; empty if none can
+  // True if it accesses memory that its IR does not trace back to an argument.
+  bool has_hidden_accesses = false;
+  Strings generators{};  // such as "triton 3.6.0"
+  // The source and arguments that it was compiled from, as JSON. A worker needs them to run the
+  // kernel on the CPU. Empty if that is not possible.
+  std::string recipe{};
 };
 
 // A number, a pointer, or None for a null pointer.
@@ -89,7 +92,7 @@ struct TensorMapArgument {
 
 using Argument = std::variant<ValueArgument, TensorMapArgument>;
 
-// A condition without which a call is an invalid argument.
+// A call that fails this check returns the status "invalid argument".
 struct Check {
   std::string subject;
   Expr value;
@@ -102,9 +105,9 @@ struct Launch {
   std::shared_ptr<const Kernel> kernel;
   std::array<Expr, 3> grid;  // in clusters
   std::vector<Argument> arguments{};
-  std::vector<Check> checks{};      // beyond what follows from the arguments' types
-  std::string settings{};           // for people: its constants and options
-  std::vector<size_t> only_read{};  // arguments that its IR shows it never writes through
+  std::vector<Check> checks{};      // in addition to those of the arguments' types
+  std::string settings{};           // its constants and options, for reports
+  std::vector<size_t> only_read{};  // indices of the pointers that it never writes through
 };
 
 struct Fill {
@@ -128,7 +131,8 @@ using Step = std::variant<Launch, Fill, Copy>;
 struct Temporary {
   std::string name;
   Expr bytes;
-  // The earlier temporaries that it starts past. Until a plan says, that is the one before it.
+  // It is placed after the end of each of these earlier temporaries. If the workspace has not been
+  // planned, it is placed after the previous temporary.
   std::optional<std::vector<size_t>> below{};
 
   [[nodiscard]] Expr address() const;
@@ -137,7 +141,8 @@ struct Temporary {
 struct Variant {
   std::string name;
   Exprs guard{};
-  // The variant before it differs only by hints, so choosing this one is counted as a miss.
+  // The previous variant differs from this one only by its hints. A call that takes this variant
+  // is therefore counted as a missed hint.
   bool is_behind_hints = false;
   std::vector<Temporary> temporaries{};
   std::vector<Step> steps{};
@@ -159,8 +164,8 @@ struct Program {
   Strings description{};  // lines for the header, from the manifest alone
   std::map<const Target*, std::vector<Variant>> variants{};
   std::vector<DroppedVariant> dropped{};
-  bool is_function = false;  // so it takes a workspace, and can be bound
-  Exprs domain{};            // what every variant asks of a call
+  bool is_function = false;  // a function takes a workspace, and can be bound
+  Exprs domain{};            // the conditions that all variants share
 
   [[nodiscard]] const Parameter* find_parameter(const std::string& wanted) const;
   [[nodiscard]] bool depends_only_on_dimensions(const Expr& e) const;
@@ -171,9 +176,9 @@ struct Library {
   int abi_version = 1;
   Targets targets{};
   std::vector<Program> programs{};
-  bool is_built_off = false;  // its programs are only declared, and every call falls back
+  bool is_built_off = false;  // it has no kernels, so every call runs its fallback
   Strings banner{};           // the comment that opens each generated file
-  Strings bindings{};         // what to write for other languages, beside the C interface
+  Strings bindings{};         // the other languages to write bindings for
 
   [[nodiscard]] bool has_functions() const {
     return std::any_of(programs.begin(), programs.end(),
@@ -185,7 +190,7 @@ struct Library {
 };
 
 std::vector<const Launch*> launches_of(const Variant& variant);
-// Of every launch, so with repeats.
+// The kernel of every launch. A kernel may appear more than once.
 std::vector<const Kernel*> kernels_of(const Library& library);
 
 }  // namespace precast

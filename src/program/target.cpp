@@ -88,7 +88,7 @@ Targets nvidia_cubin_targets() {
 }
 
 uint32_t least_shared_bytes(const Target& target, const Targets& built) {
-  // PTX is for chips still to come. None since sm_80 has had less than this.
+  // PTX also runs on future chips. No chip since sm_80 has had less shared memory than this.
   uint32_t least = target.is_ptx() ? 99 * kibibyte : target.shared_bytes;
   for (const Target& chip : known_targets) {
     const auto chosen = std::find_if(built.begin(), built.end(),

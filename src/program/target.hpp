@@ -18,7 +18,7 @@ struct Target {
   int architecture;  // 90 for sm_90a, 0x942 for gfx942
   Reach reach;
   uint32_t shared_bytes;  // the most that a block can have
-  // A typical card, which stands in for the target while user code is imported.
+  // The target device: a typical card of this target, which user code sees while building.
   std::string_view card;
   int sm_count;
 
@@ -30,7 +30,7 @@ using Targets = std::vector<const Target*>;
 
 // Also reads `SM_90`, `90a` and the like. Throws Error.
 const Target* find_target(const Text& name);
-// In the order that a device prefers them, each once. Throws Error if vendors are mixed.
+// Returns each target once, the most specific first. Throws Error if vendors are mixed.
 Targets find_targets(const std::vector<Text>& names);
 
 Targets nvidia_cubin_targets();

@@ -22,7 +22,7 @@ struct DataType {
     return kind == Kind::signed_integer || kind == Kind::unsigned_integer;
   }
   [[nodiscard]] bool can_be_scalar() const { return kind != Kind::floating || bytes > 1; }
-  // The integers that it holds, as far as int64_t goes.
+  // The range of an integer type, limited to the range of int64_t.
   [[nodiscard]] int64_t lowest() const;
   [[nodiscard]] int64_t highest() const;
 };

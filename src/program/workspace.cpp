@@ -14,7 +14,8 @@ namespace {
 
 using expr::Op;
 
-// Shared memory makes one branch wait for another. That matters only while their tensors are small.
+// If two branches of a graph reuse the same memory, one must wait for the other. Separate memory
+// avoids the wait, which is worth the extra bytes only while the tensors are small.
 Placement placement_for(const Variant& variant, const std::vector<Lifetime>& lifetimes,
                         std::vector<Allocation>& allocations) {
   constexpr double most_bytes_for_branches = 8 << 20;
@@ -34,11 +35,12 @@ Placement placement_for(const Variant& variant, const std::vector<Lifetime>& lif
   return tightest;
 }
 
-// For each step, the last temporary that was laid over it.
-class Skyline {
+// For each step, the highest temporary placed so far that is alive at that step.
+class TopTemporaries {
  public:
-  // Returns those that the new one lies on. Any other that is alive with it lies beneath those.
-  std::vector<size_t> lay(size_t temporary, const Allocation& allocation) {
+  // Returns the temporaries directly below the new one. Every other temporary that is alive at the
+  // same time is below one of those.
+  std::vector<size_t> put_on_top(size_t temporary, const Allocation& allocation) {
     const auto end = split_at(allocation.last_step + 1);
     const auto first = split_at(allocation.first_step);
     std::vector<size_t> covered;
@@ -60,7 +62,7 @@ class Skyline {
   Runs runs_{{0, std::nullopt}};
 };
 
-// A guard has one of these for each hinted argument, and none of them tells a sign or a range.
+// A guard has such a condition for each hinted argument. It does not help to bound a size.
 bool is_only_for_alignment(const Expr& condition) {
   if (condition.op() == Op::aligned) return true;
   return condition.op() == Op::equal && condition[1].is(int64_t{0}) &&
@@ -151,34 +153,34 @@ void plan_workspace(Variant& variant, const expr::Values& typical) {
     positions[order[i]] = i;
     variant.temporaries.push_back(std::move(used[order[i]]));
   }
-  Skyline skyline;
-  BeneathFinder beneath(variant.temporaries);
+  TopTemporaries top;
+  LowerTemporaries found_below(variant.temporaries);
   for (size_t i = 0; i < order.size(); ++i) {
-    std::vector<size_t> lower = skyline.lay(i, allocations[order[i]]);
+    std::vector<size_t> lower = top.put_on_top(i, allocations[order[i]]);
     for (const size_t other : allocations[order[i]].also_apart_from) {
       if (positions[other] < i) lower.push_back(positions[other]);
     }
     std::sort(lower.begin(), lower.end(), std::greater());
     std::vector<size_t>& below = variant.temporaries[i].below.emplace();
-    beneath.clear();
+    found_below.clear();
     for (const size_t other : lower) {
-      if (beneath.has_found(other)) continue;
+      if (found_below.has_found(other)) continue;
       below.push_back(other);
-      beneath.search_from(other, lower.back());
+      found_below.search_from(other, lower.back());
     }
   }
 }
 
-BeneathFinder::BeneathFinder(const std::vector<Temporary>& temporaries)
+LowerTemporaries::LowerTemporaries(const std::vector<Temporary>& temporaries)
     : temporaries_(temporaries), is_found_(temporaries.size()) {}
 
-void BeneathFinder::clear() {
+void LowerTemporaries::clear() {
   for (const size_t index : found_) is_found_[index] = false;
   found_.clear();
   edges_followed_ = 0;
 }
 
-void BeneathFinder::search_from(size_t index, size_t lowest) {
+void LowerTemporaries::search_from(size_t index, size_t lowest) {
   constexpr size_t most_edges = 2048;
   const auto add = [&](size_t found) {
     if (found < lowest || is_found_[found]) return;

@@ -6,7 +6,7 @@
 #include "check/devices.hpp"
 #include "check/requests.hpp"
 #include "languages/python_source.hpp"
-#include "program/verdict.hpp"
+#include "program/prediction.hpp"
 #include "tune/bundle.hpp"
 #include "tune/steps.hpp"
 #include "tune/tuning_cases.hpp"
@@ -16,8 +16,8 @@ namespace {
 
 const Variant* variant_taken(const Program& program, const Target& target,
                              const expr::Values& values) {
-  for (const Consideration& each : judge_call(program, target, values).considered) {
-    if (each.outcome == Consideration::Outcome::taken) return each.variant;
+  for (const VariantDecision& each : predict_call(program, target, values).decisions) {
+    if (each.kind == VariantDecision::Kind::taken) return each.variant;
   }
   return nullptr;
 }

@@ -3,7 +3,7 @@
 
 #include "export/kernel/tuned.hpp"
 #include "languages/registry.hpp"
-#include "program/verdict.hpp"
+#include "program/prediction.hpp"
 #include "tune/tuning_cases.hpp"
 
 namespace precast::tune {
@@ -81,10 +81,10 @@ Entrant entrant_of(const Json& setting, const Program& program, const exporter::
             {},
             is_excess ? first.details.substr(first.details.find(": ") + 2) : first.message};
   }
-  for (const Consideration& each :
-       judge_call(program, *contest.target, contest.values).considered) {
-    if (each.outcome == Consideration::Outcome::taken) return {setting, *each.variant};
-    if (each.outcome == Consideration::Outcome::invalid) return {setting, {}, each.reason};
+  for (const VariantDecision& each :
+       predict_call(program, *contest.target, contest.values).decisions) {
+    if (each.kind == VariantDecision::Kind::taken) return {setting, *each.variant};
+    if (each.kind == VariantDecision::Kind::invalid) return {setting, {}, each.reason};
   }
   return {setting, {}, "it does not take this call"};
 }

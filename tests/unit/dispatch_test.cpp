@@ -4,7 +4,7 @@
 #include "expr/reasoning.hpp"
 #include "program/checks.hpp"
 #include "program/decision_tree.hpp"
-#include "program/verdict.hpp"
+#include "program/prediction.hpp"
 #include "support.hpp"
 
 namespace precast::testing {

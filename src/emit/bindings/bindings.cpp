@@ -5,7 +5,7 @@
 namespace precast::bindings {
 namespace {
 
-// It finds the rest from its own place, so the folder can be moved.
+// Its paths are relative to the file itself, so the folder can be moved.
 emit::FileSet emit_pkg_config(const Library& library) {
   return {{fmt::format("src/{}/{}", library.name, pkg_config_source),
            line_comment("#", library.banner) + support_file("pkg-config.pc.in", library)}};

@@ -29,7 +29,7 @@ std::string place_in_checker(const Slot& slot) {
   }
 }
 
-void write_reading(const Slot& slot, const Reading& reading, emit::CodeWriter& out) {
+void write_reading(const Slot& slot, const DimensionSource& reading, emit::CodeWriter& out) {
   const auto actual = [&](const expr::Variable&) {
     return reading.is_stride
                ? fmt::format("rt_stride(&tensors[{}], {})", reading.tensor, reading.axis)

@@ -5,8 +5,8 @@
 namespace precast::bindings {
 namespace {
 
-// The variable of `declared`, given the `actual` value. It need not be exact, since every size is
-// checked once the dimensions are known.
+// Solves `declared == actual` for the variable. The solution need not be exact, because every size
+// is checked once the dimensions are known.
 std::optional<Expr> solve_for(const std::string& variable, const Expr& declared,
                               const Expr& actual) {
   using expr::Op;
@@ -28,7 +28,8 @@ std::optional<Expr> solve_for(const std::string& variable, const Expr& declared,
 }
 
 // Sizes come first, since the stride of an axis with one element may be anything.
-std::optional<Reading> find_reading(const std::string& dimension, const std::vector<Slot>& slots) {
+std::optional<DimensionSource> find_reading(const std::string& dimension,
+                                            const std::vector<Slot>& slots) {
   for (const bool is_stride : {false, true}) {
     for (const Slot& slot : slots) {
       const std::optional<Layout>& layout = slot.parameter->layout;
@@ -36,7 +37,7 @@ std::optional<Reading> find_reading(const std::string& dimension, const std::vec
       const Exprs& declared = is_stride ? layout->strides : layout->sizes;
       for (size_t axis = 0; axis < declared.size(); ++axis) {
         if (const auto formula = solve_for(dimension, declared[axis], Expr::of({.name = "actual"})))
-          return Reading{slot.index, axis, is_stride, *formula};
+          return DimensionSource{slot.index, axis, is_stride, *formula};
       }
     }
   }

@@ -1,5 +1,5 @@
-// An entry point as other languages see it: tensors in place of pointers, and only those dimensions
-// that no tensor's shape gives away.
+// An entry point as other languages see it: it takes tensors in place of pointers. The caller
+// passes only the dimensions that cannot be read from a tensor's shape.
 #pragma once
 
 #include <functional>
@@ -8,8 +8,9 @@
 
 namespace precast::bindings {
 
-// Where a dimension is read: `formula` of one size or stride, which is its only variable.
-struct Reading {
+// How to compute a dimension from one size or stride of a tensor. That size or stride is the only
+// variable of `formula`.
+struct DimensionSource {
   size_t tensor;
   size_t axis;
   bool is_stride;
@@ -21,9 +22,9 @@ struct Slot {
 
   const Parameter* parameter;
   Kind kind;
-  size_t index;      // among those of its kind
+  size_t index;      // among the slots of the same kind
   std::string name;  // in the language
-  std::optional<Reading> reading{};
+  std::optional<DimensionSource> reading{};
 };
 
 using Spelling = std::function<std::string(const Slot&)>;
@@ -36,11 +37,12 @@ Strings names_avoiding(const Strings& names, std::string_view reserved);
 struct Interface {
   Interface(const Library& library, size_t position, std::string own_name, const Renaming& rename);
 
-  // Spells the slots of one kind, or those that the caller gives, or all in the order of C.
+  // These call `spell` on the slots of one kind, on the slots that the caller passes, and on all
+  // slots in the order of the C function.
   [[nodiscard]] Strings each(Slot::Kind kind, const Spelling& spell) const;
   [[nodiscard]] Strings each_given(const Spelling& spell) const;
   [[nodiscard]] Strings each(const Spelling& spell) const;
-  // The description, and a line for each parameter that is given.
+  // The description, and a line for each parameter that the caller passes.
   [[nodiscard]] Strings documentation() const;
 
   const Program& program;

@@ -24,7 +24,7 @@ Strings python_names(const Strings& names) {
       "False None True and as assert async await break class continue def del elif else except "
       "finally for from global if import in is lambda nonlocal not or pass raise return try while "
       "with yield "
-      // The parser of PyTorch's schemas has these too.
+      // PyTorch's schema parser also reserves these.
       "Ellipsis NoneType self "
       // The names that the package itself uses.
       "_native bound rt stream workspace");
@@ -115,7 +115,7 @@ std::string python_package_name(const std::string& library) { return python_name
 
 emit::FileSet emit_python(const Library& library) {
   const std::vector<Interface> entries = interfaces_of(library, python_names);
-  // A notice could otherwise be taken for a declaration of the file's encoding.
+  // Without this, Python could mistake a licence notice for a declaration of the file's encoding.
   const std::string banner = "# coding: utf-8\n" + line_comment("#", library.banner);
   emit::CodeWriter out;
   out.append(banner);

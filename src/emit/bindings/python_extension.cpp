@@ -21,7 +21,7 @@ int dlpack_code(const DataType& type) {
   }
 }
 
-// Both an enumerator of `Kind` and a member of `Number`.
+// The name is both an enumerator of `Kind` and a member of `Number`.
 std::string_view number_kind(const DataType& type) {
   if (type.kind == DataType::Kind::floating) return "real";
   return type.name == "u64" ? "u64" : "integer";
@@ -44,7 +44,7 @@ std::string parameter_row(const Slot& slot) {
                      emit::string_literal(element.name), rest);
 }
 
-// Returns the table and its length, as an Entry has them.
+// Returns the table's name and length, as the initializers of an Entry.
 std::string write_parameter_table(const std::string& name, const Strings& rows,
                                   emit::CodeWriter& out) {
   if (rows.empty()) return "nullptr, 0";

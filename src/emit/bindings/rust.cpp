@@ -40,7 +40,7 @@ std::string rust_element(const DataType& type) {
   return fmt::format("rt::{}{}", to_upper(type.name.substr(0, 1)), type.name.substr(1));
 }
 
-// As C takes it.
+// The type that the C function takes.
 std::string rust_raw_type(const ValueType& type) {
   if (type.is_pointer) return (type.is_const ? "*const " : "*mut ") + rust_element(*type.element);
   return type.element->c_name.empty() ? "f32" : rust_element(*type.element);

@@ -5,12 +5,13 @@
 
 namespace precast::bindings {
 
-// With the library's name for @lib@, that in capitals for @LIB@, and its ABI version for @abi@.
+// Replaces @lib@ with the library's name, @LIB@ with that in capitals, and @abi@ with its ABI
+// version.
 std::string support_file(const std::string& path, const Library& library);
-// One after the other, less their includes of each other and of the runtime.
+// Joins the headers, and removes their includes of each other and of the runtime.
 std::string pasted_headers(const Strings& paths);
 
-// Each line behind `marker`, such as "#" or "///".
+// Starts each line with `marker`, such as "#" or "///".
 std::string line_comment(std::string_view marker, const Strings& lines);
 
 // The element types that C lacks, for which a binding declares types of its own.

@@ -1,4 +1,5 @@
-// The only ways for text to enter generated code: as a literal, a comment or a checked name.
+// Helpers for writing C. Outside text enters generated code only through these: as a string
+// literal, a comment or a checked name.
 #pragma once
 
 #include <fmt/format.h>
@@ -14,13 +15,13 @@ namespace precast::emit {
 std::string string_literal(std::string_view text);
 // Safe inside /* */ on one line.
 std::string comment_text(std::string_view text);
-// Unlike the above it keeps UTF-8, which a licence notice may need.
+// Unlike `comment_text`, it keeps UTF-8, which a licence notice may need.
 std::string block_comment(const Strings& lines);
 
-// One level deeper, as the body of a function.
+// Indents each line by one level.
 std::string indented(std::string_view lines);
 
-// The parameters' names in a header: their own, unless C, C++ or a common macro has taken one.
+// The parameters' names in a header: a name is changed only if C, C++ or a common macro uses it.
 Strings c_parameter_names(const std::vector<Parameter>& parameters, const Strings& also_taken = {});
 // Such as "const float* x", for each parameter.
 Strings c_parameter_declarations(const std::vector<Parameter>& parameters, const Strings& names);

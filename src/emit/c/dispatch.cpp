@@ -8,8 +8,8 @@
 namespace precast::emit {
 namespace {
 
-// A compiler takes milliseconds for each variant that is written out. With more than this, their
-// names and kernels go into tables, and the cases of a switch that are then alike share their code.
+// A compiler takes milliseconds for each variant that is written out. With more variants than this,
+// their names and kernels go into tables. Cases of a switch that then have equal code share it.
 constexpr size_t most_written_out = 64;
 
 // A part of the tree. Its rows in the tables are counted from the variable `row<depth>`.
@@ -217,7 +217,7 @@ class DispatchWriter {
                   join(concatenate({{"call", "args"}, kernels}), ", "));
   }
 
-  // Returns its name. Equal bodies share one function.
+  // Returns the function's name. Equal bodies share one function.
   std::string function_for(std::string_view verb, const std::string& more_parameters,
                            std::string body) {
     const auto [function, is_new] = function_names_.emplace(

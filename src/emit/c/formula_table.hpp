@@ -9,8 +9,8 @@
 
 namespace precast::emit {
 
-// A compiler takes many milliseconds for each item that is written out as code, and more for each
-// as a function grows. Longer lists than these become tables.
+// A compiler takes many milliseconds for each item that is written out as code, and that time
+// grows with the function's length. Lists longer than these limits become tables.
 constexpr size_t most_steps_written_out = 16;
 constexpr size_t most_values_written_out = 64;  // temporaries, conditions or tensors
 
@@ -28,15 +28,15 @@ class FormulaTable {
   explicit FormulaTable(const Program& program);
 
   Slot slot_of(const Expr& e);
-  // A variable's bits as they were passed, so a u64 cannot overflow. Otherwise as `slot_of`.
+  // Like `slot_of`, but a variable keeps the bits that were passed, so a u64 cannot overflow.
   Slot bits_of(const Expr& e);
   Slot constant(uint64_t bits);
   Slot apply(RtOperator code, Slot left, Slot right);
   Slot apply(RtOperator code, Slot operand) { return apply(code, operand, operand); }
-  // These stop at the first that settles the answer, as `and` and `or` do.
+  // These short-circuit, as `and` and `or` do.
   Slot all_of(const Exprs& conditions);
   Slot either(Slot first, Slot second);
-  // Returns the bytes that they need together. From then on, the address of each is its offset.
+  // Returns the slot of the workspace's size. After this, a temporary's address is its offset.
   Slot lay_out(const std::vector<Temporary>& temporaries);
 
   [[nodiscard]] const std::vector<RtOperation>& operations() const { return operations_; }

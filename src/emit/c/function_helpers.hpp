@@ -1,4 +1,4 @@
-// What a function has beyond a kernel's entry point: a domain, workspace sizes and bound calls.
+// The code that only a function's entry point has: domain checks, workspace sizes and bound calls.
 #pragma once
 
 #include "emit/c/code.hpp"

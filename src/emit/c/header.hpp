@@ -6,7 +6,7 @@
 
 namespace precast::emit {
 
-// NAME.h. It uses nothing of the variants, so it is the same with and without kernels.
+// NAME.h. It does not depend on the variants, so it is the same with and without kernels.
 std::string emit_header(const Library& library);
 
 }  // namespace precast::emit

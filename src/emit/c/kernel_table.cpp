@@ -25,7 +25,7 @@ std::string image_path(const Kernel& kernel) {
 
 std::string label_of(const fs::path& image) { return image.stem().extension().string().substr(1); }
 
-// Either way a zero follows, since PTX is read as a C string.
+// As with `.incbin`, a zero byte follows the image, because the driver reads PTX as a C string.
 void write_array(const std::string& symbol, std::string_view image, CodeWriter& out) {
   constexpr size_t bytes_per_line = 32;
   out.line("RT_ALIGNED(64) static const unsigned char {}[] = {{", symbol);
@@ -76,7 +76,7 @@ std::map<std::string, std::string> with_numbered_images(std::map<std::string, st
     }
     return result;
   };
-  // The code comes first, since it gives the order.
+  // The source is rewritten first, because the images are numbered in the order that it names them.
   std::map<std::string, std::string> result;
   for (const auto& [path, bytes] : files) {
     if (!is_image(path)) result[path] = path.ends_with(".cpp") ? numbered(bytes) : bytes;

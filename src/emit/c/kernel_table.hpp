@@ -15,10 +15,10 @@ enum class Embedding {
   arrays,     // for a source file that must stand alone
 };
 
-// Defined while a library's source is compiled, it leaves that target out.
+// If this macro is defined while a library's source is compiled, the target is left out.
 std::string omission_macro(std::string_view target);
 
-// precast-images.h, for a compiler that has no `.incbin`, from the images among these files.
+// Writes the images among these files as precast-images.h, for a compiler that has no `.incbin`.
 std::string images_as_arrays(const std::map<std::string, std::string>& files);
 
 bool is_image(const std::string& path);
@@ -33,7 +33,7 @@ class KernelTable {
 
   [[nodiscard]] size_t size() const { return kernels_.size(); }
   [[nodiscard]] size_t index_of(const Kernel& kernel) const { return indices_.at(row_of(kernel)); }
-  // By path. A name includes the image's hash, so a source that is the same embeds the same bytes.
+  // The images by path. A path includes the image's hash, so equal sources embed equal bytes.
   [[nodiscard]] std::map<std::string, std::string> image_files() const;
 
   // Defines `rt_kernels`.
@@ -45,8 +45,8 @@ class KernelTable {
   const Library& library_;
   std::vector<const Kernel*> kernels_;
   std::unordered_map<std::string, size_t> indices_;
-  std::vector<const Kernel*>
-      images_;  // in the order of their first use, which an edit leaves alone
+  // In the order of first use, which does not change when a kernel's body is edited.
+  std::vector<const Kernel*> images_;
 };
 
 }  // namespace precast::emit

@@ -20,11 +20,11 @@ std::string source_path(const std::string& library);
 // Whether a build puts this file of the sources into the output folder, beside the libraries.
 bool is_installed(const std::string& path);
 
-// What goes under src/NAME/, with a source that has yet to be given its header.
+// The files under src/NAME/. The source does not yet include the library's header.
 FileSet emit_parts(const Library& library, const fs::path& runtime_folder);
 std::string source_name(const std::string& library);
 
-// The same in a single text, which needs no other file.
+// The whole library as one source file, which needs no other file.
 std::string emit_standalone_source(const Library& library, const fs::path& runtime_folder);
 
 }  // namespace precast::emit

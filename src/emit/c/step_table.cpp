@@ -105,10 +105,11 @@ class TableWriter {
   }
 
  private:
-  // A check's condition is this, or 1 more than the grid that must have blocks.
+  // A check's condition is `always`, or a grid's index plus 1. Then it runs if that grid is not
+  // empty.
   static constexpr size_t always = 0;
 
-  // Only the first of equal checks can fail, so it alone is kept.
+  // If a check is repeated, only its first occurrence can fail, so the others are left out.
   void add_check(Slot slot, const Check& check, size_t condition) {
     const auto key = [&](size_t when) {
       return std::tuple{slot, when, check.lowest, check.highest, check.wants_multiple_of_16};

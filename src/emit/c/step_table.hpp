@@ -1,4 +1,5 @@
-// A long variant as tables for runtime/step_tables.h. It does what emit/steps.hpp writes out.
+// Writes a long variant as tables for runtime/step_tables.h. The tables make the same checks and
+// driver calls as the code that emit/c/steps.hpp writes for a short variant.
 #pragma once
 
 #include "emit/c/kernel_table.hpp"
@@ -6,10 +7,10 @@
 namespace precast::emit {
 
 struct TableBody {
-  // Of a function whose parameter `kernels` points to the numbers below, so that variants which
+  // The body of a function. Its parameter `kernels` points to the list below, so variants that
   // differ only in their kernels have equal bodies.
   std::string text;
-  std::vector<size_t> kernels;  // each once
+  std::vector<size_t> kernels;  // indices into the library's kernel table, each listed once
 };
 
 TableBody emit_table_body(const Program& program, const Variant& variant,

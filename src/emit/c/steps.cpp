@@ -74,7 +74,7 @@ class BodyWriter {
       checks_.line("RT_TRY(rt_check_fault(call, {}));", string_literal(e.text()));
   }
 
-  // Steps often share a size, and once is enough outside a launch's own block.
+  // Steps often share a size. These checks are not conditional, so each size is checked only once.
   void write_size_checks(std::vector<Check> checks) {
     std::erase_if(checks,
                   [&](const Check& check) { return !checked_.insert(check.value.text()).second; });
@@ -92,7 +92,7 @@ class BodyWriter {
     checks_.line("RT_TRY(rt_make_grid(call, kernel{0}, sizes{0}, axes{0}, &grid{0}));", n);
   }
 
-  // An empty step leaves no node for others to wait for.
+  // An empty step adds no graph node that others could wait for, so then the call does not branch.
   void write_branching() {
     Strings terms{"call->may_branch"};
     size_t launches = 0;

@@ -17,7 +17,7 @@ constexpr std::string_view language_keywords = R"(
   template this thread_local throw true try typedef typeid typename typeof typeof_unqual union
   unsigned using virtual void volatile wchar_t while xor xor_eq)";
 
-// Of compilers, the standard headers, POSIX and Windows.
+// The macros of compilers, the standard headers, POSIX and Windows.
 constexpr std::string_view common_macros = R"(
   i386 linux unix complex errno imaginary math_errhandling noreturn stderr stdin stdout
   BUFSIZ CHAR_BIT CLOCKS_PER_SEC DECIMAL_DIG EOF EXIT_FAILURE EXIT_SUCCESS FILENAME_MAX FOPEN_MAX
@@ -56,7 +56,8 @@ bool is_taken_name(const std::string& name) {
       name.starts_with("__") || (name.size() > 1 && name[0] == '_' && name[1] < 'a');
   const bool is_type = name.ends_with("_t") &&
                        (name.starts_with("int") || name.starts_with("uint") || name == "size_t");
-  // Those of any library, since a program may include the headers of several.
+  // This covers the names of any generated library, since a program may include the headers of
+  // several.
   const bool is_generated = name.ends_with("_RT_ABI_VERSION") || name.ends_with("_rt_handle") ||
                             (name.starts_with("PRECAST_") && name.ends_with("_H"));
   return words.contains(name) || is_reserved || is_type || is_generated || is_limit_macro(name);

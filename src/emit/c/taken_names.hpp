@@ -4,7 +4,7 @@
 
 namespace precast::emit {
 
-// Whether C, C++, a common macro or the generated interface has a use of its own for the name.
+// Whether C, C++, a common macro or the generated interface already uses the name.
 bool is_taken_name(const std::string& name);
 
 }  // namespace precast::emit

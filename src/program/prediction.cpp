@@ -1,4 +1,4 @@
-#include "program/verdict.hpp"
+#include "program/prediction.hpp"
 
 #include <fmt/format.h>
 #include <runtime/status.h>
@@ -14,23 +14,23 @@ struct InvalidArgument : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-class Judge {
+class Predictor {
  public:
-  explicit Judge(const expr::Values& values) : values_(values) {}
+  explicit Predictor(const expr::Values& values) : values_(values) {}
 
-  [[nodiscard]] Consideration consider(const Program& program, const Variant& variant) const {
-    Consideration result{&variant, Consideration::Outcome::taken};
+  [[nodiscard]] VariantDecision decide(const Program& program, const Variant& variant) const {
+    VariantDecision result{&variant, VariantDecision::Kind::taken};
     try {
       apply(dimension_checks(program));
       for (const Exprs* conditions : {&program.domain, &variant.guard}) {
         for (const Expr& condition : *conditions) {
           if (std::get<bool>(value_of(condition))) continue;
-          return {&variant, Consideration::Outcome::refused,
+          return {&variant, VariantDecision::Kind::refused,
                   fmt::format("{} is false{}", condition.text(), values_in(condition))};
         }
       }
       if (!variant.refusal.empty())
-        return {&variant, Consideration::Outcome::refused, variant.refusal};
+        return {&variant, VariantDecision::Kind::refused, variant.refusal};
       for (const Step& step : variant.steps) {
         apply(size_checks(step));
         match(
@@ -38,7 +38,7 @@ class Judge {
             [](const Fill&) {}, [](const Copy&) {});
       }
     } catch (const InvalidArgument& problem) {
-      return {&variant, Consideration::Outcome::invalid, problem.what()};
+      return {&variant, VariantDecision::Kind::invalid, problem.what()};
     }
     result.reason =
         variant.guard.empty() ? "it has no condition" : expr::text_of_all(variant.guard) + " holds";
@@ -76,7 +76,7 @@ class Judge {
     return " (" + join(shown, ", ") + ")";
   }
 
-  // The choice of a variant does not depend on these, so values that were not given are no error.
+  // These checks do not affect the choice of a variant, so one whose values are missing is skipped.
   void apply(const std::vector<Check>& checks) const {
     for (const Check& check : checks) {
       if (!missing_in(check.value).empty()) continue;
@@ -116,21 +116,22 @@ class Judge {
 
 }  // namespace
 
-Verdict judge_call(const Program& program, const Target& target, const expr::Values& values) {
+CallPrediction predict_call(const Program& program, const Target& target,
+                            const expr::Values& values) {
   if (!program.variants.contains(&target)) return {RT_NO_CODE, {}};
-  const Judge judge(values);
-  Verdict verdict{RT_NO_VARIANT, {}};
+  const Predictor predictor(values);
+  CallPrediction prediction{RT_NO_VARIANT, {}};
   for (const Variant& variant : program.variants.at(&target)) {
-    if (verdict.status != RT_NO_VARIANT) {
-      verdict.considered.push_back(
-          {&variant, Consideration::Outcome::not_reached, "an earlier variant settles the call"});
+    if (prediction.status != RT_NO_VARIANT) {
+      prediction.decisions.push_back(
+          {&variant, VariantDecision::Kind::not_reached, "an earlier variant settles the call"});
       continue;
     }
-    const auto outcome = verdict.considered.emplace_back(judge.consider(program, variant)).outcome;
-    if (outcome == Consideration::Outcome::taken) verdict.status = RT_OK;
-    if (outcome == Consideration::Outcome::invalid) verdict.status = RT_INVALID_ARGUMENT;
+    const auto kind = prediction.decisions.emplace_back(predictor.decide(program, variant)).kind;
+    if (kind == VariantDecision::Kind::taken) prediction.status = RT_OK;
+    if (kind == VariantDecision::Kind::invalid) prediction.status = RT_INVALID_ARGUMENT;
   }
-  return verdict;
+  return prediction;
 }
 
 }  // namespace precast
