@@ -36,7 +36,7 @@ struct TuneOptions {
   Strings entry_points{};
   fs::path prepare{};  // with either folder, only that half is done
   fs::path measure{};
-  tune::RaceOptions race{};
+  tune::TimingOptions timing{};
 };
 
 void run_init(const Context& context, const fs::path& folder);

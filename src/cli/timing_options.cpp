@@ -23,8 +23,8 @@ void add_timing_commands(CLI::App& app, Arguments& in) {
                    "Only time what is in this folder. It needs no Python")
       ->excludes("--prepare")
       ->excludes("entry_points");
-  add_cache_option(*tune, in.tune.race.is_cold);
-  tune->add_option("--timeout", in.tune.race.seconds, "Seconds, after which a candidate has hung")
+  add_cache_option(*tune, in.tune.timing.is_cold);
+  tune->add_option("--timeout", in.tune.timing.seconds, "Seconds, after which a candidate has hung")
       ->check(CLI::PositiveNumber)
       ->capture_default_str();
   tune->callback([&] { in.status = run_tune(in.context, in.tune); });

@@ -3,6 +3,7 @@
 #include "cli/commands.hpp"
 #include "cli/output.hpp"
 #include "tune/bundle.hpp"
+#include "tune/journal.hpp"
 #include "tune/results/picks.hpp"
 
 namespace precast::cli {
@@ -81,7 +82,7 @@ ExitStatus run_tune(const Context& context, const TuneOptions& options) {
   }
 
   Diagnostics problems;
-  const tune::Results fresh = tune::run_tournament(bundle, options.race, console, problems);
+  const tune::Results fresh = tune::measure_bundle(bundle, options.timing, console, problems);
   if (!fresh.empty()) {
     const FileDescriptor lock = lock_folder(folder);
     write_file(folder / tune::file_name,
@@ -90,7 +91,7 @@ ExitStatus run_tune(const Context& context, const TuneOptions& options) {
     problems.warn(
         {.message = "no launch has more than one candidate", .hint = "declare some with `search`"});
   }
-  tune::forget_progress(bundle);
+  tune::remove_journal(bundle);
   Json rows = Json::array();
   for (const tune::Site& site : fresh) add_rows(fresh, site, rows, problems);
   for (const Diagnostic& problem : problems.all()) console.report(problem);

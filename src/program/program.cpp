@@ -26,6 +26,14 @@ const Exprs& device_facts() {
 const Expr& device_sm_count() { return device_facts()[0]; }
 const Expr& device_shared_memory() { return device_facts()[1]; }
 
+Strings Kernel::launch_flags() const {
+  Strings flags;
+  if (is_cooperative) flags.emplace_back("RT_COOPERATIVE");
+  if (is_dependent_launch) flags.emplace_back("RT_DEPENDENT_LAUNCH");
+  if (cluster != std::array<uint32_t, 3>{1, 1, 1}) flags.emplace_back("RT_CLUSTERED");
+  return flags;
+}
+
 Expr Temporary::address() const { return Expr::of({.name = name, .type = expr::Type::pointer}); }
 
 std::string Variant::settings() const {

@@ -68,6 +68,9 @@ struct Kernel {
   // The source and arguments that it was compiled from, as JSON. A worker needs them to run the
   // kernel on the CPU. Empty if that is not possible.
   std::string recipe{};
+
+  // The names of its flags in the runtime's kernel table, such as "RT_COOPERATIVE".
+  [[nodiscard]] Strings launch_flags() const;
 };
 
 // A number, a pointer, or None for a null pointer.

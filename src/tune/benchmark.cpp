@@ -8,7 +8,7 @@
 #include "languages/python_source.hpp"
 #include "program/prediction.hpp"
 #include "tune/bundle.hpp"
-#include "tune/steps.hpp"
+#include "tune/plan.hpp"
 #include "tune/tuning_cases.hpp"
 
 namespace precast::tune {
@@ -22,29 +22,29 @@ const Variant* variant_taken(const Program& program, const Target& target,
   return nullptr;
 }
 
-// Enough for the JIT to make the same launch.
+// The data that Triton's JIT needs to make the same launch, or null if it cannot.
 Json original_of(const Variant* variant, const expr::Values& values) {
   const std::vector<const Launch*> launches =
       variant != nullptr ? launches_of(*variant) : std::vector<const Launch*>{};
   if (launches.size() != 1 || variant->steps.size() != 1 || launches[0]->kernel->recipe.empty())
     return nullptr;
   return {{"recipe", Json::parse(launches[0]->kernel->recipe)},
-          {"steps", steps_json(*variant, values)}};
+          {"steps", messages::encode(plan_steps(*variant, values))}};
 }
 
-void add_rate(Json& row, const std::string& key, const std::optional<expr::Syntax>& amount,
-              const expr::Values& values, double ceiling) {
-  if (!amount) return;
+std::optional<Rate> rate_of(const BenchRow& row, const std::optional<expr::Syntax>& amount,
+                            const expr::Values& values, double ceiling) {
+  if (!amount) return std::nullopt;
   expr::Scope scope;
   for (const auto& [name, value] : values) scope[name] = Expr::literal(value);
   const expr::Syntax real{
       .op = expr::Op::to_float, .operands = {*amount}, .location = amount->location};
   const double count = std::get<double>(expr::resolve_constant(real, scope));
-  const double rate = count / row.at("precast").value("device_us", 0.0) * 1e6;
-  row[key] = {{"count", count}, {"per_second", rate}, {"of_ceiling", rate / ceiling}};
+  const double rate = count / row.precast.device_us * 1e6;
+  return Rate{count, rate, rate / ceiling};
 }
 
-// The narrowest float is what its multiplications are taken to use.
+// The type whose ceiling applies. This assumes that it multiplies in its narrowest float type.
 std::string arithmetic_of(const Program& program) {
   const DataType* narrowest = data_type("fp64");
   for (const Parameter& parameter : program.parameters) {
@@ -67,10 +67,13 @@ class Benchmark {
         gpu_(check::find_gpu(pool_)) {}
 
   [[nodiscard]] const check::Gpu& gpu() const { return gpu_; }
-  const Json& measure_ceilings() { return ceilings_ = ask({{"job", "bench.ceilings"}}, {}); }
+  const messages::tune::Ceilings& measure_ceilings() {
+    return ceilings_ =
+               messages::decode<messages::tune::Ceilings>(ask({{"job", "bench.ceilings"}}, {}));
+  }
 
-  Json time(const manifest::EntryPoint& entry, const Program& built,
-            const manifest::Example& example, const fs::path& out) {
+  BenchRow time(const manifest::EntryPoint& entry, const Program& built,
+                const manifest::Example& example, const fs::path& out) {
     const auto served =
         std::find_if(built.variants.begin(), built.variants.end(),
                      [&](const auto& each) { return each.first->runs_on(gpu_.chip); });
@@ -102,10 +105,11 @@ class Benchmark {
     }
     row.erase("scalars");
     row.update({{"symbol", prefix + "_" + built.name}, {"sizes", example.integers()}});
-    add_rate(row, "bytes", entry.test().bytes, values, ceilings_.at("bytes_per_second"));
-    add_rate(row, "flops", entry.test().flops, values,
-             ceilings_.at("flops_per_second").at(arithmetic_of(built)));
-    return row;
+    BenchRow result = messages::decode<BenchRow>(row);
+    result.bytes = rate_of(result, entry.test().bytes, values, ceilings_.bytes_per_second);
+    result.flops = rate_of(result, entry.test().flops, values,
+                           ceilings_.flops_per_second.at(arithmetic_of(built)));
+    return result;
   }
 
  private:
@@ -124,13 +128,14 @@ class Benchmark {
   const BenchOptions& options_;
   worker::Pool pool_;
   check::Gpu gpu_;
-  Json ceilings_;
+  messages::tune::Ceilings ceilings_{};
 };
 
 }  // namespace
 
-Json run_benchmark(build::Project project, const BenchOptions& options,
-                   const build::SessionOptions& session, Console& console, Diagnostics& problems) {
+BenchReport run_benchmark(build::Project project, const BenchOptions& options,
+                          const build::SessionOptions& session, Console& console,
+                          Diagnostics& problems) {
   build::Session declaring(project, session, console);
   const std::vector<manifest::EntryPoint> entries =
       entries_with_examples(project, options.entry_points, declaring);
@@ -146,18 +151,18 @@ Json run_benchmark(build::Project project, const BenchOptions& options,
   const Library library = build::build_library(project, {.out = out.path()}, session, console)
                               .library.value_or(Library{});
 
-  Json report{{"library", library.name},
-              {"gpu", benchmark.gpu().name},
-              {"cache", options.is_cold ? "cold" : "warm"},
-              {"ceilings", benchmark.measure_ceilings()},
-              {"results", Json::array()}};
+  BenchReport report{.library = library.name,
+                     .gpu = benchmark.gpu().name,
+                     .cache = options.is_cold ? "cold" : "warm",
+                     .ceilings = benchmark.measure_ceilings(),
+                     .results = {}};
   for (const manifest::EntryPoint& entry : entries) {
     const auto built = std::find_if(library.programs.begin(), library.programs.end(),
                                     [&](const Program& p) { return p.name == entry.program.name; });
     for (size_t i = 0; i < entry.examples().size(); ++i) {
       console.show_progress(i, entry.examples().size(), "timing " + entry.program.name);
       problems.attempt([&] {
-        report["results"].push_back(benchmark.time(entry, *built, entry.examples()[i], out.path()));
+        report.results.push_back(benchmark.time(entry, *built, entry.examples()[i], out.path()));
       });
     }
   }

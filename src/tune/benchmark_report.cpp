@@ -8,41 +8,46 @@
 namespace precast::tune {
 namespace {
 
-struct Side {
-  const char* key;
-  const char* label;
-};
-constexpr std::array<Side, 3> sides{
-    {{"precast", "Precast"}, {"original", "Python original"}, {"reference", "Reference"}}};
+using messages::tune::Times;
+using Rows = std::vector<const BenchRow*>;
+using TimeField = double Times::*;
+using RateField = std::optional<Rate> BenchRow::*;
+
+constexpr std::array implementations{"Precast", "Python original", "Reference"};
+
+// The times of an implementation, by its index in the list above.
+std::optional<Times> times_of(const BenchRow& row, size_t implementation) {
+  return std::array{std::optional(row.precast), row.original, row.reference}.at(implementation);
+}
 
 std::string escaped(const std::string& text) {
   return replace_all(replace_all(replace_all(text, "&", "&amp;"), "<", "&lt;"), ">", "&gt;");
 }
 
-std::string time_cell(const Json& row, const Side& side, const char* key) {
-  if (!row.contains(side.key)) return "-";
-  const double time = row[side.key].at(key);
-  const double ours = row.at("precast").at(key);
-  return &side == sides.data() ? fmt::format("{:.1f}", time)
-                               : fmt::format("{:.1f} ({:.2f}x)", time, time / ours);
+std::string time_cell(const BenchRow& row, size_t implementation, TimeField field) {
+  const std::optional<Times> times = times_of(row, implementation);
+  if (!times) return "-";
+  const double time = (*times).*field;
+  return implementation == 0 ? fmt::format("{:.1f}", time)
+                             : fmt::format("{:.1f} ({:.2f}x)", time, time / (row.precast.*field));
 }
 
-std::string rate_cell(const Json& row, const char* key, double unit) {
-  if (!row.contains(key)) return "-";
-  return fmt::format("{:.4g} ({:.0f}%)", row[key].value("per_second", 0.0) / unit,
-                     row[key].value("of_ceiling", 0.0) * 100);
+std::string rate_cell(const std::optional<Rate>& rate, double unit) {
+  if (!rate) return "-";
+  return fmt::format("{:.4g} ({:.0f}%)", rate->per_second / unit, rate->of_ceiling * 100);
 }
 
-// Only those that tell the rows apart.
-Strings labels_of(const std::vector<const Json*>& rows) {
-  return map_to_strings(rows, [&](const Json* row) {
-    tune::Sizes sizes = row->at("sizes");
+// A row's label has only the sizes that differ between the rows.
+Strings labels_of(const Rows& rows) {
+  return map_to_strings(rows, [&](const BenchRow* row) {
+    Sizes sizes = row->sizes;
     std::erase_if(sizes, [&](const auto& size) {
-      return rows.size() > 1 && std::all_of(rows.begin(), rows.end(), [&](const Json* other) {
-               return other->at("sizes").value(size.first, int64_t{-1}) == size.second;
+      return rows.size() > 1 && std::all_of(rows.begin(), rows.end(), [&](const BenchRow* other) {
+               return other->sizes.contains(size.first) &&
+                      other->sizes.at(size.first) == size.second;
              });
     });
-    return tune::text_of(sizes);
+    return text_of(sizes);
   });
 }
 
@@ -75,30 +80,29 @@ std::string chart(const std::string& title, const Strings& labels,
       title, y, marks);
 }
 
-std::string time_chart(const std::string& title, const std::vector<const Json*>& rows,
-                       const char* key) {
+std::string time_chart(const std::string& title, const Rows& rows, TimeField field) {
   std::vector<std::vector<Bar>> groups;
-  for (const Json* row : rows) {
+  for (const BenchRow* row : rows) {
+    std::vector<Bar>& bars = groups.emplace_back();
     double slowest = 0;
-    for (const Side& side : sides)
-      slowest = std::max(slowest, row->value(side.key, Json::object()).value(key, 0.0));
-    groups.emplace_back();
-    for (size_t i = 0; i < sides.size(); ++i) {
-      const Side& side = sides.at(i);
-      if (row->contains(side.key))
-        groups.back().push_back(
-            {row->at(side.key).value(key, 0.0) / slowest, time_cell(*row, side, key), i});
+    for (size_t i = 0; i < implementations.size(); ++i) {
+      const std::optional<Times> times = times_of(*row, i);
+      if (!times) continue;
+      bars.push_back({(*times).*field, time_cell(*row, i, field), i});
+      slowest = std::max(slowest, bars.back().length);
     }
+    for (Bar& bar : bars) bar.length /= slowest;
   }
   return chart(title, labels_of(rows), groups);
 }
 
-std::string rate_chart(const std::string& title, const std::vector<const Json*>& rows,
-                       const char* key, double unit) {
-  if (!rows.front()->contains(key)) return "";
+std::string rate_chart(const std::string& title, const Rows& rows, RateField field, double unit) {
   std::vector<std::vector<Bar>> groups;
-  for (const Json* row : rows)
-    groups.push_back({{row->at(key).value("of_ceiling", 0.0), rate_cell(*row, key, unit), 0}});
+  for (const BenchRow* row : rows) {
+    const std::optional<Rate>& rate = row->*field;
+    if (!rate) return "";
+    groups.push_back({{rate->of_ceiling, rate_cell(rate, unit), 0}});
+  }
   return chart(title, labels_of(rows), groups);
 }
 
@@ -113,22 +117,20 @@ td,th{padding:.3em .6em;border-bottom:1px solid #8884;text-align:left}td{white-s
 
 }  // namespace
 
-std::vector<Strings> benchmark_table(const Json& report) {
+std::vector<Strings> benchmark_table(const BenchReport& report) {
   std::vector<Strings> table{{"entry point", "sizes", "device us", "original", "reference",
                               "call us", "original", "GB/s", "TFLOP/s"}};
-  for (const Json& row : report.at("results")) {
-    table.push_back({row.at("symbol"), tune::text_of(row.at("sizes")),
-                     time_cell(row, sides[0], "device_us"), time_cell(row, sides[1], "device_us"),
-                     time_cell(row, sides[2], "device_us"), time_cell(row, sides[0], "call_us"),
-                     time_cell(row, sides[1], "call_us"), rate_cell(row, "bytes", 1e9),
-                     rate_cell(row, "flops", 1e12)});
+  for (const BenchRow& row : report.results) {
+    table.push_back({row.symbol, text_of(row.sizes), time_cell(row, 0, &Times::device_us),
+                     time_cell(row, 1, &Times::device_us), time_cell(row, 2, &Times::device_us),
+                     time_cell(row, 0, &Times::call_us), time_cell(row, 1, &Times::call_us),
+                     rate_cell(row.bytes, 1e9), rate_cell(row.flops, 1e12)});
   }
   return table;
 }
 
-std::string benchmark_page(const Json& report) {
-  const Json& ceilings = report.at("ceilings");
-  const std::string name = escaped(report.at("library"));
+std::string benchmark_page(const BenchReport& report) {
+  const std::string name = escaped(report.library);
   std::string page = fmt::format(
       "<!doctype html><html lang=\"en\"><meta charset=\"utf-8\"><meta name=\"viewport\" "
       "content=\"width=device-width\">"
@@ -136,21 +138,20 @@ std::string benchmark_page(const Json& report) {
       "<p>On {2}, with a {3} cache. Its measured ceilings are {4:.0f} GB/s for a copy and {5:.0f} "
       "TFLOP/s for a bf16 matmul. "
       "Times are medians, in microseconds, and a ratio above 1 is slower than Precast.</p><p>",
-      name, style, escaped(report.at("gpu")), report.value("cache", ""),
-      ceilings.value("bytes_per_second", 0.0) / 1e9,
-      ceilings.at("flops_per_second").value("bf16", 0.0) / 1e12);
-  for (size_t i = 0; i < sides.size(); ++i)
-    page += fmt::format(R"(<span class="c{}">&#9632;</span> {} &ensp;)", i, sides.at(i).label);
+      name, style, escaped(report.gpu), report.cache, report.ceilings.bytes_per_second / 1e9,
+      report.ceilings.flops_per_second.at("bf16") / 1e12);
+  for (size_t i = 0; i < implementations.size(); ++i)
+    page += fmt::format(R"(<span class="c{}">&#9632;</span> {} &ensp;)", i, implementations.at(i));
   page += "</p>\n";
-  std::map<std::string, std::vector<const Json*>> by_symbol;
-  for (const Json& row : report.at("results")) by_symbol[row.at("symbol")].push_back(&row);
+  std::map<std::string, Rows> by_symbol;
+  for (const BenchRow& row : report.results) by_symbol[row.symbol].push_back(&row);
   for (const auto& [symbol, rows] : by_symbol) {
     page += fmt::format(
         "<h2>{}</h2><div class=\"charts\">{}{}{}{}</div>\n", escaped(symbol),
-        time_chart("Time on the device; each size has its own scale", rows, "device_us"),
-        time_chart("One call, from the host to completion", rows, "call_us"),
-        rate_chart("GB/s, and share of the ceiling", rows, "bytes", 1e9),
-        rate_chart("TFLOP/s, and share of the ceiling", rows, "flops", 1e12));
+        time_chart("Time on the device; each size has its own scale", rows, &Times::device_us),
+        time_chart("One call, from the host to completion", rows, &Times::call_us),
+        rate_chart("GB/s, and share of the ceiling", rows, &BenchRow::bytes, 1e9),
+        rate_chart("TFLOP/s, and share of the ceiling", rows, &BenchRow::flops, 1e12));
   }
   page += "<h2>All figures</h2><div class=\"table\"><table>";
   const char* tag = "th";

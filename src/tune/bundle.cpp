@@ -4,12 +4,12 @@
 
 #include <deque>
 
-#include "base/installation.hpp"
 #include "check/devices.hpp"
 #include "check/requests.hpp"
 #include "export/kernel/kernels.hpp"
 #include "expr/reasoning.hpp"
-#include "tune/steps.hpp"
+#include "program/dependencies.hpp"
+#include "tune/plan.hpp"
 #include "tune/tuning_cases.hpp"
 
 namespace precast::tune {
@@ -20,12 +20,12 @@ bool is_built_for(const manifest::EntryPoint& entry, const Target* target) {
     return !entry.function->targets || contains(*entry.function->targets, target);
   return std::any_of(
       entry.kernel->variants.begin(), entry.kernel->variants.end(),
-      [&](const manifest::VariantSpec& recipe) { return exporter::is_built_for(recipe, target); });
+      [&](const manifest::VariantSpec& spec) { return exporter::is_built_for(spec, target); });
 }
 
-worker::Job inputs_job(const Contest& contest, const build::Project& project,
+worker::Job inputs_job(const TuningCase& tuning_case, const build::Project& project,
                        const fs::path& folder) {
-  const manifest::EntryPoint& entry = *contest.entry;
+  const manifest::EntryPoint& entry = *tuning_case.entry;
   if (entry.kernel != nullptr && !entry.test().inputs) {
     throw wrong_input(entry.table_name().location,
                       "tuning a kernel needs `inputs`, since its pointers have no sizes",
@@ -33,10 +33,10 @@ worker::Job inputs_job(const Contest& contest, const build::Project& project,
   }
   Json request{{"job", "tune.inputs"},
                {"needs", Json::array({"torch"})},
-               {"target", languages::encode_target(*contest.target)},
-               {"entry", check::entry_json({&entry, &entry.program, nullptr, {}}, *contest.target,
-                                           project.folder)},
-               {"case", check::case_json(entry.program, contest.values)},
+               {"target", languages::encode_target(*tuning_case.target)},
+               {"entry", check::entry_json({&entry, &entry.program, nullptr, {}},
+                                           *tuning_case.target, project.folder)},
+               {"case", check::case_json(entry.program, tuning_case.values)},
                {"folder", fs::absolute(folder) / "inputs"}};
   const manifest::Reference& source =
       entry.kernel != nullptr ? entry.kernel->variants.front().source : entry.function->source;
@@ -48,41 +48,45 @@ worker::Job inputs_job(const Contest& contest, const build::Project& project,
           .is_cached = false};
 }
 
-void make_inputs(std::deque<Contest>& contests, const build::Project& project,
+void make_inputs(std::deque<TuningCase>& cases, const build::Project& project,
                  const fs::path& folder, worker::JobRunner& runner) {
   std::vector<worker::Job> jobs;
-  for (const Contest& contest : contests) jobs.push_back(inputs_job(contest, project, folder));
-  // The workers that have none import meanwhile, and not when they are first needed.
+  for (const TuningCase& tuning_case : cases)
+    jobs.push_back(inputs_job(tuning_case, project, folder));
+  // Workers that get no job do their imports now, so they are ready when compiling starts.
   constexpr size_t most_started_early = 16;
   while (!jobs.empty() && jobs.size() < std::min(runner.most_workers(), most_started_early)) {
     jobs.push_back(jobs.front());
     jobs.back().request.job = "import";  // TEMPORARY: each needs a key of its own
   }
   const std::vector<worker::Answer> answers = runner.run(jobs);
-  for (size_t i = 0; i < contests.size(); ++i) contests[i].inputs = *answers[i];
-  for (Contest& contest : contests) {
-    if (contest.inputs.contains("error")) {
-      const Json& error = contest.inputs["error"];
-      throw Error(ExitStatus::wrong_input,
-                  {{fmt::format("the inputs of `{}`: {}", contest.entry->program.name,
-                                error.value("message", "")),
-                    languages::location_in_python(error, project.folder, contest.example->location),
-                    error.value("hint", ""), error.value("details", "")}});
+  for (size_t i = 0; i < cases.size(); ++i) cases[i].inputs = *answers[i];
+  for (TuningCase& tuning_case : cases) {
+    if (tuning_case.inputs.contains("error")) {
+      const Json& error = tuning_case.inputs["error"];
+      throw Error(
+          ExitStatus::wrong_input,
+          {{fmt::format("the inputs of `{}`: {}", tuning_case.entry->program.name,
+                        error.value("message", "")),
+            languages::location_in_python(error, project.folder, tuning_case.example->location),
+            error.value("hint", ""), error.value("details", "")}});
     }
-    contest.values = check::values_as_run(contest.values, contest.inputs);
-    for (const Parameter& parameter : contest.entry->program.parameters) {
-      if (parameter.type.is_pointer && !contest.inputs.at("buffers").contains(parameter.name))
-        contest.values[parameter.name] = int64_t{0};
+    tuning_case.values = check::values_as_run(tuning_case.values, tuning_case.inputs);
+    for (const Parameter& parameter : tuning_case.entry->program.parameters) {
+      if (parameter.type.is_pointer && !tuning_case.inputs.at("buffers").contains(parameter.name))
+        tuning_case.values[parameter.name] = int64_t{0};
     }
   }
 }
 
+// The number of thread blocks that the variant launches, as an expression.
 std::string blocks_of(const Variant& variant) {
   Expr blocks;
   for (const Launch* launch : launches_of(variant)) {
     Expr product = Expr::integer(launch->kernel->cluster[0]);
     for (Expr size : launch->grid) {
-      // A persistent kernel's grid hides its tiles behind the count of multiprocessors.
+      // A persistent kernel's grid is min(tiles, sm_count). The number of tiles is what counts
+      // here.
       const auto is_of_device = [](const Expr& e) {
         const std::vector<expr::Variable> variables = expr::variables_in(e);
         return variables.size() == 1 && variables[0].name == device_sm_count().text();
@@ -96,43 +100,68 @@ std::string blocks_of(const Variant& variant) {
   return blocks.text();
 }
 
-Json entrant_json(const Entrant& entrant, const expr::Values& values) {
-  if (!entrant.dropped.empty()) return {{"setting", entrant.setting}, {"dropped", entrant.dropped}};
-  const Variant& variant = entrant.variant;
-  return {{"setting", entrant.setting},
-          {"blocks", blocks_of(variant)},
-          {"guard", number_json(expr::all_of(variant.guard), values)},
-          {"scratch", temporaries_json(variant.temporaries, values)},
-          {"steps", steps_json(variant, values)}};
-}
-
-Json contest_json(const Contest& contest, Json& kernels,
-                  std::map<std::string, std::string>& files) {
-  Json json{
-      {"entry", contest.entry->program.name},        {"target", contest.target->name},
-      {"sizes", contest.example->integers()},        {"buffers", contest.inputs.at("buffers")},
-      {"tolerance", contest.inputs.at("tolerance")}, {"stages", Json::array()}};
-  expr::Values values = contest.values;
-  for (const Expr& fact : device_facts()) values.erase(fact.text());
-  json["buffers"].update(temporaries_json(contest.temporaries, values));
-  for (const Stage& stage : contest.stages) {
-    Json& made =
-        json["stages"].emplace_back(Json{{"launch", stage.launch ? Json(*stage.launch) : Json()}});
-    for (const Entrant& entrant : stage.entrants) {
-      made["entrants"].push_back(entrant_json(entrant, values));
-      for (const Launch* launch :
-           entrant.dropped.empty() ? launches_of(entrant.variant) : std::vector<const Launch*>{}) {
-        const Kernel& kernel = *launch->kernel;
-        kernels[kernel.digest] = kernel_json(kernel);
-        files["images/" + kernel.digest] = kernel.image;
-        constexpr double with_tf32 = 4e-3;
-        if (kernel.recipe.find(R"("uses_tf32":true)") != std::string::npos &&
-            !contest.entry->test().tolerance)
-          json["tolerance"] = std::max(json["tolerance"].get<double>(), with_tf32);
-      }
+planned::Candidate plan_candidate(const CompiledCandidate& candidate, const expr::Values& values) {
+  if (!candidate.dropped.empty())
+    return {.setting = candidate.setting, .dropped = candidate.dropped};
+  const Variant& variant = candidate.variant;
+  Strings writes;
+  for (const Step& step : variant.steps) {
+    for (const Access& access : accesses_of(step)) {
+      if (access.is_written) writes.push_back(access.buffer);
     }
   }
-  return json;
+  return {.setting = candidate.setting,
+          .blocks = blocks_of(variant),
+          .guard = plan_number(expr::all_of(variant.guard), values),
+          .scratch = plan_temporaries(variant.temporaries, values),
+          .steps = plan_steps(variant, values),
+          .writes = writes};
+}
+
+// The kernels of the candidates that can run.
+std::vector<const Kernel*> kernels_of(const TuningCase& tuning_case) {
+  std::vector<const Kernel*> kernels;
+  for (const LaunchCandidates& launch : tuning_case.launches) {
+    for (const CompiledCandidate& candidate : launch.candidates) {
+      if (!candidate.dropped.empty()) continue;
+      for (const Launch* step : launches_of(candidate.variant))
+        kernels.push_back(step->kernel.get());
+    }
+  }
+  return kernels;
+}
+
+double tolerance_of(const TuningCase& tuning_case) {
+  constexpr double with_tf32 = 4e-3;
+  const double tolerance = tuning_case.inputs.at("tolerance");
+  if (tuning_case.entry->test().tolerance) return tolerance;
+  for (const Kernel* kernel : kernels_of(tuning_case)) {
+    if (kernel->recipe.find(R"("uses_tf32":true)") != std::string::npos)
+      return std::max(tolerance, with_tf32);
+  }
+  return tolerance;
+}
+
+planned::Case plan_case(const TuningCase& tuning_case) {
+  // The device facts are left open, because the GPU may differ from the target's typical card.
+  expr::Values values = tuning_case.values;
+  for (const Expr& fact : device_facts()) values.erase(fact.text());
+  std::map<std::string, planned::Buffer> buffers =
+      plan_temporaries(tuning_case.temporaries, values);
+  buffers.merge(
+      messages::decode<std::map<std::string, planned::Buffer>>(tuning_case.inputs.at("buffers")));
+  std::vector<planned::LaunchCandidates> launches;
+  for (const LaunchCandidates& launch : tuning_case.launches) {
+    launches.push_back({launch.site, {}});
+    for (const CompiledCandidate& candidate : launch.candidates)
+      launches.back().candidates.push_back(plan_candidate(candidate, values));
+  }
+  return {.entry = tuning_case.entry->program.name,
+          .target = std::string(tuning_case.target->name),
+          .sizes = tuning_case.example->integers(),
+          .buffers = std::move(buffers),
+          .tolerance = tolerance_of(tuning_case),
+          .launches = std::move(launches)};
 }
 
 }  // namespace
@@ -212,8 +241,8 @@ size_t write_bundle(build::Project project, const Strings& entry_points, const f
   build::Session session(project, options, console);
   const std::vector<manifest::EntryPoint> entries =
       entries_with_examples(project, entry_points, session);
-  std::deque<Contest> contests;
-  std::vector<std::vector<Contest*>> groups;
+  std::deque<TuningCase> cases;
+  std::vector<std::vector<TuningCase*>> groups;
   for (const Target* target : project.manifest.targets) {
     if (target->vendor != Target::Vendor::nvidia)
       throw wrong_input({}, "only NVIDIA's GPUs can be tuned for");
@@ -221,23 +250,30 @@ size_t write_bundle(build::Project project, const Strings& entry_points, const f
       if (!is_built_for(entry, target)) continue;
       groups.emplace_back();
       for (const manifest::Example& example : entry.examples())
-        groups.back().push_back(&contests.emplace_back(
-            Contest{&entry, target, &example, values_of(example, entry.program, *target)}));
+        groups.back().push_back(&cases.emplace_back(
+            TuningCase{&entry, target, &example, values_of(example, entry.program, *target)}));
     }
   }
-  make_inputs(contests, project, folder, session.runner());
-  for (std::vector<Contest*>& group : groups)
-    (group.front()->entry->kernel != nullptr ? enter_kernel : enter_function)(group, project,
-                                                                              session.runner());
+  make_inputs(cases, project, folder, session.runner());
+  for (std::vector<TuningCase*>& group : groups)
+    (group.front()->entry->kernel != nullptr
+         ? compile_kernel_candidates
+         : compile_function_candidates)(group, project, session.runner());
   console.clear_progress();
 
-  Json plan{{"precast", tool_version()}, {"contests", Json::array()}, {"kernels", Json::object()}};
-  std::map<std::string, std::string> files;
-  for (const Contest& contest : contests)
-    plan["contests"].push_back(contest_json(contest, plan["kernels"], files));
-  write_files(folder, files);
-  write_file(folder / plan_name, to_text(plan));
-  return files.size();
+  planned::Plan plan;
+  std::map<std::string, std::string> images;
+  for (const TuningCase& tuning_case : cases) {
+    plan.cases.push_back(plan_case(tuning_case));
+    for (const Kernel* kernel : kernels_of(tuning_case)) {
+      const planned::Kernel row = plan_kernel(*kernel);
+      plan.kernels[key_of(row)] = row;
+      images["images/" + kernel->digest] = kernel->image;
+    }
+  }
+  write_files(folder, images);
+  write_plan(folder, plan);
+  return images.size();
 }
 
 }  // namespace precast::tune

@@ -1,5 +1,5 @@
-// The folder in which candidates travel to a GPU: a plan, their binaries, and samples of the
-// inputs. It is for the release that wrote it, and is not kept.
+// A bundle is the folder that takes candidates to a machine with a GPU. It holds the plan, the
+// binaries and samples of the inputs. Only the release that wrote it can read it.
 #pragma once
 
 #include "build/session.hpp"
@@ -7,15 +7,13 @@
 
 namespace precast::tune {
 
-constexpr std::string_view plan_name = "plan.json";
-
-// Those that are named, or else all that have examples, with TileLang's signatures filled in. They
-// point into the project, which is changed to that end. Throws Error.
+// The named entry points, or all that have examples if none is named, with TileLang's signatures
+// filled in. The others are removed from the project, and the result points into it. Throws Error.
 std::vector<manifest::EntryPoint> entries_with_examples(build::Project& project,
                                                         const Strings& names,
                                                         build::Session& session);
 
-// Compiles every candidate for the project's targets. Returns how many there are. Throws Error.
+// Compiles every candidate for the project's targets. Returns the number of binaries. Throws Error.
 size_t write_bundle(build::Project project, const Strings& entry_points, const fs::path& folder,
                     const build::SessionOptions& options, Console& console);
 

@@ -14,7 +14,7 @@ namespace {
 namespace traced = exporter::function;
 
 struct ConfigTrace {
-  Contest* contest;
+  TuningCase* tuning_case;
   traced::FunctionCase function_case;
   size_t config_index = 0;
   traced::Path path{};
@@ -23,13 +23,14 @@ struct ConfigTrace {
   std::vector<size_t> batch_indices{};  // of its kernel calls
 };
 
-traced::FunctionCase case_of(const Contest& contest, const fs::path& project,
+traced::FunctionCase case_of(const TuningCase& tuning_case, const fs::path& project,
                              const traced::SiteConfigs& configs) {
-  const std::vector<languages::Case> cases = languages::list_cases(*contest.entry);
+  const std::vector<languages::Case> cases = languages::list_cases(*tuning_case.entry);
   const auto where = std::find_if(cases.begin(), cases.end() - 1, [&](const languages::Case& each) {
-    return expr::holds_at(expr::all_of(each.guard), contest.values);
+    return expr::holds_at(expr::all_of(each.guard), tuning_case.values);
   });
-  traced::FunctionCase function_case(*contest.entry, *contest.target, *where, project, true);
+  traced::FunctionCase function_case(*tuning_case.entry, *tuning_case.target, *where, project,
+                                     true);
   function_case.prefer(configs);
   return function_case;
 }
@@ -37,10 +38,10 @@ traced::FunctionCase case_of(const Contest& contest, const fs::path& project,
 void read_traces(std::deque<ConfigTrace>& traces, size_t first, worker::JobRunner& runner) {
   std::vector<worker::Job> jobs;
   for (size_t i = first; i < traces.size(); ++i)
-    jobs.push_back(traces[i].function_case.trace_job(traces[i].contest->values, {}));
+    jobs.push_back(traces[i].function_case.trace_job(traces[i].tuning_case->values, {}));
   for (const worker::Answer& trace : runner.run(jobs)) {
     ConfigTrace& each = traces[first++];
-    const expr::Values& values = each.contest->values;
+    const expr::Values& values = each.tuning_case->values;
     const std::optional<messages::Problem> problem =
         trace.problem() != nullptr ? *trace.problem()
                                    : trace.result<messages::trace::Trace>().rejection;
@@ -70,12 +71,13 @@ std::vector<messages::trace::Tuning> sites_in(const ConfigTrace& each) {
 }
 
 // The steps, cut after each kernel call.
-std::vector<Stage> stages_of(const ConfigTrace& each, const traced::SpecializationLevel& level,
-                             const exporter::CompileBatch& batch) {
-  std::vector<Stage> stages;
-  Entrant next{Json::object()};
-  const auto end_stage = [&](const traced::TracedKernel& kernel) {
-    const languages::Compiled& compiled = batch[each.batch_indices.at(stages.size())];
+std::vector<LaunchCandidates> split_by_launch(const ConfigTrace& each,
+                                              const traced::SpecializationLevel& level,
+                                              const exporter::CompileBatch& batch) {
+  std::vector<LaunchCandidates> launches;
+  CompiledCandidate next{Json::object()};
+  const auto end_launch = [&](const traced::TracedKernel& kernel) {
+    const languages::Compiled& compiled = batch[each.batch_indices.at(launches.size())];
     if (compiled.problem() != nullptr) {
       next.dropped = compiled.problem()->message;
     } else {
@@ -84,17 +86,17 @@ std::vector<Stage> stages_of(const ConfigTrace& each, const traced::Specializati
       exporter::append_checked(lowered, *kernel.language, next.variant);
       next.dropped = lowered.excess;
     }
-    Stage& stage = stages.emplace_back();
+    LaunchCandidates& choice = launches.emplace_back();
     if (const auto& tuning = kernel.step->tuning; tuning && tuning->configs.size() > 1)
-      stage.launch = tuning->site;
-    stage.entrants.push_back(std::exchange(next, {Json::object()}));
+      choice.site = tuning->site;
+    choice.candidates.push_back(std::exchange(next, {Json::object()}));
   };
   for (const traced::TracedStep& step : level.trace.steps) {
     match(
-        step, end_stage, [&](const Fill& fill) { next.variant.steps.emplace_back(fill); },
+        step, end_launch, [&](const Fill& fill) { next.variant.steps.emplace_back(fill); },
         [&](const Copy& copy) { next.variant.steps.emplace_back(copy); });
   }
-  return stages;
+  return launches;
 }
 
 bool has_same_form(const ConfigTrace& other, const ConfigTrace& first) {
@@ -107,30 +109,31 @@ bool has_same_form(const ConfigTrace& other, const ConfigTrace& first) {
   return form_of(other) == form_of(first);
 }
 
-void add_entrants(const ConfigTrace& each, const ConfigTrace& first,
-                  const exporter::CompileBatch& batch) {
-  Contest& contest = *each.contest;
+void add_candidates(const ConfigTrace& each, const ConfigTrace& first,
+                    const exporter::CompileBatch& batch) {
+  TuningCase& tuning_case = *each.tuning_case;
   const bool is_usable = each.level && has_same_form(each, first);
-  std::vector<Stage> stages =
-      is_usable ? stages_of(each, *each.level, batch) : std::vector<Stage>{};
+  std::vector<LaunchCandidates> launches =
+      is_usable ? split_by_launch(each, *each.level, batch) : std::vector<LaunchCandidates>{};
   if (each.config_index == 0 && each.level) {
-    contest.temporaries = each.level->trace.temporaries;
-    contest.stages = stages;
+    tuning_case.temporaries = each.level->trace.temporaries;
+    tuning_case.launches = launches;
   }
   const std::vector<messages::trace::Tuning> sites = sites_in(first);
-  for (size_t i = 0; i < contest.stages.size(); ++i) {
-    Stage& stage = contest.stages[i];
+  for (size_t i = 0; i < tuning_case.launches.size(); ++i) {
+    LaunchCandidates& choice = tuning_case.launches[i];
     for (const auto& [site, configs] : sites) {
-      if (stage.launch != site || each.config_index >= configs.size()) continue;
+      if (choice.site != site || each.config_index >= configs.size()) continue;
       const Json setting =
           messages::encode(messages::TuningSetting{.config = configs[each.config_index]});
-      const auto is_same = [&](const Entrant& other) { return other.setting == setting; };
-      if (std::any_of(stage.entrants.begin(), stage.entrants.end(), is_same)) continue;
+      const auto is_same = [&](const CompiledCandidate& other) { return other.setting == setting; };
+      if (std::any_of(choice.candidates.begin(), choice.candidates.end(), is_same)) continue;
       if (each.config_index > 0)
-        stage.entrants.push_back(i < stages.size() ? stages[i].entrants.front() : Entrant{});
-      stage.entrants.back().setting = setting;
+        choice.candidates.push_back(i < launches.size() ? launches[i].candidates.front()
+                                                        : CompiledCandidate{});
+      choice.candidates.back().setting = setting;
       if (!is_usable)
-        stage.entrants.back().dropped =
+        choice.candidates.back().dropped =
             each.level ? "it changes the function's other steps" : each.trouble;
     }
   }
@@ -138,24 +141,24 @@ void add_entrants(const ConfigTrace& each, const ConfigTrace& first,
 
 }  // namespace
 
-void enter_function(std::vector<Contest*>& contests, const build::Project& project,
-                    worker::JobRunner& runner) {
-  languages::check_source_exists(contests.front()->entry->function->source, project.folder);
+void compile_function_candidates(std::vector<TuningCase*>& cases, const build::Project& project,
+                                 worker::JobRunner& runner) {
+  languages::check_source_exists(cases.front()->entry->function->source, project.folder);
   std::deque<ConfigTrace> traces;
-  for (Contest* contest : contests)
-    traces.push_back({contest, case_of(*contest, project.folder, {})});
+  for (TuningCase* tuning_case : cases)
+    traces.push_back({tuning_case, case_of(*tuning_case, project.folder, {})});
   read_traces(traces, 0, runner);
-  for (size_t i = 0; i < contests.size(); ++i) {
+  for (size_t i = 0; i < cases.size(); ++i) {
     for (size_t config_index = 1;; ++config_index) {
       traced::SiteConfigs configs;
       for (const auto& [site, listed] : sites_in(traces[i])) {
         if (config_index < listed.size()) configs[site] = listed[config_index];
       }
       if (configs.empty()) break;
-      traces.push_back({contests[i], case_of(*contests[i], project.folder, configs), config_index});
+      traces.push_back({cases[i], case_of(*cases[i], project.folder, configs), config_index});
     }
   }
-  read_traces(traces, contests.size(), runner);
+  read_traces(traces, cases.size(), runner);
 
   exporter::CompileBatch batch;
   for (ConfigTrace& each : traces) {
@@ -167,8 +170,10 @@ void enter_function(std::vector<Contest*>& contests, const build::Project& proje
   }
   batch.run(runner);
   for (const ConfigTrace& each : traces) {
-    const auto is_of_it = [&](const ConfigTrace& other) { return other.contest == each.contest; };
-    add_entrants(each, *std::find_if(traces.begin(), traces.end(), is_of_it), batch);
+    const auto is_of_it = [&](const ConfigTrace& other) {
+      return other.tuning_case == each.tuning_case;
+    };
+    add_candidates(each, *std::find_if(traces.begin(), traces.end(), is_of_it), batch);
   }
 }
 

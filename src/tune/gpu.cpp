@@ -3,19 +3,13 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
 
+#include <array>
 #include <chrono>
 
-#include "base/error.hpp"
 #include "base/signals.hpp"
 
 namespace precast::tune {
 namespace {
-
-Error no_gpu(const std::string& why) {
-  return machine_lacks(
-      "there is no GPU to measure on: " + why,
-      "run `precast tune --prepare DIR` here, and `precast tune --measure DIR` on one");
-}
 
 template <typename Function>
 void find_function(void* driver, const char* name, Function& function) {
@@ -24,6 +18,12 @@ void find_function(void* driver, const char* name, Function& function) {
 }
 
 }  // namespace
+
+Error no_gpu(const std::string& why) {
+  return machine_lacks(
+      "there is no GPU to measure on: " + why,
+      "run `precast tune --prepare DIR` here, and `precast tune --measure DIR` on one");
+}
 
 Gpu::Gpu(double most_seconds) : most_seconds_(most_seconds) {
   void* driver = dlopen("libcuda.so.1", RTLD_NOW);
@@ -49,7 +49,6 @@ Gpu::Gpu(double most_seconds) : most_seconds_(most_seconds) {
   constexpr int l2_cache_size = 38;
   std::array<char, 256> name{};
   check(api_.cuDeviceGetName(name.data(), name.size() - 1, 0));
-  check(api_.cuDriverGetVersion(&driver_version_));
   facts_ = {name.data(),
             (attribute(RT_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) * 10) +
                 attribute(RT_CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
@@ -79,67 +78,6 @@ std::string Gpu::download(uint64_t address, size_t bytes) const {
   std::string data(bytes, '\0');
   if (bytes > 0) check(api_.cuMemcpyDtoH_v2(data.data(), address, bytes));
   return data;
-}
-
-void Gpu::copy(uint64_t to, uint64_t from, size_t bytes) const {
-  if (bytes > 0) check(api_.cuMemcpyDtoDAsync_v2(to, from, bytes, nullptr));
-}
-
-void Gpu::fill(uint64_t address, size_t count, uint32_t element_bytes, uint32_t pattern) const {
-  if (count == 0) return;
-  if (element_bytes == 1)
-    return check(api_.cuMemsetD8Async(address, static_cast<uint8_t>(pattern), count, nullptr));
-  if (element_bytes == 2)
-    return check(api_.cuMemsetD16Async(address, static_cast<uint16_t>(pattern), count, nullptr));
-  check(api_.cuMemsetD32Async(address, pattern, count, nullptr));
-}
-
-void* Gpu::load(const Json& kernel, const std::string& image) const {
-  void* library = nullptr;
-  void* function = nullptr;
-  check(api_.cuLibraryLoadData(&library, image.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0));
-  check(api_.cuLibraryGetKernel(&function, library, kernel.value("function", "").c_str()));
-  check(api_.cuKernelSetAttribute(RT_CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                  kernel.at("shared_bytes"), function, 0));
-  if (kernel.at("cluster") != Json{1, 1, 1})
-    check(api_.cuKernelSetAttribute(RT_CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1,
-                                    function, 0));
-  return function;
-}
-
-void Gpu::launch(void* function, const Json& kernel, std::array<uint32_t, 3> grid,
-                 void** parameters) const {
-  if (contains(grid, 0U)) return;
-  const std::array<uint32_t, 3> block = kernel.at("block");
-  const std::array<uint32_t, 3> cluster = kernel.at("cluster");
-  std::vector<RtCuLaunchAttribute> attributes;
-  if (kernel.at("is_cooperative")) attributes.push_back({RT_CU_LAUNCH_ATTRIBUTE_COOPERATIVE, {1}});
-  if (cluster != std::array{1U, 1U, 1U}) {
-    attributes.push_back(
-        {RT_CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, {cluster[0], cluster[1], cluster[2]}});
-    attributes.push_back({RT_CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE,
-                          {RT_CU_CLUSTER_SCHEDULING_POLICY_SPREAD}});
-  }
-  const RtCuLaunchConfig config{{grid[0] * cluster[0], grid[1] * cluster[1], grid[2] * cluster[2]},
-                                {block[0], block[1], block[2]},
-                                kernel.at("shared_bytes"),
-                                nullptr,
-                                attributes.data(),
-                                static_cast<uint32_t>(attributes.size())};
-  check(api_.cuLaunchKernelEx(&config, function, parameters, nullptr));
-}
-
-void Gpu::encode(RtTensorMap& map, uint64_t base, const std::vector<uint64_t>& shape,
-                 const std::vector<uint64_t>& stride_bytes, const std::vector<uint32_t>& box,
-                 std::array<int, 3> encoding) const {
-  const std::vector<uint32_t> steps(shape.size(), 1);
-  check(api_.cuTensorMapEncodeTiled(&map, encoding[0], static_cast<uint32_t>(shape.size()),
-                                    reinterpret_cast<void*>(base), shape.data(),
-                                    stride_bytes.data() + 1, box.data(), steps.data(),
-                                    RT_CU_TENSOR_MAP_INTERLEAVE_NONE, encoding[1],
-                                    RT_CU_TENSOR_MAP_L2_PROMOTION_L2_128B, encoding[2]));
-  rt_mend_tensor_map(&map, driver_version_, static_cast<uint32_t>(shape.size()), shape.data(),
-                     stride_bytes.data());
 }
 
 void Gpu::record(size_t event) {

@@ -1,18 +1,22 @@
-// The GPU, through its driver alone. After a fault or a hang, only a new process can use it.
+// The GPU's facts, memory and timing events, through the CUDA driver alone. tune/launcher.hpp
+// enqueues the work. After a fault or a hang, only a new process can use the GPU.
 #pragma once
 
 #include <runtime/cuda_api.h>
 
-#include <array>
+#include <stdexcept>
+#include <string>
+#include <vector>
 
-#include "base/files.hpp"
-#include "base/json.hpp"
+#include "base/error.hpp"
 
 namespace precast::tune {
 
 struct GpuFault : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
+
+Error no_gpu(const std::string& why);
 
 // clang-format off
 #define PRECAST_MEASURING_FUNCTIONS(X)                   \
@@ -25,10 +29,10 @@ struct GpuFault : std::runtime_error {
   X(cuEventElapsedTime, (float*, void*, void*))
 // clang-format on
 
-// All work goes to the null stream. Its methods throw GpuFault.
+// Device 0 and its null stream. The methods throw GpuFault.
 class Gpu {
  public:
-  // Throws Error if there is none.
+  // Throws Error if there is no GPU.
   explicit Gpu(double most_seconds);
 
   struct Facts {
@@ -44,26 +48,17 @@ class Gpu {
   void release(uint64_t address) const { api_.cuMemFree_v2(address); }
   void upload(uint64_t address, std::string_view bytes) const;
   [[nodiscard]] std::string download(uint64_t address, size_t bytes) const;
-  void copy(uint64_t to, uint64_t from, size_t bytes) const;
-  void fill(uint64_t address, size_t count, uint32_t element_bytes, uint32_t pattern) const;
-
-  // `kernel` is as `kernel_json` gives it.
-  [[nodiscard]] void* load(const Json& kernel, const std::string& image) const;
-  void launch(void* function, const Json& kernel, std::array<uint32_t, 3> grid,
-              void** parameters) const;
-  // Dimensions run from the innermost, and `encoding` is the type, the swizzle and the fill.
-  void encode(RtTensorMap& map, uint64_t base, const std::vector<uint64_t>& shape,
-              const std::vector<uint64_t>& stride_bytes, const std::vector<uint32_t>& box,
-              std::array<int, 3> encoding) const;
 
   void record(size_t event);
   [[nodiscard]] double microseconds_between(size_t first, size_t second) const;
-  // It throws if the work is not done within the time limit.
+  // Waits for all enqueued work. Throws if that takes longer than `most_seconds`.
   void wait() const;
 
  private:
   void check(int status) const;
 
+  // This includes all that the runtime needs, so an old driver is reported before anything
+  // compiles.
   struct Api {
     RT_CUDA_FUNCTIONS(RT_DECLARE_FUNCTION)
     RT_CUDA_GRAPH_FUNCTIONS(RT_DECLARE_FUNCTION)
@@ -71,7 +66,6 @@ class Gpu {
   };
   Api api_{};
   Facts facts_;
-  int driver_version_ = 0;
   double most_seconds_;
   std::vector<void*> events_;
 };

@@ -9,26 +9,26 @@
 namespace precast::tune {
 namespace {
 
-std::optional<worker::Job> configs_job(const manifest::VariantSpec& spec, const Contest& contest,
-                                       const fs::path& project) {
-  const manifest::EntryPoint& entry = *contest.entry;
+std::optional<worker::Job> configs_job(const manifest::VariantSpec& spec,
+                                       const TuningCase& tuning_case, const fs::path& project) {
+  const manifest::EntryPoint& entry = *tuning_case.entry;
   const std::vector<languages::Case> cases = languages::list_cases(entry);
   const exporter::Request filter{
-      .manifest = nullptr, .project = {}, .only_calls = {contest.values}};
+      .manifest = nullptr, .project = {}, .only_calls = {tuning_case.values}};
   const auto where = std::find_if(cases.begin(), cases.end() - 1, [&](const languages::Case& each) {
     return filter.wants(each.guard);
   });
   const languages::Call call = languages::bind_call(entry, spec, *where);
   return languages::language_named(spec.language->name)
-      .configs_job({&entry, &spec, contest.target, project, {&call, 1}});
+      .configs_job({&entry, &spec, tuning_case.target, project, {&call, 1}});
 }
 
 // One for each variant, and for each row of its `search`.
-std::vector<messages::TuningSetting> declared_settings(const Contest& contest,
+std::vector<messages::TuningSetting> declared_settings(const TuningCase& tuning_case,
                                                        const fs::path& project) {
   std::vector<messages::TuningSetting> settings;
-  for (const manifest::VariantSpec& spec : contest.entry->kernel->variants) {
-    if (!exporter::is_built_for(spec, contest.target)) continue;
+  for (const manifest::VariantSpec& spec : tuning_case.entry->kernel->variants) {
+    if (!exporter::is_built_for(spec, tuning_case.target)) continue;
     languages::check_source_exists(spec.source, project);
     if (spec.search.empty()) settings.push_back({spec.name.value});
     for (const manifest::SearchRow& row : spec.search)
@@ -38,16 +38,17 @@ std::vector<messages::TuningSetting> declared_settings(const Contest& contest,
 }
 
 // As the tuning file has them.
-std::vector<Json> list_settings(const Contest& contest, const fs::path& project,
+std::vector<Json> list_settings(const TuningCase& tuning_case, const fs::path& project,
                                 worker::JobRunner& runner) {
-  const std::vector<messages::TuningSetting> declared = declared_settings(contest, project);
+  const std::vector<messages::TuningSetting> declared = declared_settings(tuning_case, project);
   std::vector<worker::Job> jobs;
   std::map<size_t, size_t> job_of;
   for (size_t i = 0; i < declared.size(); ++i) {
-    const auto spec = exporter::variant_for(*contest.entry->kernel, messages::encode(declared[i]));
-    std::optional<worker::Job> job = spec ? configs_job(*spec, contest, project) : std::nullopt;
+    const auto spec =
+        exporter::variant_for(*tuning_case.entry->kernel, messages::encode(declared[i]));
+    std::optional<worker::Job> job = spec ? configs_job(*spec, tuning_case, project) : std::nullopt;
     if (!job) continue;
-    job->activity = "importing " + contest.entry->program.name;
+    job->activity = "importing " + tuning_case.entry->program.name;
     job_of[i] = jobs.size();
     jobs.push_back(std::move(*job));
   }
@@ -69,8 +70,8 @@ std::vector<Json> list_settings(const Contest& contest, const fs::path& project,
   return settings;
 }
 
-Entrant entrant_of(const Json& setting, const Program& program, const exporter::Result& result,
-                   const Contest& contest) {
+CompiledCandidate candidate_of(const Json& setting, const Program& program,
+                               const exporter::Result& result, const TuningCase& tuning_case) {
   if (const auto error = result.first_errors.find(program.name);
       error != result.first_errors.end()) {
     const Diagnostic& first = error->second.diagnostics().front();
@@ -82,7 +83,7 @@ Entrant entrant_of(const Json& setting, const Program& program, const exporter::
             is_excess ? first.details.substr(first.details.find(": ") + 2) : first.message};
   }
   for (const VariantDecision& each :
-       predict_call(program, *contest.target, contest.values).decisions) {
+       predict_call(program, *tuning_case.target, tuning_case.values).decisions) {
     if (each.kind == VariantDecision::Kind::taken) return {setting, *each.variant};
     if (each.kind == VariantDecision::Kind::invalid) return {setting, {}, each.reason};
   }
@@ -91,9 +92,9 @@ Entrant entrant_of(const Json& setting, const Program& program, const exporter::
 
 }  // namespace
 
-void enter_kernel(std::vector<Contest*>& contests, const build::Project& project,
-                  worker::JobRunner& runner) {
-  const Contest& first = *contests.front();
+void compile_kernel_candidates(std::vector<TuningCase*>& cases, const build::Project& project,
+                               worker::JobRunner& runner) {
+  const TuningCase& first = *cases.front();
   const std::vector<Json> settings = list_settings(first, project.folder, runner);
   manifest::Manifest apart = manifest::narrowed_to(project.manifest, *first.entry);
   const manifest::KernelSpec whole = apart.kernels.front();
@@ -113,14 +114,15 @@ void enter_kernel(std::vector<Contest*>& contests, const build::Project& project
     }
   }
   exporter::Request request{&apart, project.folder, false};
-  for (const Contest* contest : contests) request.only_calls.push_back(contest->values);
+  for (const TuningCase* tuning_case : cases) request.only_calls.push_back(tuning_case->values);
   const exporter::Result result = exporter::build_programs(request, runner);
   if (result.first_errors.size() == settings.size() && !settings.empty())
     throw Error(result.first_errors.begin()->second);
-  for (Contest* contest : contests) {
-    Stage& stage = contest->stages.emplace_back(Stage{""});
+  for (TuningCase* tuning_case : cases) {
+    LaunchCandidates& choice = tuning_case->launches.emplace_back(LaunchCandidates{""});
     for (size_t i = 0; i < settings.size(); ++i)
-      stage.entrants.push_back(entrant_of(settings[i], result.programs.at(i), result, *contest));
+      choice.candidates.push_back(
+          candidate_of(settings[i], result.programs.at(i), result, *tuning_case));
   }
 }
 

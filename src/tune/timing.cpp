@@ -11,7 +11,7 @@ double quantile(std::vector<double> values, double share) {
   return *place;
 }
 
-bool agree(const Sample& a, const Sample& b, double tolerance) {
+bool agree(const BufferSample& a, const BufferSample& b, double tolerance) {
   if (a.is_exact) return a.values == b.values;
   double squares = 0;
   size_t count = 0;
@@ -27,7 +27,7 @@ bool agree(const Sample& a, const Sample& b, double tolerance) {
   });
 }
 
-// After each round, those that are this much slower than the best have been timed enough.
+// After a round, a candidate that takes `cutoff` times as long as the best is not timed again.
 struct Round {
   size_t turns;
   double cutoff;
@@ -37,94 +37,102 @@ constexpr size_t samples_per_turn = 5;
 
 }  // namespace
 
-Race::Race(Gpu& gpu, bool is_cold)
+CandidateTimer::CandidateTimer(Gpu& gpu, Launcher& launcher, bool is_cold)
     : gpu_(gpu),
+      launcher_(launcher),
       is_cold_(is_cold),
       eviction_bytes_(size_t{4} * static_cast<size_t>(gpu.facts().cache_bytes)),
       eviction_(gpu.allocate(eviction_bytes_)) {}
 
-// No reference runs here, so the right result is the one that the most entrants agree on.
-std::vector<Race::Runner> Race::qualify(Arena& arena, const Json& entrants, double tolerance,
-                                        std::vector<tune::Timing>& timings) {
-  std::vector<std::pair<Outcome, std::vector<Runner>>> groups;
-  for (size_t i = 0; i < entrants.size(); ++i) {
-    if (timings[i].dropped.empty() && !arena.admits(entrants[i]))
+// Runs each candidate once. There is no reference, so the outputs that the most candidates agree on
+// count as correct.
+std::vector<CandidateTimer::ReadyCandidate> CandidateTimer::keep_correct(
+    CaseBuffers& buffers, const std::vector<planned::Candidate>& candidates, double tolerance,
+    std::vector<planned::Timing>& timings) {
+  std::vector<std::pair<OutputSamples, std::vector<ReadyCandidate>>> groups;
+  for (size_t i = 0; i < candidates.size(); ++i) {
+    if (timings[i].dropped.empty() && !buffers.suits_gpu(candidates[i]))
       timings[i].dropped = "it does not suit this GPU";
     if (!timings[i].dropped.empty()) continue;
-    running = i;
-    Runner runner{i, arena.prepare(entrants[i])};
-    arena.restore(true);
-    runner.work();
+    running_ = i;
+    ReadyCandidate candidate{i, buffers.prepare(candidates[i])};
+    buffers.restore(true);
+    candidate.work();
     gpu_.wait();
-    // What it overwrote may be anything, so the contest starts again.
-    if (!arena.are_guards_whole()) throw GpuFault("it writes out of bounds");
-    Outcome outcome = arena.outcome();
+    // It may have overwritten any buffer, so the case must start again.
+    if (!buffers.are_guard_zones_intact()) throw GpuFault("it writes out of bounds");
+    OutputSamples outputs = buffers.sample_outputs();
     const auto group = std::find_if(groups.begin(), groups.end(), [&](const auto& each) {
-      return std::equal(outcome.begin(), outcome.end(), each.first.begin(),
-                        [&](const Sample& a, const Sample& b) { return agree(b, a, tolerance); });
+      return std::equal(
+          outputs.begin(), outputs.end(), each.first.begin(),
+          [&](const BufferSample& a, const BufferSample& b) { return agree(b, a, tolerance); });
     });
     (group != groups.end() ? *group
-                           : groups.emplace_back(std::move(outcome), std::vector<Runner>{}))
-        .second.push_back(std::move(runner));
+                           : groups.emplace_back(std::move(outputs), std::vector<ReadyCandidate>{}))
+        .second.push_back(std::move(candidate));
     timings[i].dropped = "its results differ from the others'";
   }
   if (groups.empty()) return {};
   const auto largest = std::max_element(
       groups.begin(), groups.end(),
       [](const auto& a, const auto& b) { return a.second.size() < b.second.size(); });
-  for (const Runner& runner : largest->second) timings[runner.index].dropped.clear();
+  for (const ReadyCandidate& candidate : largest->second) timings[candidate.index].dropped.clear();
   return std::move(largest->second);
 }
 
-// The eviction also keeps the GPU busy while the host enqueues, so no gap is timed.
-void Race::take_samples(const Arena& arena, Runner& runner, size_t count) {
-  running = runner.index;
+// The eviction also keeps the GPU busy while the host enqueues, so the times include no idle gap.
+void CandidateTimer::take_samples(const CaseBuffers& buffers, ReadyCandidate& candidate,
+                                  size_t count) {
+  running_ = candidate.index;
   for (size_t i = 0; i < count; ++i) {
-    arena.restore(false);
-    gpu_.fill(eviction_, eviction_bytes_ / 4, 4, 0);
+    buffers.restore(false);
+    launcher_.fill(eviction_, eviction_bytes_ / 4, 4, 0);
     if (!is_cold_) {
-      runner.work();
-      arena.restore(false);
+      candidate.work();
+      buffers.restore(false);
     }
     gpu_.record(2 * i);
-    runner.work();
+    candidate.work();
     gpu_.record((2 * i) + 1);
   }
   gpu_.wait();
   for (size_t i = 0; i < count; ++i)
-    runner.samples.push_back(gpu_.microseconds_between(2 * i, (2 * i) + 1));
+    candidate.samples.push_back(gpu_.microseconds_between(2 * i, (2 * i) + 1));
 }
 
-bool Race::run(Arena& arena, const Json& stage, double tolerance,
-               std::vector<tune::Timing>& timings) {
-  running.reset();
-  arena.begin_stage(stage);
-  std::vector<Runner> runners = qualify(arena, stage.at("entrants"), tolerance, timings);
-  if (runners.empty()) return false;
+bool CandidateTimer::time_launch(CaseBuffers& buffers, const planned::LaunchCandidates& launch,
+                                 double tolerance, std::vector<planned::Timing>& timings) {
+  running_.reset();
+  buffers.begin_launch(launch);
+  std::vector<ReadyCandidate> remaining =
+      keep_correct(buffers, launch.candidates, tolerance, timings);
+  if (remaining.empty()) return false;
   for (const Round& round : rounds) {
-    if (stage.at("launch").is_null()) break;
-    // They take turns, so that a drift of the clock falls on all alike.
+    if (!launch.site) break;
+    // The candidates take turns, so that a change in the GPU's clock affects them all equally.
     for (size_t turn = 0; turn < round.turns; ++turn) {
-      for (Runner& runner : runners) take_samples(arena, runner, samples_per_turn);
+      for (ReadyCandidate& candidate : remaining)
+        take_samples(buffers, candidate, samples_per_turn);
     }
     double best = INFINITY;
-    for (const Runner& runner : runners) {
+    for (const ReadyCandidate& candidate : remaining) {
       constexpr double resolution = 0.01;
-      timings[runner.index] = {std::max(quantile(runner.samples, 0.5), resolution),
-                               quantile(runner.samples, 0.75) - quantile(runner.samples, 0.25)};
-      best = std::min(best, timings[runner.index].microseconds);
+      timings[candidate.index] = {
+          std::max(quantile(candidate.samples, 0.5), resolution),
+          quantile(candidate.samples, 0.75) - quantile(candidate.samples, 0.25), ""};
+      best = std::min(best, timings[candidate.index].microseconds);
     }
     if (round.cutoff == 0) break;
-    std::erase_if(runners, [&](const Runner& r) {
+    std::erase_if(remaining, [&](const ReadyCandidate& r) {
       return timings[r.index].microseconds > best * round.cutoff;
     });
   }
-  running = runners.front().index;
-  arena.restore(true);
-  runners.front().work();
+  running_ = remaining.front().index;
+  buffers.restore(true);
+  remaining.front().work();
   gpu_.wait();
-  arena.end_stage();
-  running.reset();
+  buffers.end_launch();
+  running_.reset();
   return true;
 }
 

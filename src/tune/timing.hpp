@@ -1,36 +1,41 @@
-// Times the entrants of one stage against each other.
+// Checks the candidates for one launch against each other, and times those that are right.
 #pragma once
 
-#include "tune/results/results.hpp"
-#include "tune/workbench.hpp"
+#include "tune/case_buffers.hpp"
 
 namespace precast::tune {
 
-class Race {
+class CandidateTimer {
  public:
-  Race(Gpu& gpu, bool is_cold);
+  CandidateTimer(Gpu& gpu, Launcher& launcher, bool is_cold);
 
-  // Those with a reason in `timings` stay out. It leaves the arena as a right entrant does, and
-  // returns false if there is none. On a GpuFault, `running` is the one to blame.
-  bool run(Arena& arena, const Json& stage, double tolerance, std::vector<tune::Timing>& timings);
+  // Fills in `timings`, which has an entry for each candidate. It skips those that are already
+  // marked as dropped. Afterwards the buffers hold the outputs of a correct candidate. Returns
+  // false if there is none.
+  bool time_launch(CaseBuffers& buffers, const planned::LaunchCandidates& launch, double tolerance,
+                   std::vector<planned::Timing>& timings);
 
-  std::optional<size_t> running;
+  // After a GpuFault, this is the index of the candidate that caused it, if one did.
+  [[nodiscard]] std::optional<size_t> running_candidate() const { return running_; }
 
  private:
-  struct Runner {
+  struct ReadyCandidate {
     size_t index;
     Work work;
     std::vector<double> samples{};
   };
 
-  std::vector<Runner> qualify(Arena& arena, const Json& entrants, double tolerance,
-                              std::vector<tune::Timing>& timings);
-  void take_samples(const Arena& arena, Runner& runner, size_t count);
+  std::vector<ReadyCandidate> keep_correct(CaseBuffers& buffers,
+                                           const std::vector<planned::Candidate>& candidates,
+                                           double tolerance, std::vector<planned::Timing>& timings);
+  void take_samples(const CaseBuffers& buffers, ReadyCandidate& candidate, size_t count);
 
   Gpu& gpu_;
+  Launcher& launcher_;
   bool is_cold_;
   size_t eviction_bytes_;
-  uint64_t eviction_;
+  uint64_t eviction_;  // filling this buffer evicts everything else from the L2 cache
+  std::optional<size_t> running_;
 };
 
 }  // namespace precast::tune

@@ -1,5 +1,4 @@
-// What `precast tune` compares: for one call of an entry point, the ways to run each of its
-// launches.
+// A tuning case is one call of an entry point, with the candidates for each launch that it makes.
 #pragma once
 
 #include "build/session.hpp"
@@ -8,35 +7,38 @@
 
 namespace precast::tune {
 
-struct Entrant {
+struct CompiledCandidate {
   Json setting;
-  Variant variant{};      // its temporaries are its own scratch
+  Variant variant{};      // its temporaries are scratch memory that no other launch uses
   std::string dropped{};  // why it cannot run
 };
 
-struct Stage {
-  std::optional<std::string> launch;  // as the tuning file names it; nothing if there is no choice
-  std::vector<Entrant> entrants{};
+// The alternatives for one launch. Each also has the fills and copies that come before the launch.
+struct LaunchCandidates {
+  // The launch's name in the tuning file, or nothing if there is nothing to choose.
+  std::optional<std::string> site;
+  std::vector<CompiledCandidate> candidates{};
 };
 
-struct Contest {
+struct TuningCase {
   const manifest::EntryPoint* entry;
   const Target* target;
   const manifest::Example* example;
   expr::Values values;  // with aligned pointers, and the facts of the target's typical card
   Json inputs{};        // each pointer's size, and a file of values for it
   std::vector<Temporary> temporaries{};
-  std::vector<Stage> stages{};
+  std::vector<LaunchCandidates> launches{};
 };
 
-// The example's values, and ordinary ones for what it may leave open. Throws Error.
+// The example's values, with defaults for the parameters that it may leave out. Throws Error.
 expr::Values values_of(const manifest::Example& example, const Program& program,
                        const Target& target);
 
-// These compile the entrants. The contests are of one entry point and target. They throw Error.
-void enter_kernel(std::vector<Contest*>& contests, const build::Project& project,
-                  worker::JobRunner& runner);
-void enter_function(std::vector<Contest*>& contests, const build::Project& project,
-                    worker::JobRunner& runner);
+// These fill in the `launches` of cases that all have the same entry point and target. They throw
+// Error.
+void compile_kernel_candidates(std::vector<TuningCase*>& cases, const build::Project& project,
+                               worker::JobRunner& runner);
+void compile_function_candidates(std::vector<TuningCase*>& cases, const build::Project& project,
+                                 worker::JobRunner& runner);
 
 }  // namespace precast::tune

@@ -2,202 +2,190 @@
 
 #include <fmt/format.h>
 
-#include <fstream>
-
 #include "base/hash.hpp"
-#include "base/installation.hpp"
-#include "tune/bundle.hpp"
+#include "base/match.hpp"
+#include "messages/worker.hpp"
+#include "tune/journal.hpp"
 #include "tune/timing.hpp"
 #include "worker/forks.hpp"
 
 namespace precast::tune {
 namespace {
 
-constexpr std::string_view journal_name = "journal.jsonl";
+struct KeyedCase {
+  std::string key;  // in the journal
+  const planned::Case* tuning_case;
+};
 
-Json in_fork(const std::function<Json()>& work) {
+// Returns what `work` returns, or throws what it throws.
+template <typename Message>
+Message in_fork(const std::function<Message()>& work) {
   Json reply;
   worker::run_in_forks(
-      1, {}, [&](size_t) { return work(); }, [&](size_t, Json given) { reply = std::move(given); });
-  if (!reply.contains("error")) return reply;
-  const Json& error = reply["error"];
-  throw Error(
-      error.at("kind") == "missing_package" ? ExitStatus::machine_lacks : ExitStatus::failed,
-      {{error.at("message"), {}, error.value("hint", ""), error.value("details", "")}});
+      1, {}, [&](size_t) { return messages::encode(work()); },
+      [&](size_t, Json given) { reply = std::move(given); });
+  if (std::optional<Message> result = messages::try_decode<Message>(reply)) return *result;
+  const messages::Problem problem =
+      messages::decode<messages::worker::Reply>(reply).problem.value_or(messages::Problem{});
+  const bool is_missing = problem.kind == messages::ProblemKind::missing_package;
+  throw Error(is_missing ? ExitStatus::machine_lacks : ExitStatus::failed,
+              {{problem.message, {}, problem.hint, problem.details}});
 }
 
-Json describe_gpu() {
-  return in_fork([] {
+planned::Card find_card() {
+  return in_fork<planned::Card>([] {
     const Gpu::Facts facts = Gpu(1).facts();
-    return Json{
-        {"name", facts.name}, {"architecture", facts.architecture}, {"sm_count", facts.sm_count}};
+    return planned::Card{facts.name, facts.architecture, facts.sm_count};
   });
 }
 
-const Target* target_for(const Json& gpu, const Targets& targets) {
-  const Target chip{
-      "", Target::Vendor::nvidia, gpu.at("architecture"), Target::Reach::this_chip, 0, "", 0};
+const Target* target_for(const planned::Card& card, const Targets& targets) {
+  const Target chip{"", Target::Vendor::nvidia, card.architecture, Target::Reach::this_chip, 0, "",
+                    0};
   for (const Target* target : targets) {
     if (target->runs_on(chip)) return target;
   }
-  throw machine_lacks(fmt::format("there is no code for this {}", gpu.value("name", "")),
+  throw machine_lacks(fmt::format("there is no code for this {}", card.name),
                       "add its target to `targets`");
 }
 
-// By key. A line that a crash cut short is passed over.
-class Journal {
+// Measures cases in this process, and writes each result to the journal.
+class CaseMeasurer {
  public:
-  explicit Journal(const fs::path& bundle) : path_(bundle / journal_name) {
-    for (const std::string& line : split(try_read_file(path_).value_or(""), '\n')) {
-      if (const Json entry = Json::parse(line, nullptr, false); entry.is_object())
-        entries.update(entry);
+  CaseMeasurer(const planned::Plan& plan, const fs::path& bundle, const TimingOptions& options)
+      : bundle_(bundle),
+        journal_(bundle),
+        gpu_(options.seconds),
+        launcher_(plan.kernels, bundle),
+        timer_(gpu_, launcher_, options.is_cold) {}
+
+  [[nodiscard]] const Journal& journal() const { return journal_; }
+
+  // Returns false if the process can no longer use the GPU.
+  bool measure(const planned::Case& tuning_case, const std::string& key) {
+    std::vector<std::vector<planned::Timing>> measured;
+    try {
+      CaseBuffers buffers(gpu_, launcher_, tuning_case, bundle_);
+      for (const planned::LaunchCandidates& launch : tuning_case.launches) {
+        std::vector<planned::Timing> timings;
+        for (const planned::Candidate& candidate : launch.candidates) {
+          const std::string fault = journal_.fault_of(key, measured.size(), timings.size());
+          timings.push_back({0, 0, candidate.dropped.empty() ? fault : candidate.dropped});
+        }
+        if (!timer_.time_launch(buffers, launch, tuning_case.tolerance, timings)) {
+          journal_.add(planned::CaseFailed{
+              "no candidate runs; of the first, " + timings.at(0).dropped, key});
+          return true;
+        }
+        measured.push_back(std::move(timings));
+      }
+      journal_.add(planned::CaseMeasured{measured, key});
+      return true;
+    } catch (const GpuFault& fault) {
+      if (const std::optional<size_t> candidate = timer_.running_candidate()) {
+        journal_.add(planned::CandidateFaulted{fault.what(), key, measured.size(), *candidate});
+      } else {
+        journal_.add(planned::CaseFailed{fault.what(), key});
+      }
+      return false;
     }
   }
-
-  void add(const std::string& key, const Json& value) {
-    std::ofstream file(path_, std::ios::app);
-    if (!(file << "\n" << to_text({{key, value}}) << std::flush))
-      throw machine_lacks("cannot write " + display_path(path_));
-    entries[key] = value;
-  }
-
-  Json entries = Json::object();
 
  private:
-  fs::path path_;
+  fs::path bundle_;
+  Journal journal_;
+  Gpu gpu_;
+  Launcher launcher_;
+  CandidateTimer timer_;
 };
 
-std::string drop_key(const std::string& key, size_t stage, size_t entrant) {
-  return fmt::format("{}/{}/{}", key, stage, entrant);
-}
-
-// Returns false if the process can no longer use the GPU.
-bool hold_contest(const Json& contest, const std::string& key, Gpu& gpu, Binaries& binaries,
-                  Race& race, Journal& journal) {
-  Json stages = Json::array();
-  try {
-    Arena arena(gpu, binaries, contest);
-    for (const Json& stage : contest.at("stages")) {
-      std::vector<tune::Timing> timings;
-      for (const Json& entrant : stage.at("entrants")) {
-        const std::string fault =
-            journal.entries.value(drop_key(key, stages.size(), timings.size()), "");
-        timings.push_back({.dropped = entrant.value("dropped", fault)});
-      }
-      if (!race.run(arena, stage, contest.at("tolerance"), timings)) {
-        journal.add(key, "no candidate runs; of the first, " + timings.front().dropped);
-        return true;
-      }
-      Json& row = stages.emplace_back();
-      for (const auto& [time, spread, dropped] : timings) row.push_back({time, spread, dropped});
-    }
-    journal.add(key, stages);
-    return true;
-  } catch (const GpuFault& fault) {
-    journal.add(race.running ? drop_key(key, stages.size(), *race.running) : key, fault.what());
-    return false;
-  }
-}
-
-void add_timings(tune::Site& site, const Json& contest, const Json& entrants, const Json& timings) {
-  site.sizes.push_back(contest.at("sizes"));
-  for (size_t i = 0; i < entrants.size(); ++i) {
-    const Json& entrant = entrants[i];
-    auto candidate =
-        std::find_if(site.candidates.begin(), site.candidates.end(),
-                     [&](const tune::Candidate& c) { return c.setting == entrant.at("setting"); });
-    if (candidate == site.candidates.end())
-      candidate = site.candidates.insert(candidate, {entrant.at("setting")});
-    candidate->timings.resize(site.sizes.size());
-    candidate->timings.back() = {timings.at(i).at(0), timings[i].at(1), timings[i].at(2)};
-    candidate->blocks = entrant.value("blocks", candidate->blocks);
-    for (const Json& step : entrant.value("steps", Json::array())) {
-      const std::string digest = step.value("kernel", "").substr(0, tune::binary_digits);
-      if (!digest.empty() && !contains(candidate->binaries, digest))
-        candidate->binaries.push_back(digest);
+void add_timings(Site& site, const planned::Plan& plan,
+                 const std::vector<planned::Candidate>& candidates,
+                 const std::vector<planned::Timing>& timings) {
+  for (size_t i = 0; i < candidates.size(); ++i) {
+    const planned::Candidate& measured = candidates[i];
+    auto stored = std::find_if(site.candidates.begin(), site.candidates.end(),
+                               [&](const Candidate& c) { return c.setting == measured.setting; });
+    if (stored == site.candidates.end())
+      stored = site.candidates.insert(stored, {measured.setting});
+    const planned::Timing& timing = timings.at(i);
+    stored->timings.resize(site.sizes.size());
+    stored->timings.back() = {timing.microseconds, timing.spread, timing.dropped};
+    if (measured.dropped.empty()) stored->blocks = measured.blocks;
+    for (const planned::Launch* launch : launches_of(measured)) {
+      const std::string digest = plan.kernels.at(launch->kernel).image.substr(0, binary_digits);
+      if (!contains(stored->binaries, digest)) stored->binaries.push_back(digest);
     }
   }
-  for (tune::Candidate& candidate : site.candidates) candidate.timings.resize(site.sizes.size());
+  for (Candidate& candidate : site.candidates) candidate.timings.resize(site.sizes.size());
 }
 
-void add_contest(tune::Results& results, tune::Site site, const Json& contest,
-                 const Json& timings) {
-  site.entry = contest.at("entry");
-  for (size_t i = 0; i < timings.size(); ++i) {
-    const Json& stage = contest.at("stages").at(i);
-    if (stage.at("launch").is_null()) continue;
-    site.launch = stage["launch"];
-    auto found = std::find_if(results.begin(), results.end(), [&](const tune::Site& s) {
+// `site` gives the target, the GPU and the state of the cache.
+void add_case(Results& results, Site site, const planned::Plan& plan,
+              const planned::Case& tuning_case, const planned::CaseMeasured& measured) {
+  site.entry = tuning_case.entry;
+  for (size_t i = 0; i < measured.timings.size(); ++i) {
+    const planned::LaunchCandidates& launch = tuning_case.launches.at(i);
+    if (!launch.site) continue;
+    site.launch = *launch.site;
+    auto found = std::find_if(results.begin(), results.end(), [&](const Site& s) {
       return s.entry == site.entry && s.launch == site.launch;
     });
     if (found == results.end()) found = results.insert(found, site);
-    add_timings(*found, contest, stage.at("entrants"), timings[i]);
+    found->sizes.push_back(tuning_case.sizes);
+    add_timings(*found, plan, launch.candidates, measured.timings[i]);
   }
-}
-
-Json read_plan(const fs::path& bundle) {
-  Json plan = Json::parse(try_read_file(bundle / plan_name).value_or(""), nullptr, false);
-  if (!plan.is_object() || !plan.contains("contests"))
-    throw wrong_input({}, display_path(bundle) + " holds no candidates",
-                      "make them with `precast tune --prepare`");
-  if (plan.value("precast", "") != tool_version())
-    throw wrong_input({},
-                      fmt::format("{} was prepared by Precast {}", display_path(bundle),
-                                  plan.value("precast", "")),
-                      "use one release for both steps");
-  return plan;
 }
 
 }  // namespace
 
-const Target* target_of_gpu(const Targets& targets) { return target_for(describe_gpu(), targets); }
+const Target* target_of_gpu(const Targets& targets) { return target_for(find_card(), targets); }
 
-tune::Results run_tournament(const fs::path& bundle, const RaceOptions& options, Console& console,
-                             Diagnostics& problems) {
-  const Json plan = read_plan(bundle);
-  const Json card = describe_gpu();
+Results measure_bundle(const fs::path& bundle, const TimingOptions& options, Console& console,
+                       Diagnostics& problems) {
+  const planned::Plan plan = read_plan(bundle);
+  const planned::Card card = find_card();
   std::vector<Text> names;
-  for (const Json& contest : plan["contests"]) names.push_back({contest.at("target"), {}});
+  for (const planned::Case& each : plan.cases) names.push_back({each.target, {}});
   const std::string target(target_for(card, find_targets(names))->name);
-  std::vector<std::pair<std::string, const Json*>> contests;
-  for (const Json& contest : plan["contests"]) {
-    if (contest.at("target") == target)
-      contests.emplace_back(sha256(to_text({contest, card, options.is_cold})), &contest);
+  std::vector<KeyedCase> cases;
+  for (const planned::Case& each : plan.cases) {
+    if (each.target != target) continue;
+    const Json identity =
+        Json::array({messages::encode(each), messages::encode(card), options.is_cold});
+    cases.push_back({sha256(to_text(identity)), &each});
   }
 
-  const auto work = [&] {
-    Journal journal(bundle);
-    Gpu gpu(options.seconds);
-    Binaries binaries(gpu, plan, bundle);
-    Race race(gpu, options.is_cold);
-    for (size_t i = 0; i < contests.size(); ++i) {
-      const auto& [key, contest] = contests[i];
-      if (journal.entries.contains(key)) continue;
-      console.show_progress(i, contests.size(), "measuring " + contest->value("entry", ""));
-      if (!hold_contest(*contest, key, gpu, binaries, race, journal))
-        return Json{{"is_done", false}};
+  const auto measure_until_fault = [&] {
+    CaseMeasurer measurer(plan, bundle, options);
+    for (size_t i = 0; i < cases.size(); ++i) {
+      const auto& [key, tuning_case] = cases[i];
+      if (measurer.journal().is_finished(key)) continue;
+      console.show_progress(i, cases.size(), "measuring " + tuning_case->entry);
+      if (!measurer.measure(*tuning_case, key)) return planned::Progress{false};
     }
     console.clear_progress();
-    return Json{{"is_done", true}};
+    return planned::Progress{true};
   };
-  while (!in_fork(work).at("is_done")) {
+  while (!in_fork<planned::Progress>(measure_until_fault).is_done) {
   }
 
   const Journal journal(bundle);
-  tune::Results results;
-  const tune::Site blank{
-      "", "", target, card.at("name"), card.at("sm_count"), options.is_cold ? "cold" : "warm"};
-  for (const auto& [key, contest] : contests) {
-    const Json& found = journal.entries.at(key);
-    if (found.is_array()) add_contest(results, blank, *contest, found);
-    if (!found.is_string()) continue;
-    problems.add(
-        failure(fmt::format("`{}` at {}: {}", contest->value("entry", ""),
-                            tune::text_of(contest->at("sizes")), found.get<std::string>())));
+  Results results;
+  const Site blank{"", "", target, card.name, card.sm_count, options.is_cold ? "cold" : "warm"};
+  for (const KeyedCase& each : cases) {
+    const planned::Case& tuning_case = *each.tuning_case;
+    match(
+        journal.result_of(each.key),
+        [&](const planned::CaseMeasured& measured) {
+          add_case(results, blank, plan, tuning_case, measured);
+        },
+        [&](const planned::CaseFailed& failed) {
+          problems.add(failure(fmt::format("`{}` at {}: {}", tuning_case.entry,
+                                           text_of(tuning_case.sizes), failed.reason)));
+        });
   }
   return results;
 }
-
-void forget_progress(const fs::path& bundle) { fs::remove(bundle / journal_name); }
 
 }  // namespace precast::tune

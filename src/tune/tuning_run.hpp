@@ -1,5 +1,5 @@
-// Runs a bundle's contests. The GPU is used in a fork, which is started anew after each fault, and
-// all that is found goes into a journal at once. So an interrupted run resumes.
+// Measures the cases of a bundle. A process cannot use the GPU again after a fault, so the work is
+// done in a fork, and a new fork continues from the journal after each fault.
 #pragma once
 
 #include "base/console.hpp"
@@ -8,19 +8,16 @@
 
 namespace precast::tune {
 
-struct RaceOptions {
+struct TimingOptions {
   bool is_cold = true;
-  double seconds = 10;  // that a candidate may run for
+  double seconds = 10;  // a candidate that runs for longer has hung
 };
 
-// The one that device 0 would take. Throws Error.
+// The target whose code device 0 would run. Throws Error.
 const Target* target_of_gpu(const Targets& targets);
 
-// A contest that no candidate can finish is left out, and added to `problems`. Throws Error.
-tune::Results run_tournament(const fs::path& bundle, const RaceOptions& options, Console& console,
-                             Diagnostics& problems);
-
-// Once the results are safe.
-void forget_progress(const fs::path& bundle);
+// A case that no candidate can finish is left out, and added to `problems`. Throws Error.
+Results measure_bundle(const fs::path& bundle, const TimingOptions& options, Console& console,
+                       Diagnostics& problems);
 
 }  // namespace precast::tune

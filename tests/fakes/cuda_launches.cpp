@@ -8,6 +8,7 @@ struct CUkern_st {
   const std::string* image;
   std::string image_digest;
   std::array<int, fake::devices.size()> dynamic_shared_bytes{};
+  std::array<bool, fake::devices.size()> allows_large_clusters{};
 };
 
 struct CUlib_st {
@@ -86,6 +87,8 @@ CUresult launch(const CUlaunchConfig& config, CUfunction function, void** parame
                 {"grid", {config.gridDimX, config.gridDimY, config.gridDimZ}},
                 {"threads", threads},
                 {"shared_bytes", config.sharedMemBytes},
+                {"allowed_shared_bytes", kernel.dynamic_shared_bytes.at(device)},
+                {"allows_large_clusters", kernel.allows_large_clusters.at(device)},
                 {"attributes", attributes_of(config)},
                 {"arguments", fake::in_hexadecimal(arguments)}});
   fake::take_time(config.gridDimX * config.gridDimY, threads, arguments);
@@ -139,8 +142,10 @@ CUresult cuKernelGetFunction(CUfunction* function, CUkernel kernel) {
 
 CUresult cuKernelSetAttribute(CUfunction_attribute attribute, int value, CUkernel kernel,
                               CUdevice device) {
-  if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) return CUDA_SUCCESS;
   const auto index = static_cast<size_t>(device);
+  if (attribute == CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED)
+    kernel->allows_large_clusters.at(index) = value != 0;
+  if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) return CUDA_SUCCESS;
   if (value > fake::devices.at(index).shared_bytes) return CUDA_ERROR_INVALID_VALUE;
   kernel->dynamic_shared_bytes.at(index) = value;
   return CUDA_SUCCESS;

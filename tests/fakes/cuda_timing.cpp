@@ -46,6 +46,7 @@ CUresult cuEventCreate(CUevent* event, unsigned /*flags*/) {
 }
 
 CUresult cuEventRecord(CUevent event, CUstream /*stream*/) {
+  fake::record({{"kind", "event"}});
   event->microseconds = clock_microseconds;
   return CUDA_SUCCESS;
 }

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <atomic>
+#include <cstdlib>
+#include <fstream>
 #include <map>
 
 namespace fake {
@@ -36,6 +38,9 @@ std::atomic<bool> has_pools = true;
 
 void record(Json event) {
   const std::lock_guard lock(the_log().mutex);
+  // A test cannot ask for the events of another process, so they can also go to a file.
+  static const char* const path = std::getenv("FAKE_LOG");
+  if (path != nullptr) std::ofstream(path, std::ios::app) << event.dump() << "\n";
   the_log().events.push_back(std::move(event));
 }
 

@@ -3,6 +3,7 @@
 
 #include "program/dependencies.hpp"
 #include "program/workspace.hpp"
+#include "tune/benchmark.hpp"
 #include "tune/results/picks.hpp"
 
 namespace precast {
@@ -110,6 +111,29 @@ RC_GTEST_PROP(Branches, AnyAllowedOrderGivesTheSameResults, ()) {
     holder[levels[buffers[step + 1].text()]] = step + 1;
     done.insert(step);
   }
+}
+
+TEST(BenchReport, KeepsItsJsonFormAndLeavesOutWhatWasNotMeasured) {
+  const Json json = Json::parse(R"({
+    "library": "ops", "gpu": "H100", "cache": "cold",
+    "ceilings": {"bytes_per_second": 2e12, "flops_per_second": {"bf16": 6e14}},
+    "results": [
+      {"symbol": "ops_scale", "sizes": {"n": 1000},
+       "precast": {"device_us": 4.0, "spread": 0.0, "call_us": 10.0},
+       "original": {"device_us": 5.0, "spread": 0.5, "call_us": 30.0},
+       "bytes": {"count": 4e6, "per_second": 1e12, "of_ceiling": 0.5}},
+      {"symbol": "ops_fixed", "sizes": {},
+       "precast": {"device_us": 2.0, "spread": 0.0, "call_us": 8.0}}]})");
+  const auto report = messages::decode<tune::BenchReport>(json);
+  EXPECT_EQ(to_text(messages::encode(report)), to_text(json));
+  const std::vector<Strings> table = tune::benchmark_table(report);
+  EXPECT_EQ(table.at(1), (Strings{"ops_scale", "n=1000", "4.0", "5.0 (1.25x)", "-", "10.0",
+                                  "30.0 (3.00x)", "1000 (50%)", "-"}));
+  EXPECT_EQ(table.at(2), (Strings{"ops_fixed", "", "2.0", "-", "-", "8.0", "-", "-", "-"}));
+  // The slowest bar of a row has the chart's full width, and the others are in proportion.
+  EXPECT_THAT(tune::benchmark_page(report),
+              testing::AllOf(testing::HasSubstr(R"(class="c0" x="130" y="0" width="232.0")"),
+                             testing::HasSubstr(R"(class="c1" x="130" y="15" width="290.0")")));
 }
 
 }  // namespace

@@ -96,10 +96,7 @@ KernelTable::KernelTable(const Library& library) : library_(library) {
 }
 
 std::string KernelTable::row_of(const Kernel& kernel) const {
-  Strings flags;
-  if (kernel.is_cooperative) flags.emplace_back("RT_COOPERATIVE");
-  if (kernel.is_dependent_launch) flags.emplace_back("RT_DEPENDENT_LAUNCH");
-  if (kernel.cluster != std::array<uint32_t, 3>{1, 1, 1}) flags.emplace_back("RT_CLUSTERED");
+  const Strings flags = kernel.launch_flags();
   const auto target = std::find(library_.targets.begin(), library_.targets.end(), kernel.target);
   return fmt::format("{{{}, {}, {}, {{{}}}, {{{}}}, {}, {}}},", image_symbol(kernel),
                      string_literal(kernel.function), target - library_.targets.begin(),

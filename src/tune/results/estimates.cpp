@@ -9,7 +9,7 @@
 namespace precast::tune {
 namespace {
 
-// Neighbours that differ in one size alone.
+// Two adjacent measured points that differ in only one size.
 struct Gap {
   size_t low;
   size_t high;
@@ -33,8 +33,8 @@ std::vector<Gap> gaps_among(const std::vector<Point>& points) {
   return gaps;
 }
 
-// Eight round numbers to each doubling, since tiles fill up at round numbers.
-int64_t next_rung(int64_t size) {
+// Takes eight steps from one power of two to the next, because tile sizes divide such numbers.
+int64_t next_round_size(int64_t size) {
   const auto step =
       std::max<int64_t>(static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(size)) / 8), 1);
   return (size / step + 1) * step;
@@ -48,7 +48,7 @@ std::optional<expr::Syntax> parse_blocks(const Candidate& candidate) {
   }
 }
 
-// 0 if they are not known.
+// Returns 0 if the number of blocks is not known.
 double waves_of(const std::optional<expr::Syntax>& blocks, const Sizes& sizes, int64_t sm_count) {
   expr::Scope scope{{"sm_count", expr::Expr::integer(sm_count)}};
   for (const auto& [name, value] : sizes) scope[name] = expr::Expr::integer(value);
@@ -80,12 +80,12 @@ double measured_cost(const std::vector<const Site*>& sites, const Json& setting,
   return count == 0 ? 0 : std::exp(logarithms / count);
 }
 
-void add_estimates(Contender& contender, const std::vector<Point>& points,
+void add_estimates(CandidateCosts& estimated, const std::vector<Point>& points,
                    const std::vector<Gap>& gap_of_point, int64_t sm_count) {
-  const std::optional<expr::Syntax> blocks = parse_blocks(*contender.candidate);
+  const std::optional<expr::Syntax> blocks = parse_blocks(*estimated.candidate);
   std::vector<double> waves;
   for (const Point& point : points) waves.push_back(waves_of(blocks, point.sizes, sm_count));
-  std::vector<double>& costs = contender.costs;
+  std::vector<double>& costs = estimated.costs;
   for (const auto& [low, high, name] : gap_of_point) {
     const auto position = [&, by_waves = waves[high] > waves[low], size = name](size_t index) {
       return by_waves ? waves[index] : static_cast<double>(points[index].sizes.at(size));
@@ -116,8 +116,8 @@ Estimates estimate(const std::vector<const Site*>& sites) {
   for (const Gap& gap : gaps_among(points)) {
     Sizes between = points[gap.low].sizes;
     int64_t& size = between[gap.name];
-    for (size = next_rung(size); size < points[gap.high].sizes.at(gap.name);
-         size = next_rung(size)) {
+    for (size = next_round_size(size); size < points[gap.high].sizes.at(gap.name);
+         size = next_round_size(size)) {
       if (points.size() >= most_points || !measured.insert(between).second) continue;
       points.push_back({between, false});
       gap_of_point.push_back(gap);
@@ -126,10 +126,11 @@ Estimates estimate(const std::vector<const Site*>& sites) {
 
   for (const auto& [launch, its_sites] : sites_by_launch) {
     for (const Candidate& candidate : its_sites.front()->candidates) {
-      Contender& contender = estimates.by_launch[launch].emplace_back(Contender{&candidate, {}});
+      CandidateCosts& estimated =
+          estimates.by_launch[launch].emplace_back(CandidateCosts{&candidate, {}});
       for (size_t i = 0; i < points.size() - gap_of_point.size(); ++i)
-        contender.costs.push_back(measured_cost(its_sites, candidate.setting, points[i].sizes));
-      add_estimates(contender, points, gap_of_point, its_sites.front()->sm_count);
+        estimated.costs.push_back(measured_cost(its_sites, candidate.setting, points[i].sizes));
+      add_estimates(estimated, points, gap_of_point, its_sites.front()->sm_count);
     }
   }
   return estimates;

@@ -1,7 +1,7 @@
-// What each candidate costs at the measured sizes, and at sizes between them.
+// Estimates each candidate's time at the measured sizes, and at sizes between them.
 //
-// A launch lasts as long as its busiest multiprocessor, so between two sizes its time is taken to
-// grow with its waves of blocks, not with the size itself.
+// A launch lasts as long as its busiest multiprocessor is working. So between two sizes, the time
+// is interpolated by the number of waves of thread blocks, and not by the size itself.
 #pragma once
 
 #include <limits>
@@ -17,17 +17,18 @@ struct Point {
   bool is_measured;
 };
 
-struct Contender {
+struct CandidateCosts {
   const Candidate* candidate;
   std::vector<double> costs;  // by point; `never` if it does not run, 0 if nothing is launched
 };
 
 struct Estimates {
   std::vector<Point> points{};
-  std::map<std::string, std::vector<Contender>> by_launch{};
+  std::map<std::string, std::vector<CandidateCosts>> by_launch{};
 };
 
-// Of one entry point and target. Where several GPUs were measured, each counts alike.
+// The sites must be of one entry point and target. If several GPUs were measured, a time is their
+// geometric mean.
 Estimates estimate(const std::vector<const Site*>& sites);
 
 }  // namespace precast::tune

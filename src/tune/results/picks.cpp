@@ -12,12 +12,12 @@ namespace {
 using Indices = std::vector<size_t>;
 
 // How much slower than the best an option may be, at measured sizes and between them.
-struct Slack {
+struct Tolerance {
   double measured;
   double between;
 };
-constexpr Slack to_be_served{1.03, 1.10};
-constexpr Slack to_share_a_leaf{1.005, 1.03};
+constexpr Tolerance acceptable{1.03, 1.10};
+constexpr Tolerance not_worth_a_split{1.005, 1.03};
 
 // A candidate for each launch.
 struct Option {
@@ -27,15 +27,15 @@ struct Option {
 
 Option best_over(const Estimates& estimates, const Indices& points) {
   Option option{.costs = std::vector<double>(estimates.points.size())};
-  for (const auto& [launch, contenders] : estimates.by_launch) {
-    std::vector<double> regrets(contenders.size());
+  for (const auto& [launch, candidates] : estimates.by_launch) {
+    std::vector<double> regrets(candidates.size());
     for (const size_t point : points) {
       double best = never;
-      for (const Contender& each : contenders) best = std::min(best, each.costs[point]);
-      for (size_t i = 0; i < contenders.size() && best > 0 && best < never; ++i)
-        regrets[i] += contenders[i].costs[point] / best;
+      for (const CandidateCosts& each : candidates) best = std::min(best, each.costs[point]);
+      for (size_t i = 0; i < candidates.size() && best > 0 && best < never; ++i)
+        regrets[i] += candidates[i].costs[point] / best;
     }
-    const Contender& chosen = contenders[static_cast<size_t>(
+    const CandidateCosts& chosen = candidates[static_cast<size_t>(
         std::min_element(regrets.begin(), regrets.end()) - regrets.begin())];
     option.by_launch[launch] = chosen.candidate;
     for (size_t i = 0; i < option.costs.size(); ++i) option.costs[i] += chosen.costs[i];
@@ -47,8 +47,8 @@ Option best_over(const Estimates& estimates, const Indices& points) {
 std::vector<Option> list_options(const Estimates& estimates) {
   std::vector<Option> options;
   if (estimates.by_launch.size() == 1) {
-    const auto& [launch, contenders] = *estimates.by_launch.begin();
-    for (const Contender& each : contenders)
+    const auto& [launch, candidates] = *estimates.by_launch.begin();
+    for (const CandidateCosts& each : candidates)
       options.push_back({{{launch, each.candidate}}, each.costs});
     return options;
   }
@@ -101,11 +101,12 @@ class Chooser {
     }
   }
 
-  [[nodiscard]] bool suits(size_t option, size_t point, const Slack& slack) const {
-    const double factor = points_[point].is_measured ? slack.measured : slack.between;
+  [[nodiscard]] bool suits(size_t option, size_t point, const Tolerance& tolerance) const {
+    const double factor = points_[point].is_measured ? tolerance.measured : tolerance.between;
     return options_[option].costs[point] <= best_[point] * factor;
   }
 
+  // The sum over the points of the options' best time, relative to the best time of all.
   [[nodiscard]] double regret_of(const Indices& options, const Indices& points) const {
     constexpr double weight_between = 0.02;
     double total = 0;
@@ -117,7 +118,9 @@ class Chooser {
     return total;
   }
 
-  // Branches on the point that the fewest options serve. Past its budget, it keeps what it has.
+  // Searches for the smallest set of options that is acceptable at every point. It branches on the
+  // point with the fewest acceptable options. When the budget is spent, the best set so far is
+  // kept.
   void cover(const Indices& all, const Indices& open, Indices& taken) {
     if (open.empty()) {
       const auto rank = [&](const Indices& set) {
@@ -132,13 +135,13 @@ class Chooser {
     for (const size_t point : open) {
       Indices serving;
       for (size_t option = 0; option < options_.size(); ++option) {
-        if (suits(option, point, to_be_served)) serving.push_back(option);
+        if (suits(option, point, acceptable)) serving.push_back(option);
       }
       if (fewest.empty() || serving.size() < fewest.size()) fewest = serving;
     }
     for (const size_t option : fewest) {
       Indices rest = open;
-      std::erase_if(rest, [&](size_t point) { return suits(option, point, to_be_served); });
+      std::erase_if(rest, [&](size_t point) { return suits(option, point, acceptable); });
       taken.push_back(option);
       cover(all, rest, taken);
       taken.pop_back();
@@ -153,7 +156,7 @@ class Chooser {
 
   [[nodiscard]] bool is_leaf(size_t option, const Indices& points) const {
     return std::all_of(points.begin(), points.end(), [&](size_t point) {
-      return suits(option, point, to_share_a_leaf) &&
+      return suits(option, point, not_worth_a_split) &&
              (!points_[point].is_measured || option == best_for({point}) ||
               is_as_good(option, point));
     });
@@ -162,7 +165,7 @@ class Chooser {
   [[nodiscard]] bool is_as_good(size_t option, size_t point) const {
     double best = never;
     for (const Option& other : options_) best = std::min(best, other.costs[point]);
-    return options_[option].costs[point] <= best * to_be_served.measured;
+    return options_[option].costs[point] <= best * acceptable.measured;
   }
 
   struct Cut {
@@ -173,7 +176,7 @@ class Chooser {
     double regret = never;
   };
 
-  // Between measured neighbours with no estimate between them, it falls at their geometric mean.
+  // If there is no estimate between two measured sizes, the cut is made at their geometric mean.
   [[nodiscard]] Cut cut_at(const Indices& points, const std::string& name, int64_t value) const {
     Cut cut{name, value};
     int64_t next = INT64_MAX;
@@ -195,6 +198,7 @@ class Chooser {
     return cut;
   }
 
+  // Splits the box, as a decision tree does, until one option is good enough for each part.
   void grow(const Indices& points, const Box& box) {
     const size_t option = best_for(points);
     Cut best;

@@ -1,4 +1,4 @@
-// Turns measurements into the few settings that ship, and the sizes that each one serves.
+// Chooses from the measurements which settings to build, and the sizes that each one is used for.
 #pragma once
 
 #include "expr/syntax.hpp"
@@ -6,7 +6,8 @@
 
 namespace precast::tune {
 
-// Above the first number, and up to the second. What it does not name is free.
+// A range for each size: greater than the first number, and at most the second. A size that is not
+// named may have any value.
 using Box = std::map<std::string, std::pair<int64_t, int64_t>>;
 
 struct Pick {
@@ -14,12 +15,13 @@ struct Pick {
   std::vector<Box> boxes{};
   std::vector<Sizes> measured_at{};
 
-  // A size that the scope lacks is left free.
+  // True for the sizes in any of the boxes. A size that is not in the scope is ignored.
   [[nodiscard]] expr::Expr condition(const expr::Scope& scope) const;
 };
 
-// The fewest that stay within 3% of the best at each measured size, and within an estimated 10%
-// between them. Every call lies in the boxes of exactly one. They point into `results`.
+// Returns the fewest picks that stay within 3% of the best time at each measured size, and within
+// an estimated 10% between them. Every call is in the boxes of exactly one. They point into
+// `results`.
 std::vector<Pick> pick_settings(const Results& results, const std::string& entry,
                                 std::string_view target);
 

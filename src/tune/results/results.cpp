@@ -38,7 +38,7 @@ std::string site_text(const Site& site) {
       join(map_to_strings(site.candidates, candidate_text), ",\n"));
 }
 
-// The library would cut a fraction off in silence.
+// The JSON library would silently round a fraction down.
 int64_t read_integer(const Json& json) {
   if (!json.is_number_integer()) throw std::out_of_range(to_text(json) + " is not an integer");
   return json;

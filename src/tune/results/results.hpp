@@ -1,4 +1,4 @@
-// The tuning file: what `precast tune` measured. It holds no choice, since a build makes those.
+// The tuning file holds the measurements of `precast tune`. Each build chooses settings from them.
 #pragma once
 
 #include <map>
@@ -16,18 +16,19 @@ using Sizes = std::map<std::string, int64_t>;
 
 struct Timing {
   double microseconds = 0;  // the median, or 0 if it did not run
-  double spread = 0;        // between the quartiles
-  std::string dropped{};    // why it did not
+  double spread = 0;        // the interquartile range
+  std::string dropped{};    // why it did not run
 };
 
 struct Candidate {
   Json setting;  // its `variant`, its row of `search` and its autotune `config`, where it has them
-  std::string blocks{};           // how many, as an expression in the sizes
-  Strings binaries{};             // by the start of their digests
+  std::string blocks{};           // the number of thread blocks, as an expression in the sizes
+  Strings binaries{};             // the first digits of each binary's digest
   std::vector<Timing> timings{};  // one for each of the site's sizes
 };
 
-// A kernel's entry point, or one launch of a function, on one GPU.
+// The measurements of one launch site on one GPU. A launch site is a kernel's entry point, or one
+// launch inside a function.
 struct Site {
   std::string entry;
   std::string launch;  // empty for a kernel
@@ -52,7 +53,7 @@ std::string results_text(const Results& results);
 Results parse_results(const std::string& text, const std::string& file);
 Results read_results(const fs::path& folder);  // empty if there is no file
 
-// The fresh ones take the place of all for the same entry point, target and GPU.
+// Fresh results replace all earlier ones for the same entry point, target and GPU.
 Results merged(Results earlier, const Results& fresh);
 
 }  // namespace precast::tune
