@@ -10,8 +10,7 @@
 #include "switches.h"
 #include "workspace.h"
 
-// Sets only the members that a successful call reads. Clearing the whole struct is measurably
-// slower.
+// Sets only the members that a successful call reads. Clearing the whole struct costs time.
 RT_INLINE void rt_start(RtCall* call, void* stream) {
   call->entry = NULL;
   call->stream = stream;

@@ -11,8 +11,7 @@ using expr::Op;
 
 // `cdiv(-5, 1024)` is 0 and `-2 * -3` is 6, so a grid can be valid although a size is negative.
 // This therefore collects each factor, dividend and divisor, to be checked alone. The terms of a
-// sum are not collected, because they may be negative offsets. The exception is `(n + 1023) //
-// 1024`.
+// sum may be negative offsets, so they are not collected, except in `(n + 1023) // 1024`.
 void collect_sizes(const Expr& e, bool is_numerator, Exprs& sizes) {
   if (e.is_literal()) return;
   switch (e.op()) {

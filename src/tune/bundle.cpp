@@ -85,8 +85,7 @@ std::string blocks_of(const Variant& variant) {
   for (const Launch* launch : launches_of(variant)) {
     Expr product = Expr::integer(launch->kernel->cluster[0]);
     for (Expr size : launch->grid) {
-      // A persistent kernel's grid is min(tiles, sm_count). The number of tiles is what counts
-      // here.
+      // A persistent kernel's grid is min(tiles, sm_count). Use the number of tiles.
       const auto is_of_device = [](const Expr& e) {
         const std::vector<expr::Variable> variables = expr::variables_in(e);
         return variables.size() == 1 && variables[0].name == device_sm_count().text();

@@ -57,8 +57,7 @@ class Gpu {
  private:
   void check(int status) const;
 
-  // This includes all that the runtime needs, so an old driver is reported before anything
-  // compiles.
+  // It also has the runtime's functions, so an old driver is reported before compiling starts.
   struct Api {
     RT_CUDA_FUNCTIONS(RT_DECLARE_FUNCTION)
     RT_CUDA_GRAPH_FUNCTIONS(RT_DECLARE_FUNCTION)

@@ -110,8 +110,7 @@ Work Launcher::prepare_launch(const std::string& key, const std::array<int64_t, 
       reinterpret_cast<const unsigned char*>(runtime.images[digest].c_str());
   runtime.check(rt_load_kernel(&runtime.call, index));
 
-  // Every argument gets a slot of a tensor map's size. A kernel reads a number from its first
-  // bytes.
+  // Each argument gets a slot as large as a tensor map. A number is in the slot's first bytes.
   auto slots = std::make_shared<std::vector<RtTensorMap>>(arguments.size());
   std::vector<void*> parameters;
   for (const ArgumentValue& argument : arguments) {
