@@ -1,5 +1,7 @@
 #include "program/program.hpp"
 
+#include "base/match.hpp"
+
 namespace precast {
 
 expr::Variable Parameter::variable() const {
@@ -23,6 +25,14 @@ const Exprs& device_facts() {
 
 const Expr& device_sm_count() { return device_facts()[0]; }
 const Expr& device_shared_memory() { return device_facts()[1]; }
+
+Strings Kernel::launch_flags() const {
+  Strings flags;
+  if (is_cooperative) flags.emplace_back("RT_COOPERATIVE");
+  if (is_dependent_launch) flags.emplace_back("RT_DEPENDENT_LAUNCH");
+  if (cluster != std::array<uint32_t, 3>{1, 1, 1}) flags.emplace_back("RT_CLUSTERED");
+  return flags;
+}
 
 Expr Temporary::address() const { return Expr::of({.name = name, .type = expr::Type::pointer}); }
 
@@ -54,7 +64,9 @@ bool Program::depends_only_on_dimensions(const Expr& e) const {
 std::vector<const Launch*> launches_of(const Variant& variant) {
   std::vector<const Launch*> launches;
   for (const Step& step : variant.steps) {
-    if (const auto* launch = std::get_if<Launch>(&step)) launches.push_back(launch);
+    match(
+        step, [&](const Launch& launch) { launches.push_back(&launch); }, [](const Fill&) {},
+        [](const Copy&) {});
   }
   return launches;
 }
