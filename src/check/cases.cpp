@@ -35,57 +35,56 @@ bool mentions(const Expr& e, const std::string& name) {
 
 class Planner {
  public:
-  explicit Planner(const Subject& subject)
-      : subject_(subject), routes_(*subject.routes), always_(subject.program->domain) {
+  explicit Planner(const BuiltEntry& built)
+      : built_(built), variants_(*built.variants), always_(built.program->domain) {
     for (const Expr& fact : device_facts()) {
       always_.push_back(
-          Expr::make(Op::equal, {fact, Expr::literal(subject.device_facts.at(fact.text()))}));
+          Expr::make(Op::equal, {fact, Expr::literal(built.device_facts.at(fact.text()))}));
     }
-    for (const Parameter& parameter : subject.program->parameters) {
+    for (const Parameter& parameter : built.program->parameters) {
       const Expr variable = Expr::of(parameter.variable());
       if (variable.type() == expr::Type::integer) {
         integers_.push_back(parameter.name);
         if (!parameter.variable().is_u64)
-          usual_.push_back(Expr::make(Op::greater, {variable, Expr()}));
+          preferences_.push_back(Expr::make(Op::greater, {variable, Expr()}));
       } else if (parameter.type.is_pointer && parameter.type.element->bytes > 1) {
         always_.push_back(
             Expr::make(Op::aligned, {variable, Expr::integer(parameter.type.element->bytes)}));
       }
     }
-    if (subject.declared->function != nullptr) note_tensors();
+    if (built.declared->function != nullptr) note_tensors();
   }
 
   Plan plan(const Budget& budget) {
     Plan plan;
     std::set<std::string> seen;
     const auto add = [&](const Case& found) {
-      if (seen.insert(describe(*subject_.program, found.values)).second)
-        plan.cases.push_back(found);
+      if (seen.insert(describe(*built_.program, found.values)).second) plan.cases.push_back(found);
     };
-    for (const manifest::Example& example : subject_.declared->examples()) {
+    for (const manifest::Example& example : built_.declared->examples()) {
       const Case found = of_example(example);
       if (budget.is_quick) continue;
       const bool fits = cost_of(found, budget) <= 1;
       if (fits) add(found);
       plan.examples_left_out += fits ? 0 : 1;
     }
-    // Only a variant that no small call takes gets the whole budget.
-    const Budget aim{budget.blocks / 8, budget.elements / 8};
-    const Budget share{budget.blocks / 32, budget.elements / 32};
-    for (size_t route = 0; route < routes_.size(); ++route) {
-      if (routes_[route].is_refusal) continue;
+    // Cases aim at a part of the budget. All of it is used only if no smaller call takes a variant.
+    const Budget for_first{budget.blocks / 8, budget.elements / 8};
+    const Budget for_extra{budget.blocks / 32, budget.elements / 32};
+    for (size_t variant = 0; variant < variants_.size(); ++variant) {
+      if (variants_[variant].is_refusal) continue;
       const std::optional<Case> first =
-          affordable(route, Style::odd, budget.is_quick ? share : aim);
+          within_budget(variant, Style::odd, budget.is_quick ? for_extra : for_first);
       if (!first || cost_of(*first, budget) > 1) {
-        plan.obstacles[route] = first ? "every call that takes it is too large for this test"
-                                      : "no call was found that takes it on this device";
+        plan.obstacles[variant] = first ? "every call that takes it is too large for this test"
+                                        : "no call was found that takes it on this device";
         continue;
       }
       add(*first);
       if (budget.is_quick) continue;
-      for (const Style style : {Style::large, Style::least}) {
-        const std::optional<Case> extra = affordable(route, style, share);
-        if (extra && cost_of(*extra, share) <= 1) add(*extra);
+      for (const Style style : {Style::large, Style::smallest}) {
+        const std::optional<Case> extra = within_budget(variant, style, for_extra);
+        if (extra && cost_of(*extra, for_extra) <= 1) add(*extra);
       }
     }
     return plan;
@@ -101,11 +100,11 @@ class Planner {
           variable.type() == expr::Type::real ? Expr::make(Op::to_float, {literal}).value() : value;
       pinned.push_back(Expr::make(Op::equal, {variable, literal}));
     }
-    for (size_t route = 0; route < routes_.size(); ++route) {
-      if (routes_[route].is_refusal) continue;
-      Values wish = wished_values(subject_, routes_[route], Style::plain);
-      for (const auto& [name, value] : given) wish[name] = value;
-      const std::optional<Case> found = nearest(route, wish, Style::plain, pinned);
+    for (size_t variant = 0; variant < variants_.size(); ++variant) {
+      if (variants_[variant].is_refusal) continue;
+      Values goals = goal_values(built_, variants_[variant], Style::plain);
+      for (const auto& [name, value] : given) goals[name] = value;
+      const std::optional<Case> found = nearest(variant, goals, Style::plain, pinned);
       if (found) return *found;
     }
     throw wrong_input(example.location, "no variant accepts this example",
@@ -120,7 +119,7 @@ class Planner {
 
   [[nodiscard]] const Parameter& scalar_named(const Text& name, const expr::Value& value) const {
     Strings known;
-    for (const Parameter& parameter : subject_.program->parameters) {
+    for (const Parameter& parameter : built_.program->parameters) {
       if (parameter.type.is_pointer) continue;
       known.push_back(parameter.name);
       if (parameter.name != name.value) continue;
@@ -132,9 +131,10 @@ class Planner {
                       suggest(name.value, known));
   }
 
-  // A stride that is a dimension of its own must step over all that lies inside it.
+  // Elements should not overlap, so a stride that is a dimension of its own should be at least as
+  // large as the span of each inner axis.
   void note_tensors() {
-    const manifest::EntryPoint& entry = *subject_.declared;
+    const manifest::EntryPoint& entry = *built_.declared;
     const expr::Scope scope = manifest::function_scope(entry, manifest::general_scope(entry));
     std::set<std::string> sizes;
     for (const manifest::ArgumentSpec* tensor : entry.function->c_arguments()) {
@@ -151,23 +151,23 @@ class Planner {
           if (strides[inner] == strides[outer] || (is_free(strides[inner]) && inner < outer))
             continue;
           const Expr span = Expr::make(Op::multiply, {extents[inner], strides[inner]});
-          usual_.push_back(Expr::make(Op::greater_equal, {strides[outer], span}));
+          preferences_.push_back(Expr::make(Op::greater_equal, {strides[outer], span}));
         }
       }
     }
   }
 
-  [[nodiscard]] size_t route_taken(const Values& values) const {
-    size_t route = 0;
-    while (route < routes_.size() && !all_hold(routes_[route].guard, values)) ++route;
-    return route;
+  [[nodiscard]] size_t variant_taken(const Values& values) const {
+    size_t variant = 0;
+    while (variant < variants_.size() && !all_hold(variants_[variant].guard, values)) ++variant;
+    return variant;
   }
 
   // As a multiple of the budget.
   [[nodiscard]] double cost_of(const Case& call, const Budget& budget) const {
     double blocks = 0;
     Exprs axes;
-    for (const auto& grid : routes_[call.route].grids) {
+    for (const auto& grid : variants_[call.variant].grids) {
       blocks += size_at(grid[0], call.values) * size_at(grid[1], call.values) *
                 size_at(grid[2], call.values);
       axes.insert(axes.end(), grid.begin(), grid.end());
@@ -193,35 +193,37 @@ class Planner {
     return std::max(blocks / budget.blocks, elements / budget.elements);
   }
 
-  // An earlier variant's guard joins the conditions only once it is seen to be in the way.
-  std::optional<Values> any_call(size_t route, Exprs& conditions, Values values) const {
-    for (const Parameter& parameter : subject_.program->parameters) {
+  // Finds values that take this variant. If an earlier variant would take them first, the negation
+  // of its guard is added to `conditions`, and the search is repeated.
+  std::optional<Values> any_call(size_t variant, Exprs& conditions, Values values) const {
+    for (const Parameter& parameter : built_.program->parameters) {
       if (!parameter.is_optional) continue;
       const Expr is_absent = Expr::make(Op::is_none, {Expr::of(parameter.variable())});
-      if (contains(routes_[route].guard, is_absent)) values[parameter.name] = int64_t{0};
+      if (contains(variants_[variant].guard, is_absent)) values[parameter.name] = int64_t{0};
     }
     while (true) {
       expr::Search search = expr::find_values(conditions, values);
       if (!search.has_found()) return std::nullopt;
       values = std::move(search.values);
-      const size_t taken = route_taken(values);
-      if (taken == route) return values;
-      conditions.push_back(expr::negation(expr::all_of(routes_[taken].guard)));
+      const size_t taken = variant_taken(values);
+      if (taken == variant) return values;
+      conditions.push_back(expr::negation(expr::all_of(variants_[taken].guard)));
     }
   }
 
-  std::optional<Case> nearest(size_t route, const Values& wish, Style style,
+  // The call that takes this variant, and whose values are as close to the goals as possible.
+  std::optional<Case> nearest(size_t variant, const Values& goals, Style style,
                               const Exprs& pinned = {}) const {
     Exprs conditions = pinned;
-    for (const Exprs* part : {&always_, &routes_[route].guard, &routes_[route].needs})
+    for (const Exprs* part : {&always_, &variants_[variant].guard, &variants_[variant].needs})
       conditions.insert(conditions.end(), part->begin(), part->end());
-    if (style == Style::plain) pin_pointers(wish, conditions);
-    std::optional<Values> values = any_call(route, conditions, wish);
+    if (style == Style::plain) pin_pointers(goals, conditions);
+    std::optional<Values> values = any_call(variant, conditions, goals);
     if (!values) return std::nullopt;
-    for (const Expr& preference : usual_) {
+    for (const Expr& preference : preferences_) {
       Exprs narrower = conditions;
       narrower.push_back(preference);
-      if (std::optional<Values> better = any_call(route, narrower, *values)) {
+      if (std::optional<Values> better = any_call(variant, narrower, *values)) {
         values = std::move(better);
         conditions = std::move(narrower);
       }
@@ -229,30 +231,30 @@ class Planner {
 
     const auto try_value = [&](const std::string& name, const expr::Value& value) {
       const expr::Value before = std::exchange(values->at(name), value);
-      if (all_hold(conditions, *values) && route_taken(*values) == route) return true;
+      if (all_hold(conditions, *values) && variant_taken(*values) == variant) return true;
       values->at(name) = before;
       return false;
     };
-    for (int pass = 0; pass < 2; ++pass) {  // one size may have to make room for another
-      for (const auto& [name, wanted] : wish) {
+    for (int pass = 0; pass < 2; ++pass) {  // changing one size may let another reach its goal
+      for (const auto& [name, goal] : goals) {
         if (!contains(integers_, name)) {
-          try_value(name, wanted);
+          try_value(name, goal);
           continue;
         }
-        const int64_t highest = subject_.program->find_parameter(name)->type.element->highest();
+        const int64_t highest = built_.program->find_parameter(name)->type.element->highest();
         for (const int64_t value :
-             alternatives(name, std::max<int64_t>(std::get<int64_t>(wanted), 1),
-                          std::get<int64_t>(values->at(name)), conditions, style)) {
+             values_near(name, std::max<int64_t>(std::get<int64_t>(goal), 1),
+                         std::get<int64_t>(values->at(name)), conditions, style)) {
           if (value <= highest && try_value(name, value)) break;
         }
       }
     }
-    return Case{std::move(*values), route};
+    return Case{std::move(*values), variant};
   }
 
-  void pin_pointers(const Values& wish, Exprs& conditions) const {
-    for (const Parameter& parameter : subject_.program->parameters) {
-      if (!parameter.type.is_pointer || wish.at(parameter.name) == expr::Value(int64_t{0}))
+  void pin_pointers(const Values& goals, Exprs& conditions) const {
+    for (const Parameter& parameter : built_.program->parameters) {
+      if (!parameter.type.is_pointer || goals.at(parameter.name) == expr::Value(int64_t{0}))
         continue;
       conditions.push_back(
           Expr::make(Op::aligned, {Expr::of(parameter.variable()), Expr::integer(256)}));
@@ -260,43 +262,43 @@ class Planner {
   }
 
   // A wrong limit in a guard shows only close to that limit.
-  void wish_for_limits(const Route& route, Values& wish) const {
+  void aim_at_limits(const VariantOutline& variant, Values& goals) const {
     constexpr int64_t farthest = int64_t{1} << 20;
     for (const std::string& name : integers_) {
-      const Expr variable = Expr::of(subject_.program->find_parameter(name)->variable());
-      const int64_t limit = expr::range_under(variable, route.guard).high;
-      if (limit > 0 && limit <= farthest) wish[name] = limit;
+      const Expr variable = Expr::of(built_.program->find_parameter(name)->variable());
+      const int64_t limit = expr::range_under(variable, variant.guard).high;
+      if (limit > 0 && limit <= farthest) goals[name] = limit;
     }
   }
 
-  // Halves whichever wish saves the most, until the call fits or nothing more is saved.
-  [[nodiscard]] std::optional<Case> affordable(size_t route, Style style,
-                                               const Budget& budget) const {
-    Values wish = wished_values(subject_, routes_[route], style);
-    if (style == Style::large) wish_for_limits(routes_[route], wish);
-    for (const manifest::Example& example : subject_.declared->examples()) {
+  // Halves the goal that costs the most, until the call fits the budget or no goal can shrink.
+  [[nodiscard]] std::optional<Case> within_budget(size_t variant, Style style,
+                                                  const Budget& budget) const {
+    Values goals = goal_values(built_, variants_[variant], style);
+    if (style == Style::large) aim_at_limits(variants_[variant], goals);
+    for (const manifest::Example& example : built_.declared->examples()) {
       for (const auto& [name, value] : example.values) {
         if (style == Style::odd && expr::type_of(value) == expr::Type::real)
-          wish[name.value] = value;
+          goals[name.value] = value;
       }
     }
-    std::optional<Case> best = nearest(route, wish, style);
-    std::set<std::string> spent;
-    while (best && cost_of(*best, budget) > 1 && spent.size() < integers_.size()) {
-      const std::string name = costliest(*best, budget, spent);
+    std::optional<Case> best = nearest(variant, goals, style);
+    std::set<std::string> at_minimum;
+    while (best && cost_of(*best, budget) > 1 && at_minimum.size() < integers_.size()) {
+      const std::string name = costliest(*best, budget, at_minimum);
       const int64_t present = std::get<int64_t>(best->values.at(name));
-      wish[name] = std::min(std::get<int64_t>(wish.at(name)), present) / 2;
-      if (std::get<int64_t>(wish[name]) == 0) spent.insert(name);
-      best = nearest(route, wish, style);
+      goals[name] = std::min(std::get<int64_t>(goals.at(name)), present) / 2;
+      if (std::get<int64_t>(goals[name]) == 0) at_minimum.insert(name);
+      best = nearest(variant, goals, style);
     }
     return best;
   }
 
   [[nodiscard]] std::string costliest(const Case& call, const Budget& budget,
-                                      const std::set<std::string>& spent) const {
+                                      const std::set<std::string>& at_minimum) const {
     std::pair<std::pair<bool, int64_t>, std::string> worst{{false, INT64_MIN}, ""};
     for (const std::string& name : integers_) {
-      if (spent.contains(name)) continue;
+      if (at_minimum.contains(name)) continue;
       Case halved = call;
       const int64_t value = std::get<int64_t>(call.values.at(name));
       halved.values[name] = value / 2;
@@ -305,22 +307,22 @@ class Planner {
     return worst.second;
   }
 
-  const Subject& subject_;
-  const std::vector<Route>& routes_;
+  const BuiltEntry& built_;
+  const std::vector<VariantOutline>& variants_;
   Exprs always_;
-  Exprs usual_;  // kept to where the variant allows
+  Exprs preferences_;  // conditions to meet if the variant allows it
   Strings integers_;
   std::vector<Shape> shapes_;
 };
 
 }  // namespace
 
-Plan plan_cases(const Subject& subject, const Budget& budget) {
-  return Planner(subject).plan(budget);
+Plan plan_cases(const BuiltEntry& built, const Budget& budget) {
+  return Planner(built).plan(budget);
 }
 
-Case case_of_example(const Subject& subject, const manifest::Example& example) {
-  return Planner(subject).of_example(example);
+Case case_of_example(const BuiltEntry& built, const manifest::Example& example) {
+  return Planner(built).of_example(example);
 }
 
 std::string describe(const Program& program, const Values& values) {

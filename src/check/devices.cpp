@@ -1,5 +1,7 @@
 #include "check/devices.hpp"
 
+#include "messages/check.hpp"
+
 namespace precast::check {
 
 worker::Settings running_settings(worker::Settings settings, DeviceKind kind) {
@@ -8,19 +10,18 @@ worker::Settings running_settings(worker::Settings settings, DeviceKind kind) {
 }
 
 Gpu find_gpu(worker::Pool& pool) {
-  const Json reply = pool.ask({{"job", "test.device"}, {"runs_on", "gpu"}});
-  if (reply.contains("error")) {
-    const Json& error = reply["error"];
-    throw machine_lacks(error.at("message"), error.value("hint", ""), error.value("details", ""));
-  }
-  return {reply.at("name"),
+  const worker::Answer answer = pool.ask(worker::make_request(messages::check::DescribeGpu{}));
+  if (const messages::Problem* problem = answer.problem())
+    throw machine_lacks(problem->message, problem->hint, problem->details);
+  const auto& gpu = answer.result<messages::check::Gpu>();
+  return {gpu.name,
           {.name = "",
-           .vendor = reply.at("is_amd") ? Target::Vendor::amd : Target::Vendor::nvidia,
-           .architecture = reply.at("architecture"),
+           .vendor = gpu.is_amd ? Target::Vendor::amd : Target::Vendor::nvidia,
+           .architecture = gpu.architecture,
            .reach = Target::Reach::this_chip,
-           .shared_bytes = reply.at("shared_bytes"),
+           .shared_bytes = gpu.shared_bytes,
            .card = "",
-           .sm_count = reply.at("sm_count")}};
+           .sm_count = gpu.sm_count}};
 }
 
 Target simulated_device_for(const Target& target) {

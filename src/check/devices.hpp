@@ -1,4 +1,4 @@
-// Where kernels run: on this machine's GPU, or on the CPU behind a stand-in for one.
+// Where kernels run: on this machine's GPU, or on the CPU through the CPU driver.
 #pragma once
 
 #include "build/session.hpp"
@@ -20,7 +20,7 @@ struct Gpu {
 // Throws Error if there is none.
 Gpu find_gpu(worker::Pool& pool);
 
-// What a driver would say of a device that takes this target's code, and no other's before it.
+// The device for the CPU driver to report, so that the library chooses this target's code.
 Target simulated_device_for(const Target& target);
 
 expr::Values facts_of(const Target& chip);

@@ -8,7 +8,7 @@ namespace {
 
 using expr::Op;
 
-// More than one turn of a loop with the largest usual step.
+// Enough for a second iteration of a loop with the largest common step.
 constexpr double looped_size = 290;
 constexpr double blocks_along_an_axis = 2.3;
 constexpr double undivided_size = 3;
@@ -21,7 +21,7 @@ std::set<std::string> integer_names_in(const Expr& e) {
   return names;
 }
 
-// Raises each size in a grid to what gives it more than two blocks.
+// For each size in a grid, finds a value that gives the grid more than two blocks.
 void note_grid_sizes(const Expr& e, double divisor, std::map<std::string, double>& sizes) {
   if (e.op() == Op::variable) {
     sizes[e.text()] = std::max({sizes[e.text()], undivided_size, blocks_along_an_axis * divisor});
@@ -44,7 +44,7 @@ void collect_literals(const Expr& e, std::set<int64_t>& literals) {
 }
 
 double penalty_of(int64_t value, Style style) {
-  if (style == Style::least) return 0;
+  if (style == Style::smallest) return 0;
   if (style != Style::odd) return value % 16 == 0 ? 0 : 0.3;
   if (value % 2 != 0) return 0;
   return value % 32 == 0 ? 0.9 : 0.3;
@@ -52,16 +52,16 @@ double penalty_of(int64_t value, Style style) {
 
 }  // namespace
 
-expr::Values wished_values(const Subject& subject, const Route& route, Style style) {
+expr::Values goal_values(const BuiltEntry& built, const VariantOutline& variant, Style style) {
   std::map<std::string, double> in_grids;
-  for (const auto& grid : route.grids) {
+  for (const auto& grid : variant.grids) {
     for (const Expr& size : grid) note_grid_sizes(size, 1, in_grids);
   }
   constexpr double enlargement = 8;
-  expr::Values values = subject.device_facts;
+  expr::Values values = built.device_facts;
   int64_t integers = 0;
   int reals = 0;
-  for (const Parameter& parameter : subject.program->parameters) {
+  for (const Parameter& parameter : built.program->parameters) {
     expr::Value& value = values[parameter.name];
     switch (parameter.type.expression_type()) {
       case expr::Type::pointer:
@@ -73,25 +73,25 @@ expr::Values wished_values(const Subject& subject, const Route& route, Style sty
         const auto known = in_grids.find(parameter.name);
         const double size = std::min(known != in_grids.end() ? known->second : looped_size, 1e9) *
                             (style == Style::large ? enlargement : 1);
-        const int64_t wish = (static_cast<int64_t>(size) | 1) + (2 * integers++);
-        value = std::min(style == Style::least ? 1 : wish, parameter.type.element->highest());
+        const int64_t goal = (static_cast<int64_t>(size) | 1) + (2 * integers++);
+        value = std::min(style == Style::smallest ? 1 : goal, parameter.type.element->highest());
       }
     }
   }
   return values;
 }
 
-std::vector<int64_t> alternatives(const std::string& name, int64_t wish, int64_t present,
-                                  const Exprs& conditions, Style style) {
-  std::set<int64_t> bases{wish, wish / 2, wish / 4, wish / 8, wish / 32, present};
-  for (int64_t step = present / 4; step > wish; step /= 4) bases.insert(step);
+std::vector<int64_t> values_near(const std::string& name, int64_t goal, int64_t present,
+                                 const Exprs& conditions, Style style) {
+  std::set<int64_t> bases{goal, goal / 2, goal / 4, goal / 8, goal / 32, present};
+  for (int64_t step = present / 4; step > goal; step /= 4) bases.insert(step);
   std::set<int64_t> literals;
   for (const Expr& condition : conditions) {
     if (integer_names_in(condition).contains(name)) collect_literals(condition, literals);
   }
   for (const int64_t literal : literals) {
     bases.insert({literal, literal / 2});
-    if (literal > 1 && literal < wish) bases.insert((wish / literal | 1) * literal);
+    if (literal > 1 && literal < goal) bases.insert((goal / literal | 1) * literal);
   }
   std::set<int64_t> near;
   for (const int64_t base : bases) {
@@ -104,7 +104,7 @@ std::vector<int64_t> alternatives(const std::string& name, int64_t wish, int64_t
 
   const auto distance = [&](int64_t value) {
     const double size = std::max(static_cast<double>(value), 0.01);
-    return std::abs(std::log(size / static_cast<double>(wish))) + penalty_of(value, style);
+    return std::abs(std::log(size / static_cast<double>(goal))) + penalty_of(value, style);
   };
   std::vector<int64_t> ranked(near.begin(), near.end());
   std::stable_sort(ranked.begin(), ranked.end(),

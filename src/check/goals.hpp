@@ -1,4 +1,5 @@
-// The values that would make a telling test, and the nearest ones that conditions allow.
+// Test goals: the values that are likeliest to show a bug. A variant's guard may not allow them, so
+// the planner tries values nearby.
 #pragma once
 
 #include "check/cases.hpp"
@@ -6,17 +7,17 @@
 namespace precast::check {
 
 enum class Style {
-  odd,    // a few blocks and a part of one, at misaligned addresses
-  large,  // as far as the variant's guard goes, in multiples of 16
-  least,
-  plain,  // for what an example leaves open
+  odd,    // a few whole blocks and a partial one, at misaligned addresses
+  large,  // up to the limit of the variant's guard, in multiples of 16
+  smallest,
+  plain,  // for the parameters that an example leaves out
 };
 
-// Every parameter gets a value of its own, so that two which are swapped show.
-expr::Values wished_values(const Subject& subject, const Route& route, Style style);
+// Every parameter gets a different value, so the test fails if two of them are swapped.
+expr::Values goal_values(const BuiltEntry& built, const VariantOutline& variant, Style style);
 
-// Others that `name` might take, of which the best come first.
-std::vector<int64_t> alternatives(const std::string& name, int64_t wish, int64_t present,
-                                  const Exprs& conditions, Style style);
+// Values to try for the parameter `name`, with the best first.
+std::vector<int64_t> values_near(const std::string& name, int64_t goal, int64_t present,
+                                 const Exprs& conditions, Style style);
 
 }  // namespace precast::check

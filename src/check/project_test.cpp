@@ -31,22 +31,22 @@ class LibraryTest {
         declared_(manifest::list_entry_points(project.manifest)),
         pool_(running_settings(build::worker_settings(project, session), options.device)) {}
 
-  void run(Console& console, Json& data) {
+  void run(Console& console, TestReport& report) {
     if (options_.device == DeviceKind::gpu) gpu_ = find_gpu(pool_);
-    if (gpu_) data["gpu"] = gpu_->name;
-    build::BuildReport report = build::build_library(
+    if (gpu_) report.gpu = gpu_->name;
+    const build::BuildReport built = build::build_library(
         project_,
         {.out = out_.path(), .is_locked = options_.is_locked, .toolchain = options_.toolchain},
         session_, console);
-    outline_ = report.library ? outline_of(*report.library) : vendored_outline();
+    outline_ = built.library ? outline_of(*built.library) : vendored_outline();
     for (const EntryOutline& entry : outline_.entries) {
       if (!is_chosen(entry.program.name)) continue;
-      outcomes_.guard(label_, symbol_of(entry.program.name), [&] { add_trials(entry); });
+      outcomes_.guard(label_, symbol_of(entry.program.name), [&] { add_tests(entry); });
     }
-    constexpr size_t gpu_batch = 24;  // each process pays for a context
-    run_trials(trials_, gpu_ ? gpu_batch : 1, pool_, console);
-    for (const Trial& trial : trials_)
-      data["entry_points"].push_back(trial.report(project_, outcomes_));
+    constexpr size_t gpu_batch = 24;  // each process must create a GPU context
+    run_tests(tests_, gpu_ ? gpu_batch : 1, pool_, console);
+    for (const EntryTest& test : tests_)
+      report.entry_points.push_back(test.report(project_, outcomes_));
   }
 
  private:
@@ -67,35 +67,35 @@ class LibraryTest {
     for (const manifest::EntryPoint& entry : declared_) {
       EntryOutline& made = outline.entries.emplace_back(EntryOutline{entry.program});
       for (const Target* target : project_.manifest.targets)
-        made.routes[target] = {{.name = "any", .images = {"unlisted"}}};
+        made.variants[target] = {{.name = "any", .images = {"unlisted"}}};
     }
     outcomes_.diagnostics.warn({.message = "this vendored tree does not list its variants",
                                 .hint = "run `precast vendor` again, to test each of them"});
     return outline;
   }
 
-  void add_trials(const EntryOutline& entry) {
+  void add_tests(const EntryOutline& entry) {
     const std::string symbol = symbol_of(entry.program.name);
     const auto declared =
         std::find_if(declared_.begin(), declared_.end(), [&](const manifest::EntryPoint& point) {
           return point.program.name == entry.program.name;
         });
     if (declared == declared_.end()) return;
-    const manifest::TestSpec& test = declared->test();
-    if (declared->kernel != nullptr && !test.reference)
+    const manifest::TestSpec& spec = declared->test();
+    if (declared->kernel != nullptr && !spec.reference)
       return outcomes_.skip(label_, symbol, "it has no `reference`");
-    if (declared->kernel != nullptr && !test.inputs) {
+    if (declared->kernel != nullptr && !spec.inputs) {
       throw wrong_input(declared->table_name().location,
                         "a kernel's test needs `inputs`, since its pointers have no sizes",
                         R"(add inputs = "cases.py:make")");
     }
     bool is_served = false;
-    for (const auto& [target, routes] : entry.routes) {
+    for (const auto& [target, variants] : entry.variants) {
       if (!contains(project_.manifest.targets, target)) continue;
       if (gpu_ && (is_served || !target->runs_on(gpu_->chip))) continue;
       is_served = true;
       const Target chip = gpu_ ? gpu_->chip : simulated_device_for(*target);
-      add_trial({symbol, target, {&*declared, &entry.program, &routes, facts_of(chip)}}, chip);
+      add_test({symbol, target, {&*declared, &entry.program, &variants, facts_of(chip)}}, chip);
     }
     if (!is_served && gpu_) {
       throw machine_lacks(fmt::format("{} has no code for this {}", symbol, gpu_->name),
@@ -103,40 +103,42 @@ class LibraryTest {
     }
   }
 
-  void add_trial(Trial trial, const Target& chip) {
-    trial.plan = plan_cases(trial.subject, budget_of(options_));
-    Json recipes = Json::object();
-    const std::vector<Route>& routes = *trial.subject.routes;
-    for (size_t i = 0; i < routes.size(); ++i) {
-      for (const std::string& image : routes[i].images) {
+  void add_test(EntryTest test, const Target& chip) {
+    test.plan = plan_cases(test.built, budget_of(options_));
+    std::map<std::string, Json> recipes;
+    const std::vector<VariantOutline>& variants = *test.built.variants;
+    for (size_t i = 0; i < variants.size(); ++i) {
+      for (const std::string& image : variants[i].images) {
         if (outline_.recipes.contains(image)) {
           recipes[image] = outline_.recipes[image];
         } else if (!gpu_) {
-          std::erase_if(trial.plan.cases, [&](const Case& call) { return call.route == i; });
-          trial.plan.obstacles[i] = image == "unlisted" ? "the vendored tree does not describe it"
-                                                        : "only Triton kernels run on the CPU";
+          std::erase_if(test.plan.cases, [&](const Case& call) { return call.variant == i; });
+          test.plan.obstacles[i] = image == "unlisted" ? "the vendored tree does not describe it"
+                                                       : "only Triton kernels run on the CPU";
         }
       }
     }
-    const manifest::EntryPoint& declared = *trial.subject.declared;
-    const manifest::Reference& source = declared.kernel != nullptr
-                                            ? declared.kernel->variants.front().source
-                                            : declared.function->source;
-    trial.request = {{"job", "test.cases"},
-                     {"runs_on", gpu_ ? "gpu" : "cpu"},
-                     {"library", out_.path() / fmt::format("lib/lib{}.so", project_.manifest.name)},
-                     {"prefix", project_.manifest.name},
-                     {"entry", entry_json(trial.subject, *trial.target, project_.folder)},
-                     {"recipes", recipes},
-                     {"seconds", options_.seconds}};
+    const manifest::EntryPoint& declared = *test.built.declared;
+    test.request = {
+        .library = library_in(out_.path(), project_.manifest.name),
+        .entry = encode_entry(declared, *test.built.program, *test.target, project_.folder),
+        .recipes = std::move(recipes),
+        .seconds = options_.seconds};
     if (!gpu_) {
-      trial.request.update({{"drivers", resource_folder("cpu-driver")},
-                            {"target", languages::encode_target(*trial.target)},
-                            {"chip", {chip.architecture, chip.sm_count, chip.shared_bytes}}});
-      // Imported once for all of its cases.
-      if (source.is_python) trial.request["source"] = languages::encode_reference(source);
+      const messages::Target target = languages::encode_target(*test.target);
+      test.request.cpu = messages::check::CpuDevice{.driver_folder = resource_folder("cpu-driver"),
+                                                    .target = target,
+                                                    .architecture = chip.architecture,
+                                                    .sm_count = chip.sm_count,
+                                                    .shared_bytes = chip.shared_bytes};
+      test.setup.target = target;
+      // In the setup, the source is imported once for all of its cases.
+      const manifest::Reference& source = declared.kernel != nullptr
+                                              ? declared.kernel->variants.front().source
+                                              : declared.function->source;
+      if (source.is_python) test.setup.source = languages::encode_reference(source);
     }
-    trials_.push_back(std::move(trial));
+    tests_.push_back(std::move(test));
   }
 
   const build::Project& project_;
@@ -149,28 +151,28 @@ class LibraryTest {
   worker::Pool pool_;
   std::optional<Gpu> gpu_;
   Outline outline_;
-  std::deque<Trial> trials_;
+  std::deque<EntryTest> tests_;
 };
 
 }  // namespace
 
 void test_project(build::Project project, const TestOptions& options,
                   const build::SessionOptions& session, Console& console, build::Outcomes& outcomes,
-                  Json& data) {
+                  TestReport& report) {
   if (!options.entry_points.empty())
     manifest::keep_entry_points(project.manifest, options.entry_points);
   const std::string label = display_path(project.manifest_path);
   if (project.manifest.has_library()) {
     outcomes.guard(label, "lib" + project.manifest.name,
-                   [&] { LibraryTest(project, options, session, outcomes).run(console, data); });
+                   [&] { LibraryTest(project, options, session, outcomes).run(console, report); });
   }
   for (const manifest::BackendSpec& backend : project.manifest.backends) {
     const std::string name = "backend " + backend.name.value;
     outcomes.guard(label, name, [&] {
       const std::string_view device = options.device == DeviceKind::gpu ? "gpu" : "cpu";
-      const std::optional<std::string> excuse =
+      const std::optional<std::string> reason_to_skip =
           build::test_backend(project, backend, Toolchain(options.toolchain), device);
-      excuse ? outcomes.skip(label, name, *excuse) : outcomes.add({label, name});
+      reason_to_skip ? outcomes.skip(label, name, *reason_to_skip) : outcomes.add({label, name});
     });
   }
 }

@@ -1,8 +1,9 @@
-// `precast test`: builds a project's library, and holds its results against the references.
+// `precast test`: builds a project's library, and checks its results against the references.
 #pragma once
 
 #include "build/build.hpp"
 #include "check/devices.hpp"
+#include "check/entry_test.hpp"
 
 namespace precast::check {
 
@@ -11,14 +12,19 @@ struct TestOptions {
   Strings entry_points{};  // all, if empty
   bool is_locked = false;
   bool is_quick = false;
-  double most_blocks = 0;  // 0 for what suits the device
+  double most_blocks = 0;  // 0 for the device's default
   double seconds = 600;    // for one case
   ToolchainOptions toolchain{};
 };
 
-// Appends each entry point's cases and variants to `data`, and names the device in it.
+struct TestReport {
+  std::optional<std::string> gpu{};  // its name
+  std::vector<EntryReport> entry_points{};
+};
+
+// Adds the project's entry points to `report`.
 void test_project(build::Project project, const TestOptions& options,
                   const build::SessionOptions& session, Console& console, build::Outcomes& outcomes,
-                  Json& data);
+                  TestReport& report);
 
 }  // namespace precast::check

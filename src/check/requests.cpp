@@ -2,82 +2,86 @@
 
 #include "export/function/function_case.hpp"
 #include "languages/constants.hpp"
+#include "languages/python_source.hpp"
 
 namespace precast::check {
 namespace {
 
-Json source_json(const std::optional<manifest::Reference>& reference, const fs::path& project) {
-  if (!reference) return nullptr;
+std::optional<messages::Reference> encode_existing(
+    const std::optional<manifest::Reference>& reference, const fs::path& project) {
+  if (!reference) return std::nullopt;
   languages::check_source_exists(*reference, project);
   return languages::encode_reference(*reference);
 }
 
-// Those that every variant has alike, since a result may not depend on the others.
-Json shared_constants(const manifest::EntryPoint& entry) {
-  const auto of_recipe = [&](const manifest::VariantSpec& recipe) {
-    Json constants = Json::object();
-    for (const auto& [name, constant] : recipe.constants) {
+// The constants that are equal in every variant. The result must not depend on the others.
+messages::Constants shared_constants(const manifest::EntryPoint& entry) {
+  const auto constants_of = [&](const manifest::VariantSpec& variant) {
+    messages::Constants constants;
+    for (const auto& [name, constant] : variant.constants) {
       constants[name.value] =
           languages::encode_constant(constant, entry.types, languages::DtypeOwner::torch);
     }
     return constants;
   };
-  Json shared = of_recipe(entry.kernel->variants.front());
-  for (const manifest::VariantSpec& recipe : entry.kernel->variants) {
-    const Json own = of_recipe(recipe);
-    const Json before = shared;
-    for (const auto& [name, value] : before.items()) {
-      if (!own.contains(name) || own[name] != value) shared.erase(name);
-    }
+  messages::Constants shared = constants_of(entry.kernel->variants.front());
+  for (const manifest::VariantSpec& variant : entry.kernel->variants) {
+    const messages::Constants own = constants_of(variant);
+    std::erase_if(shared, [&](const auto& constant) {
+      const auto found = own.find(constant.first);
+      return found == own.end() || found->second != constant.second;
+    });
   }
   return shared;
 }
 
 }  // namespace
 
-Json entry_json(const Subject& subject, const Target& target, const fs::path& project) {
-  const manifest::EntryPoint& entry = *subject.declared;
+messages::check::EntryPoint encode_entry(const manifest::EntryPoint& entry, const Program& program,
+                                         const Target& target, const fs::path& project) {
   const manifest::TestSpec& test = entry.test();
-  Json json{{"name", subject.program->name},
-            {"parameters", Json::array()},
-            {"types", Json::object()},
-            {"inputs", source_json(test.inputs, project)},
-            {"reference", source_json(test.reference, project)},
-            {"tolerance", test.tolerance ? Json(*test.tolerance) : Json()}};
-  for (const Parameter& parameter : subject.program->parameters) {
-    json["parameters"].push_back({{"name", parameter.name},
-                                  {"type", parameter.type.element->name},
-                                  {"is_pointer", parameter.type.is_pointer},
-                                  {"is_const", parameter.type.is_const},
-                                  {"is_dimension", parameter.is_dimension}});
+  messages::check::EntryPoint encoded{.name = program.name,
+                                      .parameters = {},
+                                      .inputs = encode_existing(test.inputs, project),
+                                      .reference = encode_existing(test.reference, project),
+                                      .tolerance = test.tolerance};
+  for (const Parameter& parameter : program.parameters) {
+    encoded.parameters.push_back({.name = parameter.name,
+                                  .type = std::string(parameter.type.element->name),
+                                  .is_pointer = parameter.type.is_pointer,
+                                  .is_const = parameter.type.is_const,
+                                  .is_dimension = parameter.is_dimension});
   }
-  for (const auto& [name, type] : entry.types) json["types"][name] = type->name;
+  for (const auto& [name, type] : entry.types) encoded.types[name] = type->name;
   if (entry.kernel != nullptr) {
-    json["constants"] = shared_constants(entry);
+    encoded.constants = shared_constants(entry);
   } else {
     const exporter::function::FunctionCase traced(
         entry, target, {{}, {}, manifest::general_scope(entry)}, project, true);
-    json["function"] = messages::encode(traced.trace_request(traced.plain_values(), {}));
+    encoded.function = traced.trace_request(traced.plain_values(), {});
   }
-  return json;
+  return encoded;
 }
 
-Json case_json(const Program& program, const expr::Values& values) {
-  Json json{{"scalars", Json::object()}, {"shifts", Json::object()}};
+messages::check::Case encode_case(const Program& program, const expr::Values& values) {
+  messages::check::Case encoded{};
   for (const Parameter& parameter : program.parameters) {
     const expr::Value& value = values.at(parameter.name);
     if (!parameter.type.is_pointer) {
-      json["scalars"][parameter.name] = languages::encode_constant(value);
-    } else if (std::get<int64_t>(value) != 0) {
-      json["shifts"][parameter.name] = std::get<int64_t>(value) % 256;
+      encoded.scalars[parameter.name] = languages::encode_constant(value);
+    } else if (const int64_t address = std::get<int64_t>(value); address != 0) {
+      encoded.misalignments[parameter.name] = address % 256;
     }
   }
-  return json;
+  return encoded;
 }
 
-expr::Values values_as_run(expr::Values planned, const Json& result) {
-  const Json chosen = result.value("scalars", Json::object());
-  for (const auto& [name, constant] : chosen.items()) {
+messages::check::Library library_in(const fs::path& out, const std::string& name) {
+  return {.path = out / "lib" / ("lib" + name + ".so"), .prefix = name};
+}
+
+expr::Values values_as_run(expr::Values planned, const messages::Constants& scalars) {
+  for (const auto& [name, constant] : scalars) {
     if (const auto value = languages::value_of_constant(constant)) planned[name] = *value;
   }
   return planned;

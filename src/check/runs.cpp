@@ -6,55 +6,62 @@ namespace precast::check {
 namespace {
 
 struct Batch {
-  Trial* trial;
+  EntryTest* test;
   size_t first;
   size_t count;
 };
 
 Json request_of(const Batch& batch) {
-  Json request = batch.trial->request;
+  const EntryTest& test = *batch.test;
+  messages::check::RunCases message = test.request;
   for (size_t i = batch.first; i < batch.first + batch.count; ++i) {
-    Json& json = request["cases"].emplace_back(
-        case_json(*batch.trial->subject.program, batch.trial->plan.cases[i].values));
-    json["seed"] = i;
+    message.cases.push_back(encode_case(*test.built.program, test.plan.cases[i].values));
+    message.cases.back().seed = static_cast<int64_t>(i);
   }
-  return request;
+  messages::worker::Request request = worker::make_request(message);
+  request.setup = test.setup;
+  return messages::encode(request);
 }
 
-// Returns what is left to run.
-std::vector<Batch> settle(const Batch& batch, Json reply, const std::string& output) {
+// Returns the batches that are left to run.
+std::vector<Batch> store_results(const Batch& batch, const messages::worker::Reply& reply,
+                                 const std::string& output) {
   std::vector<Batch> left;
-  std::vector<Json>& results = batch.trial->results;
-  if (!reply.contains("error")) {
-    const size_t done = reply.at("results").size();  // a fault on the GPU ends a process's use
-    for (size_t i = 0; i < done; ++i) results[batch.first + i] = std::move(reply["results"][i]);
-    if (done < batch.count) left.push_back({batch.trial, batch.first + done, batch.count - done});
+  std::vector<messages::check::CaseResult>& results = batch.test->results;
+  if (!reply.problem) {
+    const auto done = messages::decode<messages::check::CaseResults>(reply.result).results;
+    const size_t count = done.size();
+    for (size_t i = 0; i < count; ++i) results.at(batch.first + i) = done[i];
+    // After a fault on the GPU, the rest needs a new process.
+    if (count < batch.count) left.push_back({batch.test, batch.first + count, batch.count - count});
     return left;
   }
-  Json& error = reply["error"];
-  const bool is_crash = error.at("kind") == "crash";
-  if (is_crash && error.value("message", "").find("SIGALRM") != std::string::npos) {
-    error.update({{"message", "it was stopped at the time limit"}, {"hint", "see --timeout"}});
+  messages::Problem problem = *reply.problem;
+  const bool is_crash = problem.kind == messages::ProblemKind::crash;
+  if (is_crash && problem.message.find("SIGALRM") != std::string::npos) {
+    problem.message = "it was stopped at the time limit";
+    problem.hint = "see --timeout";
   } else if (is_crash) {
     constexpr size_t most_bytes = 2000;
-    error["details"] = output.substr(output.size() - std::min(output.size(), most_bytes));
+    problem.details = output.substr(output.size() - std::min(output.size(), most_bytes));
   }
   for (size_t i = batch.first; i < batch.first + batch.count; ++i) {
-    if (is_crash && batch.count > 1) left.push_back({batch.trial, i, 1});
-    results[i] = {{"failure", error}};
+    if (is_crash && batch.count > 1) left.push_back({batch.test, i, 1});
+    results[i] = {.problem = problem};
   }
   return left;
 }
 
 }  // namespace
 
-void run_trials(std::deque<Trial>& trials, size_t batch, worker::Pool& pool, Console& console) {
+void run_tests(std::deque<EntryTest>& tests, size_t batch_size, worker::Pool& pool,
+               Console& console) {
   std::vector<Batch> waiting;
-  for (Trial& trial : trials) {
-    const size_t count = trial.plan.cases.size();
-    trial.results.resize(count);
-    for (size_t first = 0; first < count; first += batch)
-      waiting.push_back({&trial, first, std::min(batch, count - first)});
+  for (EntryTest& test : tests) {
+    const size_t count = test.plan.cases.size();
+    test.results.resize(count);
+    for (size_t first = 0; first < count; first += batch_size)
+      waiting.push_back({&test, first, std::min(batch_size, count - first)});
   }
   while (!waiting.empty()) {
     const std::vector<Batch> round = std::exchange(waiting, {});
@@ -62,10 +69,10 @@ void run_trials(std::deque<Trial>& trials, size_t batch, worker::Pool& pool, Con
     std::vector<const Json*> pointers;
     for (const Batch& each : round) pointers.push_back(&requests.emplace_back(request_of(each)));
     size_t done = 0;
-    pool.run(pointers, [&](size_t index, Json reply, const std::string& output) {
-      console.show_progress(++done, round.size(), "testing " + round[index].trial->symbol);
-      for (const Batch& rest : settle(round[index], std::move(reply), output))
-        waiting.push_back(rest);
+    pool.run(pointers, [&](size_t index, const Json& json, const std::string& output) {
+      console.show_progress(++done, round.size(), "testing " + round[index].test->symbol);
+      const auto reply = messages::decode<messages::worker::Reply>(json);
+      for (const Batch& rest : store_results(round[index], reply, output)) waiting.push_back(rest);
     });
   }
   console.clear_progress();

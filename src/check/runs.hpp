@@ -3,13 +3,14 @@
 #include <deque>
 
 #include "base/console.hpp"
-#include "check/trial.hpp"
+#include "check/entry_test.hpp"
 #include "worker/pool.hpp"
 
 namespace precast::check {
 
-// Gives every case its result, with up to `batch` of them in one process. A case that takes its
-// process down fails alone.
-void run_trials(std::deque<Trial>& trials, size_t batch, worker::Pool& pool, Console& console);
+// Runs every case, with up to `batch_size` of them in one process. If a process crashes, its cases
+// run again one by one, so only the case that crashes fails.
+void run_tests(std::deque<EntryTest>& tests, size_t batch_size, worker::Pool& pool,
+               Console& console);
 
 }  // namespace precast::check

@@ -39,7 +39,7 @@ void add_testing_commands(CLI::App& app, Arguments& in) {
   verify->add_option("--tolerance", in.verify.tolerance, "In place of the dtype's own")
       ->check(CLI::NonNegativeNumber);
   verify->add_option("-t,--target", in.verify.target,
-                     "With ascend910b, its rules and a stand-in NPU");
+                     "With ascend910b, check its rules, and simulate its NPU");
   verify->callback([&] { in.status = run_verify(in.context, in.verify); });
 }
 

@@ -1,4 +1,5 @@
-// The CPU drivers of `precast test --device cpu` have one device, whose memory is the host's.
+// The CPU drivers of `precast test --device cpu` replace the CUDA and HIP drivers. They have one
+// device, which uses the host's memory.
 // They pass all work on to the worker that loaded them: python/precast/check/driver.py.
 #pragma once
 
@@ -18,9 +19,10 @@ struct Host {
   int (*allocate)(uint64_t* address, size_t bytes);
 };
 
-template <typename Place, typename Value>
-int give(Place* place, Value value) {
-  *place = value;
+// Writes an output parameter, and returns the status for success.
+template <typename Output, typename Value>
+int give(Output* output, Value value) {
+  *output = value;
   return 0;
 }
 

@@ -56,16 +56,17 @@ void keep_common_hints(Json& recipe, Json other) {
   }
 }
 
-Route route_of(const Program& program, const Variant& variant, Json& recipes) {
+VariantOutline outline_of_variant(const Program& program, const Variant& variant, Json& recipes) {
   constexpr size_t digest_digits = 24;
-  Route route{.name = variant.name, .guard = variant.guard, .is_refusal = !variant.refusal.empty()};
+  VariantOutline outline{
+      .name = variant.name, .guard = variant.guard, .is_refusal = !variant.refusal.empty()};
   std::set<std::string> checked;
   std::set<const Kernel*> seen;
   for (const Launch* launch : launches_of(variant)) {
-    add_needs(program, *launch, route.needs, checked);
-    route.grids.push_back(launch->grid);
+    add_needs(program, *launch, outline.needs, checked);
+    outline.grids.push_back(launch->grid);
     const std::string& image =
-        route.images.emplace_back(launch->kernel->digest.substr(0, digest_digits));
+        outline.images.emplace_back(launch->kernel->digest.substr(0, digest_digits));
     if (launch->kernel->recipe.empty() || !seen.insert(launch->kernel.get()).second) continue;
     Json recipe = Json::parse(launch->kernel->recipe);
     if (recipes.contains(image)) {
@@ -74,7 +75,7 @@ Route route_of(const Program& program, const Variant& variant, Json& recipes) {
       recipes[image] = std::move(recipe);
     }
   }
-  return route;
+  return outline;
 }
 
 template <typename Range>
@@ -94,24 +95,24 @@ std::string entry_text(const EntryOutline& entry) {
                           {"is_optional", parameter.is_optional},
                           {"is_dimension", parameter.is_dimension}});
   }
-  Strings routes;
-  for (const auto& [target, list] : entry.routes) {
-    for (const Route& route : list) {
+  Strings lines;
+  for (const auto& [target, list] : entry.variants) {
+    for (const VariantOutline& variant : list) {
       Json grids = Json::array();
-      for (const auto& grid : route.grids) grids.push_back(expression_texts(grid));
-      routes.push_back(to_text({{"target", target->name},
-                                {"name", route.name},
-                                {"guard", expression_texts(route.guard)},
-                                {"needs", expression_texts(route.needs)},
-                                {"grids", grids},
-                                {"images", route.images},
-                                {"is_refusal", route.is_refusal}}));
+      for (const auto& grid : variant.grids) grids.push_back(expression_texts(grid));
+      lines.push_back(to_text({{"target", target->name},
+                               {"name", variant.name},
+                               {"guard", expression_texts(variant.guard)},
+                               {"needs", expression_texts(variant.needs)},
+                               {"grids", grids},
+                               {"images", variant.images},
+                               {"is_refusal", variant.is_refusal}}));
     }
   }
   return fmt::format(
       R"({{"name":{},"is_function":{},"domain":{},"parameters":{},"variants":[{}]}})",
       to_text(entry.program.name), entry.program.is_function,
-      to_text(expression_texts(entry.program.domain)), to_text(parameters), one_to_a_line(routes));
+      to_text(expression_texts(entry.program.domain)), to_text(parameters), one_to_a_line(lines));
 }
 
 EntryOutline read_entry(const Json& json, const std::string& file) {
@@ -138,16 +139,16 @@ EntryOutline read_entry(const Json& json, const std::string& file) {
   };
   entry.program.domain = read(json.at("domain"));
   for (const Json& each : json.at("variants")) {
-    Route& route = entry.routes[find_target({each.at("target"), {}})].emplace_back(
-        Route{each.at("name"),
-              read(each.at("guard")),
-              read(each.at("needs")),
-              {},
-              each.at("images"),
-              each.at("is_refusal")});
+    VariantOutline& variant = entry.variants[find_target({each.at("target"), {}})].emplace_back(
+        VariantOutline{each.at("name"),
+                       read(each.at("guard")),
+                       read(each.at("needs")),
+                       {},
+                       each.at("images"),
+                       each.at("is_refusal")});
     for (const Json& texts : each.at("grids")) {
       const Exprs grid = read(texts);
-      route.grids.push_back({grid.at(0), grid.at(1), grid.at(2)});
+      variant.grids.push_back({grid.at(0), grid.at(1), grid.at(2)});
     }
   }
   return entry;
@@ -165,7 +166,7 @@ Outline outline_of(const Library& library) {
                                                    .domain = program.domain}});
     for (const auto& [target, variants] : program.variants) {
       for (const Variant& variant : variants)
-        entry.routes[target].push_back(route_of(program, variant, outline.recipes));
+        entry.variants[target].push_back(outline_of_variant(program, variant, outline.recipes));
     }
   }
   return outline;

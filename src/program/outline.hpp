@@ -10,7 +10,7 @@
 
 namespace precast {
 
-struct Route {
+struct VariantOutline {
   std::string name;
   Exprs guard{};
   Exprs needs{};  // if one of these is false, the call returns "invalid argument"
@@ -20,8 +20,8 @@ struct Route {
 };
 
 struct EntryOutline {
-  Program program;  // with no variants
-  std::map<const Target*, std::vector<Route>> routes{};
+  Program program;  // its own `variants` are empty
+  std::map<const Target*, std::vector<VariantOutline>> variants{};
 };
 
 struct Outline {

@@ -22,14 +22,16 @@ const Variant* variant_taken(const Program& program, const Target& target,
   return nullptr;
 }
 
-// The data that Triton's JIT needs to make the same launch, or null if it cannot.
-Json original_of(const Variant* variant, const expr::Values& values) {
+// Nothing if Triton's JIT cannot do what the variant does with a single launch.
+std::optional<messages::check::JitLaunch> jit_launch_of(const Variant* variant,
+                                                        const expr::Values& values) {
   const std::vector<const Launch*> launches =
       variant != nullptr ? launches_of(*variant) : std::vector<const Launch*>{};
   if (launches.size() != 1 || variant->steps.size() != 1 || launches[0]->kernel->recipe.empty())
-    return nullptr;
-  return {{"recipe", Json::parse(launches[0]->kernel->recipe)},
-          {"steps", messages::encode(plan_steps(*variant, values))}};
+    return std::nullopt;
+  return messages::check::JitLaunch{
+      Json::parse(launches[0]->kernel->recipe),
+      std::get<planned::Launch>(plan_steps(*variant, values).front())};
 }
 
 std::optional<Rate> rate_of(const BenchRow& row, const std::optional<expr::Syntax>& amount,
@@ -68,8 +70,7 @@ class Benchmark {
 
   [[nodiscard]] const check::Gpu& gpu() const { return gpu_; }
   const messages::tune::Ceilings& measure_ceilings() {
-    return ceilings_ =
-               messages::decode<messages::tune::Ceilings>(ask({{"job", "bench.ceilings"}}, {}));
+    return ceilings_ = ask<messages::tune::Ceilings>(messages::check::MeasureCeilings{}, {});
   }
 
   BenchRow time(const manifest::EntryPoint& entry, const Program& built,
@@ -82,30 +83,30 @@ class Benchmark {
     const Target& target = *served->first;
     const std::string& prefix = project_.manifest.name;
     expr::Values values = values_of(example, built, gpu_.chip);
-    Json request{
-        {"job", "bench.case"},
-        {"library", out / fmt::format("lib/lib{}.so", prefix)},
-        {"prefix", prefix},
-        {"entry", check::entry_json({&entry, &built, nullptr, {}}, target, project_.folder)},
-        {"case", check::case_json(built, values)},
-        {"is_cold", options_.is_cold},
-        {"original", entry.kernel != nullptr
-                         ? original_of(variant_taken(built, target, values), values)
-                         : Json()}};
+    messages::check::TimeCase request{
+        .library = check::library_in(out, prefix),
+        .entry = check::encode_entry(entry, built, target, project_.folder),
+        .call = check::encode_case(built, values),
+        .is_cold = options_.is_cold};
+    if (entry.kernel != nullptr)
+      request.jit_launch = jit_launch_of(variant_taken(built, target, values), values);
     if (entry.kernel != nullptr && !entry.test().inputs)
       throw wrong_input(entry.table_name().location,
                         "timing a kernel needs `inputs`, since its pointers have no sizes",
                         R"(add inputs = "cases.py:make")");
-    Json row = ask(request, example.location);
-    if (const expr::Values as_run = check::values_as_run(values, row); as_run != values) {
+    auto times = ask<messages::check::CaseTimes>(request, example.location);
+    // If `inputs` has changed a scalar, the JIT's launch was planned for the wrong values.
+    if (const expr::Values as_run = check::values_as_run(values, times.scalars); as_run != values) {
       values = as_run;
       if (entry.kernel != nullptr)
-        request["original"] = original_of(variant_taken(built, target, values), values);
-      if (!request["original"].is_null()) row = ask(request, example.location);
+        request.jit_launch = jit_launch_of(variant_taken(built, target, values), values);
+      if (request.jit_launch) times = ask<messages::check::CaseTimes>(request, example.location);
     }
-    row.erase("scalars");
-    row.update({{"symbol", prefix + "_" + built.name}, {"sizes", example.integers()}});
-    BenchRow result = messages::decode<BenchRow>(row);
+    BenchRow result{.symbol = prefix + "_" + built.name,
+                    .sizes = example.integers(),
+                    .precast = times.precast,
+                    .original = times.original,
+                    .reference = times.reference};
     result.bytes = rate_of(result, entry.test().bytes, values, ceilings_.bytes_per_second);
     result.flops = rate_of(result, entry.test().flops, values,
                            ceilings_.flops_per_second.at(arithmetic_of(built)));
@@ -113,15 +114,15 @@ class Benchmark {
   }
 
  private:
-  Json ask(Json request, const Location& place) {
-    request["runs_on"] = "gpu";
-    Json reply = pool_.ask(request);
-    reply.erase("inputs");
-    if (!reply.contains("error")) return reply;
-    const Json& error = reply["error"];
+  template <typename Result, typename Message>
+  Result ask(const Message& message, const Location& fallback) {
+    const worker::Answer answer = pool_.ask(worker::make_request(message));
+    const messages::Problem* problem = answer.problem();
+    if (problem == nullptr) return answer.result<Result>();
     throw Error(ExitStatus::failed,
-                {{error.at("message"), languages::location_in_python(error, project_.folder, place),
-                  error.value("hint", ""), error.value("details", "")}});
+                {{problem->message,
+                  languages::location_in_python(problem->place, project_.folder, fallback),
+                  problem->hint, problem->details}});
   }
 
   const build::Project& project_;

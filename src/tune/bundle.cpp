@@ -8,6 +8,7 @@
 #include "check/requests.hpp"
 #include "export/kernel/kernels.hpp"
 #include "expr/reasoning.hpp"
+#include "languages/python_source.hpp"
 #include "program/dependencies.hpp"
 #include "tune/plan.hpp"
 #include "tune/tuning_cases.hpp"
@@ -31,19 +32,19 @@ worker::Job inputs_job(const TuningCase& tuning_case, const build::Project& proj
                       "tuning a kernel needs `inputs`, since its pointers have no sizes",
                       R"(add inputs = "cases.py:make")");
   }
-  Json request{{"job", "tune.inputs"},
-               {"needs", Json::array({"torch"})},
-               {"target", languages::encode_target(*tuning_case.target)},
-               {"entry", check::entry_json({&entry, &entry.program, nullptr, {}},
-                                           *tuning_case.target, project.folder)},
-               {"case", check::case_json(entry.program, tuning_case.values)},
-               {"folder", fs::absolute(folder) / "inputs"}};
+  const messages::check::EntryPoint encoded =
+      check::encode_entry(entry, entry.program, *tuning_case.target, project.folder);
   const manifest::Reference& source =
       entry.kernel != nullptr ? entry.kernel->variants.front().source : entry.function->source;
   languages::check_source_exists(source, project.folder);
-  request["source"] =
-      source.is_python ? languages::encode_reference(source) : request["entry"]["inputs"];
-  return {.request = {"tune.inputs", {}, request},
+  const messages::check::WriteSamples request{
+      .source = source.is_python || !encoded.inputs ? languages::encode_reference(source)
+                                                    : *encoded.inputs,
+      .target = languages::encode_target(*tuning_case.target),
+      .entry = encoded,
+      .call = check::encode_case(entry.program, tuning_case.values),
+      .folder = fs::absolute(folder) / "inputs"};
+  return {.request = worker::make_request(request, {"torch"}),
           .activity = "making inputs for " + entry.program.name,
           .is_cached = false};
 }
@@ -56,24 +57,26 @@ void make_inputs(std::deque<TuningCase>& cases, const build::Project& project,
   // Workers that get no job do their imports now, so they are ready when compiling starts.
   constexpr size_t most_started_early = 16;
   while (!jobs.empty() && jobs.size() < std::min(runner.most_workers(), most_started_early)) {
-    jobs.push_back(jobs.front());
-    jobs.back().request.job = "import";  // TEMPORARY: each needs a key of its own
+    worker::Job job = jobs.front();
+    job.request = worker::make_request(messages::worker::Import{std::ssize(jobs)});
+    job.request.setup = jobs.front().request.setup;
+    jobs.push_back(std::move(job));
   }
   const std::vector<worker::Answer> answers = runner.run(jobs);
-  for (size_t i = 0; i < cases.size(); ++i) cases[i].inputs = *answers[i];
-  for (TuningCase& tuning_case : cases) {
-    if (tuning_case.inputs.contains("error")) {
-      const Json& error = tuning_case.inputs["error"];
-      throw Error(
-          ExitStatus::wrong_input,
-          {{fmt::format("the inputs of `{}`: {}", tuning_case.entry->program.name,
-                        error.value("message", "")),
-            languages::location_in_python(error, project.folder, tuning_case.example->location),
-            error.value("hint", ""), error.value("details", "")}});
+  for (size_t i = 0; i < cases.size(); ++i) {
+    TuningCase& tuning_case = cases[i];
+    if (const messages::Problem* problem = answers[i].problem()) {
+      throw Error(ExitStatus::wrong_input,
+                  {{fmt::format("the inputs of `{}`: {}", tuning_case.entry->program.name,
+                                problem->message),
+                    languages::location_in_python(problem->place, project.folder,
+                                                  tuning_case.example->location),
+                    problem->hint, problem->details}});
     }
-    tuning_case.values = check::values_as_run(tuning_case.values, tuning_case.inputs);
+    tuning_case.inputs = answers[i].result<messages::check::Samples>();
+    tuning_case.values = check::values_as_run(tuning_case.values, tuning_case.inputs.scalars);
     for (const Parameter& parameter : tuning_case.entry->program.parameters) {
-      if (parameter.type.is_pointer && !tuning_case.inputs.at("buffers").contains(parameter.name))
+      if (parameter.type.is_pointer && !tuning_case.inputs.buffers.contains(parameter.name))
         tuning_case.values[parameter.name] = int64_t{0};
     }
   }
@@ -132,7 +135,7 @@ std::vector<const Kernel*> kernels_of(const TuningCase& tuning_case) {
 
 double tolerance_of(const TuningCase& tuning_case) {
   constexpr double with_tf32 = 4e-3;
-  const double tolerance = tuning_case.inputs.at("tolerance");
+  const double tolerance = tuning_case.inputs.tolerance;
   if (tuning_case.entry->test().tolerance) return tolerance;
   for (const Kernel* kernel : kernels_of(tuning_case)) {
     if (kernel->recipe.find(R"("uses_tf32":true)") != std::string::npos)
@@ -147,8 +150,7 @@ planned::Case plan_case(const TuningCase& tuning_case) {
   for (const Expr& fact : device_facts()) values.erase(fact.text());
   std::map<std::string, planned::Buffer> buffers =
       plan_temporaries(tuning_case.temporaries, values);
-  buffers.merge(
-      messages::decode<std::map<std::string, planned::Buffer>>(tuning_case.inputs.at("buffers")));
+  buffers.insert(tuning_case.inputs.buffers.begin(), tuning_case.inputs.buffers.end());
   std::vector<planned::LaunchCandidates> launches;
   for (const LaunchCandidates& launch : tuning_case.launches) {
     launches.push_back({launch.site, {}});

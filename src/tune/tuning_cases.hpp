@@ -4,6 +4,7 @@
 #include "build/session.hpp"
 #include "expr/evaluate.hpp"
 #include "manifest/entry_points.hpp"
+#include "messages/check.hpp"
 
 namespace precast::tune {
 
@@ -25,7 +26,7 @@ struct TuningCase {
   const Target* target;
   const manifest::Example* example;
   expr::Values values;  // with aligned pointers, and the facts of the target's typical card
-  Json inputs{};        // each pointer's size, and a file of values for it
+  messages::check::Samples inputs{};  // each pointer's size, and a file of values for it
   std::vector<Temporary> temporaries{};
   std::vector<LaunchCandidates> launches{};
 };

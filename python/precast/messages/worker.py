@@ -38,6 +38,7 @@ class Import:
     """Does nothing but its setup, so that later jobs find the imports done."""
 
     job: ClassVar = "import"
+    copy: int = 0  # equal requests run only once, so this number tells them apart
 
 
 @dataclass
