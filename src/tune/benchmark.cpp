@@ -6,9 +6,9 @@
 #include "check/devices.hpp"
 #include "check/requests.hpp"
 #include "languages/python_source.hpp"
-#include "program/verdict.hpp"
+#include "program/prediction.hpp"
 #include "tune/bundle.hpp"
-#include "tune/steps.hpp"
+#include "tune/plan.hpp"
 #include "tune/tuning_cases.hpp"
 
 namespace precast::tune {
@@ -16,35 +16,37 @@ namespace {
 
 const Variant* variant_taken(const Program& program, const Target& target,
                              const expr::Values& values) {
-  for (const Consideration& each : judge_call(program, target, values).considered) {
-    if (each.outcome == Consideration::Outcome::taken) return each.variant;
+  for (const VariantDecision& each : predict_call(program, target, values).decisions) {
+    if (each.kind == VariantDecision::Kind::taken) return each.variant;
   }
   return nullptr;
 }
 
-// Enough for the JIT to make the same launch.
-Json original_of(const Variant* variant, const expr::Values& values) {
+// Nothing if Triton's JIT cannot do what the variant does with a single launch.
+std::optional<messages::check::JitLaunch> jit_launch_of(const Variant* variant,
+                                                        const expr::Values& values) {
   const std::vector<const Launch*> launches =
       variant != nullptr ? launches_of(*variant) : std::vector<const Launch*>{};
   if (launches.size() != 1 || variant->steps.size() != 1 || launches[0]->kernel->recipe.empty())
-    return nullptr;
-  return {{"recipe", Json::parse(launches[0]->kernel->recipe)},
-          {"steps", steps_json(*variant, values)}};
+    return std::nullopt;
+  return messages::check::JitLaunch{
+      Json::parse(launches[0]->kernel->recipe),
+      std::get<planned::Launch>(plan_steps(*variant, values).front())};
 }
 
-void add_rate(Json& row, const std::string& key, const std::optional<expr::Syntax>& amount,
-              const expr::Values& values, double ceiling) {
-  if (!amount) return;
+std::optional<Rate> rate_of(const BenchRow& row, const std::optional<expr::Syntax>& amount,
+                            const expr::Values& values, double ceiling) {
+  if (!amount) return std::nullopt;
   expr::Scope scope;
   for (const auto& [name, value] : values) scope[name] = Expr::literal(value);
   const expr::Syntax real{
       .op = expr::Op::to_float, .operands = {*amount}, .location = amount->location};
   const double count = std::get<double>(expr::resolve_constant(real, scope));
-  const double rate = count / row.at("precast").value("device_us", 0.0) * 1e6;
-  row[key] = {{"count", count}, {"per_second", rate}, {"of_ceiling", rate / ceiling}};
+  const double rate = count / row.precast.device_us * 1e6;
+  return Rate{count, rate, rate / ceiling};
 }
 
-// The narrowest float is what its multiplications are taken to use.
+// The type whose ceiling applies. This assumes that it multiplies in its narrowest float type.
 std::string arithmetic_of(const Program& program) {
   const DataType* narrowest = data_type("fp64");
   for (const Parameter& parameter : program.parameters) {
@@ -67,10 +69,12 @@ class Benchmark {
         gpu_(check::find_gpu(pool_)) {}
 
   [[nodiscard]] const check::Gpu& gpu() const { return gpu_; }
-  const Json& measure_ceilings() { return ceilings_ = ask({{"job", "bench.ceilings"}}, {}); }
+  const messages::tune::Ceilings& measure_ceilings() {
+    return ceilings_ = ask<messages::tune::Ceilings>(messages::check::MeasureCeilings{}, {});
+  }
 
-  Json time(const manifest::EntryPoint& entry, const Program& built,
-            const manifest::Example& example, const fs::path& out) {
+  BenchRow time(const manifest::EntryPoint& entry, const Program& built,
+                const manifest::Example& example, const fs::path& out) {
     const auto served =
         std::find_if(built.variants.begin(), built.variants.end(),
                      [&](const auto& each) { return each.first->runs_on(gpu_.chip); });
@@ -79,58 +83,60 @@ class Benchmark {
     const Target& target = *served->first;
     const std::string& prefix = project_.manifest.name;
     expr::Values values = values_of(example, built, gpu_.chip);
-    Json request{
-        {"job", "bench.case"},
-        {"library", out / fmt::format("lib/lib{}.so", prefix)},
-        {"prefix", prefix},
-        {"entry", check::entry_json({&entry, &built, nullptr, {}}, target, project_.folder)},
-        {"case", check::case_json(built, values)},
-        {"is_cold", options_.is_cold},
-        {"original", entry.kernel != nullptr
-                         ? original_of(variant_taken(built, target, values), values)
-                         : Json()}};
+    messages::check::TimeCase request{
+        .library = check::library_in(out, prefix),
+        .entry = check::encode_entry(entry, built, target, project_.folder),
+        .call = check::encode_case(built, values),
+        .is_cold = options_.is_cold};
+    if (entry.kernel != nullptr)
+      request.jit_launch = jit_launch_of(variant_taken(built, target, values), values);
     if (entry.kernel != nullptr && !entry.test().inputs)
       throw wrong_input(entry.table_name().location,
                         "timing a kernel needs `inputs`, since its pointers have no sizes",
                         R"(add inputs = "cases.py:make")");
-    Json row = ask(request, example.location);
-    if (const expr::Values as_run = check::values_as_run(values, row); as_run != values) {
+    auto times = ask<messages::check::CaseTimes>(request, example.location);
+    // If `inputs` has changed a scalar, the JIT's launch was planned for the wrong values.
+    if (const expr::Values as_run = check::values_as_run(values, times.scalars); as_run != values) {
       values = as_run;
       if (entry.kernel != nullptr)
-        request["original"] = original_of(variant_taken(built, target, values), values);
-      if (!request["original"].is_null()) row = ask(request, example.location);
+        request.jit_launch = jit_launch_of(variant_taken(built, target, values), values);
+      if (request.jit_launch) times = ask<messages::check::CaseTimes>(request, example.location);
     }
-    row.erase("scalars");
-    row.update({{"symbol", prefix + "_" + built.name}, {"sizes", example.integers()}});
-    add_rate(row, "bytes", entry.test().bytes, values, ceilings_.at("bytes_per_second"));
-    add_rate(row, "flops", entry.test().flops, values,
-             ceilings_.at("flops_per_second").at(arithmetic_of(built)));
-    return row;
+    BenchRow result{.symbol = prefix + "_" + built.name,
+                    .sizes = example.integers(),
+                    .precast = times.precast,
+                    .original = times.original,
+                    .reference = times.reference};
+    result.bytes = rate_of(result, entry.test().bytes, values, ceilings_.bytes_per_second);
+    result.flops = rate_of(result, entry.test().flops, values,
+                           ceilings_.flops_per_second.at(arithmetic_of(built)));
+    return result;
   }
 
  private:
-  Json ask(Json request, const Location& place) {
-    request["runs_on"] = "gpu";
-    Json reply = pool_.ask(request);
-    reply.erase("inputs");
-    if (!reply.contains("error")) return reply;
-    const Json& error = reply["error"];
+  template <typename Result, typename Message>
+  Result ask(const Message& message, const Location& fallback) {
+    const worker::Answer answer = pool_.ask(worker::make_request(message));
+    const messages::Problem* problem = answer.problem();
+    if (problem == nullptr) return answer.result<Result>();
     throw Error(ExitStatus::failed,
-                {{error.at("message"), languages::location_in_python(error, project_.folder, place),
-                  error.value("hint", ""), error.value("details", "")}});
+                {{problem->message,
+                  languages::location_in_python(problem->place, project_.folder, fallback),
+                  problem->hint, problem->details}});
   }
 
   const build::Project& project_;
   const BenchOptions& options_;
   worker::Pool pool_;
   check::Gpu gpu_;
-  Json ceilings_;
+  messages::tune::Ceilings ceilings_{};
 };
 
 }  // namespace
 
-Json run_benchmark(build::Project project, const BenchOptions& options,
-                   const build::SessionOptions& session, Console& console, Diagnostics& problems) {
+BenchReport run_benchmark(build::Project project, const BenchOptions& options,
+                          const build::SessionOptions& session, Console& console,
+                          Diagnostics& problems) {
   build::Session declaring(project, session, console);
   const std::vector<manifest::EntryPoint> entries =
       entries_with_examples(project, options.entry_points, declaring);
@@ -146,18 +152,18 @@ Json run_benchmark(build::Project project, const BenchOptions& options,
   const Library library = build::build_library(project, {.out = out.path()}, session, console)
                               .library.value_or(Library{});
 
-  Json report{{"library", library.name},
-              {"gpu", benchmark.gpu().name},
-              {"cache", options.is_cold ? "cold" : "warm"},
-              {"ceilings", benchmark.measure_ceilings()},
-              {"results", Json::array()}};
+  BenchReport report{.library = library.name,
+                     .gpu = benchmark.gpu().name,
+                     .cache = options.is_cold ? "cold" : "warm",
+                     .ceilings = benchmark.measure_ceilings(),
+                     .results = {}};
   for (const manifest::EntryPoint& entry : entries) {
     const auto built = std::find_if(library.programs.begin(), library.programs.end(),
                                     [&](const Program& p) { return p.name == entry.program.name; });
     for (size_t i = 0; i < entry.examples().size(); ++i) {
       console.show_progress(i, entry.examples().size(), "timing " + entry.program.name);
       problems.attempt([&] {
-        report["results"].push_back(benchmark.time(entry, *built, entry.examples()[i], out.path()));
+        report.results.push_back(benchmark.time(entry, *built, entry.examples()[i], out.path()));
       });
     }
   }
