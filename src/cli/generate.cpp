@@ -31,6 +31,23 @@ std::vector<generate::Order> orders_for(const std::vector<fs::path>& tasks, cons
   return orders;
 }
 
+Json outcome_json(const generate::Outcome& outcome) {
+  const auto& [order, solution] = outcome;
+  if (!solution) return {{"ok", false}, {"task", order.task}};
+  Json json = solution->verdict ? check::json_of(*solution->verdict)
+                                : Json{{"ok", true}, {"is_verified", false}};
+  json.update({{"task", order.task}, {"output", order.output}});
+  if (solution->rounds) json["rounds"] = *solution->rounds;
+  return json;
+}
+
+std::string outcome_line(const generate::Outcome& outcome) {
+  const auto& [order, solution] = outcome;
+  if (!solution) return "FAILED " + order.task.string();
+  return fmt::format("wrote {}: {}", order.output.string(),
+                     solution->verdict ? check::summary_of(*solution->verdict) : "not verified");
+}
+
 }  // namespace
 
 ExitStatus run_generate(const Context& context, const std::vector<fs::path>& tasks,
@@ -56,17 +73,15 @@ ExitStatus run_generate(const Context& context, const std::vector<fs::path>& tas
                       "add --model-url or --model-command");
 
   Diagnostics problems;
-  const Json verdicts = generate::generate_all(orders_for(tasks, out), options, context.session,
-                                               *context.console, problems);
+  const std::vector<generate::Outcome> outcomes = generate::generate_all(
+      orders_for(tasks, out), options, context.session, *context.console, problems);
   for (const Diagnostic& problem : problems.all()) context.console->report(problem);
-  if (context.wants_json) print_json({{"ok", !problems.has_failed()}, {"solutions", verdicts}});
-  for (const Json& verdict : context.wants_json ? Json::array() : verdicts) {
-    if (!verdict.at("ok")) {
-      print_line("FAILED " + verdict.value("task", ""));
-      continue;
-    }
-    print_line(fmt::format("wrote {}: {}", verdict.value("output", ""),
-                           options.skips_verifying ? "not verified" : check::summary_of(verdict)));
+  if (context.wants_json) {
+    Json solutions = Json::array();
+    for (const generate::Outcome& outcome : outcomes) solutions.push_back(outcome_json(outcome));
+    print_json({{"ok", !problems.has_failed()}, {"solutions", solutions}});
+  } else {
+    for (const generate::Outcome& outcome : outcomes) print_line(outcome_line(outcome));
   }
   return problems.status();
 }

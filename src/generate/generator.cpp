@@ -8,10 +8,14 @@
 namespace precast::generate {
 namespace {
 
-Error error_of(const Json& verdict, const std::string& summary) {
+Error error_of(const check::Verdict& verdict, const std::string& summary) {
   std::vector<Diagnostic> all = check::diagnostics_of(verdict);
   all.push_back({summary});
   return {check::status_of(verdict), all};
+}
+
+check::Verdict cut_off_verdict() {
+  return {.failures = {{.rule = "cut-off", .message = "the reply is cut off"}}};
 }
 
 class Generator {
@@ -23,21 +27,22 @@ class Generator {
         verifier_(options.is_for_ascend() ? std::optional(check::DeviceKind::cpu)
                                           : options.device) {}
 
-  Json by_templates(const Order& order, const worker::Answer& trace, worker::JobRunner& runner) {
+  Solution by_templates(const Order& order, const worker::Answer& trace,
+                        worker::JobRunner& runner) {
     const fs::path draft = fs::path(order.output).replace_extension(".draft.py");
     const std::string text = solution_text(trace, options_, runner, console_);
     if (options_.skips_verifying) {
       write_file(order.output, text);
-      return {{"ok", true}, {"is_verified", false}};
+      return {};
     }
-    Json verdict = judge(order, draft, text);
-    if (!verdict.at("ok"))
+    const check::Verdict verdict = write_and_verify(order, draft, text);
+    if (!verdict.failures.empty())
       throw error_of(verdict, display_path(draft) + " is not verified, so it is left as a draft");
     fs::rename(draft, order.output);
-    return verdict;
+    return {verdict};
   }
 
-  Json by_model(const Order& order) {
+  Solution by_model(const Order& order) {
     const std::string task = read_file(order.task);
     const fs::path folder = new_rounds_folder(order.output);
     std::vector<Attempt> attempts;
@@ -50,19 +55,15 @@ class Generator {
       const Reply answer = without_reasoning(reply);
       const std::optional<std::string> code =
           answer.is_cut_off ? std::nullopt : code_in(answer.text);
-      const Json cut_off{
-          {"class", "code"}, {"rule", "cut-off"}, {"message", "the reply is cut off"}};
-      Json verdict = code ? judge(order, round / "solution.py", *code)
-                          : Json{{"ok", false}, {"failures", {cut_off}}};
-      write_file(round / "verdict.json", to_text(verdict, 2));
-      if (code && verdict.at("ok")) {
+      const check::Verdict verdict =
+          code ? write_and_verify(order, round / "solution.py", *code) : cut_off_verdict();
+      write_file(round / "verdict.json", to_text(check::json_of(verdict), 2));
+      if (code && verdict.failures.empty()) {
         write_file(order.output, *code);
-        verdict["rounds"] = attempts.size() + 1;
-        return verdict;
+        return {verdict, attempts.size() + 1};
       }
-      attempts.push_back({code.value_or(answer.text), verdict.at("failures").at(0)});
-      console_.say(fmt::format("round {}: {}", attempts.size(),
-                               attempts.back().failure.value("message", "")));
+      attempts.push_back({code.value_or(answer.text), verdict.failures.at(0)});
+      console_.say(fmt::format("round {}: {}", attempts.size(), attempts.back().failure.message));
       if (const std::string reason = reason_to_stop(attempts); !reason.empty())
         throw error_of(verdict, fmt::format("stopped, since {}; each round is in {}", reason,
                                             display_path(folder)));
@@ -70,12 +71,13 @@ class Generator {
   }
 
  private:
-  Json judge(const Order& order, const fs::path& file, const std::string& text) {
+  check::Verdict write_and_verify(const Order& order, const fs::path& file,
+                                  const std::string& text) {
     write_file(file, text);
     return verifier_.verify({.task = order.task, .solution = file, .target = options_.target});
   }
 
-  // Those of an earlier run are kept.
+  // The folders of earlier runs are kept.
   static fs::path new_rounds_folder(const fs::path& output) {
     fs::path folder = fs::path(output).replace_extension(".rounds");
     for (int run = 2; fs::exists(folder); ++run)
@@ -83,13 +85,14 @@ class Generator {
     return folder;
   }
 
+  // Empty if there should be another round.
   [[nodiscard]] std::string reason_to_stop(const std::vector<Attempt>& attempts) const {
-    const Json& last = attempts.back().failure;
+    const check::Rejection& last = attempts.back().failure;
     const auto is_same = [&](const Attempt& each) {
-      return each.failure.at("rule") == last.at("rule") &&
-             each.failure.at("message") == last.at("message");
+      return each.failure.rule == last.rule && each.failure.message == last.message;
     };
-    if (last.at("class") == "environment") return "no change to the code can mend that";
+    if (last.failure_class == check::FailureClass::environment)
+      return "no change to the code can mend that";
     if (std::count_if(attempts.begin(), attempts.end(), is_same) == 3)
       return "it failed in the same way three times";
     return std::cmp_less(attempts.size(), options_.model.rounds) ? "" : "there is no round left";
@@ -103,8 +106,9 @@ class Generator {
 
 }  // namespace
 
-Json generate_all(const std::vector<Order>& orders, const Options& options,
-                  const build::SessionOptions& session, Console& console, Diagnostics& problems) {
+std::vector<Outcome> generate_all(const std::vector<Order>& orders, const Options& options,
+                                  const build::SessionOptions& session, Console& console,
+                                  Diagnostics& problems) {
   const build::Project here{fs::current_path(), {}, {}, {}};
   build::Session workers(here, session, console);
   std::vector<worker::Job> jobs;
@@ -113,18 +117,16 @@ Json generate_all(const std::vector<Order>& orders, const Options& options,
   const std::vector<worker::Answer> traces = workers.runner().run(jobs);
 
   Generator generator(options, console);
-  Json verdicts = Json::array();
+  std::vector<Outcome> outcomes;
   for (size_t i = 0; i < orders.size(); ++i) {
-    Json verdict{{"ok", false}};
+    Outcome& outcome = outcomes.emplace_back(Outcome{orders[i]});
     problems.attempt([&] {
-      verdict = traces.empty() ? generator.by_model(orders[i])
-                               : generator.by_templates(orders[i], traces[i], workers.runner());
-      verdict["output"] = orders[i].output;
+      outcome.solution = traces.empty()
+                             ? generator.by_model(orders[i])
+                             : generator.by_templates(orders[i], traces[i], workers.runner());
     });
-    verdict["task"] = orders[i].task;
-    verdicts.push_back(std::move(verdict));
   }
-  return verdicts;
+  return outcomes;
 }
 
 }  // namespace precast::generate

@@ -1,4 +1,4 @@
-// `precast generate`. A solution takes its place only once it has been verified.
+// `precast generate`. A solution is written to its output file only after it has been verified.
 #pragma once
 
 #include "build/session.hpp"
@@ -11,8 +11,20 @@ struct Order {
   fs::path output;
 };
 
-// Returns a verdict for each order. A failed one's problems are added to `problems`.
-Json generate_all(const std::vector<Order>& orders, const Options& options,
-                  const build::SessionOptions& session, Console& console, Diagnostics& problems);
+// A solution that has been written to its order's output.
+struct Solution {
+  std::optional<check::Verdict> verdict{};  // none with `--no-verify`
+  std::optional<size_t> rounds{};           // if a language model wrote it
+};
+
+struct Outcome {
+  Order order;
+  std::optional<Solution> solution{};  // none if it has failed
+};
+
+// Returns an outcome for each order. The errors of those that fail are added to `problems`.
+std::vector<Outcome> generate_all(const std::vector<Order>& orders, const Options& options,
+                                  const build::SessionOptions& session, Console& console,
+                                  Diagnostics& problems);
 
 }  // namespace precast::generate

@@ -53,7 +53,7 @@ std::string section(std::string_view title, const std::string& text) {
   return fmt::format("# {}\n\n{}\n{}\n{}\n\n", title, fence, trim(text), fence);
 }
 
-std::string direction_for(const Json& failure) {
+std::string direction_for(const check::Rejection& failure) {
   static const std::map<std::string, std::string> by_rule{
       {"values",
        "Use the pattern of the wrong elements. Check the masks, the strides and what masked lanes "
@@ -64,24 +64,25 @@ std::string direction_for(const Json& failure) {
       {"time", "Look for a loop that never ends."},
       {"shape", "Return exactly the shapes that Model returns."},
       {"dtype", "Allocate each output with the dtype that Model returns."}};
-  if (const std::string hint = failure.value("hint", ""); !hint.empty()) return hint;
-  const auto found = by_rule.find(failure.value("rule", ""));
+  if (const std::string hint = failure.hint.value_or(""); !hint.empty()) return hint;
+  const auto found = by_rule.find(failure.rule);
   return found != by_rule.end() ? found->second
                                 : "Do all arithmetic in kernels that ModelNew.forward launches, "
                                   "and keep to the rules above.";
 }
 
 std::string repair(const std::vector<Attempt>& attempts) {
-  const Json& failure = attempts.back().failure;
-  std::string error =
-      failure.contains("line") ? fmt::format("line {}: ", failure.value("line", 0)) : "";
-  for (const char* key : {"case", "message", "details"}) error += failure.value(key, "") + "\n";
+  const check::Rejection& failure = attempts.back().failure;
+  const bool has_line = failure.place && failure.place->line > 0;
+  const std::string error =
+      (has_line ? fmt::format("line {}: ", failure.place->line) : "") +
+      join(Strings{failure.case_label, failure.message, failure.details.value_or("")}, "\n");
   std::string text = section("Your last solution", attempts.back().code) +
                      section("What the verifier says", error) + "# Direction\n\n" +
                      direction_for(failure) + "\n\n";
   if (attempts.size() > 1) text += "# Lessons so far\n\n";
   for (size_t i = 0; i + 1 < attempts.size(); ++i)
-    text += fmt::format("- Round {} failed: {}\n", i + 1, attempts[i].failure.value("message", ""));
+    text += fmt::format("- Round {} failed: {}\n", i + 1, attempts[i].failure.message);
   return text + "\nRepair the solution. Reply with the whole file.\n";
 }
 

@@ -8,7 +8,7 @@ namespace precast::generate {
 // A round that failed.
 struct Attempt {
   std::string code;
-  Json failure;
+  check::Rejection failure;
 };
 
 struct Prompt {
