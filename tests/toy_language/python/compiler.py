@@ -5,10 +5,10 @@ from pathlib import Path
 
 import toy
 import triton
+from precast.languages.toy.messages import Compile
 
 from precast.base import sources
 from precast.base.failures import Failure
-from precast.languages.toy.messages import Compile
 from precast.messages.common import Image
 
 PTX = """

@@ -1,9 +1,9 @@
 import toy
+from precast.languages.toy.messages import CallDetails
 
 from precast.base.language import CallRecorder
 from precast.capture import recording
 from precast.capture.arguments import encode_argument
-from precast.languages.toy.messages import CallDetails
 from precast.messages.trace import KernelCall
 
 
