@@ -30,7 +30,7 @@ function(precast_add_library target)
     list(APPEND options --no-kernels)
   endif()
 
-  # The tool leaves a file alone if it would not change, so only the stamp is always new.
+  # The tool does not rewrite a file that is unchanged, so only the stamp always gets a new time.
   set(out "${CMAKE_CURRENT_BINARY_DIR}/precast/${target}")
   set(source "${out}/src/${name}/${name}.cpp")
   set(header "${out}/include/${name}.h")
@@ -62,8 +62,8 @@ function(precast_add_library target)
     INTERPROCEDURAL_OPTIMIZATION OFF
     PRECAST_HEADER "${header}")
   target_include_directories(${target} INTERFACE "$<BUILD_INTERFACE:${out}/include>")
-  # Calls are to be fast in a debug build too. The images are read by the assembler, which
-  # link-time optimisation would run somewhere else.
+  # Optimise even in a debug build, so that calls are fast. Turn off link-time optimisation, because
+  # it would run the assembler in another place, where it cannot find the images.
   target_compile_options(${target} PRIVATE -O2 -fno-lto -ffp-contract=off
     "SHELL:-Xassembler \"-I${out}/src/${name}\""
     "$<$<COMPILE_LANGUAGE:CXX>:-fno-exceptions;-fno-rtti>")

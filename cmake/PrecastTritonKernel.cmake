@@ -1,8 +1,8 @@
 include("${CMAKE_CURRENT_LIST_DIR}/vendored/precast-triton-aot.cmake")
 
-# What add_triton_kernel does where nothing is vendored: runs `precast compile` for each signature
-# and `precast link` over them all, at build time. Sets `sources` and `out`, and reads its caller's
-# variables.
+# Implements add_triton_kernel when nothing is vendored. At build time it runs `precast compile` for
+# each signature, and `precast link` over them all. It reads its caller's variables, and sets
+# `sources` and `out`.
 function(_triton_aot_compile)
   _precast_find_tool()
   _precast_command(precast)

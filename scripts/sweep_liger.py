@@ -39,7 +39,7 @@ CONSTANTS = {
     r"stride": 1,
     r"": 64,
 }
-# Where a name means something else in one kernel.
+# These parameters have a different meaning in one kernel.
 EXCEPTIONS = {
     ("liger_cross_entropy_kernel", "Y_ptr"): "*i64",
     ("liger_cross_entropy_kernel", "reduction"): "mean",
@@ -65,7 +65,7 @@ def forward_kernels() -> list[tuple[str, ast.FunctionDef]]:
     found = []
     for path in sorted((root / "ops").rglob("*.py")):
         parts = path.relative_to(root.parent).with_suffix("").parts
-        if "backends" in parts and "_triton" not in parts:  # other vendors' and other languages'
+        if "backends" in parts and "_triton" not in parts:  # skip other vendors and languages
             continue
         for node in ast.parse(path.read_text()).body:
             text = ast.unparse(node)

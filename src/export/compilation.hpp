@@ -1,12 +1,11 @@
-// Compiles kernel calls, and adds their launches to a variant. It serves kernels and functions
-// alike.
+// Compiles kernel calls, and adds their launches to a variant. Both exporters use it.
 #pragma once
 
 #include "export/export.hpp"
 
 namespace precast::exporter {
 
-// Calls that are compiled side by side.
+// Calls that are compiled in parallel.
 class CompileBatch {
  public:
   // Returns the call's index. `activity` is for the progress line. Throws Error.
@@ -22,14 +21,15 @@ class CompileBatch {
   std::vector<languages::Compiled> compiled_;
 };
 
-// Returns what the launches assume. The caller puts that into the variant's guard, so that a call
-// which does not meet it goes on to the next variant.
+// Adds the launches to the variant, and returns their assumptions. The caller puts those into the
+// variant's guard, so a call that does not meet them goes on to the next variant.
 Exprs append_guarded(languages::Lowered& lowered, Variant& variant);
-// Makes such a call an invalid argument instead. Unlike a guard, a check can name temporaries.
+// Adds the launches to the variant, with their assumptions as checks. A call that fails a check is
+// an invalid argument. Unlike a guard, a check can refer to temporaries.
 void append_checked(languages::Lowered& lowered, const languages::Language& language,
                     Variant& variant);
 
-// For code that needs more shared memory than some devices of its target have.
+// Returns the guard for code that needs more shared memory than some devices of its target have.
 Expr has_shared_memory(uint32_t bytes);
 
 }  // namespace precast::exporter

@@ -1,4 +1,4 @@
-// What the exporters of kernels and of functions are asked, and what they give back.
+// The input and the output of the kernel exporter and the function exporter.
 #pragma once
 
 #include <set>
@@ -17,7 +17,8 @@ using languages::CallArgument;
 using languages::Case;
 using languages::KernelCall;
 
-// Whether a target's code may count on the others being there to serve the chips that they suit.
+// Says whether a target's code may assume that the library's other targets are present, and serve
+// the chips that they suit better.
 enum class Pairing { all_targets_together, each_target_alone };
 
 struct Request {
@@ -26,7 +27,7 @@ struct Request {
   bool has_all_targets = true;  // false if the command line chose among them
   Pairing pairing = Pairing::all_targets_together;
   const tune::Results* tuning = nullptr;
-  // If there are any, what none of these calls takes need not be compiled.
+  // If this is not empty, only the variants that these calls take need to be compiled.
   std::vector<expr::Values> only_calls{};
 
   [[nodiscard]] std::vector<tune::Pick> picks_for(const std::string& entry,
@@ -36,7 +37,8 @@ struct Request {
   }
   [[nodiscard]] bool wants(const Exprs& conditions) const;
 
-  // The least that any device has which would run this target's code, of those `built`.
+  // Returns the least shared memory of any device that would run this target's code, in a library
+  // with the targets `built`.
   [[nodiscard]] uint32_t least_shared(const Target& target, const Targets& built) const {
     return least_shared_bytes(target,
                               pairing == Pairing::each_target_alone ? Targets{&target} : built);
@@ -45,11 +47,12 @@ struct Request {
 
 struct Result {
   std::vector<Program> programs;
-  Diagnostics diagnostics;                                 // one table's failure hides no other's
+  // Holds the errors of every table, so that one failure does not hide another.
+  Diagnostics diagnostics;
   std::set<std::pair<std::string, const Target*>> failed;  // by program name
   std::map<std::string, Error> first_errors;
 
-  // Returns false, and keeps the Error as that program's, if `work` throws one.
+  // Runs `work`. If it throws an Error, records that for the program and returns false.
   template <typename Work>
   bool attempt(const Program& program, const Work& work) {
     return diagnostics.attempt([&] {

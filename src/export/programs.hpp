@@ -6,7 +6,7 @@
 namespace precast::exporter {
 
 Result build_programs(const Request& request, worker::JobRunner& runner);
-// The same Programs, with their parameters and no variants.
+// Returns the same Programs with their parameters, but compiles no variants.
 Result declare_programs(const Request& request, worker::JobRunner& runner);
 
 }  // namespace precast::exporter

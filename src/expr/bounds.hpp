@@ -1,5 +1,4 @@
-// The least and the most that an expression can be, as expressions in what is known of its
-// variables.
+// Computes a lower and an upper bound for an expression. The bounds are expressions too.
 #pragma once
 
 #include <map>
@@ -14,8 +13,9 @@ struct Bounds {
   Expr high;
 };
 
-// A variable that is not in `loose` stands for itself. `conditions` hold, and tell signs. Throws
-// TypeError for an operation that has no useful bounds.
+// `loose` gives the bounds of some variables, and any other variable stays as it is. `conditions`
+// are known to be true, and are used to find the signs of operands. Throws TypeError for an
+// operation that has no useful bounds.
 Bounds bounds_of(const Expr& e, const std::map<std::string, Bounds>& loose,
                  const Exprs& conditions);
 

@@ -15,7 +15,7 @@ struct Outcome {
   std::string fault;  // such as "divides by zero"; the value then means nothing
 };
 
-// Gives what generated code would. Every variable that is reached must have a value.
+// Computes the same result as generated code. Every variable that is reached must have a value.
 Outcome evaluate(const Expr& e, const Values& values);
 
 }  // namespace precast::expr

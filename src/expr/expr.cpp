@@ -21,7 +21,7 @@ Expr::Expr() : Expr(integer(0)) {}
 
 Expr Expr::literal(Value value) {
   const Type type = type_of(value);
-  // The least integer's digits alone do not fit, so they would not parse.
+  // The digits of INT64_MIN do not fit in 64 bits without the sign, so they would not parse.
   const bool is_least = value == Value(std::numeric_limits<int64_t>::min());
   std::string text = is_least ? "(-9223372036854775807 - 1)" : to_string(value);
   return Expr(

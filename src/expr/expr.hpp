@@ -1,7 +1,7 @@
 // The one expression language, for grids, guards, sizes, addresses and scalar arguments.
 //
-// An Expr is immutable and well typed, and is folded as it is built. Conversions are nodes of their
-// own, so whatever walks a tree need not know Python's promotion rules.
+// An Expr is immutable and well typed, and is folded as it is built. Conversions are explicit
+// nodes, so code that walks a tree does not need Python's promotion rules.
 #pragma once
 
 #include <cstdint>
@@ -38,7 +38,8 @@ struct Variable {
   Type type = Type::integer;
   int64_t lowest = std::numeric_limits<int64_t>::min();
   int64_t highest = std::numeric_limits<int64_t>::max();
-  bool is_u64 = false;        // its upper half is passed on whole, but overflows in arithmetic
+  // A u64 above INT64_MAX can be passed to a kernel, but overflows in arithmetic.
+  bool is_u64 = false;
   int64_t pointee_bytes = 1;  // `pointer + 1` moves this far
   bool may_be_null = false;
 };
@@ -49,13 +50,14 @@ struct TypeError : std::invalid_argument {
 
 class Expr {
  public:
-  // The integer 0.
+  // Makes the integer 0.
   Expr();
   static Expr literal(Value value);
   static Expr integer(int64_t value) { return literal(value); }
   static Expr boolean(bool value) { return literal(value); }
   static Expr of(Variable variable);
-  // Throws TypeError. An operation on constants that faults is kept, since it may never be reached.
+  // Throws TypeError. An operation on constants that faults is not folded and is not an error yet,
+  // because it may never be evaluated.
   static Expr make(Op op, std::vector<Expr> operands);
 
   [[nodiscard]] Op op() const;
@@ -64,7 +66,7 @@ class Expr {
   [[nodiscard]] const Expr& operator[](size_t index) const { return operands().at(index); }
   [[nodiscard]] const Value& value() const;
   [[nodiscard]] const Variable& variable() const;
-  // In Python's syntax. Equal text means an equal expression.
+  // Returns the expression in Python's syntax. Expressions with equal text are equal.
   [[nodiscard]] const std::string& text() const;
 
   [[nodiscard]] bool is_literal() const { return op() == Op::literal; }
@@ -84,19 +86,19 @@ class Expr {
 using Exprs = std::vector<Expr>;
 
 Type type_of(const Value& value);
-// With its article, for messages: "an integer".
+// Returns the type's name for a message, with its article: "an integer".
 std::string describe(Type type);
 bool is_comparison(Op op);
 
-// Python's `bool(e)`.
+// Returns Python's `bool(e)`.
 Expr truth(const Expr& e);
-// The terms of an `and`, less those that are True.
+// Returns the terms of an `and`, without those that are the constant True.
 Exprs conjuncts(const Expr& condition);
 Expr all_of(const Exprs& conditions);
 std::vector<Variable> variables_in(const Expr& e);
-// The variable that a pointer expression starts from.
+// Returns the variable that a pointer expression starts from.
 const Variable& base_of(const Expr& pointer);
-// False if no values can make it overflow or divide by zero.
+// Returns false if no values can make the expression overflow or divide by zero.
 bool can_fault(const Expr& e);
 
 }  // namespace precast::expr

@@ -56,7 +56,8 @@ struct Polynomial {
   }
 };
 
-// Polynomials that are all at least zero. Leaving one out can only lose a proof.
+// A set of inequalities `polynomial >= 0`. Dropping one can lose a proof, but never makes one
+// wrong.
 class InequalitySystem {
  public:
   void add(Polynomial row) {
@@ -75,14 +76,15 @@ class InequalitySystem {
     tightest = std::min(tightest, constant);
   }
 
-  // Uses up the rows.
+  // Consumes the rows, so it can be called only once.
   bool is_contradictory() {
     while (!has_contradiction_ && !rows_.empty()) eliminate(cheapest_unknown());
     return has_contradiction_;
   }
 
  private:
-  // One with coefficients of 1 comes first, since removing it loses nothing about divisibility.
+  // Prefers an unknown whose coefficients are 1, because eliminating it loses no information about
+  // divisibility.
   [[nodiscard]] Monomial cheapest_unknown() const {
     struct Side {
       size_t rows = 0;
@@ -125,7 +127,7 @@ class InequalitySystem {
     }
   }
 
-  std::map<Terms, int64_t> rows_;  // the terms without the constant, and the constant
+  std::map<Terms, int64_t> rows_;  // maps a row's other terms to its constant
   bool has_contradiction_ = false;
 };
 
@@ -156,8 +158,8 @@ class InequalityWriter {
     return known_[e.text()] = range.is_point() ? Polynomial::constant(range.low) : result;
   }
 
-  // How far the value is from each end of its range, for the ends that are nearer to 0 than
-  // `limit`.
+  // Returns the distances from the value to the ends of its range, which are never negative. An end
+  // whose magnitude is `limit` or more is skipped.
   static std::vector<Polynomial> margins_of(const Polynomial& value, Range range, int64_t limit) {
     std::vector<Polynomial> margins;
     if (range.low > -limit && range.low < limit) margins.push_back(value - range.low);
@@ -235,7 +237,7 @@ class InequalityWriter {
     return op == Op::shift_left ? a * unit : quotient(a, unit);
   }
 
-  // Rounded down. `bottom` is positive.
+  // Returns the quotient, rounded down. `bottom` must be positive.
   Polynomial quotient(const Polynomial& top, const Polynomial& bottom) {
     if (top.is_too_large || bottom.is_too_large) return new_unknown();
     const auto [entry, is_new] = quotients_.try_emplace({top.terms, bottom.terms});

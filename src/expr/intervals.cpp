@@ -12,7 +12,8 @@ namespace {
 constexpr int64_t least_integer = std::numeric_limits<int64_t>::min();
 constexpr int64_t greatest_integer = std::numeric_limits<int64_t>::max();
 
-// A result that overflows becomes the nearest integer, which keeps every operation monotonic.
+// Clamps a result that overflows to the nearest 64-bit integer, which keeps every operation
+// monotonic.
 int64_t saturated(Op op, int64_t a, int64_t b, bool& has_overflowed) {
   RtFault fault = RT_FAULT_NONE;
   int64_t result = 0;
@@ -45,7 +46,7 @@ int64_t saturated(Op op, int64_t a, int64_t b, bool& has_overflowed) {
   return is_negative ? least_integer : greatest_integer;
 }
 
-// For an operation whose extremes lie at the corners of its operands' ranges.
+// The operation must have its minimum and maximum at the corners of its operands' ranges.
 Range range_of_corners(Op op, const Range& left, const Range& right) {
   Range range{greatest_integer, least_integer};
   bool always_overflows = true;
@@ -72,7 +73,7 @@ Range range_of_remainder(const Range& left, const Range& right) {
   return {0, left.low >= 0 ? std::min(left.high, right.high - 1) : right.high - 1};
 }
 
-// The divisor is all positive or all negative.
+// The divisor's range must be all positive or all negative.
 Range range_of_division(Op op, const Range& left, const Range& divisor) {
   if (divisor.is_empty()) return divisor;
   if (op == Op::modulo)
@@ -83,15 +84,15 @@ Range range_of_division(Op op, const Range& left, const Range& divisor) {
   return left.joined({0, 0}).within({-most, most});
 }
 
-// Neither operand is negative.
+// Neither operand may be negative.
 Range range_of_bits(Op op, const Range& left, const Range& right) {
   if (op == Op::bit_and) return {0, std::min(left.high, right.high)};
   const uint64_t ones = std::bit_ceil(static_cast<uint64_t>(left.high | right.high) + 1) - 1;
   return {op == Op::bit_or ? std::max(left.low, right.low) : 0, static_cast<int64_t>(ones)};
 }
 
-// The value nearest to `from`, on the way to `to`, that is left when as many as possible are ruled
-// out. `is_ruled_out` takes a range, and is false of the one from `from` to `to`.
+// Searches from `from` toward `to` by bisection, and returns the first value that is not ruled out.
+// `is_ruled_out` takes a range, and must be false for the whole range between the two.
 template <typename Test>
 int64_t first_possible(int64_t from, int64_t to, const Test& is_ruled_out) {
   if (!is_ruled_out(Range{from, from})) return from;

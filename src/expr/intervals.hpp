@@ -1,4 +1,5 @@
-// Interval arithmetic on integers. A result covers every outcome that does not fault.
+// Interval arithmetic on integers. A range contains the result of every evaluation that does not
+// fault.
 #pragma once
 
 #include <algorithm>
@@ -16,24 +17,25 @@ struct Range {
   [[nodiscard]] Range within(const Range& other) const {
     return {std::max(low, other.low), std::min(high, other.high)};
   }
-  // The least range that holds both.
+  // Returns the smallest range that contains both.
   [[nodiscard]] Range joined(const Range& other) const {
     if (is_empty() || other.is_empty()) return is_empty() ? other : *this;
     return {std::min(low, other.low), std::max(high, other.high)};
   }
 };
 
-// For an operation on one or two integers. With one, `right` is not read.
+// Returns the range of an operation on one or two integers. A unary operation ignores `right`.
 Range range_of_operation(Op op, const Range& left, const Range& right);
 
-// The reverse: `operand`, less the values at its ends with which the operation cannot give a value
-// of `result`. `index` says which operand it is, and `other` is the range of the other one.
+// Works backwards from a result: removes from both ends of `operand` the values for which the
+// operation cannot give a value in `result`. `index` says which operand it is, and `other` is the
+// range of the other operand.
 Range range_of_operand(Op op, size_t index, Range operand, const Range& other, const Range& result);
 
-// 0 is false and 1 is true.
+// In the result, 0 means false and 1 means true.
 Range range_of_comparison(Op comparison, const Range& left, const Range& right);
 
-// The part of `range` whose values can stand in `comparison` to some value of `other`.
+// Narrows `range` to the values `x` for which `x comparison y` is true for some `y` in `other`.
 Range narrowed(Range range, Op comparison, const Range& other);
 Op negated(Op comparison);
 

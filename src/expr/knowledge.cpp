@@ -18,7 +18,7 @@ Op mirrored(Op comparison) {
   return mirrors.contains(comparison) ? mirrors.at(comparison) : comparison;
 }
 
-// The orders in which the comparison is true, or those in which it is false.
+// Returns the orders for which the comparison gives the result `holds`.
 Order order_where(Op op, bool holds) {
   const bool if_less = op == Op::less || op == Op::less_equal || op == Op::not_equal;
   const bool if_equal = op == Op::equal || op == Op::less_equal || op == Op::greater_equal;
@@ -63,7 +63,7 @@ void Claims::add(const Expr& condition, bool holds) {
 }
 
 Knowledge::Knowledge(const std::vector<Claim>& simple_claims) {
-  // The later rounds let a bound reach the claims that stood before it.
+  // The later rounds apply the bounds from one claim to the claims before it.
   for (int round = 0; round < 3; ++round) {
     for (const auto& [condition, holds] : simple_claims) learn(condition, holds);
   }
@@ -99,7 +99,8 @@ Range Knowledge::range_from_operands(const Expr& e) const {
       divisor_of(e[0]) % right.low == 0) {
     return {0, 0};
   }
-  // A condition that always faults is not one that never holds: such a call is an error.
+  // An empty range means that the operation always faults. Such a call is still possible, and gives
+  // an error, so it must not count as a contradiction.
   const Range range = range_of_operation(e.op(), left, right);
   return range.is_empty() ? Range{} : range;
 }
@@ -186,7 +187,8 @@ void Knowledge::learn_range(const Expr& e, const Range& range) {
   if (has_integer_operands(e)) narrow_operands(e, range);
 }
 
-// `next_pow2(n) <= 64` bounds `n`, and `next_pow2(n) == 3` leaves it no value.
+// Narrows the operands from the result. For example, `next_pow2(n) <= 64` bounds `n`, and
+// `next_pow2(n) == 3` leaves no value for `n`.
 void Knowledge::narrow_operands(const Expr& e, const Range& result) {
   for (size_t index = 0; index < e.operands().size(); ++index) {
     const Range before = range_of(e[index]);

@@ -1,5 +1,5 @@
-// What follows from a set of conditions without trying cases: a range for each subexpression, its
-// known divisors, and the order of the two sides of each comparison.
+// Derives facts from a set of conditions, without splitting into cases: a range for each
+// subexpression, its known divisors, and the order of the two operands of each comparison.
 #pragma once
 
 #include <map>
@@ -14,13 +14,13 @@ using Claim = std::pair<Expr, bool>;
 
 struct Claims {
   std::vector<Claim> simple;        // with no `and`, `or` or `not` at the top
-  std::vector<Claim> alternatives;  // one of the two operands is as claimed
+  std::vector<Claim> alternatives;  // an `and` or `or` of which at least one operand is as claimed
 
   explicit Claims(const Exprs& conditions);
   void add(const Expr& condition, bool holds);
 };
 
-// The ways in which one number may compare with another.
+// The possible results of comparing one number with another.
 struct Order {
   bool may_be_less = true;
   bool may_be_equal = true;
@@ -39,11 +39,12 @@ struct Order {
   }
 };
 
-// True if it has operands, and all are integers.
+// Returns true if `e` is an operation and all of its operands are integers.
 bool has_integer_operands(const Expr& e);
-// The operation's result, unless it faults.
+// Returns the operation's result, or nothing if it faults.
 std::optional<int64_t> fold(Op op, const std::vector<int64_t>& operands);
 
+// The facts that follow from some claims.
 class Knowledge {
  public:
   explicit Knowledge(const std::vector<Claim>& simple_claims);
@@ -51,7 +52,7 @@ class Knowledge {
   [[nodiscard]] bool is_consistent() const { return is_consistent_; }
   [[nodiscard]] Range range_of(const Expr& e) const;
   [[nodiscard]] Order order_of(const Expr& left, const Expr& right) const;
-  // Nothing if the condition may be either true or false.
+  // Returns nothing if the condition may be either true or false.
   [[nodiscard]] std::optional<bool> truth_of(const Expr& condition) const;
 
  private:
@@ -61,7 +62,7 @@ class Knowledge {
   void learn_range(const Expr& e, const Range& range);
   void narrow_operands(const Expr& e, const Range& result);
 
-  // All by the text of an expression.
+  // The keys of these maps are the texts of expressions.
   std::map<std::string, Range> ranges_;
   std::map<std::string, int64_t> divisors_;
   std::map<std::string, bool> truths_;

@@ -14,7 +14,8 @@ struct Linear {
     Range range;
   };
 
-  std::map<std::string_view, Term> terms{};  // by the text of a variable, or of what is not linear
+  // The key is the text of a variable, or of a subexpression that is not linear.
+  std::map<std::string_view, Term> terms{};
   Wide low = 0;
   Wide high = 0;
 

@@ -1,5 +1,5 @@
-// Bounds that see what intervals cannot: that `n - n // 2` is never negative, say. An expression is
-// approximated by a linear function of its variables, and the least and most that it is off by.
+// Finds bounds that interval arithmetic misses, such as that `n - n // 2` is never negative. An
+// expression is approximated by a linear function of its variables, with bounds on the error.
 #pragma once
 
 #include <functional>
@@ -8,7 +8,8 @@
 
 namespace precast::expr {
 
-// `range_of` gives plain bounds for any integer expression, variables included.
+// Returns the range of `left - right`. `range_of` must give a range for any integer expression,
+// including a variable.
 Range range_of_difference(const Expr& left, const Expr& right,
                           const std::function<Range(const Expr&)>& range_of);
 

@@ -15,9 +15,10 @@ struct Limits {
   size_t nodes;
 };
 constexpr Limits for_written{4096, 2000};
-// The longest that the tool prints is the test of a set of `dims`, with four nodes to a value.
+// The longest expression that the tool prints tests for a set in `dims`, with four nodes per value.
 constexpr Limits for_printed{24000, 24000};
-// It bounds the recursion of all that walks a tree, which a chain such as `a + b + c` deepens too.
+// Limits the height of a tree, and so the recursion of all code that walks one. A chain such as
+// `a + b + c` adds height too, although it has no brackets.
 constexpr size_t longest_chain = 4096;
 
 struct Infix {
@@ -25,7 +26,8 @@ struct Infix {
   int level;
 };
 
-// C differs in what its division means, and in putting comparisons above the bitwise operators.
+// C differs from Python in two ways: its division truncates, and its comparisons bind more tightly
+// than its bitwise operators.
 std::optional<Infix> c_infix(std::string_view spelling) {
   static const std::map<std::string_view, Infix> table{
       {"||", {Op::logical_or, 1}},
@@ -69,7 +71,8 @@ std::string hint_for_symbol(const std::string& symbol) {
   return found != python_spellings.end() ? fmt::format("write `{}`", found->second) : "";
 }
 
-// A braced list would copy them, and with them all of a chain so far.
+// Moves both operands into a vector. A braced list would copy them, and so the whole chain that has
+// been parsed so far.
 std::vector<Syntax> both(Syntax left, Syntax right) {
   std::vector<Syntax> operands;
   operands.push_back(std::move(left));
@@ -242,7 +245,7 @@ class Parser {
     return chain.value_or(left);
   }
 
-  // `is None`, `in (a, b)` and their negations.
+  // Parses `is None`, `in (a, b)` and their negations.
   Syntax word_comparison(const Token& token, const Syntax& left) {
     const bool is_negated = token.spelling == "is" ? accept("not") : token.spelling == "not";
     Syntax test;
@@ -274,7 +277,8 @@ class Parser {
     return primary();
   }
 
-  // Arithmetic is in 64 bits and checked, so a cast between integer types has nothing to do.
+  // Skips a cast between integer types. It has no effect, because all arithmetic is checked and in
+  // 64 bits.
   bool accept_cast() {
     static const Strings type_words{"int",     "unsigned", "signed",  "long",    "size_t",
                                     "int32_t", "uint32_t", "int64_t", "uint64_t"};
@@ -290,7 +294,8 @@ class Parser {
     return contains(keywords, token.spelling);
   }
 
-  // A CUDA kernel may well have a parameter `in`. Of the keywords, only `not` can start a value.
+  // A keyword can also be a name, because a CUDA kernel may have a parameter called `in`. The
+  // exception is `not`, the only keyword that can start a value.
   [[nodiscard]] bool is_used_as_name() const {
     const Token& next = peek(1);
     const bool starts_value = next.kind == Token::Kind::literal || next.spelling == "(" ||

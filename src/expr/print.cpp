@@ -59,7 +59,8 @@ Precedence precedence_of(const Expr& e) {
   return e.text().starts_with('-') ? Precedence::unary : Precedence::call;
 }
 
-// Parenthesised unless it binds tighter than `outer`, or as tightly where `allow_equal`.
+// Adds brackets unless `e` binds more tightly than `outer`. With `allow_equal`, binding equally
+// tightly is enough.
 std::string operand_text(const Expr& e, Precedence outer, bool allow_equal) {
   const Precedence inner = precedence_of(e);
   return inner > outer || (inner == outer && allow_equal) ? e.text() : "(" + e.text() + ")";

@@ -1,4 +1,4 @@
-// Expressions in Python's syntax, which the parser reads back as the same expression.
+// Prints expressions in Python's syntax. The parser reads the text back as the same expression.
 #pragma once
 
 #include <span>
@@ -27,7 +27,7 @@ std::span<const Operator> operators();
 std::string_view spelling_of(Op op);
 
 std::string to_string(const Value& value);
-// The text of `all_of(conditions)`, however many there are.
+// Returns the text of `all_of(conditions)`, even if it is longer than an Expr may be.
 std::string text_of_all(const Exprs& conditions);
 std::string print_operation(Op op, const Exprs& operands);
 

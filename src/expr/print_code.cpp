@@ -111,7 +111,7 @@ class CodePrinter {
       case Op::logical_not: return "!" + first;
       case Op::logical_and:
       case Op::logical_or:
-        // A set makes a long chain, and Clang takes only 256 levels of brackets.
+        // A set in `dims` makes a long chain, and Clang allows only 256 levels of brackets.
         return fmt::format("({} {} {})",
                            e[0].op() == e.op() ? first.substr(1, first.size() - 2) : first,
                            e.op() == Op::logical_and ? "&&" : "||", print(e[1]));

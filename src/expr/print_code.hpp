@@ -1,4 +1,4 @@
-// Expressions as generated code, on the functions of runtime/arithmetic.h.
+// Prints expressions as C code that calls the functions of runtime/arithmetic.h.
 #pragma once
 
 #include <functional>
@@ -9,8 +9,8 @@
 namespace precast::expr {
 
 struct CodeNames {
-  std::function<std::string(const Variable&)> variable;  // where its value is stored
-  std::string fault;                                     // an `RtFault*`
+  std::function<std::string(const Variable&)> variable;  // gives the code that reads a variable
+  std::string fault;                                     // code of type `RtFault*`
 };
 
 // The code has type bool, int64_t or double, and uint64_t for a pointer.

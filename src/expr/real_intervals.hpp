@@ -1,5 +1,5 @@
-// Interval arithmetic on floats that are computed from integers, such as `n / 1024`. Rounding keeps
-// the order of results, so the extremes are exactly those at the corners of the operands' ranges.
+// Interval arithmetic on floats that are computed from integers, such as `n / 1024`. Rounding is
+// monotonic, so the minimum and maximum are exactly at the corners of the operands' ranges.
 #pragma once
 
 #include <functional>
@@ -9,9 +9,9 @@
 
 namespace precast::expr {
 
-// The range of an operation with a float among its operands: `int` of it, or a comparison, for
-// which 0 is false and 1 is true. `range_of` bounds any integer expression. Nothing if no bound is
-// known.
+// Returns the range of an operation that has a float operand, or nothing if no bound is known. The
+// operation is `int(...)`, or a comparison, for which 0 is false and 1 is true. `range_of` must
+// give a range for any integer expression.
 std::optional<Range> range_through_floats(const Expr& e,
                                           const std::function<Range(const Expr&)>& range_of);
 

@@ -23,7 +23,7 @@ bool is_satisfiable(Claims claims, int& budget) {
 
 using ValueSet = std::set<int64_t>;
 
-// A superset of the values, or nothing if no small one is known.
+// Returns a superset of the values of `e`, or nothing if no small one is known.
 std::optional<ValueSet> candidate_values(const Expr& e, const Knowledge& knowledge) {
   constexpr uint64_t most_candidates = 128;
   const Range range = knowledge.range_of(e);

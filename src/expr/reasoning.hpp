@@ -1,8 +1,8 @@
-// What can be told about expressions without their values.
+// Reasons about expressions without knowing the values of their variables.
 //
 // The reasoning is sound but incomplete: it knows intervals, divisibility and propositional logic.
-// It decides what is worth building and warning about. No result rests on it, because the guards
-// that it reasons about are all checked again at run time.
+// It decides only what is worth building and warning about. No result depends on it, because every
+// guard is checked again at run time.
 #pragma once
 
 #include <optional>
@@ -12,17 +12,17 @@
 
 namespace precast::expr {
 
-// False only if the conditions are proved never to hold together.
+// Returns false only if it can prove that the conditions are never all true.
 bool can_hold(const Exprs& conditions);
 
-// A range that holds the integer `e` wherever the conditions hold.
+// Returns a range that contains the integer `e` whenever the conditions are true.
 Range range_under(const Expr& e, const Exprs& conditions);
 
-// `not condition`, as `n >= 4` where it was `n < 4`.
+// Returns `not condition`. A comparison of integers is flipped instead: `n < 4` gives `n >= 4`.
 Expr negation(const Expr& condition);
 
-// Every value that `e` may have where the conditions hold, if there are no more than `limit`.
-// `next_pow2` is taken to be positive, as a block size is.
+// Returns every value that `e` may have when the conditions are true, or nothing if there are more
+// than `limit`. It assumes that `next_pow2` is positive, as a block size is.
 std::optional<std::vector<int64_t>> possible_values(const Expr& e, const Exprs& conditions,
                                                     size_t limit);
 

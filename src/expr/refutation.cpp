@@ -14,7 +14,8 @@ class SplitChooser {
  public:
   explicit SplitChooser(const Knowledge& knowledge) : knowledge_(knowledge) {}
 
-  // Operands come first, since their values decide that of `e`, unless `e` has far fewer values.
+  // Splits the operands first, because their values decide the value of `e`. The exceptions are
+  // operations that have far fewer values than their operands.
   [[nodiscard]] std::optional<Expr> split_in(const Expr& e) const {
     if (e.op() == Op::conditional || e.op() == Op::logical_and || e.op() == Op::logical_or)
       return split_in_branches(e);

@@ -1,5 +1,6 @@
-// Proves that conditions never hold together, by splitting into cases: on the parts of an `or`, the
-// side that a `min` takes, and the values of a power of two or of anything else that has few.
+// Proves that conditions are never all true, by splitting into cases. It splits on the parts of an
+// `or`, on the operand that a `min` selects, and on the values of a power of two or of any other
+// subexpression that has few values.
 //
 // It splits subexpressions and not variables, so its time does not depend on the variables' ranges.
 // It proves more than `can_hold`, and costs much more.
@@ -9,8 +10,8 @@
 
 namespace precast::expr {
 
-// True only if no values make all of the conditions true without a fault. It splits them in
-// order, so the one that is likeliest to be impossible should come first.
+// Returns true only if no values make all of the conditions true without a fault. It splits the
+// conditions in order, so put the one that is most likely to be impossible first.
 bool is_refuted(const Exprs& conditions);
 
 }  // namespace precast::expr

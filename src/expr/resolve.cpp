@@ -15,7 +15,8 @@ void check_names(const Syntax& syntax, const Scope& scope) {
   for (const Syntax& operand : syntax.operands) check_names(operand, scope);
 }
 
-// What a constant condition rules out is not typed, so `B is None or n % B == 0` is fine.
+// An operand that a constant condition skips is not type-checked. So `B is None or n % B == 0` is
+// valid when `B` is None.
 Expr build(const Syntax& syntax, const Scope& scope) {
   if (!syntax.name.empty() && scope.contains(syntax.name)) return scope.at(syntax.name);
   if (syntax.op == Op::literal) return Expr::literal(syntax.value);

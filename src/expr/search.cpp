@@ -12,7 +12,7 @@
 namespace precast::expr {
 namespace {
 
-// A variable's range. For any but an integer, that is a range of indices into `choices`.
+// One variable of the search. If it is not an integer, its range holds indices into `choices`.
 struct SearchAxis {
   std::string name;
   std::vector<Value> choices;
@@ -20,7 +20,8 @@ struct SearchAxis {
 
 using Box = std::vector<Range>;
 
-// Conditions that fail at `start`, and all that share a variable with them, however indirectly.
+// Returns the conditions that fail at `start`, and all that share a variable with them, directly or
+// through other conditions.
 Exprs entangled_conditions(const Exprs& conditions, const Values& start) {
   Exprs chosen;
   std::set<std::string> names;
@@ -68,7 +69,8 @@ std::vector<Value> choices_for(const Variable& variable, const Exprs& conditions
   return choices;
 }
 
-// The number with the most trailing zeros, which is where divisibility holds if it does anywhere.
+// Returns the number in the range with the most trailing zero bits. If any number in the range is
+// divisible by a given power of two, this one is.
 int64_t roundest_in(const Range& range) {
   if (range.is_point()) return range.low;
   if (range.low < 0 && range.high >= 0) return 0;
@@ -99,7 +101,7 @@ class Searcher {
   }
 
  private:
-  // Nothing if it runs out of boxes.
+  // Returns nothing if it has looked at `boxes` boxes without reaching an answer.
   std::optional<Search> attempt(int boxes, bool starts_low) {
     budget_ = boxes;
     if (search(whole_, starts_low)) return Search{Search::Outcome::found, values_};
@@ -130,7 +132,7 @@ class Searcher {
     }
   }
 
-  // A boolean's range lies in 0 to 1.
+  // The range of a boolean uses 0 for false and 1 for true.
   [[nodiscard]] Range range_in(const Expr& e, const Box& box) const {
     constexpr Range either{0, 1};
     if (e.is_integer_literal()) return {e.as_integer(), e.as_integer()};
@@ -167,8 +169,9 @@ class Searcher {
     return right.is_point() && right.low == decisive ? right : Range{0, 1};
   }
 
-  // Nothing if a condition cannot hold. Else the axes of the open one that has the fewest values
-  // left to try, which are none if all hold.
+  // Returns nothing if a condition is false in the whole box. Otherwise returns the axes of the
+  // undecided condition that has the fewest values left to try. The set is empty if every condition
+  // is true.
   std::optional<std::set<size_t>> open_axes(const Box& box) {
     std::set<size_t> open;
     double least_volume = std::numeric_limits<double>::infinity();
@@ -208,7 +211,7 @@ class Searcher {
     }
 
     const auto width = [&](size_t axis) {
-      // The few choices of a float or a pointer come first, since no range tells anything of them.
+      // Split a float or a pointer first. It has few choices, and its range gives no information.
       return axes_[axis].choices.empty()
                  ? static_cast<uint64_t>(box[axis].high) - static_cast<uint64_t>(box[axis].low)
                  : UINT64_MAX;

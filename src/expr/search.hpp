@@ -1,4 +1,5 @@
-// Finds values that make conditions hold, by halving the variables' ranges and pruning the halves.
+// Finds values that make conditions true, by bisecting the variables' ranges and pruning the
+// halves.
 #pragma once
 
 #include "expr/evaluate.hpp"
@@ -6,8 +7,8 @@
 namespace precast::expr {
 
 struct Search {
-  // `undecided`: the search ran out of time. `untried`: floats and pointers are tried at only a few
-  // values each, and none of those would do.
+  // `undecided` means that the search used up its budget. `untried` means that it found nothing,
+  // but tried only a few values for each float and pointer.
   enum class Outcome { found, impossible, undecided, untried };
 
   Outcome outcome;
@@ -16,10 +17,11 @@ struct Search {
   [[nodiscard]] bool has_found() const { return outcome == Outcome::found; }
 };
 
-// `start` has a value for every variable. Those that are not in the way keep it.
+// `start` must have a value for every variable. A variable keeps that value unless it is connected
+// to a condition that fails there.
 Search find_values(const Exprs& conditions, const Values& start);
 
-// Whether the condition is true, without a fault.
+// Returns whether the condition is true and does not fault.
 bool holds_at(const Expr& condition, const Values& values);
 
 }  // namespace precast::expr

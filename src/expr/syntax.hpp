@@ -1,4 +1,5 @@
-// An expression as written. It is parsed once, and resolved anew for each set of constants.
+// The syntax tree of an expression. It is parsed once, and resolved again for each set of
+// constants.
 #pragma once
 
 #include <map>
@@ -16,7 +17,9 @@ struct Syntax {
   Op op = Op::literal;
   std::vector<Syntax> operands{};
   Value value{};
-  std::string name{};  // a literal has one if a name in scope takes its place: `true` or `false`
+  // The literals `true` and `false` have a name too, because a variable of that name overrides
+  // them.
+  std::string name{};
   Location location{};
   size_t node_count = 1;
   size_t height = 0;
@@ -24,17 +27,17 @@ struct Syntax {
 
 // These throw Error.
 Syntax parse(const Text& text, Dialect dialect = Dialect::python);
-// Expressions separated by commas, with or without brackets around them all.
+// Parses expressions separated by commas, with or without brackets around the whole list.
 std::vector<Syntax> parse_list(const Text& text, Dialect dialect = Dialect::python);
 
-// What `Expr::text()` gave, which may be longer than anyone is allowed to write.
+// Parses the output of `Expr::text()`, which may be longer than a user is allowed to write.
 Syntax parse_printed(const Text& text);
 
 Strings names_in(const Syntax& syntax);
 
 using Scope = std::map<std::string, Expr>;
 
-// Looks names up, checks types and folds. These throw Error.
+// These look up names, check types and fold constants. They throw Error.
 Expr resolve(const Syntax& syntax, const Scope& scope);
 Expr resolve_condition(const Syntax& syntax, const Scope& scope);
 Expr resolve_integer(const Syntax& syntax, const Scope& scope);

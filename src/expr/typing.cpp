@@ -19,7 +19,7 @@ bool is_number(const Expr& e) { return e.type() <= Type::real; }
                               describe(operand.type())));
 }
 
-// Brings all to integers, or to floats if one is a float and `widest` allows it.
+// Converts all operands to integers, or to floats if one is a float and `widest` allows that.
 Type promote(Op op, Exprs& operands, Type widest = Type::real) {
   Type common = Type::integer;
   for (const Expr& operand : operands) {
@@ -84,7 +84,7 @@ Typed type_bitwise(Op op, Exprs& operands) {
   return Type::integer;
 }
 
-// An integer and a float stay as they are, since Python compares them exactly.
+// An integer is not converted to be compared with a float, because Python compares the two exactly.
 Typed type_comparison(Op op, Exprs& operands) {
   const bool is_equality = op == Op::equal || op == Op::not_equal;
   for (Expr& operand : operands) {

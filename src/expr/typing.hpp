@@ -5,8 +5,8 @@
 
 namespace precast::expr {
 
-// Returns a simpler expression of the same meaning, or else the operation's type, having converted
-// `operands` to what it takes. Throws TypeError.
+// Returns a simpler expression with the same meaning, if there is one. Otherwise converts
+// `operands` to the types that the operation takes, and returns its result type. Throws TypeError.
 std::variant<Expr, Type> type_operation(Op op, Exprs& operands);
 
 }  // namespace precast::expr

@@ -8,7 +8,8 @@ namespace {
 using expr::Op;
 using manifest::Binding;
 
-// As wide as the widest operand. A result that does not fit is an invalid argument, never cut.
+// Returns a type as wide as the widest operand. At run time, a result that does not fit is an
+// invalid argument, and is never truncated.
 const DataType* integer_type_for(const Expr& e, const Program& program) {
   bool is_wide = e.is_literal() && (e.as_integer() < INT32_MIN || e.as_integer() > INT32_MAX);
   for (const expr::Variable& variable : expr::variables_in(e)) {

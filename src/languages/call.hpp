@@ -22,7 +22,7 @@ struct CallArgument {
   Expr value{};
   ValueType type{};
   Hint hint = Hint::none;
-  bool is_hint_certain = false;  // so it needs no guard
+  bool is_hint_certain = false;  // the hint is true of every call, so it needs no guard
 
   std::vector<CallArgument> items{};
   Strings fields{};
@@ -32,7 +32,7 @@ struct CallArgument {
   Exprs strides{};
   std::vector<int64_t> block{};
   bool pads_with_nan = false;
-  int64_t swizzle_bytes = -1;  // for Gluon, unless it is the default
+  int64_t swizzle_bytes = -1;  // for Gluon; -1 means the default
 };
 
 using Arguments = std::vector<CallArgument>;
@@ -43,29 +43,31 @@ struct Call {
   expr::Scope scope;
 };
 
-// All that the manifest gives for one case. Throws Error.
+// Builds the call from the values that the manifest gives for one case. Throws Error.
 Call bind_call(const manifest::EntryPoint& entry, const manifest::VariantSpec& declared,
                const Case& where);
 
-// Those of its arguments that are constants.
+// Returns the call's constant arguments.
 messages::Constants constants_of(const Call& call);
 
-// `requires` and `when`. Unless `is_final`, one that lacks some of its names is left out.
+// Returns the conditions from `requires` and `when`. Unless `is_final`, it skips an expression that
+// uses a name which is not in scope yet.
 Exprs declared_conditions(const manifest::KernelSpec& kernel, const manifest::VariantSpec& declared,
                           const expr::Scope& scope, bool is_final);
-// With 1 for the sizes that are not given.
+// A size that is not given is 1.
 std::array<Expr, 3> resolve_grid(const std::vector<expr::Syntax>& sizes, const expr::Scope& scope);
-// As a parameter of that type takes it.
+// Converts the value for a parameter of that type.
 Expr converted(const Expr& value, const ValueType& type);
 
-// By its form. With a program, its hinted parameters are taken to be multiples.
+// Decides from the structure of the expression alone. If `hinted` is given, its parameters with the
+// hint `:16` count as multiples of 16.
 bool is_multiple_of_16(const Expr& e, const Program* hinted);
 
-// A value typed and hinted as the JIT would, given what the signature says of its operands.
+// Gives the value the type and hint that the JIT would, based on the signature of its operands.
 CallArgument argument_for(const Expr& value, const Program& program, const Location& location);
 
-// Empty until the constants that it needs are in scope. Throws Error if `is_final` and they are
-// not.
+// Returns the descriptor's block shape. If a constant that it needs is not in scope yet, returns an
+// empty shape, or throws Error if `is_final`.
 std::vector<int64_t> block_shape_of(const manifest::DescriptorSpec& spec, const expr::Scope& scope,
                                     bool is_final);
 

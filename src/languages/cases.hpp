@@ -1,5 +1,5 @@
-// The ways to call an entry point that need code of their own: each row of `specialize`, with each
-// optional pointer given or left out. Exactly one case fits a call, or none.
+// A case is a kind of call that needs its own code: one row of `specialize`, with each optional
+// pointer given or left out. A call matches at most one case.
 #pragma once
 
 #include <vector>
@@ -11,7 +11,9 @@ namespace precast::languages {
 struct Case {
   Strings labels;  // "B=2", "bias=None"
   Exprs guard;
-  expr::Scope scope;  // the parameters, as far as the case fixes them, device facts and types
+  // Holds the device facts, the types and the parameters. A parameter that the case fixes is a
+  // literal.
+  expr::Scope scope;
 };
 
 std::vector<Case> list_cases(const manifest::EntryPoint& entry);

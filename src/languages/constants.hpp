@@ -1,4 +1,4 @@
-// Values that are known at build time, as messages carry them.
+// Converts values that are known at build time to and from their form in messages.
 #pragma once
 
 #include "manifest/entry_points.hpp"
@@ -6,7 +6,7 @@
 
 namespace precast::languages {
 
-// Whose object `{ dtype = "fp16" }` stands for. `"tl.float16"` is always Triton's.
+// Says which package's dtype `{ dtype = "fp16" }` means. `"tl.float16"` is always Triton's.
 enum class DtypeOwner { triton, torch };
 
 messages::Constant encode_constant(const manifest::Constant& constant,
@@ -15,7 +15,7 @@ messages::Constant encode_constant(const manifest::Constant& constant,
 messages::Constant encode_constant(const expr::Value& value);
 messages::Constants encode_row(const manifest::SearchRow& row);
 
-// Nothing for tuples and Python objects. A dtype is its name.
+// Returns nothing for a tuple or a Python object. A dtype gives its name as a string.
 std::optional<expr::Value> value_of_constant(const messages::Constant& constant);
 // TEMPORARY: for unconverted code
 template <std::same_as<Json> J>

@@ -51,7 +51,8 @@ std::vector<Text> given_names(const manifest::KernelSpec& kernel,
 
 void check_given_names(const manifest::KernelSpec& kernel, const manifest::VariantSpec& declared,
                        const Strings& known) {
-  // What follows reads every variant, and is asked for each of what may be thousands.
+  // Return early if possible. The rest reads every variant, and this function is called for each
+  // variant, of which there may be thousands.
   const std::vector<Text> given = given_names(kernel, declared);
   const auto is_known = [&](const Text& name) { return contains(known, name.value); };
   if (std::all_of(given.begin(), given.end(), is_known)) return;

@@ -1,4 +1,4 @@
-// The names that a kernel's table gives values to, and those that it uses.
+// Collects the names that a kernel's table defines, and the names that its expressions use.
 #pragma once
 
 #include <set>
@@ -11,12 +11,12 @@ using NameSet = std::set<std::string>;
 
 void add_names(const manifest::Binding& binding, NameSet& names);
 NameSet names_in_expressions(const manifest::KernelSpec& kernel);
-// In the order that a reader meets them.
+// Returns the names in `signature`, `specialize`, `constants`, `derived` and `bind`, in that order.
 std::vector<Text> given_names(const manifest::KernelSpec& kernel,
                               const manifest::VariantSpec& declared);
 
-// Throws Error for a name that is not `known` to the declared variant's source, and that nothing
-// else uses.
+// Throws Error for a defined name that nothing uses: it is not among the `known` names of the
+// variant's source, and no expression or other source has it.
 void check_given_names(const manifest::KernelSpec& kernel, const manifest::VariantSpec& declared,
                        const Strings& known);
 

@@ -32,7 +32,8 @@ std::string excess_of(const Kernel& kernel, uint32_t static_shared_bytes,
   const Target& target = *kernel.target;
   const bool is_nvidia = target.vendor == Target::Vendor::nvidia;
   const uint32_t threads = kernel.block[0] * kernel.block[1] * kernel.block[2];
-  // Registers are handed out in eights, and the hardware counts them for groups of four warps.
+  // Each thread gets registers in multiples of 8, and the hardware counts whole groups of four
+  // warps.
   const uint32_t counted_threads = (threads + 127) / 128 * 128;
   const uint32_t registers = is_nvidia ? (kernel.registers + 7) / 8 * 8 * counted_threads : 0;
   for (const auto& [needed, limit, unit] : std::vector<std::tuple<uint32_t, uint32_t, std::string>>{

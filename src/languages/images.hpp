@@ -1,4 +1,4 @@
-// From a compiler's output to a Kernel, and whether that fits its target.
+// Makes a Kernel from a compiler's output, and checks it against its target's limits.
 #pragma once
 
 #include "binary/kernel_facts.hpp"
@@ -13,15 +13,16 @@ struct LoadedKernel {
   binary::KernelFacts facts;
 };
 
-// How it is launched is left to the caller. Throws Error.
+// The caller fills in how the kernel is launched. Throws Error.
 Kernel load_kernel(const messages::Image& image, const std::string& function, const Target& target,
                    binary::KernelFacts& facts);
 
-// The limit of its target that it exceeds, or nothing.
+// Describes the limit of the target that the kernel exceeds. The text is empty if the kernel fits.
 std::string excess_of(const Kernel& kernel, uint32_t static_shared_bytes,
                       uint32_t tensor_memory_columns = 0);
 
-// Turns a grid of blocks into one of clusters, and returns what that takes to be exact.
+// Converts the launch's grid from blocks to clusters. Returns the conditions under which the
+// division is exact.
 Exprs count_in_clusters(Launch& launch);
 
 }  // namespace precast::languages

@@ -1,7 +1,8 @@
-// What the exporters know of a kernel language. docs/adding-a-language.md walks through an example.
+// The interface between the exporters and a kernel language. docs/adding-a-language.md has an
+// example.
 //
-// A language turns a `[kernel]` table, or a call in a traced function, into a KernelCall. From
-// there on, both take the same road: compile the call, and lower it to launches.
+// A language turns a `[kernel]` table, or a call in a traced function, into a KernelCall. After
+// that, both are handled alike: the call is compiled, and then lowered to launches.
 #pragma once
 
 #include <functional>
@@ -21,9 +22,9 @@ class Compiled {
   worker::Answer answer;
   worker::Answer second_answer{};  // if there was a second job
 
-  // Null if both have succeeded.
+  // Returns null if both jobs succeeded.
   [[nodiscard]] const messages::Problem* problem() const;
-  // Calls `load` only the first time that it is asked for this function.
+  // Returns the loaded kernel for this function. `load` is called only the first time.
   const LoadedKernel& kernel(const std::string& function,
                              const std::function<LoadedKernel()>& load) const;
 
@@ -31,11 +32,11 @@ class Compiled {
   mutable std::map<std::string, LoadedKernel> kernels_;
 };
 
-// What a compiled call does.
+// The launches that a compiled call makes.
 struct Lowered {
   struct Part {
     Launch launch;
-    Exprs assumptions{};  // that its code makes about a call, such as aligned pointers
+    Exprs assumptions{};  // conditions that the binary relies on, such as aligned pointers
   };
   struct Write {
     const CallArgument* argument;
@@ -44,12 +45,14 @@ struct Lowered {
   };
 
   std::vector<Part> parts{};
-  uint32_t shared_bytes = 0;    // the most that a launch needs
-  std::string excess{};         // the limit of the target that it exceeds, or empty
-  std::vector<Write> writes{};  // through its arguments, if the language has not checked them
+  uint32_t shared_bytes = 0;  // the most that any of the launches needs
+  // Describes the limit of the target that a launch exceeds. It is empty if all of them fit.
+  std::string excess{};
+  // The writes through the call's arguments. It is empty if the language checks them itself.
+  std::vector<Write> writes{};
 };
 
-// A kernel with all that is fixed at build time: its target, its constants and its options.
+// A kernel whose target, constants and options are all fixed.
 class ConfiguredKernel {
  public:
   ConfiguredKernel() = default;
@@ -57,9 +60,10 @@ class ConfiguredKernel {
   ConfiguredKernel& operator=(const ConfiguredKernel&) = delete;
   virtual ~ConfiguredKernel() = default;
 
-  // The binary may count on every hint that the arguments have.
+  // The binary may rely on every hint that the arguments have.
   [[nodiscard]] virtual worker::Job compile_job(const Arguments& arguments) const = 0;
-  // For a language that compiles in two stages. It is asked only if the first has succeeded.
+  // A language that compiles in two stages overrides this. It is called only if the first job
+  // succeeded.
   [[nodiscard]] virtual std::optional<worker::Job> second_job(const worker::Answer& first) const;
   // Each launch must have been checked against its binary. Any memory that the launches need goes
   // into the variant's temporaries. Throws Error.
@@ -68,9 +72,9 @@ class ConfiguredKernel {
 
   // Calls with equal keys share one binary. By default it is the text of the job's request.
   [[nodiscard]] virtual std::string binary_key(const Arguments& arguments) const;
-  // Takes away the hints that the kernel will not use. By default that is all of them.
+  // Removes the hints that the kernel will not use. By default it removes all of them.
   virtual void limit_hints(Arguments& arguments) const;
-  // May add which kernel a failed job was for, and where the user's code for it is.
+  // May add the kernel's name and its source location to the problem of a failed job.
   [[nodiscard]] virtual messages::Problem explain(messages::Problem problem) const;
 };
 
@@ -91,7 +95,7 @@ struct DeclaredKernel {
   [[nodiscard]] FailureContext failure_context() const;
 };
 
-// What a `[kernel]` does for the calls that meet the conditions.
+// The call that a `[kernel]` makes when the conditions are true.
 struct GuardedCall {
   Exprs conditions;
   KernelCall call;
@@ -100,15 +104,16 @@ struct GuardedCall {
 
 // Gives the calls of one autotune configuration, and may add warnings. Throws Error.
 using Configuration = std::function<std::vector<GuardedCall>(Diagnostics&)>;
-// In order of preference. The first that fits the target is used.
+// These are in order of preference. The first that fits the target is used.
 using Configurations = std::vector<Configuration>;
 
 // A kernel call in a traced function.
 struct TracedCall {
   std::shared_ptr<const messages::trace::KernelCall> step;
-  std::shared_ptr<const messages::trace::Request> request;  // with which a job can trace again
+  std::shared_ptr<const messages::trace::Request> request;  // lets a job run the trace again
   const Target* target;
-  std::function<Expr(const std::string&)> read;  // parses an expression; not to be kept
+  // Parses an expression of the trace. Do not keep it after `traced_kernel` returns.
+  std::function<Expr(const std::string&)> read;
 };
 
 // Source that Precast has generated, for a function with `fuse = true`.
@@ -140,27 +145,30 @@ class Language {
 
   virtual void check_target(const Target& target, const Location& location) const;
 
-  // For a `[kernel]`, in the order of use. The first two are needed if it `infers_signature`.
+  // These are called for a `[kernel]`, in this order. The first two are needed only if the
+  // language's syntax has `infers_signature`.
   [[nodiscard]] virtual worker::Job signature_job(const DeclaredKernel& kernel) const;
   [[nodiscard]] virtual std::vector<InferredParameter> signature(
       const worker::Answer& answer) const;
   [[nodiscard]] virtual std::optional<worker::Job> describe_job(const DeclaredKernel& kernel) const;
   // Gets all the variants of one entry point that are in this language, with their descriptions.
   virtual void check(std::span<const DeclaredKernel* const> kernels, Diagnostics& warnings) const;
-  // There are several lists if the configurations depend on the call. `kernel` outlives them.
+  // Returns several lists if the configurations depend on the call. `kernel` outlives the lists.
   [[nodiscard]] virtual std::vector<Configurations> configurations(const DeclaredKernel& kernel,
                                                                    size_t case_index) const = 0;
-  // For `precast tune`. The reply is `messages::Configs`, for the first of the kernel's calls.
+  // Lists the configurations for `precast tune`. The reply is `messages::Configs`, for the first of
+  // the kernel's calls.
   [[nodiscard]] virtual std::optional<worker::Job> configs_job(const DeclaredKernel& kernel) const;
 
-  // For a `[function]`. It is needed if the language has a recorder in Python.
+  // Makes the kernel for a call in a `[function]`. It is needed if the language has a recorder in
+  // Python.
   [[nodiscard]] virtual std::shared_ptr<const ConfiguredKernel> traced_kernel(
       const TracedCall& call) const;
-  // The `details` of a step that calls such a kernel.
+  // Returns the `details` for a trace step that calls this generated kernel.
   [[nodiscard]] virtual Json details_of(const GeneratedKernel& kernel) const;
 };
 
-// For a kernel that has one configuration and one code path.
+// Implements `Language::configurations` for a kernel with one configuration and one code path.
 std::vector<Configurations> single_configuration(const DeclaredKernel& kernel, size_t case_index,
                                                  KernelCall call);
 

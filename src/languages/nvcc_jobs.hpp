@@ -1,4 +1,4 @@
-// Compiling CUDA C++, for any language that is written in it or generates it. It needs no Python.
+// Compiles CUDA C++, for any language that is written in it or generates it. It needs no Python.
 #pragma once
 
 #include "messages/nvcc.hpp"
@@ -8,14 +8,14 @@
 
 namespace precast::languages {
 
-// Throws Error unless it is NVIDIA's.
+// Throws Error unless the target is an NVIDIA GPU.
 void check_nvidia_target(const Target& target, const Location& location);
 
 messages::nvcc::Compile nvcc_request(messages::nvcc::Source code, const Target& target);
 // The reply is `messages::Image`.
 worker::Job nvcc_job(messages::nvcc::Source code, const Target& target);
 
-// These are for a language with a job of its own.
+// These helpers are for a language that runs nvcc in a job of its own.
 NvccOptions options_of(const messages::nvcc::Compile& request);
 messages::Image image_of(const messages::nvcc::Compile& request, const Nvcc& nvcc,
                          const std::string& ptx, const std::string& cubin);

@@ -7,7 +7,8 @@
 namespace precast::languages {
 namespace {
 
-// MLIR prints whole modules beside its errors.
+// Keeps only the error lines, or else the last lines, because MLIR prints whole modules with its
+// errors.
 std::string useful_output(const std::string& output) {
   constexpr size_t most_lines = 12;
   constexpr size_t longest_line = 400;

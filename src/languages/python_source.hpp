@@ -1,4 +1,4 @@
-// How a request names the user's source and the target, and how a job's problem is reported.
+// Encodes the user's source and the target for a request, and turns a job's problem into an Error.
 #pragma once
 
 #include "base/files.hpp"
@@ -13,7 +13,7 @@ messages::Target encode_target(const Target& target);
 // Throws Error if the reference names a file that is not there.
 void check_source_exists(const manifest::Reference& reference, const fs::path& project);
 
-// The place that a worker named, or else `fallback`.
+// Returns the location of the place that a worker reported, or `fallback` if there is none.
 Location location_in_python(const std::optional<messages::Place>& place, const fs::path& project,
                             const Location& fallback);
 
@@ -24,7 +24,7 @@ Location location_in_python(const J&, const fs::path&, const Location& fallback)
 }
 
 struct FailureContext {
-  std::string name;  // of the manifest's table
+  std::string name;  // the name of the manifest's table
   const manifest::Reference* source;
   const Target* target;
   fs::path project;

@@ -4,7 +4,7 @@
 
 namespace precast::languages {
 
-// Declares the function that a language's own folder defines, and gives its result.
+// Declares the function that a language's folder defines, and calls it.
 #define PRECAST_LANGUAGE(name)         \
   [] {                                 \
     const Language& name##_language(); \

@@ -1,4 +1,4 @@
-// Every kernel language. This is the only file outside a language that names it.
+// The list of kernel languages. Outside a language's own folder, only the registry names it.
 #pragma once
 
 #include "languages/language.hpp"
@@ -6,10 +6,10 @@
 namespace precast::languages {
 
 const std::vector<const Language*>& all_languages();
-// With the keys of all of them. Throws Error.
+// Reads a manifest, and accepts the keys of every language. Throws Error.
 manifest::Manifest read_manifest(SourceFile file);
 
-// The name is the key in a manifest, such as "triton". There must be such a language.
+// `name` is the language's key in a manifest, such as "triton". The language must exist.
 const Language& language_named(std::string_view name);
 
 }  // namespace precast::languages

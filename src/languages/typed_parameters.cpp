@@ -5,7 +5,8 @@
 namespace precast::languages {
 namespace {
 
-// A value that the manifest computes takes the kernel's type. One that it declares must have it.
+// A value that the manifest computes is converted to the kernel's type. A value with a declared
+// type must already have the kernel's type.
 bool fits(const CallArgument& argument, const TypedParameter& parameter,
           const manifest::VariantSpec& spec) {
   const ValueType& wanted = parameter.type;

@@ -11,10 +11,10 @@ struct TypedParameter {
   bool is_loosely_typed = false;  // a pointer to anything, or a size that any integer can give
 };
 
-// Throws Error if there is none, or it is of another type.
+// Returns the parameter's value in this call. Throws Error if it has none, or has the wrong type.
 Expr value_for(const TypedParameter& parameter, const DeclaredKernel& kernel, const Call& call);
 
-// "BLOCK=128, T=fp16", of those that are `named`.
+// Returns text such as "BLOCK=128, T=fp16", for the constants that are in `named`.
 std::string settings_of(const messages::Constants& constants, const Strings& named);
 
 }  // namespace precast::languages

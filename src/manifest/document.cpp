@@ -67,7 +67,7 @@ class Converter {
   }
 
   std::shared_ptr<const SourceFile> file_;
-  // How many characters come before each line, and before each byte that continues a character.
+  // The positions, counted in characters, of each line start and of each UTF-8 continuation byte.
   std::vector<size_t> line_starts_{0};
   std::vector<size_t> continuations_;
 };

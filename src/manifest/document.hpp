@@ -1,7 +1,7 @@
 // A TOML file as a tree that remembers where everything was written, and in what order.
 //
-// It keeps toml++ inside one source file. Each accessor throws an Error with a caret if the value
-// is of another kind.
+// Only document.cpp includes toml++. Each accessor throws an Error that points at the value if the
+// value has the wrong kind.
 #pragma once
 
 #include <string_view>
@@ -13,14 +13,14 @@
 
 namespace precast::manifest {
 
-// Past this many, reading stops. The file is then most likely no manifest at all.
+// Reading stops after this many problems, because the file is then probably not a manifest.
 constexpr size_t most_problems = 200;
 
 struct Node {
   enum class Kind { table, array, value, date };
 
   Kind kind = Kind::table;
-  Text key{};  // an array's items have the array's
+  Text key{};  // the items of an array have the array's key
   Location location{};
   expr::Value value{};
   std::vector<Node> children{};
@@ -33,9 +33,9 @@ struct Node {
   [[nodiscard]] std::vector<Text> texts() const;
 
   [[nodiscard]] const Node* find(std::string_view name) const;
-  // `example` is a line that would mend its absence.
+  // If the key is missing, the error suggests adding the line `example`.
   [[nodiscard]] const Node& require(std::string_view name, std::string_view example) const;
-  // Reports every other key.
+  // Throws an Error that lists every key which is not in `names`.
   void allow_only(const Strings& names) const;
   [[nodiscard]] Error must_be(std::string_view what) const;
 };

@@ -1,5 +1,6 @@
-// The C interface that a manifest promises. It follows from the manifest alone, so a library built
-// without kernels has the same header. Only a TileLang kernel may leave out its signature.
+// The C interface that a manifest declares. It depends only on the manifest, so a library that is
+// built without kernels has the same header. The exception is a TileLang kernel, which may leave
+// out its signature.
 #pragma once
 
 #include <vector>
@@ -26,19 +27,20 @@ struct EntryPoint {
   }
 };
 
-// One for each kernel or function, and choice of its types. Throws Error.
+// Returns one entry point for each kernel or function and each choice of its types. Throws Error.
 std::vector<EntryPoint> list_entry_points(const Manifest& manifest);
 
-// The device facts, the chosen types and the C parameters.
+// Returns a scope with the device facts, the chosen types and the C parameters.
 expr::Scope general_scope(const EntryPoint& entry);
 
-// The manifest with only that entry point left in it.
+// Returns a copy of the manifest that has only this entry point.
 Manifest narrowed_to(const Manifest& manifest, const EntryPoint& entry);
 
-// Leaves only the tables of those entry points and back ends. Throws Error for an unknown name.
+// Removes every table but those of the wanted entry points and back ends. Throws Error for an
+// unknown name.
 void keep_entry_points(Manifest& manifest, const Strings& wanted);
 
-// For a kernel whose signature has since been inferred. Throws Error.
+// Declares the parameters again, after the kernel's signature has been inferred. Throws Error.
 void redeclare(EntryPoint& entry, const KernelSpec& completed);
 
 }  // namespace precast::manifest

@@ -26,7 +26,7 @@ std::string list_text(const std::vector<expr::Syntax>& sizes, const expr::Scope&
               ", ");
 }
 
-// From its first byte to its last.
+// Returns the number of bytes that the tensor spans, including any gaps between its elements.
 Expr extent_of(const ArgumentSpec& tensor, const Parameter& parameter, const expr::Scope& scope) {
   const Exprs sizes = resolve_sizes(tensor.sizes, scope);
   const Exprs strides = resolve_sizes(tensor.strides, scope);
@@ -97,7 +97,7 @@ class FunctionDeclarer {
     std::vector<Text> names;
     for (const auto* list : {&argument.sizes, &argument.strides}) {
       for (const expr::Syntax& size : *list) {
-        // As a whole size, `true` and `false` are names.
+        // If a whole size is `true` or `false`, it is the name of a dimension.
         if (size.op == Op::literal && !size.name.empty())
           names.push_back({size.name, size.location});
         collect_variables(size, names);
@@ -199,7 +199,7 @@ void add_extent_conditions(const Expr& variable, const Extent& extent, Exprs& co
     return Expr::make(op, {variable, Expr::integer(value)});
   };
   if (extent.low == extent.high) return conditions.push_back(compared(Op::equal, extent.low));
-  // These stand beside a set too, since they are what tells its range.
+  // A set gets these bounds too, because range analysis reads them.
   conditions.push_back(compared(Op::greater_equal, extent.low));
   conditions.push_back(compared(Op::less_equal, extent.high));
   const uint64_t width = static_cast<uint64_t>(extent.high) - static_cast<uint64_t>(extent.low);

@@ -10,7 +10,7 @@ constexpr double most_type_choices = 1024;
 constexpr double most_entry_points = 65'536;
 constexpr double most_library_variants = 500'000;
 
-// The offset of the last byte of the comment or string that starts at `start`.
+// Returns the offset of the last byte of the comment or string that starts at `start`.
 size_t end_of_text(std::string_view text, size_t start) {
   const char quote = text[start];
   if (quote == '#') return std::min(text.find('\n', start), text.size()) - 1;
@@ -29,7 +29,7 @@ size_t end_of_text(std::string_view text, size_t start) {
   return text.size();
 }
 
-// In floating point, since a product of sizes may not fit in any integer.
+// Counts in floating point, because a product of sizes may not fit in any integer type.
 class VariantCounter {
  public:
   void add(const Text& table, const TypeTable& types, double variants_of_each) {

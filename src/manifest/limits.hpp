@@ -1,12 +1,13 @@
-// How much a manifest may ask for. docs/reference/limits.md lists these. Each is checked by
-// counting, before any work in proportion to it.
+// Limits on the size of a manifest, as docs/reference/limits.md lists them. Each is checked by
+// counting, before any work that grows with the count.
 #pragma once
 
 #include "manifest/manifest.hpp"
 
 namespace precast::manifest {
 
-// Both throw Error. The first reads the text, since toml++ recurses without bound on dotted keys.
+// Both throw Error. `check_nesting` runs before parsing, because toml++ recurses without limit on
+// dotted keys.
 void check_nesting(const std::shared_ptr<const SourceFile>& file);
 void check_variant_count(const Manifest& manifest);
 

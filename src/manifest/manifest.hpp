@@ -1,4 +1,4 @@
-// What precast.toml declares. Reading it touches no other file and needs no compiler.
+// The contents of precast.toml. Reading it opens no other file and needs no compiler.
 #pragma once
 
 #include <map>
@@ -18,7 +18,7 @@ struct Named {
   Value value;
 };
 
-// In written order.
+// The entries keep the order in which they were written.
 template <typename Value>
 using Table = std::vector<Named<Value>>;
 
@@ -33,15 +33,15 @@ const Named<Value>* find_named(const Table<Value>& table, std::string_view name)
 // How a manifest declares the kernels of one language.
 struct LanguageSyntax {
   std::string name;          // the key that names the source, as in `triton = "kernels.py:scale"`
-  Strings keys{};            // those that it takes and another language may not
-  Strings required_keys{};   // of "grid" and "block"
-  bool is_python = true;     // else its source is C++
+  Strings keys{};            // the keys that are specific to this language
+  Strings required_keys{};   // which of "grid" and "block" must be given
+  bool is_python = true;     // false if the source is C++
   bool takes_hints = false;  // such as "a multiple of 16"
   bool infers_signature = false;
 };
 using Languages = std::vector<const LanguageSyntax*>;
 
-// "kernels.py:scale", "package.module:scale" or "bias.cu:ops::bias".
+// Names a source object: "kernels.py:scale", "package.module:scale" or "bias.cu:ops::bias".
 struct Reference {
   Text container;
   Text name;
@@ -49,7 +49,7 @@ struct Reference {
 
   [[nodiscard]] bool is_file() const { return !is_python || container.value.ends_with(".py"); }
   [[nodiscard]] std::string text() const { return container.value + ":" + name.value; }
-  // For generated text, since the folder may be one machine's.
+  // Generated files use this, because the folder may differ from machine to machine.
   [[nodiscard]] std::string text_without_folder() const {
     const std::string whole = text();
     return whole.substr(whole.rfind('/') + 1);
@@ -79,11 +79,11 @@ struct Binding {
   enum class Kind { value, constant, tuple, descriptor };
 
   Kind kind = Kind::value;
-  expr::Syntax value{};  // of a descriptor, its base
+  expr::Syntax value{};  // for a descriptor, this is its base pointer
   std::optional<TypeSpec> type{};
   Constant constant{};
   std::vector<Binding> items{};
-  Strings fields{};  // of a named tuple
+  Strings fields{};  // the field names, if it is a named tuple
   DescriptorSpec descriptor{};
 };
 
@@ -97,7 +97,7 @@ struct CudaSpec {
 
 using SearchRow = Table<expr::Value>;
 
-// One declared variant, with all that it inherits.
+// One variant that a manifest declares, including the keys that it inherits from its kernel.
 struct VariantSpec {
   Text name;
   Reference source{};
@@ -105,7 +105,7 @@ struct VariantSpec {
   std::optional<expr::Syntax> when{};
   std::optional<Targets> targets{};
   std::vector<expr::Syntax> grid{};
-  Table<Constant> constants{};  // those from `none` too
+  Table<Constant> constants{};  // includes the names in `none`
   Table<expr::Syntax> derived{};
   Table<Binding> bindings{};
   Table<expr::Syntax> sizes{};
@@ -113,13 +113,14 @@ struct VariantSpec {
   Table<Constant> literal_options{};  // strings and tuples, which are not expressions
   Strings skipped_hooks{};
   CudaSpec cuda{};
-  std::optional<int64_t> sm_count{};  // what TileLang code is told, if not the typical card's
-  std::vector<SearchRow> search{};    // the first is already applied
+  std::optional<int64_t> sm_count{};            // overrides the count that TileLang code sees
+  std::vector<SearchRow> search{};              // the first row is already applied
   std::optional<messages::Constants> config{};  // the one autotune configuration to use
-  bool is_tuned = false;  // so it comes from the tuning file, and may be left out
+  // A tuned variant comes from the tuning file, and the build may drop it.
+  bool is_tuned = false;
 };
 
-// One entry of `specialize`: the values that its names take together.
+// One entry of `specialize`. Each row has one value for each name.
 struct Axis {
   std::vector<Text> names;
   std::vector<std::vector<expr::Value>> rows;
@@ -144,7 +145,7 @@ struct TestSpec {
   std::optional<Reference> inputs{};
   std::optional<Reference> reference{};
   std::optional<double> tolerance{};
-  // What one call must move and compute, for `precast bench`.
+  // The memory traffic and the arithmetic of one call, for `precast bench`.
   std::optional<expr::Syntax> bytes{};
   std::optional<expr::Syntax> flops{};
 };
@@ -158,7 +159,8 @@ struct KernelSpec {
   std::optional<expr::Syntax> requirement{};
   std::string requirement_text{};
   bool declares_variants = false;
-  bool infers_signature = false;  // from the kernel itself, so `signature` is empty until then
+  // If this is set, `signature` is empty until it has been read from the kernel itself.
+  bool infers_signature = false;
   std::vector<VariantSpec> variants{};  // never empty
   std::vector<Example> examples{};
   TestSpec test{};
@@ -168,7 +170,7 @@ struct KernelSpec {
 struct Extent {
   int64_t low;
   int64_t high;
-  std::vector<int64_t> values{};  // sorted; empty for all that lie between
+  std::vector<int64_t> values{};  // sorted; empty if every value in the range is allowed
 };
 
 struct Replacement {
@@ -178,7 +180,7 @@ struct Replacement {
 
 // A Python variable that keeps a tensor between calls, and the `mut` input that takes its place.
 struct BoundState {
-  Reference variable;  // with no container if it starts at `self`
+  Reference variable;  // has no container if its name starts with `self`
   Text input;
 };
 
@@ -186,7 +188,7 @@ struct FunctionSpec {
   Text name;
   Reference source;
   std::vector<ArgumentSpec> inputs;
-  Table<Constant> constants;  // those from `none` too
+  Table<Constant> constants;  // includes the names in `none`
   Table<Constant> init;
   std::vector<ArgumentSpec> weights{};
   std::vector<ArgumentSpec> results{};
@@ -194,18 +196,18 @@ struct FunctionSpec {
   std::vector<Example> examples{};
   std::vector<Replacement> replacements{};
   std::vector<BoundState> state{};
-  std::vector<Reference> scratch{};  // variables too, in which `*` stands for any name
+  std::vector<Reference> scratch{};  // Python variables, in which `*` matches any name
   Table<Table<Constant>> configs{};  // by kernel
   Table<std::vector<SearchRow>> search{};
   TypeTable types{};
   std::optional<Targets> targets{};
   std::optional<expr::Syntax> requirement{};
   size_t most_variants = 256;
-  bool fuses = false;  // so its PyTorch operations go to the tile library
+  bool fuses = false;  // whether its PyTorch operations are compiled into kernels
   std::vector<Text> templates{};
   TestSpec test{};
 
-  // Those that are C parameters, in order.
+  // Returns the arguments that are C parameters, in order.
   [[nodiscard]] std::vector<const ArgumentSpec*> c_arguments() const;
   [[nodiscard]] const ArgumentSpec* find_input(std::string_view wanted) const;
   [[nodiscard]] bool is_output(const ArgumentSpec& argument) const;
@@ -220,7 +222,7 @@ struct BackendSpec {
   std::optional<Named<const Target*>> default_target{};
   std::optional<Named<int>> least_capability{};
   std::vector<Text> symbols{};
-  std::optional<Named<int64_t>> abi_version{};  // under the symbol that gives it
+  std::optional<Named<int64_t>> abi_version{};  // named after the symbol that exports it
   double seconds = 1800;
   Text status{"experimental", {}};
   std::optional<Text> test{};
@@ -245,14 +247,14 @@ struct Manifest {
   Strings bindings{};
 
   [[nodiscard]] bool has_library() const { return !kernels.empty() || !functions.empty(); }
-  // The notice, and then these lines, to open a generated file with.
+  // Returns the opening comment of a generated file: the notice, and then these lines.
   [[nodiscard]] Strings banner(const Strings& lines = {
                                    "Generated by Precast from precast.toml; do not edit."}) const;
-  // Every source that a kernel or function names.
+  // Returns every source that a kernel or function names.
   [[nodiscard]] std::vector<const Reference*> references() const;
 };
 
-// Without control characters, or blanks at their ends.
+// Splits a notice into lines, replaces control characters with spaces and trims each line's end.
 Strings notice_lines(const Text& text);
 
 constexpr size_t largest_manifest_mebibytes = 32;

@@ -20,7 +20,7 @@ std::string read_definition(const Node& entry) {
   return body;
 }
 
-// nvcc hands its arguments to a shell.
+// Only plain characters are allowed, because nvcc passes its arguments to a shell.
 std::string read_flag(const Text& flag) {
   const auto is_plain = [](char c) {
     return is_identifier_character(c) || contains(std::string_view("-=,.+:/"), c);

@@ -1,4 +1,4 @@
-// The keys of a `cuda` kernel. Everything here throws Error.
+// Reads the keys of a `cuda` kernel. Everything here throws Error.
 #pragma once
 
 #include "manifest/document.hpp"
@@ -7,9 +7,9 @@
 namespace precast::manifest {
 
 Reference read_cuda_reference(const Node& node);
-// Lays them over what is inherited.
+// The table's keys override the inherited values in `spec`.
 void read_cuda_keys(const Node& table, CudaSpec& spec);
-// Such as `ops::bias`.
+// Returns whether this is a C++ name such as `bias` or `ops::bias`.
 bool is_qualified_name(const std::string& name);
 
 }  // namespace precast::manifest

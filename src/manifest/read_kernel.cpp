@@ -23,7 +23,8 @@ Strings with_variant_keys(Strings keys, const Languages& languages) {
   return keys;
 }
 
-// A key that none of the table's variants can use would be ignored in silence.
+// Reports a key that none of the table's variants can use, which would otherwise be silently
+// ignored.
 void check_keys_suit(const Node& table, std::span<const VariantSpec> variants,
                      const Languages& languages) {
   for (const LanguageSyntax* language : languages) {
@@ -58,7 +59,7 @@ void set_named(Table<Value>& table, const Text& name, Value value) {
   table.push_back({name, std::move(value)});
 }
 
-// Lays one table's keys over what a declared variant has inherited.
+// Reads one table's keys into a variant. They override the values that it has inherited.
 class VariantReader {
  public:
   VariantReader(const Node& table, VariantSpec& declared, const Languages& languages)
@@ -117,7 +118,8 @@ class VariantReader {
     return node != nullptr ? node->entries() : nothing;
   }
 
-  // A name has one source. A variant may change which, but one table may not give two.
+  // A name gets its value from only one of `constants`, `derived`, `none` and `bind`. A variant may
+  // override an inherited definition, but one table may not define a name twice.
   template <typename Value>
   void define(Table<Value>& table, const Text& name, Value value) {
     if (contains(defined_, name.value)) {

@@ -5,7 +5,7 @@
 
 namespace precast::manifest {
 
-// The keys that kernels and functions have for testing and tuning.
+// Returns the keys for testing and tuning, which both kernels and functions take.
 const Strings& test_keys();
 
 // These throw Error.

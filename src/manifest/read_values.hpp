@@ -1,4 +1,4 @@
-// Reads the manifest's smaller shapes. Everything here throws Error.
+// Reads the kinds of value that a manifest's keys take. Everything here throws Error.
 #pragma once
 
 #include "manifest/document.hpp"
@@ -6,13 +6,13 @@
 
 namespace precast::manifest {
 
-// A finite number that is not negative.
+// Reads a finite number that is not negative.
 double read_amount(const Node& node);
 Reference read_reference(const Node& node);
 Constant read_constant(const Node& node);
-// A string holds an expression; a number or a boolean stands for itself.
+// Parses a string as an expression. A number or a boolean becomes a literal.
 expr::Syntax read_expression(const Node& node);
-// One string with commas, or a list.
+// Accepts a list, or one string with commas.
 std::vector<expr::Syntax> read_expressions(const Node& node);
 Binding read_binding(const Node& node);
 TypeTable read_types(const Node& table);

@@ -6,13 +6,14 @@
 
 namespace precast::manifest {
 
-// The product of the entries, which are written as those of `specialize`. Throws Error.
+// Returns every combination of the entries, which have the same form as in `specialize`. Throws
+// Error.
 std::vector<SearchRow> read_search(const Node& node);
 
-// The compile options that may stand beside a kernel's other keys.
+// Returns the compile options that can be written directly in a kernel's table.
 const Strings& option_keys();
 
-// Sets the row's constants and options, in place of any that the declared variant has.
+// Sets the row's constants and options in the variant, replacing any of the same name.
 void apply_row(const SearchRow& row, VariantSpec& declared);
 
 }  // namespace precast::manifest

@@ -126,7 +126,7 @@ ValueType resolve_type(const TypeSpec& spec, const TypeChoice& types) {
                       "hints are for integers and pointers");
   }
   if (spec.hint == Hint::one && element->name == "u64") {
-    // Testing the hint would make the upper half of its range an overflow.
+    // The guard for this hint would overflow for every value above INT64_MAX.
     throw wrong_input(spec.element.location, "a u64 cannot take the hint `:1`", "make it an i64");
   }
   return {element, spec.is_pointer, spec.is_const};

@@ -1,4 +1,4 @@
-// Signatures, such as "x: *const T, bias: *fp32?, n: i32:16".
+// Parses kernel signatures, such as "x: *const T, bias: *fp32?, n: i32:16".
 #pragma once
 
 #include <map>
@@ -31,15 +31,15 @@ TypeSpec parse_type(const Text& text);
 std::vector<ParameterSpec> parse_signature(const Text& text);
 const DataType* resolve_data_type(const Text& name, const TypeChoice& types);
 ValueType resolve_type(const TypeSpec& spec, const TypeChoice& types);
-// Counts its commas, so it is asked before the text is split.
+// Throws Error if the signature is too long. It counts commas, so it can run before parsing.
 void check_parameter_count(const Text& signature);
-// A name that expressions can use and generated code can hold.
+// Throws Error unless the name is valid in expressions and in generated code.
 void check_name(const Text& name, std::string_view what);
 
 Text trimmed(const Text& text);
-// If it is there, removes it and the blanks after it.
+// If `text` starts with `prefix`, removes it and the spaces after it, and returns true.
 bool take_prefix(Text& text, std::string_view prefix);
-// The parts between separators, without the blanks around them.
+// Returns the parts between the separators, trimmed.
 std::vector<Text> split_text(const Text& text, char separator);
 
 }  // namespace precast::manifest

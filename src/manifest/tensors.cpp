@@ -7,7 +7,7 @@ namespace {
 
 constexpr std::string_view tensor_example = "write a tensor as `x: bf16[rows, cols]`";
 
-// Where the bracket at `open` closes.
+// Returns the offset of the bracket that closes the one at `open`.
 size_t closing_bracket(const Text& text, size_t open) {
   int depth = 0;
   for (size_t i = open; i < text.value.size(); ++i) {
@@ -33,7 +33,7 @@ std::vector<Text> split_outside_brackets(const Text& text) {
   return entries;
 }
 
-// Takes the bracketed list at the start of `rest`.
+// Parses the bracketed list at the start of `rest`, and removes it from `rest`.
 std::vector<expr::Syntax> take_list(Text& rest) {
   const size_t close = closing_bracket(rest, 0);
   const Text inside = trimmed(rest.slice(1, close - 1));

@@ -1,4 +1,4 @@
-// A function's signatures, such as "x: bf16[rows, cols] strides(row, 1), eps: fp32".
+// Parses function signatures, such as "x: bf16[rows, cols] strides(row, 1), eps: fp32".
 #pragma once
 
 #include <vector>
@@ -12,7 +12,7 @@ struct ArgumentSpec {
   enum class Kind { scalar, tensor, bare };  // bare: `_` or an input's name, in `returns`
 
   Kind kind;
-  Text name;  // as in C, so with underscores for the dots of a module's path
+  Text name;  // the name in C, where the dots of a module's path become underscores
   TypeSpec type{};
   std::vector<expr::Syntax> sizes{};
   std::vector<expr::Syntax> strides{};  // empty if it is dense

@@ -1,9 +1,10 @@
-// toml++, without two kinds of undefined behaviour that input can reach in its release 3.3.
+// Includes toml++, and works around two kinds of undefined behaviour that input can trigger in its
+// release 3.3.
 #pragma once
 
 #include <cstdint>
 
-// Bad input, such as `[=`, breaks some of its assertions just before it is refused. Under NDEBUG
+// Bad input, such as `[=`, breaks some of its assertions just before it is refused. With NDEBUG
 // they would become assumptions for the optimiser, so they are removed in every build.
 #pragma push_macro("NDEBUG")
 #undef NDEBUG
@@ -16,7 +17,7 @@
 #endif
 #pragma pop_macro("NDEBUG")
 
-// Its test for white space takes letters such as é to a point that it marks as unreachable.
+// Its test for white space reaches code that is marked unreachable, for letters such as é.
 #pragma push_macro("TOML_UNREACHABLE")
 #undef TOML_UNREACHABLE
 #define TOML_UNREACHABLE return false

@@ -34,16 +34,16 @@ concept Union = requires { typename T::Variant; };
 template <typename T>
 concept Scalar = std::is_arithmetic_v<T> || std::is_same_v<T, std::string>;
 
-// Where in a message the reader is. Each part points to the one around it.
+// The reader's position in a message, for errors. Each Path points to the one that contains it.
 struct Path {
   const Path* outer = nullptr;
   std::string_view key{};
-  size_t index = 0;  // if there is no key
+  size_t index = 0;  // used if there is no key
 };
 
 [[noreturn]] void reject(const Path& path, std::string_view problem);
 void expect(bool holds, const Path& path, std::string_view kind);
-// Null if it is missing and may be.
+// Returns null if an optional member is missing.
 const Json* find_member(const Json& object, const Path& member, bool is_required);
 [[noreturn]] void reject_unknown_member(const Json& object, const Path& path,
                                         const std::vector<std::string_view>& known);
@@ -51,7 +51,7 @@ const Json* find_member(const Json& object, const Path& member, bool is_required
 template <typename T>
 void read(const Json& json, T& value, const Path& path);
 
-// Whether the JSON is a scalar of this type, or is meant as this alternative of a union.
+// Returns whether the JSON is a scalar of this type, or selects this alternative of a union.
 template <typename T>
 bool fits(const Json& json) {
   if constexpr (std::is_same_v<T, std::monostate>) {

@@ -1,4 +1,4 @@
-"""Code for Triton-Ascend: generated and verified on the CPU, and held to its rules by lint."""
+"""Code for Triton-Ascend: generated, verified on the CPU, and linted against its rules."""
 
 import json
 

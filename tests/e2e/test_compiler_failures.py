@@ -38,7 +38,8 @@ grid = 1
 python = "kernels.py:calls_{name}"
 signature = "x: mut fp32[128]"
 """
-# No operation of PyTorch is known to break every release, so the compiler is broken here.
+# No PyTorch operation is known to crash the compiler in every release, so this breaks it on
+# purpose.
 BREAK_COMPILER = """
 import os, signal
 import triton.backends.nvidia.compiler as nvidia
@@ -81,7 +82,7 @@ SOURCE = "".join(KERNEL.format(name=name, formula=f) for name, (f, _, _) in FAIL
 
 @pytest.fixture(scope="module")
 def errors(tmp_path_factory, cache):
-    """By the name of the manifest's table."""
+    """Returns the errors by the name of the manifest's table."""
     project = Project(tmp_path_factory.mktemp("compiler"), cache)
     tables = [TABLES.format(name=name) for name in FAILURES]
     for name, (fault, _) in FAULTS.items():

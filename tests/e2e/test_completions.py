@@ -7,7 +7,8 @@ import pytest
 from harness import TOOL
 from harness.project import run
 
-# Bash and zsh complete only on a terminal, so their functions are given the state that they read.
+# Bash and zsh complete only on a terminal, so the test sets up the variables that their functions
+# read.
 ASK = {
     "bash": [
         "--norc",

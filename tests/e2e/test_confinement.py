@@ -9,7 +9,7 @@ DIGEST = "0" * 64
 
 
 def refusals(project, builder):
-    """What the tool and a builder's CMake say."""
+    """Returns the errors from the tool and from a builder's CMake."""
     said = [project.tool(*each, status=1).stderr for each in (["check"], ["build", "--locked"])]
     said.append(builder.cmake("-P", project.folder / "vendor/precast-drift.cmake", status=1))
     assert not (project.out / "lib").exists()
@@ -49,7 +49,7 @@ def test_a_link_out_of_the_tree_is_drift_even_to_the_same_bytes(vendored, builde
         assert "vendor/include/ops.h leads outside vendor/" in said
         assert ".cubin leads outside vendor/" in said
 
-    # Writing the tree anew replaces the links, and leaves what they led to.
+    # Vendoring again replaces the links, and leaves their targets alone.
     (tmp_path / "ops.h").write_text("mine")
     vendored.tool("vendor")
     vendored.tool("check")

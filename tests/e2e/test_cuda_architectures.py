@@ -1,4 +1,4 @@
-"""Which vendored targets CMAKE_CUDA_ARCHITECTURES takes."""
+"""Which vendored targets CMAKE_CUDA_ARCHITECTURES selects."""
 
 import pytest
 

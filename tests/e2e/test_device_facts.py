@@ -1,4 +1,4 @@
-"""The limits of each chip, as user code is told them and as launches are checked against them."""
+"""The limits of each chip, as user code sees them and as launches are checked against them."""
 
 import json
 import sys

@@ -34,7 +34,7 @@ def prose_of(page):
 
 
 def anchors_of(page):
-    """As GitHub makes them from headings."""
+    """Returns the anchors that GitHub makes from the headings."""
     headings = HEADING.findall(prose_of(page))
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
@@ -45,7 +45,7 @@ def links_of(page):
 
 
 def exists(link, page):
-    """Whether the file and the heading exist that `link` names, as seen from `page`."""
+    """Returns whether the file and the heading that `link` names exist, relative to `page`."""
     path, _, anchor = unquote(link).partition("#")
     target = page.parent / path if path else page
     return target.exists() and (not anchor or anchor in anchors_of(target))

@@ -1,4 +1,4 @@
-"""Each way in which a vendored tree goes stale, as the tool and as a builder's CMake see it."""
+"""Each kind of drift in a vendored tree, as the tool and a builder's CMake report it."""
 
 import pytest
 
@@ -192,7 +192,7 @@ def test_a_lock_that_cannot_be_read(vendored, builder, old, new, status, complai
     edit(vendored.folder / "precast.lock", old, new)
     assert complaint in vendored.tool("check", status=status).stderr
     assert complaint in " ".join(cmake_check(builder, 1).split())
-    # It mends a damaged one, and leaves a newer one alone.
+    # `vendor` fixes a damaged lock, and leaves a lock of a newer version alone.
     vendored.tool("vendor", status=3 if status == 3 else 0)
     assert (new in (vendored.folder / "precast.lock").read_text()) == (status == 3)
 

@@ -236,7 +236,7 @@ int main(int count, char** words) {
 
 @pytest.mark.parametrize("name", ["libamdhip64.so.6", "libamdhip64.so.8", "libamdhip64-1f2e.so.7"])
 def test_the_hip_runtime_of_the_process_is_used_and_no_other_is_loaded(amd, tmp_path, name):
-    # Another release has another soname, so the loader does not take one for the other.
+    # Another release has a different soname, so the loader would load it as a second library.
     image = (FAKES / "libamdhip64.so").read_bytes()
     (tmp_path / name).write_bytes(image.replace(b"libamdhip64.so\0", b"libanother.so\0\0"))
     (tmp_path / "rocm").mkdir()

@@ -1,4 +1,4 @@
-"""Mistakes: each is placed, none hides another, and nothing is lost."""
+"""Errors: each has a source location, none hides another, and the old outputs are kept."""
 
 import json
 import sys

@@ -56,7 +56,7 @@ class Change:
         return self.read(command)
 
     def read(self, command):
-        """As a program sees them, through any links."""
+        """Returns the outputs as a program sees them, following any links."""
         tops = [self.project.folder / name for name in OUTPUTS[command]]
         paths = [path for top in tops for path in (top.rglob("*") if top.is_dir() else [top])]
         return {path: path.read_bytes() for path in paths if path.is_file()}
@@ -65,7 +65,7 @@ class Change:
         return {path.name for path in self.project.folder.iterdir()}
 
     def restore(self, start="warm"):
-        """The cache is cold or warm for the new sources. A first run has no outputs."""
+        """Resets the project, with a cold or a warm cache. A "first" start has no outputs."""
         shutil.rmtree(self.project.folder)
         left_out = shutil.ignore_patterns("build", *OUTPUTS["vendor"]) if start == "first" else None
         shutil.copytree(self.root / "before", self.project.folder, ignore=left_out)
@@ -85,7 +85,7 @@ class Change:
         return range(1, int(self.inject(command, "count")[0]) + 1)
 
     def judge(self, command):
-        """Says which outputs the fault has left, and sees that the next run leaves nothing else."""
+        """Returns which outputs the fault left, and checks that the next run cleans up."""
         left = self.read(command)
         assert left in (self.old[command], self.new[command])
         wait_until(lambda: not any(self.scratch.iterdir()) and not processes_using(self.scratch))
@@ -114,7 +114,7 @@ def change(tmp_path_factory):
     ],
 )
 def test_kills_at_200_seeded_points(change, command, start, count):
-    """With a cold cache they fall among the workers and compilers, and else among the outputs."""
+    """With a cold cache the kills hit workers and compilers. With a warm one they hit writes."""
     seen = set()
     for point in random.Random(SEED).sample(change.points(command, start), count):
         change.restore(start)

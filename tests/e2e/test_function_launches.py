@@ -1,4 +1,4 @@
-"""An exported function enqueues what Python would, at any size. tests/gpu checks the numbers."""
+"""An exported function enqueues the same launches as Python. tests/gpu checks the numbers."""
 
 import json
 import random
@@ -29,7 +29,7 @@ def built(tmp_path_factory, cache):
     return libraries
 
 
-# That one asks PyTorch about the GPU.
+# `persistent_total` is left out, because it asks PyTorch about the GPU.
 @pytest.mark.parametrize(
     "case", [c for c in (*OWN, DECODER) if c.name != "persistent_total"], ids=str
 )

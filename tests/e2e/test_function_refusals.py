@@ -1,4 +1,4 @@
-"""What stops a function's export, and what only narrows it."""
+"""Which code stops a function's export, and which only narrows the calls that it accepts."""
 
 import json
 import textwrap
@@ -75,7 +75,7 @@ def table(name, rest):
 
 @pytest.fixture(scope="module")
 def diagnostics(tmp_path_factory, cache):
-    """One build has them all, which also shows that none hides another."""
+    """One build has all the errors, which also shows that none hides another."""
     functions = [(body, rest) for body, (rest, _) in STOPPED.items()]
     functions += [(body, f"{VECTOR}\n{rest}") for rest, (body, _) in MISDECLARED.items()]
     project = Project(tmp_path_factory.mktemp("refusals"), cache).declare(

@@ -41,7 +41,8 @@ IMPOSSIBLE = {
     "lost_divisor": "N % 16 == 0 and n % 16 != 0",
     "through_floats": "n / 1024 > 10**6 and math.floor(n / 1024.0) < 10**5",
 }
-# No square is twice a square, which is beyond the reasoning. The second needs a value itself.
+# No square is twice a square, but the reasoning cannot prove that. The second function also needs
+# an actual value.
 UNDECIDED = {
     "branch": "M > 5 and M * M == 2 * N * N",
     "value": "[0, 0, 0][min(abs(M * M - 2 * N * N), 2)]",

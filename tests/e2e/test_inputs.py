@@ -1,4 +1,4 @@
-"""Whatever a kernel learns from files and variables is an input, for every part that caches."""
+"""Every file and variable that a kernel reads is an input, for every cache."""
 
 import os
 import random
@@ -21,7 +21,7 @@ from harness.project import IMPORTS, Project, needs_nvcc, run
 
 pytestmark = pytest.mark.xdist_group("inputs")
 
-# The path, what takes its place, and what the check for drift then names.
+# Each row has the path, its replacement, and the text that the drift check then reports.
 CHANGES = {
     "a file appears behind exists": ("optional.json", "{}", "optional.json is new"),
     "a file appears behind except": ("caught.json", "{}", "caught.json is new"),

@@ -1,4 +1,4 @@
-"""Parameters and dimensions that are named as C's and C++'s keywords, or as their macros."""
+"""Parameters and dimensions whose names are keywords or macros of C or C++."""
 
 import keyword
 import re

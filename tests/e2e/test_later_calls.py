@@ -38,7 +38,7 @@ def drawn(value, before=""):
 
 
 STATE = "self.register_buffer('state', torch.zeros(4))"
-# Each has a marked line that the error must point at, and the words that it must have.
+# Each case has a marked line that the error must point at, and words that the error must contain.
 REFUSED = {
     "position": (
         module(

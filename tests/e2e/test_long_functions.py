@@ -73,7 +73,7 @@ def bind(ops, name, stream, *values):
 
 
 def code_outside_tables(folder):
-    """With every number made the same."""
+    """Returns the source without its tables, and with every number made the same."""
     source = (folder / "src/ops/ops.cpp").read_text()
     tables = re.compile(r"^ *static const .*\[\] = \{\n(?:.*,\n)* *\};\n", re.MULTILINE)
     return re.sub(r"[0-9a-f]{24}|\d+", "0", tables.sub("", source))
@@ -168,7 +168,7 @@ def test_2000_launches_are_made_plain_bound_and_rebound(long_project, cuda):
     handle = bind(ops, "residual", stream, X, Y, 100, WORKSPACE, size)
     *launches, graph = cuda.events("launch", "instantiate")
     check_residual(launches, 100, X, Y, size)
-    # In each layer two launches run side by side, but for those that start a window of 256 steps.
+    # In each layer two launches run in parallel, except those that start a window of 256 steps.
     for layer in range(0, 2000, 4):
         before = [layer] if layer else []
         if layer % 256 or layer == 0:

@@ -8,7 +8,7 @@ import pytest
 
 from harness import ROOT
 
-# Neither parses, so the verifier is quickly done with them.
+# Neither reply parses, so the verifier rejects them quickly.
 ANSWER = "class ModelNew: the answer\n"
 DRAFT = "```python\nclass ModelNew: a draft, which is longer than the answer\n```\n"
 FENCED = f"```python\n{ANSWER}```\n"
@@ -53,7 +53,7 @@ def limits_sent(server):
 
 
 def cut_off(_request=None):
-    """The cheapest round, since it is not verified."""
+    """Returns a cut-off reply. It is not verified, so it makes the cheapest round."""
     return says("```python\n")
 
 

@@ -29,7 +29,7 @@ REFUSAL = "y has shape [4, 2], and must be a dense fp32[rows, cols], which here 
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory, cache):
-    """Vendored, and then built from that tree with no Python."""
+    """The project, vendored and then built from that tree with no Python."""
     project = Project(tmp_path_factory.mktemp("bindings"), cache)
     made = shutil.ignore_patterns("build", "target", "vendor", "*.lock")
     for folder in (ROOT / "examples/bindings", EXTRAS):
@@ -141,7 +141,7 @@ def test_free_threaded_python_makes_the_calls_without_the_gil(built):
     [((3, 14), "lays out its objects"), ((3, 15), "free-threaded CPython 3.15 or later")],
 )
 def test_python_of_an_unknown_layout_gets_an_import_error(built, version, words):
-    """This one claims to be free-threaded, and its objects are not."""
+    """This interpreter claims to be free-threaded, but has the ordinary object layout."""
     claim = f"import sys, typing; sys.abiflags, sys.version_info = 't', {version}; import ops"
     env = {"PYTHONPATH": built.out / "python"}
     last = run(sys.executable, "-c", claim, env=env, status=1).stderr.splitlines()[-1]
@@ -240,7 +240,7 @@ def test_python_accepts_what_only_looks_wrong(ops, cuda):
     ops.center(Plain(X, "fp32", 2, 4, strides=(64, 1)), None, Plain(X + 16, "fp32", 2, 4))
     assert len(cuda.events("launch")) == 4
 
-    # An empty tensor that has no address is still there.
+    # An empty tensor with a null address still counts as given.
     tensors = [Plain(X, "i32", 1), Plain(Y, "fp32", 2, 1), Plain(Z, "fp32")]
     for optional in (None, Plain(None, "bf16", 0)):
         ops.while_(*tensors, optional, 1, 0)

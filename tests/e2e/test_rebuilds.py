@@ -105,7 +105,7 @@ def test_cold_builds_in_two_folders_give_the_same_bytes(tmp_path):
     reason="address randomisation cannot be switched off here",
 )
 def test_ptxas_for_blackwell_gives_the_same_bytes_each_time(tmp_path):
-    """Left to itself, it gives this kernel one of two assignments of registers at random."""
+    """By default, ptxas picks one of two register assignments for this kernel at random."""
     table = """
         [kernel.matmul]
         triton = "kernels.py:matmul"

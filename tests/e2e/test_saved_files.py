@@ -54,7 +54,7 @@ TYPED = {
 
 
 def save_as_on_windows(path):
-    """With a byte order mark and CRLF, and no line end at the last."""
+    """Saves with a byte order mark, CRLF and no final line end."""
     path.write_bytes(codecs.BOM_UTF8 + path.read_bytes().rstrip().replace(b"\n", b"\r\n"))
 
 
@@ -85,7 +85,7 @@ def test_the_library_is_the_same_however_its_files_are_saved(project, tmp_path, 
     other.tool("vendor", "-j1")
     save_as_on_windows(other.folder / "precast.lock")
     other.tool("check")
-    # A vendored header opens with other words.
+    # A vendored header has a different opening comment.
     assert library_of(other, "--locked")["lib/libops.so"] == expected["lib/libops.so"]
 
     builder = Builder(other.folder / "vendor", tmp_path / "construit é", compilers_only)

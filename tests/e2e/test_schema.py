@@ -1,4 +1,4 @@
-"""The manifest's JSON Schema, held against the real reader."""
+"""Checks the manifest's JSON Schema against the real reader."""
 
 import json
 import re
@@ -33,7 +33,7 @@ def read(project, text, status):
 
 
 def keys_in(node):
-    """Those of a table, in any of its forms."""
+    """Returns the keys of a table, in any of its forms."""
     forms = node.get("anyOf", []) if "properties" not in node else []
     return set(node.get("properties", {})).union(*map(keys_in, forms))
 

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.xdist_group("shared_cache")
 
 
 def checkout(root, url, token="WRITE-TOKEN"):
-    """With a cache of its own, and a kernel outside the manifest's folder."""
+    """A checkout with its own cache, and a kernel outside the manifest's folder."""
     project = Project(root / "ops", root / "cache")
     project.declare(VECTOR_TABLE.replace("kernels.py", "../source/scale.py"))
     project.write("../source/scale.py", IMPORTS + SCALE)
@@ -54,7 +54,7 @@ def first(tmp_path_factory):
 
 @pytest.fixture
 def server(first):
-    """It has just what the first checkout sent."""
+    """A server that has only the entries that the first checkout sent."""
     shutil.rmtree(first.entries)
     for path, data in first.files.items():
         path.parent.mkdir(parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""Which code runs on which device, and what user code is told of the device."""
+"""Which code runs on which device, and what user code sees of the device."""
 
 import pytest
 

@@ -23,7 +23,7 @@ Contexts& contexts() {
 std::atomic<bool> is_initialised = false;
 thread_local std::vector<CUcontext> context_stack;
 
-// As the driver may, it hands out a destroyed context's address again.
+// Reuses the address of a destroyed context, as the real driver may.
 CUcontext new_context(CUdevice device, unsigned sm_count) {
   Contexts& known = contexts();
   if (known.destroyed.empty()) known.destroyed.push_back(&known.all.emplace_back());
@@ -209,7 +209,7 @@ CUresult cuStreamDestroy(CUstream stream) {
 CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
   FAKE_MAY_FAIL(CUresult);
   *context = fake::context_of(stream);
-  // As in CUDA 12. The real driver in the GPU tests covers the later behaviour.
+  // CUDA 12 behaves like this. The GPU tests cover later releases, with the real driver.
   if (!fake::is_special(stream) && stream->is_green) return CUDA_ERROR_NOT_SUPPORTED;
   return *context != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }

@@ -1,4 +1,4 @@
-// What the kernels of tests/runtime/kernels.py do, on the host.
+// Imitates the kernels of tests/runtime/kernels.py on the host.
 #include <numeric>
 
 #include "cuda_state.hpp"
@@ -23,7 +23,7 @@ void imitate_kernel(const std::string& name, const std::vector<std::string>& arg
     const int* x = argument(0, pointer);
     *argument(1, pointer) += std::accumulate(x, x + argument(2, 0), 0);
   } else if (name == "suite_copy") {
-    // Each block writes two descriptors to its scratch. ASan sees it if that memory is gone.
+    // Each block writes two descriptors to its scratch. ASan reports it if that memory was freed.
     std::memset(argument(3, pointer), 0, size_t{blocks} * 256);
     std::copy_n(argument(0, pointer), argument(2, 0), argument(1, pointer));
   }

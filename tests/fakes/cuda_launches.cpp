@@ -18,7 +18,7 @@ struct CUlib_st {
 
 namespace {
 
-// Of PTX it knows only the target.
+// For PTX, only the target is read.
 precast::binary::KernelFacts facts_of(const std::string& image, const std::string& name) {
   if (image.starts_with(ELFMAG)) return precast::binary::read_kernel_facts(image, name);
   const std::string directive = ".target sm_";

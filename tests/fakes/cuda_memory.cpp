@@ -14,7 +14,7 @@ std::atomic<int> live_pools = 0;
 
 void* as_pointer(CUdeviceptr address) { return reinterpret_cast<void*>(address); }
 
-// Only this much of an address space is real, so tests can also pass addresses that they made up.
+// Lower addresses are never accessed, so tests can pass small addresses that they made up.
 bool is_real(CUdeviceptr address) { return address >= CUdeviceptr{1} << 40U; }
 
 template <typename Element>
@@ -32,7 +32,7 @@ CUresult fill(CUdeviceptr address, Element value, size_t count, CUstream stream)
 CUresult allocate(CUdeviceptr* address, size_t bytes) {
   if (fake::current_context() == nullptr) return CUDA_ERROR_INVALID_CONTEXT;
   constexpr size_t alignment = 256;
-  // A whole mapping of its own, which puts it above the made-up addresses.
+  // A block this large gets its own mapping, which puts it above the made-up addresses.
   constexpr size_t least_bytes = size_t{1} << 20U;
   *address = reinterpret_cast<CUdeviceptr>(
       std::aligned_alloc(alignment, (bytes / least_bytes + 1) * least_bytes));

@@ -1,7 +1,7 @@
-// A stand-in for libcuda.so.1, with one device of each kind and host memory for device memory.
+// A fake libcuda.so.1. It has one device of each kind, and uses host memory as device memory.
 //
-// It is as strict as the driver about contexts, architectures and limits. It runs no kernel, except
-// that it imitates those of the runtime suite, so that one suite can check results on both drivers.
+// It is as strict as the real driver about contexts, architectures and limits. It runs no kernels,
+// but imitates those of the runtime suite, so that suite can check results on both drivers.
 #pragma once
 
 #include <cuda.h>
@@ -20,8 +20,8 @@ struct CUctx_st {
 
 struct CUgraph_st {
   std::vector<std::function<void()>> work;
-  std::vector<std::vector<uintptr_t>>
-      parents;  // of each node. A node's handle is its number, from 1
+  // The parents of each node. A node's handle is its number, counting from 1.
+  std::vector<std::vector<uintptr_t>> parents;
   std::vector<CUgraphNode> last;
 };
 
@@ -56,11 +56,11 @@ constexpr auto devices = std::to_array<Device>({{90, 132, 232448},
 inline bool is_special(CUstream stream) { return reinterpret_cast<uintptr_t>(stream) <= 2; }
 
 CUcontext current_context();
-// Null for a special stream on a thread that has no context.
+// Returns null for a special stream on a thread that has no context.
 CUcontext context_of(CUstream stream);
 // Runs the work now, or adds it to the stream's capture.
 void enqueue(CUstream stream, std::function<void()> work);
-// Whether this thread is capturing, and has not asked to be allowed unsafe calls.
+// Returns whether this thread is capturing a graph, in a mode that forbids unsafe calls.
 bool forbids_unsafe_calls();
 
 void take_time(unsigned blocks, unsigned threads, const std::vector<std::string>& arguments);

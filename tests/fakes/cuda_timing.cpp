@@ -1,7 +1,8 @@
-// Events, on a clock that launches advance, and kernels that go wrong on demand.
+// Events on a fake clock that launches advance, and kernels that fail on demand.
 //
 // A launch takes a microsecond for each warp of a block, and two for each wave. FAKE_FAULT,
-// FAKE_HANG and FAKE_WRONG give the number of threads of the kernels that do so.
+// FAKE_HANG and FAKE_WRONG each give a number of threads. Kernels with that many threads fault,
+// hang or write a wrong result.
 #include <cstdlib>
 
 #include "cuda_state.hpp"

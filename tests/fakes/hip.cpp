@@ -1,4 +1,4 @@
-// A stand-in for libamdhip64.so, written against HIP's own header. It runs no kernel.
+// A fake libamdhip64.so, written against HIP's own header. It runs no kernels.
 #include <hip/hip_runtime_api.h>
 
 #include <array>
@@ -156,7 +156,7 @@ hipError_t hipModuleLaunchCooperativeKernel(hipFunction_t function, unsigned x, 
                 {{"cooperative", 1}});
 }
 
-// A capture holds nothing here: launches are recorded as they are made.
+// A capture stores nothing here. Launches are recorded when they are made.
 hipError_t hipThreadExchangeStreamCaptureMode(hipStreamCaptureMode* /*mode*/) { return hipSuccess; }
 hipError_t hipStreamBeginCapture(hipStream_t /*stream*/, hipStreamCaptureMode /*mode*/) {
   return hipSuccess;

@@ -30,7 +30,8 @@ Log& the_log() {
   return *log;
 }
 
-// So that the queries on a call's fast path take no lock, which would hide races from TSan.
+// These are atomic so that a call's fast path takes no lock here. A lock would hide races from
+// TSan.
 std::atomic<bool> has_errors = false;
 std::atomic<bool> has_pools = true;
 
@@ -92,7 +93,7 @@ Json in_hexadecimal(const std::vector<std::string>& arguments) {
 
 }  // namespace fake
 
-// A JSON list of all that has happened since the last call.
+// Returns the events since the last call, as a JSON list.
 extern "C" const char* fake_take_events() {
   const std::lock_guard lock(fake::the_log().mutex);
   fake::the_log().taken = std::exchange(fake::the_log().events, fake::Json::array()).dump();
@@ -105,7 +106,8 @@ extern "C" void fake_fail_next(const char* function, int code) {
   fake::has_errors = true;
 }
 
-// Until the next call of this. No function has an empty name, so that ends it.
+// Makes `function` reject every image that contains `text`, until this is called again. An empty
+// function name turns it off.
 extern "C" void fake_reject_images(const char* function, const char* text, int code) {
   const std::lock_guard lock(fake::the_log().mutex);
   fake::the_log().rejection = {function, text, code};

@@ -1,4 +1,4 @@
-// What the fake drivers share: a log of what they were asked, and errors on demand.
+// The code that the fake drivers share: a log of the calls that they get, and errors on demand.
 //
 // A test drives it through the `fake_` functions of recorder.cpp, which each fake exports.
 #pragma once
@@ -15,15 +15,15 @@ namespace fake {
 using precast::Json;
 
 void record(Json event);
-// The error that a test asked this function to return once, or 0.
+// Returns the error that a test asked this function to return once, or 0.
 int injected_error(const char* function);
-// The error with which a test asked this function to reject every image that holds some text, or 0.
+// Returns the error with which a test asked this function to reject this image, or 0.
 int rejection_of(const char* function, const std::string& image);
 bool supports_pools();
 
-// An image does not come with its length, so it is read from its own headers.
+// The driver is not told an image's length, so this reads it from the image's headers.
 std::string copy_of_image(const void* image);
-// The bytes of each argument, as the kernel's binary declares them.
+// Returns the bytes of each argument, with the sizes that the kernel's binary declares.
 std::vector<std::string> read_arguments(const precast::binary::KernelFacts& facts,
                                         void** parameters);
 Json in_hexadecimal(const std::vector<std::string>& arguments);

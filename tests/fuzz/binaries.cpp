@@ -1,4 +1,4 @@
-// What other tools write: cubins, hsaco files and shared libraries.
+// Fuzz targets for files that other tools write: cubins, hsaco files and shared libraries.
 #include "base/error.hpp"
 #include "binary/kernel_facts.hpp"
 #include "binary/shared_library.hpp"

@@ -10,8 +10,8 @@
 namespace precast::fuzz {
 namespace {
 
-// libFuzzer keeps an input that reaches a new one of these. They stand for outcomes, and so guide
-// it even where the parsers were compiled without coverage.
+// Each result of a target sets one of these counters, and libFuzzer keeps an input that sets a new
+// one. That guides it even where the parsers were compiled without coverage.
 [[gnu::section("__libfuzzer_extra_counters"), gnu::used,
   gnu::aligned(64)]] std::array<uint8_t, 4096> outcomes;
 
@@ -26,7 +26,7 @@ auto chosen_target() {
   return found->second;
 }
 
-// Its first message, without what that quotes from the input.
+// Returns the error's first message, without the parts that quote the input.
 std::string kind_of_refusal(const Error& error) {
   require(!error.diagnostics().empty(), "a refusal says why");
   for (const Diagnostic& diagnostic : error.diagnostics()) {

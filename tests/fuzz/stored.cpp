@@ -1,4 +1,5 @@
-// What the tool writes and reads again: the lock, tuning files, outlines and workers' frames.
+// Fuzz targets for data that the tool writes and reads again: the lock, tuning files, outlines and
+// workers' frames.
 #include "lock/lock.hpp"
 #include "program/outline.hpp"
 #include "targets.hpp"
@@ -8,7 +9,8 @@
 namespace precast::fuzz {
 namespace {
 
-// A refusal of the tool's own text is a finding, and not a refusal of the input.
+// Runs `work` on text that the tool wrote itself. An Error is then a bug, and not a refusal of the
+// input.
 template <typename Work>
 auto accepted(const Work& work) {
   try {
@@ -18,7 +20,7 @@ auto accepted(const Work& work) {
   }
 }
 
-// The messages in `bytes`, and then the reason if one is refused.
+// Returns the messages in `bytes`, followed by the reason if one is refused.
 Strings messages_in(std::string_view bytes, size_t piece_bytes) {
   worker::FrameReader reader;
   Strings messages;

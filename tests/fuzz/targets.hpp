@@ -1,5 +1,5 @@
-// Each target reads one input, holds the result to its properties, and sums it up in a few words.
-// It refuses the input by throwing Error. Any other exception is a finding.
+// Each target parses one input, checks the properties of the result, and returns a short summary.
+// It refuses the input by throwing Error. Any other exception is a bug.
 #pragma once
 
 #include <stdexcept>

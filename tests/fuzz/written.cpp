@@ -1,4 +1,5 @@
-// What people write: expressions, signatures, manifests and CUDA declarations.
+// Fuzz targets for text that people write: expressions, signatures, manifests and CUDA
+// declarations.
 #include <set>
 
 #include "emit/c/code.hpp"
@@ -14,7 +15,7 @@
 namespace precast::fuzz {
 namespace {
 
-// Any name will do, and its first letter gives its type.
+// Accepts any name. The first letter gives the variable's type.
 expr::Scope scope_for(const expr::Syntax& syntax) {
   expr::Scope scope;
   for (const std::string& name : expr::names_in(syntax)) {
@@ -48,7 +49,7 @@ std::string check_expression(const expr::Syntax& syntax) {
   const Expr e = expr::resolve(syntax, scope);
   for (const int64_t number : {INT64_MIN, int64_t{-3}, int64_t{0}, int64_t{48}, INT64_MAX})
     check_reasoning(e, number);
-  // Printing adds brackets, so a text near the limit of nesting may pass it.
+  // Printing adds brackets, so a text near the nesting limit may exceed it once it is printed.
   if (syntax.height > 60 || e.type() == expr::Type::string) return "deep";
   Expr again;
   Diagnostics problems;
@@ -72,7 +73,7 @@ std::string signature_text(const std::string& text) {
 }
 
 std::string header_for(const std::string& text) {
-  // The real languages would bring the whole tool with them. These have the same keys.
+  // Linking the real languages would pull in the whole tool. These have the same keys.
   static const manifest::LanguageSyntax triton{
       "triton",
       concatenate({{"grid", "sizes", "options", "skip_hooks"}, manifest::option_keys()}),

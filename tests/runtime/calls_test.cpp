@@ -1,4 +1,4 @@
-// What a call returns and does, on either driver.
+// Tests the status and the effects of a call, on the fake driver or a real one.
 #include <thread>
 
 #include "fixture.hpp"

@@ -1,4 +1,4 @@
-// Threads and contexts, on either driver.
+// Tests threads and contexts, on the fake driver or a real one.
 #include <barrier>
 #include <deque>
 #include <thread>

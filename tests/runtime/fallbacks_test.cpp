@@ -1,4 +1,4 @@
-// Fallbacks and switches, on either driver.
+// Tests fallbacks and switches, on the fake driver or a real one.
 #include <atomic>
 #include <thread>
 

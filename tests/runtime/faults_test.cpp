@@ -1,4 +1,4 @@
-// What only the fake driver can bring about: errors, and several devices.
+// Tests that need the fake driver: injected errors, and several devices.
 #include <dlfcn.h>
 
 #include <thread>

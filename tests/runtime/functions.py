@@ -4,7 +4,7 @@ from kernels import suite_scale
 
 
 def power(x, factor, times):
-    """x * factor**times, by way of temporaries."""
+    """Computes x * factor**times, using temporaries."""
     for _ in range(times):
         x, before = torch.empty_like(x), x
         suite_scale[((len(x) + 255) // 256,)](before, x, factor, len(x))

@@ -1,4 +1,4 @@
-// On the runtime suite's real cubins.
+// Tests the cubin reader on the runtime suite's real cubins.
 #include <gmock/gmock.h>
 
 #include "base/files.hpp"

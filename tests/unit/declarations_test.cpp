@@ -1,4 +1,4 @@
-// Holds the runtime's own declarations of CUDA and HIP against the vendors' headers.
+// Checks the runtime's own declarations of CUDA and HIP against the vendors' headers.
 #include <cuda.h>
 #include <gtest/gtest.h>
 #include <hip/hip_runtime_api.h>
@@ -9,7 +9,8 @@
 
 namespace {
 
-// Two types are passed alike if they have one size, and point at things of one size where both say.
+// Two types are passed alike if they have the same size. Two pointers must also point at types that
+// are passed alike, unless ours is `void*`.
 template <typename Ours, typename Theirs>
 constexpr bool passes_alike() {
   if constexpr (std::is_pointer_v<Ours> && std::is_pointer_v<Theirs>) {

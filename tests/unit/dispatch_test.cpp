@@ -1,4 +1,4 @@
-// Reasoning about guards, and choosing by them.
+// Tests reasoning about guards, and the decision tree that chooses a variant.
 #include <fmt/format.h>
 
 #include "expr/reasoning.hpp"

@@ -1,4 +1,4 @@
-// tests/e2e/test_expressions.py holds the language's arithmetic against Python itself.
+// tests/e2e/test_expressions.py also checks the language's arithmetic against Python itself.
 #include <gmock/gmock.h>
 #include <runtime/arithmetic.h>
 

@@ -1,4 +1,4 @@
-// The reasoning behind exported functions, against trying every value.
+// Checks the reasoning behind exported functions against trying every value.
 #include <gmock/gmock.h>
 
 #include "expr/bounds.hpp"

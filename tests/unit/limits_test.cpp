@@ -1,4 +1,4 @@
-// The limits of docs/reference/limits.md, each from both sides.
+// Tests the limits of docs/reference/limits.md, each from below and from above.
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
@@ -12,7 +12,7 @@ namespace {
 
 using ::testing::HasSubstr;
 
-// `pattern` for 1 to `count`, which takes the place of each `#`.
+// Repeats `pattern` `count` times, with each `#` replaced by the numbers from 1 to `count`.
 std::string series(std::string_view pattern, int count, std::string_view separator = ", ") {
   Strings items;
   for (int i = 1; i <= count; ++i)

@@ -1,4 +1,4 @@
-// Planning and tables for functions of many steps, against plain models of what they must do.
+// Checks the workspace plans and step tables of long functions against simple models.
 #include <random>
 
 #include "emit/c/formula_table.hpp"
@@ -94,7 +94,8 @@ TEST(LongFunctions, PlansKeepLiveTemporariesApartAndLoseNoOrder) {
     std::mt19937 random(seed);
     const size_t reach = std::array<size_t, 4>{2, 6, 40, 1000}.at(seed % 4);
     Variant variant = random_copies(random, 1 + random() % 900, reach);
-    // Small temporaries are kept apart for the sake of branches, and large ones are not.
+    // Small temporaries get separate memory so that branches can run in parallel. Large ones share
+    // it.
     plan_workspace(variant, {{"n", int64_t{seed % 8 < 4 ? 3 : 1 << 22}}, {"m", int64_t{11}}});
     const auto size = [&] { return static_cast<int64_t>(1 + random() % 200); };
     for (int turn = 0; turn < 2; ++turn) check_plan(variant, {{"n", size()}, {"m", size()}});
@@ -138,7 +139,7 @@ std::string random_formula(int depth) {
   return "(" + text + ")";
 }
 
-// The bits, or nothing for a fault. Every NaN is the same.
+// Returns the bits, or nothing for a fault. Every NaN gives the same bits.
 std::optional<uint64_t> outcome_bits(uint64_t bits, bool has_fault, expr::Type type) {
   if (has_fault) return std::nullopt;
   return type == expr::Type::real && std::isnan(rt_float_from_bits(bits)) ? UINT64_MAX : bits;
@@ -150,7 +151,7 @@ uint64_t value_bits(const expr::Value& value) {
   return std::get<bool>(value) ? 1 : 0;
 }
 
-// Several share a table, so the fault of one must not reach another.
+// Several formulas share a table, so a fault in one must not affect another.
 RC_GTEST_PROP(FormulaTables, GiveTheValuesAndFaultsOfTheExpressions, ()) {
   const Program program{"f", {{"n", {data_type("i32")}}, {"m", {data_type("i32")}}}};
   emit::FormulaTable table(program);

@@ -1,4 +1,4 @@
-// The proofs that conditions never hold, against trying every value.
+// Checks the proofs that conditions are impossible against trying every value.
 #include "expr/refutation.hpp"
 
 #include <fmt/format.h>
@@ -53,7 +53,7 @@ struct SmallProblem {
     return left + *rc::gen::element<std::string>("==", "==", "!=", "<", "<=", ">", ">=") + right;
   }
 
-  // Nothing if one of them always faults.
+  // Returns nothing if one of the conditions always faults.
   [[nodiscard]] std::optional<Exprs> conditions() const {
     Exprs all = expr::conjuncts(
         expression(fmt::format("{} <= n <= {} and {} <= m <= {}", n.low, n.high, m.low, m.high)));
@@ -100,7 +100,8 @@ RC_GTEST_PROP(Refutation, AgreesWithTryingEveryValue, ()) {
   }
 }
 
-// With small ranges the cases go down to single values. Here the inequalities have to do the work.
+// With small ranges, case splitting reaches single values. Wide ranges test the inequalities
+// instead.
 RC_GTEST_PROP(Refutation, NeverDeniesASolutionOverWideRanges, ()) {
   const auto number = [] {
     return int64_t{random_between(-3, 40)} * *rc::gen::element(1, 1, 1, 1000, 1 << 24);
@@ -115,7 +116,7 @@ RC_GTEST_PROP(Refutation, NeverDeniesASolutionOverWideRanges, ()) {
     conditions.push_back(outcome.value == expr::Value(true) ? condition
                                                             : expr::negation(condition));
   }
-  // Less the four bounds on n and m.
+  // Drop the four bounds on n and m.
   if (conditions.size() > 4) conditions.erase(conditions.begin(), conditions.begin() + 4);
   RC_LOG() << expr::all_of(conditions).text();
   RC_ASSERT(!expr::is_refuted(conditions));

@@ -1,4 +1,4 @@
-// What is taken as code from a language model's reply.
+// Tests how code is extracted from a language model's reply.
 #include <gtest/gtest.h>
 
 #include "generate/reply.hpp"

@@ -13,7 +13,7 @@ namespace precast::testing {
 
 class Storage : public ::testing::Test {
  protected:
-  // What one run of the tool has.
+  // The cache objects of one run of the tool.
   struct Run {
     explicit Run(const fs::path& root, const std::string& project = "project")
         : store(root / "cache"), results(store, fingerprints, root / project) {}

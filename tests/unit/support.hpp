@@ -13,7 +13,7 @@ namespace precast::testing {
 
 using expr::Expr;
 
-// Over the i32 variables n and m.
+// Parses an expression over the i32 variables n and m.
 inline Expr expression(const std::string& text) {
   expr::Scope scope;
   for (const char* name : {"n", "m"})
@@ -21,7 +21,7 @@ inline Expr expression(const std::string& text) {
   return expr::resolve(expr::parse(Text::standalone("test", text)), scope);
 }
 
-// What the tool would print of the Error that `work` throws.
+// Returns what the tool would print for the Error that `work` throws.
 template <typename Work>
 std::string report_of(const Work& work) {
   Diagnostics problems;

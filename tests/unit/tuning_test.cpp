@@ -75,7 +75,8 @@ TEST(Tuning, AFileCutAtAnyByteIsRefused) {
     EXPECT_THROW(tune::parse_results(text.substr(0, length), ""), Error);
 }
 
-// Copies among temporaries, run in any order that their dependencies allow, on the planned memory.
+// Runs copies between temporaries on the planned memory, in any order that their dependencies
+// allow.
 RC_GTEST_PROP(Branches, AnyAllowedOrderGivesTheSameResults, ()) {
   constexpr size_t count = 8;
   const int64_t bytes = *rc::gen::element<int64_t>(256, 64 << 20);

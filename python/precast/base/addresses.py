@@ -1,4 +1,4 @@
-"""What `data_ptr()` gives where there is no memory: only its alignment can be asked."""
+"""The result of `data_ptr()` for a tensor with no memory. Code can test only its alignment."""
 
 from collections.abc import Callable
 from typing import Any, NoReturn

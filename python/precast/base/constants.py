@@ -26,7 +26,7 @@ from precast.messages.common import (
 
 
 def short_name(dtype: UserValue) -> str | None:
-    """Of a dtype of Triton's or PyTorch's."""
+    """Returns the name that signatures use for a Triton or PyTorch dtype, such as "fp16"."""
     if isinstance(dtype, tl.dtype):
         return str(dtype.name.replace("uint", "u").replace("int", "i"))
     return next(
@@ -35,7 +35,7 @@ def short_name(dtype: UserValue) -> str | None:
 
 
 def dtype_named(name: str) -> tl.dtype:
-    """From the short name that signatures use."""
+    """Returns Triton's dtype for a name that signatures use, such as "fp16"."""
     long_names = {"i": "int", "u": "uint"}
     return tl.dtype(long_names[name[0]] + name[1:] if name[0] in long_names else name)
 

@@ -1,4 +1,4 @@
-"""PyTorch's names for the types that signatures spell."""
+"""PyTorch's names for the types in signatures."""
 
 TORCH_NAMES = {
     "i1": "bool",
@@ -14,5 +14,5 @@ TORCH_NAMES = {
 
 
 def torch_name(name: str) -> str:
-    """From the short name that signatures use."""
+    """Returns PyTorch's name for a type in a signature, such as "float16" for "fp16"."""
     return TORCH_NAMES.get(name, name)

@@ -13,7 +13,7 @@ _COMPILERS = ("triton", "torch", "tilelang", "tvm_ffi")
 
 
 class Failure(BaseException):
-    """A failure that is already in words. No `except Exception` in user code can swallow it."""
+    """A failure with a message for the user. `except Exception` in user code cannot catch it."""
 
     def __init__(
         self,
@@ -34,7 +34,7 @@ class Failure(BaseException):
 
 
 def place(path: str, line: int, column: int | None = None) -> Place:
-    """A place in a file. Without a column, where the line's text starts."""
+    """Returns a place in a file. The column defaults to where the line's text starts."""
     if column is None:
         import linecache
 
@@ -45,7 +45,7 @@ def place(path: str, line: int, column: int | None = None) -> Place:
 
 
 def is_machinery(path: str) -> bool:
-    """Whether the file is Precast's, a compiler's or Python's, and so no place to send a user."""
+    """Returns whether the file belongs to Precast, a compiler or Python, and not to the user."""
     packages = (getattr(sys.modules.get(name), "__path__", []) for name in _COMPILERS)
     folders = (_OUR_FOLDER, *(folder for package in packages for folder in package))
     in_library = path.startswith(os.path.dirname(os.__file__)) and "-packages" not in path
@@ -58,7 +58,7 @@ def _user_frames(error: BaseException) -> list[traceback.FrameSummary]:
 
 
 def _callers(frames: list[traceback.FrameSummary]) -> str:
-    """The innermost few, and the outermost, which is likeliest to be the user's own."""
+    """Lists the innermost callers, and the outermost, which is most likely the user's code."""
     lines = [f"from {place(f.filename, 1).file}:{f.lineno}" for f in reversed(frames)]
     return "\n".join(lines[:9] + lines[9:][-1:])
 
@@ -73,7 +73,7 @@ def missing_package(name: str, is_source: bool = False) -> Failure:
 
 
 def wrong_declaration(message: str, hint: str = "", name: str = "") -> Failure:
-    """The manifest is at fault. `name` is that of the entry to point at."""
+    """Blames the manifest. `name` is the entry that the error points at."""
     return Failure.of(Problem("declaration", message, hint, declaration=name))
 
 
@@ -90,7 +90,7 @@ def describe_exception(error: BaseException) -> Problem:
     where = place(frames[-1].filename, frames[-1].lineno or 1) if frames else None
     if isinstance(error, ModuleNotFoundError) and error.name in _EXTRAS:
         error = missing_package(error.name)
-    # Python does not say which file, but the place is then that of the import.
+    # Python does not say which file it is, so the error points at the import.
     if isinstance(error, SyntaxError | ValueError) and "contain null bytes" in str(error):
         message = "an imported file has zero bytes, as one saved as UTF-16 does"
         error = Failure("python", message, hint="save it as UTF-8")

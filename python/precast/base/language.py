@@ -1,4 +1,4 @@
-"""What the worker knows of a kernel language. docs/adding-a-language.md explains each part.
+"""The interface between the worker and a kernel language. See docs/adding-a-language.md.
 
 Functions are named as "module:function" and imported when they are needed, because a language's
 compiler takes seconds to import, and may not be installed.
@@ -19,7 +19,7 @@ class CallRecorder:
         self.tuned: set[str] = set()  # the names of the autotuned kernels that were called
 
     def install(self) -> None:
-        """From now on, calling a kernel adds a `trace.KernelCall` to the recording."""
+        """Makes each later kernel call add a `trace.KernelCall` to the recording."""
 
     def begin_call(self) -> None:
         """The traced function is about to be called, perhaps not for the first time."""
@@ -30,15 +30,16 @@ class Language:
     name: str  # its key in a manifest
     # For each job's name, a function from its request to its reply.
     jobs: dict[str, str] = field(default_factory=dict)
-    recorder: str = ""  # makes a CallRecorder from the request, if functions can call its kernels
-    # The module whose import by user code shows that it needs this language. If it has none, the
-    # language is always loaded.
+    # Makes a CallRecorder from the request. It is empty if functions cannot call its kernels.
+    recorder: str = ""
+    # The language is loaded when user code imports this module. If it is empty, the language is
+    # always loaded.
     package: str = ""
     load: Callable[[], object] = lambda: None  # imports its compiler, before any user code runs
     examine: Callable[[], list[PackageStatus]] = list  # for `precast doctor`
 
 
-# Those that this process has loaded.
+# The languages that this process has loaded.
 loaded: list[Language] = []
 
 

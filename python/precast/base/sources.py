@@ -39,12 +39,13 @@ def import_file(name: str) -> ModuleType:
 
 
 def forget_files() -> None:
-    """Each file is then imported again when it is next asked for."""
+    """Makes `import_file` import each file again when it is next asked for."""
     _loaded_files.clear()
 
 
 def _is_package(folder: Path) -> bool:
-    # With `is_file`, the size of a file that may never be imported would be an input.
+    # `is_file` would call `stat`, which makes the size of a file that may never be imported a cache
+    # input.
     return os.access(folder / "__init__.py", os.F_OK)
 
 
@@ -53,7 +54,7 @@ def _load_file(path: Path) -> ModuleType:
     while _is_package(root) and root != root.parent:
         root = root.parent
     parts = path.relative_to(root).with_suffix("").parts
-    # Its package is imported only if the file needs it: `__init__.py` may need far more.
+    # Import the package only if the file needs it, because `__init__.py` may import far more.
     if len(parts) > 1 and _imports_own_package(path, parts[0]):
         sys.path.insert(0, str(root))
         return importlib.import_module(".".join(parts).removesuffix(".__init__"))

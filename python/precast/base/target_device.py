@@ -136,7 +136,7 @@ def _answer_for_torch(torch: UserValue, target: Target) -> None:
 
 
 def set_sm_count(count: object) -> None:
-    """A traced function is given the count of the device that a call will run on."""
+    """Replaces the multiprocessor count, so a traced function sees that of the run-time device."""
     for table, key in _sm_count_holders:
         table[key] = count
 

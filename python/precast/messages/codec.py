@@ -87,7 +87,7 @@ def to_text(message: object, sort_keys: bool = False) -> str:
 
 
 def encode(message: object) -> object:
-    """As plain dicts and lists."""
+    """Returns the message as plain dicts and lists."""
     return json.loads(to_text(message))
 
 
@@ -131,7 +131,7 @@ def _decode_message(message_type: type, data: object) -> object:
 
 
 def _fits(hint: object, data: object) -> bool:
-    """Whether the data is meant as this alternative of a union."""
+    """Returns whether the data selects this alternative of a union."""
     origin = typing.get_origin(hint)
     if origin is Annotated:
         return _fits(typing.get_args(hint)[0], data)

@@ -1,4 +1,4 @@
-"""The parts that many messages have.
+"""The types that many messages share.
 
 `Reference`, the constants and `TuningSetting` are also stored, in outlines and in tuning files. So
 their JSON must stay as it is.
@@ -48,7 +48,7 @@ class Target:
 
 @dataclass
 class Float:
-    """As text, because JSON has no infinities."""
+    """A float is sent as text, because JSON has no infinities."""
 
     text: Annotated[str, Key("float")]
 
@@ -83,7 +83,7 @@ class Dict:
 
 @dataclass
 class PythonObject:
-    """An object that is found by name. With `call`, it is a class, and those are its arguments."""
+    """An object that is found by name. With `call`, it is a class to call with those arguments."""
 
     reference: Annotated[Reference, Key("python")]
     call: Dict | None = None
@@ -122,7 +122,7 @@ class Configs:
 
 @dataclass
 class TuningSetting:
-    """How a tuning file names a candidate."""
+    """Identifies a candidate in a tuning file."""
 
     variant: str = ""
     search: Constants | None = None
@@ -168,13 +168,14 @@ class Problem:
     hint: str = ""
     details: str = ""
     place: Place | None = None
-    # For "unknown_name": the name, and the names that there are.
+    # For "unknown_name": the unknown name, and the valid names.
     name: str = ""
     known: list[str] = field(default_factory=list)
     is_source: bool = False  # the manifest's reference to the source is at fault
     declaration: str | None = None  # the entry of the manifest to point at
     is_lasting: bool = False  # trying again cannot help, so the problem is cached
     is_expected: bool = False  # the caller is at fault, so the build gives no warning
-    # Given if a compiler itself has failed. If it is empty, the tool takes the lines from `output`.
+    # Set if the compiler itself has failed. If the list is empty, the tool takes the lines from
+    # `output`.
     compiler_words: list[str] | None = None
     output: str = ""  # what the job printed, which the tool fills in

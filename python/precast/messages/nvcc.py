@@ -23,4 +23,4 @@ class Compile:
     job: ClassVar = "nvcc.compile"
     code: Source
     architecture: str
-    nvcc: JsonValue  # which compiler it is, for the cache key
+    nvcc: JsonValue  # identifies the compiler, for the cache key

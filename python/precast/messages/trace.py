@@ -62,7 +62,8 @@ InputValue = ConstantArgument | NumberInput | TensorInput
 class Input:
     name: str
     value: InputValue
-    is_optional_to_take: bool = False  # the manifest uses it, so the function need not take it
+    # True if the manifest itself uses this input, so the function does not have to take it.
+    is_optional_to_take: bool = False
 
 
 @dataclass
@@ -70,7 +71,7 @@ class Result:
     name: str
     tensor: TensorInput | None  # None if the result is one of the inputs
     is_optional: bool = False
-    has_own_dimension: bool = False  # a size that no input has
+    has_own_dimension: bool = False  # it has a dimension that no input has
 
 
 @dataclass
@@ -106,12 +107,12 @@ class Request:
     search: dict[str, list[Constants]] = field(default_factory=dict)  # by kernel
     # The configuration to try first, by site. If it is given, each call reports its `tuning`.
     preferred: dict[str, Constants] | None = None
-    choices: dict[str, Index] = field(default_factory=dict)  # a configuration, by position
+    choices: dict[str, Index] = field(default_factory=dict)  # a configuration index, by position
 
 
 @dataclass
 class Guard:
-    """The expression is true in this run. Or, if the code needed its value, it has that value.
+    """A condition that this run met: the expression was true, or was equal to `value`.
 
     A value is clamped to 64 bits. The tool then finds the guard false, and reports the overflow.
     """
@@ -127,7 +128,7 @@ class Storage:
 
     parameter: str = ""
     bytes: str = ""  # if it was allocated
-    alignment: int | None = None  # that the function has counted on
+    alignment: int | None = None  # the alignment that the function relied on
     layout: Layout | None = None
     place: Place | None = None
 
@@ -142,7 +143,7 @@ class Pointer:
 class NumberArgument:
     number: str
     type: str
-    is_opaque: bool = False  # so it gets no hint
+    is_opaque: bool = False  # an opaque number gets no hint
 
 
 @dataclass
@@ -181,8 +182,8 @@ class KernelCall:
     language: str
     name: str
     arguments: list[Argument]
-    details: JsonValue  # a message of the language's own
-    position: Index = 0  # by which `choices` names this call
+    details: JsonValue  # a message that the language defines
+    position: Index = 0  # the key of this call in `choices`
     config_count: Index = 1
     tuning: Tuning | None = None
     place: Place | None = None
@@ -211,7 +212,7 @@ Step = KernelCall | Fill | Copy | Operation
 @dataclass
 class Trace:
     guards: list[Guard]
-    rejection: Problem | None = None  # the function raises for these values, and has no steps
+    rejection: Problem | None = None  # set, with no steps, if the function raises for these values
     steps: list[Step] = field(default_factory=list)
     storages: list[Storage] = field(default_factory=list)
     tuned: list[str] = field(default_factory=list)  # the autotuned kernels that it launched

@@ -9,7 +9,8 @@
 namespace precast::exporter::function {
 namespace {
 
-// Paths that begin alike become neighbours, so that the decision tree tests what they share once.
+// Puts paths with the same first guards next to each other, so that the decision tree tests those
+// guards once.
 bool comes_before(const Lowering& a, const Lowering& b) {
   const auto key = [](const Guard& guard) {
     return guard.is_pin ? std::pair{guard.condition[0].text(), guard.condition[1].as_integer()}
@@ -22,7 +23,7 @@ bool comes_before(const Lowering& a, const Lowering& b) {
       [&](const Guard& x, const Guard& y) { return key(x) < key(y); });
 }
 
-// For the library's message, so with no folder, and none of the values that the trace had.
+// This text is compiled into the library, so it has no folder names and no values from the trace.
 std::string refusal_text(const Lowering& lowering, const messages::Problem& problem) {
   std::string text = problem.kind == messages::ProblemKind::python
                          ? "raises " + problem.message.substr(0, problem.message.find(':'))
@@ -58,7 +59,8 @@ void report_refusal(const FunctionCase& function_case, const Path& path,
         return find_named(example.values, v.name) != nullptr;
       });
     };
-    // An example that leaves a deciding value open may well have another path too.
+    // If an example omits a value that a guard tests, it may take another path too. So it is not an
+    // error that this path is refused.
     if (function_case.where().labels.empty() &&
         std::all_of(path.guards.begin(), path.guards.end(), is_decided)) {
       if (const auto values = example_on_path(function_case, example, path))

@@ -1,4 +1,4 @@
-// Puts the paths of one subject in order, under their names, and reports what they leave out.
+// Orders and names the variants of one FunctionCase, and reports the calls that they refuse.
 #pragma once
 
 #include "export/function/lowering.hpp"

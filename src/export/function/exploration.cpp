@@ -28,7 +28,7 @@ Strings variable_names(const Expr& e) {
   return names;
 }
 
-// The last condition alone may well hold, so the hint must rule out all of them together.
+// The last condition may be possible by itself, so the hint must exclude only their combination.
 Diagnostic undecided_warning(const FunctionCase& function_case, const Exprs& conditions,
                              const Guard& guard) {
   constexpr size_t longest_shown = 400;
@@ -149,7 +149,8 @@ std::optional<expr::Values> Exploration::queue(Exprs conditions, const Path& fro
   return search.values;
 }
 
-// All at once, so that they are traced side by side, and too many are noticed before any is.
+// Queues all the values at once. They are then traced in parallel, and too many values are noticed
+// before any is traced.
 void Exploration::queue_other_values(const Exprs& conditions, const Path& from, const Guard& pin,
                                      Diagnostics& warnings) {
   const Expr& pinned = pin.condition[0];
@@ -161,7 +162,8 @@ void Exploration::queue_other_values(const Exprs& conditions, const Path& from, 
   const Expr no_bound = Expr::boolean(true);
   std::vector<Gap> gaps{{compared(Op::greater, pin.condition[1]), no_bound},
                         {no_bound, compared(Op::less, pin.condition[1])}};
-  // A block size that follows from the count has few values, and the count itself has hundreds.
+  // A block size that is computed from `sm_count` has few values, but `sm_count` itself has
+  // hundreds.
   constexpr size_t most_by_sm_count = 24;
   const bool is_by_any_sm_count = contains(variable_names(pinned), device_sm_count().text()) &&
                                   contains(case_->domain(), FunctionCase::sm_count_limit());

@@ -1,8 +1,9 @@
 // Finds every code path through a function that a declared call can take.
 //
-// A trace at some values reports the guards that it met. For each guard in turn, values are sought
-// that meet those before it but not that one, and are traced next. A path is served only under all
-// of its own guards, so a fault in this search can lose a path, but never make one wrong.
+// A trace with some values reports the guards that it met. For each guard in turn, the search looks
+// for values that meet the earlier guards but not that one, and those values are traced next. A
+// path is used only if all of its own guards are true, so a bug in this search can lose a path, but
+// never make one wrong.
 #pragma once
 
 #include <vector>
@@ -15,7 +16,9 @@ namespace precast::exporter::function {
 
 struct Guard {
   Expr condition;
-  bool is_pin = false;  // `subject == value`, for code that needed the value itself
+  // A pin is a guard that fixes a value, as in `n == 4`. The tracer records one where the code
+  // needs the actual number.
+  bool is_pin = false;
   std::optional<messages::Place> place{};
 };
 
@@ -28,21 +31,23 @@ struct Path {
   [[nodiscard]] Exprs conditions() const;
 };
 
-// The function needs the number of multiprocessors itself, and `dims` does not list any.
+// Thrown if the function needs the actual number of multiprocessors, and `dims` does not list its
+// values.
 struct PinsSmCount {
   Location location;
 };
 
 class Exploration {
  public:
-  // Finds nothing to do if no call has this case.
+  // It is done at once if no valid call has this case.
   explicit Exploration(const FunctionCase& function_case);
 
   [[nodiscard]] bool is_done() const { return pending_.empty(); }
   void request(std::vector<worker::Job>& jobs);
-  // Takes the answers to all the jobs that `request` saw. Throws Error or PinsSmCount.
+  // `answers` must match the whole list of jobs that was passed to `request`. Throws Error or
+  // PinsSmCount.
   void receive(const std::vector<worker::Answer>& answers, Diagnostics& warnings);
-  // Those found since the last call.
+  // Returns the paths found since the last call.
   std::vector<Path> take_paths() { return std::exchange(found_, {}); }
   // Explores the same calls again, with the next configuration for that launch.
   void retry(const Path& path, size_t launch);
@@ -54,7 +59,7 @@ class Exploration {
   };
 
   void branch_from(Region region, const worker::Answer& trace, Diagnostics& warnings);
-  // These queue a region, if some call lies in it.
+  // These queue a region for tracing, if some valid call lies in it.
   std::optional<expr::Values> queue(Exprs conditions, const Path& from, const Guard& guard,
                                     Diagnostics& warnings);
   void queue_other_values(const Exprs& conditions, const Path& from, const Guard& pin,
@@ -74,11 +79,11 @@ class Exploration {
   std::map<std::pair<std::string, size_t>, Split> splits_;  // by file and line
 };
 
-// The one path that a call with these values takes, from its trace.
+// Returns the path that a call with these values takes, given its trace.
 Path path_taken(const FunctionCase& function_case, const expr::Values& values,
                 const worker::Answer& trace);
 
-// Values within the domain and the conditions, with no dimension 0 if that can be.
+// Finds values that meet the domain and the conditions. It avoids dimensions of 0 where it can.
 expr::Search find_call(const FunctionCase& function_case, const Exprs& conditions,
                        const expr::Values& start);
 

@@ -18,7 +18,7 @@ using languages::encode_reference;
 using manifest::ArgumentSpec;
 using messages::trace::Formula;
 
-// As a tree, so that the worker has nothing to parse.
+// Encodes a size as a tree, so that the worker does not have to parse it.
 Formula encode_formula(const Expr& e, const Location& location) {
   if (e.is_integer_literal()) return e.as_integer();
   if (e.op() == Op::variable && e.type() == expr::Type::integer) return e.text();

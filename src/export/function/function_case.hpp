@@ -1,4 +1,4 @@
-// What is traced: one function, for one target, with one choice of its optional tensors.
+// The unit of tracing: one function, for one target, with one choice of its optional tensors.
 #pragma once
 
 #include "export/export.hpp"
@@ -10,7 +10,7 @@ namespace precast::exporter::function {
 // Which autotune configuration a launch uses, by the launch's position. The default is the first.
 using ConfigChoices = std::map<size_t, size_t>;
 
-// A configuration for each launch, by the name that the tuning file has for it.
+// Maps the name of a launch in the tuning file to its configuration.
 using SiteConfigs = std::map<std::string, messages::Constants>;
 
 class FunctionCase {
@@ -19,8 +19,8 @@ class FunctionCase {
   FunctionCase(const manifest::EntryPoint& entry, const Target& target, Case where,
                fs::path project, bool follows_sm_count);
 
-  // The configuration that each launch, by its name, is to try first, for the calls that meet
-  // the conditions. The case's guard must have those too.
+  // Sets the configuration that each launch tries first, and narrows the domain to the calls that
+  // meet the conditions. The case's guard must include those conditions too.
   void prefer(SiteConfigs configs, const Exprs& conditions = {}) {
     preferred_ = std::move(configs);
     domain_.insert(domain_.end(), conditions.begin(), conditions.end());
@@ -33,12 +33,14 @@ class FunctionCase {
   [[nodiscard]] const std::optional<SiteConfigs>& preferred() const { return preferred_; }
   [[nodiscard]] const Case& where() const { return where_; }
   [[nodiscard]] const expr::Scope& scope() const { return scope_; }
-  // What holds of every call that reaches a variant.
+  // Returns the conditions that are true of every call that reaches a variant.
   [[nodiscard]] const Exprs& domain() const { return domain_; }
-  // Part of that, unless `dims` has `sm_count`. A variant that uses the count must check it.
+  // Returns the upper bound on `sm_count`, which is in the domain unless `dims` lists `sm_count`. A
+  // variant that uses the count must check this bound.
   [[nodiscard]] static Expr sm_count_limit();
 
-  // A value for every variable, with aligned pointers. They may lie outside the domain.
+  // Returns a value for every variable, with aligned pointers. The values may lie outside the
+  // domain.
   [[nodiscard]] expr::Values plain_values() const;
   [[nodiscard]] std::string describe(const expr::Values& values) const;
 
@@ -46,10 +48,10 @@ class FunctionCase {
                                                        const ConfigChoices& choices) const;
   [[nodiscard]] worker::Job trace_job(const expr::Values& values,
                                       const ConfigChoices& choices) const;
-  // An expression that a trace reports. In it, pointers move by bytes.
+  // Parses an expression from a trace. Its pointer arithmetic is in bytes.
   [[nodiscard]] Expr read(const std::string& text) const;
   [[nodiscard]] Location locate(const std::optional<messages::Place>& place) const;
-  // From a worker's failure at these values.
+  // Makes the Error for a job that failed with these values.
   [[nodiscard]] Error error(const messages::Problem& problem, const expr::Values& values) const;
 
  private:

@@ -25,13 +25,13 @@ struct CaseExport {
   size_t lowered = 0;
 };
 
-// One function on one target. It fails as a whole.
+// The export of one function for one target. If any case fails, all of it fails.
 struct TargetExport {
   TargetExport(manifest::EntryPoint* point, const Target* chip) : entry(point), target(chip) {}
 
   manifest::EntryPoint* entry;
   const Target* target;
-  std::deque<CaseExport> cases{};  // by case
+  std::deque<CaseExport> cases{};
   bool has_failed = false;
 };
 
@@ -58,7 +58,7 @@ void check_sources_exist(const manifest::FunctionSpec& spec, const fs::path& pro
     languages::check_source_exists(variable, project);
 }
 
-// A configuration that cannot be read matches none, so the launch keeps its first.
+// An unreadable configuration becomes an empty one, so the launch keeps its first configuration.
 messages::Constants config_in(const Json& stored) {
   const auto setting =
       messages::try_decode<messages::TuningSetting>(stored).value_or(messages::TuningSetting{});

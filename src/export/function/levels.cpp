@@ -23,7 +23,7 @@ struct Assumptions {
   std::map<std::string, int64_t> divisors{};  // by the text of an expression
   expr::Values values{};
 
-  // The greatest divisor of 16 that divides the integer or address.
+  // Returns the greatest divisor of 16 that is known to divide the integer or address.
   [[nodiscard]] int64_t divisor_of(const Expr& e) const {
     if (const std::optional<int64_t> value = value_of(e))
       return std::gcd(*value % hinted_unit, hinted_unit);
@@ -34,8 +34,8 @@ struct Assumptions {
       case Op::negate: return divisor_of(e[0]);
       case Op::multiply: return std::min(divisor_of(e[0]) * divisor_of(e[1]), hinted_unit);
       case Op::max:
-        // As in the stride of a tensor that may be empty. A specialisation level's guard catches
-        // the exception.
+        // `max(n, 1)` is the stride of a tensor that may be empty. Assume that it is not empty: the
+        // level's guard checks the hint anyway.
         if (are_pointers_aligned && e[1].is(int64_t{1})) return divisor_of(e[0]);
         [[fallthrough]];
       case Op::min:
@@ -84,8 +84,7 @@ class LevelMaker {
       add(fmt::format("example{}", &example - case_.spec().examples.data() + 1), exact);
     }
     add("aligned", aligned);
-    // A call has all the hints of any specialisation level that accepts it, so the one with the
-    // most comes first.
+    // Any level that accepts a call is correct for it, so the one with the most hints comes first.
     std::stable_sort(levels_.begin(), levels_.end(),
                      [](const Ranked& a, const Ranked& b) { return a.rank > b.rank; });
     std::erase_if(levels_, [](const Ranked& ranked) { return ranked.level.conditions.empty(); });
@@ -112,7 +111,8 @@ class LevelMaker {
     }
   }
 
-  // The lengths of rows, and declared strides. Where there are only vectors, their lengths.
+  // Returns the lengths of rows and the declared strides. If all tensors are vectors, returns their
+  // lengths.
   [[nodiscard]] Exprs row_lengths() const {
     Exprs of_matrices;
     Exprs of_vectors;
@@ -147,7 +147,7 @@ class LevelMaker {
     return aligned;
   }
 
-  // Also if no example says.
+  // Also returns true if no example gives this name a value.
   [[nodiscard]] bool is_ever_multiple_in_examples(const std::string& name) const {
     bool is_mentioned = false;
     for (const manifest::Example& example : case_.spec().examples) {
@@ -177,7 +177,7 @@ class LevelMaker {
   static void choose_hints(CallArgument& argument, const Assumptions& assumed) {
     for (CallArgument& item : argument.items) choose_hints(item, assumed);
     if (argument.hint != Hint::none) argument.hint = assumed.hint_for(argument.value);
-    argument.is_hint_certain = true;  // by the specialisation level's conditions
+    argument.is_hint_certain = true;  // the level's conditions guarantee it
   }
 
   void add_conditions(const CallArgument& argument, Ranked& ranked) const {
@@ -196,7 +196,8 @@ class LevelMaker {
     ++ranked.rank;
   }
 
-  // A guard cannot name a temporary, which has no address yet, but those are always aligned.
+  // A guard cannot refer to a temporary, which has no address yet. Temporaries are always aligned,
+  // so only the offset is tested.
   [[nodiscard]] Expr is_aligned(const Expr& address) const {
     const bool has_offset = address.op() == Op::add;
     if (has_offset && certain_.divisor_of(address[0]) == hinted_unit)

@@ -1,8 +1,8 @@
-// Decides which hints a path is compiled with. There are up to three kinds of specialisation level:
+// Decides which hints a path is compiled with. Each choice is a specialisation level:
 //
-//   an example's   all that the JIT would assume for those sizes
+//   example        every hint that the JIT would use for the example's sizes
 //   aligned        aligned pointers and rows, whatever the number of rows
-//   general        only what holds for every call
+//   general        only the hints that are true of every call
 #pragma once
 
 #include "export/function/traced_steps.hpp"
@@ -15,11 +15,11 @@ struct SpecializationLevel {
   TracedSteps trace;  // with its hints decided
 };
 
-// In order of preference. The last has no conditions.
+// Returns the levels in order of preference. The last has no conditions.
 std::vector<SpecializationLevel> list_levels(const FunctionCase& function_case, const Path& path,
                                              const TracedSteps& trace);
 
-// Values with the example's own, if such a call takes this path.
+// Returns values that agree with the example and take this path, or nothing if there are none.
 std::optional<expr::Values> example_on_path(const FunctionCase& function_case,
                                             const manifest::Example& example, const Path& path);
 

@@ -128,7 +128,8 @@ std::optional<uint32_t> Lowering::append_kernel(const TracedKernel& traced,
                                                 Variant& variant) {
   const auto& [kernel, arguments] = traced.call;
   if (compiled.problem() != nullptr) {
-    // A kernel may rule a configuration or a size out, and an empty tensor can make a block of 0.
+    // A kernel may reject a configuration or a size, and an empty tensor can give a block size of
+    // 0.
     messages::Problem problem = kernel->explain(*compiled.problem());
     const bool is_for_zero =
         problem.kind == messages::ProblemKind::kernel && needs_an_empty_tensor();
@@ -177,7 +178,8 @@ std::optional<Variant> Lowering::lower(const SpecializationLevel& level, const C
   return variant;
 }
 
-// An example's if there is one. A sample is usually too small to tell large buffers from others.
+// Prefers the values of an example. The path's sample is usually too small to show which buffers
+// are large.
 expr::Values Lowering::typical_values() const {
   for (const manifest::Example& example : case_->spec().examples) {
     if (auto values = example_on_path(*case_, example, path_)) return std::move(*values);

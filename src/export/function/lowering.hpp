@@ -1,5 +1,5 @@
-// Compiles one path's specialisation levels into variants, or finds that it cannot be served as it
-// was traced.
+// Compiles one path into a variant for each specialisation level. It may find instead that the path
+// must be refused, or traced again with another configuration.
 #pragma once
 
 #include "export/compilation.hpp"
@@ -13,18 +13,19 @@ class Lowering {
   Lowering(const FunctionCase& function_case, Path path);
 
   void request(CompileBatch& batch);
-  // Takes the batch once it has run. Devices with as little as `least_shared`
-  // bytes may run this target's code. Throws Error.
+  // Call this after the batch has run. `least_shared` is the least shared memory, in bytes, of any
+  // device that may run this target's code. Throws Error.
   void receive(const CompileBatch& batch, uint32_t least_shared);
 
   [[nodiscard]] const Path& path() const { return path_; }
-  // Each is named for its specialisation level alone. There are none if the path is refused or has
-  // to be retried.
+  // So far, each variant has only the name of its level. There are none if the path is refused or
+  // has to be retried.
   std::vector<Variant>& variants() { return variants_; }
-  // A launch whose next configuration is needed, for all devices or for the smaller ones. In
-  // `path`, the other launches of the same binary have already moved on to theirs.
+  // Returns the position of a launch that needs its next configuration, for all devices or only for
+  // the smaller ones. In `path`, the other launches of the same binary have already moved to their
+  // next configuration.
   [[nodiscard]] const std::optional<size_t>& launch_to_retry() const { return launch_to_retry_; }
-  // Why calls on this path return 1002: Python raises, or nothing fits.
+  // Returns why calls on this path return 1002: Python raises, or no configuration fits.
   [[nodiscard]] const std::optional<messages::Problem>& refusal() const { return refusal_; }
   [[nodiscard]] bool needs_an_empty_tensor() const;
 
@@ -35,7 +36,8 @@ class Lowering {
   std::optional<uint32_t> append_kernel(const TracedKernel& traced,
                                         const languages::Compiled& compiled, Variant& variant);
   [[nodiscard]] bool has_next_config(const TracedKernel& traced) const;
-  // Otherwise the function would be traced again for each of them.
+  // Moves every other launch of the same binary to its next configuration too. Otherwise the
+  // function would be traced again for each of them.
   void advance_equal_launches(size_t retried);
   // Returns whether there is another configuration.
   bool ask_for_next_config(const TracedKernel& traced);
@@ -48,7 +50,7 @@ class Lowering {
   std::map<const TracedKernel*, size_t> batch_indices_;  // equal binaries share one
   std::vector<Variant> variants_;
   std::optional<size_t> launch_to_retry_;
-  std::string binary_to_replace_;  // the key of that launch
+  std::string binary_to_replace_;  // the binary key of `launch_to_retry_`
   std::optional<messages::Problem> refusal_;
 };
 

@@ -7,7 +7,7 @@ namespace precast::exporter::function {
 
 struct TracedKernel {
   const languages::Language* language;
-  KernelCall call;  // with every hint that could apply, none of them decided yet
+  KernelCall call;  // has every hint that could apply; each level then keeps some of them
   const messages::trace::KernelCall* step;
 };
 
@@ -16,11 +16,12 @@ using TracedStep = std::variant<TracedKernel, Fill, Copy>;
 struct TracedSteps {
   std::vector<TracedStep> steps;
   std::vector<Temporary> temporaries;
-  // The function took a temporary to be aligned, and that has become one of its outputs.
+  // Alignment conditions for outputs. The function allocated them and relied on their alignment,
+  // but now the caller provides their memory.
   Exprs assumptions;
 };
 
-// They point into the path's trace. Throws Error.
+// The steps point into the path's trace. Throws Error.
 TracedSteps read_steps(const FunctionCase& function_case, const Path& path);
 
 }  // namespace precast::exporter::function

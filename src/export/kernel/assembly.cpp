@@ -12,11 +12,11 @@ std::string name_of(const manifest::VariantSpec& declared, const Case& where) {
   return fmt::format("{}[{}]", declared.name.value, join(where.labels, ","));
 }
 
-// Tracks which calls the variants so far leave for those that follow.
+// Tracks which calls are not taken by any of the variants so far.
 class Coverage {
  public:
   bool add(const Exprs& conditions) {
-    // Forgetting an earlier guard errs on the side of keeping a variant, and bounds the time.
+    // The limit bounds the time. Forgetting a guard can only keep a variant that is not needed.
     constexpr size_t most_remembered = 128;
     Exprs reach = conditions;
     reach.insert(reach.end(), misses_.begin(), misses_.end());

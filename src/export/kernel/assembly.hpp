@@ -1,4 +1,4 @@
-// Puts the compiled groups for one case and target in order, under their names and guards.
+// Orders the compiled variants of one case and target, and gives them their names and guards.
 #pragma once
 
 #include <set>
@@ -8,8 +8,9 @@
 
 namespace precast::exporter {
 
-// Leaves out what no call can reach. Adds the declared variants that remain, or were dropped with a
-// reason of their own, to `accounted_for`. Throws Error if the target's limits leave nothing.
+// Leaves out variants that no call can reach. Adds a spec to `accounted_for` if it was built or was
+// dropped for a stated reason, so that it gets no "never chosen" warning. Throws Error if nothing
+// fits the target's limits.
 void assemble_case(const Case& where, const Target& target, std::vector<SpecResult>& results,
                    Program& program, std::set<const manifest::VariantSpec*>& accounted_for,
                    Diagnostics& warnings);

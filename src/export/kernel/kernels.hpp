@@ -1,4 +1,5 @@
-// The work on a manifest's `[kernel]` tables, which the other files of this folder carry out.
+// The state of exporting a manifest's `[kernel]` tables. The other files of this folder are the
+// stages.
 #pragma once
 
 #include <deque>
@@ -10,7 +11,7 @@
 
 namespace precast::exporter {
 
-// A variant with hints and the general one behind it, or a single one.
+// A variant with hints followed by its general variant, or a single variant.
 struct VariantGroup {
   Exprs conditions;
   std::vector<Variant> variants;
@@ -18,20 +19,21 @@ struct VariantGroup {
 
 struct Rejection {
   std::string reason;
-  bool is_candidate = false;  // so it is expected, and no cause for a warning
+  bool is_candidate = false;  // one of several candidates, so rejecting it needs no warning
 };
 
-// What became of a declared variant, for one case and target.
+// The result of compiling one VariantSpec, for one case and target.
 struct SpecResult {
   const manifest::VariantSpec* declared;
   std::vector<VariantGroup> groups{};
   std::vector<Rejection> rejections{};
 };
 
-// One entry point on one target. It fails as a whole.
+// The build of one entry point for one target. If any case fails, all of it fails.
 struct TargetBuild {
   const Target* target;
-  uint32_t least_shared = 0;                       // of the devices that may run its code
+  // The least shared memory, in bytes, of any device that may run this target's code.
+  uint32_t least_shared = 0;
   std::vector<std::vector<SpecResult>> results{};  // by case
   bool has_failed = false;
 };
@@ -40,10 +42,9 @@ struct KernelEntry {
   manifest::EntryPoint point;
   std::optional<manifest::KernelSpec> completed{};  // with the signature that was inferred
   std::vector<Case> cases{};
-  std::map<const manifest::VariantSpec*, std::vector<languages::Call>>
-      calls{};  // one for each case
+  std::map<const manifest::VariantSpec*, std::vector<languages::Call>> calls{};  // for each case
   std::vector<TargetBuild> targets{};
-  std::vector<tune::Pick> picks{};  // one for each tuned declared variant, and those come first
+  std::vector<tune::Pick> picks{};  // one for each tuned variant; those come first in `variants`
 };
 
 bool is_built_for(const manifest::VariantSpec& declared, const Target* target);
@@ -52,12 +53,13 @@ class KernelBuild {
  public:
   KernelBuild(const Request& its_request, worker::JobRunner& its_runner, Result& its_result);
 
-  // Once the signatures are whole.
+  // Lists the cases and binds their calls. Every signature must be complete by then.
   void bind();
   // Adds the Programs to the result.
   void assemble();
 
-  // These pass over what has failed, and keep an Error from `work` as its entry point's.
+  // These skip targets that have already failed. An Error from `work` is recorded for its entry
+  // point.
   void for_each_target(const std::function<void(KernelEntry&, TargetBuild&)>& work);
   void attempt(KernelEntry& entry, TargetBuild& target_build, const std::function<void()>& work);
   void attempt_for_all_targets(KernelEntry& entry, const std::function<void()>& work);

@@ -7,7 +7,7 @@ namespace {
 
 using expr::Op;
 
-// Adds what must hold for the hints to be true of a call.
+// Adds the conditions under which the arguments' hints are true.
 void add_hint_conditions(const languages::Arguments& arguments, Exprs& conditions) {
   for (const CallArgument& argument : arguments) {
     add_hint_conditions(argument.items, conditions);
@@ -63,7 +63,7 @@ void add_conditions(const Exprs& added, Exprs& conditions) {
 }  // namespace
 
 void Selection::request(CompileBatch& batch, Diagnostics& warnings) {
-  is_done_ = true;  // stays so if anything throws
+  is_done_ = true;  // stays true if anything throws
   pending_.clear();
   while (pending_.empty() && next_configuration_ < configurations_.size()) {
     for (languages::GuardedCall& guarded : configurations_[next_configuration_++](warnings)) {
@@ -121,7 +121,7 @@ std::optional<uint32_t> Selection::lower(const KernelCall& call,
   const bool is_tuned = kernel_->spec->is_tuned;
   const bool is_candidate = configurations_.size() > 1 || is_tuned;
   if (compiled.problem() != nullptr) {
-    // As Triton's autotuner does, pass over a configuration that the kernel itself rules out.
+    // Skip a configuration that the kernel itself rejects, as Triton's autotuner does.
     const messages::Problem problem = call.kernel->explain(*compiled.problem());
     const bool is_last_hope =
         !is_tuned && next_configuration_ == configurations_.size() && result_.groups.empty();

@@ -1,5 +1,5 @@
-// Compiles one declared variant, for one case and target. It tries the autotune configurations in
-// turn, until one fits. Many selections advance together, so that the workers stay busy.
+// Compiles one VariantSpec, for one case and target. It tries the autotune configurations in turn,
+// until one fits. Many selections advance together, so that the workers stay busy.
 #pragma once
 
 #include "export/compilation.hpp"
@@ -9,7 +9,8 @@ namespace precast::exporter {
 
 class Selection {
  public:
-  // Devices with as little as `least_shared` bytes may run this target's code.
+  // `least_shared` is the least shared memory, in bytes, of any device that may run this target's
+  // code.
   Selection(const languages::DeclaredKernel& kernel, languages::Configurations configurations,
             uint32_t least_shared, const Request& request)
       : kernel_(&kernel),
@@ -21,7 +22,7 @@ class Selection {
   [[nodiscard]] bool is_done() const { return is_done_; }
   // Adds the next configuration's calls. Throws Error.
   void request(CompileBatch& batch, Diagnostics& warnings);
-  // Takes the batch once it has run. Throws Error.
+  // Call this after the batch has run. Throws Error.
   void receive(const CompileBatch& batch);
   SpecResult take_result() { return std::move(result_); }
 
@@ -29,13 +30,13 @@ class Selection {
   // A call is compiled with its hints, without them, or both in that order.
   struct PendingCall {
     languages::GuardedCall guarded;
-    std::optional<size_t> with_hints{};  // in the batch
+    std::optional<size_t> with_hints{};  // an index into the batch
     std::optional<size_t> without_hints{};
   };
 
   // Returns whether the call runs on every device that takes this target.
   bool accept(const PendingCall& pending, const CompileBatch& batch);
-  // Adds the launches to the variant, and what they assume to the group. Returns the shared memory
+  // Adds the launches to the variant, and their assumptions to the group. Returns the shared memory
   // that they need, or nothing if the configuration is rejected.
   std::optional<uint32_t> lower(const KernelCall& call, const languages::Compiled& compiled,
                                 Variant& variant, VariantGroup& group);

@@ -14,7 +14,7 @@ void complete_signature(KernelEntry& entry,
         {{parameter.name, location}, manifest::parse_type({parameter.type.name(), location})});
   }
   manifest::redeclare(entry.point, kernel);
-  // A shape may be that of one specialisation or variant alone.
+  // The notes give shapes, which may be true of only one specialisation or variant.
   if (!kernel.axes.empty() || kernel.variants.size() > 1) return;
   for (size_t i = 0; i < parameters.size(); ++i)
     entry.point.program.parameters[i].note = parameters[i].note;

@@ -1,4 +1,4 @@
-// For a table with no `signature`, takes that of its first variant from the kernel itself.
+// For a table with no `signature`, infers one from the kernel of its first variant.
 #pragma once
 
 #include "export/kernel/kernels.hpp"

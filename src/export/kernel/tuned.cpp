@@ -18,8 +18,9 @@ bool was_seen_to_hold(const Expr& condition, const tune::Pick& pick) {
   });
 }
 
-// A variant may count on an earlier one to take the calls that it would get wrong. So it displaces
-// that one only if it was seen to be right at a size where that one applies.
+// A variant may rely on an earlier one to take the calls that it would get wrong. So a tuned
+// variant takes calls from an earlier one only if it gave correct results at a size where the
+// earlier one applies. Returns the conditions that exclude the other earlier variants' calls.
 Exprs precedence_for(const KernelEntry& entry, const TargetBuild& target_build, size_t case_index,
                      const tune::Pick& pick) {
   const manifest::KernelSpec& kernel = *entry.point.kernel;

@@ -6,13 +6,13 @@
 
 namespace precast::exporter {
 
-// The declared variant that a tuning file's setting stands for, if the manifest still declares it.
+// Returns the variant that a tuning file's setting describes, if the manifest still declares it.
 std::optional<manifest::VariantSpec> variant_for(const manifest::KernelSpec& kernel,
                                                  const Json& stored);
 
-// Before a kernel's own declared variants, which still serve whatever the tuned ones cannot.
+// Inserts the tuned variants before the kernel's own, which still serve the remaining calls.
 void add_tuned_variants(KernelBuild& build);
-// Narrows their results to the sizes that they were picked for.
+// Restricts each tuned variant to the sizes that it was picked for.
 void confine_tuned_variants(KernelBuild& build);
 
 void warn_of_stale_results(const Request& request, Result& result);

@@ -113,7 +113,7 @@ class VariantCompiler {
   KernelBuild& build_;
   std::map<const TargetBuild*, std::deque<DeclaredKernel>> kernels_;
   std::map<const TargetBuild*, std::vector<std::pair<size_t, Selection>>>
-      selections_;  // with their cases
+      selections_;  // each with its case index
 };
 
 }  // namespace

@@ -1,4 +1,4 @@
-// Compiles every declared variant, for each case and target, and fills in the results.
+// Compiles every variant of the manifest, for each case and target, and fills in the results.
 //
 //   describe (workers) -> check names -> select a configuration <-> compile (workers)
 #pragma once

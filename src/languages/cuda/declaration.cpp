@@ -38,7 +38,8 @@ std::vector<std::string_view> words_of(std::string_view text) {
   return words;
 }
 
-// The index past the word at `start`, or past the group that it opens.
+// Returns the index after the word at `start`. If that word opens a bracket, returns the index
+// after the closing bracket.
 size_t skip(Words words, size_t start) {
   std::string closers;
   size_t at = start;
@@ -46,7 +47,7 @@ size_t skip(Words words, size_t start) {
     const std::string_view word = words[at++];
     const size_t kind =
         word.size() == 1 ? std::string_view("([{<").find(word) : std::string_view::npos;
-    // Inside other brackets, `<` and `>` may compare.
+    // Inside other brackets, `<` and `>` may be comparisons.
     if (kind < 3 || (kind == 3 && (closers.empty() || closers.back() == '>')))
       closers += ")]}>"[kind];
     if (!closers.empty() && word.size() == 1 && word[0] == closers.back()) closers.pop_back();
@@ -54,7 +55,7 @@ size_t skip(Words words, size_t start) {
   return at;
 }
 
-// Of the list that opens at `start`.
+// Returns the parameters in the list that opens at `start`.
 std::vector<DeclaredParameter> parameters_at(Words words, size_t start) {
   const size_t end = skip(words, start) - 1;
   std::vector<DeclaredParameter> parameters(1);

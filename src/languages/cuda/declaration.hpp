@@ -1,5 +1,5 @@
-// The names of a __global__ function's parameters, which no binary keeps. Their types come from
-// the compiler (see probe.hpp).
+// Reads the names of a __global__ function's parameters from its source, because binaries do not
+// keep them. Their types come from the compiler (see probe.hpp).
 #pragma once
 
 #include "base/strings.hpp"

@@ -8,7 +8,7 @@
 namespace precast::languages::cuda {
 namespace {
 
-// The definition, with any defaults that an earlier declaration gave.
+// Returns the kernel's definition, with any template defaults from an earlier declaration.
 std::optional<Declaration> declaration_of(const std::string& name,
                                           const std::vector<Declaration>& kernels) {
   const std::string leaf = name.substr(name.rfind(':') + 1);

@@ -23,7 +23,7 @@ class CudaKernel : public ConfiguredKernel {
       throw wrong_input(folder.location, "there is no such folder",
                         "paths are relative to the manifest's folder");
     }
-    // A null pointer is passed at run time, so its case shares the others' binary.
+    // None is passed as a null pointer at run time, so this case shares a binary with the others.
     messages::Constants constants = constants_of(call_);
     std::erase_if(constants, [](const auto& entry) { return is_none(entry.second); });
     return kernel_job(spec_, *declared_.target, constants);

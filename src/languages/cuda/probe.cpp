@@ -19,7 +19,7 @@ struct CxxType {
   std::string_view header{};
 };
 
-// A type's number is its place here, from 1.
+// A type's number is its position in this list, counting from 1.
 constexpr std::array<CxxType, 15> cxx_types{{
     {"i1", "bool"},
     {"i8", "int8_t"},
@@ -141,7 +141,8 @@ messages::cuda::CompiledKernel read_probe(std::string_view cubin, const Declarat
     kernel = kernel.substr(1, kernel.size() - 2);
   Strings found;
   for (size_t i = 0; i < names.size(); ++i) {
-    // Either may lack its parameters: an extern "C" symbol does, and so does a name in a namespace.
+    // Either name may lack its parameter list: an extern "C" symbol has none, and nor does a name
+    // in a namespace.
     if (names[i] == kernel || names[i].starts_with(kernel + "(") ||
         kernel.starts_with(names[i] + "("))
       found.push_back(symbols[i]);

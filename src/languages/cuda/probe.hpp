@@ -1,5 +1,6 @@
-// Has the compiler instantiate a kernel, and say which symbol it is and what types it takes. It
-// says so in the template arguments of an empty kernel, which is then left out of the binary.
+// Makes the compiler instantiate a kernel and report its symbol and its parameter types. The
+// compiler reports them in the template arguments of an empty marker kernel, which is left out of
+// the final binary.
 #pragma once
 
 #include "languages/cuda/declaration.hpp"
@@ -7,7 +8,7 @@
 
 namespace precast::languages::cuda {
 
-// What follows the user's source. Throws Error.
+// Returns the code to append to the user's source. Throws Error.
 std::string probe_source(const std::string& name, const Declaration& declaration,
                          const messages::Constants& constants);
 

@@ -115,7 +115,7 @@ class LaunchBuilder {
     return Expr::make(Op::multiply, {stride, Expr::integer(argument.type.element->bytes)});
   }
 
-  // What Triton's TensorDescriptor asserts, on every target.
+  // Adds the checks that Triton's TensorDescriptor makes, on every target.
   void add_descriptor_checks(const CallArgument& argument, const std::string& name) {
     const auto subject = [&](std::string_view what, const Expr& value) {
       return subject_of(fmt::format("{}'s {}", name, what), value);
@@ -175,7 +175,7 @@ worker::Job TritonKernel::compile_job(const Arguments& arguments) const {
 }
 
 void TritonKernel::limit_hints(Arguments& arguments) const {
-  Diagnostics unheeded;  // the user has not asked for these hints
+  Diagnostics unheeded;  // the user did not ask for these hints, so do not warn about them
   for (size_t i = 0; i < arguments.size(); ++i)
     apply_parameter_rules(arguments[i], parameters_.at(i), unheeded);
 }

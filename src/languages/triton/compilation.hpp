@@ -1,5 +1,4 @@
-// Asks for a Triton kernel's binary, and turns that into a launch which has been checked against
-// it.
+// Compiles a Triton kernel, and turns the binary into a launch that has been checked against it.
 #pragma once
 
 #include "languages/triton/description.hpp"
@@ -8,7 +7,7 @@ namespace precast::languages::triton {
 
 class TritonKernel : public ConfiguredKernel {
  public:
-  // `request` has all but the arguments.
+  // `request` must be complete except for its arguments.
   TritonKernel(messages::triton::Compile request, std::vector<KernelParameter> parameters,
                std::array<Expr, 3> grid, const Target& target)
       : request_(std::move(request)),

@@ -14,8 +14,8 @@ std::string text_after(const std::string& line, std::string_view marker) {
   return start == std::string::npos ? "" : line.substr(start + marker.size());
 }
 
-// Of "python: /path/File.cpp:481: a long C++ signature: Assertion `x' failed.", the end and the
-// file.
+// Shortens "python: /path/File.cpp:481: a long C++ signature: Assertion `x' failed." to the
+// assertion and the file. Returns an empty string for any other line.
 std::string assertion_in(const std::string& line) {
   const std::string claim = text_after(line, ": Assertion `");
   if (claim.empty()) return "";
@@ -24,7 +24,7 @@ std::string assertion_in(const std::string& line) {
   return fmt::format("Assertion `{} ({})", claim, place.substr(place.rfind('/') + 1));
 }
 
-// The lines that say what went wrong. MLIR prints whole modules beside them.
+// Returns the lines that say what went wrong. MLIR prints whole modules along with them.
 Strings complaints_in(const std::string& output) {
   const Strings lines = split(output, '\n');
   Strings complaints;
@@ -51,7 +51,8 @@ Strings complaints_in(const std::string& output) {
   return complaints;
 }
 
-// The worker says so only if the job's own process ended. SIGKILL comes from outside the compiler.
+// The worker's message ends like this only if the job's own process died. SIGKILL does not count,
+// because it comes from outside the compiler.
 bool has_compiler_crashed(const Problem& problem) {
   const std::string& message = problem.message;
   return problem.kind == messages::ProblemKind::crash &&
@@ -59,7 +60,7 @@ bool has_compiler_crashed(const Problem& problem) {
          message.find("SIGKILL") == std::string::npos;
 }
 
-// The first line is the most useful one.
+// Returns a few lines of the compiler's output, with the most useful one first.
 Strings compiler_words(const Problem& problem) {
   constexpr size_t most_lines = 4;
   constexpr size_t longest_line = 240;

@@ -1,11 +1,11 @@
-// Says which kernel a failed compile job was for, and where the user's code for it is.
+// Adds the kernel's name and its source location to the problem of a failed compile job.
 #pragma once
 
 #include "messages/trace.hpp"
 
 namespace precast::languages::triton {
 
-// For a `[kernel]`, with the place of its definition.
+// `definition` is where the `[kernel]`'s Python function is defined.
 messages::Problem explain_for_kernel(messages::Problem problem, const std::string& name,
                                      const messages::Place& definition);
 messages::Problem explain_for_launch(messages::Problem problem,

@@ -34,7 +34,7 @@ class DeclaredTritonKernel : public TritonKernel {
   const Description& description_;
 };
 
-// A call on its way through the decorators.
+// A call with some of the decorators applied, and the conditions that lead to it.
 struct Path {
   Call call;
   Exprs conditions;
@@ -72,7 +72,7 @@ class CallMaker {
     }
     if (outcome.is_pruned || !expr::can_hold(known_on(start))) return;
     if (outcome.problem) {
-      // A path on which Python raises is one that the JIT would not launch either.
+      // If Python raises on this path, the JIT would not launch the kernel either.
       const Error error = error_from_worker(*outcome.problem, kernel_.failure_context());
       if (outcome.problem->kind == messages::ProblemKind::refused) throw Error(error);
       obstacles_.add(error);
@@ -91,7 +91,8 @@ class CallMaker {
                  std::vector<Path>& next) {
     const KernelParameter* parameter = find_parameter(description_, name);
     if (parameter == nullptr && path.call.options.contains(name)) {
-      next.push_back(std::move(path));  // options leave results alone, so the manifest's win
+      // Options do not change results, so the manifest's value wins.
+      next.push_back(std::move(path));
       return;
     }
     if (const auto* fixed = std::get_if<messages::ConstantArgument>(&value))
@@ -146,7 +147,8 @@ class CallMaker {
       path.call.options[name] = constant;
     } else if (given != path.call.arguments.end() &&
                given->second.kind == CallArgument::Kind::constant) {
-      // The kernel counts on its heuristic, so the manifest can narrow it but not overrule it.
+      // The kernel relies on its heuristic. So a constant in the manifest can rule out paths, but
+      // cannot override the heuristic.
       if (!are_equal(given->second.constant, constant)) {
         obstacles_.add(
             wrong_input(given->second.location,
@@ -281,7 +283,7 @@ class CallMaker {
   const manifest::VariantSpec& declared_;
   const Description& description_;
   Diagnostics& warnings_;
-  Diagnostics obstacles_;  // errors only if no path is left
+  Diagnostics obstacles_;  // reported only if no path is left
   std::vector<GuardedCall> calls_;
 };
 

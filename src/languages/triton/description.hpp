@@ -12,10 +12,10 @@ using KernelParameter = messages::triton::Parameter;
 worker::Job description_job(const manifest::VariantSpec& spec, const Target& target,
                             std::span<const Call> calls);
 
-// Null if the kernel has none of that name.
+// Returns null if the kernel has no parameter of that name.
 const KernelParameter* find_parameter(const Description& description, const std::string& name);
 
-// In order. Throws Error.
+// Returns the names of the kernel's parameters, in order. Throws Error.
 Strings parameter_names(const manifest::Reference& source, const Target& target,
                         const fs::path& project, worker::JobRunner& runner);
 

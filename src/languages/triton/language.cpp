@@ -36,7 +36,8 @@ class TracedTritonKernel : public TritonKernel {
     return {worker::make_request(request, {"torch"})};
   }
 
-  // Without the position, so that a kernel which is launched many times is compiled once.
+  // The key leaves out the launch's position, so a kernel that is launched many times is compiled
+  // once.
   [[nodiscard]] std::string binary_key(const Arguments& arguments) const override {
     return to_text(messages::encode(request_for(arguments))) + identity_;
   }

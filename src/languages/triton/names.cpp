@@ -35,7 +35,7 @@ class NameChecker {
         missing.push_back(parameter.name);
       }
     }
-    // A misspelt name also leaves a parameter without a value, which is then not news.
+    // A misspelt name also leaves a parameter without a value. Report only the misspelling.
     if (!check_given(given, missing, declared, description)) {
       for (const std::string& name : missing)
         report_missing(*find_parameter(description, name), declared);

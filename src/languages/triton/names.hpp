@@ -5,9 +5,9 @@
 
 namespace precast::languages::triton {
 
-// Throws an Error that lists each name that means nothing, and each parameter that has no value.
-// A name is used if any variant uses it, since variants with sources of their own inherit it too.
-// So nothing counts as unused if some variant is not among these.
+// Throws an Error that lists each unused name, and each parameter that has no value. A name counts
+// as used if any variant uses it, because variants with their own sources inherit it too. So no
+// name counts as unused if some variant is missing from `kernels`.
 void check_names(std::span<const DeclaredKernel* const> kernels);
 
 }  // namespace precast::languages::triton

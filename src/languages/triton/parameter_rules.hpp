@@ -4,8 +4,8 @@
 
 namespace precast::languages::triton {
 
-// Does to an argument what the JIT does for the parameter's annotation and `do_not_specialize`.
-// Throws Error if the two cannot be reconciled.
+// Applies the parameter's annotation and `do_not_specialize` to the argument, as the JIT does.
+// Throws Error if the argument does not suit the parameter.
 void apply_parameter_rules(CallArgument& argument, const KernelParameter& parameter,
                            Diagnostics& warnings);
 

@@ -22,7 +22,7 @@ class Compile:
 @dataclass
 class Parameter:
     name: str
-    type: str | None  # None for a type that signatures lack
+    type: str | None  # None if a signature cannot express the type
     is_pointer: bool
     is_const: bool
     alignment: int

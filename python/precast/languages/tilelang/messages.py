@@ -46,7 +46,7 @@ class Lower(DeclaredProgram):
 class CallDetails:
     """The `details` of a traced call."""
 
-    program: Index  # among the different programs that the function calls
+    program: Index  # an index into the distinct programs that the function calls
 
 
 @dataclass
@@ -73,7 +73,7 @@ class Parameter:
 @dataclass
 class Interface:
     parameters: list[Parameter]
-    constants: list[str]  # the names of those that it can take
+    constants: list[str]  # the names of the constants that the program accepts
 
 
 @dataclass
@@ -111,7 +111,7 @@ class Launch:
 @dataclass
 class LoweredProgram:
     launches: list[Launch]
-    temporaries: list[str]  # in bytes
+    temporaries: list[str]  # their sizes in bytes
     code: nvcc.Source
     generators: list[str]
     interface: Interface | None = None

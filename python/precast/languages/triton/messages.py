@@ -51,7 +51,7 @@ class TuplePlaceholder:
     fields: list[str]
 
 
-# An argument for the decorators. What is known only at run time is an expression.
+# An argument for the decorators. A value that is known only at run time is an expression.
 Placeholder = (
     ConstantArgument
     | NumberPlaceholder
@@ -117,7 +117,8 @@ class DecoratorPath:
     problem: Problem | None = None
     values: dict[str, DecoratorValue] = field(default_factory=dict)
     zeroed: list[Zeroed] = field(default_factory=list)
-    blocks: dict[str, list[int]] = field(default_factory=dict)  # of descriptors, as hooks set them
+    # The block shapes that hooks set, by descriptor.
+    blocks: dict[str, list[int]] = field(default_factory=dict)
 
 
 @dataclass
@@ -125,14 +126,14 @@ class Description:
     name: str
     place: Place
     parameters: list[Parameter]
-    options: list[str]  # that the target's back end has
+    options: list[str]  # the compile options that the target's back end accepts
     warnings: list[BuildWarning]
     paths: list[list[DecoratorPath]] | None = None  # by call; None if there are no decorators
 
 
 @dataclass
 class ListConfigs:
-    """The reply is `Configs`: those that agree with the constants."""
+    """The reply is `Configs`, with the configurations that agree with the constants."""
 
     job: ClassVar = "triton.configs"
     source: Reference
@@ -178,9 +179,9 @@ class LaunchDetails:
     options: Constants
     grid: list[str]
     # One of these three says which kernel it is.
-    captured: JsonValue = None  # a description from which another process can make it
+    captured: JsonValue = None  # a description from which another process can rebuild the kernel
     generated: GeneratedKernel | None = None
-    identity: str = ""  # a hash, if it can be found only by running the function again
+    identity: str = ""  # a hash, if the kernel can be found only by running the function again
 
 
 @dataclass
@@ -191,7 +192,7 @@ class Retrace:
 
 @dataclass
 class Compile:
-    """The reply is a `CompiledKernel`. The kernel is `source`, unless another field says."""
+    """The reply is a `CompiledKernel`. `captured`, `generated` or `retrace` overrides `source`."""
 
     job: ClassVar = "triton.compile"
     source: Reference
@@ -213,13 +214,13 @@ class Slot:
     """One parameter of the binary. A descriptor takes several."""
 
     part: SlotPart
-    path: list[Index] = field(default_factory=list)  # to an argument, and through its tuples
+    path: list[Index] = field(default_factory=list)  # the argument's index, then tuple indices
     written_by: str = ""  # the operation that writes through it
-    bytes_per_block: int = 0  # of scratch
-    # Of a descriptor's numbers.
+    bytes_per_block: int = 0  # for scratch memory
+    # These are for a descriptor's shape, strides and flags.
     axis: Index = 0
     type: str = ""
-    # Of a tensor map.
+    # These are for a tensor map.
     box: list[UInt32] = field(default_factory=list)
     data_type: Int32 = 0
     swizzle: Int32 = 0
