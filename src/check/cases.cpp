@@ -23,8 +23,8 @@ bool all_hold(const Exprs& conditions, const Values& values) {
 }
 
 double size_at(const Expr& e, const Values& values) {
-  const expr::Outcome outcome = expr::evaluate(e, values);
-  return outcome.fault.empty() ? static_cast<double>(std::get<int64_t>(outcome.value)) : 1e30;
+  const expr::Evaluation evaluation = expr::evaluate(e, values);
+  return evaluation.fault.empty() ? static_cast<double>(std::get<int64_t>(evaluation.value)) : 1e30;
 }
 
 bool mentions(const Expr& e, const std::string& name) {

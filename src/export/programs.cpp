@@ -15,7 +15,7 @@ Result build_programs(const Request& request, worker::JobRunner& runner) {
   add_tuned_variants(kernels);
   kernels.bind();
   compile_variants(kernels);
-  confine_tuned_variants(kernels);
+  restrict_tuned_variants(kernels);
   kernels.assemble();
   function::add_functions(request, runner, result);
   warn_of_stale_results(request, result);

@@ -21,7 +21,7 @@ class Evaluator {
  public:
   explicit Evaluator(const Values& values) : values_(values) {}
 
-  Outcome run(const Expr& e) {
+  Evaluation run(const Expr& e) {
     Value value = any(e);
     return {std::move(value), fault_ == RT_FAULT_NONE ? "" : rt_fault_name(fault_)};
   }
@@ -133,6 +133,6 @@ class Evaluator {
 
 }  // namespace
 
-Outcome evaluate(const Expr& e, const Values& values) { return Evaluator(values).run(e); }
+Evaluation evaluate(const Expr& e, const Values& values) { return Evaluator(values).run(e); }
 
 }  // namespace precast::expr

@@ -10,12 +10,12 @@ namespace precast::expr {
 // A u64 is given as the int64_t with the same bits.
 using Values = std::map<std::string, Value>;
 
-struct Outcome {
+struct Evaluation {
   Value value;
   std::string fault;  // such as "divides by zero"; the value then means nothing
 };
 
 // Computes the same result as generated code. Every variable that is reached must have a value.
-Outcome evaluate(const Expr& e, const Values& values);
+Evaluation evaluate(const Expr& e, const Values& values);
 
 }  // namespace precast::expr

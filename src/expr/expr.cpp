@@ -50,8 +50,8 @@ Expr Expr::make(Op op, std::vector<Expr> operands) {
       std::all_of(operands.begin(), operands.end(), [](const Expr& e) { return e.is_literal(); });
   Expr built = node(op, std::get<Type>(typed), std::move(operands));
   if (!is_constant) return built;
-  Outcome outcome = evaluate(built, {});
-  return outcome.fault.empty() ? literal(std::move(outcome.value)) : built;
+  Evaluation evaluation = evaluate(built, {});
+  return evaluation.fault.empty() ? literal(std::move(evaluation.value)) : built;
 }
 
 Op Expr::op() const { return node_->op; }

@@ -183,7 +183,7 @@ class InequalityWriter {
         bound_product(a, knowledge_.range_of(e[0]), b, knowledge_.range_of(e[1]));
         return a * b;
       case Op::min:
-      case Op::max: return polynomial_of_extreme(e, a, b);
+      case Op::max: return polynomial_of_min_or_max(e, a, b);
       case Op::floor_divide:
       case Op::cdiv:
       case Op::modulo: return polynomial_of_division(e, a, b);
@@ -202,7 +202,7 @@ class InequalityWriter {
     return result;
   }
 
-  Polynomial polynomial_of_extreme(const Expr& e, const Polynomial& a, const Polynomial& b) {
+  Polynomial polynomial_of_min_or_max(const Expr& e, const Polynomial& a, const Polynomial& b) {
     const bool is_min = e.op() == Op::min;
     const Order order = knowledge_.order_of(e[0], e[1]);
     if (!order.may_be_greater) return is_min ? a : b;

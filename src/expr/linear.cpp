@@ -70,9 +70,9 @@ Linear linear_form(const Expr& e, const std::function<Range(const Expr&)>& range
     case Op::max: {
       const Linear left = operand(0);
       const Linear right = operand(1);
-      const Range excess = Linear(left).add(right, -1).range();
-      if (excess.low >= 0 || excess.high <= 0)
-        return (excess.low >= 0) == (e.op() == Op::max) ? left : right;
+      const Range difference = Linear(left).add(right, -1).range();
+      if (difference.low >= 0 || difference.high <= 0)
+        return (difference.low >= 0) == (e.op() == Op::max) ? left : right;
       break;
     }
     default: break;

@@ -73,7 +73,7 @@ std::string hint_for_symbol(const std::string& symbol) {
 
 // Moves both operands into a vector. A braced list would copy them, and so the whole chain that has
 // been parsed so far.
-std::vector<Syntax> both(Syntax left, Syntax right) {
+std::vector<Syntax> operand_pair(Syntax left, Syntax right) {
   std::vector<Syntax> operands;
   operands.push_back(std::move(left));
   operands.push_back(std::move(right));
@@ -213,7 +213,7 @@ class Parser {
         left = as_boolean(token, left);
         right = as_boolean(token, right);
       }
-      left = operation(infix->op, token, both(std::move(left), std::move(right)));
+      left = operation(infix->op, token, operand_pair(std::move(left), std::move(right)));
     }
     --depth_;
     return left;
@@ -240,7 +240,8 @@ class Parser {
         link = word_comparison(token, left);
         if (starts_comparison()) refuse("`and` or `or`");
       }
-      chain = chain ? operation(Op::logical_and, token, both(std::move(*chain), link)) : link;
+      chain =
+          chain ? operation(Op::logical_and, token, operand_pair(std::move(*chain), link)) : link;
     }
     return chain.value_or(left);
   }
@@ -258,7 +259,7 @@ class Parser {
       test = {.value = false};
       for (const Syntax& item : list(closer_of(take().spelling))) {
         Syntax is_item = operation(Op::equal, token, {left, item});
-        test = operation(Op::logical_or, token, both(std::move(test), std::move(is_item)));
+        test = operation(Op::logical_or, token, operand_pair(std::move(test), std::move(is_item)));
       }
     }
     return is_negated ? operation(Op::logical_not, token, {test}) : test;
@@ -349,8 +350,8 @@ class Parser {
     std::vector<Syntax> arguments = list(")");
     const bool is_variadic = function.op == Op::min || function.op == Op::max;
     while (is_variadic && arguments.size() > 2) {
-      arguments[0] =
-          operation(function.op, token, both(std::move(arguments[0]), std::move(arguments[1])));
+      arguments[0] = operation(function.op, token,
+                               operand_pair(std::move(arguments[0]), std::move(arguments[1])));
       arguments.erase(arguments.begin() + 1);
     }
     if (arguments.size() != function.arity) {

@@ -57,11 +57,11 @@ Expr resolve(const Syntax& syntax, const Scope& scope) {
   check_names(syntax, scope);
   Expr e = build(syntax, scope);
   if (e.is_literal() || !variables_in(e).empty()) return e;
-  Outcome outcome = evaluate(e, {});
-  if (!outcome.fault.empty()) {
-    throw wrong_input(syntax.location, fmt::format("`{}` {}", e.text(), outcome.fault));
+  Evaluation evaluation = evaluate(e, {});
+  if (!evaluation.fault.empty()) {
+    throw wrong_input(syntax.location, fmt::format("`{}` {}", e.text(), evaluation.fault));
   }
-  return Expr::literal(std::move(outcome.value));
+  return Expr::literal(std::move(evaluation.value));
 }
 
 Expr resolve_condition(const Syntax& syntax, const Scope& scope) {

@@ -22,7 +22,7 @@ using Box = std::vector<Range>;
 
 // Returns the conditions that fail at `start`, and all that share a variable with them, directly or
 // through other conditions.
-Exprs entangled_conditions(const Exprs& conditions, const Values& start) {
+Exprs connected_conditions(const Exprs& conditions, const Values& start) {
   Exprs chosen;
   std::set<std::string> names;
   std::vector<bool> is_chosen(conditions.size());
@@ -93,20 +93,20 @@ class Searcher {
     constexpr int most_boxes = 20'000;
     // Most searches end at once, and need no proof.
     if (std::optional<Search> result = attempt(few_boxes, true)) return *result;
-    if (is_refuted(conditions_)) return {Search::Outcome::impossible};
+    if (is_refuted(conditions_)) return {Search::Status::impossible};
     for (const bool starts_low : {true, false}) {
       if (std::optional<Search> result = attempt(most_boxes, starts_low)) return *result;
     }
-    return {Search::Outcome::undecided};
+    return {Search::Status::undecided};
   }
 
  private:
   // Returns nothing if it has looked at `boxes` boxes without reaching an answer.
   std::optional<Search> attempt(int boxes, bool starts_low) {
     budget_ = boxes;
-    if (search(whole_, starts_low)) return Search{Search::Outcome::found, values_};
+    if (search(whole_, starts_low)) return Search{Search::Status::found, values_};
     if (budget_ <= 0) return std::nullopt;
-    return Search{is_exhaustive_ ? Search::Outcome::impossible : Search::Outcome::untried};
+    return Search{is_exhaustive_ ? Search::Status::impossible : Search::Status::untried};
   }
 
   size_t axis_for(const Variable& variable) {
@@ -149,8 +149,7 @@ class Searcher {
     if (e.op() == Op::logical_not) return {1 - left.high, 1 - left.low};
     if (e.op() == Op::conditional)
       return left.is_point() ? in_box(e[left.low == 1 ? 1 : 2]) : in_box(e[1]).joined(in_box(e[2]));
-    if (e.op() == Op::logical_and || e.op() == Op::logical_or)
-      return range_of_junction(e, left, box);
+    if (e.op() == Op::logical_and || e.op() == Op::logical_or) return range_of_and_or(e, left, box);
     const Range right = e.operands().size() == 1 ? left : range_in(e[1], box);
     if (!is_comparison(e.op())) {
       return e.type() == Type::boolean ? either : range_of_operation(e.op(), left, right);
@@ -162,7 +161,7 @@ class Searcher {
     return difference.is_empty() ? truth : range_of_comparison(e.op(), difference, {0, 0});
   }
 
-  [[nodiscard]] Range range_of_junction(const Expr& e, const Range& left, const Box& box) const {
+  [[nodiscard]] Range range_of_and_or(const Expr& e, const Range& left, const Box& box) const {
     const int64_t decisive = e.op() == Op::logical_or ? 1 : 0;
     if (left.is_point()) return left.low == decisive ? left : range_in(e[1], box);
     const Range right = range_in(e[1], box);
@@ -240,15 +239,15 @@ class Searcher {
 }  // namespace
 
 bool holds_at(const Expr& condition, const Values& values) {
-  const Outcome outcome = evaluate(condition, values);
-  return outcome.fault.empty() && std::get<bool>(outcome.value);
+  const Evaluation evaluation = evaluate(condition, values);
+  return evaluation.fault.empty() && std::get<bool>(evaluation.value);
 }
 
 Search find_values(const Exprs& conditions, const Values& start) {
-  Exprs entangled = entangled_conditions(conditions, start);
-  if (entangled.empty()) return {Search::Outcome::found, start};
-  if (!can_hold(entangled)) return {Search::Outcome::impossible};
-  return Searcher(std::move(entangled), start).run();
+  Exprs connected = connected_conditions(conditions, start);
+  if (connected.empty()) return {Search::Status::found, start};
+  if (!can_hold(connected)) return {Search::Status::impossible};
+  return Searcher(std::move(connected), start).run();
 }
 
 }  // namespace precast::expr

@@ -9,12 +9,12 @@ namespace precast::expr {
 struct Search {
   // `undecided` means that the search used up its budget. `untried` means that it found nothing,
   // but tried only a few values for each float and pointer.
-  enum class Outcome { found, impossible, undecided, untried };
+  enum class Status { found, impossible, undecided, untried };
 
-  Outcome outcome;
+  Status status;
   Values values{};
 
-  [[nodiscard]] bool has_found() const { return outcome == Outcome::found; }
+  [[nodiscard]] bool has_found() const { return status == Status::found; }
 };
 
 // `start` must have a value for every variable. A variable keeps that value unless it is connected

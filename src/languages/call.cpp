@@ -26,7 +26,7 @@ class Binder {
     call_.scope = where.scope;
   }
 
-  Call bind(const manifest::VariantSpec& declared) {
+  Call bind(const manifest::VariantSpec& spec) {
     const manifest::KernelSpec& kernel = *entry_.kernel;
     for (const auto& [name, type] : kernel.signature) {
       call_.arguments[name.value] =
@@ -37,12 +37,12 @@ class Binder {
         define(name, encode_constant(call_.scope.at(name.value).value()));
       }
     }
-    for (const auto& [name, constant] : declared.constants)
+    for (const auto& [name, constant] : spec.constants)
       define(name, encode_constant(constant, entry_.types));
-    for (const auto& [name, syntax] : declared.derived) {
+    for (const auto& [name, syntax] : spec.derived) {
       define(name, encode_constant(expr::resolve_constant(syntax, call_.scope)));
     }
-    for (const auto& [name, binding] : declared.bindings) {
+    for (const auto& [name, binding] : spec.bindings) {
       call_.arguments[name.value] = bound(binding, name.location);
     }
     for (const auto& [name, type] : kernel.types) {
@@ -50,10 +50,10 @@ class Binder {
       call_.arguments.try_emplace(name.value,
                                   CallArgument{.location = name.location, .constant = dtype});
     }
-    for (const auto& [name, constant] : declared.literal_options) {
+    for (const auto& [name, constant] : spec.literal_options) {
       call_.options[name.value] = encode_constant(constant, entry_.types);
     }
-    for (const auto& [name, syntax] : declared.options) {
+    for (const auto& [name, syntax] : spec.options) {
       call_.options[name.value] = encode_constant(expr::resolve_constant(syntax, call_.scope));
     }
     return std::move(call_);
@@ -152,9 +152,9 @@ bool is_multiple_of_16(const Expr& e, const Program* hinted) {
   }
 }
 
-Call bind_call(const manifest::EntryPoint& entry, const manifest::VariantSpec& declared,
+Call bind_call(const manifest::EntryPoint& entry, const manifest::VariantSpec& spec,
                const Case& where) {
-  return Binder(entry, where).bind(declared);
+  return Binder(entry, where).bind(spec);
 }
 
 messages::Constants constants_of(const Call& call) {
@@ -165,10 +165,10 @@ messages::Constants constants_of(const Call& call) {
   return constants;
 }
 
-Exprs declared_conditions(const manifest::KernelSpec& kernel, const manifest::VariantSpec& declared,
+Exprs declared_conditions(const manifest::KernelSpec& kernel, const manifest::VariantSpec& spec,
                           const expr::Scope& scope, bool is_final) {
   Exprs conditions;
-  for (const auto* syntax : {&kernel.requirement, &declared.when}) {
+  for (const auto* syntax : {&kernel.requirement, &spec.when}) {
     if (!*syntax || (!is_final && !expr::can_resolve(**syntax, scope))) continue;
     for (const Expr& term : expr::conjuncts(expr::resolve_condition(**syntax, scope)))
       conditions.push_back(term);

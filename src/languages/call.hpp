@@ -44,7 +44,7 @@ struct Call {
 };
 
 // Builds the call from the values that the manifest gives for one case. Throws Error.
-Call bind_call(const manifest::EntryPoint& entry, const manifest::VariantSpec& declared,
+Call bind_call(const manifest::EntryPoint& entry, const manifest::VariantSpec& spec,
                const Case& where);
 
 // Returns the call's constant arguments.
@@ -52,7 +52,7 @@ messages::Constants constants_of(const Call& call);
 
 // Returns the conditions from `requires` and `when`. Unless `is_final`, it skips an expression that
 // uses a name which is not in scope yet.
-Exprs declared_conditions(const manifest::KernelSpec& kernel, const manifest::VariantSpec& declared,
+Exprs declared_conditions(const manifest::KernelSpec& kernel, const manifest::VariantSpec& spec,
                           const expr::Scope& scope, bool is_final);
 // A size that is not given is 1.
 std::array<Expr, 3> resolve_grid(const std::vector<expr::Syntax>& sizes, const expr::Scope& scope);

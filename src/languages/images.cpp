@@ -24,8 +24,8 @@ Kernel load_kernel(const messages::Image& image, const std::string& function, co
   return kernel;
 }
 
-std::string excess_of(const Kernel& kernel, uint32_t static_shared_bytes,
-                      uint32_t tensor_memory_columns) {
+std::string find_exceeded_limit(const Kernel& kernel, uint32_t static_shared_bytes,
+                                uint32_t tensor_memory_columns) {
   constexpr uint32_t most_threads = 1024;
   constexpr uint32_t most_registers = 65536;
   constexpr uint32_t most_tensor_columns = 512;

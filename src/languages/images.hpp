@@ -18,8 +18,8 @@ Kernel load_kernel(const messages::Image& image, const std::string& function, co
                    binary::KernelFacts& facts);
 
 // Describes the limit of the target that the kernel exceeds. The text is empty if the kernel fits.
-std::string excess_of(const Kernel& kernel, uint32_t static_shared_bytes,
-                      uint32_t tensor_memory_columns = 0);
+std::string find_exceeded_limit(const Kernel& kernel, uint32_t static_shared_bytes,
+                                uint32_t tensor_memory_columns = 0);
 
 // Converts the launch's grid from blocks to clusters. Returns the conditions under which the
 // division is exact.

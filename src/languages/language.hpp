@@ -47,7 +47,7 @@ struct Lowered {
   std::vector<Part> parts{};
   uint32_t shared_bytes = 0;  // the most that any of the launches needs
   // Describes the limit of the target that a launch exceeds. It is empty if all of them fit.
-  std::string excess{};
+  std::string exceeded_limit{};
   // The writes through the call's arguments. It is empty if the language checks them itself.
   std::vector<Write> writes{};
 };

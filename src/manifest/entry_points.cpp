@@ -37,9 +37,9 @@ void add_parameter(const Text& name, Parameter parameter, const KernelSpec& kern
     throw refuse("is a fact about the device", "give the C parameter another name, and `bind` it");
   }
   if (program.find_parameter(name.value) != nullptr) throw refuse("is declared twice", "");
-  for (const VariantSpec& declared : kernel.variants) {
-    if (find_named(declared.constants, name.value) != nullptr ||
-        find_named(declared.derived, name.value) != nullptr) {
+  for (const VariantSpec& spec : kernel.variants) {
+    if (find_named(spec.constants, name.value) != nullptr ||
+        find_named(spec.derived, name.value) != nullptr) {
       throw refuse("is both a C parameter and a constant", "remove one of the two");
     }
   }
@@ -76,8 +76,8 @@ void add_parameters(EntryPoint& entry) {
 
 Strings describe_kernel(const KernelSpec& kernel) {
   Strings sources;
-  for (const VariantSpec& declared : kernel.variants) {
-    const std::string source = declared.source.text_without_folder();
+  for (const VariantSpec& spec : kernel.variants) {
+    const std::string source = spec.source.text_without_folder();
     if (!contains(sources, source)) sources.push_back(source);
   }
   Strings lines{fmt::format("Launches {}.", join(sources, " or "))};

@@ -98,7 +98,7 @@ Strings Manifest::banner(const Strings& lines) const {
 std::vector<const Reference*> Manifest::references() const {
   std::vector<const Reference*> all;
   for (const KernelSpec& kernel : kernels) {
-    for (const VariantSpec& declared : kernel.variants) all.push_back(&declared.source);
+    for (const VariantSpec& spec : kernel.variants) all.push_back(&spec.source);
   }
   for (const FunctionSpec& function : functions) {
     all.push_back(&function.source);

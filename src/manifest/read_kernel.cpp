@@ -25,8 +25,8 @@ Strings with_variant_keys(Strings keys, const Languages& languages) {
 
 // Reports a key that none of the table's variants can use, which would otherwise be silently
 // ignored.
-void check_keys_suit(const Node& table, std::span<const VariantSpec> variants,
-                     const Languages& languages) {
+void check_keys_are_usable(const Node& table, std::span<const VariantSpec> variants,
+                           const Languages& languages) {
   for (const LanguageSyntax* language : languages) {
     for (const std::string& key : language->keys) {
       const Node* node = table.find(key);
@@ -62,35 +62,34 @@ void set_named(Table<Value>& table, const Text& name, Value value) {
 // Reads one table's keys into a variant. They override the values that it has inherited.
 class VariantReader {
  public:
-  VariantReader(const Node& table, VariantSpec& declared, const Languages& languages)
-      : table_(table), declared_(declared), languages_(languages) {}
+  VariantReader(const Node& table, VariantSpec& spec, const Languages& languages)
+      : table_(table), spec_(spec), languages_(languages) {}
 
   void read() {
     read_source();
-    read_cuda_keys(table_, declared_.cuda);
+    read_cuda_keys(table_, spec_.cuda);
     if (const Node* count = table_.find("sm_count")) {
       if (count->integer() < 1 || count->integer() > UINT16_MAX)
         throw count->must_be("a number of multiprocessors");
-      declared_.sm_count = count->integer();
+      spec_.sm_count = count->integer();
     }
-    if (const Node* when = table_.find("when")) declared_.when = read_expression(*when);
+    if (const Node* when = table_.find("when")) spec_.when = read_expression(*when);
     if (const Node* targets = table_.find("targets"))
-      declared_.targets = find_targets(targets->texts());
+      spec_.targets = find_targets(targets->texts());
     if (const Node* hooks = table_.find("skip_hooks")) {
-      declared_.skipped_hooks =
-          map_to_strings(hooks->texts(), [](const Text& t) { return t.value; });
+      spec_.skipped_hooks = map_to_strings(hooks->texts(), [](const Text& t) { return t.value; });
     }
     if (const Node* grid = table_.find("grid")) {
-      declared_.grid = read_expressions(*grid);
-      if (declared_.grid.size() > 3) {
-        throw wrong_input(declared_.grid[3].location, "a grid has three dimensions at most");
+      spec_.grid = read_expressions(*grid);
+      if (spec_.grid.size() > 3) {
+        throw wrong_input(spec_.grid[3].location, "a grid has three dimensions at most");
       }
     }
     read_arguments();
     read_options();
     if (const Node* search = table_.find("search")) {
-      declared_.search = read_search(*search);
-      apply_row(declared_.search.front(), declared_);
+      spec_.search = read_search(*search);
+      apply_row(spec_.search.front(), spec_);
     }
   }
 
@@ -106,9 +105,8 @@ class VariantReader {
                           "give each source a variant of its own");
       }
       found = source;
-      declared_.language = language;
-      declared_.source =
-          language->is_python ? read_reference(*source) : read_cuda_reference(*source);
+      spec_.language = language;
+      spec_.source = language->is_python ? read_reference(*source) : read_cuda_reference(*source);
     }
   }
 
@@ -128,54 +126,54 @@ class VariantReader {
     }
     defined_.push_back(name.value);
     if (find_named(table, name.value) == nullptr) {
-      remove_named(declared_.constants, name.value);
-      remove_named(declared_.derived, name.value);
-      remove_named(declared_.bindings, name.value);
+      remove_named(spec_.constants, name.value);
+      remove_named(spec_.derived, name.value);
+      remove_named(spec_.bindings, name.value);
     }
     set_named(table, name, std::move(value));
   }
 
   void read_arguments() {
     for (const Node& entry : entries_of("constants")) {
-      define(declared_.constants, entry.key, read_constant(entry));
+      define(spec_.constants, entry.key, read_constant(entry));
     }
     if (const Node* none = table_.find("none")) {
       for (const Text& name : none->texts()) {
-        define(declared_.constants, name, Constant{.value = std::monostate{}});
+        define(spec_.constants, name, Constant{.value = std::monostate{}});
       }
     }
     for (const Node& entry : entries_of("derived")) {
-      define(declared_.derived, entry.key, read_expression(entry));
+      define(spec_.derived, entry.key, read_expression(entry));
     }
     for (const Node& entry : entries_of("bind")) {
-      define(declared_.bindings, entry.key, read_binding(entry));
+      define(spec_.bindings, entry.key, read_binding(entry));
     }
     for (const Node& entry : entries_of("sizes")) {
-      set_named(declared_.sizes, entry.key, read_expression(entry));
+      set_named(spec_.sizes, entry.key, read_expression(entry));
     }
   }
 
   void read_options() {
     for (const Node& entry : entries_of("options")) {
-      remove_named(declared_.options, entry.key.value);
-      set_named(declared_.literal_options, entry.key, read_constant(entry));
+      remove_named(spec_.options, entry.key.value);
+      set_named(spec_.literal_options, entry.key, read_constant(entry));
     }
     for (const std::string& key : option_keys()) {
       if (const Node* option = table_.find(key)) {
-        remove_named(declared_.literal_options, key);
-        set_named(declared_.options, option->key, read_expression(*option));
+        remove_named(spec_.literal_options, key);
+        set_named(spec_.options, option->key, read_expression(*option));
       }
     }
   }
 
   const Node& table_;
-  VariantSpec& declared_;
+  VariantSpec& spec_;
   const Languages& languages_;
   Strings defined_;
 };
 
-void check_complete(const VariantSpec& declared, const Node& table, const Languages& languages) {
-  if (declared.language == nullptr) {
+void check_complete(const VariantSpec& spec, const Node& table, const Languages& languages) {
+  if (spec.language == nullptr) {
     const Strings others = map_to_strings(std::span(languages).subspan(1),
                                           [](const auto* each) { return "`" + each->name + "`"; });
     const std::string& first = languages.front()->name;
@@ -183,28 +181,28 @@ void check_complete(const VariantSpec& declared, const Node& table, const Langua
         first, fmt::format(R"({} = "kernels.py:name", or {})", first, join(others, " or ")));
     return;
   }
-  const Strings& required = declared.language->required_keys;
-  if (declared.grid.empty() && contains(required, "grid"))
+  const Strings& required = spec.language->required_keys;
+  if (spec.grid.empty() && contains(required, "grid"))
     (void)table.require("grid", R"x(grid = "cdiv(n, BLOCK)")x");
-  if (declared.cuda.block.empty() && contains(required, "block"))
+  if (spec.cuda.block.empty() && contains(required, "block"))
     (void)table.require("block", "block = 256");
 }
 
 void read_variant(const Node& table, const VariantSpec& inherited, KernelSpec& kernel,
                   std::set<std::string>& names, const Languages& languages) {
-  VariantSpec declared = inherited;
+  VariantSpec spec = inherited;
   const Node* name = table.find("name");
-  declared.name = name != nullptr
-                      ? name->text()
-                      : Text{fmt::format("variant{}", kernel.variants.size() + 1), table.location};
-  if (!names.insert(declared.name.value).second) {
-    throw wrong_input(declared.name.location,
-                      fmt::format("two variants are named `{}`", declared.name.value));
+  spec.name = name != nullptr
+                  ? name->text()
+                  : Text{fmt::format("variant{}", kernel.variants.size() + 1), table.location};
+  if (!names.insert(spec.name.value).second) {
+    throw wrong_input(spec.name.location,
+                      fmt::format("two variants are named `{}`", spec.name.value));
   }
-  VariantReader(table, declared, languages).read();
-  check_complete(declared, table, languages);
-  check_keys_suit(table, {&declared, 1}, languages);
-  kernel.variants.push_back(std::move(declared));
+  VariantReader(table, spec, languages).read();
+  check_complete(spec, table, languages);
+  check_keys_are_usable(table, {&spec, 1}, languages);
+  kernel.variants.push_back(std::move(spec));
 }
 
 }  // namespace
@@ -246,7 +244,7 @@ KernelSpec read_kernel(const Node& table, const Languages& languages) {
     check_complete(base, table, languages);
     kernel.variants.push_back(std::move(base));
   }
-  check_keys_suit(table, kernel.variants, languages);
+  check_keys_are_usable(table, kernel.variants, languages);
   const VariantSpec& first = kernel.variants.front();
   kernel.infers_signature = table.find("signature") == nullptr &&
                             first.language->infers_signature && first.bindings.empty();

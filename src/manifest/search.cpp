@@ -36,19 +36,19 @@ std::vector<SearchRow> read_search(const Node& node) {
   return rows;
 }
 
-void apply_row(const SearchRow& row, VariantSpec& declared) {
+void apply_row(const SearchRow& row, VariantSpec& spec) {
   for (const Named<expr::Value>& setting : row) {
     const auto is_it = [&](const auto& entry) { return entry.name.value == setting.name.value; };
-    std::erase_if(declared.constants, is_it);
-    std::erase_if(declared.derived, is_it);
-    std::erase_if(declared.options, is_it);
-    std::erase_if(declared.literal_options, is_it);
-    if (contains(option_keys(), setting.name.value) && declared.language != nullptr &&
-        contains(declared.language->keys, setting.name.value)) {
-      declared.options.push_back(
+    std::erase_if(spec.constants, is_it);
+    std::erase_if(spec.derived, is_it);
+    std::erase_if(spec.options, is_it);
+    std::erase_if(spec.literal_options, is_it);
+    if (contains(option_keys(), setting.name.value) && spec.language != nullptr &&
+        contains(spec.language->keys, setting.name.value)) {
+      spec.options.push_back(
           {setting.name, {.value = setting.value, .location = setting.name.location}});
     } else {
-      declared.constants.push_back({setting.name, {.value = setting.value}});
+      spec.constants.push_back({setting.name, {.value = setting.value}});
     }
   }
 }

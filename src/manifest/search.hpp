@@ -14,6 +14,6 @@ std::vector<SearchRow> read_search(const Node& node);
 const Strings& option_keys();
 
 // Sets the row's constants and options in the variant, replacing any of the same name.
-void apply_row(const SearchRow& row, VariantSpec& declared);
+void apply_row(const SearchRow& row, VariantSpec& spec);
 
 }  // namespace precast::manifest

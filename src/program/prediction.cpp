@@ -58,9 +58,9 @@ class Predictor {
       throw wrong_input({}, fmt::format("`{}` needs a value for `{}`", e.text(), name),
                         fmt::format("add {}=VALUE", name));
     }
-    expr::Outcome outcome = expr::evaluate(e, values_);
-    if (!outcome.fault.empty()) throw InvalidArgument(e.text() + " " + outcome.fault);
-    return std::move(outcome.value);
+    expr::Evaluation evaluation = expr::evaluate(e, values_);
+    if (!evaluation.fault.empty()) throw InvalidArgument(e.text() + " " + evaluation.fault);
+    return std::move(evaluation.value);
   }
 
   [[nodiscard]] std::string values_in(const Expr& e) const {

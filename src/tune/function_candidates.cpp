@@ -84,7 +84,7 @@ std::vector<LaunchCandidates> split_by_launch(const ConfigTrace& each,
       languages::Lowered lowered =
           kernel.call.kernel->lower(compiled, kernel.call.arguments, next.variant);
       exporter::append_checked(lowered, *kernel.language, next.variant);
-      next.dropped = lowered.excess;
+      next.dropped = lowered.exceeded_limit;
     }
     LaunchCandidates& choice = launches.emplace_back();
     if (const auto& tuning = kernel.step->tuning; tuning && tuning->configs.size() > 1)

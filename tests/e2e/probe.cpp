@@ -25,8 +25,8 @@ Expr read(const std::string& text, const expr::Scope& scope) {
 std::string outcome_of(const std::string& text, const expr::Scope& scope,
                        const expr::Values& values) {
   try {
-    const expr::Outcome outcome = expr::evaluate(read(text, scope), values);
-    return outcome.fault.empty() ? expr::to_string(outcome.value) : "fault";
+    const expr::Evaluation evaluation = expr::evaluate(read(text, scope), values);
+    return evaluation.fault.empty() ? expr::to_string(evaluation.value) : "fault";
   } catch (const Error&) {
     return "fault";
   }

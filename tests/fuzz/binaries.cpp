@@ -18,14 +18,14 @@ std::string gpu_image(const std::string& input) try {
 
 std::string shared_library(const std::string& input) try {
   const binary::SharedLibrary library(input);
-  std::string outcome;
+  std::string summary;
   for (const char* name : {"version_variable", "version_function"}) {
     const std::optional<int32_t> value = library.constant(name);
     require(!value || library.exports(name), "a constant is exported");
-    outcome += std::to_string(value.value_or(0));
+    summary += std::to_string(value.value_or(0));
   }
-  for (const std::string& architecture : library.architectures()) outcome += architecture;
-  return outcome;
+  for (const std::string& architecture : library.architectures()) summary += architecture;
+  return summary;
 } catch (const binary::MalformedImage& malformed) {
   throw failure(malformed.what());
 }

@@ -13,7 +13,7 @@ namespace {
 // Each result of a target sets one of these counters, and libFuzzer keeps an input that sets a new
 // one. That guides it even where the parsers were compiled without coverage.
 [[gnu::section("__libfuzzer_extra_counters"), gnu::used,
-  gnu::aligned(64)]] std::array<uint8_t, 4096> outcomes;
+  gnu::aligned(64)]] std::array<uint8_t, 4096> summary_counters;
 
 auto chosen_target() {
   const std::map<std::string, std::string (*)(const std::string&)> targets{
@@ -42,13 +42,13 @@ std::string kind_of_refusal(const Error& error) {
 
 void run(const std::string& input) {
   static const auto target = chosen_target();
-  std::string outcome;
+  std::string summary;
   try {
-    outcome = target(input);
+    summary = target(input);
   } catch (const Error& error) {
-    outcome = kind_of_refusal(error);
+    summary = kind_of_refusal(error);
   }
-  outcomes.at(std::hash<std::string>{}(outcome) % outcomes.size()) = 1;
+  summary_counters.at(std::hash<std::string>{}(summary) % summary_counters.size()) = 1;
 }
 
 }  // namespace

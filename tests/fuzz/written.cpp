@@ -35,12 +35,12 @@ void check_reasoning(const Expr& e, int64_t number) {
     if (variable.type == expr::Type::real) value = static_cast<double>(number) / 4;
     if (variable.type == expr::Type::boolean) value = number > 0;
   }
-  const expr::Outcome outcome = expr::evaluate(e, values);
-  if (!outcome.fault.empty()) return require(expr::can_fault(e), "a fault is foreseen");
-  if (outcome.value == expr::Value(true)) require(expr::can_hold({e}), "what holds can hold");
+  const expr::Evaluation evaluation = expr::evaluate(e, values);
+  if (!evaluation.fault.empty()) return require(expr::can_fault(e), "a fault is foreseen");
+  if (evaluation.value == expr::Value(true)) require(expr::can_hold({e}), "what holds can hold");
   if (e.type() != expr::Type::integer) return;
   const expr::Range range = expr::range_under(e, {});
-  const int64_t value = std::get<int64_t>(outcome.value);
+  const int64_t value = std::get<int64_t>(evaluation.value);
   require(range.low <= value && value <= range.high, "a value lies in its range");
 }
 
@@ -104,10 +104,10 @@ std::string header_for(const std::string& text) {
 
 std::string expression(const std::string& input) {
   const Text text = Text::standalone("grid", input);
-  std::string outcome;
-  Diagnostics().attempt([&] { outcome = check_expression(expr::parse(text, expr::Dialect::c)); });
-  for (const expr::Syntax& syntax : expr::parse_list(text)) outcome = check_expression(syntax);
-  return outcome;
+  std::string summary;
+  Diagnostics().attempt([&] { summary = check_expression(expr::parse(text, expr::Dialect::c)); });
+  for (const expr::Syntax& syntax : expr::parse_list(text)) summary = check_expression(syntax);
+  return summary;
 }
 
 std::string signature(const std::string& input) {
@@ -139,14 +139,14 @@ std::string whole_manifest(const std::string& input) {
 }
 
 std::string cuda_declarations(const std::string& input) {
-  std::string outcome;
+  std::string summary;
   for (const languages::cuda::Declaration& kernel : languages::cuda::find_kernels(input)) {
     require(is_identifier(kernel.name), "a kernel has a name");
     for (const languages::cuda::DeclaredParameter& parameter : kernel.parameters)
       require(input.find(parameter.name) != std::string::npos, "a parameter is from the source");
-    outcome += fmt::format("{}<{}>", kernel.parameters.size(), kernel.template_parameters.size());
+    summary += fmt::format("{}<{}>", kernel.parameters.size(), kernel.template_parameters.size());
   }
-  return outcome;
+  return summary;
 }
 
 }  // namespace precast::fuzz

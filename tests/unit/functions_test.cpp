@@ -10,7 +10,7 @@
 namespace precast::testing {
 namespace {
 
-using Outcome = expr::Search::Outcome;
+using Status = expr::Search::Status;
 
 std::string random_size(int depth) {
   if (depth == 0) return *rc::gen::element<std::string>("n", "m", "n", "m", "1", "3", "8", "-2");
@@ -48,23 +48,23 @@ RC_GTEST_PROP(Search, FindsValuesExactlyWhereThereAreSome, ()) {
   Exprs conditions = small_sizes();
   conditions.push_back(*condition);
   const expr::Search search = expr::find_values(conditions, at(1, 1));
-  RC_ASSERT(search.outcome == (exists ? Outcome::found : Outcome::impossible));
+  RC_ASSERT(search.status == (exists ? Status::found : Status::impossible));
   if (exists) RC_ASSERT(expr::holds_at(expr::all_of(conditions), search.values));
 }
 
 TEST(Search, SettlesWhatFunctionsAskOverWideRanges) {
-  const auto outcome = [](const std::string& text) {
+  const auto search_status = [](const std::string& text) {
     return expr::find_values(expr::conjuncts(expression("n >= 1 and m >= 1 and " + text)), at(1, 1))
-        .outcome;
+        .status;
   };
   for (const char* text :
        {"n % 1000 == 0 and n % 7 == 3 and n > 10**9", "n * m == 1000003 and m > 1",
         "n % m != 0 and n > 2**30", "next_pow2(n) == 2**20 and n % 4096 == 1"}) {
-    EXPECT_EQ(outcome(text), Outcome::found) << text;
+    EXPECT_EQ(search_status(text), Status::found) << text;
   }
   for (const char* text : {"n > next_pow2(n)", "cdiv(n, 64) * 64 < n", "n // 2 != min(n // 2, n)",
                            "n % 64 == 0 and n % 16 != 0", "n == 1 and n * m - m != 0"}) {
-    EXPECT_EQ(outcome(text), Outcome::impossible) << text;
+    EXPECT_EQ(search_status(text), Status::impossible) << text;
   }
 }
 
@@ -82,7 +82,7 @@ RC_GTEST_PROP(Bounds, HoldForAllSizesUpToThoseGiven, ()) {
   }
   for (int64_t n = 0; n <= most; ++n) {
     for (int64_t m = 1; m <= 12; ++m) {
-      const expr::Outcome actual = expr::evaluate(*size, at(n, m));
+      const expr::Evaluation actual = expr::evaluate(*size, at(n, m));
       if (!actual.fault.empty()) continue;
       RC_ASSERT(expr::evaluate(bounds.low, {{"n", most}}).value <= actual.value);
       RC_ASSERT(expr::evaluate(bounds.high, {{"n", most}}).value >= actual.value);

@@ -140,7 +140,7 @@ std::string random_formula(int depth) {
 }
 
 // Returns the bits, or nothing for a fault. Every NaN gives the same bits.
-std::optional<uint64_t> outcome_bits(uint64_t bits, bool has_fault, expr::Type type) {
+std::optional<uint64_t> comparable_bits(uint64_t bits, bool has_fault, expr::Type type) {
   if (has_fault) return std::nullopt;
   return type == expr::Type::real && std::isnan(rt_float_from_bits(bits)) ? UINT64_MAX : bits;
 }
@@ -173,9 +173,9 @@ RC_GTEST_PROP(FormulaTables, GiveTheValuesAndFaultsOfTheExpressions, ()) {
               {values.data(), faults.data()});
   for (const auto& [formula, slot] : formulas) {
     RC_LOG() << formula.text() << "\n";
-    const expr::Outcome expected = expr::evaluate(formula, {{"n", n}, {"m", m}});
-    RC_ASSERT(outcome_bits(values[slot], faults[slot] != RT_FAULT_NONE, formula.type()) ==
-              outcome_bits(value_bits(expected.value), !expected.fault.empty(), formula.type()));
+    const expr::Evaluation expected = expr::evaluate(formula, {{"n", n}, {"m", m}});
+    RC_ASSERT(comparable_bits(values[slot], faults[slot] != RT_FAULT_NONE, formula.type()) ==
+              comparable_bits(value_bits(expected.value), !expected.fault.empty(), formula.type()));
   }
 }
 

@@ -111,10 +111,10 @@ RC_GTEST_PROP(Refutation, NeverDeniesASolutionOverWideRanges, ()) {
   problem.texts.insert(problem.texts.end(), {problem.comparison(), "n >= 1", "m >= 1"});
   Exprs conditions;
   for (const Expr& condition : problem.conditions().value_or(Exprs{})) {
-    const expr::Outcome outcome = expr::evaluate(condition, point);
-    if (!outcome.fault.empty()) continue;
-    conditions.push_back(outcome.value == expr::Value(true) ? condition
-                                                            : expr::negation(condition));
+    const expr::Evaluation evaluation = expr::evaluate(condition, point);
+    if (!evaluation.fault.empty()) continue;
+    conditions.push_back(evaluation.value == expr::Value(true) ? condition
+                                                               : expr::negation(condition));
   }
   // Drop the four bounds on n and m.
   if (conditions.size() > 4) conditions.erase(conditions.begin(), conditions.begin() + 4);
@@ -188,8 +188,8 @@ TEST(Refutation, SettlesWhatNoSearchOfTheVariablesCould) {
        }) {
     const Exprs conditions =
         expr::conjuncts(expression(fmt::format("n >= 1 and m >= 1 and {}", text)));
-    EXPECT_EQ(expr::find_values(conditions, {{"n", int64_t{1}}, {"m", int64_t{1}}}).outcome,
-              expr::Search::Outcome::impossible)
+    EXPECT_EQ(expr::find_values(conditions, {{"n", int64_t{1}}, {"m", int64_t{1}}}).status,
+              expr::Search::Status::impossible)
         << text;
   }
 }

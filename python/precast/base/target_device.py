@@ -36,7 +36,7 @@ def _threads_per_multiprocessor(target: Target) -> int:
     return 2048 if is_data_centre else 1536
 
 
-def _constantly(value: object) -> Callable[..., object]:
+def _returning(value: object) -> Callable[..., object]:
     return lambda *arguments, **keywords: value
 
 
@@ -53,12 +53,12 @@ class _TritonDriver:
             "mem_bus_width": 5120,
         }
         _sm_count_holders.append((properties, "multiprocessor_count"))
-        self.utils = SimpleNamespace(get_device_properties=_constantly(properties))
-        self.is_active = _constantly(True)
-        self.get_current_target = _constantly(gpu_target(target))
-        self.get_device_capability = _constantly(_capability(target))
-        self.get_current_device = self.get_current_stream = _constantly(0)
-        self.set_current_device = _constantly(None)
+        self.utils = SimpleNamespace(get_device_properties=_returning(properties))
+        self.is_active = _returning(True)
+        self.get_current_target = _returning(gpu_target(target))
+        self.get_device_capability = _returning(_capability(target))
+        self.get_current_device = self.get_current_stream = _returning(0)
+        self.set_current_device = _returning(None)
 
     def get_active_torch_device(self) -> object:
         import torch
@@ -90,7 +90,7 @@ class _DeviceGuard(contextlib.nullcontext[None]):
         super().__init__()
 
 
-def _answer_for_torch(torch: UserValue, target: Target) -> None:
+def _patch_torch(torch: UserValue, target: Target) -> None:
     major, minor = _capability(target)
     is_hip = target.backend == "hip"
     properties = SimpleNamespace(
@@ -127,7 +127,7 @@ def _answer_for_torch(torch: UserValue, target: Target) -> None:
         "mem_get_info": (_MEMORY_BYTES, _MEMORY_BYTES),
     }
     for name, answer in answers.items():
-        setattr(torch.cuda, name, _constantly(answer))
+        setattr(torch.cuda, name, _returning(answer))
     torch.cuda.device = _DeviceGuard
     torch.cuda._lazy_init = _refuse_gpu_work
     # Libraries tell the vendors apart by these, whichever build of PyTorch is installed.
@@ -146,4 +146,4 @@ def install(target: Target) -> None:
 
     driver.set_active(_TritonDriver(target))
     if "torch" in sys.modules:
-        _answer_for_torch(sys.modules["torch"], target)
+        _patch_torch(sys.modules["torch"], target)

@@ -140,7 +140,7 @@ void Exploration::branch_from(Region region, const worker::Answer& trace, Diagno
 std::optional<expr::Values> Exploration::queue(Exprs conditions, const Path& from,
                                                const Guard& guard, Diagnostics& warnings) {
   const expr::Search search = find_call(*case_, conditions, from.sample);
-  if (search.outcome == expr::Search::Outcome::undecided)
+  if (search.status == expr::Search::Status::undecided)
     warnings.warn(undecided_warning(*case_, conditions, guard));
   if (!search.has_found()) return std::nullopt;
   count_split(guard);

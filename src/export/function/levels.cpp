@@ -52,8 +52,9 @@ struct Assumptions {
                      [&](const auto& v) { return values.contains(v.name); })) {
       return std::nullopt;
     }
-    const expr::Outcome outcome = expr::evaluate(e, values);
-    return outcome.fault.empty() ? std::optional(std::get<int64_t>(outcome.value)) : std::nullopt;
+    const expr::Evaluation evaluation = expr::evaluate(e, values);
+    return evaluation.fault.empty() ? std::optional(std::get<int64_t>(evaluation.value))
+                                    : std::nullopt;
   }
 
   [[nodiscard]] Hint hint_for(const Expr& e) const {
@@ -202,9 +203,9 @@ class LevelMaker {
     const bool has_offset = address.op() == Op::add;
     if (has_offset && certain_.divisor_of(address[0]) == hinted_unit)
       return is_hinted_multiple(address[1]);
-    const bool is_offset_idle = has_offset && certain_.divisor_of(address[1]) == hinted_unit;
+    const bool is_offset_aligned = has_offset && certain_.divisor_of(address[1]) == hinted_unit;
     return Expr::make(Op::aligned,
-                      {is_offset_idle ? address[0] : address, Expr::integer(hinted_unit)});
+                      {is_offset_aligned ? address[0] : address, Expr::integer(hinted_unit)});
   }
 
   const FunctionCase& case_;

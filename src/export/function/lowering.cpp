@@ -139,9 +139,9 @@ std::optional<uint32_t> Lowering::append_kernel(const TracedKernel& traced,
   }
   languages::Lowered lowered = kernel->lower(compiled, arguments, variant);
   check_writes(lowered, traced, *case_, path_);
-  if (!lowered.excess.empty()) {
+  if (!lowered.exceeded_limit.empty()) {
     give_up(traced, refusal_at(traced, fmt::format("`{}` does not fit: {}", traced.step->name,
-                                                   lowered.excess)));
+                                                   lowered.exceeded_limit)));
     return std::nullopt;
   }
   append_checked(lowered, *traced.language, variant);
@@ -184,14 +184,14 @@ expr::Values Lowering::typical_values() const {
   for (const manifest::Example& example : case_->spec().examples) {
     if (auto values = example_on_path(*case_, example, path_)) return std::move(*values);
   }
-  constexpr int64_t middling_size = 1024;
+  constexpr int64_t typical_size = 1024;
   Exprs known = path_.conditions();
   known.insert(known.end(), case_->domain().begin(), case_->domain().end());
   expr::Values values = path_.sample;
   for (const Parameter& parameter : case_->program().parameters) {
     if (!parameter.is_dimension) continue;
     const expr::Range range = expr::range_under(Expr::of(parameter.variable()), known);
-    values[parameter.name] = std::clamp(middling_size, range.low, range.high);
+    values[parameter.name] = std::clamp(typical_size, range.low, range.high);
   }
   return values;
 }

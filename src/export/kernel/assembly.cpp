@@ -7,9 +7,9 @@
 namespace precast::exporter {
 namespace {
 
-std::string name_of(const manifest::VariantSpec& declared, const Case& where) {
-  if (where.labels.empty()) return declared.name.value;
-  return fmt::format("{}[{}]", declared.name.value, join(where.labels, ","));
+std::string name_of(const manifest::VariantSpec& spec, const Case& where) {
+  if (where.labels.empty()) return spec.name.value;
+  return fmt::format("{}[{}]", spec.name.value, join(where.labels, ","));
 }
 
 // Tracks which calls are not taken by any of the variants so far.
@@ -44,37 +44,36 @@ void append_group(VariantGroup group, const std::string& name, const Case& where
 }  // namespace
 
 void assemble_case(const Case& where, const Target& target, std::vector<SpecResult>& results,
-                   Program& program, std::set<const manifest::VariantSpec*>& accounted_for,
+                   Program& program, std::set<const manifest::VariantSpec*>& built_or_dropped,
                    Diagnostics& warnings) {
   Coverage coverage;
   std::map<const manifest::VariantSpec*, int> kept;
   Strings reasons;
   std::vector<Diagnostic> drops;
-  for (auto& [declared, groups, rejections] : results) {
-    const std::string name = name_of(*declared, where);
+  for (auto& [spec, groups, rejections] : results) {
+    const std::string name = name_of(*spec, where);
     for (VariantGroup& group : groups) {
       if (!coverage.add(group.conditions)) continue;
-      const int ordinal = ++kept[declared];
+      const int ordinal = ++kept[spec];
       append_group(std::move(group), ordinal == 1 ? name : fmt::format("{}#{}", name, ordinal),
                    where, program.variants[&target]);
-      accounted_for.insert(declared);
+      built_or_dropped.insert(spec);
     }
     for (const Rejection& rejection : rejections) {
       program.dropped.push_back({name, &target, rejection.reason});
       reasons.push_back(fmt::format("{}: {}", name, rejection.reason));
-      accounted_for.insert(declared);
+      built_or_dropped.insert(spec);
       if (rejection.is_candidate && !groups.empty()) continue;
-      drops.push_back(
-          {fmt::format("variant `{}` of `{}` is dropped for {}: {}", declared->name.value,
-                       program.name, target.name, rejection.reason),
-           declared->name.location, "give it `targets` to leave it out on purpose"});
+      drops.push_back({fmt::format("variant `{}` of `{}` is dropped for {}: {}", spec->name.value,
+                                   program.name, target.name, rejection.reason),
+                       spec->name.location, "give it `targets` to leave it out on purpose"});
     }
   }
   if (kept.empty() && !reasons.empty()) {
     throw Error(
         ExitStatus::failed,
         {{fmt::format("no variant of `{}` fits {}", program.name, target.name),
-          results.front().declared->name.location,
+          results.front().spec->name.location,
           "add a variant with smaller blocks or fewer stages, or leave the target out of this "
           "kernel's `targets`",
           join(reasons, "\n")}});

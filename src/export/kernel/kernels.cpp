@@ -12,8 +12,8 @@ Targets targets_of(const KernelEntry& entry) {
   const std::vector<manifest::VariantSpec>& variants = entry.point.kernel->variants;
   Targets built;
   for (const TargetBuild& target_build : entry.targets) {
-    const auto is_built = [&](const manifest::VariantSpec& declared) {
-      return is_built_for(declared, target_build.target);
+    const auto is_built = [&](const manifest::VariantSpec& spec) {
+      return is_built_for(spec, target_build.target);
     };
     if (std::any_of(variants.begin(), variants.end(), is_built))
       built.push_back(target_build.target);
@@ -23,8 +23,8 @@ Targets targets_of(const KernelEntry& entry) {
 
 }  // namespace
 
-bool is_built_for(const manifest::VariantSpec& declared, const Target* target) {
-  return !declared.targets || contains(*declared.targets, target);
+bool is_built_for(const manifest::VariantSpec& spec, const Target* target) {
+  return !spec.targets || contains(*spec.targets, target);
 }
 
 KernelBuild::KernelBuild(const Request& its_request, worker::JobRunner& its_runner,
@@ -62,10 +62,10 @@ void KernelBuild::bind() {
   for (KernelEntry& entry : entries) {
     attempt_for_all_targets(entry, [&] {
       entry.cases = languages::list_cases(entry.point);
-      for (const manifest::VariantSpec& declared : entry.point.kernel->variants) {
-        languages::check_source_exists(declared.source, request.project);
+      for (const manifest::VariantSpec& spec : entry.point.kernel->variants) {
+        languages::check_source_exists(spec.source, request.project);
         for (const Case& where : entry.cases)
-          entry.calls[&declared].push_back(languages::bind_call(entry.point, declared, where));
+          entry.calls[&spec].push_back(languages::bind_call(entry.point, spec, where));
       }
       for (TargetBuild& target_build : entry.targets) {
         target_build.least_shared = request.least_shared(*target_build.target, targets_of(entry));
@@ -76,22 +76,21 @@ void KernelBuild::bind() {
 }
 
 void KernelBuild::assemble() {
-  std::set<const manifest::VariantSpec*> accounted_for;
+  std::set<const manifest::VariantSpec*> built_or_dropped;
   for_each_target([&](KernelEntry& entry, TargetBuild& target_build) {
     for (size_t i = 0; i < entry.cases.size(); ++i) {
       std::vector<SpecResult>& results = target_build.results[i];
-      std::stable_sort(
-          results.begin(), results.end(),
-          [](const SpecResult& a, const SpecResult& b) { return a.declared < b.declared; });
+      std::stable_sort(results.begin(), results.end(),
+                       [](const SpecResult& a, const SpecResult& b) { return a.spec < b.spec; });
       assemble_case(entry.cases[i], *target_build.target, results, entry.point.program,
-                    accounted_for, result.diagnostics);
+                    built_or_dropped, result.diagnostics);
     }
   });
-  for (KernelEntry& entry : entries) conclude(entry, accounted_for);
+  for (KernelEntry& entry : entries) conclude(entry, built_or_dropped);
 }
 
 void KernelBuild::conclude(KernelEntry& entry,
-                           const std::set<const manifest::VariantSpec*>& accounted_for) {
+                           const std::set<const manifest::VariantSpec*>& built_or_dropped) {
   const manifest::KernelSpec& kernel = *entry.point.kernel;
   Program& program = entry.point.program;
   bool has_failed = false;
@@ -108,23 +107,22 @@ void KernelBuild::conclude(KernelEntry& entry,
     for (const TargetBuild& target_build : entry.targets)
       result.failed.emplace(program.name, target_build.target);
   } else if (!has_failed && entry.picks.empty()) {
-    for (const manifest::VariantSpec& declared : kernel.variants) {
-      if (!accounted_for.contains(&declared)) warn_never_chosen(kernel, declared);
+    for (const manifest::VariantSpec& spec : kernel.variants) {
+      if (!built_or_dropped.contains(&spec)) warn_never_chosen(kernel, spec);
     }
   }
   result.programs.push_back(std::move(program));
 }
 
 void KernelBuild::warn_never_chosen(const manifest::KernelSpec& kernel,
-                                    const manifest::VariantSpec& declared) {
+                                    const manifest::VariantSpec& spec) {
   const Targets& targets = request.manifest->targets;
   const bool is_built = std::any_of(targets.begin(), targets.end(),
-                                    [&](const Target* t) { return is_built_for(declared, t); });
+                                    [&](const Target* t) { return is_built_for(spec, t); });
   if (!is_built && !request.has_all_targets) return;
   result.diagnostics.warn(
-      {fmt::format("variant `{}` of `{}` can never be chosen", declared.name.value,
-                   kernel.name.value),
-       declared.name.location,
+      {fmt::format("variant `{}` of `{}` can never be chosen", spec.name.value, kernel.name.value),
+       spec.name.location,
        is_built ? "earlier variants take every call that its `when` allows; reorder or remove it"
                 : "none of its `targets` is among the library's"});
 }

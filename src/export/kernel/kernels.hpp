@@ -24,7 +24,7 @@ struct Rejection {
 
 // The result of compiling one VariantSpec, for one case and target.
 struct SpecResult {
-  const manifest::VariantSpec* declared;
+  const manifest::VariantSpec* spec;
   std::vector<VariantGroup> groups{};
   std::vector<Rejection> rejections{};
 };
@@ -47,7 +47,7 @@ struct KernelEntry {
   std::vector<tune::Pick> picks{};  // one for each tuned variant; those come first in `variants`
 };
 
-bool is_built_for(const manifest::VariantSpec& declared, const Target* target);
+bool is_built_for(const manifest::VariantSpec& spec, const Target* target);
 
 class KernelBuild {
  public:
@@ -70,8 +70,8 @@ class KernelBuild {
   std::deque<KernelEntry> entries;
 
  private:
-  void conclude(KernelEntry& entry, const std::set<const manifest::VariantSpec*>& accounted_for);
-  void warn_never_chosen(const manifest::KernelSpec& kernel, const manifest::VariantSpec& declared);
+  void conclude(KernelEntry& entry, const std::set<const manifest::VariantSpec*>& built_or_dropped);
+  void warn_never_chosen(const manifest::KernelSpec& kernel, const manifest::VariantSpec& spec);
 };
 
 }  // namespace precast::exporter

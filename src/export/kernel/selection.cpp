@@ -123,9 +123,9 @@ std::optional<uint32_t> Selection::lower(const KernelCall& call,
   if (compiled.problem() != nullptr) {
     // Skip a configuration that the kernel itself rejects, as Triton's autotuner does.
     const messages::Problem problem = call.kernel->explain(*compiled.problem());
-    const bool is_last_hope =
+    const bool has_no_alternative =
         !is_tuned && next_configuration_ == configurations_.size() && result_.groups.empty();
-    if (!problem.is_lasting || !is_candidate || is_last_hope)
+    if (!problem.is_lasting || !is_candidate || has_no_alternative)
       throw languages::error_from_worker(problem, kernel_->failure_context());
     result_.rejections.push_back({problem.message, is_candidate});
     return std::nullopt;
@@ -133,9 +133,10 @@ std::optional<uint32_t> Selection::lower(const KernelCall& call,
   languages::Lowered lowered = call.kernel->lower(compiled, call.arguments, variant);
   check_writes(lowered, kernel_->entry->kernel->name.value);
   add_conditions(append_guarded(lowered, variant), group.conditions);
-  if (lowered.excess.empty()) return lowered.shared_bytes;
+  if (lowered.exceeded_limit.empty()) return lowered.shared_bytes;
   result_.rejections.push_back(
-      {is_candidate ? fmt::format("{} ({})", lowered.excess, variant.settings()) : lowered.excess,
+      {is_candidate ? fmt::format("{} ({})", lowered.exceeded_limit, variant.settings())
+                    : lowered.exceeded_limit,
        is_candidate});
   return std::nullopt;
 }

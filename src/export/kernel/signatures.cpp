@@ -23,12 +23,12 @@ void complete_signature(KernelEntry& entry,
 }  // namespace
 
 void infer_signatures(KernelBuild& build) {
-  struct Question {
+  struct PendingSignature {
     KernelEntry* entry;
     const languages::Language* language;
     languages::FailureContext context;
   };
-  std::vector<Question> questions;
+  std::vector<PendingSignature> all_pending;
   std::vector<worker::Job> jobs;
   for (KernelEntry& entry : build.entries) {
     if (!entry.point.kernel->infers_signature) continue;
@@ -45,16 +45,16 @@ void infer_signatures(KernelBuild& build) {
           &entry.point, &spec, target, build.request.project, {&call, 1}};
       jobs.push_back(language.signature_job(kernel));
       jobs.back().activity = "importing " + entry.point.program.name;
-      questions.push_back({&entry, &language, kernel.failure_context()});
+      all_pending.push_back({&entry, &language, kernel.failure_context()});
     });
   }
   const std::vector<worker::Answer> answers = build.runner.run(jobs);
-  for (size_t i = 0; i < questions.size(); ++i) {
-    const Question& question = questions[i];
-    build.attempt_for_all_targets(*question.entry, [&] {
+  for (size_t i = 0; i < all_pending.size(); ++i) {
+    const PendingSignature& pending = all_pending[i];
+    build.attempt_for_all_targets(*pending.entry, [&] {
       if (const messages::Problem* problem = answers[i].problem())
-        throw languages::error_from_worker(*problem, question.context);
-      complete_signature(*question.entry, question.language->signature(answers[i]));
+        throw languages::error_from_worker(*problem, pending.context);
+      complete_signature(*pending.entry, pending.language->signature(answers[i]));
     });
   }
 }

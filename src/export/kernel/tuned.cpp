@@ -9,7 +9,7 @@
 namespace precast::exporter {
 namespace {
 
-bool was_seen_to_hold(const Expr& condition, const tune::Pick& pick) {
+bool holds_at_a_measured_size(const Expr& condition, const tune::Pick& pick) {
   const std::vector<expr::Variable> variables = expr::variables_in(condition);
   return std::any_of(pick.measured_at.begin(), pick.measured_at.end(), [&](const auto& sizes) {
     const auto is_given = [&](const expr::Variable& v) { return sizes.contains(v.name); };
@@ -33,7 +33,7 @@ Exprs precedence_for(const KernelEntry& entry, const TargetBuild& target_build, 
     const expr::Scope& scope = entry.calls.at(&earlier)[case_index].scope;
     const Expr applies =
         expr::all_of(languages::declared_conditions(kernel, earlier, scope, false));
-    if (!was_seen_to_hold(applies, pick)) conditions.push_back(expr::negation(applies));
+    if (!holds_at_a_measured_size(applies, pick)) conditions.push_back(expr::negation(applies));
   }
   return conditions;
 }
@@ -72,18 +72,18 @@ std::optional<manifest::VariantSpec> variant_for(const manifest::KernelSpec& ker
                                                  const Json& stored) {
   const auto setting = messages::try_decode<messages::TuningSetting>(stored);
   if (!setting) return std::nullopt;
-  for (manifest::VariantSpec declared : kernel.variants) {
-    if (declared.name.value != setting->variant) continue;
+  for (manifest::VariantSpec spec : kernel.variants) {
+    if (spec.name.value != setting->variant) continue;
     if (setting->search) {
       const auto is_it = [&](const auto& row) {
         return languages::encode_row(row) == setting->search;
       };
-      const auto row = std::find_if(declared.search.begin(), declared.search.end(), is_it);
-      if (row == declared.search.end()) break;
-      manifest::apply_row(*row, declared);
+      const auto row = std::find_if(spec.search.begin(), spec.search.end(), is_it);
+      if (row == spec.search.end()) break;
+      manifest::apply_row(*row, spec);
     }
-    declared.config = setting->config;
-    return declared;
+    spec.config = setting->config;
+    return spec;
   }
   return std::nullopt;
 }
@@ -95,12 +95,12 @@ void add_tuned_variants(KernelBuild& build) {
       size_t ordinal = 0;
       for (tune::Pick& pick :
            build.request.picks_for(entry.point.program.name, *target_build.target)) {
-        auto declared = variant_for(*entry.point.kernel, pick.by_launch.begin()->second->setting);
-        if (!declared || !is_built_for(*declared, target_build.target)) continue;
-        declared->name.value = fmt::format("tuned{}", ++ordinal);
-        declared->targets = {target_build.target};
-        declared->is_tuned = true;
-        tuned.push_back(std::move(*declared));
+        auto spec = variant_for(*entry.point.kernel, pick.by_launch.begin()->second->setting);
+        if (!spec || !is_built_for(*spec, target_build.target)) continue;
+        spec->name.value = fmt::format("tuned{}", ++ordinal);
+        spec->targets = {target_build.target};
+        spec->is_tuned = true;
+        tuned.push_back(std::move(*spec));
         entry.picks.push_back(std::move(pick));
       }
     }
@@ -111,13 +111,13 @@ void add_tuned_variants(KernelBuild& build) {
   }
 }
 
-void confine_tuned_variants(KernelBuild& build) {
+void restrict_tuned_variants(KernelBuild& build) {
   build.for_each_target([](KernelEntry& entry, TargetBuild& target_build) {
     const manifest::VariantSpec* first = entry.point.kernel->variants.data();
     for (size_t i = 0; i < target_build.results.size(); ++i) {
       for (SpecResult& spec_result : target_build.results[i]) {
-        if (!spec_result.declared->is_tuned) continue;
-        const tune::Pick& pick = entry.picks.at(static_cast<size_t>(spec_result.declared - first));
+        if (!spec_result.spec->is_tuned) continue;
+        const tune::Pick& pick = entry.picks.at(static_cast<size_t>(spec_result.spec - first));
         Exprs conditions = precedence_for(entry, target_build, i, pick);
         conditions.push_back(pick.condition(entry.cases[i].scope));
         const Exprs terms = expr::conjuncts(expr::all_of(conditions));

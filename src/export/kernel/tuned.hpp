@@ -13,7 +13,7 @@ std::optional<manifest::VariantSpec> variant_for(const manifest::KernelSpec& ker
 // Inserts the tuned variants before the kernel's own, which still serve the remaining calls.
 void add_tuned_variants(KernelBuild& build);
 // Restricts each tuned variant to the sizes that it was picked for.
-void confine_tuned_variants(KernelBuild& build);
+void restrict_tuned_variants(KernelBuild& build);
 
 void warn_of_stale_results(const Request& request, Result& result);
 

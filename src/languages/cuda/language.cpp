@@ -4,7 +4,7 @@
 
 #include "binary/verify.hpp"
 #include "languages/cuda/jobs.hpp"
-#include "languages/given_names.hpp"
+#include "languages/defined_names.hpp"
 #include "languages/nvcc_jobs.hpp"
 #include "languages/typed_parameters.hpp"
 
@@ -33,8 +33,8 @@ class CudaKernel : public ConfiguredKernel {
                               Variant& /*variant*/) const override {
     const auto& result = compiled.answer.result<messages::cuda::CompiledKernel>();
     const Strings passed = map_to_strings(result.parameters, [](const auto& p) { return p.name; });
-    check_given_names(*declared_.entry->kernel, spec_,
-                      concatenate({result.template_parameters, passed}));
+    check_defined_names(*declared_.entry->kernel, spec_,
+                        concatenate({result.template_parameters, passed}));
 
     const auto [kernel, facts] = load(result);
     Lowered::Part part{{.kernel = kernel,
@@ -47,7 +47,7 @@ class CudaKernel : public ConfiguredKernel {
     binary::verify_launch(part.launch, facts);
     return {{std::move(part)},
             kernel->shared_bytes + facts.static_shared_bytes,
-            excess_of(*kernel, facts.static_shared_bytes)};
+            find_exceeded_limit(*kernel, facts.static_shared_bytes)};
   }
 
  private:

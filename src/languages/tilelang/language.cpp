@@ -1,6 +1,6 @@
 // TileLang. A worker lowers a program to CUDA C++ and launches, and nvcc then compiles that.
 
-#include "languages/given_names.hpp"
+#include "languages/defined_names.hpp"
 #include "languages/nvcc_jobs.hpp"
 #include "languages/tilelang/launches.hpp"
 #include "languages/typed_parameters.hpp"
@@ -51,7 +51,8 @@ class DeclaredProgram : public TileLangProgram {
         compiled.answer.result<messages::tilelang::LoweredProgram>().interface.value_or(
             messages::tilelang::Interface{});
     const Strings passed = map_to_strings(parameters, [](const auto& p) { return p.name; });
-    check_given_names(*declared_.entry->kernel, *declared_.spec, concatenate({constants, passed}));
+    check_defined_names(*declared_.entry->kernel, *declared_.spec,
+                        concatenate({constants, passed}));
     Exprs values;
     for (const messages::tilelang::Parameter& parameter : parameters)
       values.push_back(value_for(parameter_of(parameter), declared_, call_));

@@ -36,7 +36,8 @@ class LaunchReader {
     kernel.shared_bytes = step.shared_bytes;
     kernel.is_cooperative = step.is_cooperative;
     kernel.is_dependent_launch = step.is_dependent_launch;
-    if (lowered.excess.empty()) lowered.excess = excess_of(kernel, facts.static_shared_bytes);
+    if (lowered.exceeded_limit.empty())
+      lowered.exceeded_limit = find_exceeded_limit(kernel, facts.static_shared_bytes);
     lowered.shared_bytes =
         std::max(lowered.shared_bytes, kernel.shared_bytes + facts.static_shared_bytes);
 
@@ -127,7 +128,7 @@ Expr unless_empty(const Expr& need, const Launch& launch) {
   sizes.push_back(Expr::make(Op::logical_not, {need}));
   std::erase_if(sizes, [](const Expr& e) { return e.is(true); });
   return !start.empty() &&
-                 expr::find_values(sizes, start).outcome == expr::Search::Outcome::impossible
+                 expr::find_values(sizes, start).status == expr::Search::Status::impossible
              ? Expr::boolean(true)
              : whole;
 }

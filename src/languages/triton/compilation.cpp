@@ -175,9 +175,9 @@ worker::Job TritonKernel::compile_job(const Arguments& arguments) const {
 }
 
 void TritonKernel::limit_hints(Arguments& arguments) const {
-  Diagnostics unheeded;  // the user did not ask for these hints, so do not warn about them
+  Diagnostics ignored_warnings;  // the user did not ask for these hints, so do not warn about them
   for (size_t i = 0; i < arguments.size(); ++i)
-    apply_parameter_rules(arguments[i], parameters_.at(i), unheeded);
+    apply_parameter_rules(arguments[i], parameters_.at(i), ignored_warnings);
 }
 
 std::string TritonKernel::settings_of(const Arguments& arguments) const {
@@ -197,8 +197,9 @@ Lowered TritonKernel::lower(const Compiled& compiled, const Arguments& arguments
   const LoadedKernel& loaded =
       compiled.kernel(result.function, [&] { return load(result, *target_); });
   Launch launch{.kernel = loaded.kernel, .grid = grid_, .settings = settings_of(arguments)};
-  Lowered lowered{.shared_bytes = launch.kernel->shared_bytes,
-                  .excess = excess_of(*launch.kernel, 0, result.tensor_memory_columns)};
+  Lowered lowered{
+      .shared_bytes = launch.kernel->shared_bytes,
+      .exceeded_limit = find_exceeded_limit(*launch.kernel, 0, result.tensor_memory_columns)};
   LaunchBuilder builder(arguments, parameters_, launch, variant);
   for (const Slot& slot : result.slots) builder.add(slot, lowered.writes);
   binary::verify_launch(launch, loaded.facts);

@@ -25,30 +25,30 @@ std::string assertion_in(const std::string& line) {
 }
 
 // Returns the lines that say what went wrong. MLIR prints whole modules along with them.
-Strings complaints_in(const std::string& output) {
+Strings error_lines_in(const std::string& output) {
   const Strings lines = split(output, '\n');
-  Strings complaints;
+  Strings errors;
   std::string pass;
   for (size_t i = 0; i < lines.size(); ++i) {
     const std::string& line = lines[i];
     if (line.starts_with("LLVM ERROR") || line.starts_with("UNREACHABLE executed")) {
       // The reason is often printed just before.
-      if (i > 0 && !lines[i - 1].empty()) complaints.push_back(lines[i - 1]);
-      complaints.push_back(line.starts_with("LLVM") ? line : "UNREACHABLE executed");
+      if (i > 0 && !lines[i - 1].empty()) errors.push_back(lines[i - 1]);
+      errors.push_back(line.starts_with("LLVM") ? line : "UNREACHABLE executed");
     } else if (const std::string assertion = assertion_in(line); !assertion.empty()) {
-      complaints.push_back(assertion);
+      errors.push_back(assertion);
     } else if (const std::string name = text_after(line, "failed while executing [`");
                !name.empty()) {
       pass = "in the pass " + name.substr(0, name.find('`'));
     } else if (line.find("Failures have been detected") == std::string::npos) {
       for (const char* marker : {"error: ", "what(): "}) {
         if (line.find(marker) != std::string::npos)
-          complaints.emplace_back(trim(text_after(line, marker)));
+          errors.emplace_back(trim(text_after(line, marker)));
       }
     }
   }
-  if (!pass.empty()) complaints.push_back(pass);
-  return complaints;
+  if (!pass.empty()) errors.push_back(pass);
+  return errors;
 }
 
 // The worker's message ends like this only if the job's own process died. SIGKILL does not count,
@@ -66,7 +66,7 @@ Strings compiler_words(const Problem& problem) {
   constexpr size_t longest_line = 240;
   Strings lines = problem.compiler_words.value_or(Strings{});
   const std::string& message = problem.message;
-  if (lines.empty()) lines = complaints_in(problem.output);
+  if (lines.empty()) lines = error_lines_in(problem.output);
   if (problem.kind == messages::ProblemKind::crash) {
     lines.push_back(
         replace_all(replace_all(message, "Python", "it"), " while running the job", ""));

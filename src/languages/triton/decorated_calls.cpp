@@ -44,47 +44,47 @@ class CallMaker {
  public:
   CallMaker(const DeclaredKernel& kernel, Diagnostics& warnings)
       : kernel_(kernel),
-        declared_(*kernel.spec),
+        spec_(*kernel.spec),
         description_(kernel.description.result<Description>()),
         warnings_(warnings) {}
 
   std::vector<GuardedCall> make(const Call& call, std::span<const DecoratorPath> paths) {
     for (const DecoratorPath& path : paths) follow(call, path);
-    if (calls_.empty()) obstacles_.throw_if_failed();
+    if (calls_.empty()) path_errors_.throw_if_failed();
     return std::move(calls_);
   }
 
  private:
   [[nodiscard]] Expr read(const std::string& text, const expr::Scope& scope) const {
-    return expr::resolve(expr::parse(Text::standalone(declared_.source.text(), text)), scope);
+    return expr::resolve(expr::parse(Text::standalone(spec_.source.text(), text)), scope);
   }
 
   [[nodiscard]] Exprs known_on(const Path& path) const {
-    Exprs known = declared_conditions(*kernel_.entry->kernel, declared_, path.call.scope, false);
+    Exprs known = declared_conditions(*kernel_.entry->kernel, spec_, path.call.scope, false);
     known.insert(known.end(), path.conditions.begin(), path.conditions.end());
     return known;
   }
 
-  void follow(const Call& call, const DecoratorPath& outcome) {
+  void follow(const Call& call, const DecoratorPath& decorator_path) {
     Path start{call, {}};
-    for (const std::string& text : outcome.conditions) {
+    for (const std::string& text : decorator_path.conditions) {
       start.conditions.push_back(expr::truth(read(text, call.scope)));
     }
-    if (outcome.is_pruned || !expr::can_hold(known_on(start))) return;
-    if (outcome.problem) {
+    if (decorator_path.is_pruned || !expr::can_hold(known_on(start))) return;
+    if (decorator_path.problem) {
       // If Python raises on this path, the JIT would not launch the kernel either.
-      const Error error = error_from_worker(*outcome.problem, kernel_.failure_context());
-      if (outcome.problem->kind == messages::ProblemKind::refused) throw Error(error);
-      obstacles_.add(error);
+      const Error error = error_from_worker(*decorator_path.problem, kernel_.failure_context());
+      if (decorator_path.problem->kind == messages::ProblemKind::refused) throw Error(error);
+      path_errors_.add(error);
       return;
     }
     std::vector<Path> paths{std::move(start)};
-    for (const auto& [name, value] : outcome.values) {
+    for (const auto& [name, value] : decorator_path.values) {
       std::vector<Path> next;
       for (const Path& path : paths) set_value(path, name, value, next);
       paths = std::move(next);
     }
-    for (Path& path : paths) finish(std::move(path), outcome);
+    for (Path& path : paths) finish(std::move(path), decorator_path);
   }
 
   void set_value(Path path, const std::string& name, const messages::triton::DecoratorValue& value,
@@ -102,7 +102,7 @@ class CallMaker {
         read(std::get<messages::triton::ComputedValue>(value).expression, path.call.scope);
     if (parameter != nullptr && !parameter->is_constexpr) {
       path.call.arguments[name] =
-          argument_for(computed, kernel_.entry->program, declared_.name.location);
+          argument_for(computed, kernel_.entry->program, spec_.name.location);
       next.push_back(std::move(path));
       return;
     }
@@ -127,7 +127,7 @@ class CallMaker {
     if (!values) {
       const std::string operand = expr::variables_in(computed).front().name;
       throw wrong_input(
-          declared_.name.location,
+          spec_.name.location,
           fmt::format("a heuristic sets the constant `{}` to `{}`, which has more than {} values",
                       name, computed.text(), most_values),
           fmt::format("bound it, as in requires = \"{0} <= 8192\", or list `{0}` in `specialize`",
@@ -150,7 +150,7 @@ class CallMaker {
       // The kernel relies on its heuristic. So a constant in the manifest can rule out paths, but
       // cannot override the heuristic.
       if (!are_equal(given->second.constant, constant)) {
-        obstacles_.add(
+        path_errors_.add(
             wrong_input(given->second.location,
                         fmt::format("`{}` is {} here, but the kernel's heuristic makes it {}", name,
                                     constant_text(given->second.constant), constant_text(constant)),
@@ -176,9 +176,9 @@ class CallMaker {
                                               const KernelParameter& parameter) const {
     const std::optional<expr::Value> value = value_of_constant(constant);
     if (parameter.is_constexpr || !value || expr::type_of(*value) > expr::Type::real) {
-      return {.location = declared_.name.location, .constant = constant};
+      return {.location = spec_.name.location, .constant = constant};
     }
-    return argument_for(Expr::literal(*value), kernel_.entry->program, declared_.name.location);
+    return argument_for(Expr::literal(*value), kernel_.entry->program, spec_.name.location);
   }
 
   // In the JIT, a keyword such as `num_warps` is both the option and any parameter of that name.
@@ -193,14 +193,14 @@ class CallMaker {
     }
   }
 
-  void finish(Path path, const DecoratorPath& outcome) {
+  void finish(Path path, const DecoratorPath& decorator_path) {
     Call& call = path.call;
     Arguments arguments;
     for (const KernelParameter& parameter : description_.parameters) {
       share_with_option(parameter, call);
       auto given = call.arguments.find(parameter.name);
       if (given == call.arguments.end() && !parameter.default_value) {
-        throw wrong_input(declared_.name.location,
+        throw wrong_input(spec_.name.location,
                           fmt::format("not every autotune configuration sets `{}`", parameter.name),
                           "add it to `constants`");
       }
@@ -219,18 +219,18 @@ class CallMaker {
         call.scope.try_emplace(parameter.name, Expr::literal(*value));
       }
     }
-    Exprs conditions = declared_conditions(*kernel_.entry->kernel, declared_, call.scope, true);
+    Exprs conditions = declared_conditions(*kernel_.entry->kernel, spec_, call.scope, true);
     for (const Expr& condition : path.conditions) {
       if (!condition.is(true) && !contains(conditions, condition)) conditions.push_back(condition);
     }
     if (!expr::can_hold(conditions)) return;
 
-    std::array<Expr, 3> grid = resolve_grid(declared_.grid, call.scope);
+    std::array<Expr, 3> grid = resolve_grid(spec_.grid, call.scope);
     for (size_t i = 0; i < arguments.size(); ++i) {
-      settle_blocks(arguments[i], description_.parameters[i].name, call.scope, outcome);
+      set_block_shapes(arguments[i], description_.parameters[i].name, call.scope, decorator_path);
     }
     std::vector<Fill> fills;
-    for (const messages::triton::Zeroed& zeroed : outcome.zeroed)
+    for (const messages::triton::Zeroed& zeroed : decorator_path.zeroed)
       fills.push_back(fill_for(zeroed, call));
     auto kernel =
         std::make_shared<DeclaredTritonKernel>(kernel_, std::move(call.options), std::move(grid));
@@ -238,13 +238,13 @@ class CallMaker {
         {std::move(conditions), {std::move(kernel), std::move(arguments)}, std::move(fills)});
   }
 
-  static void settle_blocks(CallArgument& argument, const std::string& name,
-                            const expr::Scope& scope, const DecoratorPath& outcome) {
+  static void set_block_shapes(CallArgument& argument, const std::string& name,
+                               const expr::Scope& scope, const DecoratorPath& decorator_path) {
     for (size_t i = 0; i < argument.items.size(); ++i) {
-      settle_blocks(argument.items[i], fmt::format("{}[{}]", name, i), scope, outcome);
+      set_block_shapes(argument.items[i], fmt::format("{}[{}]", name, i), scope, decorator_path);
     }
     if (argument.kind != CallArgument::Kind::descriptor) return;
-    const auto& set_by_hooks = outcome.blocks;
+    const auto& set_by_hooks = decorator_path.blocks;
     argument.block = set_by_hooks.contains(name)
                          ? set_by_hooks.at(name)
                          : block_shape_of(*argument.descriptor, scope, true);
@@ -263,15 +263,15 @@ class CallMaker {
         argument_for(read(zeroed.expression, call.scope), kernel_.entry->program, {});
     if (pointer.type.is_const) {
       throw wrong_input(
-          declared_.name.location,
+          spec_.name.location,
           fmt::format("the pre_hook `{}` zeroes `{}`, which is declared `*const`", hook, name),
           "remove `const`");
     }
-    const auto* size = find_named(declared_.sizes, name);
-    if (size == nullptr) size = find_named(declared_.sizes, pointer.value.text());
+    const auto* size = find_named(spec_.sizes, name);
+    if (size == nullptr) size = find_named(spec_.sizes, pointer.value.text());
     if (size == nullptr) {
       throw wrong_input(
-          declared_.name.location,
+          spec_.name.location,
           fmt::format("the pre_hook `{}` zeroes `{}`, whose size is not known", hook, name),
           fmt::format("give its number of elements, as in sizes = {{ {} = \"M * N\" }}", name));
     }
@@ -280,10 +280,10 @@ class CallMaker {
   }
 
   const DeclaredKernel& kernel_;
-  const manifest::VariantSpec& declared_;
+  const manifest::VariantSpec& spec_;
   const Description& description_;
   Diagnostics& warnings_;
-  Diagnostics obstacles_;  // reported only if no path is left
+  Diagnostics path_errors_;  // reported only if no path is left
   std::vector<GuardedCall> calls_;
 };
 

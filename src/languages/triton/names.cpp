@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "languages/given_names.hpp"
+#include "languages/defined_names.hpp"
 
 namespace precast::languages::triton {
 namespace {
@@ -20,44 +20,44 @@ class NameChecker {
     is_partial_ = seen.size() < kernel_.variants.size();
   }
 
-  void check(const manifest::VariantSpec& declared, const Description& description) {
-    const std::vector<Text> given = given_names(kernel_, declared);
+  void check(const manifest::VariantSpec& spec, const Description& description) {
+    const std::vector<Text> given = defined_names(kernel_, spec);
     Strings missing;
     for (const KernelParameter& parameter : description.parameters) {
       const bool is_given = std::any_of(given.begin(), given.end(),
                                         [&](const Text& t) { return t.value == parameter.name; });
       const bool is_type =
           parameter.is_constexpr && find_named(kernel_.types, parameter.name) != nullptr;
-      const bool is_option = find_named(declared.options, parameter.name) != nullptr ||
-                             find_named(declared.literal_options, parameter.name) != nullptr;
+      const bool is_option = find_named(spec.options, parameter.name) != nullptr ||
+                             find_named(spec.literal_options, parameter.name) != nullptr;
       if (!is_given && !is_type && !is_option && !parameter.default_value &&
           !parameter.is_set_by_decorator) {
         missing.push_back(parameter.name);
       }
     }
     // A misspelt name also leaves a parameter without a value. Report only the misspelling.
-    if (!check_given(given, missing, declared, description)) {
+    if (!check_given(given, missing, spec, description)) {
       for (const std::string& name : missing)
-        report_missing(*find_parameter(description, name), declared);
+        report_missing(*find_parameter(description, name), spec);
     }
-    for (const auto& entry : declared.options) check_option(entry.name, description);
-    for (const auto& entry : declared.literal_options) check_option(entry.name, description);
+    for (const auto& entry : spec.options) check_option(entry.name, description);
+    for (const auto& entry : spec.literal_options) check_option(entry.name, description);
   }
 
   Diagnostics problems;
 
  private:
   bool check_given(const std::vector<Text>& given, const Strings& missing,
-                   const manifest::VariantSpec& declared, const Description& description) {
+                   const manifest::VariantSpec& spec, const Description& description) {
     bool has_found = false;
     for (const Text& name : given) {
-      const bool is_bound = find_named(declared.bindings, name.value) != nullptr;
+      const bool is_bound = find_named(spec.bindings, name.value) != nullptr;
       const bool is_used = in_kernels_.contains(name.value) ||
                            (in_expressions_.contains(name.value) && !is_bound) || is_partial_;
       const bool looks_misspelt = find_parameter(description, name.value) == nullptr &&
                                   !in_kernels_.contains(name.value) &&
                                   suggest(name.value, missing).starts_with("did you mean") &&
-                                  !is_bound_from(name.value, declared);
+                                  !is_bound_from(name.value, spec);
       if (is_used && !looks_misspelt) continue;
       std::string hint = suggest(name.value, missing);
       if (!hint.starts_with("did you mean")) {
@@ -68,19 +68,19 @@ class NameChecker {
         hint = "this is a compile option; put it in `options`";
       problems.add(wrong_input(
           name.location,
-          fmt::format("`{}` has no parameter `{}`", declared.source.name.value, name.value), hint));
+          fmt::format("`{}` has no parameter `{}`", spec.source.name.value, name.value), hint));
       has_found = true;
     }
     return has_found;
   }
 
-  static bool is_bound_from(const std::string& name, const manifest::VariantSpec& declared) {
+  static bool is_bound_from(const std::string& name, const manifest::VariantSpec& spec) {
     NameSet names;
-    for (const auto& entry : declared.bindings) add_names(entry.value, names);
+    for (const auto& entry : spec.bindings) add_names(entry.value, names);
     return names.contains(name);
   }
 
-  void report_missing(const KernelParameter& parameter, const manifest::VariantSpec& declared) {
+  void report_missing(const KernelParameter& parameter, const manifest::VariantSpec& spec) {
     const std::string& name = parameter.name;
     std::string hint =
         parameter.is_constexpr
@@ -90,9 +90,8 @@ class NameChecker {
       if (host.name.value == name) hint = "only expressions see `host`; move it to `signature`";
     }
     problems.add(wrong_input(
-        declared.name.location,
-        fmt::format("parameter `{}` of `{}` has no value", name, declared.source.name.value),
-        hint));
+        spec.name.location,
+        fmt::format("parameter `{}` of `{}` has no value", name, spec.source.name.value), hint));
   }
 
   void check_option(const Text& name, const Description& description) {
