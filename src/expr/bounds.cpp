@@ -86,7 +86,7 @@ class Bounder {
         break;
       default: break;
     }
-    throw TypeError(fmt::format("there is no telling how large `{}` can be", e.text()));
+    throw TypeError(fmt::format("no bound is known for `{}`", e.text()));
   }
 
   [[nodiscard]] static Expr at_least(const Expr& e, int64_t least) {

@@ -84,7 +84,7 @@ Token next_token(const Text& text, size_t offset, Dialect dialect) {
     if (rest.starts_with(pair)) return token(Token::Kind::symbol, 2);
   }
   if (std::ispunct(static_cast<unsigned char>(rest[0])) == 0) {
-    throw wrong_input(text.locate(offset, 1), "this character cannot stand in an expression");
+    throw wrong_input(text.locate(offset, 1), "this character is not allowed in an expression");
   }
   return token(Token::Kind::symbol, 1);
 }

@@ -141,7 +141,7 @@ def test_autotune_configurations_follow_the_device_and_the_manifest(project, cud
     table = '[function.f]\npython = "kernels.py:f"\n'
     table += 'signature = "a: fp16[n]:any"\nreturns = "c: fp16[128]:any"\n'
     project.declare(table, source, targets=["sm_80"])
-    assert "it is always told 108" in project.tool("build").stderr
+    assert "it always sees 108" in project.tool("build").stderr
     grids = [cuda.launch(project.library(), "f", X, Y, 1, None, 0, device=d).grid for d in (80, 86)]
     assert grids == [[512, 108, 1], [64, 108, 1]]
 

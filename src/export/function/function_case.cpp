@@ -24,7 +24,7 @@ Formula encode_formula(const Expr& e, const Location& location) {
   if (e.op() == Op::variable && e.type() == expr::Type::integer) return e.text();
   if (e.type() != expr::Type::integer || e.op() == Op::conditional || e.op() == Op::invert ||
       e.op() == Op::to_int || e.op() == Op::truncating_divide || e.op() == Op::truncating_modulo) {
-    throw wrong_input(location, fmt::format("`{}` cannot stand in a size", e.text()),
+    throw wrong_input(location, fmt::format("`{}` is not allowed in a size", e.text()),
                       "a size is arithmetic on integers, with cdiv, min, max and next_pow2");
   }
   messages::trace::Arithmetic tree{std::string(expr::spelling_of(e.op())), {}};

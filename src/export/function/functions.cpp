@@ -147,11 +147,11 @@ class Exporter {
       } catch (const PinsSmCount& pin) {
         result_.diagnostics.warn(
             {fmt::format("function `{}` needs the value of the number of "
-                         "multiprocessors, so on {} it is always told {}",
+                         "multiprocessors, so on {} it always sees {}",
                          target_export.entry->function->name.value, target_export.target->name,
                          target_export.target->sm_count),
              pin.location,
-             "to have it told the truth, list your devices' counts: dims = { "
+             "to give it the real count, list your devices' counts: dims = { "
              "sm_count = [114, 132] }"});
         start(target_export, false);
       }

@@ -149,7 +149,7 @@ messages::cuda::CompiledKernel read_probe(std::string_view cubin, const Declarat
   }
   const Strings codes = split(marker->substr(end + 1), ',');
   if (found.size() != 1 || codes.size() != declaration.parameters.size() + 1) {
-    throw failure("its declaration does not tell its parameters",
+    throw failure("its parameters cannot be read from its declaration",
                   "give it plain named parameters, and no pack", kernel);
   }
   std::vector<messages::cuda::Parameter> parameters;
