@@ -20,7 +20,7 @@ BREACHES = {
 }
 
 
-def test_templates_write_for_it(project):
+def test_templates_generate_code_for_ascend(project):
     tasks = [ROOT / f"tests/tasks/{name}.py" for name in TASKS.split()]
     command = ("generate", *tasks, "-o", "out", "--target", "ascend910b")
     said = project.tool(*command, env=WITH_COMPILER).stdout
@@ -32,7 +32,7 @@ def test_templates_write_for_it(project):
 
 @pytest.mark.extended
 @pytest.mark.skipif(not HAS_COMPILER, reason="triton-ascend has no wheel for this Python")
-def test_what_only_its_compiler_refuses(project):
+def test_verify_reports_an_error_that_only_the_ascend_compiler_finds(project):
     task = ROOT / "tests/tasks/elementwise_add.py"
     project.tool("generate", task, "-o", "add.py", "--target", "ascend910b")
     text = (project.folder / "add.py").read_text()
@@ -48,7 +48,7 @@ def test_what_only_its_compiler_refuses(project):
 
 
 @pytest.mark.parametrize("rule", BREACHES)
-def test_a_breach_of_each_rule(project, rule):
+def test_lint_reports_each_broken_rule(project, rule):
     project.write("right.py", EXAMPLE)
     project.write("wrong.py", EXAMPLE.replace(*BREACHES[rule]))
     project.tool("lint", "wrong.py")

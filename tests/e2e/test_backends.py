@@ -52,14 +52,14 @@ def compiled(tmp_path_factory, cache):
         ('targets = ["sm_80"]\ndefault_target = "sm_89"', "not among its `targets`"),
     ],
 )
-def test_check_holds_a_back_end_to_its_keys(project, keys, complaint):
+def test_check_validates_a_back_ends_keys(project, keys, complaint):
     declare(project).tool("check")
     said = declare(project, keys).tool("check", status=1).stderr
     assert complaint in said
     assert "precast.toml:" in said
 
 
-def test_check_holds_a_back_end_to_its_files(project):
+def test_check_validates_a_back_ends_files(project):
     declare(project)
     (project.folder / "build.sh").chmod(0o644)
     (project.folder / "src/score.cu").rename(project.folder / "stray.cu")
@@ -89,7 +89,7 @@ def test_a_script_must_leave_its_library_in_time(project, keys, script, complain
 
 @needs_nvcc
 @pytest.mark.xdist_group("nvcc back end")
-def test_the_library_is_looked_into(project, compiled):
+def test_the_librarys_targets_symbols_and_version_are_checked(project, compiled):
     keys = 'targets = ["sm_90a", "sm_80"]\nsymbols = ["scoring_run", "score"]\nabi_version = 4\n'
     said = declare(project, keys, f'cp {compiled} "$1"').error(1)
     for complaint in ("no code for sm_80", "does not export `score`", "ABI version 3, not 4"):

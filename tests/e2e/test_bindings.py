@@ -74,7 +74,7 @@ def test_hints_follow_the_signature_and_the_kernel(project):
     ]
 
 
-def test_a_pointer_four_bytes_on_takes_the_general_variant(project, cuda):
+def test_a_misaligned_pointer_takes_the_general_variant(project, cuda):
     ops = project.declare(VECTOR_TABLE).library()
     cuda.events()
     for pointer in (Y, Y + 4, Y):

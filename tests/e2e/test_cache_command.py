@@ -11,7 +11,7 @@ def compiles(project, *arguments, env=None):
     return project.json("build", "--sources-only", "-j1", *arguments, env=env)["compiled"]
 
 
-def test_what_was_used_longest_ago_is_evicted_first(cold_project, tmp_path):
+def test_the_least_recently_used_entries_are_evicted_first(cold_project, tmp_path):
     project, folder = cold_project.declare(SCALE_TABLE), tmp_path / "cache"
     assert project.json("cache")["entries"] == 0
     assert compiles(project, "--target", "sm_80,sm_90a") == 4

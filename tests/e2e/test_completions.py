@@ -49,7 +49,7 @@ def subcommands(*command):
     return set(re.findall(r"^  (\w[\w-]*)", listed, re.MULTILINE))
 
 
-def test_it_offers_what_the_help_lists(complete):
+def test_completion_offers_what_the_help_lists(complete):
     assert {"build", "completions"} < subcommands() == complete("precast ")
     for command in subcommands():
         if inner := subcommands(command):
@@ -60,7 +60,7 @@ def test_it_offers_what_the_help_lists(complete):
         assert complete(f"precast {command} --") == options | {"--directory", "--json", "--version"}
 
 
-def test_it_follows_the_words_so_far(complete):
+def test_completion_depends_on_the_earlier_words(complete):
     assert complete("precast -C build ve") == {"vendor", "verify"}
     assert complete("precast --json test --locked --device ") == {"gpu", "cpu"}
     assert complete("precast test --device cpu --st") == {"--strict"}

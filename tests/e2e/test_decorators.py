@@ -117,7 +117,7 @@ def test_a_constant_narrows_a_heuristic_and_cannot_overrule_it(project, cuda):
     assert "`BLOCK` is 64 here, but the kernel's heuristic makes it 32" in report
 
 
-def test_a_heuristic_that_counts_or_draws_is_refused(project):
+def test_a_heuristic_with_a_counter_or_random_numbers_is_refused(project):
     helpers = "import itertools, random\nticks = itertools.count(4)\n"
     heuristics = {"counts": "1 << next(ticks) % 8", "draws": "random.choice([16, 32])"}
     decorated = {
@@ -129,7 +129,7 @@ def test_a_heuristic_that_counts_or_draws_is_refused(project):
         assert f"kernel `{name}`: the heuristic `BLOCK` gives another value at each" in report
 
 
-def test_what_cannot_be_followed_is_refused_by_name(project):
+def test_an_unsupported_decorator_is_refused_by_name(project):
     helpers = """
 calls = []
 def fill_ones(a):

@@ -26,7 +26,7 @@ for backend, number in json.loads(sys.argv[1]):
 """
 
 
-def test_user_code_is_told_the_threads_of_each_chip():
+def test_user_code_sees_the_thread_limit_of_each_chip():
     chips = [*(("cuda", number) for number in THREADS), ("hip", 0x942), ("hip", 0x950)]
     env = {"PYTHONPATH": BUILD / "share/precast/python"}
     said = run(sys.executable, "-B", "-c", ASK, json.dumps(chips), env=env).stdout

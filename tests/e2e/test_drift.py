@@ -120,7 +120,7 @@ def test_drift_is_fatal(vendored, builder, drift):
     assert not (builder.out / "main").exists()
 
 
-def test_all_of_it_is_reported_at_once_and_vendor_mends_it(vendored, builder):
+def test_all_drift_is_reported_at_once_and_vendor_fixes_it(vendored, builder):
     builder.configure()
     builder.make()
     drifts = [change_import, change_declaration, remove_kernel, alter_image, remove_image, add_file]

@@ -14,7 +14,7 @@ def table(name, source=None, extra=""):
 
 
 @pytest.mark.triton
-def test_a_broken_kernel_is_placed_and_the_last_library_stays(project):
+def test_a_broken_kernel_is_located_and_the_last_library_stays(project):
     project.declare(targets=["sm_80", "sm_90a"]).tool("build")
     good = project.outputs()
     broken = """
@@ -116,7 +116,7 @@ def test_a_compiler_that_calls_kernels_differently_stops_the_build(project, sabo
     assert f"does not match its launcher in {complaint}" in report
 
 
-def test_what_the_machine_lacks_is_status_3(project, tmp_path):
+def test_a_missing_tool_or_package_is_status_3(project, tmp_path):
     project.declare()
     bare = tmp_path / "bare"
     project.run(sys.executable, "-m", "venv", "--without-pip", bare)

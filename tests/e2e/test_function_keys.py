@@ -152,7 +152,7 @@ def test_autotune_configurations_follow_the_device_and_the_manifest(project, cud
     assert project.library().f(cuda.stream(89), X, Y, 1, None, 0) == 1002
 
 
-def test_examples_are_specialised_with_tiers_behind_them(project, cuda):
+def test_examples_are_specialised_with_more_general_levels_behind_them(project, cuda):
     source = """
         import torch
 

@@ -33,7 +33,7 @@ def built(tmp_path_factory, cache):
 @pytest.mark.parametrize(
     "case", [c for c in (*OWN, DECODER) if c.name != "persistent_total"], ids=str
 )
-def test_launches_are_pythons_at_random_sizes(built, case):
+def test_launches_match_python_at_random_sizes(built, case):
     taken = check_launches(case, *built[case.library], "cpu", 60)
     assert len(taken) > 1 or case.name in ("fills", "doubled")
 

@@ -107,7 +107,7 @@ def test_the_build_stops_at_the_line(diagnostics, index, body):
 
 @pytest.mark.xdist_group("function_refusals")
 @pytest.mark.parametrize(("index", "key"), list(enumerate(MISDECLARED, len(STOPPED))))
-def test_a_wrong_declaration_is_placed_in_the_manifest(diagnostics, index, key):
+def test_a_wrong_declaration_points_at_the_manifest(diagnostics, index, key):
     assert MISDECLARED[key][1] in diagnostics[0][index]["message"]
     assert diagnostics[0][index]["file"] == "precast.toml"
 

@@ -91,7 +91,7 @@ def test_a_change_is_built_and_is_drift(curious, change):
     assert_drift(curious, complaint)
 
 
-def test_other_changes_are_neither(curious, original):
+def test_other_changes_cause_no_rebuild_and_no_drift(curious, original):
     images_of(curious)
     for name in ("README", "unused.py", "listed/__pycache__/a.pyc", "listed/.DS_Store", "flag"):
         put(curious.folder / name, "new")

@@ -43,7 +43,7 @@ def weighted_sum(names):
 
 
 @pytest.mark.extended(needs=["clang"])
-def test_they_compile_and_their_values_arrive(project, cuda):
+def test_keyword_names_compile_and_their_values_arrive(project, cuda):
     # In an expression `not` is always the operator, so it names no dimension.
     reserved = [name for name in NAMES if name not in IN_PYTHON and name != "not"] + ["in", "is"]
     dimensions = [*reserved, "int", "new", "true", "errno", "I", "stream", "workspace", "bytes"]

@@ -161,7 +161,7 @@ def test_the_build_stops_and_names_the_cause(diagnostics, name):
         assert "# <" in (project.folder / found["file"]).read_text().splitlines()[found["line"] - 1]
 
 
-def test_a_draw_that_no_launch_depends_on_is_a_warning(project):
+def test_a_random_number_that_no_launch_depends_on_is_a_warning(project):
     shutil.copytree(ROOT / "tests/kernels/state", project.folder, dirs_exist_ok=True)
     project.write("rare.py", PRELUDE + drawn("2.0 if random.random() > 1 else 1.0")[0])
     library = '[library]\nname = "ops"\ntargets = ["sm_90a"]\n'

@@ -265,7 +265,7 @@ def test_a_bound_call_holds_its_tensors_until_it_is_closed(ops, cuda):
         bound.run()
 
 
-def test_pytorch_lends_its_tensors_and_traces_the_operators(ops):
+def test_pytorch_passes_its_tensors_by_dlpack_and_traces_the_operators(ops):
     import torch
 
     x = torch.zeros(8)

@@ -209,7 +209,7 @@ def test_another_ptxas_or_triton_is_a_miss(cold_project):
         assert project.json("build", "--sources-only")["compiled"] == 2, name
 
 
-def test_a_file_edited_during_the_build_is_not_taken_for_built(cold_project):
+def test_a_file_edited_during_the_build_does_not_count_as_built(cold_project):
     editor = f"""
 import pathlib
 if not pathlib.Path("edited").exists():

@@ -96,7 +96,7 @@ def test_the_library_is_the_same_however_its_files_are_saved(project, tmp_path, 
 
 
 @needs_nvcc
-def test_so_is_that_of_a_cuda_kernel(project, tmp_path, cuda):
+def test_a_cuda_library_is_the_same_however_its_files_are_saved(project, tmp_path, cuda):
     other = awkward_project(tmp_path)
     for each, folder, target in ((project, "", "sm_90a"), (other, "mes noyaux é/", "90a")):
         # Its parameters are Python's keywords, which the language of expressions has too.
@@ -146,7 +146,7 @@ def test_a_file_in_utf16_is_named(vendored, builder, encoding):
         path.write_bytes(before)
 
 
-def test_so_is_one_that_is_only_imported(vendored):
+def test_an_imported_file_in_utf16_is_named(vendored):
     helpers = vendored.folder / "helpers.py"
     helpers.write_text(helpers.read_text(), "utf-16")
     said = vendored.error(1)
@@ -154,6 +154,6 @@ def test_so_is_one_that_is_only_imported(vendored):
     assert "from helpers import scale" in said
 
 
-def test_so_is_a_folder_whose_accents_are_not_utf8(tmp_path):
+def test_a_folder_whose_name_is_not_utf8_is_named(tmp_path):
     project = Project(tmp_path / os.fsdecode("café".encode("latin-1")), tmp_path / "cache")
     assert "folder is not UTF-8" in project.declare().error(1)

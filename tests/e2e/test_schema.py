@@ -84,7 +84,7 @@ def test_a_table_has_the_keys_that_the_reader_allows(schema, project, place, ope
     ],
     ids=["targets", "types", "bindings"],
 )
-def test_it_offers_the_choices_that_the_reader_does(schema, project, definition, text):
+def test_the_schema_offers_the_choices_that_the_reader_does(schema, project, definition, text):
     listed = re.search(r"(?:choices are|choose among) (.*)", read(project, text, 2))[1]
     node = schema["definitions"][definition]
     node = node["properties"]["bindings"]["items"] if definition == "library" else node["anyOf"][0]
@@ -110,7 +110,7 @@ def test_the_manifests_of_this_repository_are_valid(schema):
     ],
     ids=lambda text: text.splitlines()[-1],
 )
-def test_both_accept(schema, project, text):
+def test_the_schema_and_the_reader_both_accept(schema, project, text):
     read(project, text, 0)
     assert problems(schema, text) == []
 
@@ -144,6 +144,6 @@ def test_both_accept(schema, project, text):
     ],
     ids=lambda _: "",
 )
-def test_both_refuse(schema, project, text):
+def test_the_schema_and_the_reader_both_refuse(schema, project, text):
     assert re.search(r"^precast\.toml:.*error: ", read(project, text, 2), re.MULTILINE)
     assert problems(schema, text)

@@ -103,7 +103,7 @@ def test_other_sources_miss_and_both_versions_are_then_kept(server, tmp_path):
         ("WRONG-TOKEN", "", "answers with status 403"),
     ],
 )
-def test_nothing_is_written_without_leave(server, tmp_path, token, is_read_only, warning):
+def test_nothing_is_written_without_permission(server, tmp_path, token, is_read_only, warning):
     project = checkout(tmp_path, server.url, token)
     project.env["PRECAST_SHARED_CACHE_READ_ONLY"] = is_read_only
     report, warnings = build(project, "--sources-only", "--target", "sm_80")
@@ -121,7 +121,7 @@ def sealed(path, body):
 
 
 @needs_nginx
-def test_entries_are_checked_on_arrival_and_mended(server, tmp_path):
+def test_entries_are_checked_on_arrival_and_repaired(server, tmp_path):
     cubins = [path for path, data in server.files.items() if b'"binary"' in data]
     assert sealed(cubins[0], server.files[cubins[0]].partition(b"\n")[2]) == cubins[0].read_bytes()
     cubins[0].write_bytes(server.files[cubins[1]])  # whole, but under the wrong name

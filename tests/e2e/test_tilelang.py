@@ -86,7 +86,7 @@ def test_a_descriptor_is_encoded_again_only_when_it_differs(library, cuda):
 
 
 @shares_mixed
-def test_cuda_stands_behind_tilelang(mixed, library, cuda):
+def test_a_cuda_variant_takes_the_calls_that_tilelang_does_not(mixed, library, cuda):
     launch = cuda.launch(library, "gemm", X + 2, Y, Z, 5)
     assert (launch.grid, values(launch, "QQQ")) == ([5, 32, 1], (X + 2, Y, Z))
     assert "runs plain on grid (5, 32, 1)" in mixed.tool("explain", "gemm", "M=5", "a=2").stdout

@@ -73,7 +73,7 @@ def test_an_existing_caller_builds_unchanged(project):
     assert result.stderr.count("alpha=2.5, n=1000): variant default") == 3
 
 
-def test_values_hints_and_grids_arrive_rightly(project, cuda):
+def test_values_hints_and_grids_arrive_correctly(project, cuda):
     kernel = (
         "@triton.jit\ndef k(x, B: tl.constexpr, a, h, flag, stride, n):\n    tl.store(x, a + h)\n"
     )

@@ -121,7 +121,7 @@ def test_stale_results_are_noticed(prepared):
     assert "num_warps=1 is no longer the binary that was measured" in prepared.tool("build").stderr
 
 
-def test_a_variant_displaces_another_only_where_that_was_measured(project, cuda):
+def test_a_tuned_variant_replaces_an_earlier_one_only_where_it_was_measured(project, cuda):
     variants = """
         [[kernel.scale.variant]]
         name = "odd"
@@ -191,7 +191,7 @@ def test_a_file_that_cannot_be_read_is_left_alone(project, text, status, words):
         ("inputs = ", "# ", "needs `inputs`"),
     ],
 )
-def test_what_tuning_lacks(project, old, new, words):
+def test_tuning_names_what_is_missing(project, old, new, words):
     assert words in declare(project, TABLE.replace(old, new)).tool("tune", status=2).stderr
 
 

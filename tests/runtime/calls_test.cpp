@@ -61,7 +61,7 @@ TEST_F(Runtime, ARefusedCallNamesTheCondition) {
   EXPECT_EQ(y.read(stream), poisoned());
 }
 
-TEST_F(Runtime, SupportedGivesTheVerdictAlone) {
+TEST_F(Runtime, SupportedReturnsTheStatusAndLaunchesNothing) {
   EXPECT_OK(suite_scale_supported(stream, x.get(), y.get() + 1, 3, count - 1));
   EXPECT_OK(suite_sum_supported(stream, x.get(), y.get(), count));
   EXPECT_EQ(suite_scale_supported(stream, x.get(), y.get(), 13, count), SUITE_RT_NO_VARIANT);

@@ -67,7 +67,7 @@ TEST_F(Fake, ThreadsThatMeetARejectedImageAllFallBackAndAskOnce) {
   suite_rt_unload();
 }
 
-TEST_F(Fake, ADriverCodeCannotPassForOneOfOurs) {
+TEST_F(Fake, ADriverCodeIsNeverMistakenForALibraryStatus) {
   EXPECT_OK(suite_scale_set_fallback(must_not_run, nullptr));
   fail_next("cuLaunchKernel", SUITE_RT_NO_VARIANT);
   EXPECT_EQ(scale(stream), 999);

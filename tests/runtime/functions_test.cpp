@@ -30,7 +30,7 @@ struct Function : Runtime {
   suite_rt_handle* handle = nullptr;
 };
 
-TEST_F(Function, ThreeTemporariesShareTheRoomOfTwo) {
+TEST_F(Function, ThreeTemporariesFitInTheMemoryOfTwo) {
   size_t bytes = 0;
   EXPECT_OK(suite_power_workspace(count, &bytes));
   EXPECT_EQ(bytes, 2 * tensor_bytes);

@@ -70,7 +70,7 @@ TEST(Expressions, AChainOfTestsIsOneLevelOfCode) {
             "(((n == 1) || (n == 2) || (n == 3)) && (m > 0) && (m < 9))");
 }
 
-TEST(Expressions, AKeywordWhereAValueMustStandIsAName) {
+TEST(Expressions, AKeywordInThePlaceOfAValueIsAName) {
   const expr::Scope scope{
       {"in", Expr::integer(2)}, {"if", Expr::integer(3)}, {"true", Expr::integer(5)}};
   const auto text = [&](const char* written) {

@@ -52,7 +52,7 @@ RC_GTEST_PROP(Search, FindsValuesExactlyWhereThereAreSome, ()) {
   if (exists) RC_ASSERT(expr::holds_at(expr::all_of(conditions), search.values));
 }
 
-TEST(Search, SettlesWhatFunctionsAskOverWideRanges) {
+TEST(Search, DecidesTypicalGuardsOverWideRanges) {
   const auto search_status = [](const std::string& text) {
     return expr::find_values(expr::conjuncts(expression("n >= 1 and m >= 1 and " + text)), at(1, 1))
         .status;

@@ -57,7 +57,7 @@ TEST(Limits, VariantsAreCountedAndNotExpanded) {
   }
 }
 
-TEST(Limits, SoAreEntryPoints) {
+TEST(Limits, EntryPointsAreCountedAndNotExpanded) {
   const auto types = [](int count) {
     return "types = {" + series(R"(T# = ["fp16", "bf16"])", count) + "}";
   };
@@ -103,7 +103,7 @@ TEST(Limits, TomlNestsByBracketsAndByDots) {
             "");
 }
 
-TEST(Limits, SoDoesJson) {
+TEST(Limits, JsonNestingIsLimited) {
   const auto nested = [](size_t depth) {
     return std::string(depth, '[') + std::string(depth, ']');
   };
@@ -119,7 +119,7 @@ TEST(Limits, SoDoesJson) {
   EXPECT_TRUE(is_nested_too_deeply(std::string(200'000, '\x91'), Json::input_format_t::msgpack));
 }
 
-TEST(Limits, OfAnExpression) {
+TEST(Limits, ExpressionLengthAndDepthAreLimited) {
   const auto refusal = [](const std::string& text) { return report_of([&] { expression(text); }); };
   EXPECT_EQ(refusal(series("n", 1000, " + ")), "");
   EXPECT_THAT(refusal(series("n", 1001, " + ")), HasSubstr("the limit is 2000 values"));
@@ -131,7 +131,7 @@ TEST(Limits, OfAnExpression) {
               HasSubstr("4096 operations in a row"));
 }
 
-TEST(Limits, OfSignaturesAndSets) {
+TEST(Limits, SignatureAndSetSizesAreLimited) {
   for (const std::string& tables :
        {kernel_table("", std::string(65536, ',')), function_table("", std::string(65536, ','))})
     EXPECT_THAT(refusal_of(tables), HasSubstr("this signature is too long"));

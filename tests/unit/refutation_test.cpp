@@ -159,7 +159,7 @@ RC_GTEST_PROP(Intervals, HoldEveryResultAndEveryOperandThatGivesIt, ()) {
             !expr::range_of_operand(op, 1, right, left, value).within({b[1], b[1]}).is_empty());
 }
 
-TEST(Refutation, SettlesWhatNoSearchOfTheVariablesCould) {
+TEST(Refutation, ProvesConditionsImpossibleOverRangesTooWideToSearch) {
   for (const char* text : {
            "next_pow2(n * m) > 2**20 and next_pow2(n * m) < 2**21",
            "64 < 32 * min(4, next_pow2(abs(-(n // (-2 * m)) - 1) + 1)) < 128",

@@ -87,7 +87,7 @@ TEST_F(Storage, NothingIsKeptOfAnInputThatChangesDuringTheRun) {
   EXPECT_TRUE(run.results.saw_changing_input());
 }
 
-TEST_F(Storage, ACacheThatCannotBeWrittenIsOnlyTrouble) {
+TEST_F(Storage, ACacheThatCannotBeWrittenIsReportedAndIsNoError) {
   write_file(root() / "file", "");
   cache::Store store(root() / "file");
   store.put(key, "payload");
