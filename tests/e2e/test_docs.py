@@ -68,6 +68,14 @@ def test_every_page_that_a_file_names_exists():
     assert [f"{path}: {name}" for path, name in named if not exists(name, ROOT / "README.md")] == []
 
 
+def test_every_source_file_that_the_architecture_names_exists():
+    named = re.findall(
+        r"`((?:src|python|runtime|scripts)/[^`]*)`", prose_of(ROOT / "ARCHITECTURE.md")
+    )
+    assert "src/cli/build.cpp" in named
+    assert [name for name in named if not (ROOT / name).exists()] == []
+
+
 def test_the_readme_lists_every_page():
     listed = {ROOT / link.partition("#")[0] for link in links_of(ROOT / "README.md")}
     assert set((ROOT / "docs").rglob("*.md")) - listed == set()
