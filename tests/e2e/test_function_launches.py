@@ -1,4 +1,4 @@
-"""An exported function enqueues what Python would, at any size. tests/gpu checks the numbers."""
+"""An exported function enqueues the same launches as Python. tests/gpu checks the numbers."""
 
 import json
 import random
@@ -29,11 +29,11 @@ def built(tmp_path_factory, cache):
     return libraries
 
 
-# That one asks PyTorch about the GPU.
+# `persistent_total` is left out, because it asks PyTorch about the GPU.
 @pytest.mark.parametrize(
     "case", [c for c in (*OWN, DECODER) if c.name != "persistent_total"], ids=str
 )
-def test_launches_are_pythons_at_random_sizes(built, case):
+def test_launches_match_python_at_random_sizes(built, case):
     taken = check_launches(case, *built[case.library], "cpu", 60)
     assert len(taken) > 1 or case.name in ("fills", "doubled")
 

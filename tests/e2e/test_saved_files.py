@@ -54,7 +54,7 @@ TYPED = {
 
 
 def save_as_on_windows(path):
-    """With a byte order mark and CRLF, and no line end at the last."""
+    """Saves with a byte order mark, CRLF and no final line end."""
     path.write_bytes(codecs.BOM_UTF8 + path.read_bytes().rstrip().replace(b"\n", b"\r\n"))
 
 
@@ -85,7 +85,7 @@ def test_the_library_is_the_same_however_its_files_are_saved(project, tmp_path, 
     other.tool("vendor", "-j1")
     save_as_on_windows(other.folder / "precast.lock")
     other.tool("check")
-    # A vendored header opens with other words.
+    # A vendored header has a different opening comment.
     assert library_of(other, "--locked")["lib/libops.so"] == expected["lib/libops.so"]
 
     builder = Builder(other.folder / "vendor", tmp_path / "construit é", compilers_only)
@@ -96,7 +96,7 @@ def test_the_library_is_the_same_however_its_files_are_saved(project, tmp_path, 
 
 
 @needs_nvcc
-def test_so_is_that_of_a_cuda_kernel(project, tmp_path, cuda):
+def test_a_cuda_library_is_the_same_however_its_files_are_saved(project, tmp_path, cuda):
     other = awkward_project(tmp_path)
     for each, folder, target in ((project, "", "sm_90a"), (other, "mes noyaux é/", "90a")):
         # Its parameters are Python's keywords, which the language of expressions has too.
@@ -146,7 +146,7 @@ def test_a_file_in_utf16_is_named(vendored, builder, encoding):
         path.write_bytes(before)
 
 
-def test_so_is_one_that_is_only_imported(vendored):
+def test_an_imported_file_in_utf16_is_named(vendored):
     helpers = vendored.folder / "helpers.py"
     helpers.write_text(helpers.read_text(), "utf-16")
     said = vendored.error(1)
@@ -154,6 +154,6 @@ def test_so_is_one_that_is_only_imported(vendored):
     assert "from helpers import scale" in said
 
 
-def test_so_is_a_folder_whose_accents_are_not_utf8(tmp_path):
+def test_a_folder_whose_name_is_not_utf8_is_named(tmp_path):
     project = Project(tmp_path / os.fsdecode("café".encode("latin-1")), tmp_path / "cache")
     assert "folder is not UTF-8" in project.declare().error(1)

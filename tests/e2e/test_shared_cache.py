@@ -23,7 +23,7 @@ pytestmark = pytest.mark.xdist_group("shared_cache")
 
 
 def checkout(root, url, token="WRITE-TOKEN"):
-    """With a cache of its own, and a kernel outside the manifest's folder."""
+    """A checkout with its own cache, and a kernel outside the manifest's folder."""
     project = Project(root / "ops", root / "cache")
     project.declare(VECTOR_TABLE.replace("kernels.py", "../source/scale.py"))
     project.write("../source/scale.py", IMPORTS + SCALE)
@@ -54,7 +54,7 @@ def first(tmp_path_factory):
 
 @pytest.fixture
 def server(first):
-    """It has just what the first checkout sent."""
+    """A server that has only the entries that the first checkout sent."""
     shutil.rmtree(first.entries)
     for path, data in first.files.items():
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -103,7 +103,7 @@ def test_other_sources_miss_and_both_versions_are_then_kept(server, tmp_path):
         ("WRONG-TOKEN", "", "answers with status 403"),
     ],
 )
-def test_nothing_is_written_without_leave(server, tmp_path, token, is_read_only, warning):
+def test_nothing_is_written_without_permission(server, tmp_path, token, is_read_only, warning):
     project = checkout(tmp_path, server.url, token)
     project.env["PRECAST_SHARED_CACHE_READ_ONLY"] = is_read_only
     report, warnings = build(project, "--sources-only", "--target", "sm_80")
@@ -121,7 +121,7 @@ def sealed(path, body):
 
 
 @needs_nginx
-def test_entries_are_checked_on_arrival_and_mended(server, tmp_path):
+def test_entries_are_checked_on_arrival_and_repaired(server, tmp_path):
     cubins = [path for path, data in server.files.items() if b'"binary"' in data]
     assert sealed(cubins[0], server.files[cubins[0]].partition(b"\n")[2]) == cubins[0].read_bytes()
     cubins[0].write_bytes(server.files[cubins[1]])  # whole, but under the wrong name

@@ -1,4 +1,5 @@
-// What people write: expressions, signatures, manifests and CUDA declarations.
+// Fuzz targets for text that people write: expressions, signatures, manifests and CUDA
+// declarations.
 #include <set>
 
 #include "emit/c/code.hpp"
@@ -14,7 +15,7 @@
 namespace precast::fuzz {
 namespace {
 
-// Any name will do, and its first letter gives its type.
+// Accepts any name. The first letter gives the variable's type.
 expr::Scope scope_for(const expr::Syntax& syntax) {
   expr::Scope scope;
   for (const std::string& name : expr::names_in(syntax)) {
@@ -34,12 +35,12 @@ void check_reasoning(const Expr& e, int64_t number) {
     if (variable.type == expr::Type::real) value = static_cast<double>(number) / 4;
     if (variable.type == expr::Type::boolean) value = number > 0;
   }
-  const expr::Outcome outcome = expr::evaluate(e, values);
-  if (!outcome.fault.empty()) return require(expr::can_fault(e), "a fault is foreseen");
-  if (outcome.value == expr::Value(true)) require(expr::can_hold({e}), "what holds can hold");
+  const expr::Evaluation evaluation = expr::evaluate(e, values);
+  if (!evaluation.fault.empty()) return require(expr::can_fault(e), "a fault is foreseen");
+  if (evaluation.value == expr::Value(true)) require(expr::can_hold({e}), "what holds can hold");
   if (e.type() != expr::Type::integer) return;
   const expr::Range range = expr::range_under(e, {});
-  const int64_t value = std::get<int64_t>(outcome.value);
+  const int64_t value = std::get<int64_t>(evaluation.value);
   require(range.low <= value && value <= range.high, "a value lies in its range");
 }
 
@@ -48,7 +49,7 @@ std::string check_expression(const expr::Syntax& syntax) {
   const Expr e = expr::resolve(syntax, scope);
   for (const int64_t number : {INT64_MIN, int64_t{-3}, int64_t{0}, int64_t{48}, INT64_MAX})
     check_reasoning(e, number);
-  // Printing adds brackets, so a text near the limit of nesting may pass it.
+  // Printing adds brackets, so a text near the nesting limit may exceed it once it is printed.
   if (syntax.height > 60 || e.type() == expr::Type::string) return "deep";
   Expr again;
   Diagnostics problems;
@@ -72,7 +73,7 @@ std::string signature_text(const std::string& text) {
 }
 
 std::string header_for(const std::string& text) {
-  // The real languages would bring the whole tool with them. These have the same keys.
+  // Linking the real languages would pull in the whole tool. These have the same keys.
   static const manifest::LanguageSyntax triton{
       "triton",
       concatenate({{"grid", "sizes", "options", "skip_hooks"}, manifest::option_keys()}),
@@ -103,10 +104,10 @@ std::string header_for(const std::string& text) {
 
 std::string expression(const std::string& input) {
   const Text text = Text::standalone("grid", input);
-  std::string outcome;
-  Diagnostics().attempt([&] { outcome = check_expression(expr::parse(text, expr::Dialect::c)); });
-  for (const expr::Syntax& syntax : expr::parse_list(text)) outcome = check_expression(syntax);
-  return outcome;
+  std::string summary;
+  Diagnostics().attempt([&] { summary = check_expression(expr::parse(text, expr::Dialect::c)); });
+  for (const expr::Syntax& syntax : expr::parse_list(text)) summary = check_expression(syntax);
+  return summary;
 }
 
 std::string signature(const std::string& input) {
@@ -138,14 +139,14 @@ std::string whole_manifest(const std::string& input) {
 }
 
 std::string cuda_declarations(const std::string& input) {
-  std::string outcome;
+  std::string summary;
   for (const languages::cuda::Declaration& kernel : languages::cuda::find_kernels(input)) {
     require(is_identifier(kernel.name), "a kernel has a name");
     for (const languages::cuda::DeclaredParameter& parameter : kernel.parameters)
       require(input.find(parameter.name) != std::string::npos, "a parameter is from the source");
-    outcome += fmt::format("{}<{}>", kernel.parameters.size(), kernel.template_parameters.size());
+    summary += fmt::format("{}<{}>", kernel.parameters.size(), kernel.template_parameters.size());
   }
-  return outcome;
+  return summary;
 }
 
 }  // namespace precast::fuzz

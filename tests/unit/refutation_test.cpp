@@ -1,4 +1,4 @@
-// The proofs that conditions never hold, against trying every value.
+// Checks the proofs that conditions are impossible against trying every value.
 #include "expr/refutation.hpp"
 
 #include <fmt/format.h>
@@ -53,7 +53,7 @@ struct SmallProblem {
     return left + *rc::gen::element<std::string>("==", "==", "!=", "<", "<=", ">", ">=") + right;
   }
 
-  // Nothing if one of them always faults.
+  // Returns nothing if one of the conditions always faults.
   [[nodiscard]] std::optional<Exprs> conditions() const {
     Exprs all = expr::conjuncts(
         expression(fmt::format("{} <= n <= {} and {} <= m <= {}", n.low, n.high, m.low, m.high)));
@@ -100,7 +100,8 @@ RC_GTEST_PROP(Refutation, AgreesWithTryingEveryValue, ()) {
   }
 }
 
-// With small ranges the cases go down to single values. Here the inequalities have to do the work.
+// With small ranges, case splitting reaches single values. Wide ranges test the inequalities
+// instead.
 RC_GTEST_PROP(Refutation, NeverDeniesASolutionOverWideRanges, ()) {
   const auto number = [] {
     return int64_t{random_between(-3, 40)} * *rc::gen::element(1, 1, 1, 1000, 1 << 24);
@@ -110,12 +111,12 @@ RC_GTEST_PROP(Refutation, NeverDeniesASolutionOverWideRanges, ()) {
   problem.texts.insert(problem.texts.end(), {problem.comparison(), "n >= 1", "m >= 1"});
   Exprs conditions;
   for (const Expr& condition : problem.conditions().value_or(Exprs{})) {
-    const expr::Outcome outcome = expr::evaluate(condition, point);
-    if (!outcome.fault.empty()) continue;
-    conditions.push_back(outcome.value == expr::Value(true) ? condition
-                                                            : expr::negation(condition));
+    const expr::Evaluation evaluation = expr::evaluate(condition, point);
+    if (!evaluation.fault.empty()) continue;
+    conditions.push_back(evaluation.value == expr::Value(true) ? condition
+                                                               : expr::negation(condition));
   }
-  // Less the four bounds on n and m.
+  // Drop the four bounds on n and m.
   if (conditions.size() > 4) conditions.erase(conditions.begin(), conditions.begin() + 4);
   RC_LOG() << expr::all_of(conditions).text();
   RC_ASSERT(!expr::is_refuted(conditions));
@@ -158,7 +159,7 @@ RC_GTEST_PROP(Intervals, HoldEveryResultAndEveryOperandThatGivesIt, ()) {
             !expr::range_of_operand(op, 1, right, left, value).within({b[1], b[1]}).is_empty());
 }
 
-TEST(Refutation, SettlesWhatNoSearchOfTheVariablesCould) {
+TEST(Refutation, ProvesConditionsImpossibleOverRangesTooWideToSearch) {
   for (const char* text : {
            "next_pow2(n * m) > 2**20 and next_pow2(n * m) < 2**21",
            "64 < 32 * min(4, next_pow2(abs(-(n // (-2 * m)) - 1) + 1)) < 128",
@@ -187,8 +188,8 @@ TEST(Refutation, SettlesWhatNoSearchOfTheVariablesCould) {
        }) {
     const Exprs conditions =
         expr::conjuncts(expression(fmt::format("n >= 1 and m >= 1 and {}", text)));
-    EXPECT_EQ(expr::find_values(conditions, {{"n", int64_t{1}}, {"m", int64_t{1}}}).outcome,
-              expr::Search::Outcome::impossible)
+    EXPECT_EQ(expr::find_values(conditions, {{"n", int64_t{1}}, {"m", int64_t{1}}}).status,
+              expr::Search::Status::impossible)
         << text;
   }
 }

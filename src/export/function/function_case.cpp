@@ -18,13 +18,13 @@ using languages::encode_reference;
 using manifest::ArgumentSpec;
 using messages::trace::Formula;
 
-// As a tree, so that the worker has nothing to parse.
+// Encodes a size as a tree, so that the worker does not have to parse it.
 Formula encode_formula(const Expr& e, const Location& location) {
   if (e.is_integer_literal()) return e.as_integer();
   if (e.op() == Op::variable && e.type() == expr::Type::integer) return e.text();
   if (e.type() != expr::Type::integer || e.op() == Op::conditional || e.op() == Op::invert ||
       e.op() == Op::to_int || e.op() == Op::truncating_divide || e.op() == Op::truncating_modulo) {
-    throw wrong_input(location, fmt::format("`{}` cannot stand in a size", e.text()),
+    throw wrong_input(location, fmt::format("`{}` is not allowed in a size", e.text()),
                       "a size is arithmetic on integers, with cdiv, min, max and next_pow2");
   }
   messages::trace::Arithmetic tree{std::string(expr::spelling_of(e.op())), {}};
