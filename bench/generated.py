@@ -14,7 +14,8 @@ from harness.project import Project
 
 sys.path.insert(0, str(ROOT / "python"))
 from precast.base.sources import import_file
-from precast.check.timing import measure_ceilings, time_sides
+from precast.check.timing import measure_ceilings, time_calls
+from precast.messages.check import MeasureCeilings
 
 
 def times_of(task_path: Path, solution_path: Path) -> tuple[dict[str, float], int]:
@@ -25,9 +26,9 @@ def times_of(task_path: Path, solution_path: Path) -> tuple[dict[str, float], in
     models = {"generated": ours, "eager": eager}
     if task_path.name.startswith("fused"):
         models["compiled"] = torch.compile(eager, dynamic=False)
-    report = time_sides({name: partial(model, *inputs) for name, model in models.items()}, True)
+    report = time_calls({name: partial(model, *inputs) for name, model in models.items()}, True)
     moved = sum(tensor.nbytes for tensor in inputs) + inputs[0].nbytes
-    return {name: side["device_us"] for name, side in report.items()}, moved
+    return {name: times.device_us for name, times in report.items()}, moved
 
 
 def main() -> None:
@@ -36,7 +37,7 @@ def main() -> None:
         project = Project(Path(name), Path(name) / "cache")
         with ThreadPoolExecutor(7) as pool:
             list(pool.map(lambda task: project.tool("generate", task, "-o", task.name), tasks))
-        ceiling = measure_ceilings()["bytes_per_second"]
+        ceiling = measure_ceilings(MeasureCeilings()).bytes_per_second
         torch.backends.cuda.matmul.allow_tf32 = False
         print(f"A copy moves {ceiling / 1e9:.0f} GB/s")
         gains: dict[str, list[float]] = {"eager": [], "compiled": []}

@@ -45,5 +45,5 @@ def mismatch(outputs: list[Any], exact: list[Any], allowed: list[float]) -> str:
             try:
                 Comparison("the output", theirs.to(ours.dtype), tolerance, noise).check(ours)
             except Failure as failure:
-                return str(failure.fields.get("details", "")).partition("\n")[0] or "it differs"
+                return failure.problem.details.partition("\n")[0] or "it differs"
     return ""

@@ -177,6 +177,36 @@ def test_wrong_solutions_fail(project, name):
     assert words in json.dumps(failure)
 
 
+# Each is written to the socket on which the solution's process replies.
+INPUT = {"dtype": "float32", "shape": [5, 200]}
+FORWARDED = {"launches": 1, "uses_tf32": False}
+PLACE = {"file": "solution.py", "line": -1}
+BAD_REPLIES = {
+    "is not JSON": [b"\xff{"],
+    "lacks `uses_tf32`": [{"result": {"launches": 1}}],
+    "count of launches or of tensors": [{"result": FORWARDED}],
+    "a place that no file has": [{"problem": {"kind": "python", "message": "", "place": PLACE}}],
+    "cannot exist": [{"result": FORWARDED, "tensors": [{**INPUT, "dtype": "load"}]}],
+    "3 bytes for a tensor of 4000": [{"result": FORWARDED, "tensors": [INPUT]}, b"abc"],
+}
+
+
+@pytest.mark.parametrize("words", BAD_REPLIES)
+def test_a_bad_reply_is_the_solutions_fault(project, words):
+    frames = [f if isinstance(f, bytes) else json.dumps(f).encode() for f in BAD_REPLIES[words]]
+    data = b"".join(len(frame).to_bytes(8, "little") + frame for frame in frames)
+    send = f"""\
+        frame = sys._getframe()
+        while "connection" not in frame.f_locals:
+            frame = frame.f_back
+        frame.f_locals["connection"].sendall({data!r})
+"""
+    write(project, RELU, START, START + send)
+    [failure] = verify(project, status=1)["failures"]
+    assert (failure["class"], failure["rule"]) == ("code", "bad-reply")
+    assert words in failure["details"]
+
+
 def test_what_a_person_sees(project):
     write(project, RELU, "* 2", "* 3")
     said = project.tool("verify", "task.py", "solution.py", status=1).stderr

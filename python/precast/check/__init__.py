@@ -1,1 +1,1 @@
-"""What `precast test` runs, and the comparison that `precast verify` shares with it."""
+"""Runs entry points with test data and compares results, for `test`, `verify` and `bench`."""

@@ -1,26 +1,31 @@
-"""Tensors that show what a kernel did to them: poisoned when fresh, and with guards around."""
+"""Tensors that show what a kernel did to them.
+
+A new buffer is filled with poison, which shows elements that were never written. Guard bytes on
+both sides show writes out of bounds.
+"""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 
 from precast.base.failures import Failure
 
 _GUARD_BYTES = 4096
-_GUARD = 0x45  # as floats, large enough to spoil a result, and small enough that an addition shows
+# Read as floats, these bytes are large enough to spoil a result, and small enough for an atomic
+# addition to change them.
+_GUARD = 0x45
 _ALIGNMENT = 256
 
 
-def poison_byte(dtype: Any) -> int:
-    """Floats become NaN. Integers become a number that no result is likely to be, unlike -1."""
+def poison_byte(dtype: torch.dtype) -> int:
+    """Floats become NaN. Integers get an unlikely value, because -1 is a common result."""
     if "fnuz" in str(dtype):
         return 0x80
     return 0xFF if dtype.is_floating_point or dtype.is_complex else 0xA5
 
 
-def bytes_of(tensor: Any) -> Any:
-    """With one more dimension, for the bytes of each element."""
+def bytes_of(tensor: torch.Tensor) -> torch.Tensor:
+    """The result has one more dimension, which holds the bytes of each element."""
     dense = tensor.detach().clone(memory_format=torch.contiguous_format).reshape(-1)
     size = tensor.element_size()
     if dense.numel() == 0:
@@ -28,8 +33,8 @@ def bytes_of(tensor: Any) -> Any:
     return dense.as_strided((dense.numel(),), (1,)).view(torch.uint8).reshape(*tensor.shape, size)
 
 
-def copy_of(tensor: Any) -> Any:
-    """With the same strides, which `clone` keeps only if there are no gaps."""
+def copy_of(tensor: torch.Tensor) -> torch.Tensor:
+    """Keeps the strides. `clone` keeps them only if the tensor has no gaps."""
     return Buffer.holding("a copy", tensor, tensor.device).tensor
 
 
@@ -39,18 +44,18 @@ class Buffer:
         name: str,
         shape: Sequence[int],
         strides: Sequence[int],
-        dtype: Any,
-        device: Any,
-        shift: int = 0,
+        dtype: torch.dtype,
+        device: torch.device | str,
+        misalignment: int = 0,
     ) -> None:
-        """`shift` is how many bytes it lies past an aligned address."""
+        """`misalignment` is how many bytes the buffer starts past an aligned address."""
         strides = strides or torch.empty(tuple(shape), device="meta").stride()
         last = sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
         self.name = name
         self.nbytes: int = 0 if 0 in shape else (last + 1) * dtype.itemsize
         total = self.nbytes + 2 * (_GUARD_BYTES + _ALIGNMENT)
         self._whole = torch.full((total,), _GUARD, dtype=torch.uint8, device=device)
-        self._start = _GUARD_BYTES + -self._whole.data_ptr() % _ALIGNMENT + shift
+        self._start = _GUARD_BYTES + -self._whole.data_ptr() % _ALIGNMENT + misalignment
         self.address: int = self._whole.data_ptr() + self._start
         self.raw = self._whole[self._start : self._start + self.nbytes]
         storage = self._whole.untyped_storage()[self._start : self._start + self.nbytes]
@@ -59,20 +64,22 @@ class Buffer:
         self.poison()
 
     @staticmethod
-    def holding(name: str, tensor: Any, device: Any, shift: int = 0) -> "Buffer":
-        buffer = Buffer(name, tensor.shape, tensor.stride(), tensor.dtype, device, shift)
+    def holding(
+        name: str, tensor: torch.Tensor, device: torch.device | str, misalignment: int = 0
+    ) -> "Buffer":
+        buffer = Buffer(name, tensor.shape, tensor.stride(), tensor.dtype, device, misalignment)
         buffer.fill(tensor)
         return buffer
 
     @staticmethod
-    def of_bytes(name: str, count: int, device: Any) -> "Buffer":
+    def of_bytes(name: str, count: int, device: torch.device | str) -> "Buffer":
         """Poisoned so that floats of any width in it are NaN."""
         return Buffer(name, (count,), (), torch.float8_e5m2, device)
 
     def poison(self) -> None:
         self.raw.fill_(poison_byte(self.tensor.dtype))
 
-    def fill(self, values: Any) -> None:
+    def fill(self, values: torch.Tensor) -> None:
         once = tuple(slice(0, 1) if step == 0 else slice(None) for step in self.tensor.stride())
         self.tensor[once].copy_(values.detach()[once])
 

@@ -1,25 +1,37 @@
-"""One case of an entry point: its arguments, and what its reference makes of them."""
+"""The data of one test case: its inputs, and the results that the reference gives for them."""
 
 import copy
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import torch
 
 from precast.base import sources
-from precast.base.channel import Message
-from precast.base.failures import Failure, wrong_declaration
+from precast.base.failures import unknown_name, wrong_declaration
+from precast.base.user_values import UserValue
 from precast.check import values
 from precast.check.buffers import Buffer, copy_of
 from precast.check.comparison import widened
 from precast.check.devices import HostAsGpu
+from precast.messages import trace
+from precast.messages.check import Case, EntryPoint
+from precast.messages.common import ConstantArgument, Reference
 
-_LATER_SEEDS = 1 << 20
+if TYPE_CHECKING:
+    from precast.check.originals import Original
+
+Tensors = dict[str, torch.Tensor]
+_SECOND_CALL_SEEDS = 1 << 20
 
 
-def _bound_by_name(reference: Message, role: str, offered: dict[str, Any]) -> Callable[[], Any]:
+def _bound_by_name(
+    reference: Reference, role: str, offered: dict[str, UserValue]
+) -> Callable[[], UserValue]:
+    """The user's function, bound to those of the offered values that it has parameters for."""
     function = sources.resolve(reference)
     parameters = inspect.signature(function).parameters.values()
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
@@ -27,97 +39,108 @@ def _bound_by_name(reference: Message, role: str, offered: dict[str, Any]) -> Ca
     for parameter in parameters:
         if parameter.name not in offered and parameter.default is parameter.empty:
             message = f"`{role}` takes `{parameter.name}`, and is given only {', '.join(offered)}"
-            raise Failure("unknown_name", message, name=parameter.name, known=list(offered))
+            raise unknown_name(message, parameter.name, list(offered))
     return partial(function, **{p.name: offered[p.name] for p in parameters if p.name in offered})
 
 
-class Subject:
-    def __init__(self, entry: Message, case: Message, device: str) -> None:
-        self._entry, self._device = entry, device
-        self._case = case
-        self._shifts: dict[str, int] = dict(case["shifts"])
-        self._function: Message = entry.get("function", {})
-        self._pointers = {p["name"]: p for p in entry["parameters"] if p["is_pointer"]}
-        parts = ("arguments", "weights", "returns")
-        specs = [spec for part in parts for spec in self._function.get(part, []) if spec]
-        self._tensor_specs = {spec["name"]: spec for spec in specs if "sizes" in spec}
-        self.scalars = {name: values.constant(value) for name, value in case["scalars"].items()}
-        self.inputs: dict[str, Any] = {}
-        self.expected: dict[str, Any] = {}  # None for what is not to be checked
-        self._original: Any = None
-        self._constant_weights: dict[str, Any] = {}  # those that `_original` holds
-        torch.manual_seed(case["seed"])
+def _tensors_of(function: trace.Request) -> dict[str, trace.TensorInput]:
+    inputs = (*function.arguments, *function.weights)
+    tensors = {i.name: i.value for i in inputs if isinstance(i.value, trace.TensorInput)}
+    return tensors | {each.name: each.tensor for each in function.returns if each and each.tensor}
 
-    def next_call(self) -> "Subject":
-        """The same Python object is called again, with the same weights and with new inputs."""
-        later = self._with_seed(self._case["seed"] + _LATER_SEEDS)
-        is_alike = later.make_inputs() and later.scalars == self.scalars
-        if not (is_alike and later.inputs.keys() == self.inputs.keys()):
-            later = self._with_seed(self._case["seed"])
+
+class CaseData:
+    def __init__(self, entry: EntryPoint, case: Case, device: str) -> None:
+        self._entry, self._case, self._device = entry, case, device
+        self._misalignments = dict(case.misalignments)  # a pointer that is not here is NULL
+        self._pointers = {p.name: p for p in entry.parameters if p.is_pointer}
+        self._tensor_specs = _tensors_of(entry.function) if entry.function else {}
+        self._returns = entry.function.returns if entry.function else []
+        self._weights = entry.function.weights if entry.function else []
+        self.scalars: values.Scalars = {
+            name: values.decode_constant(value) for name, value in case.scalars.items()
+        }
+        self.inputs: dict[str, Buffer] = {}
+        self.expected: dict[str, torch.Tensor | None] = {}  # None for an output that is not checked
+        self._original: Original | None = None
+        self._constant_weights: Tensors = {}  # those that `_original` holds
+        torch.manual_seed(case.seed)
+
+    def next_call(self) -> "CaseData":
+        """The data for a second call of the same Python object: the same weights, new inputs."""
+        later = self._with_seed(self._case.seed + _SECOND_CALL_SEEDS)
+        has_same_scalars = later.make_inputs() and later.scalars == self.scalars
+        if not (has_same_scalars and later.inputs.keys() == self.inputs.keys()):
+            later = self._with_seed(self._case.seed)
             later.make_inputs()
         later.inputs |= {name: self.inputs[name] for name in self._constant_weights}
         later._original, later._constant_weights = self._original, self._constant_weights
         return later
 
-    def _with_seed(self, seed: int) -> "Subject":
-        return Subject(self._entry, {**self._case, "seed": seed}, self._device)
+    def _with_seed(self, seed: int) -> "CaseData":
+        return CaseData(self._entry, replace(self._case, seed=seed), self._device)
 
-    def as_if_on_gpu(self) -> Any:
+    def _as_if_on_gpu(self) -> AbstractContextManager[object]:
         return HostAsGpu() if self._device == "cpu" else torch.device(self._device)
 
-    def _plain_values(self) -> dict[str, Any]:
-        known = {name: values.dtype_named(t) for name, t in self._entry["types"].items()}
-        fixed = {**self._entry.get("constants", {}), **self._function.get("init", {})}
-        known |= {name: values.constant(value) for name, value in fixed.items()}
-        for spec in self._function.get("arguments", []):
-            if "constant" in spec:
-                known[spec["name"]] = values.constant(spec["constant"])
-            elif "formula" in spec:
-                known[spec["name"]] = values.evaluate(spec["formula"], self.scalars)
+    def _non_tensor_values(self) -> dict[str, UserValue]:
+        entry, function = self._entry, self._entry.function
+        known = {name: values.dtype_named(type_name) for name, type_name in entry.types.items()}
+        fixed = function.init if function else entry.constants
+        known |= {name: values.decode_constant(value) for name, value in fixed.items()}
+        for argument in function.arguments if function else []:
+            if isinstance(argument.value, ConstantArgument):
+                known[argument.name] = values.decode_constant(argument.value.constant)
+            elif isinstance(argument.value, trace.NumberInput):
+                known[argument.name] = values.evaluate(argument.value.formula, self.scalars)
         return known | self.scalars
 
-    def _dtype_of(self, name: str) -> Any:
-        return values.dtype_named(self._pointers[name]["type"])
+    def _dtype_of(self, name: str) -> torch.dtype:
+        return values.dtype_named(self._pointers[name].type)
 
     def make_inputs(self) -> bool:
-        """False if `inputs` turns the case down."""
-        given: Any = {}
-        if self._entry["inputs"]:
-            with self.as_if_on_gpu():
-                given = _bound_by_name(self._entry["inputs"], "inputs", self._plain_values())()
+        """Returns False if the manifest's `inputs` skips this case."""
+        given: UserValue = {}
+        if self._entry.inputs:
+            with self._as_if_on_gpu():
+                given = _bound_by_name(self._entry.inputs, "inputs", self._non_tensor_values())()
         if given is None:
             return False
         if not isinstance(given, dict):
             raise wrong_declaration("`inputs` must return a dict of tensors by parameter name")
         for name, value in given.items():
             self._take_input(name, value)
-        returned = {spec["name"] for spec in self._returns() if spec and not spec["is_input"]}
-        weights = {spec["name"] for spec in self._function.get("weights", [])}
-        for name in [name for name in self._tensor_specs if name in self._shifts]:
+        returned = {result.name for result in self._returns if result and result.tensor}
+        weights = {weight.name for weight in self._weights}
+        for name in [name for name in self._tensor_specs if name in self._misalignments]:
             if name not in returned:
                 self._lay_out(name, name in weights)
-        for name in self._shifts.keys() - self.inputs.keys():
-            if self._pointers[name]["is_const"]:
+        for name in self._misalignments.keys() - self.inputs.keys():
+            if self._pointers[name].is_const:
                 raise wrong_declaration(f"`inputs` gives no `{name}`", "add it to the dict")
         return True
 
-    def _take_input(self, name: str, value: Any) -> None:
+    def _take_input(self, name: str, value: UserValue) -> None:
         if name in self.scalars:
             self.scalars[name] = type(self.scalars[name])(value)
         elif name not in self._pointers:
             message = f"`inputs` gives `{name}`, which is no parameter"
-            raise Failure(
-                "unknown_name", message, name=name, known=[*self._pointers, *self.scalars]
-            )
+            raise unknown_name(message, name, [*self._pointers, *self.scalars])
         elif value is None:
-            self._shifts.pop(name, None)
-        elif name in self._shifts:
+            self._misalignments.pop(name, None)
+        elif name in self._misalignments:
             tensor = torch.as_tensor(value)
             self.inputs[name] = self._in_buffer(name, tensor.shape, tensor.stride(), tensor)
 
-    def _in_buffer(self, name: str, sizes: Any, strides: Any, content: Any = None) -> Buffer:
-        dtype, shift = self._dtype_of(name), self._shifts[name]
-        buffer = Buffer(f"`{name}`", sizes, strides, dtype, self._device, shift)
+    def _in_buffer(
+        self,
+        name: str,
+        sizes: Sequence[int],
+        strides: Sequence[int],
+        content: torch.Tensor | None = None,
+    ) -> Buffer:
+        dtype, misalignment = self._dtype_of(name), self._misalignments[name]
+        buffer = Buffer(f"`{name}`", sizes, strides, dtype, self._device, misalignment)
         if content is not None:
             buffer.fill(content)
         return buffer
@@ -133,32 +156,34 @@ class Subject:
             raise wrong_declaration(message)
         self.inputs[name] = self._in_buffer(name, sizes, strides, content)
 
-    def _returns(self) -> list[Any]:
-        return list(self._function.get("returns", []))
+    def bind_reference(self, reference: Reference, tensors: Tensors) -> Callable[[], UserValue]:
+        """A call of the manifest's `reference`, with these tensors as its inputs."""
+        return _bound_by_name(reference, "reference", self._arguments_with(tensors))
 
-    def bound(self, tensors: dict[str, Any], is_original: bool) -> Callable[[], Any]:
-        """The reference, or the exported function itself, with these in place of the inputs."""
-        absent = dict.fromkeys(self._pointers.keys() - self._shifts.keys())
-        offered = self._plain_values() | absent | tensors
-        if not is_original:
-            return _bound_by_name(self._entry["reference"], "reference", offered)
-        from precast.check.originals import Original
+    def bind_original(self, function: trace.Request, tensors: Tensors) -> Callable[[], UserValue]:
+        """A call of the exported Python function, with these tensors as its inputs."""
+        from precast.check.originals import Original, is_mutable  # this imports Triton
 
+        arguments = self._arguments_with(tensors)
         if self._original is None:
-            self._original = Original(self._function, offered)
-            fixed = (
-                spec["name"] for spec in self._function["weights"] if not spec.get("is_mutable")
-            )
+            self._original = Original(function, arguments)
+            fixed = (weight.name for weight in function.weights if not is_mutable(weight))
             self._constant_weights = {name: tensors[name] for name in fixed if name in tensors}
-        call: Callable[[], Any] = self._original.bind(offered | self._constant_weights)
-        return call
+        return self._original.bind(arguments | self._constant_weights)
+
+    def _arguments_with(self, tensors: Tensors) -> dict[str, UserValue]:
+        absent = dict.fromkeys(self._pointers.keys() - self._misalignments.keys())
+        return self._non_tensor_values() | absent | tensors
 
     def blank_outputs(self) -> dict[str, Buffer]:
-        """A kernel's have the sizes that its reference gives, which rarely takes computing them."""
-        missing = self._shifts.keys() - self.inputs.keys()
-        if self._function or not missing:
+        """Buffers for the outputs, with no expected values.
+
+        A kernel's outputs get their sizes from its reference, on meta tensors if that works.
+        """
+        missing = self._misalignments.keys() - self.inputs.keys()
+        if self._entry.function or not missing:
             self.expected = dict.fromkeys(missing)
-        elif not self._entry["reference"]:
+        elif not self._entry.reference:
             raise wrong_declaration(
                 f"`inputs` gives no `{min(missing)}`, and there is no reference"
             )
@@ -175,8 +200,8 @@ class Subject:
         for name, value in self._results_for(copies, is_for_sizes).items():
             self.expected[name] = value if value is None else self._as_output(name, value)
 
-    def results_anew(self, start: dict[str, Any], is_wide: bool) -> dict[str, Any]:
-        """Those of a new instance of the reference, for inputs of its own or their fp64 copies."""
+    def rerun_reference(self, start: Tensors, is_wide: bool) -> Tensors:
+        """Runs a new instance of the reference on copies of `start`, in fp64 if `is_wide`."""
         again = copy.copy(self)
         again._original, again._constant_weights = None, {}
         tensors = {
@@ -189,16 +214,21 @@ class Subject:
             if expected is not None
         }
 
-    def _results_for(self, copies: dict[str, Any], is_for_sizes: bool) -> dict[str, Any]:
-        outputs = [name for name, pointer in self._pointers.items() if not pointer["is_const"]]
-        with torch.no_grad(), torch.device("meta") if is_for_sizes else self.as_if_on_gpu():
-            result = self.bound(copies, not self._entry["reference"])()
+    def _results_for(self, copies: Tensors, is_for_sizes: bool) -> dict[str, UserValue]:
+        reference, function = self._entry.reference, self._entry.function
+        outputs = [name for name, pointer in self._pointers.items() if not pointer.is_const]
+        with torch.no_grad(), torch.device("meta") if is_for_sizes else self._as_if_on_gpu():
+            if reference is not None:
+                result = self.bind_reference(reference, copies)()
+            else:
+                assert function is not None, "a kernel with no reference is not tested"
+                result = self.bind_original(function, copies)()
         if self._original is not None:
             copies = copies | self._original.held()
-        order = [spec and spec["name"] for spec in self._returns()]
-        if self._entry["reference"]:
-            order = [name for name in order if name] or outputs
-        if not (isinstance(result, dict) and self._entry["reference"]):
+        order = [each.name if each else None for each in self._returns]
+        if reference:
+            order = [name for name in order if name] or [*outputs]
+        if not (isinstance(result, dict) and reference):
             leaves = [] if result is None else values.leaves_of(result)
             if leaves and len(leaves) != len(order):
                 message = f"the reference returns {len(leaves)} values, for {order}"
@@ -206,14 +236,14 @@ class Subject:
             result = {name: leaf for name, leaf in zip(order, leaves, strict=False) if name}
         for name in result.keys() - set(outputs):
             message = f"the reference returns `{name}`, which is no output"
-            raise Failure("unknown_name", message, name=name, known=outputs)
-        wanted = [name for name in outputs if name in self._shifts]
+            raise unknown_name(message, name, outputs)
+        wanted = [name for name in outputs if name in self._misalignments]
         for name in wanted:
             if name not in result and name not in copies:
                 raise wrong_declaration(f"the reference returns no `{name}`, nor does `inputs`")
         return {name: result.get(name, copies.get(name)) for name in wanted}
 
-    def _as_output(self, name: str, value: Any) -> Any:
+    def _as_output(self, name: str, value: UserValue) -> torch.Tensor:
         tensor = torch.as_tensor(value)
         tensor = tensor.to("meta" if tensor.is_meta else self._device, self._dtype_of(name))
         given = self.inputs[name].tensor if name in self.inputs else tensor

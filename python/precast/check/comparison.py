@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 
@@ -16,12 +15,12 @@ _FEWEST_FOR_STATISTICS = 16
 _NOISE_MARGIN = 4
 
 
-def tolerance_of(dtype: Any) -> float:
+def tolerance_of(dtype: torch.dtype) -> float:
     bits = round(-torch.tensor(torch.finfo(dtype).eps).log2().item())
     return _BY_MANTISSA_BITS.get(bits, 0.3)
 
 
-def default_tolerance(tensors: Iterable[Any], uses_tf32: bool) -> float:
+def default_tolerance(tensors: Iterable[torch.Tensor], uses_tf32: bool) -> float:
     """A result is no more exact than the narrowest floats that it was made from."""
     dtypes = {tensor.dtype for tensor in tensors if tensor.is_floating_point()}
     # Eight bits are widened before any arithmetic.
@@ -29,18 +28,18 @@ def default_tolerance(tensors: Iterable[Any], uses_tf32: bool) -> float:
     return max([*found, _BY_MANTISSA_BITS[10] if uses_tf32 else 0.0])
 
 
-def widened(tensor: Any) -> Any:
+def widened(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.double() if tensor.is_floating_point() else tensor
 
 
-def noise_of(output: Any, exact: Any) -> float:
-    """How much the reference's own rounding excuses, from its result in fp64."""
+def noise_of(output: torch.Tensor, exact: torch.Tensor) -> float:
+    """The error to allow for the reference's own rounding. `exact` is its result in fp64."""
     if not (output.is_floating_point() and output.numel() and output.shape == exact.shape):
         return 0.0
     return _NOISE_MARGIN * float((widened(output) - exact).abs().nan_to_num(0, 0).median())
 
 
-def _computable(tensor: Any) -> Any:
+def _computable(tensor: torch.Tensor) -> torch.Tensor:
     if tensor.is_complex():
         return torch.view_as_real(tensor)
     if tensor.is_floating_point():
@@ -48,8 +47,8 @@ def _computable(tensor: Any) -> Any:
     return tensor.view(torch.uint8).long() if tensor.dtype == torch.bool else tensor.long()
 
 
-def _typical_size(sizes: Any) -> float:
-    """A median, since a few huge values would make a mean excuse all the others."""
+def _typical_size(sizes: torch.Tensor) -> float:
+    """The median. With a mean, a few huge values would allow large errors in all the others."""
     flat = sizes.reshape(-1)[:: (sizes.numel() // _MOST_SAMPLES) | 1]
     nonzero = flat[flat > 0]
     return float(nonzero.median()) if len(nonzero) else 0.0
@@ -58,13 +57,14 @@ def _typical_size(sizes: Any) -> float:
 @dataclass
 class Comparison:
     name: str
-    expected: Any
+    expected: torch.Tensor
     tolerance: float | None  # None for an input that must stay as it was
-    noise: float = 0.0  # the reference's own error, which no result can be blamed for
-    previous: Any = None  # the result of the call before
-    exact: Any = None  # the same from wider floats: to be more exact than the reference is no error
+    noise: float = 0.0  # the reference's own rounding error, which is added to what is allowed
+    previous: torch.Tensor | None = None  # the result of the previous call
+    # The reference's result in fp64. An element also passes if it is close to this.
+    exact: torch.Tensor | None = None
 
-    def check(self, actual: Any) -> None:
+    def check(self, actual: torch.Tensor) -> None:
         self._check_form(actual)
         if actual.numel() == 0 or torch.equal(bytes_of(actual), bytes_of(self.expected)):
             return
@@ -84,7 +84,7 @@ class Comparison:
         if (excess > 1).any():
             raise self._mismatch(actual if got.shape == actual.shape else got, wanted, excess, rule)
 
-    def _check_form(self, actual: Any) -> None:
+    def _check_form(self, actual: torch.Tensor) -> None:
         expected = self.expected
         if actual.shape != expected.shape:
             is_same_count = actual.numel() == expected.numel()
@@ -96,7 +96,9 @@ class Comparison:
         if actual.dtype != expected.dtype:
             raise Failure("dtype", f"{self.name} is {actual.dtype}, and should be {expected.dtype}")
 
-    def _excess(self, got: Any, wanted: Any, tolerance: float) -> tuple[Any, str]:
+    def _excess(
+        self, got: torch.Tensor, wanted: torch.Tensor, tolerance: float
+    ) -> tuple[torch.Tensor, str]:
         """Each element's error, as a multiple of what it is allowed."""
         is_alike = (got == wanted) | (got.isnan() & wanted.isnan())
         error = torch.where(is_alike, 0, (got - wanted).abs().nan_to_num(torch.inf, torch.inf))
@@ -106,21 +108,23 @@ class Comparison:
         sizes = wanted.abs().nan_to_num(0, 0)
         info = torch.finfo(self.expected.dtype)
         floor = self.noise + info.tiny * info.eps
-        scale: Any = _typical_size(sizes)
+        scale: torch.Tensor | float = _typical_size(sizes)
         excess = error / (tolerance * (sizes + scale) + floor)
         if (excess > 1).any() and sizes.ndim > 1 and sizes.shape[-1] >= _FEWEST_FOR_STATISTICS:
             scale = sizes.median(-1, keepdim=True).values.clamp(min=scale)
             excess = error / (tolerance * (sizes + scale) + floor)
         if (excess > 1).any() or sizes.numel() < _FEWEST_FOR_STATISTICS:
             return excess.nan_to_num(0, torch.inf), f"the tolerance is {tolerance:g}"
-        # Rounding errors scatter, so together they stay well below what one of them may reach.
+        # Rounding errors are random, so their norm must stay well below the limit for one element.
         size, total = float(sizes.double().norm()), float(error.double().norm())
         if total <= tolerance / 2 * size + floor * sizes.numel() ** 0.5:
             return excess, ""
         rule = f"together they are off by {total / size:.2g}, and may be by {tolerance / 2:g}"
         return (excess * (2 / excess.mean())).nan_to_num(), rule
 
-    def _mismatch(self, actual: Any, wanted: Any, excess: Any, rule: str) -> Failure:
+    def _mismatch(
+        self, actual: torch.Tensor, wanted: torch.Tensor, excess: torch.Tensor, rule: str
+    ) -> Failure:
         got, is_wrong = _computable(actual), excess > 1
         worst = tuple((excess == excess.max()).nonzero()[0].tolist())
         shown = "{:.6g}" if got.is_floating_point() else "{}"

@@ -1,15 +1,15 @@
-"""The real GPU, or the host in its place."""
+"""Describes the GPU, or lets user code that asks for a GPU run on the host."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import torch
 from torch.overrides import TorchFunctionMode
 
-from precast.base.channel import Message
 from precast.base.failures import Failure
+from precast.messages.check import DescribeGpu, Gpu
 
 
-def describe_gpu() -> Message:
+def describe_gpu(request: DescribeGpu) -> Gpu:
     if not torch.cuda.is_available():
         raise Failure(
             "no_gpu",
@@ -18,17 +18,17 @@ def describe_gpu() -> Message:
         )
     properties = torch.cuda.get_device_properties(0)
     is_amd = torch.version.hip is not None
-    return {
-        "name": properties.name,
-        "is_amd": is_amd,
-        "architecture": int(properties.gcnArchName.partition(":")[0].removeprefix("gfx"), 16)
+    return Gpu(
+        name=properties.name,
+        is_amd=is_amd,
+        architecture=int(properties.gcnArchName.partition(":")[0].removeprefix("gfx"), 16)
         if is_amd
         else properties.major * 10 + properties.minor,
-        "shared_bytes": getattr(
+        shared_bytes=getattr(
             properties, "shared_memory_per_block_optin", properties.shared_memory_per_block
         ),
-        "sm_count": properties.multi_processor_count,
-    }
+        sm_count=properties.multi_processor_count,
+    )
 
 
 def use_exact_float32() -> None:
@@ -36,7 +36,7 @@ def use_exact_float32() -> None:
     torch.backends.cuda.matmul.allow_tf32 = False
 
 
-def _on_host(value: Any) -> Any:
+def _on_host(value: object) -> object:
     is_device = isinstance(value, str | torch.device) and str(value).partition(":")[0] in (
         "cuda",
         "npu",
@@ -52,8 +52,12 @@ class HostAsGpu(TorchFunctionMode):  # type: ignore[misc]
         torch.nn.RNNBase.flatten_parameters = lambda self: None  # it would give cuDNN host memory
 
     def __torch_function__(
-        self, function: Any, types: Any, arguments: Any = (), keywords: Any = None
-    ) -> Any:
+        self,
+        function: Callable[..., object],
+        types: object,
+        arguments: Sequence[object] = (),
+        keywords: dict[str, object] | None = None,
+    ) -> object:
         owner = getattr(function, "__self__", None)
         if owner is torch.Tensor.is_cuda:
             return True

@@ -1,24 +1,26 @@
-"""The other half of the CPU driver in src/cpu_driver: it interprets what a library launches."""
+"""The Python half of the CPU driver in src/cpu_driver. It interprets what a library launches."""
 
 import ctypes
 import hashlib
 import os
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, MutableSequence, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from ctypes import CFUNCTYPE, POINTER, c_int, c_size_t, c_uint, c_uint64, c_void_p
-from typing import Any
 
-from precast.base.channel import Message
+from triton.runtime.jit import JITFunction
+
 from precast.base.failures import Failure
 from precast.check.buffers import Buffer
+from precast.check.launches import LaunchedKernels
 from precast.check.packed import arguments_of
 from precast.interpreter.launch import run_grid
 from precast.interpreter.limits import Memory, Region, needs_gpu
-from precast.languages.triton.captures import Captured
 from precast.languages.triton.kernels import described_function, find_kernel
+from precast.languages.triton.recipes import Recipe
+from precast.messages.check import CpuDevice
 
-_CALLBACKS: dict[str, Any] = {
+_CALLBACKS = {
     "launch": CFUNCTYPE(c_int, c_void_p, c_uint, c_uint, c_uint, POINTER(c_void_p)),
     "fill": CFUNCTYPE(c_int, c_uint64, c_size_t, c_uint, c_uint),
     "copy": CFUNCTYPE(c_int, c_uint64, c_uint64, c_size_t),
@@ -40,27 +42,27 @@ def _image_at(address: int) -> bytes:
     return ctypes.string_at(address, end)
 
 
-class StandInDriver:
+class CpuDriver:
     def __init__(
-        self, request: Message, launched: dict[str, dict[str, tuple[Any, Captured]]]
+        self, device: CpuDevice, recipes: dict[str, Recipe], launched: LaunchedKernels
     ) -> None:
-        """`launched` has the kernels that the reference ran, for those with no description."""
+        """`launched` has the kernels that the reference ran, for recipes that have only a name."""
         self.buffers: list[Buffer] = []
         self._error: BaseException | None = None
-        self._recipes, self._launched = request["recipes"], launched
-        name = "libamdhip64.so" if request["target"]["backend"] == "hip" else "libcuda.so.1"
+        self._recipes, self._launched = recipes, launched
+        name = "libamdhip64.so" if device.target.backend == "hip" else "libcuda.so.1"
         # The library asks for a driver by name, and is given the one that is already loaded.
         self._host = _Host.in_dll(
-            ctypes.CDLL(os.path.join(request["drivers"], name)), "precast_host"
+            ctypes.CDLL(os.path.join(device.driver_folder, name)), "precast_host"
         )
-        self._host.chip[:] = request["chip"]
+        self._host.chip[:] = device.architecture, device.sm_count, device.shared_bytes
         for field, signature in _CALLBACKS.items():
             setattr(self._host, field, signature(self._guarded(getattr(self, f"_{field}"))))
 
     def _guarded(self, work: Callable[..., None]) -> Callable[..., int]:
-        """As on a GPU, a fault is told at the next wait, and stops all work until then."""
+        """As on a GPU, a fault stops all later work, and is reported by `synchronize`."""
 
-        def run(*arguments: Any) -> int:
+        def run(*arguments: object) -> int:
             try:
                 if self._error is None:
                     work(*arguments)
@@ -78,32 +80,32 @@ class StandInDriver:
     def _memory(self) -> Memory:
         return Memory(Region(b.address, b.address + b.nbytes, b.name) for b in self.buffers)
 
-    def _function_of(self, recipe: Message) -> AbstractContextManager[Any]:
+    def _function_of(self, recipe: Recipe) -> AbstractContextManager[JITFunction]:
         """The kernel as it was compiled, whatever Python has done to its globals since."""
-        if "kernel" in recipe:
-            return described_function(recipe["kernel"])
-        if "source" in recipe:
-            return nullcontext(find_kernel(recipe["source"]).function)
-        name = recipe["local_name"]
+        if recipe.kernel is not None:
+            return described_function(recipe.kernel)
+        if recipe.source is not None:
+            return nullcontext(find_kernel(recipe.source).function)
+        name = recipe.local_name
         launched = self._launched.get(name) or needs_gpu(
             f"`{name}`, which only the exported function can make, with another reference"
         )
         # The first version of the outline does not say what the kernel captured.
-        if "identity" not in recipe and len(launched) > 1:
+        if not recipe.identity and len(launched) > 1:
             needs_gpu(f"one of several kernels named `{name}`, until it is vendored again")
-        identity = recipe.get("identity", next(iter(launched)))
+        identity = recipe.identity or next(iter(launched))
         if identity not in launched:
             message = f"its `{name}` was compiled with other captured values than Python's has"
             raise Failure("dispatch", message)
         function, captured = launched[identity]
         return captured.reinstated(function)
 
-    def _launch(self, image: int, x: int, y: int, z: int, parameters: Any) -> None:
+    def _launch(self, image: int, x: int, y: int, z: int, parameters: Sequence[int]) -> None:
         digest = hashlib.sha256(_image_at(image)).hexdigest()[:_DIGEST_LENGTH]
         if digest not in self._recipes:
             raise Failure("dispatch", "it launches a binary that is not among this target's")
         recipe = self._recipes[digest]
-        if recipe["is_cooperative"]:
+        if recipe.is_cooperative:
             needs_gpu("a cooperative launch")
         with self._function_of(recipe) as function:
             if function.is_gluon():
@@ -121,6 +123,6 @@ class StandInDriver:
             self._memory().check_range(address, count, "copies")
         ctypes.memmove(to, source, count)
 
-    def _allocate(self, address: Any, count: int) -> None:
+    def _allocate(self, address: MutableSequence[int], count: int) -> None:
         self.buffers.append(Buffer.of_bytes("the library's own memory", count, "cpu"))
         address[0] = self.buffers[-1].address

@@ -1,112 +1,125 @@
-"""The job that runs cases of one entry point through the built library, and judges them."""
+"""The job that runs cases of one entry point through the built library, and checks them."""
 
 import math
 import signal
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING
 
 import torch
 
-from precast.base.channel import Message
 from precast.base.failures import Failure, describe_exception
 from precast.check import devices, values
 from precast.check.buffers import Buffer, copy_of
-from precast.check.case import Subject
+from precast.check.case import CaseData, Tensors
 from precast.check.comparison import Comparison, default_tolerance, noise_of, tolerance_of
-from precast.check.library import EntryPoint
+from precast.check.library import NativeEntryPoint, Workspace
+from precast.languages.triton.recipes import Recipe
+from precast.messages import codec
+from precast.messages.check import Case, CaseResult, CaseResults, RunCases
 
-_Call = Callable[[dict[str, Any], tuple[int, int]], None]
+if TYPE_CHECKING:
+    from precast.check.driver import CpuDriver
+
+_Call = Callable[[values.Scalars, Workspace], None]
+
+
+def _read_recipes(request: RunCases) -> dict[str, Recipe]:
+    try:
+        return codec.decode(dict[str, Recipe], request.recipes)
+    except codec.BadMessage as error:
+        hint = "if the tree is vendored, run `precast vendor` again"
+        raise Failure("refused", f"the outline is damaged: recipes{error}", hint) from None
 
 
 class _Runner:
-    def __init__(self, request: Message) -> None:
-        self._entry = request["entry"]
-        self._device = "cpu" if request["runs_on"] == "cpu" else "cuda"
-        self._driver: Any = None
-        is_own_reference = not self._entry["reference"]
-        if self._device == "cpu":
+    def __init__(self, request: RunCases) -> None:
+        self._entry = request.entry
+        self._is_function = request.entry.function is not None
+        self._device = "cpu" if request.cpu else "cuda"
+        self._driver: CpuDriver | None = None
+        recipes = _read_recipes(request)
+        # These modules import Triton, which a run on the GPU may not need.
+        if request.cpu:
+            from precast.check import driver, launches
             from precast.interpreter import jit
 
             jit.install()
+            launches.skip_autotuning()
+            launched = launches.Launches(keeps_kernels=True).kernels
+            self._driver = driver.CpuDriver(request.cpu, recipes, launched)
         else:
             devices.use_exact_float32()
-        if self._device == "cpu" or is_own_reference:
-            from precast.check import launches
+            if self._entry.reference is None:
+                from precast.check import launches
 
-            launches.skip_autotuning()
-            launched = launches.Launches(keeps_kernels=self._device == "cpu").kernels
-        if self._device == "cpu":
-            from precast.check.driver import StandInDriver
-
-            self._driver = StandInDriver(request, launched)
-        self._uses_tf32 = any(recipe["uses_tf32"] for recipe in request["recipes"].values())
-        self._library = EntryPoint(request)
+                launches.skip_autotuning()
+        self._uses_tf32 = any(recipe.uses_tf32 for recipe in recipes.values())
+        self._library = NativeEntryPoint(request.library, request.entry)
         self._called_twice: set[str | None] = set()
 
-    def run(self, case: Message) -> Message:
-        result: Message = {}
-        subject = Subject(self._entry, case, self._device)
+    def run(self, case: Case) -> CaseResult:
+        result = CaseResult()
+        data = CaseData(self._entry, case, self._device)
         self._library.variant = None
         stage = "`inputs`"
         try:
-            if not subject.make_inputs():
-                return {"skipped": "`inputs` returned None"}
-            result["scalars"] = values.encoded(subject.scalars)
+            if not data.make_inputs():
+                return CaseResult(skipped="`inputs` returned None")
+            result.scalars = values.encode_scalars(data.scalars)
             stage = "the reference"
-            subject.run_reference()
+            data.run_reference()
             stage = ""
-            self._call_in_each_way(subject, is_first=case["seed"] == 0)
-            if "function" in self._entry and self._library.variant not in self._called_twice:
+            self._call_in_each_mode(data, is_first=case.seed == 0)
+            if self._is_function and self._library.variant not in self._called_twice:
                 self._called_twice.add(self._library.variant)
                 stage = "the second of two calls in a row"
-                self._call_again(subject.next_call())
+                self._call_again(data.next_call())
         except (Exception, Failure) as error:
-            failure = describe_exception(error)
-            if failure["kind"] == "needs_gpu":
-                return {**result, "skipped": failure["message"]}
-            if stage and failure["kind"] not in ("declaration", "unknown_name"):
-                failure["message"] = f"in {stage}: {failure['message']}"
-            result["failure"] = failure
-        if self._library.variant is not None:
-            result["variant"] = self._library.variant
+            problem = describe_exception(error)
+            if problem.kind == "needs_gpu":
+                return CaseResult(result.scalars, skipped=problem.message)
+            if stage and problem.kind not in ("declaration", "unknown_name"):
+                problem.message = f"in {stage}: {problem.message}"
+            result.problem = problem
+        result.variant = self._library.variant
         return result
 
-    def _call_again(self, subject: Subject) -> None:
-        """Python may have kept something from the first call that the library has not."""
-        subject.run_reference()
+    def _call_again(self, data: CaseData) -> None:
+        """Fails if Python has kept state from the first call, and the library has not."""
+        data.run_reference()
         try:
-            self._call(subject, self._library.call, self._library.workspace_bytes(subject.scalars))
+            self._call(data, self._library.call, self._library.workspace_bytes(data.scalars))
         except Failure as failure:
-            if failure.fields["kind"] == "values" and not failure.fields.get("hint"):
-                failure.fields["hint"] = (
+            if failure.problem.kind == "values" and not failure.problem.hint:
+                failure.problem.hint = (
                     "the first call was right; if Python keeps a tensor between calls, "
                     "bind it to a `mut` input with `state`"
                 )
             raise
 
-    def _call_in_each_way(self, subject: Subject, is_first: bool) -> None:
-        before = {name: buffer.raw.clone() for name, buffer in subject.inputs.items()}
-        count = self._library.workspace_bytes(subject.scalars)
-        ways: list[tuple[str, _Call, bool]] = [("", self._library.call, True)]
+    def _call_in_each_mode(self, data: CaseData, is_first: bool) -> None:
+        before = {name: buffer.raw.clone() for name, buffer in data.inputs.items()}
+        count = self._library.workspace_bytes(data.scalars)
+        modes: list[tuple[str, _Call, bool]] = [("", self._library.call, True)]
         if count and (is_first or self._device != "cpu"):
-            ways.append(("with a NULL workspace, ", self._library.call, False))
-        if "function" in self._entry and self._device != "cpu":
-            ways.append(("as a bound call, ", self._library.call_bound, True))
-        for label, call, has_workspace in ways:
+            modes.append(("with a NULL workspace, ", self._library.call, False))
+        if self._is_function and self._device != "cpu":
+            modes.append(("as a bound call, ", self._library.call_bound, True))
+        for label, call, has_workspace in modes:
             for name, content in before.items():
-                subject.inputs[name].raw.copy_(content)
+                data.inputs[name].raw.copy_(content)
             try:
-                self._call(subject, call, count if has_workspace else 0)
+                self._call(data, call, count if has_workspace else 0)
             except Failure as failure:
-                failure.fields["message"] = label + failure.fields["message"]
+                failure.problem.message = label + failure.problem.message
                 raise
 
-    def _call(self, subject: Subject, call: _Call, workspace_bytes: int) -> None:
-        buffers = subject.inputs | subject.fresh_outputs()
+    def _call(self, data: CaseData, call: _Call, workspace_bytes: int) -> None:
+        buffers = data.inputs | data.fresh_outputs()
         workspace = Buffer.of_bytes("the workspace", workspace_bytes, self._device)
-        start = {name: copy_of(buffer.tensor) for name, buffer in subject.inputs.items()}
-        kept = {name: tensor for name, tensor in start.items() if name not in subject.expected}
-        arguments = subject.scalars | {n: b.address for n, b in buffers.items()}
+        start = {name: copy_of(buffer.tensor) for name, buffer in data.inputs.items()}
+        kept = {name: tensor for name, tensor in start.items() if name not in data.expected}
+        arguments = data.scalars | {n: b.address for n, b in buffers.items()}
         if self._driver:
             self._driver.buffers = [*buffers.values(), workspace]
         call(arguments, (workspace.address if workspace_bytes else 0, workspace_bytes))
@@ -118,18 +131,18 @@ class _Runner:
             Comparison(buffers[name].name, content, None).check(buffers[name].tensor)
         usual = default_tolerance((buffer.tensor for buffer in buffers.values()), self._uses_tf32)
         comparisons = {}
-        for name, expected in subject.expected.items():
+        for name, expected in data.expected.items():
             if expected is not None:
                 own = tolerance_of(expected.dtype) if expected.is_floating_point() else 0
-                tolerance = self._entry["tolerance"]
+                tolerance = self._entry.tolerance
                 tolerance = max(usual, own) if tolerance is None else tolerance
                 comparisons[name] = Comparison(buffers[name].name, expected, tolerance)
         try:
             _check_all(comparisons, buffers)
         except Failure as failure:
-            if failure.fields["kind"] != "values":
+            if failure.problem.kind != "values":
                 raise
-            _add_exact_results(comparisons, subject, start)
+            _add_exact_results(comparisons, data, start)
             _check_all(comparisons, buffers)
 
 
@@ -138,15 +151,13 @@ def _check_all(comparisons: dict[str, Comparison], buffers: dict[str, Buffer]) -
         comparison.check(buffers[name].tensor)
 
 
-def _add_exact_results(
-    comparisons: dict[str, Comparison], subject: Subject, start: dict[str, Any]
-) -> None:
-    """From the reference in fp64, since a result may be more exact than the reference's own."""
+def _add_exact_results(comparisons: dict[str, Comparison], data: CaseData, start: Tensors) -> None:
+    """Runs the reference in fp64, because the library may be more exact than the reference."""
     try:
-        # Where state has moved on, another run says nothing about this one's rounding.
-        for name, again in subject.results_anew(start, is_wide=False).items():
+        # If Python state makes a rerun give other results, an fp64 run would not be comparable.
+        for name, again in data.rerun_reference(start, is_wide=False).items():
             comparisons[name].check(again.to(comparisons[name].expected.dtype))
-        exact = subject.results_anew(start, is_wide=True)
+        exact = data.rerun_reference(start, is_wide=True)
     except (Exception, Failure):
         return  # not every reference runs in fp64
     for name, comparison in comparisons.items():
@@ -154,12 +165,13 @@ def _add_exact_results(
         comparison.exact = exact[name].to(comparison.expected.dtype)
 
 
-def run_cases(request: Message) -> Message:
+def run_cases(request: RunCases) -> CaseResults:
     runner, results = _Runner(request), []
-    for case in request["cases"]:
-        signal.alarm(math.ceil(request["seconds"]))
-        results.append(runner.run(case))
-        if results[-1].get("failure", {}).get("kind") in ("python", "status"):
+    for case in request.cases:
+        signal.alarm(math.ceil(request.seconds))
+        result = runner.run(case)
+        results.append(result)
+        if result.problem and result.problem.kind in ("python", "status"):
             break  # the GPU may have faulted
     signal.alarm(0)
-    return {"results": results}
+    return CaseResults(results)

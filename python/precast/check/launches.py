@@ -1,8 +1,8 @@
-"""Sees the launches that Python code makes."""
+"""Counts and records the launches that Python code makes."""
 
 import copy
 import sys
-from typing import Any
+from collections.abc import Sequence
 
 from triton.runtime.autotuner import Autotuner
 from triton.runtime.errors import OutOfResources
@@ -11,17 +11,19 @@ from triton.runtime.jit import JITFunction
 from precast.interpreter.limits import needs_gpu
 from precast.languages.triton import captures
 
+# By the kernel's name, and then by the digest of the values that it captured.
+LaunchedKernels = dict[str, dict[str, tuple[JITFunction, captures.Captured]]]
+
 
 class Launches:
     def __init__(self, keeps_kernels: bool = False) -> None:
         self.count = 0
         self.are_off = False
         self.uses_tf32 = False
-        # By name and then by what each captured, for those that no description leads to.
-        self.kernels: dict[str, dict[str, tuple[Any, captures.Captured]]] = {}
+        self.kernels: LaunchedKernels = {}  # for kernels that cannot be made from their recipe
         self._keeps_kernels = keeps_kernels
         self._seen: set[int] = set()
-        self._originals: list[tuple[Any, str, Any]] = []
+        self._originals: list[tuple[type, str, object]] = []
         self._watch(JITFunction, "run")
 
     def watch_tilelang(self, has_gpu: bool) -> None:
@@ -34,17 +36,19 @@ class Launches:
         for owner, name, original in self._originals:
             setattr(owner, name, original)
 
-    def _keep(self, kernel: Any, positional: Any, given: dict[str, Any]) -> None:
+    def _keep(
+        self, kernel: JITFunction, positional: Sequence[object], given: dict[str, object]
+    ) -> None:
         named = {name: given[name] for name in kernel.arg_names if name in given}
         bound = kernel.signature.bind(*positional, **named)
         bound.apply_defaults()
         captured = captures.capture(kernel, bound.arguments.values())
         self.kernels.setdefault(kernel.fn.__qualname__, {})[captured.digest] = (kernel, captured)
 
-    def _watch(self, owner: Any, name: str) -> None:
+    def _watch(self, owner: type, name: str) -> None:
         launch = getattr(owner, name)
 
-        def run(kernel: Any, /, *arguments: Any, **keywords: Any) -> Any:
+        def run(kernel: object, /, *arguments: object, **keywords: object) -> object:
             self.count += 1
             if self.are_off:
                 return None
@@ -62,10 +66,10 @@ class Launches:
 
 
 def skip_autotuning() -> None:
-    """Each autotuner takes its first configuration that fits, unmeasured."""
+    """Each autotuner then takes its first configuration that fits, and times nothing."""
     tune = Autotuner.run
 
-    def run(tuner: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    def run(tuner: Autotuner, /, *arguments: object, **keywords: object) -> object:
         configs = tuner.configs
         if len(configs) > 1 and tuner.early_config_prune:
             named = dict(zip(tuner.arg_names, arguments, strict=False))

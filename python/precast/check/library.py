@@ -7,12 +7,15 @@ import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator
-from typing import Any
 
-from precast.base.channel import Message
 from precast.base.failures import Failure
+from precast.check.values import Scalars
+from precast.messages.check import EntryPoint, Library, Parameter
 
-_C_TYPES: dict[str, Any] = {
+Workspace = tuple[int, int]  # its address, and its size in bytes
+
+_C_TYPES: dict[str, Callable[..., object]] = {
+    "pointer": ctypes.c_void_p,
     "i1": ctypes.c_bool,
     "fp64": ctypes.c_double,
     **{f"i{bits}": getattr(ctypes, f"c_int{bits}") for bits in (8, 16, 32, 64)},
@@ -20,21 +23,20 @@ _C_TYPES: dict[str, Any] = {
 }
 
 
-def _c_value(parameter: Message, value: Any) -> Any:
-    if parameter["is_pointer"]:
-        return ctypes.c_void_p(value)
-    return _C_TYPES.get(parameter["type"], ctypes.c_float)(value)
+def _c_value(parameter: Parameter, value: float | None) -> object:
+    type_name = "pointer" if parameter.is_pointer else parameter.type
+    return _C_TYPES.get(type_name, ctypes.c_float)(value)
 
 
-class EntryPoint:
-    def __init__(self, request: Message, is_logging: bool = True) -> None:
+class NativeEntryPoint:
+    def __init__(self, library: Library, entry: EntryPoint, is_logging: bool = True) -> None:
         if is_logging:
-            os.environ["PRECAST_LOG"] = "2"  # which names the variant that each call takes
-        self._library = ctypes.CDLL(request["library"])
-        self._prefix, self._entry = request["prefix"], request["entry"]
+            os.environ["PRECAST_LOG"] = "2"  # the log then names the variant that each call takes
+        self._library = ctypes.CDLL(library.path)
+        self._prefix, self._entry = library.prefix, entry
         self.variant: str | None = None
 
-    def _invoke(self, name: str, *arguments: Any) -> None:
+    def _invoke(self, name: str, *arguments: object) -> None:
         if status := self._library[f"{self._prefix}_{name}"](*arguments):
             last_error = self._library[f"{self._prefix}_last_error"]
             last_error.restype = ctypes.c_char_p
@@ -55,36 +57,34 @@ class EntryPoint:
                 if found := re.search(rb"\): variant (.+?) for \w+", log.read()):
                     self.variant = found[1].decode()
 
-    def _arguments(self, values: dict[str, Any], workspace: tuple[int, int]) -> list[Any]:
-        given = [_c_value(p, values.get(p["name"])) for p in self._entry["parameters"]]
-        if "function" in self._entry:
+    def _arguments(self, values: Scalars, workspace: Workspace) -> list[object]:
+        given = [_c_value(p, values.get(p.name)) for p in self._entry.parameters]
+        if self._entry.function is not None:
             given += [ctypes.c_void_p(workspace[0]), ctypes.c_size_t(workspace[1])]
         return [None, *given]
 
-    def workspace_bytes(self, values: dict[str, Any]) -> int:
-        if "function" not in self._entry:
+    def workspace_bytes(self, values: Scalars) -> int:
+        if self._entry.function is None:
             return 0
-        sizes = [
-            _c_value(p, values[p["name"]]) for p in self._entry["parameters"] if p["is_dimension"]
-        ]
+        sizes = [_c_value(p, values[p.name]) for p in self._entry.parameters if p.is_dimension]
         count = ctypes.c_size_t()
-        self._invoke(f"{self._entry['name']}_workspace", *sizes, ctypes.byref(count))
+        self._invoke(f"{self._entry.name}_workspace", *sizes, ctypes.byref(count))
         return count.value
 
-    def call(self, values: dict[str, Any], workspace: tuple[int, int]) -> None:
+    def call(self, values: Scalars, workspace: Workspace) -> None:
         with self._reading_log():
-            self._invoke(self._entry["name"], *self._arguments(values, workspace))
+            self._invoke(self._entry.name, *self._arguments(values, workspace))
 
-    def prepared(self, values: dict[str, Any], workspace: tuple[int, int]) -> Callable[[], Any]:
-        """A call that has been seen to succeed, with as little Python in it as can be."""
+    def prepared(self, values: Scalars, workspace: Workspace) -> Callable[[], object]:
+        """Checks that the call succeeds. Returns it with as little Python overhead as possible."""
         self.call(values, workspace)
-        function = self._library[f"{self._prefix}_{self._entry['name']}"]
+        function = self._library[f"{self._prefix}_{self._entry.name}"]
         return functools.partial(function, *self._arguments(values, workspace))
 
-    def call_bound(self, values: dict[str, Any], workspace: tuple[int, int]) -> None:
+    def call_bound(self, values: Scalars, workspace: Workspace) -> None:
         handle = ctypes.c_void_p()
         with self._reading_log():
             arguments = self._arguments(values, workspace)
-            self._invoke(f"{self._entry['name']}_bind", *arguments, ctypes.byref(handle))
+            self._invoke(f"{self._entry.name}_bind", *arguments, ctypes.byref(handle))
             self._invoke("rt_run", handle, None)
             self._library[f"{self._prefix}_rt_destroy"](handle)

@@ -1,75 +1,78 @@
-"""Calls what an entry point was made from, as Python would."""
+"""Calls the Python function or the kernel that an entry point was built from."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import torch
 import triton
 
-from precast.base.channel import Message
+from precast.base import constants
+from precast.base.user_values import UserValue
 from precast.capture import holders
 from precast.capture.callees import Callee
 from precast.check import values
 from precast.check.buffers import Buffer
-from precast.languages.triton import constants, versions
+from precast.languages.triton import versions
+from precast.languages.triton.argument_types import PassedType, assemble
 from precast.languages.triton.kernels import find_kernel
+from precast.languages.triton.messages import DescriptorType
+from precast.languages.triton.recipes import Recipe
+from precast.messages import codec, trace, tune
+from precast.messages.check import JitLaunch
+
+
+def is_mutable(weight: trace.Input) -> bool:
+    return isinstance(weight.value, trace.TensorInput) and weight.value.is_mutable
 
 
 class Original:
     """The exported function, which keeps its Python state from one call to the next."""
 
-    def __init__(self, request: Message, given: dict[str, Any]) -> None:
-        self._request = request
-        self._callee = Callee(request, lambda spec: given[spec["name"]])
-        updated = [spec["name"] for spec in request["weights"] if spec.get("is_mutable")]
-        weights = {name: given[name] for name in updated if given[name] is not None}
+    def __init__(self, function: trace.Request, given: dict[str, UserValue]) -> None:
+        self._arguments = function.arguments
+        weight_names = [weight.name for weight in function.weights]
+        self._callee = Callee(function.source, function.init, weight_names, given.__getitem__)
+        mutable = {each.name: given[each.name] for each in function.weights if is_mutable(each)}
+        weights = {name: tensor for name, tensor in mutable.items() if tensor is not None}
         module = self._callee.module
         self._holders = holders.of_weights(module, weights) if weights else []
-        for spec in request.get("state", []):
-            self._holders.append(holders.bind(spec, module, given[spec["input"]]))
+        self._holders += [holders.bind(each, module, given[each.input]) for each in function.state]
 
-    def bind(self, given: dict[str, Any]) -> Callable[[], Any]:
+    def bind(self, given: dict[str, UserValue]) -> Callable[[], UserValue]:
         for holder in self._holders:
             holder.put(given[holder.name])
-        specs = self._request["arguments"]
-        arguments = {spec["name"]: given[spec["name"]] for spec in specs}
-        return self._callee.bind(arguments, {spec["name"] for spec in specs if spec["is_spare"]})
+        arguments = {each.name: given[each.name] for each in self._arguments}
+        optional = {each.name for each in self._arguments if each.is_optional_to_take}
+        return self._callee.bind(arguments, optional)
 
-    def held(self) -> dict[str, Any]:
-        """The `mut` tensors that Python holds now, which a call may have assigned."""
+    def held(self) -> dict[str, torch.Tensor]:
+        """The `mut` tensors that Python holds now. A call may have assigned new ones."""
         return {holder.name: holder.get() for holder in self._holders}
 
 
-def bind_launch(original: Message, buffers: dict[str, Buffer]) -> Callable[[], Any]:
-    """The JIT's launch of a kernel, with the configuration and the arguments of the library's."""
-    recipe, launch = original["recipe"], original["steps"][-1]
-    function = find_kernel(recipe["source"]).function
+def bind_launch(jit: JitLaunch, buffers: dict[str, Buffer]) -> Callable[[], object]:
+    """A launch through Triton's JIT, with the same configuration and arguments as the library's."""
+    recipe = codec.decode(Recipe, jit.recipe)
+    assert recipe.source is not None, "the recipe of a [kernel] has its source"
+    function = find_kernel(recipe.source).function
 
-    def tensor_at(place: Message, type_name: str) -> Any:
-        return buffers[place["buffer"]].raw[place["offset"] :].view(values.dtype_named(type_name))
+    def value_of(argument: tune.Argument, element_type: str = "") -> object:
+        if isinstance(argument, tune.Scalar):
+            return values.decode_constant(argument.value)
+        dtype = values.dtype_named(element_type or argument.type)
+        return buffers[argument.buffer].raw[argument.offset :].view(dtype)
 
-    def passed(path: list[int], spec: Message) -> Any:
-        pairs = zip(recipe["slots"], launch["arguments"], strict=False)
-        parts = [given for slot, given in pairs if slot["path"] == path]
-        if "descriptor" in spec:
-            rank = len(spec["block"])
-            sizes = [part["value"] for part in parts[-2 * rank :]]
-            base = tensor_at(parts[0], spec["descriptor"])
-            return versions.descriptor_class(function)(
-                base, sizes[:rank], sizes[rank:], spec["block"]
-            )
-        given = parts[0]
-        return (
-            tensor_at(given, given["type"])
-            if "buffer" in given
-            else values.constant(given["value"])
-        )
+    def passed(path: list[int], argument: PassedType) -> object:
+        pairs = zip(recipe.slots, jit.launch.arguments, strict=False)
+        parts = [given for slot, given in pairs if slot.path == path]
+        if not isinstance(argument, DescriptorType):
+            return value_of(parts[0])
+        rank, base = len(argument.block), value_of(parts[0], argument.element_type)
+        sizes = [value_of(part) for part in parts[-2 * rank :]]
+        return versions.descriptor_class(function)(base, sizes[:rank], sizes[rank:], argument.block)
 
-    arguments = [
-        constants.assemble(passed, [index], spec) for index, spec in enumerate(recipe["arguments"])
-    ]
-    options = {name: constants.decode(value) for name, value in recipe["options"].items()}
+    arguments = [assemble(passed, [index], each) for index, each in enumerate(recipe.arguments)]
+    options = constants.decode_all(recipe.options or {})
     options = {name: value for name, value in options.items() if name not in function.arg_names}
     triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.uint8, device="cuda"))
-    return partial(function[tuple(launch["grid"])], *arguments, **options)
+    return partial(function[tuple(jit.launch.grid)], *arguments, **options)

@@ -1,23 +1,23 @@
-"""The jobs of `precast bench`. The sides take turns, so that a drift falls on all alike."""
+"""The jobs of `precast bench`. The timed calls take turns, so a drift affects all equally."""
 
 import statistics
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import torch
 
-from precast.base.channel import Message
 from precast.base.failures import wrong_declaration
 from precast.check import values
 from precast.check.buffers import Buffer
-from precast.check.case import Subject
-from precast.check.library import EntryPoint
+from precast.check.case import CaseData
+from precast.check.library import NativeEntryPoint
+from precast.messages.check import CaseTimes, MeasureCeilings, TimeCase
+from precast.messages.tune import Ceilings, Times
 
-_Call = Callable[[], Any]
+_Call = Callable[[], object]
 _LARGER_THAN_A_CACHE = 256 << 20
-_TURNS = 30
+_REPEATS = 30
 _CYCLES_PER_MICROSECOND = 2000
 
 
@@ -31,7 +31,7 @@ def call_microseconds(call: _Call, before: _Call) -> float:
 
 
 def _device_microseconds(call: _Call, before: _Call, host_microseconds: float) -> float:
-    """The GPU is kept waiting until the host has enqueued it all, so no gap is timed."""
+    """The GPU is kept waiting until the host has enqueued all work, so no gap is timed."""
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     torch.cuda._sleep(int((2 * min(host_microseconds, 5000) + 100) * _CYCLES_PER_MICROSECOND))
     before()
@@ -42,36 +42,35 @@ def _device_microseconds(call: _Call, before: _Call, host_microseconds: float) -
     return float(start.elapsed_time(end)) * 1000
 
 
-def time_sides(sides: dict[str, _Call], is_cold: bool, restore: _Call = lambda: None) -> Message:
+def time_calls(
+    calls: dict[str, _Call], is_cold: bool, restore: _Call = lambda: None
+) -> dict[str, Times]:
+    """`restore` runs before each call, and is not timed."""
     eviction = torch.empty(_LARGER_THAN_A_CACHE, dtype=torch.uint8, device="cuda")
-    samples: dict[str, list[tuple[float, float]]] = {name: [] for name in sides}
+    samples: dict[str, list[tuple[float, float]]] = {name: [] for name in calls}
 
     def before() -> None:
         restore()
         if is_cold:
             eviction.zero_()
 
-    for call in sides.values():
+    for call in calls.values():
         call()
-    for _ in range(_TURNS):
-        for name, call in sides.items():
+    for _ in range(_REPEATS):
+        for name, call in calls.items():
             whole = call_microseconds(call, before)
             samples[name].append((_device_microseconds(call, before, whole), whole))
     report = {}
     for name, pairs in samples.items():
-        device, calls = zip(*pairs, strict=True)
+        device, whole_calls = zip(*pairs, strict=True)
         low, middle, high = statistics.quantiles(device)
-        report[name] = {
-            "device_us": middle,
-            "spread": high - low,
-            "call_us": statistics.median(calls),
-        }
+        report[name] = Times(middle, high - low, statistics.median(whole_calls))
     return report
 
 
-def measure_ceilings() -> Message:
+def measure_ceilings(request: MeasureCeilings) -> Ceilings:
     def seconds_of(call: _Call) -> float:
-        return float(time_sides({"": call}, is_cold=False)[""]["device_us"]) / 1e6
+        return time_calls({"": call}, is_cold=False)[""].device_us / 1e6
 
     source, destination = torch.ones(2, 1 << 28, device="cuda")
     copy = 2 * source.nbytes / seconds_of(partial(destination.copy_, source))
@@ -84,7 +83,7 @@ def measure_ceilings() -> Message:
     ):
         a, b = torch.randn(2, size, size, device="cuda", dtype=dtype)
         flops[name] = 2 * size**3 / seconds_of(partial(torch.mm, a, b.T))
-    return {"bytes_per_second": copy, "flops_per_second": flops}
+    return Ceilings(copy, flops)
 
 
 def _on_gpu(call: _Call) -> None:
@@ -92,29 +91,30 @@ def _on_gpu(call: _Call) -> None:
         call()
 
 
-def time_case(request: Message) -> Message:
-    entry = request["entry"]
-    subject = Subject(entry, {**request["case"], "seed": 0}, "cuda")
-    if not subject.make_inputs():
+def time_case(request: TimeCase) -> CaseTimes:
+    entry = request.entry
+    data = CaseData(entry, request.call, "cuda")
+    if not data.make_inputs():
         raise wrong_declaration("`inputs` returns None for this example")
-    buffers = subject.inputs | subject.blank_outputs()
-    library = EntryPoint(request, is_logging=False)
-    count = library.workspace_bytes(subject.scalars)
+    buffers = data.inputs | data.blank_outputs()
+    native = NativeEntryPoint(request.library, entry, is_logging=False)
+    count = native.workspace_bytes(data.scalars)
     workspace = Buffer.of_bytes("the workspace", count, "cuda")
     addresses = {name: buffer.address for name, buffer in buffers.items()}
-    sides = {"precast": library.prepared(subject.scalars | addresses, (workspace.address, count))}
-    tensors = {name: buffer.tensor for name, buffer in subject.inputs.items()}
-    if "function" in entry:
-        sides["original"] = subject.bound(tensors, is_original=True)
-    elif request["original"]:
+    calls = {"precast": native.prepared(data.scalars | addresses, (workspace.address, count))}
+    tensors = {name: buffer.tensor for name, buffer in data.inputs.items()}
+    if entry.function is not None:
+        calls["original"] = data.bind_original(entry.function, tensors)
+    elif request.jit_launch is not None:
         from precast.check.originals import bind_launch
 
-        sides["original"] = bind_launch(request["original"], buffers)
-    if entry["reference"]:
-        sides["reference"] = partial(_on_gpu, subject.bound(tensors, is_original=False))
+        calls["original"] = bind_launch(request.jit_launch, buffers)
+    if entry.reference is not None:
+        calls["reference"] = partial(_on_gpu, data.bind_reference(entry.reference, tensors))
 
-    updated = [p["name"] for p in entry["parameters"] if not p["is_const"] and p["name"] in tensors]
+    updated = [p.name for p in entry.parameters if not p.is_const and p.name in tensors]
     kept = [(buffers[name].raw, buffers[name].raw.clone()) for name in updated]
     with torch.no_grad():
-        report = time_sides(sides, request["is_cold"], lambda: [to.copy_(old) for to, old in kept])
-    return {**report, "scalars": values.encoded(subject.scalars)}
+        times = time_calls(calls, request.is_cold, lambda: [to.copy_(old) for to, old in kept])
+    scalars = values.encode_scalars(data.scalars)
+    return CaseTimes(scalars, times["precast"], times.get("original"), times.get("reference"))

@@ -2,14 +2,18 @@
 
 import math
 import operator
-from typing import Any
+from collections.abc import Callable
 
 import torch
 
-from precast.base.channel import Message
 from precast.base.dtypes import torch_name
+from precast.base.user_values import UserValue
+from precast.messages import trace
+from precast.messages.common import Constant, Constants, Float, TorchDType, Tuple
 
-_OPERATIONS: dict[str, Any] = {
+Scalars = dict[str, bool | int | float]
+
+_OPERATIONS: dict[str, Callable[..., int]] = {
     "+": operator.add,
     "-": lambda a, b=None: -a if b is None else a - b,
     "*": operator.mul,
@@ -30,49 +34,54 @@ _OPERATIONS: dict[str, Any] = {
 _MOST_OF_A_RANDOM_INTEGER = 3
 
 
-def dtype_named(name: str) -> Any:
+def dtype_named(name: str) -> torch.dtype:
     return getattr(torch, torch_name(name))
 
 
-def constant(value: Any) -> Any:
-    if not isinstance(value, dict):
-        return value
-    if "float" in value:
-        return float(value["float"])
-    if "torch_dtype" in value:
-        return dtype_named(value["torch_dtype"])
-    if "tuple" in value:
-        return tuple(map(constant, value["tuple"]))
-    from precast.languages.triton import constants  # only these need Triton
+def decode_constant(constant: Constant) -> UserValue:
+    """As `constants.decode`, but it imports Triton only for a constant that needs it."""
+    match constant:
+        case None | bool() | int() | str():
+            return constant
+        case Float(text):
+            return float(text)
+        case TorchDType(name):
+            return dtype_named(name)
+        case Tuple(items):
+            return tuple(map(decode_constant, items))
+    from precast.base import constants
 
-    return constants.decode(value)
-
-
-def encoded(scalars: dict[str, Any]) -> Message:
-    return {name: {"float": repr(v)} if isinstance(v, float) else v for name, v in scalars.items()}
+    return constants.decode(constant)
 
 
-def evaluate(formula: Any, numbers: dict[str, Any]) -> Any:
-    if not isinstance(formula, list):
-        return numbers[formula] if isinstance(formula, str) else formula
-    return _OPERATIONS[formula[0]](*(evaluate(operand, numbers) for operand in formula[1:]))
+def encode_scalars(scalars: Scalars) -> Constants:
+    return {name: Float(repr(v)) if isinstance(v, float) else v for name, v in scalars.items()}
 
 
-def layout_of(spec: Message, numbers: dict[str, Any]) -> tuple[list[int], list[int]]:
-    sizes, strides = ([evaluate(f, numbers) for f in spec[key]] for key in ("sizes", "strides"))
-    return sizes, strides
+def evaluate(formula: trace.Formula, scalars: Scalars) -> bool | int | float:
+    if not isinstance(formula, trace.Arithmetic):
+        return scalars[formula] if isinstance(formula, str) else formula
+    return _OPERATIONS[formula.operation](*(evaluate(each, scalars) for each in formula.operands))
 
 
-def random_tensor(sizes: list[int], dtype: Any, is_weight: bool, device: str) -> Any:
+def layout_of(tensor: trace.TensorInput, scalars: Scalars) -> tuple[list[int], list[int]]:
+    """Its sizes and its strides."""
+    sizes = [int(evaluate(size, scalars)) for size in tensor.sizes]
+    return sizes, [int(evaluate(stride, scalars)) for stride in tensor.strides]
+
+
+def random_tensor(
+    sizes: list[int], dtype: torch.dtype, is_weight: bool, device: str
+) -> torch.Tensor:
     if not dtype.is_floating_point:
         most = 1 if dtype == torch.bool else _MOST_OF_A_RANDOM_INTEGER
         return torch.randint(most + 1, sizes, device=device).to(dtype)
-    # So that a chain of layers keeps its values in range.
+    # Weights are scaled down, so values stay in range through a chain of layers.
     scale = 1 / math.sqrt(max(sizes[-1], 1)) if is_weight and len(sizes) > 1 else 1
     return (torch.randn(sizes, device=device) * scale).to(dtype)
 
 
-def leaves_of(value: Any) -> list[Any]:
+def leaves_of(value: object) -> list[UserValue]:
     if isinstance(value, dict):
         value = list(value.values())
     if isinstance(value, tuple | list):

@@ -1,1 +1,1 @@
-"""Runs Triton kernels on the CPU, with Triton's interpreter held to what the compiler does."""
+"""Runs Triton kernels on the CPU. Triton's interpreter is adapted to behave like its compiler."""

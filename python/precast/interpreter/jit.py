@@ -2,22 +2,24 @@
 
 import functools
 import math
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from triton.runtime.jit import JITFunction
 
+from precast.base import constants
+from precast.base.user_values import UserValue
 from precast.interpreter.launch import descriptor_of, run_grid, value_of
 from precast.interpreter.limits import Memory, Region, needs_gpu
-from precast.languages.triton import constants
 
+_Grid = Sequence[int] | Callable[[dict[str, UserValue]], Sequence[int]]
 _GRID_LIMITS = (2**31 - 1, 65535, 65535)
 
 
 class Limits:
-    most_programs = 2**63  # which an NPU lowers
+    most_programs = 2**63  # an NPU has a lower limit
 
 
-def _argument(value: Any, name: str, annotation: str, regions: list[Region]) -> Any:
+def _argument(value: UserValue, name: str, annotation: str, regions: list[Region]) -> object:
     if hasattr(value, "data_ptr"):
         storage = (value if hasattr(value, "untyped_storage") else value.base).untyped_storage()
         start = storage.data_ptr()
@@ -37,7 +39,9 @@ def _argument(value: Any, name: str, annotation: str, regions: list[Region]) -> 
     return value_of(annotation or "fp32", value) if isinstance(value, float) else value
 
 
-def _run(function: Any, /, *positional: Any, grid: Any, warmup: bool, **given: Any) -> None:
+def _run(
+    function: JITFunction, /, *positional: object, grid: _Grid, warmup: bool, **given: object
+) -> None:
     if warmup or given.get("launch_cooperative_grid"):
         needs_gpu("`warmup`" if warmup else "a cooperative launch")
     for hook in function.pre_run_hooks:

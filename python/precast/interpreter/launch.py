@@ -2,18 +2,18 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import triton.language as tl
+from triton.runtime.jit import JITFunction
 
+from precast.base import constants
 from precast.base.failures import Failure
 from precast.interpreter import language
 from precast.interpreter.limits import Memory
-from precast.languages.triton import constants
 
 
-def value_of(type_name: str, number: Any) -> Any:
+def value_of(type_name: str, number: float) -> tl.tensor:
     """A scalar or a pointer, with its type as signatures spell it."""
     if type_name.startswith("*"):
         element = constants.dtype_named(type_name.removeprefix("*").removeprefix("k"))
@@ -22,8 +22,12 @@ def value_of(type_name: str, number: Any) -> Any:
 
 
 def descriptor_of(
-    base: Any, shape: Sequence[int], strides: Sequence[int], block: Sequence[int], padding: str
-) -> Any:
+    base: tl.tensor,
+    shape: Sequence[int],
+    strides: Sequence[int],
+    block: Sequence[int],
+    padding: str,
+) -> tl.tensor_descriptor:
     outer = tuple(value_of("i64", stride) for stride in strides[:-1])
     sizes = tuple(value_of("i32", size) for size in shape)
     return language.call(
@@ -31,7 +35,9 @@ def descriptor_of(
     )
 
 
-def run_grid(function: Any, arguments: list[Any], grid: Sequence[int], memory: Memory) -> None:
+def run_grid(
+    function: JITFunction, arguments: list[object], grid: Sequence[int], memory: Memory
+) -> None:
     language.begin_launch()
     builder = language.semantic.arrays
     builder.memory = memory
@@ -43,7 +49,7 @@ def run_grid(function: Any, arguments: list[Any], grid: Sequence[int], memory: M
             try:
                 language.call(function, *arguments)
             except Failure as failure:
-                if failure.fields["kind"] == "out_of_bounds":
+                if failure.problem.kind == "out_of_bounds":
                     program = f"program ({x}, {y}, {z}) of `{function.__name__}`"
-                    failure.fields["message"] = failure.fields["message"].replace("it", program, 1)
+                    failure.problem.message = failure.problem.message.replace("it", program, 1)
                 raise

@@ -1,8 +1,10 @@
-"""What a kernel may not do here: leave its buffers, or need a real GPU."""
+"""Stops a kernel that goes out of bounds, or that needs a real GPU."""
 
 import bisect
 from collections.abc import Iterable
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn
+
+import numpy as np
 
 from precast.base.failures import Failure
 
@@ -18,7 +20,7 @@ class Region(NamedTuple):
 
 
 class Memory:
-    """The kernel's pointers are the host's own, so each is checked before it is followed."""
+    """A kernel's pointers are host addresses, so each is checked before it is used."""
 
     def __init__(self, regions: Iterable[Region] = ()) -> None:
         self._regions = sorted(region for region in regions if region.end > region.start)
@@ -28,7 +30,7 @@ class Memory:
         if count > 0 and not self._holds(start, start + count):
             self._refuse(start + count - 1, 1, verb)
 
-    def check(self, addresses: Any, element_bytes: int, verb: str) -> None:
+    def check(self, addresses: np.ndarray, element_bytes: int, verb: str) -> None:
         if addresses.size == 0:
             return
         if self._holds(int(addresses.min()), int(addresses.max()) + element_bytes):

@@ -1,30 +1,33 @@
-"""Remembers what each builtin asks of the builder, for the types that it is given.
+"""Records the builder operations that a builtin makes for given argument types, and replays them.
 
-Nearly all of the interpreter's time would go into working out types again, for every program.
+Without this, nearly all of the interpreter's time would go into type checks, in every program.
 """
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Hashable
 
 import triton.language as tl
 from triton.runtime.interpreter import BlockPointerHandle, TensorHandle
 from triton.runtime.jit import JITFunction
 
+from precast.base.user_values import UserValue
+from precast.interpreter.builder import Builder
+
 _HANDLES = (TensorHandle, BlockPointerHandle)
 _BY_VALUE = (int, bool, str, type(None), tl.dtype)
-_Getter = Callable[[list[Any]], Any]
+_Getter = Callable[[list[TensorHandle]], UserValue]  # makes a value from the handles of a call
+_Operation = Callable[..., TensorHandle]
 
 
 class Unplannable(Exception):
-    pass
+    """An argument has no signature, so the call cannot be replayed."""
 
 
-def signature(value: Any, handles: list[Any]) -> Any:
-    """All that a builtin can tell about a value. The handles in it are added to `handles`."""
-    kind = type(value)
+def signature(value: UserValue, handles: list[TensorHandle]) -> Hashable:
+    """A key for all of a value but its data. The handles in the value are added to `handles`."""
+    kind: type = type(value)
     if kind is tl.tensor:
         handles.append(value.handle)
-        known = vars(value.type)
+        known: dict[str, str] = vars(value.type)
         return known.get("_signature") or known.setdefault("_signature", _describe(value.type))
     if kind in _BY_VALUE:
         return kind, value
@@ -39,34 +42,34 @@ def signature(value: Any, handles: list[Any]) -> Any:
     raise Unplannable
 
 
-def _describe(of: Any) -> str:
-    return f"{of} {getattr(of.scalar, 'const', False)}"
+def _describe(dtype: tl.dtype) -> str:
+    return f"{dtype} {getattr(dtype.scalar, 'const', False)}"
 
 
-def with_handle(model: Any, handle: Any) -> Any:
+def with_handle(model: tl.tensor, handle: TensorHandle) -> tl.tensor:
     made = object.__new__(tl.tensor)
     made.__dict__ = {**vars(model), "handle": handle}
     return made
 
 
 class Plan:
-    """Stands in for the builder during a first call, and then repeats that call."""
+    """Replaces the builder during the first call of a builtin, and can then repeat that call."""
 
-    def __init__(self, builder: Any, handles: list[Any]) -> None:
+    def __init__(self, builder: Builder, handles: list[TensorHandle]) -> None:
         self._builder = builder
-        self._values = list(handles)  # kept alive, so that their ids stay theirs
+        self._values = list(handles)  # kept alive, so that their ids are not reused
         self._places = {id(handle): index for index, handle in enumerate(handles)}
-        self._steps: list[tuple[Any, _Getter]] = []
+        self._steps: list[tuple[_Operation, _Getter]] = []
         self._result: _Getter | None = None
         self.is_usable = len(self._places) == len(handles)
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         member = getattr(self._builder, name)
         if not name.startswith("create_"):
             return member
         return lambda *arguments, **keywords: self._record(name, member, arguments, keywords)
 
-    def _getter(self, value: Any) -> _Getter | None:
+    def _getter(self, value: UserValue) -> _Getter | None:
         """None for a value that is the same in every call."""
         if isinstance(value, _HANDLES):
             place = self._places.get(id(value))
@@ -81,7 +84,13 @@ class Plan:
             return None
         return lambda values: tuple([item if get is None else get(values) for get, item in parts])
 
-    def _record(self, name: str, operation: Any, arguments: Any, keywords: Any) -> Any:
+    def _record(
+        self,
+        name: str,
+        operation: _Operation,
+        arguments: tuple[object, ...],
+        keywords: dict[str, object],
+    ) -> object:
         result = operation(*arguments, **keywords)
         getter = self._getter(arguments)
         if getter is None and not any(word in name for word in ("program", "load", "print")):
@@ -94,13 +103,13 @@ class Plan:
             self._values.append(handle)
         return result
 
-    def finish(self, result: Any) -> None:
+    def finish(self, result: object) -> None:
         items = result if isinstance(result, tuple) else (result,)
         self.is_usable &= all(item is None or type(item) is tl.tensor for item in items)
         self._result = self._getter(result) or (lambda values: result)
         self._values, self._places = [], {}
 
-    def run(self, values: list[Any]) -> Any:
+    def run(self, values: list[TensorHandle]) -> object:
         for operation, arguments in self._steps:
             made = operation(*arguments(values))
             if type(made) is tuple:

@@ -1,8 +1,9 @@
-"""Turns a kernel's source into Python that leaves to `language` what the compiler decides."""
+"""Rewrites a kernel's source, so that `language.py` decides where Triton differs from Python."""
 
 import ast
 from types import CodeType
-from typing import Any
+
+from triton.runtime.jit import JITFunction
 
 from precast.languages.triton.kernels import definition_of
 
@@ -75,7 +76,7 @@ class _Rewriter(ast.NodeTransformer):
         return _helper("negated", node, node.operand) if isinstance(node.op, ast.Not) else node
 
 
-def rewritten(function: Any) -> CodeType:
+def rewritten(function: JITFunction) -> CodeType:
     """Code that defines the function, with the lines of its own file."""
     path, line, _ = definition_of(function)
     tree = ast.increment_lineno(ast.parse(function.src), line - 1)

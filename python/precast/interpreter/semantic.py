@@ -1,41 +1,46 @@
 """Triton's typing rules, with reductions and scans that run a combiner on whole arrays."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from types import FunctionType
 
 import numpy as np
 import triton.language as tl
 from triton.language.semantic import TritonSemantic
 from triton.runtime.interpreter import TensorHandle
+from triton.runtime.jit import JITFunction
 
 from precast.interpreter.builder import Builder, handle_of, numbers_in
 
-_Arrays = list[Any]
+_Arrays = list[np.ndarray]
+_Tensors = tuple[tl.tensor, ...]
 _FOLDS = {"_sum_combine": np.add, "_elementwise_max": np.fmax, "_elementwise_min": np.fmin}
 
 
 class Divergence(Exception):
-    """A branch was taken on more than one value."""
+    """The condition of a branch has more than one element."""
 
 
-def _combiner_in(region_builder: Any) -> Any:
+def _combiner_in(region_builder: FunctionType) -> JITFunction:
+    """The user's `combine_fn`, from the closure that `tl.reduce` or a scan has made."""
     index = region_builder.__code__.co_freevars.index("combine_fn")
-    combiner = region_builder.__closure__[index].cell_contents
+    combiner = (region_builder.__closure__ or ())[index].cell_contents
     return getattr(combiner, "value", combiner)
 
 
 class Semantic(TritonSemantic):  # type: ignore[misc]
-    def __init__(self, call: Callable[..., Any]) -> None:
-        self.arrays = Builder()  # `builder` is at times a plan in front of it
+    def __init__(self, call: Callable[..., object]) -> None:
+        self.arrays = Builder()  # `self.builder` is this, or a `Plan` that records calls to it
         super().__init__(self.arrays)
         self._call = call
 
-    def _ignore_hint(self, x: Any, values: Any) -> Any:
+    def _ignore_hint(self, x: tl.tensor, values: object) -> tl.tensor:
         return x
 
     multiple_of = max_contiguous = max_constancy = _ignore_hint
 
-    def _combine(self, combiner: Any, dtypes: Any, left: _Arrays, right: _Arrays) -> _Arrays:
+    def _combine(
+        self, combiner: JITFunction, dtypes: list[tl.dtype], left: _Arrays, right: _Arrays
+    ) -> _Arrays:
         """The combiner is written for scalars, and NumPy runs it on all of them at once."""
 
         def run(arrays: _Arrays) -> _Arrays:
@@ -54,10 +59,12 @@ class Semantic(TritonSemantic):  # type: ignore[misc]
             results = [np.concatenate(column) for column in zip(*singly, strict=True)]
         return [result.reshape(left[0].shape) for result in results]
 
-    def _apply(self, work: Callable[[_Arrays], _Arrays], inputs: Any, shape: Any) -> Any:
+    def _apply(
+        self, work: Callable[[_Arrays], _Arrays], inputs: Sequence[tl.tensor], shape: Sequence[int]
+    ) -> _Tensors:
         dtypes, shape = [each.dtype for each in inputs], [int(size) for size in shape]
 
-        def on_handles(*handles: Any) -> tuple[Any, ...]:
+        def on_handles(*handles: TensorHandle) -> tuple[TensorHandle, ...]:
             arrays = [
                 np.ascontiguousarray(a).reshape(shape or 1) for a in work([h.data for h in handles])
             ]
@@ -66,7 +73,9 @@ class Semantic(TritonSemantic):  # type: ignore[misc]
         handles = self.builder.create_custom(on_handles, *(each.handle for each in inputs))
         return tuple(self.wrap_tensor(handle, handle.dtype, shape) for handle in handles)
 
-    def reduction(self, inputs: Any, axis: int | None, region_builder: Any) -> Any:
+    def reduction(
+        self, inputs: Sequence[tl.tensor], axis: int | None, region_builder: FunctionType
+    ) -> _Tensors:
         combiner, dtypes = _combiner_in(region_builder), [each.dtype for each in inputs]
         fold = (
             _FOLDS.get(combiner.__name__) if combiner.__module__ == tl.standard.__name__ else None
@@ -85,7 +94,9 @@ class Semantic(TritonSemantic):  # type: ignore[misc]
         kept = [size for index, size in enumerate(inputs[0].shape) if axis not in (index, None)]
         return self._apply(reduce, inputs, kept)
 
-    def associative_scan(self, inputs: Any, axis: int, region_builder: Any, reverse: Any) -> Any:
+    def associative_scan(
+        self, inputs: Sequence[tl.tensor], axis: int, region_builder: FunctionType, reverse: bool
+    ) -> _Tensors:
         combiner, dtypes = _combiner_in(region_builder), [each.dtype for each in inputs]
         order = -1 if reverse else 1
 

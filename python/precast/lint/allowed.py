@@ -1,4 +1,4 @@
-"""What a forward may ask of PyTorch. All else computes, so no new function can slip through."""
+"""The parts of PyTorch that a forward may use. Anything that is not listed is reported."""
 
 
 def _words(text: str) -> frozenset[str]:

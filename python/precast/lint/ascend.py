@@ -1,24 +1,23 @@
-"""Triton-Ascend's rules, as far as the numbers that are written in a file can break them."""
+"""Checks Triton-Ascend's rules against the numbers that are written in a file."""
 
 import ast
 import math
 import operator
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
-from precast.lint.evaluation import Place, place_of
+from precast.lint.evaluation import Position, position_of
 
 MOST_PROGRAMS = 65535
 _ROW_BYTES = 32
-# A load's type is not in the source, so each rule takes the one that is likeliest to pass.
+# A load's type is not in the source, so each rule assumes the size that is likeliest to pass.
 _LEAST_BYTES, _MOST_BYTES = 2, 4
-_ARITHMETIC = {
+_ARITHMETIC: dict[type, Callable[..., int]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
     ast.Mult: operator.mul,
     ast.FloorDiv: operator.floordiv,
 }
-_FUNCTIONS: dict[str, Any] = {
+_FUNCTIONS: dict[str, Callable[..., int]] = {
     "cdiv": lambda a, b: -(-a // b),
     "next_power_of_2": lambda n: 1 << (n - 1).bit_length(),
     "constexpr": int,
@@ -26,15 +25,15 @@ _FUNCTIONS: dict[str, Any] = {
     "max": max,
 }
 _Names = dict[str, ast.expr]
-_Finding = tuple[Place, tuple[str, str]]
+_Finding = tuple[Position, tuple[str, str]]
 
 
-def _leaf(node: ast.AST) -> str:
+def _callee_name(node: ast.AST) -> str:
     return ast.unparse(node.func).rpartition(".")[2] if isinstance(node, ast.Call) else ""
 
 
 def _assignments(nodes: Iterator[ast.AST]) -> _Names:
-    """Of the names that are assigned just once."""
+    """The value of each name that is assigned exactly once."""
     found: dict[str, list[ast.expr]] = {}
     for node in nodes:
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value is not None:
@@ -63,7 +62,7 @@ class _Scope:
         if isinstance(node, ast.BinOp):
             function, parts = _ARITHMETIC.get(type(node.op)), [node.left, node.right]
         elif isinstance(node, ast.Call):
-            function, parts = _FUNCTIONS.get(_leaf(node)), node.args
+            function, parts = _FUNCTIONS.get(_callee_name(node)), node.args
         values = [self.number(part, depth - 1) if depth else None for part in parts]
         try:
             return int(function(*values)) if function and None not in values else None
@@ -71,11 +70,11 @@ class _Scope:
             return None
 
     def shape(self, node: ast.expr, depth: int = 24) -> list[int]:
-        """Of a block, with 1 for what is not known."""
+        """The shape of a block, with 1 for each size that is not known."""
         node = self.resolved(node)
         if depth == 0:
             return []
-        if isinstance(node, ast.Call) and _leaf(node) == "arange":
+        if isinstance(node, ast.Call) and _callee_name(node) == "arange":
             ends = [self.number(each) for each in node.args[:2]]
             return [ends[1] - ends[0] if len(ends) == 2 and ends[0] is not None and ends[1] else 1]
         if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Tuple):
@@ -85,7 +84,7 @@ class _Scope:
             ]
         if (
             isinstance(node, ast.Call)
-            and _leaf(node) == "to"
+            and _callee_name(node) == "to"
             and isinstance(node.func, ast.Attribute)
         ):
             return self.shape(node.func.value, depth - 1)
@@ -99,15 +98,15 @@ class _Scope:
             for sizes in zip(*([1] * (rank - len(part)) + part for part in parts), strict=True)
         ]
 
-    def words(self, node: ast.expr, depth: int = 4) -> str:
-        """Its text, and that of the names in it."""
+    def source_text(self, node: ast.expr, depth: int = 4) -> str:
+        """The node's source, followed by the source of each name's value."""
         inner = (
             self.names[n.id]
             for n in ast.walk(node)
             if isinstance(n, ast.Name) and n.id in self.names
         )
         return " ".join(
-            [ast.unparse(node), *(self.words(each, depth - 1) for each in inner if depth)]
+            [ast.unparse(node), *(self.source_text(each, depth - 1) for each in inner if depth)]
         )
 
 
@@ -123,11 +122,11 @@ def _grid_findings(
             f"this grid has at least {count} programs, and may have {MOST_PROGRAMS}",
         )
         return
-    calls, words = {_leaf(node) for node in ast.walk(kernel)}, scope.words(grid)
+    calls, source_text = {_callee_name(node) for node in ast.walk(kernel)}, scope.source_text(grid)
     right, wrong = ("num_aicore", "num_vectorcore")[:: 1 if "dot" in calls else -1]
     is_written_out = "num_programs" in calls and len(sizes) == 1 and (sizes[0] or 0) > 1
-    if right not in words and (
-        is_written_out or wrong in words or "multi_processor_count" in words
+    if right not in source_text and (
+        is_written_out or wrong in source_text or "multi_processor_count" in source_text
     ):
         having = "with" if "dot" in calls else "without"
         yield (
@@ -143,18 +142,18 @@ def _block_findings(
     for owner in (node for node in ast.walk(kernel) if isinstance(node, ast.For | ast.FunctionDef)):
         direct = (n for s in owner.body if not isinstance(s, ast.For) for n in ast.walk(s))
         for node in (n for n in direct if isinstance(n, ast.Call) and n.args):
-            if _leaf(node) in ("zeros", "full"):
+            if _callee_name(node) in ("zeros", "full"):
                 sizes = [scope.number(size) or 1 for size in getattr(node.args[0], "elts", [])]
                 by_loop[owner] = by_loop.get(owner, 0) + math.prod(sizes) * (
                     4 if "32" in ast.unparse(node) else _LEAST_BYTES
                 )
-            if _leaf(node) not in ("load", "store"):
+            if _callee_name(node) not in ("load", "store"):
                 continue
             shape = scope.shape(node.args[0])
             by_loop[owner] = by_loop.get(owner, 0) + math.prod(shape) * _LEAST_BYTES
             if shape and shape[-1] > 1 and shape[-1] * _MOST_BYTES % _ROW_BYTES:
                 yield (
-                    place_of(node),
+                    position_of(node),
                     (
                         "ascend-row",
                         f"a row of {shape[-1]} elements is no multiple of {_ROW_BYTES} bytes",
@@ -183,7 +182,7 @@ def findings_in(tree: ast.Module, buffer_bytes: int = 192 << 10) -> Iterator[_Fi
             if (kernel := kernels.get(ast.unparse(launch.func.value))) is None:
                 continue
             for finding in _grid_findings(launch.func.slice, kernel, scope):
-                yield place_of(launch), finding
+                yield position_of(launch), finding
             parameters = [each.arg for each in kernel.args.args]
             given = dict(zip(parameters[::-1], kernel.args.defaults[::-1], strict=False))
             given |= dict(zip(parameters, launch.args, strict=False)) | {

@@ -1,11 +1,11 @@
-"""What calling or looking into each kind of thing does."""
+"""Follows calls and attribute lookups, for each kind of value."""
 
 import ast
 import builtins
 from dataclasses import replace
 
 from precast.lint import allowed, containers, modules
-from precast.lint.evaluation import Evaluator, Place
+from precast.lint.evaluation import Evaluator, Position
 from precast.lint.values import (
     HOST,
     NOTHING,
@@ -19,9 +19,9 @@ from precast.lint.values import (
     Module,
     Object,
     Plain,
+    Possibility,
     Scope,
     Spread,
-    Thing,
     Value,
     either,
     elements_of,
@@ -37,7 +37,7 @@ _DEEPEST_NESTING = 12  # of different instances of one class
 _REGISTERING = ("register_buffer", "register_parameter", "add_module", "register_module")
 
 
-def find_member(owner: Thing, name: str) -> Value | None:
+def find_member(owner: Possibility, name: str) -> Value | None:
     if not isinstance(owner, Object):
         return None
     if name in owner.members:
@@ -46,7 +46,7 @@ def find_member(owner: Thing, name: str) -> Value | None:
     return either(found) if found else None
 
 
-def torch_bases(owner: Thing) -> list[str]:
+def torch_bases(owner: Possibility) -> list[str]:
     """The classes of `torch.nn` that it derives from, other than `Module`."""
     if isinstance(owner, Imported) and owner.name.startswith("torch.nn."):
         return [] if owner.name.endswith(".Module") else [owner.name]
@@ -54,7 +54,7 @@ def torch_bases(owner: Thing) -> list[str]:
     return [name for base in bases for name in torch_bases(base)]
 
 
-class Follower(Evaluator):
+class CallFollower(Evaluator):
     def __init__(self, source: str) -> None:
         super().__init__(source)
         self.has_kernel = self.has_launch = False
@@ -64,20 +64,22 @@ class Follower(Evaluator):
         modules = ["builtins"] if hasattr(builtins, name) else self.starred
         return frozenset(Imported(f"{module}.{name}") for module in modules) or HOST
 
-    def decorate(self, decorator: Value, subject: Value, at: Place) -> Value:
-        names = {thing.name for thing in decorator if isinstance(thing, Imported)}
+    def decorate(self, decorator: Value, decorated: Value, at: Position) -> Value:
+        names = {each.name for each in decorator if isinstance(each, Imported)}
         for kind in ("staticmethod", "classmethod", "property"):
             if f"builtins.{kind}" in names:
-                return frozenset(replace(t, kind=kind) for t in subject if isinstance(t, Function))
-        is_followed = any(isinstance(thing, Function | Object) for thing in decorator)
+                return frozenset(
+                    replace(t, kind=kind) for t in decorated if isinstance(t, Function)
+                )
+        is_followed = any(isinstance(each, Function | Object) for each in decorator)
         if is_followed or any(map(_makes_kernels, names)):
-            return self.call(decorator, [subject], {}, at)
-        return subject
+            return self.call(decorator, [decorated], {}, at)
+        return decorated
 
-    def attribute(self, owner: Value, name: str, at: Place) -> Value:
-        return either(self._attribute(thing, name, at) for thing in owner)
+    def attribute(self, owner: Value, name: str, at: Position) -> Value:
+        return either(self._attribute(each, name, at) for each in owner)
 
-    def _attribute(self, owner: Thing, name: str, at: Place) -> Value:
+    def _attribute(self, owner: Possibility, name: str, at: Position) -> Value:
         if isinstance(owner, Imported):
             return one(Imported(f"{owner.name}.{name}"))
         if isinstance(owner, Object):
@@ -95,7 +97,7 @@ class Follower(Evaluator):
         is_open = owner is Plain.TENSOR or isinstance(owner, Container)
         return one(Method(owner, name)) if is_open else HOST
 
-    def _member(self, owner: Object, name: str, at: Place) -> Value:
+    def _member(self, owner: Object, name: str, at: Position) -> Value:
         found = find_member(owner, name)
         if found is None and name == "apply" and owner.is_class:  # of an autograd.Function
             forward = find_member(owner, "forward") or NOTHING
@@ -105,25 +107,27 @@ class Follower(Evaluator):
         if found is None:
             is_own = name in _REGISTERING or name in allowed.MODULE_METHODS
             inherited = NOTHING if is_own else with_bases(instance) - instance
-            methods = either(one(Method(thing, name)) for thing in instance)
+            methods = either(one(Method(each, name)) for each in instance)
             return self.attribute(inherited, name, at) or methods
 
-        def bound(thing: Thing) -> Value:
+        def bound(member: Possibility) -> Value:
             is_its_own = name in owner.members and not owner.is_class
-            if not isinstance(thing, Function) or is_its_own or thing.kind == "staticmethod":
-                return one(thing)
-            if owner.is_class and thing.kind != "classmethod":
-                return one(thing)
-            method = one(Bound(one(thing), (instance,)))
-            return self.call(method, [], {}, at) if thing.kind == "property" else method
+            if not isinstance(member, Function) or is_its_own or member.kind == "staticmethod":
+                return one(member)
+            if owner.is_class and member.kind != "classmethod":
+                return one(member)
+            method = one(Bound(one(member), (instance,)))
+            return self.call(method, [], {}, at) if member.kind == "property" else method
 
         return either(map(bound, found))
 
-    def call(self, callee: Value, given: list[Value], named: dict[str, Value], at: Place) -> Value:
-        return either(self._call_one(thing, given, named, at) for thing in callee)
+    def call(
+        self, callee: Value, given: list[Value], named: dict[str, Value], at: Position
+    ) -> Value:
+        return either(self._call_one(each, given, named, at) for each in callee)
 
     def _call_one(
-        self, callee: Thing, given: list[Value], named: dict[str, Value], at: Place
+        self, callee: Possibility, given: list[Value], named: dict[str, Value], at: Position
     ) -> Value:
         has_tensor = holds_tensor(either([*given, *named.values()]))
         if isinstance(callee, Function):
@@ -145,7 +149,7 @@ class Follower(Evaluator):
         if callee is Plain.FACTORY and not has_tensor:
             return one(Plain.LAUNCHER)
         if callee in (Plain.LAUNCHER, Plain.FACTORY):
-            self.has_launch |= self.is_watching
+            self.has_launch |= self.is_in_forward
             return TENSOR
         if isinstance(callee, Module | Container):
             return self._forward(callee, either([*given[:1], *named.values()]), at)
@@ -155,7 +159,7 @@ class Follower(Evaluator):
             )
         return NOTHING if isinstance(callee, Literal) else HOST
 
-    def _forward(self, module: Module | Container, value: Value, at: Place) -> Value:
+    def _forward(self, module: Module | Container, value: Value, at: Position) -> Value:
         if module.kind == "Identity":
             return value
         if module.kind in allowed.VIEWING_MODULES:
@@ -171,7 +175,7 @@ class Follower(Evaluator):
                 value = self.call(layer, [value], {}, at)
         else:  # any layer may follow any other
             for _ in range(3):
-                before, value = value, value | self.call(module.anything, [value], {}, at)
+                before, value = value, value | self.call(module.any_element, [value], {}, at)
                 if value == before:
                     break
         self._running.pop()
@@ -180,8 +184,8 @@ class Follower(Evaluator):
     def _enter(self, function: Function, given: list[Value], named: dict[str, Value]) -> Value:
         node, scope = function.node, Scope(function.scope)
         # A forward that runs inside itself is no recursion if it is another instance's.
-        first = given[0] if given and self.is_watching else NOTHING
-        call = (node, frozenset(thing for thing in first if isinstance(thing, Object)))
+        first = given[0] if given and self.is_in_forward else NOTHING
+        call = (node, frozenset(each for each in first if isinstance(each, Object)))
         depth = sum(callee is node for callee, _ in self._running)
         if self._running.count(call) >= _DEEPEST_RECURSION or depth >= _DEEPEST_NESTING:
             return NOTHING
@@ -215,7 +219,7 @@ class Follower(Evaluator):
         return scope.returned
 
     def _method(
-        self, method: Method, given: list[Value], named: dict[str, Value], at: Place
+        self, method: Method, given: list[Value], named: dict[str, Value], at: Position
     ) -> Value:
         owner, name = method.owner, method.name
         arguments = [*given, *named.values()]
@@ -242,7 +246,9 @@ class Follower(Evaluator):
             return self.report(at, "module", f"`.{name}()` of a module computes with PyTorch")
         return HOST
 
-    def _imported(self, name: str, given: list[Value], named: dict[str, Value], at: Place) -> Value:
+    def _imported(
+        self, name: str, given: list[Value], named: dict[str, Value], at: Position
+    ) -> Value:
         has_tensor = holds_tensor(either([*given, *named.values()]))
         package, leaf = name.partition(".")[0], name.rpartition(".")[2]
         if name in allowed.HIDDEN_CODE:
@@ -272,7 +278,7 @@ class Follower(Evaluator):
             return self.report(at, "hidden", f"`{name}` is given a tensor, and cannot be followed")
         return HOST
 
-    def _torch(self, name: str, given: list[Value], named: dict[str, Value], at: Place) -> Value:
+    def _torch(self, name: str, given: list[Value], named: dict[str, Value], at: Position) -> Value:
         leaf = name.rpartition(".")[2]
         is_plain = name in (f"torch.{leaf}", f"torch.Tensor.{leaf}")
         if (is_plain and leaf in allowed.METADATA) or name.startswith(allowed.HOST_PREFIXES):
@@ -289,12 +295,12 @@ class Follower(Evaluator):
             return HOST
         return self.report(at, "torch", f"`{name}` computes with PyTorch")
 
-    def _builtin(self, name: str, given: list[Value], has_tensor: bool, at: Place) -> Value:
+    def _builtin(self, name: str, given: list[Value], has_tensor: bool, at: Position) -> Value:
         first = given[0] if given else NOTHING
         if name == "getattr" and len(given) > 1:
             names = literals_in(given[1])
-            if names is None and first and all(isinstance(thing, Module) for thing in first):
-                return TENSOR | either(one(Method(thing, "forward")) for thing in first)
+            if names is None and first and all(isinstance(each, Module) for each in first):
+                return TENSOR | either(one(Method(each, "forward")) for each in first)
             if names is None and first != HOST:
                 return self.report(at, "hidden", "`getattr` with a computed name hides what is run")
             return either([*(self.attribute(first, str(n), at) for n in names or []), *given[2:]])

@@ -34,8 +34,12 @@ _METHODS = _ADDING + _NAMING + _MERGING + _REORDERING + _READING + _OF_ANY_MODUL
 
 
 def _only_container(value: Value) -> Container | None:
-    things = list(with_bases(value))
-    return things[0] if len(things) == 1 and isinstance(things[0], Container) else None
+    possibilities = list(with_bases(value))
+    return (
+        possibilities[0]
+        if len(possibilities) == 1 and isinstance(possibilities[0], Container)
+        else None
+    )
 
 
 def known_items(value: Value) -> list[Value] | None:
@@ -46,55 +50,57 @@ def known_items(value: Value) -> list[Value] | None:
 def item_of(value: Value, index: int, length: int | None = None) -> Value:
     """`length` is how many items there must be, as when they are unpacked."""
 
-    def item(thing: Container) -> Value:
-        items = thing.items or []
+    def item(container: Container) -> Value:
+        items = container.items or []
         if not -len(items) <= index < len(items) or length not in (None, len(items)):
-            return thing.anything
+            return container.any_element
         passed = items[: index + 1] if index >= 0 else items[index:]
-        return thing.anything if any(type(each) is Spread for each in passed) else items[index]
+        return container.any_element if Spread in map(type, passed) else items[index]
 
-    things = with_bases(value)
-    return either(item(t) if isinstance(t, Container) else elements_of(one(t)) for t in things)
+    possibilities = with_bases(value)
+    return either(
+        item(t) if isinstance(t, Container) else elements_of(one(t)) for t in possibilities
+    )
 
 
 def entry_of(container: Container, key: Value) -> Value:
     names = literals_in(key)
     if names is None or container.names is None or not container.names.keys() >= set(names):
-        return container.anything
+        return container.any_element
     return either(container.names[name] for name in names)
 
 
 def subscript(value: Value, index: Value) -> Value:
     (position, *others) = literals_in(index) or [None]
     found = []
-    for thing in with_bases(value):
-        if isinstance(thing, Container) and thing.kind in MAPPINGS:
-            found.append(entry_of(thing, index))
+    for each in with_bases(value):
+        if isinstance(each, Container) and each.kind in MAPPINGS:
+            found.append(entry_of(each, index))
         elif type(position) is int and not others:
-            found.append(item_of(one(thing), position))
+            found.append(item_of(one(each), position))
         else:
-            found.append(elements_of(one(thing)))
+            found.append(elements_of(one(each)))
     return either(found)
 
 
 def sliced(value: Value, part: slice | None) -> Value:
-    def cut(thing: Container) -> Container:
-        if part is None or thing.items is None or Spread in map(type, thing.items):
-            return Container(thing.anything, kind=thing.kind)
-        return Container(either(thing.items[part]), thing.items[part], thing.kind)
+    def cut(container: Container) -> Container:
+        if part is None or container.items is None or Spread in map(type, container.items):
+            return Container(container.any_element, kind=container.kind)
+        return Container(either(container.items[part]), container.items[part], container.kind)
 
     return frozenset(cut(t) if isinstance(t, Container) else t for t in with_bases(value))
 
 
 def joined(operands: Value) -> Value:
     """The result of `+` or `*`, or nothing if no operand is a container."""
-    parts = [thing for thing in with_bases(operands) if isinstance(thing, Container)]
-    anything = either(part.anything for part in parts)
-    return frozenset(Container(anything, kind=kind) for kind in {part.kind for part in parts})
+    parts = [each for each in with_bases(operands) if isinstance(each, Container)]
+    any_element = either(part.any_element for part in parts)
+    return frozenset(Container(any_element, kind=kind) for kind in {part.kind for part in parts})
 
 
 def store(container: Container, key: Value, value: Value) -> None:
-    container.anything, container.items = container.anything | value, None
+    container.any_element, container.items = container.any_element | value, None
     names = literals_in(key)
     if names is None:
         container.names = None
@@ -103,25 +109,25 @@ def store(container: Container, key: Value, value: Value) -> None:
 
 
 def _update(container: Container, source: Value) -> None:
-    """From a mapping, or from pairs of a key and a value."""
-    for thing in with_bases(source):
-        if isinstance(thing, Container) and thing.kind in MAPPINGS:
-            if thing.names is None:
-                store(container, HOST, thing.anything)
-            for key, value in thing.entries():
+    """Adds the entries of a mapping, or of a sequence of key and value pairs."""
+    for each in with_bases(source):
+        if isinstance(each, Container) and each.kind in MAPPINGS:
+            if each.names is None:
+                store(container, HOST, each.any_element)
+            for key, value in each.entries():
                 store(container, key, value)
         else:
-            for pair in known_items(one(thing)) or [elements_of(one(thing))]:
+            for pair in known_items(one(each)) or [elements_of(one(each))]:
                 store(container, item_of(pair, 0, 2), item_of(pair, 1, 2))
 
 
 def fill(container: Container, given: list[Value], named: dict[str, Value]) -> None:
-    """As its constructor does."""
+    """Fills the container as its constructor would."""
     if container.kind in OF_TORCH:  # their keywords are not keys
         given, named = [*given, *named.values()], {}
     mapping = _only_container(given[0]) if len(given) == 1 else None
     if container.kind == "Sequential" and not (mapping and mapping.kind in MAPPINGS):
-        container.anything, container.items = either(given), list(given)
+        container.any_element, container.items = either(given), list(given)
     elif container.kind == "Sequential" or container.kind in MAPPINGS:
         for source in given:
             _update(container, source)
@@ -132,7 +138,7 @@ def fill(container: Container, given: list[Value], named: dict[str, Value]) -> N
             container.items = list(container.names.values())
     elif given:
         items = known_items(given[0])
-        container.anything, container.items = elements_of(given[0]), items and list(items)
+        container.any_element, container.items = elements_of(given[0]), items and list(items)
 
 
 def make(kind: str, given: list[Value], named: dict[str, Value]) -> Value:
@@ -144,16 +150,16 @@ def make(kind: str, given: list[Value], named: dict[str, Value]) -> Value:
 def modules_in(value: Value) -> Value:
     """The part of a value that `nn.Module` would register as a child."""
     return frozenset(
-        thing
-        for thing in value
-        if isinstance(thing, Module)
-        or (isinstance(thing, Object) and not thing.is_class)
-        or (isinstance(thing, Container) and thing.kind in OF_MODULES)
+        each
+        for each in value
+        if isinstance(each, Module)
+        or (isinstance(each, Object) and not each.is_class)
+        or (isinstance(each, Container) and each.kind in OF_MODULES)
     )
 
 
 def attribute_of(owner: Container, name: str) -> Value:
-    """Of one of PyTorch's containers, whose named elements are its attributes."""
+    """For PyTorch's containers, whose named elements are also attributes."""
     if name == "_modules":
         return one(owner)
     if (
@@ -196,15 +202,15 @@ def call_method(owner: Container, name: str, given: list[Value], named: dict[str
 
 def _result_of_method(owner: Container, name: str, given: list[Value]) -> Value:
     if name in ("items", "named_children"):
-        return one(Container(sequence([HOST, owner.anything])))
+        return one(Container(sequence([HOST, owner.any_element])))
     if name in ("values", "children"):
-        return one(Container(owner.anything, owner.items and list(owner.items)))
+        return one(Container(owner.any_element, owner.items and list(owner.items)))
     if name == "modules":
-        return one(Container(owner.anything | one(owner)))
+        return one(Container(owner.any_element | one(owner)))
     if name in ("named_parameters", "named_buffers"):
         return one(Container(sequence([HOST, TENSOR])))
     if name in ("keys", "parameters", "buffers"):
         return one(Container(HOST if name == "keys" else TENSOR))
     if name in ("copy", "apply") or (owner.kind in OF_TORCH and name in _ADDING + _MERGING):
         return one(owner)
-    return owner.anything | either(given[1:])
+    return owner.any_element | either(given[1:])

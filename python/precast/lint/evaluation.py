@@ -26,13 +26,13 @@ from precast.lint.values import (
     with_bases,
 )
 
-Place = tuple[int, int]  # a line, and a column in bytes
+Position = tuple[int, int]  # a line, and a column in bytes
 _LOOPS = (ast.For, ast.While)
 _COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.GeneratorExp, ast.DictComp)
 
 
-def place_of(node: ast.expr) -> Place:
-    """In a chain of methods over several lines, that is the method's own name."""
+def position_of(node: ast.expr) -> Position:
+    """For an attribute, the position of its name. This helps in a long chain of method calls."""
     if isinstance(node, ast.Attribute):
         return node.end_lineno or 1, (node.end_col_offset or 0) - len(node.attr.encode())
     return node.lineno, node.col_offset
@@ -41,26 +41,26 @@ def place_of(node: ast.expr) -> Place:
 class Evaluator(ABC):
     def __init__(self, source: str) -> None:
         self._lines = source.encode().splitlines()
-        self.findings: dict[Place, tuple[str, str]] = {}
-        self.is_watching = False  # what runs before the forward is free
+        self.findings: dict[Position, tuple[str, str]] = {}
+        self.is_in_forward = False  # code that runs before the forward may use PyTorch
         self.starred: list[str] = []
 
     @abstractmethod
     def call(
-        self, callee: Value, given: list[Value], named: dict[str, Value], at: Place
+        self, callee: Value, given: list[Value], named: dict[str, Value], at: Position
     ) -> Value: ...
 
     @abstractmethod
-    def attribute(self, owner: Value, name: str, at: Place) -> Value: ...
+    def attribute(self, owner: Value, name: str, at: Position) -> Value: ...
 
     @abstractmethod
     def unbound_name(self, name: str) -> Value: ...
 
     @abstractmethod
-    def decorate(self, decorator: Value, subject: Value, at: Place) -> Value: ...
+    def decorate(self, decorator: Value, decorated: Value, at: Position) -> Value: ...
 
-    def report(self, at: Place, rule: str, message: str) -> Value:
-        if self.is_watching:
+    def report(self, at: Position, rule: str, message: str) -> Value:
+        if self.is_in_forward:
             self.findings.setdefault(at, (rule, message))
         return TENSOR
 
@@ -68,7 +68,7 @@ class Evaluator(ABC):
         for statement in statements:
             self._statement(statement, scope)
 
-    def _perhaps(self, branches: list[list[ast.stmt]], scope: Scope) -> None:
+    def _run_branches(self, branches: list[list[ast.stmt]], scope: Scope) -> None:
         before, endings = scope.names, []
         for branch in branches:
             scope.names = dict(before)
@@ -98,23 +98,23 @@ class Evaluator(ABC):
             scope.returned |= self.value_of(node.value, scope)
         elif isinstance(node, ast.If):
             self._test(node.test, scope)
-            self._perhaps([node.body, node.orelse], scope)
+            self._run_branches([node.body, node.orelse], scope)
         elif isinstance(node, _LOOPS):
-            for _ in range(3):  # so that what one turn assigns reaches the next
+            for _ in range(3):  # so that what one iteration assigns reaches the next
                 if isinstance(node, ast.For):
                     self.assign(node.target, elements_of(self.value_of(node.iter, scope)), scope)
                 else:
                     self._test(node.test, scope)
-                self._perhaps([node.body, node.orelse], scope)
+                self._run_branches([node.body, node.orelse], scope)
         else:
             self._parts(node, scope)
 
     def _parts(self, node: ast.AST, scope: Scope) -> None:
-        """Of `with`, `try`, `match`, `assert` and whatever else Python has."""
+        """Follows the parts of `with`, `try`, `match`, `assert` and any other node."""
         for _, part in ast.iter_fields(node):
             parts = part if isinstance(part, list) else [part]
             if parts and isinstance(parts[0], ast.stmt):
-                self._perhaps([parts] if isinstance(node, ast.With) else [parts, []], scope)
+                self._run_branches([parts] if isinstance(node, ast.With) else [parts, []], scope)
                 continue
             for child in parts:
                 if isinstance(child, ast.expr):
@@ -145,7 +145,7 @@ class Evaluator(ABC):
             )  # methods do not see the class's names
             value = one(Object(bases, members, is_class=True))
         for decorator in reversed(node.decorator_list):
-            value = self.decorate(self.value_of(decorator, scope), value, place_of(decorator))
+            value = self.decorate(self.value_of(decorator, scope), value, position_of(decorator))
         scope.names[node.name] = value
 
     def assign(self, target: ast.expr, value: Value, scope: Scope) -> None:
@@ -171,19 +171,21 @@ class Evaluator(ABC):
         return [t for t in with_bases(self.value_of(node, scope)) if isinstance(t, Container)]
 
     def _test(self, node: ast.expr, scope: Scope, is_whole: bool = True) -> Value:
-        """In an `and` or an `or`, a name is often an argument that may be None, and is let pass."""
+        """Follows a condition. A name inside `and` or `or` often tests for None, so it passes."""
         if isinstance(node, ast.BoolOp):
             return either(self._test(part, scope, is_whole=False) for part in node.values)
         count = len(self.findings)
         value = self.value_of(node, scope)
         is_weight = isinstance(node, ast.Attribute) and is_tensor_name(node.attr)
         is_named = is_weight or (is_whole and isinstance(node, ast.Name | ast.Subscript))
-        # A value that may also be None or a number is being asked which it is.
+        # If the value may also be None or a number, the branch only tests which of them it is.
         if value == TENSOR and len(self.findings) == count and is_named:
-            self.report(place_of(node), "host-read", "a branch reads a tensor's data on the host")
+            self.report(
+                position_of(node), "host-read", "a branch reads a tensor's data on the host"
+            )
         return value
 
-    def _operator_after(self, node: ast.expr) -> Place:
+    def _operator_after(self, node: ast.expr) -> Position:
         start = node.end_col_offset or 0
         for line in range(node.end_lineno or 1, len(self._lines) + 1):
             text = self._lines[line - 1]
@@ -191,12 +193,14 @@ class Evaluator(ABC):
             if rest and not rest.startswith(b"#"):
                 return line, len(text) - len(rest)
             start = 0
-        return place_of(node)
+        return position_of(node)
 
     def _operate(self, operands: list[ast.expr], scope: Scope) -> Value:
         values = either(self.value_of(operand, scope) for operand in operands)
         if Plain.TENSOR in values:
-            at = self._operator_after(operands[0]) if len(operands) > 1 else place_of(operands[0])
+            at = (
+                self._operator_after(operands[0]) if len(operands) > 1 else position_of(operands[0])
+            )
             return self.report(at, "operator", "an operator on a tensor computes with PyTorch")
         return containers.joined(values) or HOST
 
@@ -204,12 +208,15 @@ class Evaluator(ABC):
         owner, index = self.value_of(node.value, scope), self.value_of(node.slice, scope)
         if Plain.KERNEL in owner:
             self.call(
-                frozenset(t for t in index if isinstance(t, Function)), [HOST], {}, place_of(node)
+                frozenset(t for t in index if isinstance(t, Function)),
+                [HOST],
+                {},
+                position_of(node),
             )
             return one(Plain.LAUNCHER)
         if Plain.TENSOR in owner and holds_tensor(index):
             return self.report(
-                place_of(node), "operator", "indexing by a tensor computes with PyTorch"
+                position_of(node), "operator", "indexing by a tensor computes with PyTorch"
             )
         if isinstance(node.slice, ast.Slice):
             return containers.sliced(owner, _constant_slice(node.slice))
@@ -222,7 +229,7 @@ class Evaluator(ABC):
             return either(one(Object(bases, {"super": one(t)}, False)) for t in instances) or HOST
         callee = self.value_of(node.func, scope)
         named = {k.arg or "**": self.value_of(k.value, scope) for k in node.keywords}
-        return self.call(callee, self._unpacked(node.args, scope), named, place_of(node.func))
+        return self.call(callee, self._unpacked(node.args, scope), named, position_of(node.func))
 
     def _unpacked(self, nodes: list[ast.expr], scope: Scope) -> list[Value]:
         values = []
@@ -252,7 +259,9 @@ class Evaluator(ABC):
                 found = scope.find(node.id)
                 return self.unbound_name(node.id) if found is None else found
             case ast.Attribute():
-                return self.attribute(self.value_of(node.value, scope), node.attr, place_of(node))
+                return self.attribute(
+                    self.value_of(node.value, scope), node.attr, position_of(node)
+                )
             case ast.Call():
                 return self._call(node, scope)
             case ast.Subscript():

@@ -1,14 +1,15 @@
-"""Lints files: builds `ModelNew`, and then watches its forward."""
+"""The lint job. It follows the construction of `ModelNew`, and then its forward."""
 
 import ast
 import importlib.util
 from pathlib import Path
 
-from precast.base.channel import Message
 from precast.lint import ascend
-from precast.lint.calls import Follower, find_member, torch_bases
-from precast.lint.evaluation import Place
+from precast.lint.calls import CallFollower, find_member, torch_bases
+from precast.lint.evaluation import Position
 from precast.lint.values import HOST, TENSOR, Container, Function, Object, Scope, Value, one
+from precast.messages.common import Place
+from precast.messages.lint import Finding, Report, Request
 
 _NUMBER_TYPES = {"int", "float", "bool", "str"}
 
@@ -30,9 +31,9 @@ def _inputs_of(forward: ast.arguments) -> tuple[list[Value], dict[str, Value]]:
     return given, {parameter.arg: _input(parameter, default) for parameter, default in pairs}
 
 
-def _findings_in(source: str, is_for_ascend: bool) -> dict[Place, tuple[str, str]]:
+def _findings_in(source: str, is_for_ascend: bool) -> dict[Position, tuple[str, str]]:
     tree = ast.parse(source)
-    follower, module = Follower(source), Scope()
+    follower, module = CallFollower(source), Scope()
     follower.run(tree.body, module)
     classes = [t for t in module.names.get("ModelNew", ()) if isinstance(t, Object) and t.is_class]
     if not classes:
@@ -47,10 +48,10 @@ def _findings_in(source: str, is_for_ascend: bool) -> dict[Place, tuple[str, str
             at, inputs = (max(lines, default=1), 0), ([TENSOR], {})
         else:
             return {(1, 0): ("model", "`ModelNew` has no `forward`")}
-        follower.is_watching = False
+        follower.is_in_forward = False
         instance = follower.call(one(model), [], {"**": HOST}, at)
-        follower.is_watching = True
-        for _ in range(2):  # a call may leave something for the next
+        follower.is_in_forward = True
+        for _ in range(2):  # one call may store a value that the next one uses
             follower.call(instance, *inputs, at)
     if not follower.has_launch:
         lack = "`forward` launches no kernel" if follower.has_kernel else "the file has no kernel"
@@ -71,24 +72,23 @@ def _definition_of(
     return next((node for node in reversed(written) if node.name == "forward"), found)
 
 
-def _listed_findings(path: str, is_for_ascend: bool) -> list[Message]:
+def _listed_findings(path: str, is_for_ascend: bool) -> list[Finding]:
     try:
         findings = _findings_in(
             importlib.util.decode_source(Path(path).read_bytes()), is_for_ascend
         )
     except SyntaxError as error:
         if error.lineno is None:
-            return [{"rule": "unreadable", "message": f"{path} cannot be read: {error.msg}"}]
+            return [Finding("unreadable", f"{path} cannot be read: {error.msg}")]
         at = (error.lineno, max((error.offset or 1) - 1, 0))
         findings = {at: ("syntax", f"it does not parse: {error.msg}")}
     except (OSError, ValueError, RecursionError, MemoryError) as error:
-        return [{"rule": "unreadable", "message": f"{path} cannot be read: {error}"}]
+        return [Finding("unreadable", f"{path} cannot be read: {error}")]
     return [
-        {"line": line, "column": column, "rule": rule, "message": message}
+        Finding(rule, message, Place(path, line, column))
         for (line, column), (rule, message) in sorted(findings.items())
     ]
 
 
-def lint_file(path: str, is_for_ascend: bool) -> Message:
-    findings = _listed_findings(path, is_for_ascend)
-    return {"file": path, "ok": not findings, "findings": findings}
+def lint_files(request: Request) -> Report:
+    return Report([_listed_findings(path, request.is_for_ascend) for path in request.files])

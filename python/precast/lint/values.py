@@ -1,4 +1,4 @@
-"""What an expression may be. A value is a set of these, so that it can stand for several paths."""
+"""What the linter knows of an expression. A `Value` is the set of all that it may be."""
 
 import ast
 from collections.abc import Iterable
@@ -21,7 +21,7 @@ class Literal:
 
 @dataclass(frozen=True)
 class Imported:
-    name: str  # whole, as in torch.nn.functional.relu
+    name: str  # the full name, as in torch.nn.functional.relu
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Module:
 
 @dataclass(eq=False)
 class Container:
-    anything: "Value"  # that an element may be
+    any_element: "Value"  # all that an element may be
     items: "list[Value] | None" = None  # if their order is known
     kind: str = "list"  # or dict, Sequential, ModuleList and so on
     names: "dict[object, Value] | None" = None  # if every key is known
@@ -72,26 +72,26 @@ class Bound:
 
 @dataclass(frozen=True)
 class Method:
-    owner: "Thing"
+    owner: "Possibility"
     name: str
 
 
 @dataclass(eq=False)
 class Object:
-    """A class of the file's own, or an instance. It finds what it lacks in its bases."""
+    """A class of the file's own, or an instance. Other members are found in its bases."""
 
     bases: "Value"
     members: "dict[str, Value]"
     is_class: bool
-    inherited: "Value" = frozenset()  # what an instance is as one of PyTorch's modules
+    inherited: "Value" = frozenset()  # the PyTorch modules that an instance derives from
 
 
-Thing = Plain | Literal | Imported | Module | Container | Function | Bound | Method | Object
-Value = frozenset[Thing]
+Possibility = Plain | Literal | Imported | Module | Container | Function | Bound | Method | Object
+Value = frozenset[Possibility]
 
 
-class Spread(frozenset[Thing]):
-    """One of an unknown number of items, as `*layers` gives. It hides the positions beyond it."""
+class Spread(frozenset[Possibility]):
+    """One of an unknown number of items, as `*layers` gives. Later positions are unknown."""
 
 
 NOTHING: Value = frozenset()
@@ -99,8 +99,8 @@ TENSOR: Value = frozenset([Plain.TENSOR])
 HOST: Value = frozenset([Plain.HOST])
 
 
-def one(thing: Thing) -> Value:
-    return frozenset([thing])
+def one(each: Possibility) -> Value:
+    return frozenset([each])
 
 
 def either(values: Iterable[Value]) -> Value:
@@ -112,7 +112,7 @@ def sequence(items: list[Value]) -> Value:
 
 
 def spread(element: Value) -> list[Value]:
-    """Enough of them for any call."""
+    """Enough copies of the element to fill the parameters of any call."""
     return [Spread(element)] * 8
 
 
@@ -122,20 +122,20 @@ def with_bases(value: Value) -> Value:
 
 
 def elements_of(value: Value) -> Value:
-    def elements(thing: Thing) -> Value:
-        if isinstance(thing, Container):
-            return thing.anything
-        return one(thing) if thing is Plain.TENSOR or isinstance(thing, Module) else HOST
+    def elements(each: Possibility) -> Value:
+        if isinstance(each, Container):
+            return each.any_element
+        return one(each) if each is Plain.TENSOR or isinstance(each, Module) else HOST
 
     return either(map(elements, with_bases(value)))
 
 
 def holds_tensor(value: Value, depth: int = 4) -> bool:
-    inner = (thing.anything for thing in value if isinstance(thing, Container) and depth > 0)
+    inner = (each.any_element for each in value if isinstance(each, Container) and depth > 0)
     return Plain.TENSOR in value or any(holds_tensor(part, depth - 1) for part in inner)
 
 
 def literals_in(value: Value) -> list[object] | None:
-    """Nothing unless it is sure to be one of them."""
-    found = [thing.value for thing in value if isinstance(thing, Literal)]
+    """None if the value may also be something other than a literal."""
+    found = [each.value for each in value if isinstance(each, Literal)]
     return found if found and len(found) == len(value) else None

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from precast.messages import trace, tune
-from precast.messages.codec import Int32, JsonValue
+from precast.messages.codec import Int32, JsonValue, UInt32
 from precast.messages.common import Constants, Problem, Reference, Target
 
 
@@ -22,7 +22,7 @@ class Gpu:
     name: str
     is_amd: bool
     architecture: Int32
-    shared_bytes: Int32
+    shared_bytes: UInt32
     sm_count: Int32
 
 

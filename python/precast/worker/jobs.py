@@ -42,7 +42,7 @@ _JOBS = {
     "tile.render": Job("precast.tilelib.jobs:render", setups.for_templates),
     "generate.trace": Job("precast.generate.job:trace_task", setups.for_generating),
     "lint": Job("precast.lint.job:lint_files", setups.for_linting),
-    "verify": Job("precast.check.verify.judge:verify", setups.for_verifying),
+    "verify": Job("precast.check.verify.job:verify", setups.for_verifying),
     "test.device": Job("precast.check.devices:describe_gpu", setups.for_running),
     "test.cases": Job("precast.check.job:run_cases", setups.for_running),
     "tune.inputs": Job("precast.check.samples:write_samples", setups.for_building),

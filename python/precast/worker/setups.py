@@ -113,7 +113,7 @@ def for_running(setup: Setup) -> list[Step]:
 
 
 def for_verifying(setup: Setup) -> list[Step]:
-    return [Step("checks", _load_checks), _import_step("check.verify.judge", "lint.job")]
+    return [Step("checks", _load_checks), _import_step("check.verify.job", "lint.job")]
 
 
 def for_linting(setup: Setup) -> list[Step]:

@@ -1,1 +1,1 @@
-"""`precast verify`: a judge that holds the task, and a process of its own for the solution."""
+"""`precast verify`. The verifier runs the task, and the solution runs in a process of its own."""

@@ -1,4 +1,4 @@
-"""Stands in for `torch_npu` and its device, so that code for an Ascend NPU runs on the CPU."""
+"""Replaces `torch_npu` and its device, so that code for an Ascend NPU runs on the CPU."""
 
 import importlib.machinery
 import json
@@ -7,23 +7,24 @@ import subprocess
 import sys
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
-from typing import Any
 
 import torch
 import triton
 import triton.language as tl
 from triton.runtime.jit import JITFunction, mangle_type
 
-from precast.base.channel import Message
+from precast.base import constants
 from precast.base.failures import Failure
+from precast.check.verify.commands import NpuCompileError, NpuLaunch, NpuLaunches
+from precast.messages import codec
 
 _CORES = {"num_aicore": 24, "num_vectorcore": 48}
 
 
 def install() -> None:
-    module: Any = ModuleType("torch_npu")
+    module = ModuleType("torch_npu")
     module.__spec__ = importlib.machinery.ModuleSpec("torch_npu", None)
-    module.npu = torch.npu = SimpleNamespace(
+    vars(module)["npu"] = torch.npu = SimpleNamespace(
         current_device=lambda: 0, is_available=lambda: True, synchronize=lambda *device: None
     )
     sys.modules["torch_npu"] = module
@@ -32,40 +33,46 @@ def install() -> None:
     triton.runtime.driver.active.utils.get_device_properties(0).update(_CORES)
 
 
-def record_launches() -> list[Message]:
-    """The list grows by each new way in which a kernel is launched."""
-    seen: list[Message] = []
-    launch = JITFunction.run
+class LaunchRecorder:
+    """Records each different signature and set of constants that a kernel is launched with."""
 
-    def run(kernel: Any, /, *arguments: Any, **keywords: Any) -> Any:
-        entry: Message = {
-            "name": kernel.fn.__name__,
-            "signature": {},
-            "constants": {},
-            "dtypes": {},
-        }
-        given = dict(zip(kernel.arg_names, arguments, strict=False)) | keywords
+    def __init__(self) -> None:
+        self._seen: list[tuple[str, dict[str, str], dict[str, object]]] = []
+        launch = JITFunction.run
+
+        def run(kernel: JITFunction, /, *arguments: object, **keywords: object) -> object:
+            self._record(kernel, dict(zip(kernel.arg_names, arguments, strict=False)) | keywords)
+            return launch(kernel, *arguments, **keywords)
+
+        JITFunction.run = run
+
+    def _record(self, kernel: JITFunction, given: dict[str, object]) -> None:
+        signature, fixed = {}, {}
         for parameter in kernel.params:
             value = given.get(parameter.name, parameter.default)
-            if isinstance(value, tl.dtype):
-                entry["dtypes"][parameter.name] = value.name
-            elif parameter.is_constexpr or value is None:
-                entry["constants"][parameter.name] = getattr(value, "value", value)
+            if parameter.is_constexpr or value is None or isinstance(value, tl.dtype):
+                fixed[parameter.name] = getattr(value, "value", value)
             else:
-                entry["signature"][parameter.name] = re.sub("u1$", "i1", mangle_type(value))
-        if entry not in seen:
-            seen.append(entry)
-        return launch(kernel, *arguments, **keywords)
+                signature[parameter.name] = re.sub("u1$", "i1", mangle_type(value))
+        if (launch := (kernel.fn.__name__, signature, fixed)) not in self._seen:
+            self._seen.append(launch)
 
-    JITFunction.run = run
-    return seen
+    def launches(self) -> list[NpuLaunch]:
+        return [
+            NpuLaunch(name, types, constants.encode_all(fixed)) for name, types, fixed in self._seen
+        ]
 
 
-def lower(python: str, solution: str, launches: list[Message], seconds: float) -> None:
-    command = [python, "-I", str(Path(__file__).with_name("npu_compiler.py")), solution]
+def lower(python: str, solution: str, launches: NpuLaunches, seconds: float) -> None:
+    """Compiles the kernels with the Triton-Ascend of that interpreter. Raises Failure."""
+    command = [python, "-I", "-B", str(Path(__file__).with_name("npu_compiler.py")), solution]
     try:
         result = subprocess.run(
-            command, input=json.dumps(launches), capture_output=True, text=True, timeout=seconds
+            command,
+            input=json.dumps(codec.encode(launches)),
+            capture_output=True,
+            text=True,
+            timeout=seconds,
         )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise Failure("missing_package", f"PRECAST_ASCEND_PYTHON: {error}") from None
@@ -77,6 +84,6 @@ def lower(python: str, solution: str, launches: list[Message], seconds: float) -
             hint="install triton-ascend and pybind11 there",
         )
     if result.stdout.strip():
-        found = json.loads(result.stdout.splitlines()[-1])
-        message = f"Triton-Ascend does not compile `{found['name']}`"
-        raise Failure("ascend_compile", message, details=found["details"])
+        found = codec.decode(NpuCompileError, json.loads(result.stdout))
+        message = f"Triton-Ascend does not compile `{found.kernel}`"
+        raise Failure("ascend_compile", message, details=found.details)
