@@ -1,5 +1,6 @@
 // Tile operations, in the order of the traced code. Each works on views of memory, so PyTorch's
-// views and in-place updates need no operation of their own. Sizes and strides are opaque text.
+// views and in-place updates need no operation of their own. Sizes and strides are formulas in
+// the normal form of python/precast/sizes, so those with equal text are equal in every call.
 #pragma once
 
 #include <set>

@@ -44,7 +44,7 @@ def outcome_of(program, names):
 def check_everywhere(rng, traced, real):
     sizes = {name: rng.randint(0, 4) for name in "abc"}
     recording.current = recording.Recording()
-    symbols = {name: numbers.atom(name, value, 0, 4) for name, value in sizes.items()}
+    symbols = {name: numbers.integer_variable(name, value, 0, 4) for name, value in sizes.items()}
     facts = outcome_of(traced, symbols)
     guards = " and ".join(f"({text})" for text in recording.current.guards) or "True"
     for other in [sizes, *({name: rng.randint(0, 4) for name in "abc"} for _ in range(12))]:

@@ -26,7 +26,7 @@ def _extreme(pick: Any, *values: Any, **keywords: Any) -> Any:
         return pick(*values, **keywords)
     items = values if len(values) > 1 else list(values[0])
     if any(map(numbers.is_symbolic, items)) and all(isinstance(i, int | float) for i in items):
-        return functools.reduce(functools.partial(numbers.extreme, pick), items)
+        return functools.reduce(functools.partial(numbers.min_or_max, pick.__name__), items)
     return pick(items)
 
 

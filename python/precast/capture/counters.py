@@ -14,17 +14,13 @@ from typing import Any
 from precast.capture import numbers
 from precast.capture.python_state import Path, Snapshot, Variable
 from precast.capture.recording import Guard
+from precast.sizes.operators import FUNCTIONS
 
 _NAME = "precast_calls"
 _MOST_CALLS = 1 << 48
 _SEARCHED_IN_FULL = 4096
 _MOST_VALUES_OF_A_PIN = 64
 _MOST_LITERALS = 8
-_FUNCTIONS = {
-    "cdiv": numbers.cdiv,
-    "next_pow2": lambda n: 1 << (n - 1).bit_length() if n > 0 else 0,
-    **{function.__name__: function for function in (min, max, abs, int, float)},
-}
 
 
 @dataclass(frozen=True)
@@ -51,7 +47,7 @@ def find(before: Snapshot, after: Snapshot) -> dict[Path, Counter]:
 
 
 def skip_ahead(counters: list[Counter], calls: int) -> None:
-    count = numbers.atom(_NAME, calls, 0, _MOST_CALLS)
+    count = numbers.integer_variable(_NAME, calls, 0, _MOST_CALLS)
     for counter in counters:
         assert counter.variable.put is not None
         counter.variable.put(counter.value + counter.step * count)
@@ -72,7 +68,7 @@ def turning_points(guards: list[Guard], values: dict[str, Any]) -> Iterator[int]
 
     def result(code: Any, calls: int) -> Any:
         try:
-            return eval(code, {"__builtins__": {}, **_FUNCTIONS, **values, _NAME: calls})
+            return eval(code, {"__builtins__": {}, **FUNCTIONS, **values, _NAME: calls})
         except (ArithmeticError, NameError):
             return None
 

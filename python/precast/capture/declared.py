@@ -1,6 +1,5 @@
 """Makes the numbers and tensors that the manifest declares."""
 
-from functools import partial
 from typing import Any
 
 import torch
@@ -12,14 +11,6 @@ from precast.capture import layouts, numbers, recording
 from precast.capture.tensors import Storage, Tensor
 from precast.messages import trace
 from precast.messages.common import ConstantArgument
-
-_FUNCTIONS: dict[str, Any] = {
-    "cdiv": numbers.cdiv,
-    "next_pow2": numbers.next_pow2,
-    "min": partial(numbers.extreme, min),
-    "max": partial(numbers.extreme, max),
-    "abs": abs,
-}
 
 
 def torch_dtype(name: str) -> Any:
@@ -41,10 +32,7 @@ class Declarations:
     def size(self, formula: trace.Formula) -> numbers.Size:
         if not isinstance(formula, trace.Arithmetic):
             return self.numbers[formula] if isinstance(formula, str) else formula
-        name, operands = formula.operation, [self.size(operand) for operand in formula.operands]
-        if name in _FUNCTIONS:
-            return _FUNCTIONS[name](*operands)
-        return -operands[0] if len(operands) == 1 else numbers.combine(name, *operands)
+        return numbers.apply(formula.operation, *map(self.size, formula.operands))
 
     def tensor(self, name: str, spec: trace.TensorInput, is_writable: bool) -> Tensor:
         sizes = [self.size(size) for size in spec.sizes]
@@ -67,5 +55,5 @@ def _number(name: str, spec: trace.Variable) -> UserValue:
         recording.add_guard(name if value else f"not {name}")
         return value
     if isinstance(value, float):
-        return numbers.Real(name, value)
-    return numbers.atom(name, value, spec.low, spec.high)
+        return numbers.float_variable(name, value)
+    return numbers.integer_variable(name, value, spec.low, spec.high)

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from precast.capture.conditions import Truth, all_of, any_of
-from precast.capture.numbers import Size, compare, extreme, is_same, value_of
+from precast.capture.numbers import Size, compare, is_same, min_or_max, value_of
 
 Sizes = Sequence[Size]
 
@@ -15,7 +15,7 @@ def dense_strides(sizes: Sizes, order: Sequence[int] | None = None) -> list[Size
     step: Size = 1
     for axis in reversed(range(len(sizes))) if order is None else order:
         strides[axis] = step
-        step = step * extreme(max, sizes[axis], 1)
+        step = step * min_or_max("max", sizes[axis], 1)
     return strides
 
 
@@ -45,7 +45,7 @@ def is_plainly_dense(sizes: Sizes, strides: Sizes) -> bool:
         if axis is None:
             return False
         axes.remove(axis)
-        step = step * extreme(max, sizes[axis], 1)
+        step = step * min_or_max("max", sizes[axis], 1)
     return True
 
 

@@ -1,34 +1,43 @@
-"""Numbers that a call supplies: each is a value for this run, and a formula for all others.
+"""Traced numbers. Each has an example value for this run, and a formula for all other calls.
 
-Nothing here gives the value away without a guard. A comparison makes a guard of its outcome, and
-whatever needs the number itself, such as `range(n)`, pins it.
+Nothing here gives the value away without a guard. A comparison adds a guard on its result. Code
+that needs the number itself, such as `range(n)`, pins it: it adds a guard that `n` has this value.
 """
 
 import math
-import operator
 from collections.abc import Callable
 from numbers import Integral
-from typing import Any
+from typing import TypeVar, cast
 
 from precast.base.failures import Failure
-from precast.capture import polynomials, recording
+from precast.base.user_values import UserValue
+from precast.capture import recording
 from precast.capture.conditions import Condition, Truth
-from precast.capture.polynomials import Atom, Bounds, Polynomial
+from precast.sizes import formulas, normal_form, operators
+from precast.sizes.formulas import Formula
+from precast.sizes.normal_form import NormalForm
+from precast.sizes.operators import Scalar
+from precast.sizes.polynomials import Bounds
+from precast.sizes.symbolic import without_constexpr
 
-Size = Any  # an int, or an Integer that passes for one
-_Operation = Callable[[str, Any, Any], Any]
+# An `Integer` passes for an int and a `Real` for a float, in annotations as in `isinstance`.
+Size = int
+_Scalar = TypeVar("_Scalar", bound=Scalar)
+_Result = TypeVar("_Result")
+_Value = TypeVar("_Value")
+_Operation = Callable[[str, UserValue, UserValue], _Result]
 
 
 class Number:
-    value: Any
-    text: str
+    value: Scalar
+    formula: Formula
 
-    def pin(self, is_for_text: bool = False) -> Any:
-        """The value itself. Calls for which it is another take another variant."""
+    def pin(self, is_for_text: bool = False) -> Scalar:
+        """The value itself. A call with any other value takes another variant."""
         raise NotImplementedError
 
     @classmethod
-    def __torch_function__(cls, *arguments: Any, **keywords: Any) -> Any:
+    def __torch_function__(cls, *arguments: object, **keywords: object) -> object:
         """Its presence makes PyTorch hand a call over to the tracing mode, not reject it."""
         return NotImplemented
 
@@ -50,22 +59,22 @@ class Number:
     def __format__(self, spec: str) -> str:
         return format(self.pin(is_for_text=True), spec)
 
-    def __round__(self, digits: int | None = None) -> Any:
+    def __round__(self, digits: int | None = None) -> Scalar:
         return round(self.pin(), digits)
 
     def __pos__(self) -> "Number":
         return self
 
-    def __neg__(self) -> Any:
+    def __neg__(self) -> Scalar:
         return combine("*", -1, self)
 
-    def __abs__(self) -> Any:
-        return extreme(max, self, -self)
+    def __abs__(self) -> Scalar:
+        return min_or_max("max", cast(Scalar, self), -self)
 
-    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+    def __divmod__(self, other: object) -> tuple[Scalar, Scalar]:
         return combine("//", self, other), combine("%", self, other)
 
-    def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
+    def __rdivmod__(self, other: object) -> tuple[Scalar, Scalar]:
         return combine("//", other, self), combine("%", other, self)
 
     def __deepcopy__(self, memo: object) -> "Number":
@@ -73,36 +82,38 @@ class Number:
 
     __copy__ = __pos__
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         if name.startswith("_") or not hasattr(self.__class__, name):
             raise AttributeError(name)
         return getattr(self.pin(), name)
 
 
 class Integer(Number):
-    def __init__(self, terms: Polynomial) -> None:
-        self.terms = terms
-        self.value = polynomials.value_of(terms)
-        self.text = polynomials.text_of(terms)
-        # A later call may give the same formula other values.
-        self.key = (self.text, *(atom.value for term in terms for atom in term))
+    value: int
+
+    def __init__(self, form: NormalForm, value: int) -> None:
+        self.form = form
+        self.value = value
+        self.formula = form.formula
+        # A later call may give the same formula another value.
+        self.key = (self.formula.text, value)
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         return int
 
-    def pin(self, is_for_text: bool = False) -> Any:
-        recording.add_guard(self.text, self.value, is_for_text)
+    def pin(self, is_for_text: bool = False) -> int:
+        recording.add_guard(self.formula.text, self.value, is_for_text)
         return self.value
 
-    def __index__(self) -> Any:
+    def __index__(self) -> int:
         return self.pin()
 
-    def __invert__(self) -> Any:
+    def __invert__(self) -> Scalar:
         return combine("-", -1, self)
 
-    def __round__(self, digits: int | None = None) -> Any:
-        return self if digits is None else super().__round__(digits)
+    def __round__(self, digits: int | None = None) -> Scalar:
+        return cast(Size, self) if digits is None else super().__round__(digits)
 
     def __trunc__(self) -> "Integer":
         return self
@@ -111,76 +122,85 @@ class Integer(Number):
 
     def bit_length(self) -> int:
         """Pins only the power of two, not the number."""
-        return int(pinned(next_pow2(abs(self) + 1))).bit_length() - 1
+        return pinned(next_pow2(abs(cast(Size, self)) + 1)).bit_length() - 1
 
 
 class Real(Number):
-    def __init__(self, text: str, value: float, sources: tuple[Number, ...] = ()) -> None:
-        self.text = text
+    def __init__(self, formula: Formula, value: float, sources: tuple[Number, ...] = ()) -> None:
+        self.formula = formula
         self.value = value
-        self.sources = sources  # none for a parameter
+        self.sources = sources  # the traced numbers that it was computed from; a parameter has none
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         return float
 
-    def pin(self, is_for_text: bool = False) -> Any:
+    def pin(self, is_for_text: bool = False) -> float:
         if not self.sources:
-            message = f"needs the value of the float `{self.text}`, known only at run time"
-            hint = f"move `{self.text}` from `signature` to `constants`"
+            name = self.formula.text
+            message = f"needs the value of the float `{name}`, known only at run time"
+            hint = f"move `{name}` from `signature` to `constants`"
             if not is_for_text:
                 recording.refuse(message, hint)
             # It does no harm if the text is that of an exception.
             refusal = Failure("refused", message, hint=hint, place=recording.here())
-            recording.add_guard(self.text, is_for_text=is_for_text, refusal=refusal)
+            recording.add_guard(name, is_for_text=is_for_text, refusal=refusal)
         for source in self.sources:
             source.pin(is_for_text)
         return self.value
 
-    def __trunc__(self) -> Any:
-        return atom(f"int({self.text})", int(self.value))
+    def __trunc__(self) -> Size:
+        return _integer(normal_form.atom(formulas.make("int", self.formula)), int(self.value))
 
-    def __floor__(self) -> Any:
-        return combine("//", self, 1).__trunc__()
+    def __floor__(self) -> Size:
+        return math.trunc(combine("//", self, 1))
 
-    def __ceil__(self) -> Any:
-        return -(-self).__floor__()
+    def __ceil__(self) -> Size:
+        return -math.floor(-self)
 
 
 class Quotient(Real):
-    """Of two integers, so that `math.ceil(n / 64)` stays in integers."""
+    """The result of `/` on two integers, so that `math.ceil(n / 64)` stays in integers."""
 
     def __init__(self, real: Real, top: Size, bottom: Size) -> None:
-        super().__init__(real.text, real.value, real.sources)
+        super().__init__(real.formula, real.value, real.sources)
         self._top, self._bottom = top, bottom
 
-    def __floor__(self) -> Any:
+    def __floor__(self) -> Size:
         return self._top // self._bottom
 
-    def __ceil__(self) -> Any:
+    def __ceil__(self) -> Size:
         return cdiv(self._top, self._bottom)
+
+
+def integer_variable(name: str, value: int, low: float, high: float) -> Size:
+    return _integer(normal_form.atom(formulas.name(name), low, high), value)
+
+
+def float_variable(name: str, value: float) -> float:
+    return cast(float, Real(formulas.name(name), value))
 
 
 def is_symbolic(value: object) -> bool:
     return issubclass(type(value), Number)
 
 
-def value_of(number: Any) -> Any:
-    """Only for choices in which every outcome is right for every call."""
-    return number.value if is_symbolic(number) else number
+def value_of(number: _Value) -> _Value:
+    """The example value, with no guard. Use it only where any value leads to a correct result."""
+    traced: UserValue = number
+    return traced.value if is_symbolic(traced) else number
 
 
-def pinned(value: Any) -> Any:
-    """With every number in it pinned."""
+def pinned(value: _Value) -> _Value:
+    """The value, with every traced number in it pinned."""
     if isinstance(value, tuple | list) and any(is_symbolic(item) for item in leaves_of(value)):
-        items = [pinned(item) for item in value]
-        if hasattr(value, "_make"):
-            return value._make(items)
-        return tuple(items) if isinstance(value, tuple) else items
-    return value.pin() if is_symbolic(value) else value
+        rebuild = getattr(value, "_make", tuple if isinstance(value, tuple) else list)
+        return cast(_Value, rebuild([pinned(item) for item in value]))
+    traced: UserValue = value
+    return traced.pin() if is_symbolic(traced) else value
 
 
-def leaves_of(value: Any) -> list[Any]:
+def leaves_of(value: object) -> list[UserValue]:
     if isinstance(value, dict):
         value = list(value.values())
     if isinstance(value, tuple | list):
@@ -188,196 +208,164 @@ def leaves_of(value: Any) -> list[Any]:
     return [value]
 
 
-def text_of(number: Any) -> str:
-    """In the tool's expression language."""
-    if is_symbolic(number):
-        return str(number.text)
-    if isinstance(number, float):
-        return repr(float(number)) if math.isfinite(number) else f"float('{number}')"
-    return "(-9223372036854775807 - 1)" if number == -(1 << 63) else str(int(number))
+def formula_of(number: Scalar | Integral | Number) -> Formula:
+    if isinstance(number, Number):
+        return number.formula
+    return formulas.literal(number if isinstance(number, float) else int(number))
 
 
-def atom(text: str, value: int, low: float = -math.inf, high: float = math.inf) -> Size:
-    return value if low == high else Integer({(Atom(text, value, low, high),): 1})
+def text_of(number: Scalar | Integral | Number) -> str:
+    return formula_of(number).text
 
 
-def bounds_of(number: Size) -> Bounds:
-    return polynomials.bounds_of(_terms_of(number))
+def bounds_of(number: Size | Integer) -> Bounds:
+    return _form_of(number).bounds
 
 
-def _terms_of(number: Size) -> Polynomial:
-    return number.terms if type(number) is Integer else polynomials.constant(int(number))
+def _form_of(number: UserValue) -> NormalForm:
+    return number.form if type(number) is Integer else normal_form.constant(int(number))
 
 
-def _from_terms(terms: Polynomial) -> Size:
-    return Integer(terms) if any(terms) else terms.get((), 0)
+def _integer(form: NormalForm, value: int) -> Size:
+    return cast(Size, Integer(form, value)) if form.constant is None else form.constant
 
 
-def _plain(number: Any) -> Any:
-    """As an int, a float or a Number, or else None."""
-    if type(number).__name__ == "constexpr":
-        number = number.value
+def _real(spelling: str, value: float, *operands: Scalar | Number) -> Real:
+    formula = formulas.make(spelling, *map(formula_of, operands))
+    return Real(formula, value, tuple(each for each in operands if isinstance(each, Number)))
+
+
+def _as_operand(number: UserValue) -> Scalar | None:
+    """The number as an int, a float or a traced number. None if it is not a number."""
+    number = without_constexpr(number)
     if type(number) is int or is_symbolic(number):
-        return number
+        return cast(Scalar, number)
     if isinstance(number, Integral):
         return int(number)
     return float(number) if isinstance(number, float) else None
 
 
-ARITHMETIC = {"+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod"}
-ARITHMETIC |= {"**": "pow", "<<": "lshift", ">>": "rshift", "&": "and", "|": "or", "^": "xor"}
-COMPARISONS = {"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"}
-_OPPOSITES = {"==": "!=", "!=": "==", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
-
-
-def _apply(spelling: str, left: Any, right: Any) -> Any:
-    name = (ARITHMETIC | COMPARISONS)[spelling]
-    return getattr(operator, f"__{name}__")(left, right)
-
-
-def _as_real(text: str, value: float, *operands: Any) -> Real:
-    return Real(text, value, tuple(filter(is_symbolic, operands)))
-
-
-def _remembered(*spellings: str) -> Callable[[_Operation], _Operation]:
+def _cached_for(*spellings: str) -> Callable[[_Operation[_Result]], _Operation[_Result]]:
     """Keeps the results for integers, since each layer of a model computes the same sizes again.
 
-    With these spellings, the operation must make no guard.
+    With these spellings, the operation must add no guard.
     """
 
-    def key_of(number: Size) -> Any:
-        return number if type(number) is int else number.key
+    def decorate(operation: _Operation[_Result]) -> _Operation[_Result]:
+        results: dict[tuple[str, object, object], _Result] = {}
 
-    def decorate(operation: _Operation) -> _Operation:
-        results: dict[tuple[str, Any, Any], Any] = {}
-
-        def remembering(spelling: str, left: Any, right: Any) -> Any:
+        def cached(spelling: str, left: UserValue, right: UserValue) -> _Result:
             if spelling not in spellings or not {type(left), type(right)} <= {int, Integer}:
                 return operation(spelling, left, right)
-            key = (spelling, key_of(left), key_of(right))
+            key = (spelling, getattr(left, "key", left), getattr(right, "key", right))
             if key not in results:
                 results[key] = operation(spelling, left, right)
             return results[key]
 
-        return remembering
+        return cached
 
     return decorate
 
 
-def _divide(spelling: str, left: Size, right: Size, text: str, value: int) -> Size:
-    quotient = polynomials.divide_exactly(_terms_of(left), _terms_of(right))
-    if quotient is not None:
-        return 0 if spelling == "%" else _from_terms(quotient)
-    (low, high), (least, most) = bounds_of(left), bounds_of(right)
-    if least <= 0:
-        return atom(text, value, 0 if min(low, least) >= 0 else -math.inf)
-    if spelling == "%":
-        return left if low >= 0 and high < least else atom(text, value, 0, most - 1)
-    if low < 0 or math.isinf(high + most):
-        return atom(text, value, -math.inf if low < 0 else 0)
-    rounded: Callable[[Any, Any], Any] = operator.floordiv if spelling == "//" else cdiv
-    return atom(text, value, rounded(low, most), rounded(high, least))
+@_cached_for("+", "-", "*", "//", "%", "cdiv", "min", "max")
+def _integer_operation(spelling: str, left: Size, right: Size) -> Size:
+    value = int(operators.apply(spelling, value_of(left), value_of(right)))
+    forms = _form_of(left), _form_of(right)
+    form = normal_form.apply(spelling, *forms)
+    if form in forms:
+        return left if form is forms[0] else right
+    return _integer(form, value)
 
 
-@_remembered("+", "-", "*")
-def combine(spelling: str, left: Any, right: Any) -> Any:
-    left, right = _plain(left), _plain(right)
+@_cached_for("+", "-", "*")
+def combine(spelling: str, first: object, second: object) -> Scalar:
+    """Applies an arithmetic operator. As in a special method, it may return NotImplemented."""
+    left, right = _as_operand(first), _as_operand(second)
     if left is None or right is None:
-        return NotImplemented
+        return cast(Scalar, NotImplemented)
     if spelling in ("/", "//", "%") and not right:
         raise ZeroDivisionError("division by zero")
     if spelling == "**" and type(right) is int and 0 <= right <= 4:
         return math.prod([left] * right)
     if spelling == "**":
-        return pinned(left) ** pinned(right)  # a library has no `pow`
-    value = _apply(spelling, value_of(left), value_of(right))
-    text = f"(({text_of(left)}) {spelling} ({text_of(right)}))"
-    if isinstance(value, float):
-        real = _as_real(text, value, left, right)
-        has_float = isinstance(left, float) or isinstance(right, float)
-        return real if has_float else Quotient(real, left, right)
-    if spelling in ("+", "-"):
-        sign = 1 if spelling == "+" else -1
-        return _from_terms(polynomials.add(_terms_of(left), _terms_of(right), sign))
-    if spelling == "*":
-        return _from_terms(polynomials.multiply(_terms_of(left), _terms_of(right)))
-    if spelling in ("<<", ">>") and type(right) is int:
-        return combine("*" if spelling == "<<" else "//", left, 1 << right)
-    return _divide(spelling, left, right, text, value) if spelling in "//%" else atom(text, value)
+        return operators.apply("**", pinned(left), pinned(right))  # a library has no `pow`
+    if isinstance(left, int) and isinstance(right, int) and spelling != "/":
+        return _integer_operation(spelling, left, right)
+    real = _real(spelling, operators.apply(spelling, value_of(left), value_of(right)), left, right)
+    if isinstance(left, int) and isinstance(right, int):
+        real = Quotient(real, left, right)
+    return cast(float, real)
 
 
-@_remembered(*COMPARISONS)
-def compare(spelling: str, left: Any, right: Any) -> Truth:
-    holds = bool(_apply(spelling, value_of(left), value_of(right)))
+@_cached_for(*operators.COMPARISONS)
+def compare(spelling: str, left: Scalar, right: Scalar) -> Truth:
+    """It adds no guard until the result is tested."""
+    holds = bool(operators.apply(spelling, value_of(left), value_of(right)))
     if not (is_symbolic(left) or is_symbolic(right)):
         return holds
     if not is_symbolic(left):
-        left, right, spelling = right, left, spelling.translate(str.maketrans("<>", "><"))
-    text = f"{text_of(left)} {spelling} {text_of(right)}"
-    if isinstance(left, float) or isinstance(right, float):
-        return Condition(text, f"not ({text})", holds)
-    low, high = bounds_of(left - right)
-    outcomes = {_apply(spelling, end, 0) for end in (low, high, max(low, min(high, 0)))}
-    opposite = f"{text_of(left)} {_OPPOSITES[spelling]} {text_of(right)}"
-    return holds if len(outcomes) == 1 else Condition(text, opposite, holds)
+        left, right, spelling = right, left, operators.MIRRORED[spelling]
+    has_float = isinstance(left, float) or isinstance(right, float)
+    if not has_float and normal_form.decide(spelling, _form_of(left), _form_of(right)) is not None:
+        return holds
+    operands = formula_of(left), formula_of(right)
+    formula = formulas.make(spelling, *operands)
+    if has_float:
+        return Condition(formula, holds)
+    return Condition(formula, holds, formulas.make(operators.OPPOSITES[spelling], *operands))
 
 
 def is_same(left: Size, right: Size) -> bool:
-    """Whether they are plainly equal for every call. It makes no guard."""
+    """Whether their formulas show that they are equal in every call. It adds no guard."""
     return compare("==", left, right) is True
 
 
-def extreme(pick: Any, left: Any, right: Any) -> Any:
+def min_or_max(spelling: str, left: _Scalar, right: _Scalar) -> _Scalar:
     """`min` or `max`, as a formula and not as a branch."""
-    value = pick(value_of(left), value_of(right))
-    text = f"{pick.__name__}({text_of(left)}, {text_of(right)})"
-    if isinstance(left, float) and isinstance(right, float):
-        return _as_real(text, value, left, right) if is_symbolic(left + right) else value
-    if isinstance(left, float) or isinstance(right, float):
-        return pick(left, right)  # the result's type depends on the outcome
-    for first, second in ((left, right), (right, left)):
-        if compare("<=" if pick is min else ">=", first, second) is True:
-            return first
-    in_order = sorted((left, right), key=lambda number: (not is_symbolic(number), text_of(number)))
-    text = f"{pick.__name__}({', '.join(map(text_of, in_order))})"
-    return atom(text, value, *map(pick, bounds_of(left), bounds_of(right)))
+    result: object
+    if not (isinstance(left, float) or isinstance(right, float)):
+        result = _integer_operation(spelling, left, right)
+    elif isinstance(left, float) and isinstance(right, float) and is_symbolic(left + right):
+        value = operators.apply(spelling, value_of(left), value_of(right))
+        result = _real(spelling, value, left, right)
+    else:  # with an int and a float, the result's type depends on the comparison
+        result = operators.apply(spelling, left, right)
+    return cast(_Scalar, result)
 
 
 def cdiv(top: Size, bottom: Size) -> Size:
     if not bottom:
         raise ZeroDivisionError("division by zero")
-    value = -(-value_of(top) // value_of(bottom))
     if not (is_symbolic(top) or is_symbolic(bottom)):
-        return value
-    return _divide("cdiv", top, bottom, f"cdiv({text_of(top)}, {text_of(bottom)})", value)
+        return operators.cdiv(top, bottom)
+    return _integer_operation("cdiv", top, bottom)
 
 
 def next_pow2(number: Size) -> Size:
-    def rounded_up(n: Any) -> Any:
-        return max(n, 0) if n <= 1 or math.isinf(n) else 1 << (n - 1).bit_length()
-
-    low, high = bounds_of(number)
-    text = f"next_pow2({text_of(number)})"
-    return atom(text, rounded_up(value_of(number)), rounded_up(low), rounded_up(high))
+    form = normal_form.next_pow2(_form_of(number))
+    return _integer(form, operators.next_pow2(value_of(number)))
 
 
-def as_float(number: Number) -> Real:
-    if isinstance(number, Real):
+def as_float(number: Scalar) -> float:
+    if isinstance(number, float):
         return number
-    return _as_real(f"float({number.text})", float(number.value), number)
+    return cast(float, _real("float", float(value_of(number)), number))
 
 
-def _define_operators(spelling: str, name: str) -> None:
-    def test(self: Number, other: Any) -> Any:
-        other = _plain(other)
-        return NotImplemented if other is None else bool(compare(spelling, self, other))
+def apply(spelling: str, *operands: Size) -> Size:
+    """Applies any integer operator or function, as a formula wherever it can be one."""
+    if spelling in ("min", "max"):
+        return min_or_max(spelling, *operands)
+    if spelling == "cdiv":
+        return cdiv(*operands)
+    if spelling == "next_pow2":
+        return next_pow2(*operands)
+    return cast(Size, operators.apply(spelling, *operands))
 
-    if spelling in COMPARISONS:
-        setattr(Number, f"__{name}__", test)
-    else:
-        setattr(Number, f"__{name}__", lambda self, other: combine(spelling, self, other))
-        setattr(Number, f"__r{name}__", lambda self, other: combine(spelling, other, self))
+
+def _test(spelling: str, left: object, right: object) -> object:
+    other = _as_operand(right)
+    return NotImplemented if other is None else bool(compare(spelling, left, other))
 
 
-for _spelling, _name in (ARITHMETIC | COMPARISONS).items():
-    _define_operators(_spelling, _name)
+operators.overload_operators(Number, arithmetic=combine, comparison=_test)

@@ -55,13 +55,15 @@ def _names_that_vary(request: trace.Request) -> set[str]:
 def _other_number(name: str, number: Any, is_larger: bool) -> Any:
     """One far from it, or None if there is none in that direction."""
     if type(number) is numbers.Real:
-        return numbers.Real(_OTHER + name, number.value * (2.5 if is_larger else 0.3))
+        return numbers.float_variable(_OTHER + name, number.value * (2.5 if is_larger else 0.3))
     if type(number) is not numbers.Integer:
         return None
     low, high = numbers.bounds_of(number)
     far = 16 * abs(number.value) + 1024 if is_larger else max(number.value // 16, 1)
     value = int(max(low, min(high, far)))
-    return numbers.atom(_OTHER + name, value, low, high) if value != number.value else None
+    return (
+        numbers.integer_variable(_OTHER + name, value, low, high) if value != number.value else None
+    )
 
 
 def _use_of_earlier_sizes(caller: Caller, others: dict[str, Any]) -> Comparison:
@@ -126,7 +128,9 @@ def check(caller: Caller, first: Call, before_first: Snapshot, counters: Contain
     names, state = _names_that_vary(caller.request), caller.snapshot()
     changed = [path for path in state.changes_from(before_first) if path not in counters]
     values = {path: state.variables[path].value for path in changed}
-    formulas = [p for p, v in values.items() if numbers.is_symbolic(v) and _mentions(v.text, names)]
+    formulas = [
+        p for p, v in values.items() if numbers.is_symbolic(v) and _mentions(v.formula.text, names)
+    ]
     settings = [
         path
         for path, value in values.items()

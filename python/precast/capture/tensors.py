@@ -13,6 +13,8 @@ from precast.capture import layouts, numbers, recording
 from precast.capture.conditions import Condition
 from precast.capture.numbers import Size, text_of
 from precast.messages import trace
+from precast.sizes import formulas
+from precast.sizes.operators import ARITHMETIC, COMPARISONS
 
 DEVICE = torch.device("cuda", 0)
 WORKSPACE_ALIGNMENT = 256
@@ -218,9 +220,9 @@ def _refuse_operator(spelling: str, name: str, *prefixes: str) -> None:
         setattr(Tensor, f"__{prefix}{name}__", refuse)
 
 
-for _spelling, _name in (numbers.ARITHMETIC | {"@": "matmul"}).items():
+for _spelling, _name in (ARITHMETIC | {"@": "matmul"}).items():
     _refuse_operator(_spelling, _name, "r")
-for _spelling, _name in (numbers.COMPARISONS | {"-": "neg", "~": "invert", "abs ": "abs"}).items():
+for _spelling, _name in (COMPARISONS | {"-": "neg", "~": "invert", "abs ": "abs"}).items():
     _refuse_operator(_spelling, _name)
 
 
@@ -256,9 +258,9 @@ def memory_order(rank: int, memory_format: Any) -> list[int]:
 def _is_aligned(tensor: Tensor, unit: int) -> bool:
     memory, offset = tensor.memory, tensor.offset * tensor.itemsize
     if memory.parameter is not None:
-        text = f"aligned({memory.parameter} + ({text_of(offset)}), {unit})"
+        address = formulas.make("+", formulas.name(memory.parameter), numbers.formula_of(offset))
         holds = (memory.address + numbers.value_of(offset)) % unit == 0
-        return bool(Condition(text, f"not {text}", holds))
+        return bool(Condition(formulas.make("aligned", address, formulas.literal(unit)), holds))
     if unit > WORKSPACE_ALIGNMENT:
         recording.refuse(f"asks for an alignment of {unit}, and a workspace promises only 256")
     # It may yet turn out to be an output, which lies where the caller puts it.

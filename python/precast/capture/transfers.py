@@ -41,7 +41,7 @@ def _merged_axes(*tensors: Tensor) -> list[list[Size]]:
     for size, *strides in axes:
         if is_same(size, 1):
             continue
-        spans = [merged[-1][0], numbers.extreme(max, merged[-1][0], 1)] if merged else []
+        spans = [merged[-1][0], numbers.min_or_max("max", merged[-1][0], 1)] if merged else []
         if any(
             all(is_same(span * inner, outer) for inner, outer in zip(merged[-1][1:], strides))  # noqa: B905
             for span in spans

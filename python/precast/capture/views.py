@@ -160,10 +160,14 @@ def _sliced(tensor: Tensor, axis: int, part: slice) -> Tensor:
         if end is None:
             return default
         end = sizes_from([[end]])[0]
-        return numbers.extreme(max, end + size, 0) if end < 0 else numbers.extreme(min, end, size)
+        return (
+            numbers.min_or_max("max", end + size, 0)
+            if end < 0
+            else numbers.min_or_max("min", end, size)
+        )
 
     start = clamped(part.start, 0)
-    length = numbers.extreme(max, clamped(part.stop, size) - start, 0)
+    length = numbers.min_or_max("max", clamped(part.stop, size) - start, 0)
     return _stretch(tensor, axis, start, numbers.cdiv(length, step), step)
 
 

@@ -1,32 +1,14 @@
 """Makes a case's numbers and tensors from what the manifest declares."""
 
 import math
-import operator
 from typing import Any
 
 import torch
 
 from precast.base.channel import Message
 from precast.base.dtypes import torch_name
+from precast.sizes import operators
 
-_OPERATIONS: dict[str, Any] = {
-    "+": operator.add,
-    "-": lambda a, b=None: -a if b is None else a - b,
-    "*": operator.mul,
-    "//": operator.floordiv,
-    "%": operator.mod,
-    "<<": operator.lshift,
-    ">>": operator.rshift,
-    "**": operator.pow,
-    "&": operator.and_,
-    "|": operator.or_,
-    "^": operator.xor,
-    "cdiv": lambda a, b: -(-a // b),
-    "next_pow2": lambda n: 1 << (n - 1).bit_length() if n > 0 else 0,
-    "min": min,
-    "max": max,
-    "abs": abs,
-}
 _MOST_OF_A_RANDOM_INTEGER = 3
 
 
@@ -55,7 +37,7 @@ def encoded(scalars: dict[str, Any]) -> Message:
 def evaluate(formula: Any, numbers: dict[str, Any]) -> Any:
     if not isinstance(formula, list):
         return numbers[formula] if isinstance(formula, str) else formula
-    return _OPERATIONS[formula[0]](*(evaluate(operand, numbers) for operand in formula[1:]))
+    return operators.apply(formula[0], *(evaluate(operand, numbers) for operand in formula[1:]))
 
 
 def layout_of(spec: Message, numbers: dict[str, Any]) -> tuple[list[int], list[int]]:

@@ -44,7 +44,7 @@ class _Inputs:
     def _size(self, seen: tuple[int, ...], source: str) -> Any:
         if len(set(seen)) > 1 and seen not in self._variables:
             name = f"size{len(self._variables)}"
-            self._variables[seen] = numbers.atom(name, max(seen), 1, 2**31 - 1)
+            self._variables[seen] = numbers.integer_variable(name, max(seen), 1, 2**31 - 1)
             self.checks.append(f"{name} = {source}")
         return self._variables.get(seen, seen[0])
 
@@ -65,7 +65,7 @@ class _Inputs:
         if type(first) is int and len(set(seen)) > 1:
             return self._size(seen, name)
         if type(first) is float:
-            return numbers.Real(name, first)
+            return numbers.float_variable(name, first)
         if isinstance(first, list | tuple) and any(
             isinstance(item, torch.Tensor) for item in first
         ):

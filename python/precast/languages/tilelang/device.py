@@ -6,8 +6,9 @@ from typing import Any
 
 from tvm import tirx
 
-from precast.languages.tilelang.expressions import NotUnderstood, text_of
+from precast.languages.tilelang.expressions import NotUnderstood, formula_of
 from precast.languages.tilelang.interface import name_of_call, nodes_in
+from precast.sizes.formulas import Formula
 
 _WIDEST_ACCESS = 16
 
@@ -36,7 +37,7 @@ def alignments(function: Any) -> dict[Any, int]:
     return found
 
 
-def assumptions(statement: Any, names: Mapping[Any, str]) -> Iterator[str]:
+def assumptions(statement: Any, names: Mapping[Any, Formula]) -> Iterator[str]:
     """Each `T.assume` that always runs, and that is about the arguments alone."""
     if isinstance(statement, tirx.SeqStmt):
         for inner in statement.seq:
@@ -44,5 +45,5 @@ def assumptions(statement: Any, names: Mapping[Any, str]) -> Iterator[str]:
     elif isinstance(statement, tirx.AttrStmt):
         if statement.attr_key == "tl.assume":
             with contextlib.suppress(NotUnderstood):
-                yield text_of(statement.node, names)
+                yield formula_of(statement.node, names).text
         yield from assumptions(statement.body, names)

@@ -1,44 +1,34 @@
-"""TileLang's host expressions, in the tool's own language."""
+"""Turns the expressions of TileLang's host code into formulas."""
 
 import math
 from collections.abc import Mapping
-from typing import Any
 
 from tvm import tirx
 
 from precast.base.failures import Failure
 from precast.languages.tilelang.interface import name_of_call
+from precast.sizes import formulas
+from precast.sizes.formulas import Formula
 
-_FORMS = {
-    "Add": "({} + {})",
-    "Sub": "({} - {})",
-    "Mul": "({} * {})",
-    "FloorDiv": "({} // {})",
-    "FloorMod": "({} % {})",
-    "Min": "min({}, {})",
-    "Max": "max({}, {})",
-    "EQ": "({} == {})",
-    "NE": "({} != {})",
-    "LT": "({} < {})",
-    "LE": "({} <= {})",
-    "GT": "({} > {})",
-    "GE": "({} >= {})",
-    "And": "({} and {})",
-    "Or": "({} or {})",
-}
+# The operator for each of TVM's classes that has the operands `a` and `b`.
+INTEGER_OPERATORS = {"Add": "+", "Sub": "-", "Mul": "*", "FloorDiv": "//", "FloorMod": "%"}
+INTEGER_OPERATORS |= {"Min": "min", "Max": "max"}
+_BINARY = INTEGER_OPERATORS | {"And": "and", "Or": "or"}
+_BINARY |= {"EQ": "==", "NE": "!=", "LT": "<", "LE": "<=", "GT": ">", "GE": ">="}
 _CALLS = {
-    "tirx.shift_left": "({} << {})",
-    "tirx.shift_right": "({} >> {})",
-    "tirx.bitwise_and": "({} & {})",
-    "tirx.bitwise_or": "({} | {})",
-    "tirx.bitwise_xor": "({} ^ {})",
-    "tirx.if_then_else": "({1} if {0} else {2})",
-    "tirx.likely": "{}",
+    "tirx.shift_left": "<<",
+    "tirx.shift_right": ">>",
+    "tirx.bitwise_and": "&",
+    "tirx.bitwise_or": "|",
+    "tirx.bitwise_xor": "^",
+    "tirx.if_then_else": "if",
 }
+# A cast to any narrower type would truncate or round the value.
+_CASTS = {"int32": "int", "int64": "int", "float32": "float", "float64": "float"}
 
 
 class NotUnderstood(Failure):
-    def __init__(self, node: Any) -> None:
+    def __init__(self, node: object) -> None:
         shown = " ".join(str(node).split())[:200]
         super().__init__(
             "refused",
@@ -47,33 +37,34 @@ class NotUnderstood(Failure):
         )
 
 
-def _parts(node: Any) -> tuple[str, list[Any]]:
+def _operation(node: tirx.PrimExpr) -> tuple[str, list[tirx.PrimExpr]]:
+    """The spelling of its operator, and its operands."""
     kind, dtype = type(node).__name__, str(node.dtype)
-    if kind in _FORMS:
-        return _FORMS[kind], [node.a, node.b]
+    if kind in _BINARY:
+        return _BINARY[kind], [node.a, node.b]
     if kind == "Div" and "float" in dtype:
-        return "({} / {})", [node.a, node.b]
+        return "/", [node.a, node.b]
     if kind == "Not":
-        return "(not {})", [node.a]
+        return "not", [node.a]
     if kind == "Select":
-        return "({1} if {0} else {2})", [node.condition, node.true_value, node.false_value]
-    # A cast that would cut or round a value is not one of these.
-    casts = {"int32": "int({})", "int64": "int({})", "bool": "({} != 0)"}
-    casts |= {"float32": "float({})", "float64": "float({})"}
-    if kind == "Cast" and dtype in casts:
-        return casts[dtype], [node.value]
+        return "if", [node.condition, node.true_value, node.false_value]
+    if kind == "Cast" and dtype == "bool":
+        return "!=", [node.value, tirx.IntImm("int32", 0)]
+    if kind == "Cast" and dtype in _CASTS:
+        return _CASTS[dtype], [node.value]
     if kind == "Call" and name_of_call(node) in _CALLS:
         return _CALLS[name_of_call(node)], list(node.args)
     raise NotUnderstood(node)
 
 
-def text_of(node: Any, names: Mapping[Any, str]) -> str:
-    """`names` has the text of each variable."""
+def formula_of(node: tirx.PrimExpr, variables: Mapping[tirx.Var, Formula]) -> Formula:
     if isinstance(node, tirx.IntImm):
-        return str(bool(node.value)) if str(node.dtype) == "bool" else f"({node.value})"
+        return formulas.literal(bool(node.value) if str(node.dtype) == "bool" else node.value)
     if isinstance(node, tirx.FloatImm) and math.isfinite(node.value):
-        return f"({node.value!r})"
-    if isinstance(node, tirx.Var) and node in names:
-        return names[node]
-    form, operands = _parts(node)
-    return form.format(*(text_of(operand, names) for operand in operands))
+        return formulas.literal(node.value)
+    if isinstance(node, tirx.Var) and node in variables:
+        return variables[node]
+    if isinstance(node, tirx.Call) and name_of_call(node) == "tirx.likely":
+        return formula_of(node.args[0], variables)
+    spelling, operands = _operation(node)
+    return formulas.make(spelling, *(formula_of(operand, variables) for operand in operands))

@@ -12,9 +12,12 @@ from tvm import tirx
 from precast.base.failures import Failure
 from precast.base.user_values import UserValue
 from precast.languages.tilelang import device
-from precast.languages.tilelang.expressions import NotUnderstood, text_of
+from precast.languages.tilelang.expressions import NotUnderstood, formula_of
 from precast.languages.tilelang.interface import Parameter, name_of_call, nodes_in, type_name
 from precast.languages.tilelang.messages import Argument, Launch, TensorMap
+from precast.sizes import formulas
+from precast.sizes.formulas import Formula
+from precast.sizes.parser import parse
 
 _MOST_UNROLLED = 256
 _DEPENDENT = "tirx.use_programtic_dependent_launch"
@@ -39,10 +42,10 @@ class HostReader:
         self.temporaries: list[str] = []
         self._parameters = parameters
         self._kernels = kernels
-        self._names = {p.variable: f"p{index}" for index, p in enumerate(parameters)}
+        self._names = {p.variable: formulas.name(f"p{i}") for i, p in enumerate(parameters)}
         self._maps: dict[UserValue, tuple[str, TensorMap]] = {}  # each with its base
         self._assumptions: list[str] = []
-        self._branches: list[str] = []
+        self._branches: list[Formula] = []
 
     def read(self, function: Any) -> None:
         nodes = nodes_in(function.body)
@@ -64,8 +67,11 @@ class HostReader:
         if len(matches) == 1:
             self._names.setdefault(variable, self._names[matches[0].variable])
 
+    def _formula(self, node: Any) -> Formula:
+        return formula_of(node, self._names)
+
     def _text(self, node: Any) -> str:
-        return text_of(node, self._names)
+        return self._formula(node).text
 
     def _visit(self, node: Any) -> None:
         if isinstance(node, tirx.SeqStmt):
@@ -81,8 +87,9 @@ class HostReader:
         elif isinstance(node, tirx.AllocBuffer) and node.buffer.scope() == "global":
             self._allocate(node.buffer)
         elif isinstance(node, tirx.IfThenElse):
-            self._branch(self._text(node.condition), node.then_case)
-            self._branch(f"(not {self._text(node.condition)})", node.else_case)
+            condition = self._formula(node.condition)
+            self._branch(condition, node.then_case)
+            self._branch(formulas.make("not", condition), node.else_case)
         elif isinstance(node, tirx.For):
             self._unroll(node)
         elif isinstance(node, tirx.Evaluate):
@@ -91,8 +98,8 @@ class HostReader:
             raise NotUnderstood(node)
 
     def _assume(self, condition: Any) -> None:
-        escapes = [f"(not {branch})" for branch in self._branches]
-        self._assumptions.append(" or ".join([self._text(condition), *escapes]))
+        escapes = [formulas.make("not", branch) for branch in self._branches]
+        self._assumptions.append(formulas.chain("or", [self._formula(condition), *escapes]).text)
 
     def _bind(self, node: Any) -> None:
         is_room_for_a_map = (
@@ -100,14 +107,15 @@ class HostReader:
             and name_of_call(node.value) == "tirx.tvm_stack_alloca"
         )
         if not is_room_for_a_map:
-            self._names[node.var] = self._text(node.value)
+            self._names[node.var] = self._formula(node.value)
 
     def _allocate(self, buffer: Any) -> None:
         element_bytes = math.ceil(buffer.dtype.bits * buffer.dtype.lanes / 8)
-        self._names[buffer.data] = f"t{len(self.temporaries)}"
-        self.temporaries.append(" * ".join([*map(self._text, buffer.shape), str(element_bytes)]))
+        self._names[buffer.data] = formulas.name(f"t{len(self.temporaries)}")
+        factors = [*map(self._formula, buffer.shape), formulas.literal(element_bytes)]
+        self.temporaries.append(formulas.chain("*", factors).text)
 
-    def _branch(self, condition: str, body: Any) -> None:
+    def _branch(self, condition: Formula, body: Any) -> None:
         if body is not None:
             self._branches.append(condition)
             self._visit(body)
@@ -118,7 +126,8 @@ class HostReader:
         if count > _MOST_UNROLLED or loop.step is not None:
             raise NotUnderstood(loop)
         for index in range(count):
-            self._names[loop.loop_var] = f"({self._text(loop.min)} + {index})"
+            start = self._formula(loop.min)
+            self._names[loop.loop_var] = formulas.make("+", start, formulas.literal(index))
             self._visit(loop.body)
 
     def _evaluate(self, value: Any) -> None:
@@ -163,7 +172,9 @@ class HostReader:
         kernel = self._kernels[name]
         passed = list(zip(kernel.params, values, strict=False))
         aligned = device.alignments(kernel)
-        names = {formal: self._text(value) for formal, value in passed if value not in self._maps}
+        names = {
+            formal: self._formula(value) for formal, value in passed if value not in self._maps
+        }
         tags = [str(tag) for tag in kernel.attrs["tirx.kernel_launch_params"]]
         launch = Launch(
             function=name,
@@ -181,7 +192,8 @@ class HostReader:
             self._set_size(launch, tag, value)
         # A launch that is not taken has no blocks.
         for condition in self._branches:
-            launch.grid[0] = f"({launch.grid[0]} if {condition} else 0)"
+            blocks = parse(launch.grid[0])
+            launch.grid[0] = formulas.make("if", condition, blocks, formulas.literal(0)).text
         return launch
 
     def _set_size(self, launch: Launch, tag: str, value: UserValue) -> None:

@@ -1,6 +1,5 @@
 """Records calls of TileLang programs, and checks their tensors as TileLang's host code would."""
 
-import operator
 from functools import partial
 
 from tilelang.jit import JITImpl
@@ -18,20 +17,11 @@ from precast.capture.numbers import Size, compare, pinned, text_of
 from precast.capture.tensors import Tensor, is_contiguous
 from precast.capture.transfers import allocate
 from precast.languages.tilelang.capture import Program
+from precast.languages.tilelang.expressions import INTEGER_OPERATORS
 from precast.languages.tilelang.interface import Parameter, dense_strides, parameters_of, type_name
 from precast.languages.tilelang.language import LANGUAGE
 from precast.languages.tilelang.messages import CallDetails
 from precast.messages import trace
-
-_OPERATORS: dict[str, UserValue] = {
-    "Add": operator.add,
-    "Sub": operator.sub,
-    "Mul": operator.mul,
-    "FloorDiv": operator.floordiv,
-    "FloorMod": operator.mod,
-    "Min": partial(numbers.extreme, min),
-    "Max": partial(numbers.extreme, max),
-}
 
 
 class _Binding:
@@ -47,9 +37,10 @@ class _Binding:
             return self.values[node]
         if isinstance(node, tirx.Cast):
             return self.size(node.value)
-        if type(node).__name__ not in _OPERATORS:
+        if type(node).__name__ not in INTEGER_OPERATORS:
             recording.refuse(f"no argument of a TileLang kernel gives its size `{node}`")
-        return _OPERATORS[type(node).__name__](self.size(node.a), self.size(node.b))
+        spelling = INTEGER_OPERATORS[type(node).__name__]
+        return numbers.apply(spelling, self.size(node.a), self.size(node.b))
 
     def learn(self, parameter: Parameter, value: UserValue) -> None:
         buffer = parameter.buffer

@@ -10,6 +10,8 @@ from precast.base.failures import Failure
 from precast.base.user_values import UserValue
 from precast.languages.triton import messages, versions
 from precast.messages.common import ConstantArgument
+from precast.sizes import formulas
+from precast.sizes.parser import parse
 from precast.sizes.symbolic import Explorer, Symbol
 
 _NUMBER_KINDS = {"bool": bool, "int": int, "float": float}
@@ -47,7 +49,8 @@ class Pointer:
 
     def data_ptr(self) -> Address:
         def is_aligned(unit: int) -> bool:
-            return bool(Symbol(f"aligned({self.expression}, {unit})", bool, self.explorer))
+            test = formulas.make("aligned", parse(self.expression), formulas.literal(unit))
+            return bool(Symbol(test, bool, self.explorer))
 
         return Address(is_aligned, lambda: self.refuse("the address"))
 
@@ -116,7 +119,7 @@ class ArgumentMaker:
         return Pointer(name, spec, self)
 
     def _symbol(self, text: str, kind: type) -> Symbol:
-        return Symbol(text if text.isidentifier() else f"({text})", kind, self.explorer)
+        return Symbol(parse(text), kind, self.explorer)
 
     def _make_descriptor(self, name: str, spec: messages.DescriptorPlaceholder) -> UserValue:
         def sizes(texts: list[str]) -> tuple[Any, ...]:

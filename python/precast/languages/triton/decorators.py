@@ -22,7 +22,7 @@ from precast.languages.triton.hooks import blamed_on, run_hook
 from precast.languages.triton.kernels import Kernel, name_of_callable
 from precast.languages.triton.messages import Call, ComputedValue, DecoratorPath, DecoratorValue
 from precast.messages.common import ConstantArgument, Constants
-from precast.sizes.symbolic import Explorer, Symbol, text_of
+from precast.sizes.symbolic import Explorer, Symbol
 
 _MOST_REPEATS = 64
 
@@ -35,7 +35,7 @@ def _keep_symbolic(function: Any, name: str) -> None:
         symbols = [argument for argument in arguments if type(argument) is Symbol]
         if not symbols:
             return original(*arguments)
-        return symbols[0].derive(f"{name}({', '.join(map(text_of, arguments))})", int)
+        return symbols[0].derive(int, name, *arguments)
 
     function.fn = replacement
 
@@ -167,5 +167,5 @@ def _apply_heuristic(name: str, heuristic: Callable[[Any], Any], arguments: Any)
 
 def _encode_value(value: UserValue) -> DecoratorValue:
     if type(value) is Symbol:
-        return ComputedValue(value.text)
+        return ComputedValue(value.formula.text)
     return ConstantArgument(constants.encode(value))

@@ -1,16 +1,19 @@
-"""Integer formulas in a normal form, so that equal sizes are seen to be equal without a guard."""
+"""Polynomials with integer coefficients, whose variables are formulas."""
 
 import math
 from collections import Counter
 from dataclasses import dataclass, field
+
+from precast.sizes import formulas
+from precast.sizes.formulas import Formula
 
 
 @dataclass(frozen=True, order=True)
 class Atom:
     """A name, or an operation that is not a sum or a product."""
 
-    text: str
-    value: int = field(compare=False)
+    text: str  # as it stands in a product
+    formula: Formula = field(compare=False)
     low: float = field(default=-math.inf, compare=False)
     high: float = field(default=math.inf, compare=False)
 
@@ -56,10 +59,6 @@ def divide_exactly(a: Polynomial, b: Polynomial) -> Polynomial | None:
     return quotient
 
 
-def value_of(a: Polynomial) -> int:
-    return sum(c * math.prod(atom.value for atom in monomial) for monomial, c in a.items())
-
-
 def bounds_of(a: Polynomial) -> Bounds:
     low: float = 0
     high: float = 0
@@ -72,11 +71,22 @@ def bounds_of(a: Polynomial) -> Bounds:
     return low, high
 
 
-def text_of(a: Polynomial) -> str:
-    text = ""
-    for monomial in sorted(_in_order(a), key=lambda monomial: a[monomial] < 0):
-        size = abs(a[monomial])
-        factors = [str(size)] * (size != 1 or not monomial) + [atom.text for atom in monomial]
+def _term(coefficient: int, monomial: Monomial) -> Formula:
+    factors = [atom.formula for atom in monomial]
+    if coefficient == -1 and factors:
+        factors[0] = formulas.make("-", factors[0])
+    elif coefficient != 1 or not factors:
+        factors.insert(0, formulas.literal(coefficient))
+    return formulas.chain("*", factors)
+
+
+def formula_of(a: Polynomial) -> Formula:
+    """The terms that are added come before those that are subtracted."""
+    if not a:
+        return formulas.literal(0)
+    first, *rest = sorted(_in_order(a), key=lambda monomial: a[monomial] < 0)
+    formula = _term(a[first], first)
+    for monomial in rest:
         sign = "-" if a[monomial] < 0 else "+"
-        text += (f" {sign} " if text else sign.strip("+")) + " * ".join(factors)
-    return text or "0"
+        formula = formulas.make(sign, formula, _term(abs(a[monomial]), monomial))
+    return formula
