@@ -5,7 +5,7 @@ A recorder encodes a call's arguments here, and gives a `trace.KernelCall` to `r
 
 import functools
 from numbers import Integral
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import torch
 import triton.language as tl
@@ -18,18 +18,22 @@ from precast.capture.numbers import pinned, text_of
 from precast.capture.tensors import Tensor
 from precast.messages import trace
 from precast.messages.common import ConstantArgument
+from precast.sizes.operators import Scalar
+
+if TYPE_CHECKING:
+    import triton.language as tl
 
 
 class Typed(NamedTuple):
     """A number whose type does not depend on its value."""
 
-    number: UserValue
+    number: Scalar
     type_name: str
     is_opaque: bool = False  # so that it gets no hint either
 
 
 @functools.cache
-def type_name_of(dtype: UserValue) -> str:
+def type_name_of(dtype: "torch.dtype | tl.dtype") -> str:
     """As signatures spell it."""
     name = constants.short_name(dtype)
     if name is None:

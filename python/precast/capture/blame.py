@@ -3,15 +3,16 @@
 import contextlib
 import sys
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from functools import partial
 from types import FrameType
-from typing import Any
 
 from precast.base.failures import Failure, place
 from precast.capture import recording
 from precast.capture.calls import REJECTIONS
 from precast.capture.differences import Comparison
 from precast.capture.python_state import Path, Snapshot, Variable
+from precast.capture.recording import TraceFunction
 from precast.messages.common import Place
 
 _MOST_SUSPECTS = 16
@@ -25,7 +26,7 @@ CHANCE_HINT = "take it in the caller and pass it as a scalar in `signature`, or 
 
 
 def culprits(good: Snapshot, bad: Snapshot, is_alike: Callable[[], bool]) -> list[Path]:
-    """A call from the state `good` was like the first, and one from `bad` was not."""
+    """The variables to blame, if a call matches the first in the state `good` but not in `bad`."""
     suspects = [path for path in bad.changes_from(good) if path in good.variables]
     # Every later call has another seed and another clock, whether it reads them or not.
     suspects.sort(key=lambda path: bad.variables[path].source is not None)
@@ -42,11 +43,11 @@ def _watching(variables: list[Variable], lines: list[Place]) -> Iterator[None]:
     """Notes the first line of user code that changes one of the variables."""
     before = [variable.summarise() for variable in variables]
 
-    def trace(line: int, frame: FrameType, event: str, argument: Any) -> Any:
+    def trace(line: int, frame: FrameType, event: str, argument: object) -> TraceFunction | None:
         if lines or not recording.is_users(frame.f_code.co_filename):
             return None
         if [variable.summarise() for variable in variables] != before:
-            # Before a function's first line, it was the caller that worked out the arguments.
+            # A change before a function's first line comes from the caller's argument list.
             culprit = [(frame.f_code.co_filename, line)] if line else recording.stack()[1:2]
             lines.extend(place(*each) for each in culprit)
         return partial(trace, frame.f_lineno if event == "line" else line)
@@ -58,7 +59,9 @@ def _watching(variables: list[Variable], lines: list[Place]) -> Iterator[None]:
         sys.settrace(None)
 
 
-def line_that_changes(variables: list[Variable], run: Callable[[Any], object]) -> Place | None:
+def line_that_changes(
+    variables: list[Variable], run: Callable[[AbstractContextManager[None]], object]
+) -> Place | None:
     """`run` does the work again, inside the context manager that it is given."""
     lines: list[Place] = []
     steady = [variable for variable in variables if variable.summarise() == variable.summarise()]

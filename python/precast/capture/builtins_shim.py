@@ -1,8 +1,8 @@
 """Keeps `len(x)`, `int(n)`, `float(a)`, `min` and `max` from pinning run-time numbers.
 
-Python makes the first three return real numbers, and the others would branch. So where user code is
-about to call one by its name, that name is a global of ours for the length of one instruction.
-Every other use, such as `isinstance(n, int)`, still finds the builtin.
+Python forces the first three to return plain numbers, and `min` and `max` would branch. So when
+user code is about to load one of them in order to call it, we define a global of that name for that
+one instruction. Every other use, such as `isinstance(n, int)`, still finds the builtin.
 """
 
 import contextlib
@@ -13,15 +13,15 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from types import CodeType, FrameType
-from typing import Any
 
 from precast.base.failures import is_machinery
+from precast.base.user_values import UserValue
 from precast.capture import numbers
-from precast.capture.recording import is_users
+from precast.capture.recording import TraceFunction, is_users
 from precast.capture.tensors import Tensor
 
 
-def _extreme(pick: Any, *values: Any, **keywords: Any) -> Any:
+def _min_or_max(pick: Callable[..., object], *values: UserValue, **keywords: UserValue) -> object:
     if keywords or not values:
         return pick(*values, **keywords)
     items = values if len(values) > 1 else list(values[0])
@@ -30,24 +30,24 @@ def _extreme(pick: Any, *values: Any, **keywords: Any) -> Any:
     return pick(items)
 
 
-def _converter(builtin: type, convert: Any) -> Any:
-    def call(*values: Any, **keywords: Any) -> Any:
+def _converter(builtin: type, convert: Callable[[UserValue], object]) -> Callable[..., object]:
+    def call(*values: UserValue, **keywords: UserValue) -> object:
         is_ours = len(values) == 1 and (numbers.is_symbolic(values[0]) or builtin is type)
         return convert(values[0]) if is_ours else builtin(*values, **keywords)
 
     return call
 
 
-def _type_of(value: Any) -> type:
-    is_stand_in = type(value).__module__.startswith("precast.")
-    found: type = value.__class__ if is_stand_in else type(value)
+def _type_of(value: object) -> type:
+    is_placeholder = type(value).__module__.startswith("precast.")
+    found: type = value.__class__ if is_placeholder else type(value)
     return found
 
 
 _FUNCTIONS = {
     "len": lambda value: value.length() if type(value) is Tensor else len(value),
-    "min": functools.partial(_extreme, min),
-    "max": functools.partial(_extreme, max),
+    "min": functools.partial(_min_or_max, min),
+    "max": functools.partial(_min_or_max, max),
 }
 _TYPES = {
     "int": _converter(int, math.trunc),
@@ -76,13 +76,13 @@ def _loads_in(code: CodeType) -> dict[int, str]:
     return loads
 
 
-def _watch_frame(frame: FrameType, event: str, argument: Any) -> Any:
+def _watch_frame(frame: FrameType, event: str, argument: object) -> TraceFunction | None:
     loads = _loads_in(frame.f_code)
     if not loads:
         return None
     names = frame.f_globals
 
-    def before_instruction(frame: FrameType, event: str, argument: Any) -> Any:
+    def before_instruction(frame: FrameType, event: str, argument: object) -> TraceFunction | None:
         for name in _SHIMS:
             if names.get(name) is _SHIMS[name]:
                 del names[name]
@@ -99,7 +99,7 @@ def _watch_frame(frame: FrameType, event: str, argument: Any) -> Any:
 def symbolic_builtins(on_frame: Callable[[FrameType], None] | None = None) -> Iterator[None]:
     """`on_frame` sees each Python function before it runs."""
 
-    def watch(frame: FrameType, event: str, argument: Any) -> Any:
+    def watch(frame: FrameType, event: str, argument: object) -> TraceFunction | None:
         # Nearly all calls are the tracer's own, or Triton's. `__file__` settles those, and
         # unlike `f_code` it can be read without running the audit hooks.
         path = frame.f_globals.get("__file__")

@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import torch
 
@@ -17,7 +16,7 @@ from precast.messages.common import Constants, Reference
 _Parameter = inspect.Parameter
 
 
-def _is_subclass(found: Any, base: Any) -> bool:
+def _is_subclass(found: object, base: type) -> bool:
     return inspect.isclass(found) and issubclass(found, base)
 
 
@@ -36,11 +35,11 @@ class Callee:
             failure.problem.is_source = True
             raise
         owner, _, method = source.name.rpartition(".")
-        holder: Any = sources.resolve(replace(source, name=owner)) if owner else None
+        holder: UserValue = sources.resolve(replace(source, name=owner)) if owner else None
         holder = getattr(found, "__self__", holder)
 
-        self._call: Callable[..., Any] = found
-        self.module: Any = None
+        self._call: Callable[..., object] = found
+        self.module: torch.nn.Module | None = None
         signed, skipped = found, 0
         if _is_subclass(found, torch.nn.Module):
             holder, method = found, "forward"
@@ -66,8 +65,8 @@ class Callee:
         self._name = source.name
         self._parameters = list(inspect.signature(signed).parameters.values())[skipped:]
 
-    def bind(self, given: dict[str, Any], optional: set[str]) -> Callable[[], Any]:
-        """Those in `optional` have other uses, and are passed only if there is such a parameter."""
+    def bind(self, given: dict[str, object], optional: set[str]) -> Callable[[], object]:
+        """A name in `optional` is passed only if the function has a parameter of that name."""
         kinds = {parameter.kind for parameter in self._parameters}
         variadic = (_Parameter.VAR_POSITIONAL, _Parameter.VAR_KEYWORD)
         named = [parameter for parameter in self._parameters if parameter.kind not in variadic]

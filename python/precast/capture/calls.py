@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
-from typing import Any, TypeVar
+from typing import TypeVar, cast
 
 from precast.base import target_device
 from precast.base.failures import Failure
@@ -23,7 +23,7 @@ from precast.capture.tensors import Tensor
 from precast.messages import trace
 from precast.messages.common import Place
 
-# With these, code turns its arguments down. Any other exception is a mistake in it.
+# User code rejects its arguments with one of these. Any other exception is a bug in that code.
 REJECTIONS = (AssertionError, ValueError, RuntimeError, ArithmeticError, LookupError)
 
 _Recorder = TypeVar("_Recorder", bound=CallRecorder)
@@ -56,7 +56,7 @@ class Call:
     guards: list[recording.Guard] = field(default_factory=list)
 
 
-def _view_of(value: UserValue) -> View | None:
+def _view_of(value: object) -> View | None:
     if type(value) is not Tensor:
         return None
     layout = [text_of(number) for number in (*value.sizes, *value.strides)]
@@ -68,9 +68,11 @@ class Caller:
         self.request = request
         self.recorders = make_recorders(request)
         self.replacements: list[Replacement] = []
-        self.parameters: dict[int, str] = {}  # the names of storages, but for outputs
+        self.parameters: dict[
+            int, str
+        ] = {}  # the parameter's name for each storage, except outputs
         self.lasting: set[int] = set()  # the storages of weights and of bound state
-        self._scopes: dict[CodeType, dict[str, Any]] = {}
+        self._scopes: dict[CodeType, dict[str, object]] = {}
         self._filling: Snapshot | None = None
 
     def recorder_of(self, kind: type[_Recorder]) -> _Recorder:
@@ -98,7 +100,7 @@ class Caller:
 
     def construct(self) -> None:
         """Finds the function, or makes a new instance of the module."""
-        self._lasting: dict[str, Any] = {}
+        self._lasting: dict[str, Tensor | None] = {}
         request, weights = self.request, {spec.name: spec for spec in self.request.weights}
         self.callee = Callee(
             request.source,
@@ -116,15 +118,16 @@ class Caller:
         for replacement in self.replacements:
             replacement.install()
 
-    def _argument(self, spec: trace.Input, declarations: Declarations) -> Any:
+    def _argument(self, spec: trace.Input, declarations: Declarations) -> object:
         value = declarations.argument(spec)
         if type(value) is Tensor:
             self.parameters[value.memory.index] = spec.name
         return value
 
-    def _lasting_argument(self, spec: trace.Input) -> Any:
-        """One that is the same object in every call."""
-        tensor = self._lasting[spec.name] = self._argument(spec, self.declarations)
+    def _lasting_argument(self, spec: trace.Input) -> Tensor | None:
+        """Makes a weight or bound state, which is the same object in every call."""
+        tensor = cast(Tensor | None, self._argument(spec, self.declarations))
+        self._lasting[spec.name] = tensor
         if tensor is not None:
             self.lasting.add(tensor.memory.index)
         return tensor
@@ -150,7 +153,7 @@ class Caller:
                 self._filling.add_globals(frame.f_globals, list(code.co_names))
 
     def first_call(self, before: Snapshot | None) -> Call:
-        """The one that is exported. `before` gains each global before code can change it."""
+        """The call that is exported. Each global is added to `before` before code can change it."""
         self._filling = before
         try:
             return self._call(self.declarations, symbolic_builtins(self._on_frame), is_first=True)
@@ -158,7 +161,7 @@ class Caller:
             self._filling = None
 
     def watched_call(self, watch: AbstractContextManager[None]) -> Call:
-        """`watch` takes Python's trace function for itself."""
+        """A later call in which `watch` sets Python's trace function, in place of ours."""
         return self._later_call(self.declarations, watch)
 
     def later_call(self, declarations: Declarations | None = None) -> Call:
@@ -166,7 +169,9 @@ class Caller:
             declarations or self.declarations, symbolic_builtins(self._on_frame)
         )
 
-    def _later_call(self, declarations: Declarations, context: Any) -> Call:
+    def _later_call(
+        self, declarations: Declarations, context: AbstractContextManager[None]
+    ) -> Call:
         record = recording.current
         record.guards, record.guards_before_text, record.refusal = {}, None, None
         call = self._call(declarations, context, is_first=False)
@@ -174,7 +179,7 @@ class Caller:
             raise record.refusal
         return call
 
-    def _bind(self, declarations: Declarations) -> tuple[Callable[[], Any], dict[str, Any]]:
+    def _bind(self, declarations: Declarations) -> tuple[Callable[[], object], dict[str, object]]:
         specs = self.request.arguments
         inputs = {
             spec.name: self._lasting[spec.name]
@@ -189,7 +194,9 @@ class Caller:
         optional = {spec.name for spec in specs if spec.is_optional_to_take}
         return self.callee.bind(inputs, optional), inputs | self._lasting
 
-    def _call(self, declarations: Declarations, context: Any, is_first: bool) -> Call:
+    def _call(
+        self, declarations: Declarations, context: AbstractContextManager[None], is_first: bool
+    ) -> Call:
         record = recording.current
         call, first_step = Call(len(record.storages)), len(record.steps)
         function, given = self._bind(declarations)
@@ -220,7 +227,7 @@ class Caller:
             for name, tensor in updated.items()
             if name not in self._lasting and tensor.memory is not buffers[name].memory
         ]
-        values: dict[str, Any] = {}
+        values: dict[str, Tensor] = {}
         for name, label, value in held:
             results.check_assigned(value, buffers[name], label)
             if not values.setdefault(name, value).is_same_view(value):
@@ -236,7 +243,7 @@ class Caller:
         ]
 
     def _reset(self, updated: dict[str, Tensor], buffers: dict[str, Tensor]) -> None:
-        """The next call finds what was assigned in the caller's own memory."""
+        """Points each variable at the caller's buffer again, where the next call will find it."""
         for holder in self._holders:
             if holder.name in buffers:
                 holder.put(updated[holder.name].become(buffers[holder.name]))

@@ -15,15 +15,16 @@ import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from types import ModuleType
 
 import torch
 
 from precast.base.failures import is_machinery
+from precast.base.user_values import UserValue
 
 # PyTorch has imported NumPy if there is one. NumPy itself imports this only when it is used.
 _NUMPY = importlib.import_module("numpy.random") if "numpy" in sys.modules else None
-# In seconds: from a moment to more than a year, and none a whole number of any unit.
+# In seconds, from a millisecond to more than a year. None is a whole number of any time unit.
 _CLOCK_STEPS = (0.0013, 1.37, 7.73, 83.9, 4177.3, 111_313.7, 3_456_791.1, 37_000_003.9)
 _SECONDS = ("time", "monotonic", "perf_counter", "process_time", "thread_time", "clock_gettime")
 _CALENDARS = ("localtime", "gmtime", "ctime")
@@ -38,8 +39,8 @@ NAMES = frozenset(
 @dataclass(frozen=True)
 class Source:
     name: str
-    get_state: Callable[[], Any]
-    set_state: Callable[[Any], object]
+    get_state: Callable[[], object]
+    set_state: Callable[[UserValue], object]
     is_random: bool = True
 
 
@@ -59,68 +60,72 @@ _system_bytes = random.Random()
 
 
 class _Patched:
-    """Not a function, so that it does not become a method where a class holds it."""
+    """Replaces a clock function. A plain function would become a method when a class holds it."""
 
-    def __init__(self, original: Any, for_users: Callable[..., Any]) -> None:
+    def __init__(
+        self, original: Callable[..., UserValue], for_users: Callable[..., object]
+    ) -> None:
         functools.update_wrapper(self, original)
         self._original, self._for_users = original, for_users
 
-    def __call__(self, *arguments: Any) -> Any:
+    def __call__(self, *arguments: object) -> object:
         if is_machinery(sys._getframe(1).f_code.co_filename):
             return self._original(*arguments)
         return self._for_users(self._original, *arguments)
 
 
 @functools.cache
-def _first_reading(original: Any, *arguments: Any) -> Any:
-    """Real time stands still after it, so that a call can be repeated exactly."""
+def _first_reading(original: Callable[..., UserValue], *arguments: object) -> UserValue:
+    """The real clock is read only once, so that a call can be repeated exactly."""
     return original(*arguments)
 
 
-def _seconds(original: Any, *arguments: Any) -> Any:
+def _seconds(original: Callable[..., UserValue], *arguments: object) -> object:
     return _first_reading(original, *arguments) + _clock.read()
 
 
-def _nanoseconds(original: Any, *arguments: Any) -> Any:
+def _nanoseconds(original: Callable[..., UserValue], *arguments: object) -> object:
     return _first_reading(original, *arguments) + int(_clock.read() * 1e9)
 
 
-def _calendar(original: Any, moment: float | None = None) -> Any:
+def _calendar(original: Callable[..., UserValue], moment: float | None = None) -> object:
     return original(_seconds(time.time) if moment is None else moment)
 
 
-def _formatted(original: Any, form: str, moment: Any = None) -> Any:
+def _formatted(
+    original: Callable[..., UserValue], form: str, moment: time.struct_time | None = None
+) -> object:
     return original(form, moment or _calendar(time.localtime))
 
 
 _DATETIME = datetime.datetime
 
 
-class _StandsForDatetime(type):
-    def __instancecheck__(cls, value: Any) -> bool:
+class _PassesForDatetime(type):
+    def __instancecheck__(cls, value: object) -> bool:
         return isinstance(value, _DATETIME)
 
 
-class _Datetime(_DATETIME, metaclass=_StandsForDatetime):
+class _Datetime(_DATETIME, metaclass=_PassesForDatetime):
     @classmethod
-    def now(cls, tz: Any = None) -> Any:
+    def now(cls, tz: datetime.tzinfo | None = None) -> UserValue:
         return _first_reading(_DATETIME.now, tz) + datetime.timedelta(seconds=_clock.read())
 
     @classmethod
-    def utcnow(cls) -> Any:
+    def utcnow(cls) -> UserValue:
         return cls.now(datetime.timezone.utc).replace(tzinfo=None)
 
     @classmethod
-    def today(cls) -> Any:
+    def today(cls) -> UserValue:
         return cls.now()
 
 
-def install() -> dict[int, Any]:
+def install() -> dict[int, object]:
     """Returns the replacements by the id of each original, for modules that imported it by name."""
-    wrappers: dict[str, Callable[..., Any]] = dict.fromkeys(_SECONDS, _seconds)
+    wrappers: dict[str, Callable[..., object]] = dict.fromkeys(_SECONDS, _seconds)
     wrappers |= {f"{name}_ns": _nanoseconds for name in _SECONDS}
     wrappers |= dict.fromkeys(_CALENDARS, _calendar) | {"strftime": _formatted}
-    patches: list[tuple[Any, str, Any]] = [
+    patches: list[tuple[ModuleType, str, object]] = [
         (time, name, _Patched(getattr(time, name), wrapper)) for name, wrapper in wrappers.items()
     ]
     patches += [(os, "urandom", _system_bytes.randbytes), (datetime, "datetime", _Datetime)]
@@ -133,12 +138,12 @@ def install() -> dict[int, Any]:
 
 
 def vary(call: int) -> None:
-    """Before a later call: time runs at another speed, and PyTorch has another seed."""
+    """Changes the speed of the clock and PyTorch's seed, before a later call."""
     _clock.step = _CLOCK_STEPS[call % len(_CLOCK_STEPS)]
     torch.default_generator.manual_seed(call)
 
 
-def is_generator(value: Any) -> bool:
+def is_generator(value: object) -> bool:
     kind = type(value)
     if kind.__module__.startswith("numpy.random"):
         return kind.__name__ in ("RandomState", "Generator")
@@ -146,7 +151,7 @@ def is_generator(value: Any) -> bool:
     return is_pythons or kind is torch.Generator
 
 
-def source_for(generator: Any, name: str) -> Source:
+def source_for(generator: UserValue, name: str) -> Source:
     if isinstance(generator, random.Random):
         return Source(name, generator.getstate, generator.setstate)
     if isinstance(generator, torch.Generator):
@@ -164,7 +169,7 @@ def source_for(generator: Any, name: str) -> Source:
 
 
 def sources() -> list[Source]:
-    """Those that any code can reach."""
+    """The clock, and the generators of random numbers that any code can reach."""
     generators = {
         "Python's random numbers": vars(random)["_inst"],
         "the system's random numbers": _system_bytes,

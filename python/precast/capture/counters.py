@@ -9,12 +9,13 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from types import CodeType
 
+from precast.base.user_values import UserValue
 from precast.capture import numbers
 from precast.capture.python_state import Path, Snapshot, Variable
 from precast.capture.recording import Guard
-from precast.sizes.operators import FUNCTIONS
+from precast.sizes.operators import FUNCTIONS, Scalar
 
 _NAME = "precast_calls"
 _MOST_CALLS = 1 << 48
@@ -26,11 +27,11 @@ _MOST_LITERALS = 8
 @dataclass(frozen=True)
 class Counter:
     variable: Variable
-    value: Any
-    step: Any
+    value: Scalar
+    step: Scalar
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: UserValue) -> bool:
     is_plain = numbers.is_symbolic(value) or type(value) in (int, float)
     return is_plain and math.isfinite(numbers.value_of(value))
 
@@ -62,11 +63,11 @@ def _worth_trying(text: str) -> Iterator[int]:
     yield from (1 << power for power in range(_MOST_CALLS.bit_length()))
 
 
-def turning_points(guards: list[Guard], values: dict[str, Any]) -> Iterator[int]:
+def turning_points(guards: list[Guard], values: dict[str, Scalar]) -> Iterator[int]:
     """For each guard on a counter, a number of calls that fails it and meets those before it."""
-    earlier: list[Any] = []
+    earlier: list[CodeType] = []
 
-    def result(code: Any, calls: int) -> Any:
+    def result(code: CodeType, calls: int) -> UserValue:
         try:
             return eval(code, {"__builtins__": {}, **FUNCTIONS, **values, _NAME: calls})
         except (ArithmeticError, NameError):

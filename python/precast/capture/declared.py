@@ -1,7 +1,5 @@
 """Makes the numbers and tensors that the manifest declares."""
 
-from typing import Any
-
 import torch
 
 from precast.base import constants
@@ -11,9 +9,10 @@ from precast.capture import layouts, numbers, recording
 from precast.capture.tensors import Storage, Tensor
 from precast.messages import trace
 from precast.messages.common import ConstantArgument
+from precast.sizes.operators import Scalar
 
 
-def torch_dtype(name: str) -> Any:
+def torch_dtype(name: str) -> torch.dtype:
     dtype = getattr(torch, torch_name(name), None)
     if dtype is None:
         recording.refuse(f"PyTorch has no dtype for {name}")
@@ -24,7 +23,7 @@ class Declarations:
     def __init__(self, variables: dict[str, trace.Variable]) -> None:
         self.numbers = {name: _number(name, spec) for name, spec in variables.items()}
 
-    def with_numbers(self, others: dict[str, Any]) -> "Declarations":
+    def with_numbers(self, others: dict[str, Scalar]) -> "Declarations":
         changed = Declarations({})
         changed.numbers = self.numbers | others
         return changed
@@ -40,7 +39,7 @@ class Declarations:
         memory = Storage(parameter=name, address=spec.address, is_writable=is_writable)
         return Tensor(memory, torch_dtype(spec.type), sizes, strides)
 
-    def argument(self, spec: trace.Input) -> UserValue:
+    def argument(self, spec: trace.Input) -> object:
         if isinstance(spec.value, ConstantArgument):
             return constants.decode(spec.value.constant)
         if isinstance(spec.value, trace.NumberInput):
@@ -51,7 +50,7 @@ class Declarations:
 def _number(name: str, spec: trace.Variable) -> UserValue:
     value = constants.decode(spec.value)
     if isinstance(value, bool):
-        # `flag is True` could not be seen, so each value has a run of its own.
+        # The tracer cannot see `flag is True`, so each value of a bool is traced separately.
         recording.add_guard(name if value else f"not {name}")
         return value
     if isinstance(value, float):

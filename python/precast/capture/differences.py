@@ -30,7 +30,7 @@ class Comparison:
     difference: str = ""  # empty if they are alike
     stack: Stack = ()
     has_raised: bool = False
-    # The storages that the later call has from an earlier one, and what the first call has there.
+    # For each storage that the later call kept from an earlier one, its match in the first call.
     kept: dict[int, int] = field(default_factory=dict)
 
 
@@ -61,7 +61,7 @@ def _form_of(value: object, storages: list[int]) -> object:
 
 
 def _split(step: Step) -> tuple[object, list[int]]:
-    """Its form, and the storages that it uses."""
+    """The step without its place and its storages, and the storages that it uses."""
     storages: list[int] = []
     return _form_of(step, storages), storages
 
@@ -115,7 +115,7 @@ class _Matcher:
         return True
 
     def compare(self) -> Comparison:
-        """From the end, since a tensor is initialised before it is used."""
+        """Matches the steps from the last, because the steps that may be left out come first."""
         left_out: list[int] = []
         at = len(self._first.steps) - 1
         for step, stack in zip(self._later.steps[::-1], self._later.stacks[::-1], strict=True):
@@ -151,7 +151,7 @@ class _Matcher:
 
 
 def call_and_compare(caller: Caller, first: Call, sizes: Declarations | None = None) -> Comparison:
-    """Throws Failure if the later call does something that cannot be exported."""
+    """Raises Failure if the later call does something that cannot be exported."""
     try:
         later = caller.later_call(sizes)
     except Failure as failure:

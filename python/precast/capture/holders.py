@@ -1,19 +1,19 @@
 """The Python variables that hold a caller's tensor: weights, and those that `state` binds.
 
-A function may assign another tensor to such a variable. Its content then has to reach the caller's.
-Tracing uses this with tensors that have no data, and `precast test` with real ones.
+A function may assign another tensor to such a variable. Its contents must then be copied to the
+caller's tensor. Tracing uses this module with fake tensors, and `precast test` with real ones.
 """
 
 from collections.abc import Callable, Iterator, MutableMapping
 from dataclasses import dataclass
 from functools import partial
 from types import ModuleType
-from typing import Any
 
 import torch
 
 from precast.base import sources
 from precast.base.failures import unknown_name, wrong_declaration
+from precast.base.user_values import UserValue
 from precast.capture import modules, recording
 from precast.capture.caches import LRU_CACHE, TracedCache
 from precast.capture.interception import rebind_globals
@@ -28,19 +28,19 @@ _NO_KEY = object()
 class Holder:
     name: str  # of the C parameter
     label: str
-    get: Callable[[], Any]
-    put: Callable[[Any], object]
+    get: Callable[[], UserValue]
+    put: Callable[[torch.Tensor | None], object]
 
 
-class _OneEntry(MutableMapping[Any, Any]):
-    """Stands for a dict or a cached function that makes its tensor when it is first asked."""
+class _OneEntry(MutableMapping[object, torch.Tensor | None]):
+    """Replaces a dict or a cached function that would make its tensor on first use."""
 
     def __init__(self, label: str) -> None:
-        self.tensor: Any = None
-        self.key: Any = _NO_KEY
+        self.tensor: torch.Tensor | None = None
+        self.key: object = _NO_KEY
         self._label = label
 
-    def _use(self, key: Any) -> None:
+    def _use(self, key: object) -> None:
         if self.key is not _NO_KEY and self.key != key:
             recording.refuse(
                 f"asks {self._label} for a second entry, and `state` binds it to one input",
@@ -48,29 +48,29 @@ class _OneEntry(MutableMapping[Any, Any]):
             )
         self.key = key
 
-    def __call__(self, *positional: Any, **keywords: Any) -> Any:
+    def __call__(self, *positional: object, **keywords: object) -> torch.Tensor | None:
         return self[positional, keywords]
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: object) -> torch.Tensor | None:
         self._use(key)
         return self.tensor
 
-    def __setitem__(self, key: Any, tensor: Any) -> None:
+    def __setitem__(self, key: object, tensor: torch.Tensor | None) -> None:
         self._use(key)
         self.tensor = tensor
 
-    def __delitem__(self, key: Any) -> None:
+    def __delitem__(self, key: object) -> None:
         self[key] = None
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[object]:
         return iter([self.key])
 
     def __len__(self) -> int:
         return 1
 
 
-def _of_attribute(name: str, label: str, owner: Any, attribute: str) -> Holder:
-    def put(tensor: Any) -> None:
+def _of_attribute(name: str, label: str, owner: object, attribute: str) -> Holder:
+    def put(tensor: torch.Tensor | None) -> None:
         # An nn.Module would accept only a Parameter in place of one.
         member = next((m for m in members_of(owner) if m.name == attribute), None)
         (member.put if member and member.put else partial(setattr, owner, attribute))(tensor)
@@ -78,7 +78,7 @@ def _of_attribute(name: str, label: str, owner: Any, attribute: str) -> Holder:
     return Holder(name, label, partial(getattr, owner, attribute, None), put)
 
 
-def of_weights(module: Any, weights: dict[str, Any]) -> list[Holder]:
+def of_weights(module: torch.nn.Module, weights: dict[str, torch.Tensor]) -> list[Holder]:
     """One for each attribute that holds one of these tensors. A tied weight has several."""
     names = {id(tensor): name for name, tensor in weights.items()}
     holders = []
@@ -89,7 +89,7 @@ def of_weights(module: Any, weights: dict[str, Any]) -> list[Holder]:
     return holders
 
 
-def _member(owner: Any, name: str, label: str, may_be_new: bool) -> Member:
+def _member(owner: object, name: str, label: str, may_be_new: bool) -> Member:
     if isinstance(owner, ModuleType) and name in vars(owner):
         return Member(name, partial(getattr, owner, name), partial(setattr, owner, name))
     members = {member.name: member for member in members_of(owner)}
@@ -110,7 +110,7 @@ def label_of(variable: Reference) -> str:
     return f"`{container}:{variable.name}`" if container else f"`{variable.name}`"
 
 
-def bind(state: BoundState, module: Any, tensor: Any) -> Holder:
+def bind(state: BoundState, module: torch.nn.Module | None, tensor: torch.Tensor | None) -> Holder:
     """Puts the tensor where the function keeps its own, so that it never makes one."""
     variable = state.variable
     label, names = label_of(variable), variable.name.split(".")

@@ -4,24 +4,24 @@ import contextlib
 import functools
 import inspect
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from types import MethodType
-from typing import Any
 
 import torch
 from torch.overrides import TorchFunctionMode
 
 from precast.base.failures import is_machinery
+from precast.base.user_values import UserValue
 from precast.capture import allocations, numbers, recording
 from precast.capture.caches import LRU_CACHE, TracedCache
-from precast.capture.tensors import OPERATIONS, Tensor, refuse_computation
+from precast.capture.tensors import OPERATIONS, Operation, Tensor, refuse_computation
 
 # What user code gets in place of an original, by the original's id.
-_substitutes: dict[int, Any] = {}
+_substitutes: dict[int, object] = {}
 _APPLY = torch.autograd.Function.apply.__func__
 
 
-def rebind_globals(substitute: Callable[[Any], Any]) -> None:
+def rebind_globals(substitute: Callable[[object], object]) -> None:
     """Patching a function where it is defined misses the modules that imported it by name."""
     for module in list(sys.modules.values()):
         names = getattr(module, "__dict__", {})
@@ -31,14 +31,14 @@ def rebind_globals(substitute: Callable[[Any], Any]) -> None:
                 names[name] = substitute(value)
 
 
-def _holds_traced_tensor(arguments: Any, keywords: Any) -> bool:
+def _holds_traced_tensor(arguments: object, keywords: object) -> bool:
     return any(type(leaf) is Tensor for leaf in numbers.leaves_of([arguments, keywords]))
 
 
-def _traced(name: str, original: Any) -> Any:
-    """PyTorch's parser would pin a size before any mode saw it, so these go around it."""
+def _traced(name: str, original: Operation) -> Operation:
+    """Bypasses PyTorch's argument parser, which would pin a size before any mode saw it."""
 
-    def call(*arguments: Any, **keywords: Any) -> Any:
+    def call(*arguments: object, **keywords: object) -> object:
         if not _Mode.is_on:
             return original(*arguments, **keywords)
         is_factory = name in allocations.FACTORIES
@@ -58,8 +58,12 @@ class _Mode(TorchFunctionMode):  # type: ignore[misc]
     is_on = False
 
     def __torch_function__(
-        self, function: Any, types: Any, arguments: Any = (), keywords: Any = None
-    ) -> Any:
+        self,
+        function: Operation,
+        types: object,
+        arguments: Sequence[object] = (),
+        keywords: dict[str, object] | None = None,
+    ) -> object:
         keywords = keywords or {}
         name = getattr(function, "__name__", str(function))
         if not _holds_traced_tensor(arguments, keywords):
@@ -78,37 +82,39 @@ class _Mode(TorchFunctionMode):  # type: ignore[misc]
         return refuse_computation(torch.overrides.resolve_name(function) or name)
 
 
-def _python_definition(function: Any) -> Any:
+def _python_definition(function: Operation) -> Operation | None:
     """The body of a `torch.library.custom_op` or `triton_op`."""
     name = getattr(getattr(function, "overloadpacket", function), "_qualified_op_name", None)
     definition = torch._library.custom_ops.OPDEFS.get(name) if name else None
-    return definition and definition._init_fn
+    return definition._init_fn if definition else None
 
 
 class _Context:
-    """What an autograd.Function's forward is given. Nothing here is ever differentiated."""
+    """The `ctx` of an autograd.Function's forward. No gradient is ever computed."""
 
     def __init__(self, count: int) -> None:
         self.needs_input_grad = (False,) * count
 
-    def _ignore(self, *values: Any) -> None:
+    def _ignore(self, *values: object) -> None:
         pass
 
     save_for_backward = save_for_forward = mark_dirty = _ignore
     mark_non_differentiable = set_materialize_grads = _ignore
 
 
-def takes_context(function_class: Any) -> bool:
+def takes_context(function_class: type[torch.autograd.Function]) -> bool:
     return bool(function_class.setup_context is torch.autograd.Function.setup_context)
 
 
-def run_forward(function_class: Any, *arguments: Any, **keywords: Any) -> Any:
+def run_forward(
+    function_class: type[torch.autograd.Function], /, *arguments: object, **keywords: object
+) -> object:
     count = len(inspect.signature(function_class.forward).parameters) + len(arguments)
     context = [_Context(count)] if takes_context(function_class) else []
     return function_class.forward(*context, *arguments, **keywords)
 
 
-def _refuse_streams(*arguments: Any, **keywords: Any) -> None:
+def _refuse_streams(*arguments: object, **keywords: object) -> None:
     recording.refuse(
         "uses a stream, an event or a generator of PyTorch's",
         "an exported function runs on the one stream that its caller gives",
@@ -129,7 +135,7 @@ def _patch_torch() -> None:
     patch_imported_names()
 
 
-def _substitute(value: Any) -> Any:
+def _substitute(value: UserValue) -> object:
     if type(value) is MethodType and value.__func__ is _APPLY:
         return value.__self__.apply  # type: ignore[attr-defined]
     if type(value) is LRU_CACHE and id(value) not in _substitutes:
@@ -143,7 +149,7 @@ def patch_imported_names() -> None:
 
 @contextlib.contextmanager
 def traced_torch() -> Iterator[None]:
-    """The patches outlast it, but outside it a new tensor is a real one again."""
+    """The patches stay afterwards, but outside this context a new tensor is a real one again."""
     _patch_torch()
     _Mode.is_on = True
     try:

@@ -21,7 +21,7 @@ def _matches(path: Path, pattern: Reference) -> bool:
 
 
 def warn(kept: dict[int, int], state: Snapshot, scratch: list[Reference]) -> None:
-    """`kept` has each storage that a later call found, and the first call's in its place."""
+    """`kept` is as in `differences.Comparison`."""
     if not kept or Reference("*") in scratch:
         return
     holders: dict[int, list[Path]] = {}

@@ -5,8 +5,6 @@ that rarely matters, or what a call with other sizes would find. So the function
 each of those, but only if it has such state.
 """
 
-from typing import Any
-
 from precast.base.failures import Failure
 from precast.capture import (
     blame,
@@ -19,13 +17,13 @@ from precast.capture import (
 )
 from precast.capture.calls import Call, Caller
 from precast.capture.differences import Comparison, call_and_compare
-from precast.capture.python_state import Path, Snapshot
+from precast.capture.python_state import Path, Snapshot, Variable
 from precast.capture.tensors import Tensor
 from precast.messages.common import Place
 
 _MOST_CALLS = 64
 _MOST_CALLS_THAT_DRAW = 256
-_MOST_STEPS = 8192  # of all calls together, but the second is always made
+_MOST_STEPS = 8192  # of all calls together; the second call is made regardless
 
 
 class LaterCalls:
@@ -36,7 +34,7 @@ class LaterCalls:
         self._keeps_tensors = False
 
     def check(self) -> None:
-        """Throws Failure."""
+        """Raises Failure."""
         before_first, found = self._good, self._repeat()
         if found:
             self._skip_ahead(list(found.values()))
@@ -70,7 +68,7 @@ class LaterCalls:
         return blame.refusal(found, blame.names_of(paths, bad), line, hint)
 
     def _repeat(self) -> dict[Path, counters.Counter]:
-        """Calls it until nothing but counters changes. Returns those."""
+        """Calls the function until only counters change, and returns those counters."""
         count = 1
         while True:
             chance.vary(count)
@@ -78,7 +76,7 @@ class LaterCalls:
             before = self._caller.snapshot()
             found = self._compare()
             if found.has_raised and count > 2:
-                return {}  # Python stops here, and gives no other numbers
+                return {}  # the Python function stops here, so it cannot give different results
             if found.difference:
                 raise self._refuse(found, before)
             self._keeps_tensors |= bool(found.kept)
@@ -103,7 +101,7 @@ class LaterCalls:
                 blame.line_that_changes(variables, self._caller.watched_call),
             )
 
-    def _draws_differ(self, variables: list[Any]) -> bool:
+    def _draws_differ(self, variables: list[Variable]) -> bool:
         """They do not if the function sets a fixed seed before it draws."""
         before = [variable.summarise() for variable in variables]
         self._is_alike()

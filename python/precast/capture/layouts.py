@@ -1,4 +1,4 @@
-"""Sizes and strides, with PyTorch's results and as few guards as those allow."""
+"""Computes sizes and strides as PyTorch does, with as few guards as possible."""
 
 import math
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ def dense_strides(sizes: Sizes, order: Sequence[int] | None = None) -> list[Size
 
 
 def have_same_strides(sizes: Sizes, first: Sizes, second: Sizes) -> Truth:
-    """A stride counts only where there is more than one element to step between."""
+    """The stride of an axis of size 1 does not count."""
     return all_of(
         any_of([compare("==", size, 1), compare("==", a, b)])
         for size, a, b in zip(sizes, first, second, strict=True)
@@ -50,7 +50,7 @@ def is_plainly_dense(sizes: Sizes, strides: Sizes) -> bool:
 
 
 def _is_inside(sizes: Sizes, strides: Sizes, a: int, b: int) -> bool | None:
-    """Whether axis `a` lies inside axis `b` in memory. None if a broadcast leaves it open."""
+    """Whether axis `a` lies inside axis `b` in memory. None if their layout does not tell."""
     if strides[a] == 0 or strides[b] == 0:
         return None
     if strides[a] != strides[b]:
@@ -90,7 +90,7 @@ def infer_sizes(wanted: Sizes, count: Size) -> list[Size]:
 
 
 def view_strides(sizes: Sizes, strides: Sizes, wanted: Sizes) -> list[Size] | None:
-    """Those under which the same memory has the `wanted` sizes, if there are any."""
+    """The strides that view the same memory with the `wanted` sizes, or None if there are none."""
     if all(map(is_same, strides, dense_strides(sizes))):
         return dense_strides(wanted)
     if math.prod(sizes) == 0:
@@ -139,7 +139,7 @@ def broadcast_strides(sizes: Sizes, strides: Sizes, wanted: Sizes) -> list[Size]
 
 
 def reach_of(sizes: Sizes, strides: Sizes) -> Size:
-    """How many elements of storage lie from the first to the last."""
+    """The number of storage elements from the tensor's first element to its last."""
     if is_plainly_dense(sizes, strides):
         return math.prod(sizes)
     if math.prod(sizes) == 0:

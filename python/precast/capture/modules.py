@@ -1,14 +1,12 @@
 """Constructs an nn.Module, and puts the declared weights in place of its own."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch.overrides import TorchFunctionMode
 
 from precast.base import constants
 from precast.base.failures import unknown_name, wrong_declaration
-from precast.base.user_values import UserValue
 from precast.capture import numbers
 from precast.messages.common import Constants
 
@@ -21,9 +19,13 @@ class _OnDevice(TorchFunctionMode):  # type: ignore[misc]
         self._device = torch.device(device)
 
     def __torch_function__(
-        self, function: Any, types: Any, arguments: Any = (), keywords: Any = None
-    ) -> Any:
-        def moved(value: Any) -> Any:
+        self,
+        function: Callable[..., object],
+        types: object,
+        arguments: Sequence[object] = (),
+        keywords: dict[str, object] | None = None,
+    ) -> object:
+        def moved(value: object) -> object:
             is_gpu = isinstance(value, str | torch.device) and str(value).startswith("cuda")
             return self._device if is_gpu else value
 
@@ -34,17 +36,17 @@ class _OnDevice(TorchFunctionMode):  # type: ignore[misc]
         )
 
 
-def _instance(module_class: Any, keywords: dict[str, Any]) -> Any:
+def _instance(module_class: type[torch.nn.Module], keywords: dict[str, object]) -> torch.nn.Module:
     try:
         with torch.device("meta"), _OnDevice("meta"):
             return module_class(**keywords)
     except Exception:
-        # It reads the values that it makes, so it needs real memory.
+        # The constructor may read the values that it makes, and then needs real memory.
         with _OnDevice("cpu"):
             return module_class(**keywords)
 
 
-def slots_of(module: Any) -> Iterator[tuple[str, dict[str, Any], str]]:
+def slots_of(module: torch.nn.Module) -> Iterator[tuple[str, dict[str, torch.Tensor], str]]:
     """Each tensor's path, and the table and key that hold it."""
     for prefix, part in module.named_modules(remove_duplicate=False):
         for table in (part._parameters, part._buffers, vars(part)):
@@ -54,16 +56,16 @@ def slots_of(module: Any) -> Iterator[tuple[str, dict[str, Any], str]]:
 
 
 def construct(
-    module_class: UserValue,
+    module_class: type[torch.nn.Module],
     init: Constants,
     weight_names: list[str],
-    weight_for: Callable[[str], UserValue],
-) -> UserValue:
+    weight_for: Callable[[str], torch.Tensor | None],
+) -> torch.nn.Module:
     module = _instance(module_class, constants.decode_all(init)).eval()
     slots = [(path, table, key, table[key]) for path, table, key in slots_of(module)]
     by_name = {path.replace(".", "_"): own for path, _, _, own in slots}
 
-    weights: dict[int, Any] = {}
+    weights: dict[int, torch.Tensor | None] = {}
     for name in weight_names:
         if name not in by_name:
             message = f"`{module_class.__name__}` has no parameter or buffer `{name}`"

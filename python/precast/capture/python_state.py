@@ -16,10 +16,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 from types import CellType, FunctionType, MethodType, ModuleType, SimpleNamespace
-from typing import Any
 
 import torch
 
+from precast.base.user_values import UserValue
 from precast.capture import chance, numbers
 from precast.capture.caches import TracedCache
 from precast.capture.recording import is_users
@@ -38,21 +38,21 @@ class Member:
     """One place in an object. A manifest can name it if `name` is a string."""
 
     name: str | int
-    get: Callable[[], Any]
-    put: Callable[[Any], object] | None = None
+    get: Callable[[], UserValue]
+    put: Callable[[UserValue], object] | None = None
 
 
 @cache
 def may_hold_state(path: str) -> bool:
-    """NumPy's own state is its random numbers, which are watched apart."""
+    """NumPy's only state is its random numbers, which `chance` watches."""
     return is_users(path) and f"{os.sep}numpy{os.sep}" not in path
 
 
-def _in_table(table: Any, key: Any, name: str | int) -> Member:
+def _in_table(table: UserValue, key: object, name: str | int) -> Member:
     return Member(name, partial(table.get, key), partial(table.__setitem__, key))
 
 
-def _name_of_key(key: Any, position: int) -> str | int:
+def _name_of_key(key: object, position: int) -> str | int:
     return key if type(key) is str and key.isidentifier() else position
 
 
@@ -80,12 +80,12 @@ def _is_users_class(kind: type) -> bool:
     return _is_users_module(sys.modules.get(kind.__module__))
 
 
-def _is_users_module(module: Any) -> bool:
+def _is_users_module(module: object) -> bool:
     path = getattr(module, "__dict__", {}).get("__file__")
     return isinstance(path, str) and may_hold_state(path)
 
 
-def _of_instance(value: Any) -> Iterator[Member]:
+def _of_instance(value: UserValue) -> Iterator[Member]:
     attributes = getattr(value, "__dict__", {})
     if isinstance(value, torch.nn.Module):
         for table in (attributes[name] for name in _MODULE_TABLES if name in attributes):
@@ -102,7 +102,7 @@ def _of_instance(value: Any) -> Iterator[Member]:
             yield member
 
 
-def members_of(value: Any) -> Iterator[Member]:
+def members_of(value: UserValue) -> Iterator[Member]:
     kind = type(value)
     if issubclass(kind, dict):
         keys = enumerate(itertools.islice(value, _MOST_ITEMS))
@@ -136,8 +136,8 @@ def members_of(value: Any) -> Iterator[Member]:
         yield from _of_instance(value)
 
 
-def _summary(value: Any) -> Any:
-    """Equal for two values if the function cannot tell them apart, but for their members."""
+def _summary(value: UserValue) -> object:
+    """Two values have equal summaries if they differ at most in their members."""
     kind = type(value)
     if numbers.is_symbolic(value) or kind in (int, float):
         return numbers.text_of(value)
@@ -154,13 +154,13 @@ def _summary(value: Any) -> Any:
         return kind, is_small and not getattr(value, "is_meta", False) and repr(value.tolist())
     if kind is itertools.count:
         return repr(value)
-    # There is no telling where any other iterator stands, so it counts as changed.
+    # The position of any other iterator cannot be read, so it always counts as changed.
     return object() if hasattr(kind, "__next__") and not hasattr(kind, "fileno") else kind
 
 
 @dataclass(frozen=True)
 class Path:
-    """`module` is None for one that starts at `self`, or at the exported function."""
+    """How to reach a variable. `module` is None if it starts at `self` or at the function."""
 
     module: str | None
     names: tuple[str | int, ...]
@@ -181,10 +181,10 @@ class Path:
 @dataclass
 class Variable:
     label: str
-    value: Any
-    summary: Any
-    summarise: Callable[[], Any]  # as it is now
-    put: Callable[[Any], object] | None
+    value: UserValue
+    summary: object
+    summarise: Callable[[], object]  # gives the summary of its current value
+    put: Callable[[UserValue], object] | None
     source: chance.Source | None = None
 
     def restore(self) -> None:
@@ -195,7 +195,7 @@ class Variable:
 class Snapshot:
     def __init__(self) -> None:
         self.variables: dict[Path, Variable] = {}
-        self._seen: dict[int, Any] = {}
+        self._seen: dict[int, object] = {}
         for source in chance.sources():
             self._add_source(Path(None, (source.name,)), source)
 
@@ -205,7 +205,7 @@ class Snapshot:
             source.name, state, state, source.get_state, source.set_state, source
         )
 
-    def add_globals(self, scope: dict[str, Any], names: list[str]) -> None:
+    def add_globals(self, scope: dict[str, UserValue], names: list[str]) -> None:
         if getattr(sys.modules.get(scope.get("__name__", "")), "__dict__", None) is scope:
             for name in names:
                 if name in scope and not name.startswith("__"):
@@ -246,5 +246,5 @@ class Snapshot:
                 variable.restore()
 
 
-def _summary_of(member: Member) -> Any:
+def _summary_of(member: Member) -> object:
     return _summary(member.get())

@@ -6,23 +6,29 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from types import FrameType
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from precast.base.failures import Failure, is_machinery, place
 from precast.messages import trace
 from precast.messages.common import BuildWarning, Place
 
+if TYPE_CHECKING:
+    from precast.capture.tensors import Operand, Tensor
+
 # The files and lines of user code that are running, from the innermost.
 Stack = tuple[tuple[str, int], ...]
+
+# For `sys.settrace`. It returns the function that gets the frame's next event, or None.
+TraceFunction = Callable[[FrameType, str, object], "TraceFunction | None"]
 
 _INT64_LIMIT = 1 << 63
 
 
 @dataclass
 class Guard(trace.Guard):
-    """As the tracer keeps it. The value is not clamped yet."""
+    """A guard as the tracer keeps it. Its value is not yet clamped to 64 bits."""
 
-    refusal: Failure | None = None  # raised, unless the guard only served an exception's text
+    refusal: Failure | None = None  # raised, unless the number only went into an exception's text
 
     def to_message(self) -> trace.Guard:
         if self.value is None:
@@ -38,12 +44,12 @@ class Recording:
     stacks: list[Stack] = field(default_factory=list)  # one for each step
     warnings: list[BuildWarning] = field(default_factory=list)
     storages: list[trace.Storage] = field(default_factory=list)
-    # Kept because a bare `except:` can swallow one, and go on in a way that Python would not.
+    # The first refusal is kept here, because a bare `except:` in user code can swallow it.
     refusal: Failure | None = None
-    # How many guards there were before the latest that only turned a number into text.
+    # If the last guards only turned numbers into text, this is the number of guards before them.
     guards_before_text: int | None = None
     # Set if computations go to the tile library, which then also makes every fill and copy.
-    copy_into: Callable[[Any, Any], None] | None = None
+    copy_into: Callable[["Tensor", "Operand"], None] | None = None
 
 
 current = Recording()
@@ -79,7 +85,7 @@ def here() -> Place | None:
 
 @contextlib.contextmanager
 def trial() -> Iterator[dict[str, Guard]]:
-    """Shows the guards and refusals that some code would meet, and keeps none of them."""
+    """Collects the guards and refusals of the code inside it, and does not record them."""
     kept = (current.guards, current.guards_before_text, current.refusal)
     current.guards, current.refusal = {}, None
     try:
@@ -116,7 +122,7 @@ def add_step(step: trace.Step) -> None:
 
 
 def warn(message: str, hint: str = "", where: Place | None = None) -> None:
-    """By default at the line of user code that is running."""
+    """By default, the warning points at the line of user code that is running."""
     warning = BuildWarning(message, hint, where or here())
     if warning not in current.warnings:
         current.warnings.append(warning)

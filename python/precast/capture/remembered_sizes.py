@@ -9,7 +9,6 @@ import contextlib
 import re
 from collections.abc import Container, Iterator
 from dataclasses import fields, is_dataclass
-from typing import Any
 
 from precast.base.failures import Failure
 from precast.capture import blame, numbers
@@ -17,6 +16,7 @@ from precast.capture.calls import REJECTIONS, Call, Caller
 from precast.capture.differences import Comparison, call_and_compare
 from precast.capture.python_state import Path, Snapshot
 from precast.messages import trace
+from precast.sizes.operators import Scalar
 
 _OTHER = "precast_other_"
 # The fields of a step, or of its parts, that hold formulas or lead to some.
@@ -52,8 +52,8 @@ def _names_that_vary(request: trace.Request) -> set[str]:
     return names
 
 
-def _other_number(name: str, number: Any, is_larger: bool) -> Any:
-    """One far from it, or None if there is none in that direction."""
+def _other_number(name: str, number: object, is_larger: bool) -> Scalar | None:
+    """A new variable with a much larger or smaller value, or None if its range has none."""
     if type(number) is numbers.Real:
         return numbers.float_variable(_OTHER + name, number.value * (2.5 if is_larger else 0.3))
     if type(number) is not numbers.Integer:
@@ -66,7 +66,7 @@ def _other_number(name: str, number: Any, is_larger: bool) -> Any:
     )
 
 
-def _use_of_earlier_sizes(caller: Caller, others: dict[str, Any]) -> Comparison:
+def _use_of_earlier_sizes(caller: Caller, others: dict[str, Scalar]) -> Comparison:
     try:
         call = caller.later_call(caller.declarations.with_numbers(others))
     except (Failure, *REJECTIONS):
@@ -86,11 +86,11 @@ def _use_of_earlier_sizes(caller: Caller, others: dict[str, Any]) -> Comparison:
     return Comparison()
 
 
-def _other_sizes(caller: Caller) -> Iterator[dict[str, Any]]:
+def _other_sizes(caller: Caller) -> Iterator[dict[str, Scalar]]:
     given, names = caller.declarations.numbers, sorted(_names_that_vary(caller.request))
     for is_larger in (True, False):
-        others = {name: _other_number(name, given.get(name), is_larger) for name in names}
-        if others := {name: value for name, value in others.items() if value is not None}:
+        found = {name: _other_number(name, given.get(name), is_larger) for name in names}
+        if others := {name: value for name, value in found.items() if value is not None}:
             yield others
 
 
@@ -124,7 +124,7 @@ def _difference_from_settings(
 
 
 def check(caller: Caller, first: Call, before_first: Snapshot, counters: Container[Path]) -> None:
-    """Throws Failure."""
+    """Raises Failure."""
     names, state = _names_that_vary(caller.request), caller.snapshot()
     changed = [path for path in state.changes_from(before_first) if path not in counters]
     values = {path: state.variables[path].value for path in changed}

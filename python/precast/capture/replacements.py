@@ -2,16 +2,16 @@
 
 import inspect
 from dataclasses import replace
-from typing import Any
 
 from precast.base import sources
+from precast.base.user_values import UserValue
 from precast.capture import numbers, recording
 from precast.capture.interception import rebind_globals
 from precast.capture.tensors import Tensor
 from precast.messages import trace
 
 
-def _are_alike(first: Any, second: Any) -> bool:
+def _are_alike(first: UserValue, second: UserValue) -> bool:
     if type(first) is Tensor or type(second) is Tensor:
         return type(first) is type(second) and first.is_same_view(second)
     return bool(first == second)
@@ -21,10 +21,10 @@ class Replacement:
     def __init__(self, spec: trace.Replacement) -> None:
         self._reference, self._inputs = spec.helper, spec.inputs
         self._original = sources.resolve(self._reference)
-        self._result: Any = None
-        self._first_arguments: list[Any] | None = None
+        self._result: object = None
+        self._first_arguments: list[object] | None = None
 
-    def begin_call(self, inputs: dict[str, Any]) -> None:
+    def begin_call(self, inputs: dict[str, object]) -> None:
         results = tuple(inputs[name] for name in self._inputs)
         self._result = results[0] if len(results) == 1 else results
         self._first_arguments = None
@@ -41,7 +41,7 @@ class Replacement:
             setattr(sources.module_of(self._reference), name, self)
         rebind_globals(lambda value: self if value is self._original else value)
 
-    def __call__(self, *positional: Any, **keywords: Any) -> Any:
+    def __call__(self, *positional: object, **keywords: object) -> object:
         bound = inspect.signature(self._original).bind(*positional, **keywords)
         bound.apply_defaults()
         arguments = numbers.leaves_of(dict(bound.arguments))

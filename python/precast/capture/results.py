@@ -1,10 +1,11 @@
 """Checks what the function returned against `returns`, and gets it into the caller's buffers."""
 
-from typing import Any
+from typing import TypeGuard
 
 import torch
 
 from precast.base.failures import Failure, wrong_declaration
+from precast.base.user_values import UserValue
 from precast.capture import layouts, numbers, transfers
 from precast.capture.allocations import clone
 from precast.capture.arguments import type_name_of
@@ -18,7 +19,7 @@ class WrongOutputSize(ValueError):
     """The caller gave a size that only an output has, so it is the call that is wrong."""
 
 
-def _describe(value: Any) -> str:
+def _describe(value: object) -> str:
     if type(value) is Tensor:
         return f"{type_name_of(value.dtype)}[{', '.join(map(numbers.text_of, value.sizes))}]"
     if isinstance(value, torch.Tensor):
@@ -26,7 +27,7 @@ def _describe(value: Any) -> str:
     return "None" if value is None else f"a value of type {value.__class__.__name__}"
 
 
-def _is_alike(value: Any, buffer: Tensor) -> bool:
+def _is_alike(value: object, buffer: Tensor) -> TypeGuard[Tensor]:
     return type(value) is Tensor and (value.dtype, value.ndim) == (buffer.dtype, buffer.ndim)
 
 
@@ -34,12 +35,11 @@ def _have_same_sizes(value: Tensor, buffer: Tensor) -> bool:
     return bool(all_of(map(numbers.compare, ["=="] * value.ndim, value.sizes, buffer.sizes)))
 
 
-def _check(value: Any, buffer: Tensor, spec: Result) -> None:
-    is_alike = _is_alike(value, buffer)
-    if is_alike and _have_same_sizes(value, buffer):
+def _check(value: object, buffer: Tensor, spec: Result) -> None:
+    if _is_alike(value, buffer) and _have_same_sizes(value, buffer):
         return
     message = f"`{spec.name}` is declared as {_describe(buffer)}, but is {_describe(value)}"
-    if is_alike and spec.has_own_dimension:
+    if _is_alike(value, buffer) and spec.has_own_dimension:
         raise WrongOutputSize(message)
     raise wrong_declaration(message, "make `returns` agree, or drop it with `_`", spec.name)
 
@@ -57,7 +57,7 @@ def _can_be_made_in(value: Tensor, buffer: Tensor) -> bool:
     )
 
 
-def pair_up(result: Any, specs: list[Result | None]) -> list[tuple[Any, Result]]:
+def pair_up(result: object, specs: list[Result | None]) -> list[tuple[UserValue, Result]]:
     """Each returned value that the caller takes, with its entry in `returns`."""
     values = [] if result is None and not specs else numbers.leaves_of(result)
     if len(values) != len(specs):
@@ -72,8 +72,8 @@ def pair_up(result: Any, specs: list[Result | None]) -> list[tuple[Any, Result]]
     ]
 
 
-def check_assigned(value: Any, buffer: Tensor, label: str) -> None:
-    """Of what the function has assigned to a `mut` tensor."""
+def check_assigned(value: object, buffer: Tensor, label: str) -> None:
+    """Checks a value that the function has assigned to a `mut` tensor."""
     if not _is_alike(value, buffer) or not _have_same_sizes(value, buffer):
         raise Failure(
             "refused",
@@ -83,7 +83,7 @@ def check_assigned(value: Any, buffer: Tensor, label: str) -> None:
 
 
 def deliver(
-    results: list[tuple[Any, Result]], declarations: Declarations, buffers: dict[str, Tensor]
+    results: list[tuple[UserValue, Result]], declarations: Declarations, buffers: dict[str, Tensor]
 ) -> None:
     """`buffers` has the `mut` tensors as the caller passed them."""
     updates = []

@@ -1,15 +1,15 @@
 """Refuses a launch that depends on a clock or a draw in an import or a constructor.
 
-Such a value is the same in every call, so later calls do not show it. It is another in every build.
+Such a value is the same in every call, so later calls do not show it. It differs between builds.
 """
 
 import contextlib
 import inspect
 import os
 import sys
+from contextlib import AbstractContextManager
 from functools import partial
 from types import ModuleType
-from typing import Any
 
 from precast.base import sources
 from precast.base.failures import Failure
@@ -50,7 +50,7 @@ def _may_draw_at_import() -> bool:
     )
 
 
-def _restart(caller: Caller, imports: bool, watch: Any) -> None:
+def _restart(caller: Caller, imports: bool, watch: AbstractContextManager[None]) -> None:
     with watch:
         if imports:
             for name in _project_modules():
@@ -82,7 +82,7 @@ def _compare_restarts(caller: Caller, imports: bool, start: Snapshot) -> Compari
 
 
 def check(caller: Caller) -> None:
-    """Throws Failure. The function is not the one that was traced afterwards."""
+    """Raises Failure. It may import the project again, so it must be the last use of `caller`."""
     imports = _may_draw_at_import()
     if not (imports or caller.has_drawn_in_constructor):
         return

@@ -1,27 +1,30 @@
 """A tensor that has a type, a layout and a place in memory, but no data."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 import torch
 
 from precast.base.addresses import Address
+from precast.base.user_values import UserValue
 from precast.capture import layouts, numbers, recording
 from precast.capture.conditions import Condition
 from precast.capture.numbers import Size, text_of
 from precast.messages import trace
 from precast.sizes import formulas
-from precast.sizes.operators import ARITHMETIC, COMPARISONS
+from precast.sizes.operators import ARITHMETIC, COMPARISONS, Scalar
 
 DEVICE = torch.device("cuda", 0)
 WORKSPACE_ALIGNMENT = 256
 
-_Operation = TypeVar("_Operation", bound=Callable[..., Any])
-# By PyTorch's name, as a method and as a function of `torch`.
-OPERATIONS: dict[str, Callable[..., Any]] = {}
+# Its arguments and its result are those of the PyTorch function that it replaces.
+Operation = Callable[..., UserValue]
+_Operation = TypeVar("_Operation", bound=Operation)
+# By PyTorch's name. Each serves both as a method and as a function of `torch`.
+OPERATIONS: dict[str, Operation] = {}
 
 
 def operation(*names: str) -> Callable[[_Operation], _Operation]:
@@ -57,7 +60,7 @@ class Storage:
     parameter: str | None = None  # the C parameter that it is, if it is not a temporary
     address: int = 0  # of a parameter, in this run
     is_writable: bool = True
-    origin: Any = None  # the elementwise operation that filled it
+    origin: UserValue = None  # the elementwise operation that filled it
     index: int = field(init=False)
 
     def __post_init__(self) -> None:
@@ -73,24 +76,24 @@ class Storage:
 
 class Shape(tuple[Size, ...]):
     @property  # type: ignore[misc]
-    def __class__(self) -> Any:
+    def __class__(self) -> UserValue:
         return torch.Size
 
     def numel(self) -> Size:
         return math.prod(self)
 
-    def __getitem__(self, index: Any) -> Any:
-        found = super().__getitem__(index)
+    def __getitem__(self, index: UserValue) -> UserValue:
+        found: UserValue = super().__getitem__(index)
         return Shape(found) if isinstance(index, slice) else found
 
-    def __add__(self, other: Any) -> "Shape":
+    def __add__(self, other: UserValue) -> "Shape":
         return Shape((*self, *other))
 
 
 @dataclass(eq=False, repr=False)
 class Tensor:
     memory: Storage
-    dtype: Any
+    dtype: torch.dtype
     sizes: list[Size]
     strides: list[Size]
     offset: Size = 0  # in elements
@@ -103,15 +106,15 @@ class Tensor:
     grad = grad_fn = None
 
     @property  # type: ignore[misc]
-    def __class__(self) -> Any:
+    def __class__(self) -> UserValue:
         return torch.Tensor
 
     @classmethod
-    def __torch_function__(cls, function: Any, *rest: Any, **keywords: Any) -> NoReturn:
+    def __torch_function__(cls, function: Operation, *rest: object, **keywords: object) -> NoReturn:
         """Its presence makes PyTorch hand a call over to the tracing mode, not reject it."""
         refuse_computation(getattr(function, "__name__", str(function)))
 
-    def viewed(self, **changes: Any) -> "Tensor":
+    def viewed(self, **changes: UserValue) -> "Tensor":
         fields = {name: getattr(self, name) for name in ("dtype", "sizes", "strides", "offset")}
         return Tensor(self.memory, **{**fields, **changes})
 
@@ -163,7 +166,7 @@ class Tensor:
     def nbytes(self) -> Size:
         return math.prod(self.sizes) * self.itemsize
 
-    def __getattr__(self, name: str) -> Any:
+    def _attribute(self, name: str) -> object:
         if name in ("T", "mT", "data"):
             return OPERATIONS[name](self)
         if name in OPERATIONS and hasattr(torch.Tensor, name):
@@ -176,17 +179,36 @@ class Tensor:
             return lambda *arguments, **keywords: refuse_computation(f"Tensor.{name}")
         refuse_computation(f"Tensor.{name}")
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    if TYPE_CHECKING:
+        # The methods come from OPERATIONS, and the operators are set on the class later.
+        def __getattr__(self, name: str) -> Callable[..., "Tensor"]: ...
+        def size(self, dim: Size) -> Size: ...
+        def numel(self) -> Size: ...
+        def is_floating_point(self) -> bool: ...
+        def chunk(self, chunks: Size, dim: Size) -> tuple["Tensor", ...]: ...
+        def __neg__(self) -> "Tensor": ...
+        def __invert__(self) -> "Tensor": ...
+        def __eq__(self, other: object) -> "Tensor": ...  # type: ignore[override]
+        def __ne__(self, other: object) -> "Tensor": ...  # type: ignore[override]
+        def __add__(self, other: "Operand") -> "Tensor": ...
+
+        __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __rtruediv__ = __add__
+        __floordiv__ = __mod__ = __pow__ = __and__ = __or__ = __add__
+        __lt__ = __le__ = __gt__ = __ge__ = __add__
+    else:
+        __getattr__ = _attribute
+
+    def __setattr__(self, name: str, value: UserValue) -> None:
         if name == "data":
             self.become(value)
         else:
             object.__setattr__(self, name, value)
 
-    def __getitem__(self, index: Any) -> "Tensor":
+    def __getitem__(self, index: UserValue) -> "Tensor":
         found: Tensor = OPERATIONS["__getitem__"](self, index)
         return found
 
-    def __setitem__(self, index: Any, value: Any) -> None:
+    def __setitem__(self, index: UserValue, value: UserValue) -> None:
         OPERATIONS["copy_" if isinstance(value, torch.Tensor) else "fill_"](self[index], value)
 
     def __len__(self) -> int:
@@ -210,8 +232,12 @@ class Tensor:
         return f"tensor(..., size=({', '.join(map(text_of, self.sizes))}), dtype={self.dtype})"
 
 
+Operand = Tensor | Scalar
+Dims = Size | Sequence[Size] | None  # the `dim` argument of a reduction
+
+
 def _refuse_operator(spelling: str, name: str, *prefixes: str) -> None:
-    def refuse(self: Tensor, *other: Any) -> Any:
+    def refuse(self: Tensor, *other: object) -> object:
         if name in ("eq", "ne") and not isinstance(other[0], torch.Tensor | int | float):
             return NotImplemented
         refuse_computation(f"Tensor {spelling} ..." if other else f"{spelling}Tensor")
@@ -226,28 +252,26 @@ for _spelling, _name in (COMPARISONS | {"-": "neg", "~": "invert", "abs ": "abs"
     _refuse_operator(_spelling, _name)
 
 
-def _along(tensor: Tensor, values: list[Size], dim: Size | None) -> Any:
-    return values[tensor.axis(dim)] if dim is not None else Shape(values)
-
-
 @operation("size")
-def _size(tensor: Tensor, dim: Size | None = None) -> Any:
-    return _along(tensor, tensor.sizes, dim)
+def _size(tensor: Tensor, dim: Size | None = None) -> Size | Shape:
+    return tensor.shape if dim is None else tensor.sizes[tensor.axis(dim)]
 
 
 @operation("stride")
-def _stride(tensor: Tensor, dim: Size | None = None) -> Any:
-    return _along(tensor, tensor.strides, dim) if dim is not None else tuple(tensor.strides)
+def _stride(tensor: Tensor, dim: Size | None = None) -> Size | tuple[Size, ...]:
+    return tuple(tensor.strides) if dim is None else tensor.strides[tensor.axis(dim)]
 
 
 @operation("is_contiguous")
-def is_contiguous(tensor: Tensor, memory_format: Any = torch.contiguous_format) -> bool:
+def is_contiguous(
+    tensor: Tensor, memory_format: torch.memory_format = torch.contiguous_format
+) -> bool:
     order = memory_order(tensor.ndim, memory_format)[::-1]
     sizes, strides = ([values[axis] for axis in order] for values in (tensor.sizes, tensor.strides))
     return bool(layouts.is_contiguous(sizes, strides))
 
 
-def memory_order(rank: int, memory_format: Any) -> list[int]:
+def memory_order(rank: int, memory_format: torch.memory_format) -> list[int]:
     """The axes from the innermost."""
     order = list(reversed(range(rank)))
     if memory_format in (torch.channels_last, torch.channels_last_3d):
@@ -263,7 +287,7 @@ def _is_aligned(tensor: Tensor, unit: int) -> bool:
         return bool(Condition(formulas.make("aligned", address, formulas.literal(unit)), holds))
     if unit > WORKSPACE_ALIGNMENT:
         recording.refuse(f"asks for an alignment of {unit}, and a workspace promises only 256")
-    # It may yet turn out to be an output, which lies where the caller puts it.
+    # It may later turn out to be an output, whose address the caller chooses.
     memory.entry.alignment = max(unit, memory.entry.alignment or 1)
     return bool(offset % unit == 0)
 

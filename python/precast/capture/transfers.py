@@ -1,7 +1,6 @@
 """Fills and copies: by the driver where memory is dense, and by the built-in kernel elsewhere."""
 
 import math
-from typing import Any
 
 import torch
 import triton.language as tl
@@ -10,7 +9,7 @@ from precast.capture import layouts, numbers, recording, zeroing
 from precast.capture.arguments import Typed
 from precast.capture.copy_kernel import precast_strided_copy
 from precast.capture.numbers import Size, is_same, is_symbolic, text_of
-from precast.capture.tensors import Storage, Tensor, operation, refuse_computation
+from precast.capture.tensors import Operand, Storage, Tensor, operation, refuse_computation
 from precast.capture.views import expand, view
 from precast.messages import trace
 from precast.messages.fusion import Layout
@@ -19,7 +18,7 @@ _TILE_ELEMENTS = 2048
 _INTEGERS_BY_SIZE = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
-def allocate(dtype: Any, sizes: list[Size], strides: list[Size] | None = None) -> Tensor:
+def allocate(dtype: torch.dtype, sizes: list[Size], strides: list[Size] | None = None) -> Tensor:
     if any(count < 0 for count in (*sizes, *(strides or []))):
         shown = [numbers.value_of(size) for size in sizes]
         raise RuntimeError(f"trying to create a tensor with a negative dimension: {shown}")
@@ -33,9 +32,12 @@ def allocate(dtype: Any, sizes: list[Size], strides: list[Size] | None = None) -
 
 
 def _merged_axes(*tensors: Tensor) -> list[list[Size]]:
-    """Rows of a size and each tensor's stride, from the innermost, with even steps joined."""
+    """For each axis from the innermost: its size, then each tensor's stride.
+
+    Neighbouring axes are merged if every tensor steps through them evenly.
+    """
     axes = list(zip(tensors[0].sizes, *(tensor.strides for tensor in tensors), strict=True))[::-1]
-    # Any order is right, so this run's values may choose the one that writes in sequence.
+    # Every order is correct, so the example values may choose the one that writes in sequence.
     axes.sort(key=lambda axis: (not is_same(axis[1], 1), numbers.value_of(axis[1])))
     merged: list[list[Size]] = []
     for size, *strides in axes:
@@ -56,7 +58,7 @@ def _is_one_run(axes: list[list[Size]]) -> bool:
     return len(axes) == 1 and all(is_same(stride, 1) for stride in axes[0][1:])
 
 
-def _launch_kernel(target: Tensor, source: Any, axes: list[list[Size]]) -> None:
+def _launch_kernel(target: Tensor, source: Tensor | Typed, axes: list[list[Size]]) -> None:
     inner, rows = axes[0][0], math.prod(axis[0] for axis in axes[1:])
     width = min(numbers.next_pow2(inner), 256) if not is_symbolic(inner) and inner else 128
     width = _TILE_ELEMENTS if len(axes) == 1 else width
@@ -76,7 +78,7 @@ def _as_integers(tensor: Tensor) -> Tensor:
     return view(tensor, _INTEGERS_BY_SIZE[tensor.itemsize])
 
 
-def _check_convertible(dtype: Any) -> None:
+def _check_convertible(dtype: torch.dtype) -> None:
     # PyTorch and Triton treat values beyond an 8-bit float's range differently.
     if dtype.is_complex or (dtype.is_floating_point and dtype.itemsize == 1):
         refuse_computation(f"converting to or from {dtype}")
@@ -87,8 +89,8 @@ def _is_empty(tensor: Tensor) -> bool:
 
 
 @operation("fill_")
-def fill(tensor: Tensor, value: Any) -> Tensor:
-    if isinstance(value, torch.Tensor):
+def fill(tensor: Tensor, value: Operand) -> Tensor:
+    if isinstance(value, Tensor | torch.Tensor):
         return copy(tensor, value)
     tensor.check_writable("this fill")
     axes = _merged_axes(tensor)
@@ -122,7 +124,7 @@ def _zero(tensor: Tensor) -> Tensor:
 
 
 @operation("copy_")
-def copy(tensor: Tensor, src: Any, non_blocking: bool = False) -> Tensor:
+def copy(tensor: Tensor, src: Operand, non_blocking: bool = False) -> Tensor:
     if not isinstance(src, torch.Tensor):
         return fill(tensor, src)
     if type(src) is not Tensor:

@@ -3,17 +3,24 @@
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 
+from precast.base.user_values import UserValue
 from precast.capture import layouts, numbers
 from precast.capture.numbers import Size
-from precast.capture.tensors import OPERATIONS, Tensor, operation, refuse_computation
+from precast.capture.tensors import (
+    OPERATIONS,
+    Dims,
+    Operation,
+    Tensor,
+    operation,
+    refuse_computation,
+)
 
 
-def sizes_from(arguments: Sequence[Any]) -> list[Size]:
-    """From either `f(2, 3)` or `f((2, 3))`."""
+def sizes_from(arguments: Sequence[UserValue]) -> list[Size]:
+    """The sizes in the arguments of either `f(2, 3)` or `f((2, 3))`."""
     sizes = arguments[0] if len(arguments) == 1 and not isinstance(arguments[0], int) else arguments
     return [size if numbers.is_symbolic(size) else int(size) for size in sizes]
 
@@ -33,7 +40,7 @@ def try_view(tensor: Tensor, wanted: Sequence[Size]) -> tuple[list[Size], Tensor
     return sizes, None if strides is None else tensor.viewed(sizes=sizes, strides=strides)
 
 
-def _reinterpreted(tensor: Tensor, dtype: Any) -> Tensor:
+def _reinterpreted(tensor: Tensor, dtype: torch.dtype) -> Tensor:
     old, new = tensor.itemsize, dtype.itemsize
     if old == new:
         return tensor.viewed(dtype=dtype)
@@ -48,7 +55,12 @@ def _reinterpreted(tensor: Tensor, dtype: Any) -> Tensor:
 
 
 @operation("view")
-def view(tensor: Tensor, *arguments: Any, size: Any = None, dtype: Any = None) -> Tensor:
+def view(
+    tensor: Tensor,
+    *arguments: UserValue,
+    size: Sequence[Size] | None = None,
+    dtype: torch.dtype | None = None,
+) -> Tensor:
     arguments = arguments or (size if dtype is None else dtype,)
     if isinstance(arguments[0], torch.dtype):
         return _reinterpreted(tensor, arguments[0])
@@ -66,7 +78,7 @@ def _unflatten(tensor: Tensor, dim: Size, sizes: Sequence[Size]) -> Tensor:
 
 
 @operation("permute")
-def permute(tensor: Tensor, *arguments: Any, dims: Any = None) -> Tensor:
+def permute(tensor: Tensor, *arguments: UserValue, dims: Sequence[Size] | None = None) -> Tensor:
     axes = [tensor.axis(dim) for dim in sizes_from(arguments or (dims,))]
     if sorted(axes) != list(range(tensor.ndim)):
         raise RuntimeError(f"{axes} is no permutation of {tensor.ndim} dimensions")
@@ -80,7 +92,7 @@ def _transpose(tensor: Tensor, dim0: Size, dim1: Size) -> Tensor:
 
 
 @operation("movedim", "moveaxis")
-def _movedim(tensor: Tensor, source: Any, destination: Any) -> Tensor:
+def _movedim(tensor: Tensor, source: Dims, destination: Dims) -> Tensor:
     origins, places = ([tensor.axis(d) for d in sizes_from([e])] for e in (source, destination))
     moved = dict(zip(places, origins, strict=True))
     rest = (axis for axis in range(tensor.ndim) if axis not in origins)
@@ -96,7 +108,7 @@ def _unsqueeze(tensor: Tensor, dim: Size) -> Tensor:
 
 
 @operation("squeeze")
-def _squeeze(tensor: Tensor, *arguments: Any, dim: Any = None) -> Tensor:
+def _squeeze(tensor: Tensor, *arguments: UserValue, dim: Dims = None) -> Tensor:
     named = sizes_from(arguments or [range(tensor.ndim) if dim is None else dim])
     axes = [tensor.axis(dim) for dim in named]
     kept = [a for a in range(tensor.ndim) if a not in axes or tensor.sizes[a] != 1]
@@ -104,7 +116,7 @@ def _squeeze(tensor: Tensor, *arguments: Any, dim: Any = None) -> Tensor:
 
 
 @operation("expand", "broadcast_to")
-def expand(tensor: Tensor, *arguments: Any, size: Any = None) -> Tensor:
+def expand(tensor: Tensor, *arguments: UserValue, size: Sequence[Size] | None = None) -> Tensor:
     wanted = sizes_from(arguments or (size,))
     sizes = [tensor.sizes[i - len(wanted)] if s == -1 else s for i, s in enumerate(wanted)]
     strides = layouts.broadcast_strides(tensor.sizes, tensor.strides, sizes)
@@ -112,7 +124,9 @@ def expand(tensor: Tensor, *arguments: Any, size: Any = None) -> Tensor:
 
 
 @operation("as_strided")
-def _as_strided(tensor: Tensor, size: Any, stride: Any, storage_offset: Any = None) -> Tensor:
+def _as_strided(
+    tensor: Tensor, size: Sequence[Size], stride: Sequence[Size], storage_offset: Size | None = None
+) -> Tensor:
     offset = tensor.offset if storage_offset is None else storage_offset
     result = tensor.viewed(sizes=sizes_from([size]), strides=sizes_from([stride]), offset=offset)
     if any(count < 0 for count in (offset, *result.sizes, *result.strides)):
@@ -123,7 +137,7 @@ def _as_strided(tensor: Tensor, size: Any, stride: Any, storage_offset: Any = No
     return result
 
 
-def _stretch(tensor: Tensor, axis: int, start: Size, length: Size, step: Size = 1) -> Tensor:
+def _narrowed(tensor: Tensor, axis: int, start: Size, length: Size, step: Size = 1) -> Tensor:
     stride = tensor.strides[axis]
     return tensor.viewed(
         sizes=_replaced(tensor.sizes, axis, length),
@@ -138,7 +152,7 @@ def _narrow(tensor: Tensor, dim: Size, start: Size, length: Size) -> Tensor:
     start = start + tensor.sizes[axis] if start < 0 else start
     if start < 0 or length < 0 or start + length > tensor.sizes[axis]:
         raise RuntimeError(f"narrow reaches outside dimension {axis}")
-    return _stretch(tensor, axis, start, length)
+    return _narrowed(tensor, axis, start, length)
 
 
 @operation("select")
@@ -148,7 +162,7 @@ def _select(tensor: Tensor, dim: Size, index: Size) -> Tensor:
     if position < 0 or position >= tensor.sizes[axis]:
         raise IndexError(f"index {numbers.value_of(index)} is out of bounds for dimension {axis}")
     others = [other for other in range(tensor.ndim) if other != axis]
-    return _with_axes(_stretch(tensor, axis, position, 1), others)
+    return _with_axes(_narrowed(tensor, axis, position, 1), others)
 
 
 def _sliced(tensor: Tensor, axis: int, part: slice) -> Tensor:
@@ -156,7 +170,7 @@ def _sliced(tensor: Tensor, axis: int, part: slice) -> Tensor:
     if step <= 0:
         raise ValueError("step must be greater than zero")
 
-    def clamped(end: Any, default: Size) -> Size:
+    def clamped(end: Size | None, default: Size) -> Size:
         if end is None:
             return default
         end = sizes_from([[end]])[0]
@@ -168,11 +182,11 @@ def _sliced(tensor: Tensor, axis: int, part: slice) -> Tensor:
 
     start = clamped(part.start, 0)
     length = numbers.min_or_max("max", clamped(part.stop, size) - start, 0)
-    return _stretch(tensor, axis, start, numbers.cdiv(length, step), step)
+    return _narrowed(tensor, axis, start, numbers.cdiv(length, step), step)
 
 
 @operation("__getitem__")
-def _index(tensor: Tensor, index: Any) -> Tensor:
+def _index(tensor: Tensor, index: UserValue) -> Tensor:
     items = index if isinstance(index, tuple) else (index,)
     named = sum(item is not None and item is not ... for item in items)
     if named > tensor.ndim:
@@ -193,7 +207,9 @@ def _index(tensor: Tensor, index: Any) -> Tensor:
 
 
 @operation("split", "split_with_sizes")
-def _split(tensor: Tensor, split_size_or_sections: Any, dim: Size = 0) -> tuple[Tensor, ...]:
+def _split(
+    tensor: Tensor, split_size_or_sections: Size | Sequence[Size], dim: Size = 0
+) -> tuple[Tensor, ...]:
     axis, lengths = tensor.axis(dim), split_size_or_sections
     size = tensor.sizes[axis]
     if isinstance(lengths, int):
@@ -202,7 +218,7 @@ def _split(tensor: Tensor, split_size_or_sections: Any, dim: Size = 0) -> tuple[
     if sum(lengths) != size or any(length < 0 for length in lengths):
         raise RuntimeError(f"the split's sizes do not add up to dimension {axis}")
     starts = itertools.accumulate(lengths, initial=0)
-    return tuple(_stretch(tensor, axis, s, n) for s, n in zip(starts, lengths, strict=False))
+    return tuple(_narrowed(tensor, axis, s, n) for s, n in zip(starts, lengths, strict=False))
 
 
 @operation("chunk")
@@ -216,7 +232,7 @@ def _unbind(tensor: Tensor, dim: Size = 0) -> tuple[Tensor, ...]:
     return tuple(_select(tensor, dim, index) for index in range(tensor.size(dim)))
 
 
-def _in_place(name: str) -> Any:
+def _in_place(name: str) -> Operation:
     return lambda tensor, *rest, **named: tensor.become(OPERATIONS[name](tensor, *rest, **named))
 
 

@@ -3,10 +3,9 @@
 import math
 from typing import NamedTuple
 
-from precast.base.user_values import UserValue
 from precast.capture import layouts, recording
 from precast.capture.numbers import is_symbolic, value_of
-from precast.capture.tensors import Tensor
+from precast.capture.tensors import Operand, Tensor
 
 
 class Span(NamedTuple):
@@ -33,7 +32,7 @@ def span_of(tensor: Tensor) -> Span:
     return Span(tensor.memory.index, start, start + reach, size)
 
 
-def note_fill(tensor: Tensor, value: UserValue) -> None:
+def note_fill(tensor: Tensor, value: Operand) -> None:
     """To be called just before the step that fills the tensor is recorded."""
     if not is_symbolic(value) and value == 0:
         zero_fills[len(recording.current.steps)] = span_of(tensor)

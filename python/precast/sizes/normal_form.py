@@ -1,7 +1,7 @@
 """Integer formulas in a normal form, so that equal sizes are seen to be equal without a guard.
 
-Sums and products are multiplied out into a polynomial. Any other operation becomes an atom of the
-polynomial, with bounds that follow from those of its operands.
+Sums and products are multiplied out into a polynomial. Every other operation becomes an atom of
+the polynomial, with bounds that follow from those of its operands.
 
 A normal form has the same value as the formula that it came from, wherever that has one. Its steps
 are other steps, so near the ends of 64 bits the tool may report an overflow for only one of them.

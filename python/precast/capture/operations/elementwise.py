@@ -2,7 +2,6 @@
 
 import math
 from functools import partial
-from typing import Any
 
 import torch
 
@@ -17,10 +16,11 @@ from precast.capture.operations.steps import (
     promoted,
     widened,
 )
-from precast.capture.tensors import Tensor
+from precast.capture.tensors import Operand, Tensor
+from precast.sizes.operators import Scalar
 
 
-def _as_float(name: str, *operands: Any) -> Tensor:
+def _as_float(name: str, *operands: Operand) -> Tensor:
     return pointwise(name, *operands, dtype=floating(promoted(list(map(plain, operands)))))
 
 
@@ -28,11 +28,11 @@ def _rounding(name: str, x: Tensor) -> Tensor:
     return pointwise(name if x.dtype.is_floating_point else "copy", x)
 
 
-def _logical(name: str, *operands: Any) -> Tensor:
+def _logical(name: str, *operands: Operand) -> Tensor:
     return pointwise(name, *operands, dtype=torch.bool)
 
 
-def where(condition: Any, input: Any, other: Any) -> Any:
+def where(condition: Tensor, input: Operand, other: Operand) -> Tensor:
     return pointwise("where", condition, input, other)
 
 
@@ -64,7 +64,7 @@ for _name in ("eq", "ne", "lt", "le", "gt", "ge"):
 for _name in ("and", "or", "xor", "not"):
     COMPUTATIONS[f"bitwise_{_name}"] = partial(pointwise, _name)
     COMPUTATIONS[f"logical_{_name}"] = partial(_logical, _name)
-for _name, _own in (
+for _name, _template in (
     ("neg", "neg"),
     ("abs", "abs"),
     ("relu", "relu"),
@@ -74,35 +74,35 @@ for _name, _own in (
     ("clamp_min", "max"),
     ("clamp_max", "min"),
 ):
-    COMPUTATIONS[_name] = partial(pointwise, _own)
-for _name, _own in (("floor", "floor"), ("ceil", "ceil"), ("round", "rint")):
-    COMPUTATIONS[_name] = partial(_rounding, _own)
+    COMPUTATIONS[_name] = partial(pointwise, _template)
+for _name, _template in (("floor", "floor"), ("ceil", "ceil"), ("round", "rint")):
+    COMPUTATIONS[_name] = partial(_rounding, _template)
 
 
 @computation("add")
-def _add(a: Any, other: Any, *, alpha: Any = 1) -> Tensor:
+def _add(a: Operand, other: Operand, *, alpha: Scalar = 1) -> Tensor:
     name = "or" if promoted([plain(a), plain(other)]) == torch.bool else "add"
     return pointwise(name, a, other if alpha == 1 else other * alpha)
 
 
 @computation("sub", "subtract")
-def _sub(a: Any, other: Any, *, alpha: Any = 1) -> Tensor:
+def _sub(a: Operand, other: Operand, *, alpha: Scalar = 1) -> Tensor:
     return pointwise("sub", a, other if alpha == 1 else other * alpha)
 
 
 @computation("mul", "multiply")
-def _mul(a: Any, other: Any) -> Tensor:
+def _mul(a: Operand, other: Operand) -> Tensor:
     return pointwise("and" if promoted([plain(a), plain(other)]) == torch.bool else "mul", a, other)
 
 
 @computation("remainder")
-def _remainder(a: Any, other: Any) -> Any:
-    rest: Any = pointwise("fmod", a, other)
+def _remainder(a: Operand, other: Operand) -> Tensor:
+    rest = pointwise("fmod", a, other)
     return where((rest != 0) & ((rest < 0) != (other < 0)), rest + other, rest)
 
 
 @computation("div", "divide", "true_divide")
-def _div(a: Any, other: Any, *, rounding_mode: str | None = None) -> Any:
+def _div(a: Operand, other: Operand, *, rounding_mode: str | None = None) -> Tensor:
     if rounding_mode is None:
         return _as_float("div", a, other)
     if promoted([plain(a), plain(other)]).is_floating_point:
@@ -111,10 +111,11 @@ def _div(a: Any, other: Any, *, rounding_mode: str | None = None) -> Any:
 
 
 @computation("pow")
-def _pow(base: Any, exponent: Any) -> Any:
+def _pow(base: Operand, exponent: Operand) -> Tensor:
     exponent = plain(exponent)
     if type(exponent) not in (int, float):
         return _as_float("pow", base, exponent)
+    assert isinstance(base, Tensor)
     base = narrowed(base, promoted([base, exponent]))
     if exponent in (0.5, -0.5):
         return _as_float("sqrt" if exponent > 0 else "rsqrt", base)
@@ -129,7 +130,7 @@ def _pow(base: Any, exponent: Any) -> Any:
 
 
 @computation("clamp", "clip")
-def clamp(x: Any, min: Any = None, max: Any = None) -> Any:
+def clamp(x: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
     x = x if min is None else pointwise("max", x, min)
     return x if max is None else pointwise("min", x, max)
 
@@ -139,17 +140,17 @@ def _gelu(x: Tensor, approximate: str = "none") -> Tensor:
     return pointwise("gelu_tanh" if approximate == "tanh" else "gelu", x)
 
 
-def _softplus(x: Any, beta: float = 1.0, threshold: float = 20.0) -> Any:
+def _softplus(x: Tensor, beta: float = 1.0, threshold: float = 20.0) -> Tensor:
     scaled = x if beta == 1 else x * beta
     smooth = scaled.exp().log1p()
     return where(scaled > threshold, x, smooth if beta == 1 else smooth / beta)
 
 
-def _hardsigmoid(x: Any) -> Any:
+def _hardsigmoid(x: Tensor) -> Tensor:
     return clamp(x + 3, 0, 6) / 6
 
 
-def _elu(x: Any, alpha: float = 1.0, scale: float = 1.0, input_scale: float = 1.0) -> Any:
+def _elu(x: Tensor, alpha: float = 1.0, scale: float = 1.0, input_scale: float = 1.0) -> Tensor:
     return where(x > 0, x, (x * input_scale).expm1() * alpha) * scale
 
 
@@ -159,7 +160,7 @@ def _dropout(x: Tensor, p: float, train: bool) -> Tensor:
     return x
 
 
-def _prelu(x: Any, weight: Any) -> Any:
+def _prelu(x: Tensor, weight: Tensor) -> Tensor:
     return where(x > 0, x, x * weight.view(-1, *[1] * (x.ndim - 2)))
 
 

@@ -1,10 +1,11 @@
 """Matrix products, convolutions and attention."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
 
+from precast.base.user_values import UserValue
 from precast.capture import recording
-from precast.capture.numbers import is_same, text_of
+from precast.capture.numbers import Size, is_same, text_of
 from precast.capture.operations.steps import (
     COMPUTATIONS,
     Index,
@@ -14,16 +15,21 @@ from precast.capture.operations.steps import (
     emit,
     strides_over,
 )
+from precast.capture.tensors import Tensor
 from precast.capture.transfers import allocate
+from precast.sizes.operators import Scalar
+
+# One value for all spatial axes, or one for each.
+PerAxis = Size | Sequence[Size]
 
 
-def per_axis(value: Any, rank: int) -> list[Any]:
-    items = list(value) if isinstance(value, list | tuple) else [value]
+def per_axis(value: PerAxis, rank: int) -> list[Size]:
+    items = list(value) if isinstance(value, Sequence) else [value]
     return items * rank if len(items) == 1 else items
 
 
 @computation("matmul", "mm", "bmm", "mv", "dot")
-def matmul(a: Any, b: Any) -> Any:
+def matmul(a: Tensor, b: Tensor) -> Tensor:
     if a.dtype != b.dtype:
         raise RuntimeError(f"the operands of a product are {a.dtype} and {b.dtype}")
     left, right = a if a.ndim > 1 else a[None], b if b.ndim > 1 else b[:, None]
@@ -35,10 +41,10 @@ def matmul(a: Any, b: Any) -> Any:
         right.as_strided([*right.sizes[:-2], 1, right.sizes[-1]], right.strides),
     )
     of_left, of_right = (strides_over(view, sizes) for view in views)
-    roles: dict[str, Any] = {"batch": [], "row": [len(sizes) - 2], "column": [len(sizes) - 1]}
+    roles: dict[str, UserValue] = {"batch": [], "row": [len(sizes) - 2], "column": [len(sizes) - 1]}
     for axis in range(len(sizes) - 2):
         roles["row" if is_same(of_right[axis], 0) else "batch"].append(axis)
-    result: Any = allocate(a.dtype, sizes)
+    result = allocate(a.dtype, sizes)
     steps = [text_of(left.strides[-1]), text_of(right.strides[-2])]
     operands = [Indirect(left, of_left), Indirect(right, of_right)]
     emit(
@@ -56,20 +62,22 @@ def matmul(a: Any, b: Any) -> Any:
 
 
 @computation("linear")
-def linear(x: Any, weight: Any, bias: Any = None) -> Any:
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     y = matmul(x, weight.t())
     return y if bias is None else y + bias
 
 
 @computation("addmm", "baddbmm")
-def _addmm(x: Any, a: Any, b: Any, *, beta: Any = 1, alpha: Any = 1) -> Any:
+def _addmm(x: Tensor, a: Tensor, b: Tensor, *, beta: Scalar = 1, alpha: Scalar = 1) -> Tensor:
     y = matmul(a, b) if alpha == 1 else matmul(a, b) * alpha
     return y if beta == 0 else y.add(x, alpha=beta)
 
 
 @computation("einsum")
-def _einsum(equation: str, *operands: Any) -> Any:
-    tensors = list(operands[0]) if isinstance(operands[0], list | tuple) else list(operands)
+def _einsum(equation: str, *operands: UserValue) -> Tensor:
+    tensors: list[Tensor] = (
+        list(operands[0]) if isinstance(operands[0], list | tuple) else list(operands)
+    )
     given, arrow, wanted = equation.replace(" ", "").partition("->")
     names = given.split(",")
     if len(tensors) != 2 or not arrow or "." in given or any(len(set(n)) < len(n) for n in names):
@@ -90,7 +98,7 @@ def _einsum(equation: str, *operands: Any) -> Any:
         for letter, size in zip(name, t.sizes, strict=True)
     }
 
-    def matrices(side: int, first: list[str], second: list[str]) -> Any:
+    def matrices(side: int, first: list[str], second: list[str]) -> Tensor:
         ordered = tensors[side].permute(
             [names[side].index(letter) for letter in shared + first + second]
         )
@@ -107,32 +115,36 @@ def _einsum(equation: str, *operands: Any) -> Any:
 
 
 def _convolution(
-    x: Any,
-    weight: Any,
-    bias: Any,
-    stride: Any,
-    padding: Any,
-    dilation: Any,
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: PerAxis,
+    padding: PerAxis | str,
+    dilation: PerAxis,
     groups: int,
-    extra: Any = None,
-) -> Any:
-    """With `extra`, the padding of its output, it is transposed."""
+    output_padding: PerAxis | None = None,
+) -> Tensor:
+    """It is a transposed convolution if `output_padding` is given."""
     rank = weight.ndim - 2
     if x.ndim == rank + 1:
-        return _convolution(x[None], weight, bias, stride, padding, dilation, groups, extra)[0]
+        return _convolution(
+            x[None], weight, bias, stride, padding, dilation, groups, output_padding
+        )[0]
     strides, dilations = per_axis(stride, rank), per_axis(dilation, rank)
     spans = [step * (size - 1) for step, size in zip(dilations, weight.sizes[2:], strict=True)]
     totals = (
         spans
         if padding == "same"
-        else [2 * p for p in per_axis(0 if padding == "valid" else padding, rank)]
+        else [2 * p for p in per_axis(0 if isinstance(padding, str) else padding, rank)]
     )
     image, filters = x.unflatten(1, (groups, -1)), weight.unflatten(0, (groups, -1))
-    filters = filters if extra is None else filters.transpose(1, 2)
+    filters = filters if output_padding is None else filters.transpose(1, 2)
     if image.sizes[2] != filters.sizes[2] or x.dtype != weight.dtype:
         raise RuntimeError("the weight does not suit the input's channels or type")
-    axes = list(zip(x.sizes[2:], strides, spans, totals, per_axis(extra or 0, rank), strict=True))
-    if extra is None:
+    axes = list(
+        zip(x.sizes[2:], strides, spans, totals, per_axis(output_padding or 0, rank), strict=True)
+    )
+    if output_padding is None:
         extents = [(size + total - span - 1) // step + 1 for size, step, span, total, _ in axes]
     else:
         extents = [
@@ -143,7 +155,9 @@ def _convolution(
     for axis, (size, step, _, total, _) in enumerate(axes):
         origins.append(
             Index.along(
-                sizes, 3 + axis, *((step, -(total // 2)) if extra is None else (1, total // 2))
+                sizes,
+                3 + axis,
+                *((step, -(total // 2)) if output_padding is None else (1, total // 2)),
             )
         )
         texts = {
@@ -151,13 +165,13 @@ def _convolution(
             "extent": size,
             "image_step": image.strides[3 + axis],
             "weight_step": filters.strides[3 + axis],
-            "dilation": dilations[axis] * (1 if extra is None else -1),
+            "dilation": dilations[axis] * (1 if output_padding is None else -1),
         }
         window.append(
             {key: text_of(value) for key, value in texts.items()}
-            | {"spacing": 1 if extra is None else step}
+            | {"spacing": 1 if output_padding is None else step}
         )
-    result: Any = allocate(x.dtype, sizes)
+    result = allocate(x.dtype, sizes)
     operands = [
         Indirect(image, [*image.strides[:2], *[0] * (rank + 1)]),
         Indirect(filters, [0, *filters.strides[:2], *[0] * rank]),
@@ -182,48 +196,48 @@ def _convolution(
 
 @computation("conv1d", "conv2d", "conv3d")
 def _conv(
-    x: Any,
-    weight: Any,
-    bias: Any = None,
-    stride: Any = 1,
-    padding: Any = 0,
-    dilation: Any = 1,
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: PerAxis = 1,
+    padding: PerAxis | str = 0,
+    dilation: PerAxis = 1,
     groups: int = 1,
-) -> Any:
+) -> Tensor:
     return _convolution(x, weight, bias, stride, padding, dilation, groups)
 
 
 @computation("conv_transpose1d", "conv_transpose2d", "conv_transpose3d")
 def _conv_transpose(
-    x: Any,
-    weight: Any,
-    bias: Any = None,
-    stride: Any = 1,
-    padding: Any = 0,
-    output_padding: Any = 0,
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    stride: PerAxis = 1,
+    padding: PerAxis | str = 0,
+    output_padding: PerAxis = 0,
     groups: int = 1,
-    dilation: Any = 1,
-) -> Any:
+    dilation: PerAxis = 1,
+) -> Tensor:
     return _convolution(x, weight, bias, stride, padding, dilation, groups, output_padding)
 
 
 @computation("scaled_dot_product_attention")
 def _attention(
-    query: Any,
-    key: Any,
-    value: Any,
-    attn_mask: Any = None,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
     dropout_p: float = 0.0,
     is_causal: bool = False,
     *,
-    scale: Any = None,
+    scale: Scalar | None = None,
     enable_gqa: bool = False,
-) -> Any:
+) -> Tensor:
     if dropout_p:
         recording.refuse("no template draws random numbers, as attention's dropout does")
     if enable_gqa and query.sizes[-3] != key.sizes[-3]:
 
-        def grouped(tensor: Any) -> Any:
+        def grouped(tensor: Tensor) -> Tensor:
             return tensor.unflatten(-3, (key.sizes[-3], -1))
 
         mask = (
@@ -238,9 +252,9 @@ def _attention(
         raise RuntimeError("the queries, keys and values do not suit each other")
     widths, length = [int(query.sizes[-1]), int(value.sizes[-1])], key.sizes[-2]
     sizes = [*broadcast_sizes([t.sizes[:-2] for t in (query, key, value)]), query.sizes[-2]]
-    result: Any = allocate(query.dtype, [*sizes, widths[1]])
+    result = allocate(query.dtype, [*sizes, widths[1]])
 
-    def indirect(tensor: Any, has_rows: bool) -> Indirect:
+    def indirect(tensor: Tensor, has_rows: bool) -> Indirect:
         rows = tensor.as_strided(
             [*tensor.sizes[:-2], sizes[-1] if has_rows else 1], tensor.strides[:-1]
         )
@@ -252,7 +266,7 @@ def _attention(
         indirect(value, False),
         widths[0] ** -0.5 if scale is None else scale,
     ]
-    steps: dict[str, Any] = {
+    steps: dict[str, str | list[str]] = {
         name: list(map(text_of, t.strides[-2:])) for name, t in (("k", key), ("v", value))
     }
     if attn_mask is not None:

@@ -153,12 +153,12 @@ def _category(dtype: Any) -> int:
 
 def promoted(values: Sequence[Any]) -> Any:
     """PyTorch's rule: a tensor with no dimensions, and then a number, count only by their kind."""
-    tiers: list[list[Any]] = [[], [], []]
+    groups: list[list[Any]] = [[], [], []]
     for value in values:
         if isinstance(value, Tensor | Index):
-            tiers[0 if value.sizes else 1].append(value.dtype)
+            groups[0 if value.sizes else 1].append(value.dtype)
         else:
-            tiers[2].append(
+            groups[2].append(
                 torch.float32
                 if isinstance(value, float)
                 else torch.bool
@@ -166,9 +166,9 @@ def promoted(values: Sequence[Any]) -> Any:
                 else torch.int64
             )
     result = None
-    for tier in filter(None, tiers):
-        dtype = tier[0]
-        for other in tier:
+    for group in filter(None, groups):
+        dtype = group[0]
+        for other in group:
             dtype = torch.promote_types(dtype, other)
         result = dtype if result is None or _category(dtype) > _category(result) else result
     return result
@@ -214,7 +214,7 @@ def _form_of(tensor: Tensor) -> Any:
     return tensor.dtype, [text_of(n) for n in (tensor.offset, *tensor.sizes, *tensor.strides)]
 
 
-def picked_from(x: Any, pick: Callable[[Any], Any]) -> Any:
+def picked_from(x: Tensor, pick: Callable[[Tensor], Tensor]) -> Tensor:
     """`pick(x)`. Where `x` is a function of one tensor, it picks first, to spare storing `x`."""
     origin = x.memory.origin
     if origin is None or origin.forms != (_form_of(x), _form_of(origin.source)):
@@ -241,11 +241,11 @@ def copy_into(target: Tensor, source: Any, part: int = -1) -> None:
     return emit(name, target.sizes, [source], target, source.dtype, part=part)
 
 
-def widened(tensor: Tensor) -> Any:
+def widened(tensor: Tensor) -> Tensor:
     """So that what is stored between two kernels of one PyTorch function is not rounded."""
     is_wide = tensor.dtype in (torch.float32, torch.float64)
     return tensor if is_wide else pointwise("cast", tensor, result_dtype=torch.float32)
 
 
-def narrowed(tensor: Tensor, dtype: Any) -> Any:
+def narrowed(tensor: Tensor, dtype: Any) -> Tensor:
     return tensor if tensor.dtype == dtype else pointwise("cast", tensor, result_dtype=dtype)

@@ -1,21 +1,22 @@
-"""Pooling and interpolation, as gathers and what is made of them."""
+"""Pooling and interpolation, written as gathers followed by arithmetic or a reduction."""
 
 import itertools
 import math
+from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 import torch
 
 from precast.capture import recording
-from precast.capture.numbers import cdiv
+from precast.capture.numbers import Size, cdiv
 from precast.capture.operations.indexing import gather, located, positions, remapped
-from precast.capture.operations.products import per_axis
+from precast.capture.operations.products import PerAxis, per_axis
 from precast.capture.operations.steps import COMPUTATIONS, narrowed, widened
+from precast.capture.tensors import Operand, Tensor
 
 
-def _windows(x: Any, indices: list[Any], sizes: list[Any], other: float) -> Any:
-    """`indices` has the last axes' indices, by the place of the window and the place in it."""
+def _windows(x: Tensor, indices: list[Tensor], sizes: list[Size], other: float) -> Tensor:
+    """`indices` are for the last axes. Each depends on the window and on the position in it."""
     first = x.ndim - len(indices)
     strides = [*x.strides[:first], *[0] * len(sizes)]
     return gather(
@@ -24,8 +25,14 @@ def _windows(x: Any, indices: list[Any], sizes: list[Any], other: float) -> Any:
 
 
 def _pool(
-    rank: int, x: Any, size: Any, stride: Any, padding: Any, dilation: Any, ceil_mode: bool
-) -> tuple[list[Any], list[Any]]:
+    rank: int,
+    x: Tensor,
+    size: PerAxis,
+    stride: PerAxis | None,
+    padding: PerAxis,
+    dilation: PerAxis,
+    ceil_mode: bool,
+) -> tuple[list[Tensor], list[Size]]:
     indices, extents, sizes = [], [], per_axis(size, rank)
     axes = zip(
         x.sizes[-rank:],
@@ -46,13 +53,13 @@ def _pool(
 
 def _max_pool(
     rank: int,
-    x: Any,
-    kernel_size: Any,
-    stride: Any = None,
-    padding: Any = 0,
-    dilation: Any = 1,
+    x: Tensor,
+    kernel_size: PerAxis,
+    stride: PerAxis | None = None,
+    padding: PerAxis = 0,
+    dilation: PerAxis = 1,
     ceil_mode: bool = False,
-) -> Any:
+) -> Tensor:
     if not x.is_floating_point():
         recording.refuse("no template pools integers")
     indices, sizes = _pool(rank, x, kernel_size, stride, padding, dilation, ceil_mode)
@@ -61,17 +68,17 @@ def _max_pool(
 
 def _avg_pool(
     rank: int,
-    x: Any,
-    kernel_size: Any,
-    stride: Any = None,
-    padding: Any = 0,
+    x: Tensor,
+    kernel_size: PerAxis,
+    stride: PerAxis | None = None,
+    padding: PerAxis = 0,
     ceil_mode: bool = False,
     count_include_pad: bool = True,
-    divisor_override: Any = None,
-) -> Any:
+    divisor_override: Size | None = None,
+) -> Tensor:
     indices, sizes = _pool(rank, x, kernel_size, stride, padding, 1, ceil_mode)
     total = _windows(x, indices, sizes, 0).sum(list(range(-rank, 0)), dtype=torch.float32)
-    count: Any = 1
+    count: Operand = 1
     for axis, (length, taps, step, before) in enumerate(
         zip(
             x.sizes[-rank:],
@@ -94,7 +101,7 @@ def _avg_pool(
     return narrowed(total / (divisor_override or count), x.dtype)
 
 
-def _adaptive_avg_pool(rank: int, x: Any, output_size: Any) -> Any:
+def _adaptive_avg_pool(rank: int, x: Tensor, output_size: PerAxis) -> Tensor:
     pairs = [
         (length, count or length)
         for length, count in zip(x.sizes[-rank:], per_axis(output_size, rank), strict=True)
@@ -104,7 +111,8 @@ def _adaptive_avg_pool(rank: int, x: Any, output_size: Any) -> Any:
             *x.sizes[:-rank], *(n for length, count in pairs for n in (count, length // count))
         )
         return split.mean(list(range(1 - 2 * rank, 0, 2)))
-    indices, area = [], 1
+    indices = []
+    area: Operand = 1
     taps = [length // count + 2 for length, count in pairs]
     for axis, (length, count) in enumerate(pairs):
         place = positions(2 * rank, axis, count)
@@ -118,8 +126,10 @@ def _adaptive_avg_pool(rank: int, x: Any, output_size: Any) -> Any:
     return narrowed(total / area, x.dtype).squeeze(list(range(-rank, 0)))
 
 
-def _resized(x: Any, size: Any, factors: Any) -> list[tuple[int, Any, Any, Any]]:
-    """Each axis, its old and new lengths, and how far apart the new places lie among the old."""
+def _resized(
+    x: Tensor, size: Sequence[Size] | None, factors: Sequence[float]
+) -> list[tuple[int, Size, Size, float]]:
+    """For each axis: its index, its old and new lengths, and the step in the input per output."""
     lengths = x.sizes[2:]
     if size is not None:
         return [
@@ -133,14 +143,18 @@ def _resized(x: Any, size: Any, factors: Any) -> list[tuple[int, Any, Any, Any]]
     ]
 
 
-def _nearest(shift: float, x: Any, size: Any, factors: Any) -> Any:
+def _nearest(
+    shift: float, x: Tensor, size: Sequence[Size] | None, factors: Sequence[float]
+) -> Tensor:
     indices = {}
     for axis, old, new, step in _resized(x, size, factors):
         indices[axis] = ((positions(x.ndim, axis, new) + shift) * step).long().clamp(max=old - 1)
     return remapped(x, indices)
 
 
-def _linear(x: Any, size: Any, align_corners: bool, factors: Any) -> Any:
+def _linear(
+    x: Tensor, size: Sequence[Size] | None, align_corners: bool, factors: Sequence[float]
+) -> Tensor:
     corners = []
     for axis, old, new, step in _resized(x, size, factors):
         place = positions(x.ndim, axis, new)

@@ -1,20 +1,24 @@
-"""Stands where TileLang would compile, so that user code gets that far with no GPU."""
+"""Replaces TileLang's compile step, so that user code can reach it with no GPU."""
 
 import copy
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, NoReturn
+from typing import TYPE_CHECKING, ClassVar, NoReturn
 
 from tilelang.autotuner.tuner import AutoTuneImpl
 
 from precast.base import constants
 from precast.base.failures import Failure
+from precast.base.user_values import UserValue
 from precast.languages.tilelang import release
 from precast.messages.common import Constants
 
+if TYPE_CHECKING:
+    from tvm import tirx
 
-def _refuse_running(*arguments: Any) -> NoReturn:
+
+def _refuse_running(*arguments: object) -> NoReturn:
     raise Failure(
         "refused",
         "this needs a compiled TileLang kernel, and kernels are imported without a GPU",
@@ -26,28 +30,32 @@ def _refuse_running(*arguments: Any) -> NoReturn:
 class Program:
     """What `tilelang.compile` was given, in place of the kernel that it returns."""
 
-    prim_func: Any
+    prim_func: "tirx.PrimFunc"
     out_idx: list[int]
-    pass_configs: dict[str, Any]
+    pass_configs: dict[str, UserValue]
 
     made: ClassVar[list["Program"]] = []
-    on_call: ClassVar[Callable[..., Any]] = _refuse_running
+    on_call: ClassVar[Callable[..., object]] = _refuse_running
 
-    def __call__(self, *arguments: Any) -> Any:
+    def __call__(self, *arguments: object) -> object:
         return Program.on_call(self, *arguments)
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_"):
             raise AttributeError(name)
         _refuse_running()
 
 
-def _listed(value: Any) -> list[Any]:
+def _listed(value: UserValue) -> list[UserValue]:
     return [] if value is None else [value] if isinstance(value, str | int) else list(value)
 
 
 def _capture(
-    func: Any, out_idx: Any, pass_configs: Any, compile_flags: Any, **ignored: Any
+    func: "tirx.PrimFunc",
+    out_idx: int | list[int] | None,
+    pass_configs: dict[str, UserValue] | None,
+    compile_flags: str | list[str] | None,
+    **ignored: object,
 ) -> Program:
     """The manifest names the target, and there is no host code for a back end to run."""
     release.require()
@@ -60,14 +68,14 @@ def _capture(
 
 
 class Tuning:
-    """Of the autotuner that was last called."""
+    """The configurations of the autotuner that was last called."""
 
     offered: ClassVar[list[Constants]] = [{}]
     wanted: ClassVar[Constants | None] = None
 
 
-def _row_of(config: dict[str, Any]) -> Constants:
-    def name_of(key: Any) -> str:
+def _row_of(config: dict[str, UserValue]) -> Constants:
+    def name_of(key: object) -> str:
         return str(getattr(key, "value", key))
 
     passes = {name_of(key): value for key, value in (config.get("pass_configs") or {}).items()}
@@ -78,8 +86,10 @@ def _row_of(config: dict[str, Any]) -> Constants:
     }
 
 
-def _use_first_configuration(tuner: Any, /, *positional: Any, **given: Any) -> Any:
-    """Of those that agree with the arguments, unless a tuning file wants another."""
+def _use_first_configuration(
+    tuner: AutoTuneImpl, /, *positional: object, **given: UserValue
+) -> object:
+    """Uses the first one that agrees with the arguments, unless a tuning file names another."""
     wants_kernel = given.pop("__return_kernel", False)
     configs = tuner.configs(*positional, **given) if callable(tuner.configs) else tuner.configs
     fixed = dict(zip(tuner.jit_impl.signature.parameters, positional, strict=False)) | given

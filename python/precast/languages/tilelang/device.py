@@ -1,8 +1,7 @@
-"""What a lowered kernel takes for granted of its arguments."""
+"""What a lowered kernel assumes about its arguments."""
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from tvm import tirx
 
@@ -13,11 +12,11 @@ from precast.sizes.formulas import Formula
 _WIDEST_ACCESS = 16
 
 
-def alignments(function: Any) -> dict[Any, int]:
+def alignments(function: tirx.PrimFunc) -> dict[tirx.Var, int]:
     """The bytes of the widest vector through each pointer. A single element counts as 1."""
-    found: dict[Any, int] = {}
+    found: dict[tirx.Var, int] = {}
 
-    def note(pointer: Any, size: int) -> None:
+    def note(pointer: tirx.Var, size: int) -> None:
         found[pointer] = max(found.get(pointer, 1), size)
 
     for node in nodes_in(function.body):
@@ -37,7 +36,7 @@ def alignments(function: Any) -> dict[Any, int]:
     return found
 
 
-def assumptions(statement: Any, names: Mapping[Any, Formula]) -> Iterator[str]:
+def assumptions(statement: tirx.Stmt, names: Mapping[tirx.Var, Formula]) -> Iterator[str]:
     """Each `T.assume` that always runs, and that is about the arguments alone."""
     if isinstance(statement, tirx.SeqStmt):
         for inner in statement.seq:

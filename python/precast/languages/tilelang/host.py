@@ -5,12 +5,10 @@ only pointers and sizes, so the parameters take the place of all that.
 """
 
 import math
-from typing import Any
 
 from tvm import tirx
 
 from precast.base.failures import Failure
-from precast.base.user_values import UserValue
 from precast.languages.tilelang import device
 from precast.languages.tilelang.expressions import NotUnderstood, formula_of
 from precast.languages.tilelang.interface import Parameter, name_of_call, nodes_in, type_name
@@ -25,29 +23,29 @@ _COOPERATIVE = "tirx.use_cooperative_launch"
 _TENSOR_MAP_ALIGNMENT = 16
 
 
-def _callee(node: Any) -> str | None:
+def _callee(node: tirx.PrimExpr | tirx.Stmt) -> str | None:
     is_packed = isinstance(node, tirx.Call) and name_of_call(node) == "tirx.tvm_call_packed"
     return str(node.args[0].value) if is_packed else None
 
 
-def _constant(node: Any, what: str) -> int:
+def _constant(node: tirx.PrimExpr, what: str) -> int:
     if not isinstance(node, tirx.IntImm):
         raise Failure("refused", f"{what} is `{node}`, and must be known at build time")
     return int(node.value)
 
 
 class HostReader:
-    def __init__(self, parameters: list[Parameter], kernels: dict[str, Any]) -> None:
+    def __init__(self, parameters: list[Parameter], kernels: dict[str, tirx.PrimFunc]) -> None:
         self.launches: list[Launch] = []
         self.temporaries: list[str] = []
         self._parameters = parameters
         self._kernels = kernels
         self._names = {p.variable: formulas.name(f"p{i}") for i, p in enumerate(parameters)}
-        self._maps: dict[UserValue, tuple[str, TensorMap]] = {}  # each with its base
+        self._maps: dict[tirx.Var, tuple[str, TensorMap]] = {}  # each with its base
         self._assumptions: list[str] = []
         self._branches: list[Formula] = []
 
-    def read(self, function: Any) -> None:
+    def read(self, function: tirx.PrimFunc) -> None:
         nodes = nodes_in(function.body)
         scopes = [n for n in nodes if getattr(n, "attr_key", None) == "compute_scope"]
         inner = set(nodes_in(scopes[0])) if len(scopes) == 1 else set()
@@ -61,19 +59,19 @@ class HostReader:
         if not self.launches:
             raise Failure("refused", "the program launches no kernel")
 
-    def _recognise(self, variable: Any) -> None:
+    def _recognise(self, variable: tirx.Var) -> None:
         """A pass may have put a new variable in a parameter's place."""
         matches = [p for p in self._parameters if p.variable.name == variable.name]
         if len(matches) == 1:
             self._names.setdefault(variable, self._names[matches[0].variable])
 
-    def _formula(self, node: Any) -> Formula:
+    def _formula(self, node: tirx.PrimExpr) -> Formula:
         return formula_of(node, self._names)
 
-    def _text(self, node: Any) -> str:
+    def _text(self, node: tirx.PrimExpr) -> str:
         return self._formula(node).text
 
-    def _visit(self, node: Any) -> None:
+    def _visit(self, node: tirx.Stmt) -> None:
         if isinstance(node, tirx.SeqStmt):
             for statement in node.seq:
                 self._visit(statement)
@@ -97,11 +95,11 @@ class HostReader:
         elif not isinstance(node, tirx.DeclBuffer):
             raise NotUnderstood(node)
 
-    def _assume(self, condition: Any) -> None:
+    def _assume(self, condition: tirx.PrimExpr) -> None:
         escapes = [formulas.make("not", branch) for branch in self._branches]
         self._assumptions.append(formulas.chain("or", [self._formula(condition), *escapes]).text)
 
-    def _bind(self, node: Any) -> None:
+    def _bind(self, node: tirx.Bind) -> None:
         is_room_for_a_map = (
             isinstance(node.value, tirx.Call)
             and name_of_call(node.value) == "tirx.tvm_stack_alloca"
@@ -109,19 +107,19 @@ class HostReader:
         if not is_room_for_a_map:
             self._names[node.var] = self._formula(node.value)
 
-    def _allocate(self, buffer: Any) -> None:
+    def _allocate(self, buffer: tirx.Buffer) -> None:
         element_bytes = math.ceil(buffer.dtype.bits * buffer.dtype.lanes / 8)
         self._names[buffer.data] = formulas.name(f"t{len(self.temporaries)}")
         factors = [*map(self._formula, buffer.shape), formulas.literal(element_bytes)]
         self.temporaries.append(formulas.chain("*", factors).text)
 
-    def _branch(self, condition: Formula, body: Any) -> None:
+    def _branch(self, condition: Formula, body: tirx.Stmt | None) -> None:
         if body is not None:
             self._branches.append(condition)
             self._visit(body)
             self._branches.pop()
 
-    def _unroll(self, loop: Any) -> None:
+    def _unroll(self, loop: tirx.For) -> None:
         count = _constant(loop.extent, "the length of a loop around its launches")
         if count > _MOST_UNROLLED or loop.step is not None:
             raise NotUnderstood(loop)
@@ -130,7 +128,7 @@ class HostReader:
             self._names[loop.loop_var] = formulas.make("+", start, formulas.literal(index))
             self._visit(loop.body)
 
-    def _evaluate(self, value: Any) -> None:
+    def _evaluate(self, value: tirx.PrimExpr) -> None:
         callee = _callee(value)
         if callee == "__tvm_tensormap_create_tiled":
             self._maps[value.args[1]] = self._tensor_map(value)
@@ -139,7 +137,7 @@ class HostReader:
         elif not isinstance(value, tirx.IntImm):
             raise NotUnderstood(value)
 
-    def _tensor_map(self, call: UserValue) -> tuple[str, TensorMap]:
+    def _tensor_map(self, call: tirx.Call) -> tuple[str, TensorMap]:
         """The arguments are those of cuTensorMapEncodeTiled, with one more stride in front."""
         _, _, data_type, rank, base, *rest = call.args
         count = _constant(rank, "a tensor map's rank")
@@ -157,7 +155,7 @@ class HostReader:
             fill=fill,
         )
 
-    def _argument(self, formal: UserValue, value: UserValue, alignment: int) -> Argument:
+    def _argument(self, formal: tirx.Var, value: tirx.PrimExpr, alignment: int) -> Argument:
         if value in self._maps:
             base, tensor_map = self._maps[value]
             return Argument(formal.name, base, "u8", _TENSOR_MAP_ALIGNMENT, tensor_map)
@@ -168,7 +166,7 @@ class HostReader:
             raise NotUnderstood(formal)
         return Argument(formal.name, text, name)
 
-    def _launch(self, name: str, values: list[UserValue]) -> Launch:
+    def _launch(self, name: str, values: list[tirx.PrimExpr]) -> Launch:
         kernel = self._kernels[name]
         passed = list(zip(kernel.params, values, strict=False))
         aligned = device.alignments(kernel)
@@ -196,7 +194,7 @@ class HostReader:
             launch.grid[0] = formulas.make("if", condition, blocks, formulas.literal(0)).text
         return launch
 
-    def _set_size(self, launch: Launch, tag: str, value: UserValue) -> None:
+    def _set_size(self, launch: Launch, tag: str, value: tirx.PrimExpr) -> None:
         if tag == "tirx.use_dyn_shared_memory":
             launch.shared_bytes = _constant(value, "its shared memory")
         elif tag[:-1] == "blockIdx.":

@@ -1,36 +1,34 @@
 """A program's parameters, then its dynamic dimensions, from its IR as it was written."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from tilelang import tvm
 from tvm import tirx
 
 from precast.base import constants
 from precast.base.failures import Failure
-from precast.base.user_values import UserValue
 from precast.languages.tilelang import messages
 
 _WRITE = 2
 _PURE = (0, 1)  # of TVM's kinds of effect
 
 
-def type_name(dtype: Any) -> str | None:
+def type_name(dtype: tvm.DataType) -> str | None:
     """As signatures spell it."""
     return constants.short_name(f"torch.{dtype}")
 
 
-def nodes_in(root: Any) -> list[Any]:
-    nodes: list[Any] = []
+def nodes_in(root: tirx.PrimExpr | tirx.Stmt) -> list[tirx.PrimExpr | tirx.Stmt]:
+    nodes: list[tirx.PrimExpr | tirx.Stmt] = []
     tirx.stmt_functor.post_order_visit(root, nodes.append)
     return nodes
 
 
-def name_of_call(call: Any) -> str:
+def name_of_call(call: tirx.Call) -> str:
     return str(getattr(call.op, "name", ""))
 
 
-def _may_write(call: Any, argument: Any) -> bool:
+def _may_write(call: tirx.Call, argument: tirx.BufferLoad | tirx.Var) -> bool:
     name = name_of_call(call)
     for ending, position in ((".region", 1), (".access_ptr", 2), (".tvm_access_ptr", 4)):
         if name.endswith(ending):
@@ -40,13 +38,13 @@ def _may_write(call: Any, argument: Any) -> bool:
             )
     if isinstance(argument, tirx.Var) or name.endswith(".address_of"):
         return True
-    # Any other function gets an element's value, unless it is one of TileLang's that takes a place.
+    # Any other function gets an element's value, except those of TileLang that take a location.
     effect = call.op.get_attr("TCallEffectKind") if isinstance(call.op, tvm.ir.Op) else None
     return name.startswith("tl.") and (effect is None or int(effect) not in _PURE)
 
 
-def _written_pointers(function: Any) -> set[Any]:
-    """All but those that are seen only to be read."""
+def _written_pointers(function: tirx.PrimFunc) -> set[tirx.Var]:
+    """Every pointer that the program may write through."""
     written = set()
     for node in nodes_in(function.body):
         if isinstance(node, tirx.BufferStore):
@@ -65,8 +63,8 @@ def _written_pointers(function: Any) -> set[Any]:
 @dataclass(eq=False)
 class Parameter:
     name: str
-    variable: Any
-    buffer: Any = None
+    variable: tirx.Var
+    buffer: tirx.Buffer = None  # a scalar has none
     is_written: bool = False
     is_dimension: bool = False
 
@@ -75,7 +73,7 @@ class Parameter:
         return str(self.variable.dtype) == "handle"
 
     @property
-    def dtype(self) -> UserValue:
+    def dtype(self) -> tvm.DataType:
         return (self.variable if self.buffer is None else self.buffer).dtype
 
     @property
@@ -97,14 +95,14 @@ class Parameter:
         )
 
 
-def dense_strides(shape: list[Any]) -> list[Any]:
-    strides: list[Any] = [1] * len(shape)
+def dense_strides(shape: list[tirx.PrimExpr | int]) -> list[tirx.PrimExpr | int]:
+    strides: list[tirx.PrimExpr | int] = [1] * len(shape)
     for axis in reversed(range(len(shape) - 1)):
         strides[axis] = strides[axis + 1] * shape[axis + 1]
     return strides
 
 
-def _shape_text(element: str, buffer: Any) -> str:
+def _shape_text(element: str, buffer: tirx.Buffer) -> str:
     text = f"{element}[{', '.join(map(str, buffer.shape))}]"
     pairs = zip(buffer.strides, dense_strides(list(buffer.shape)), strict=False)
     if all(tvm.arith.Analyzer().can_prove_equal(stride, dense) for stride, dense in pairs):
@@ -112,7 +110,7 @@ def _shape_text(element: str, buffer: Any) -> str:
     return f"{text} strides({', '.join(map(str, buffer.strides))})"
 
 
-def parameters_of(function: Any) -> list[Parameter]:
+def parameters_of(function: tirx.PrimFunc) -> list[Parameter]:
     written = _written_pointers(function)
     parameters = []
     for variable in function.params:

@@ -4,6 +4,7 @@ import inspect
 import platform
 import shlex
 import sys
+from collections.abc import Callable
 
 import tilelang
 from tilelang import tvm
@@ -24,13 +25,13 @@ from precast.messages import nvcc
 from precast.messages.common import Constant, Constants, DType, Target
 
 
-def _decode(value: Constant) -> UserValue:
+def _decode(value: Constant) -> object:
     if isinstance(value, DType):
         return tilelang.language.dtype(torch_name(value.name))
     return constants.decode(value)
 
 
-def _call(factory: UserValue, arguments: Constants) -> UserValue:
+def _call(factory: Callable[..., object] | JITImpl | AutoTuneImpl, arguments: Constants) -> object:
     build = factory.compile if isinstance(factory, JITImpl | AutoTuneImpl) else factory
     try:
         return build(**{name: _decode(value) for name, value in arguments.items()})
@@ -41,7 +42,7 @@ def _call(factory: UserValue, arguments: Constants) -> UserValue:
         raise Failure("missing_constant", message, hint="add it to `constants`") from None
 
 
-def _elaborate(factory: UserValue, given: Constants) -> tuple[UserValue, list[str]]:
+def _elaborate(factory: UserValue, given: Constants) -> tuple[object, list[str]]:
     jit = factory.jit_impl if isinstance(factory, AutoTuneImpl) else factory
     parameters = (jit.signature if isinstance(jit, JITImpl) else inspect.signature(jit)).parameters
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
@@ -93,7 +94,7 @@ def _source_for_nvcc(text: str, configs: dict[str, UserValue]) -> nvcc.Source:
     return nvcc.Source(text, flags, folders, libraries)
 
 
-def _tvm_target(target: Target) -> UserValue:
+def _tvm_target(target: Target) -> tvm.target.Target:
     return tvm.target.Target({"kind": "cuda", "arch": target.name.replace("compute_", "sm_")})
 
 

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import torch
 from tilelang.jit import JITImpl
 from tilelang.language.eager.builder import TirTemplate
 from tvm import tirx
@@ -28,9 +29,9 @@ class _Binding:
     """The values of a program's variables in one call."""
 
     def __init__(self) -> None:
-        self.values: dict[UserValue, UserValue] = {}
+        self.values: dict[tirx.Var, UserValue] = {}
 
-    def size(self, node: UserValue) -> UserValue:
+    def size(self, node: tirx.PrimExpr) -> UserValue:
         if isinstance(node, tirx.IntImm):
             return int(node.value)
         if node in self.values:
@@ -60,7 +61,7 @@ class _Binding:
             if isinstance(node, tirx.Var):
                 self.values.setdefault(node, size)
 
-    def layout(self, buffer: UserValue) -> tuple[list[Size], list[Size]]:
+    def layout(self, buffer: tirx.Buffer) -> tuple[list[Size], list[Size]]:
         sizes = [self.size(size) for size in buffer.shape]
         return sizes, [self.size(stride) for stride in buffer.strides] or dense_strides(sizes)
 
@@ -79,12 +80,12 @@ class _Binding:
             raise ValueError(f"`{parameter.name}` must be {parameter.describe().note}")
 
 
-def _dtype_of(parameter: Parameter) -> UserValue:
+def _dtype_of(parameter: Parameter) -> torch.dtype:
     return torch_dtype(type_name(parameter.buffer.dtype) or str(parameter.buffer.dtype))
 
 
 def _index_of(program: Program, called: list[Program]) -> int:
-    """Equal programs have one index, also if a factory with no cache has made them."""
+    """Equal programs have one index, even if a factory with no cache made them separately."""
     for index, other in enumerate(called):
         if other is program or (
             other.pass_configs == program.pass_configs
@@ -95,7 +96,7 @@ def _index_of(program: Program, called: list[Program]) -> int:
     return len(called) - 1
 
 
-def _record(called: list[Program], program: Program, *arguments: UserValue) -> UserValue:
+def _record(called: list[Program], program: Program, *arguments: object) -> Tensor | list[Tensor]:
     parameters = parameters_of(program.prim_func)
     declared = parameters[: len(program.prim_func.params)]
     inputs = [p for index, p in enumerate(declared) if index not in program.out_idx]
@@ -131,8 +132,8 @@ def _pin_constants() -> None:
     """What is compiled into a program must be a plain number, and so becomes a guard."""
     call, constant_sizes = JITImpl.__call__, TirTemplate._parse_phase2_key
 
-    def call_pinned(jit: UserValue, /, *positional: UserValue, **given: UserValue) -> UserValue:
-        def pin(name: str, value: UserValue) -> UserValue:
+    def call_pinned(jit: JITImpl, /, *positional: object, **given: object) -> object:
+        def pin(name: str, value: object) -> object:
             return value if name in jit.func.tensor_args else pinned(value)
 
         names = [*jit.signature.parameters, *[""] * len(positional)]

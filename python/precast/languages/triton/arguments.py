@@ -1,7 +1,7 @@
-"""Stand-ins for a launch's arguments, as decorators and hooks see them."""
+"""Placeholders for a launch's arguments, as decorators and hooks see them."""
 
 import sys
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 from precast.base import constants
 from precast.base.addresses import Address
@@ -13,6 +13,11 @@ from precast.messages.common import ConstantArgument
 from precast.sizes import formulas
 from precast.sizes.parser import parse
 from precast.sizes.symbolic import Explorer, Symbol
+
+if TYPE_CHECKING:
+    import triton.language as tl
+    from triton.runtime.jit import JITFunction
+    from triton.tools.tensor_descriptor import TensorDescriptor
 
 _NUMBER_KINDS = {"bool": bool, "int": int, "float": float}
 
@@ -31,11 +36,11 @@ class Pointer:
         self._dtype = constants.dtype_named(self._type_name)
 
     @property  # type: ignore[misc]
-    def __class__(self) -> Any:
+    def __class__(self) -> type:
         return getattr(sys.modules.get("torch"), "Tensor", Pointer)
 
     @property
-    def dtype(self) -> Any:
+    def dtype(self) -> object:
         name = torch_name(self._type_name)
         if "torch" not in sys.modules:
             return _DTypeWithoutTorch(name, self._dtype)
@@ -58,7 +63,7 @@ class Pointer:
         self._maker.zeroed.append(messages.Zeroed(self._name, self.expression))
         return self
 
-    def fill_(self, value: Any) -> "Pointer":
+    def fill_(self, value: object) -> "Pointer":
         if type(value) not in (int, float) or str(value) not in ("0", "0.0"):
             self.refuse("`fill_` with anything but zero")
         return self.zero_()
@@ -70,7 +75,7 @@ class Pointer:
             hint="of a tensor, only `dtype`, `element_size()`, alignment and `zero_()` can be used",
         )
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> NoReturn:
         if name.startswith("_"):
             raise AttributeError(name)
         self.refuse(f"`{name}`")
@@ -80,9 +85,9 @@ class Pointer:
 
 
 class _DTypeWithoutTorch:
-    """Looks as PyTorch's would to code that has not imported PyTorch."""
+    """Acts like a `torch.dtype`, for code that has not imported PyTorch."""
 
-    def __init__(self, name: str, dtype: Any) -> None:
+    def __init__(self, name: str, dtype: "tl.dtype") -> None:
         self._name = name
         self.itemsize = max(dtype.primitive_bitwidth // 8, 1)
         self.is_floating_point = dtype.is_floating()
@@ -100,13 +105,13 @@ class _DTypeWithoutTorch:
 class ArgumentMaker:
     """Makes the arguments for one run through the decorators, and sees what is done to them."""
 
-    def __init__(self, function: Any, explorer: Explorer) -> None:
+    def __init__(self, function: "JITFunction", explorer: Explorer) -> None:
         self.explorer = explorer
         self.zeroed: list[messages.Zeroed] = []
         self._function = function
-        self._descriptors: dict[str, tuple[Any, dict[str, Any], list[int]]] = {}
+        self._descriptors: dict[str, tuple[TensorDescriptor, dict[str, object], list[int]]] = {}
 
-    def make(self, name: str, spec: messages.Placeholder) -> UserValue:
+    def make(self, name: str, spec: messages.Placeholder) -> object:
         if isinstance(spec, ConstantArgument):
             return constants.decode(spec.constant)
         if isinstance(spec, messages.TuplePlaceholder):
@@ -121,8 +126,10 @@ class ArgumentMaker:
     def _symbol(self, text: str, kind: type) -> Symbol:
         return Symbol(parse(text), kind, self.explorer)
 
-    def _make_descriptor(self, name: str, spec: messages.DescriptorPlaceholder) -> UserValue:
-        def sizes(texts: list[str]) -> tuple[Any, ...]:
+    def _make_descriptor(
+        self, name: str, spec: messages.DescriptorPlaceholder
+    ) -> "TensorDescriptor":
+        def sizes(texts: list[str]) -> tuple[int | Symbol, ...]:
             return tuple(int(text) if text.isdigit() else self._symbol(text, int) for text in texts)
 
         # Made without its constructor, whose checks are repeated at each call of the library.
@@ -148,6 +155,6 @@ class ArgumentMaker:
 
 
 class _Block(list[int]):
-    def __setitem__(self, index: Any, value: Any) -> None:
+    def __setitem__(self, index: UserValue, value: UserValue) -> None:
         self.was_set = True
         super().__setitem__(index, value)

@@ -16,7 +16,7 @@ import textwrap
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from types import CellType, CodeType, FunctionType, ModuleType
-from typing import Any, cast
+from typing import cast
 
 import triton.language as tl
 from triton.runtime.jit import JITCallable, JITFunction
@@ -41,8 +41,8 @@ class Captured:
     description: descriptions.Function | Opaque | None = None  # set by `capture`
     # False if another process can get this kernel only by running the function that launches it.
     is_portable: bool = True
-    attributes: list[tuple[Any, str, Any]] = field(default_factory=list)
-    cells: list[tuple[CellType, Any]] = field(default_factory=list)
+    attributes: list[tuple[object, str, object]] = field(default_factory=list)
+    cells: list[tuple[CellType, object]] = field(default_factory=list)
 
     @property
     def digest(self) -> str:
@@ -57,7 +57,7 @@ class Captured:
             cell.cell_contents = value
 
     @contextlib.contextmanager
-    def reinstated(self, kernel: Any) -> Iterator[Any]:
+    def reinstated(self, kernel: JITFunction) -> Iterator[JITFunction]:
         present = Captured(
             attributes=[(owner, name, getattr(owner, name)) for owner, name, _ in self.attributes],
             cells=[(cell, cell.cell_contents) for cell, _ in self.cells],
@@ -90,12 +90,12 @@ def _names_in_code(code: CodeType) -> list[str]:
     return sorted(set(code.co_names).union(*inner))
 
 
-def _python_function(function: Any) -> Any:
+def _python_function(function: object) -> UserValue:
     return function.fn if isinstance(function, JITCallable) else function
 
 
-def _is_users(module_name: Any) -> bool:
-    path = getattr(sys.modules.get(module_name), "__dict__", {}).get("__file__")
+def _is_users(module_name: str | None) -> bool:
+    path = getattr(sys.modules.get(module_name or ""), "__dict__", {}).get("__file__")
     return isinstance(path, str) and not _is_machinery(path)
 
 
@@ -106,11 +106,11 @@ def _is_edited(lines_in_file: tuple[str, ...], source: str) -> bool:
     return start is None or text[start.start() :] != source
 
 
-def _name_of(value: Any) -> Reference | None:
+def _name_of(value: object) -> Reference | None:
     """The module and the name that lead to a function or a class after a fresh import."""
     named = _python_function(value)
     module, name = getattr(named, "__module__", None), getattr(named, "__qualname__", "")
-    found: Any = sys.modules.get(module or "")
+    found: object = sys.modules.get(module or "")
     for part in name.split("."):
         found = getattr(found, part, None)
     if found is not value and not (
@@ -123,12 +123,12 @@ def _name_of(value: Any) -> Reference | None:
     return Reference(name, module=module or "")
 
 
-def _reduced(value: Any) -> tuple[Any, tuple[Any, ...], dict[str, Any]] | None:
-    """What makes the object, its arguments and its attributes, as `copy` would learn them."""
+def _reduced(value: UserValue) -> tuple[object, tuple[object, ...], dict[str, object]] | None:
+    """The callable, arguments and attributes from which `copy` would make the object again."""
     if hasattr(value, "__setstate__") or hasattr(value, "data_ptr"):
         return None
     try:
-        parts: list[Any] = [*value.__reduce_ex__(2), None]
+        parts: list[UserValue] = [*value.__reduce_ex__(2), None]
         make, arguments, state, *items = parts
     except Exception:
         return None
@@ -144,7 +144,7 @@ class _Describer:
         self._open: list[int] = []
         self._count = 0
 
-    def _opaque(self, value: Any, parts: object = None) -> Opaque:
+    def _opaque(self, value: object, parts: object = None) -> Opaque:
         self.captured.is_portable = False
         return Opaque(getattr(value, "__qualname__", type(value).__qualname__), parts)
 
@@ -168,10 +168,10 @@ class _Describer:
         finally:
             self._open.pop()
 
-    def _values(self, values: Iterable[Any], attributes: list[str]) -> list[Value]:
+    def _values(self, values: Iterable[object], attributes: list[str]) -> list[Value]:
         return [self.value(value, attributes) for value in values]
 
-    def _compound(self, value: Any, attributes: list[str]) -> Value:
+    def _compound(self, value: UserValue, attributes: list[str]) -> Value:
         kind = type(value)
         if kind is tl.constexpr:
             return descriptions.Constexpr(self.value(value.value, attributes))
@@ -198,12 +198,12 @@ class _Describer:
             return PythonObject(name)
         return self._instance(value, attributes)
 
-    def _members(self, owner: Any, names: Iterable[str]) -> dict[str, Value]:
+    def _members(self, owner: object, names: Iterable[str]) -> dict[str, Value]:
         names = list(names)
         members = getattr(owner, "__dict__", {})
         return {name: self.value(members[name], names) for name in names if name in members}
 
-    def _instance(self, value: Any, attributes: list[str]) -> Value:
+    def _instance(self, value: UserValue, attributes: list[str]) -> Value:
         if type(value).__module__ == "torch" and type(value).__name__ == "dtype":
             return cast(PythonObject, constants.encode(value))
         if (reduced := _reduced(value)) is None:
@@ -271,13 +271,13 @@ class _Describer:
         return Jit(local)
 
     @staticmethod
-    def _names_in(function: Any) -> tuple[list[str], list[str]]:
+    def _names_in(function: JITCallable | FunctionType) -> tuple[list[str], list[str]]:
         if isinstance(function, JITCallable):
             return _names_in_source(function.src)
         names = _names_in_code(function.__code__)
         return names, names
 
-    def _closure(self, function: Any) -> dict[str, Value]:
+    def _closure(self, function: JITCallable | FunctionType) -> dict[str, Value]:
         python = _python_function(function)
         attributes = self._names_in(function)[1]
         closure = {}
@@ -287,12 +287,12 @@ class _Describer:
                 closure[name] = self.value(cell.cell_contents, attributes)
         return closure
 
-    def _capture_globals(self, function: Any) -> None:
+    def _capture_globals(self, function: JITCallable | FunctionType) -> None:
         python = _python_function(function)
         if id(function) in self._visited or _is_machinery(python.__code__.co_filename):
             return
         self._visited.add(id(function))
-        scope: dict[str, Any] = python.__globals__
+        scope: dict[str, UserValue] = python.__globals__
         names, attributes = self._names_in(function)
         names = [n for n in names if n in scope and n not in python.__code__.co_freevars]
         module = sys.modules.get(scope.get("__name__", ""))
@@ -306,7 +306,7 @@ class _Describer:
                 self.globals[f"{python.__qualname__}:{name}"] = self.value(scope[name], attributes)
         self._open = outer
 
-    def _capture_attributes(self, owner: Any, where: Reference, attributes: list[str]) -> None:
+    def _capture_attributes(self, owner: object, where: Reference, attributes: list[str]) -> None:
         if not _is_users(where.module):
             return
         for name in attributes:
@@ -316,7 +316,7 @@ class _Describer:
                 path = f"{where.name}.{name}".lstrip(".")
                 self._capture(owner, Reference(path, module=where.module), attributes)
 
-    def _capture(self, owner: Any, where: Reference, attributes: list[str]) -> None:
+    def _capture(self, owner: object, where: Reference, attributes: list[str]) -> None:
         name = where.name.rpartition(".")[2]
         value = getattr(owner, name)
         described = self.value(value, attributes)
@@ -329,7 +329,7 @@ class _Describer:
             self.captured.attributes.append((owner, name, value))
 
 
-def capture(kernel: Any, arguments: Iterable[Any]) -> Captured:
+def capture(kernel: JITFunction, arguments: Iterable[object]) -> Captured:
     """`arguments` has one for each parameter. A function among them reads globals too."""
     describer = _Describer()
     found = describer.function(kernel)

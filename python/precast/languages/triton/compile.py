@@ -5,7 +5,7 @@ import dataclasses
 import platform
 import re
 import sys
-from typing import Any
+from typing import TYPE_CHECKING
 
 import triton
 
@@ -30,24 +30,30 @@ from precast.languages.triton.scratch import make_repeatable, scratch_for_compil
 from precast.languages.triton.writes import find_writes
 from precast.messages.common import ConstantArgument, Image
 
+if TYPE_CHECKING:
+    from triton.backends.compiler import BaseBackend
+    from triton.runtime.jit import JITFunction
+
 _Path = tuple[int, ...]
 
 
 class _Signature:
     """The arguments as Triton's compiler takes them. A path leads to an item of a nested tuple."""
 
-    def __init__(self, function: Any, arguments: list[ArgumentType], backend: Any) -> None:
+    def __init__(
+        self, function: "JITFunction", arguments: list[ArgumentType], backend: "BaseBackend"
+    ) -> None:
         self._function = function
         self._backend = backend
-        self.constants: dict[_Path, Any] = {}
-        self.attributes: dict[_Path, Any] = {}
+        self.constants: dict[_Path, object] = {}
+        self.attributes: dict[_Path, object] = {}
         self._passed: list[tuple[_Path, PassedType]] = []
         self.types = {
             name: self._type_of((index,), arguments[index])
             for index, name in enumerate(function.arg_names)
         }
 
-    def _type_of(self, path: _Path, argument: ArgumentType) -> str | tuple[UserValue, ...]:
+    def _type_of(self, path: _Path, argument: ArgumentType) -> str | tuple[object, ...]:
         if isinstance(argument, ConstantArgument):
             self.constants[path] = constants.decode(argument.constant)
             return "constexpr"
@@ -94,7 +100,7 @@ class _Signature:
         return slots
 
 
-def _find_function(request: Compile, recipe: recipes.Recipe) -> UserValue:
+def _find_function(request: Compile, recipe: recipes.Recipe) -> "JITFunction":
     """The source itself or a kernel that it launches. Notes in the recipe how to find it again."""
     if request.generated is not None:
         recipe.kernel = request.generated
@@ -141,7 +147,7 @@ def _compile(request: Compile, recorder: Recorder) -> CompiledKernel:
         function, signature.types, signature.constants, signature.attributes
     )
 
-    def run_compiler() -> Any:
+    def run_compiler() -> "triton.compiler.CompiledKernel":
         return triton.compile(source, target, vars(backend.parse_options(options)))
 
     try:

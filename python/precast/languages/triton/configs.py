@@ -1,16 +1,19 @@
 """Narrows an autotuner's configurations to those that a manifest asks for."""
 
 import copy
-from typing import Any
+from typing import TYPE_CHECKING
 
 from precast.base import constants
 from precast.messages.common import Constants
 from precast.sizes.symbolic import Symbol
 
+if TYPE_CHECKING:
+    from triton import Config
+
 _CONFIG_OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
 
 
-def overridden(config: Any, given: dict[str, Any]) -> Any:
+def overridden(config: "Config", given: dict[str, object]) -> "Config":
     config = copy.copy(config)
     config.kwargs = {name: given.get(name, value) for name, value in config.kwargs.items()}
     for name in _CONFIG_OPTIONS:
@@ -18,10 +21,10 @@ def overridden(config: Any, given: dict[str, Any]) -> Any:
     return config
 
 
-def fit_configs(configs: list[Any], given: dict[str, Any]) -> list[Any]:
-    """Those that agree with the manifest. If none does, all of them, with its values put in."""
+def fit_configs(configs: "list[Config]", given: dict[str, object]) -> "list[Config]":
+    """The configurations that agree with the manifest. If none does, its values override theirs."""
 
-    def agrees(config: Any) -> bool:
+    def agrees(config: "Config") -> bool:
         settings = config.all_kwargs()
         known = [n for n in settings if n in given and type(given[n]) is not Symbol]
         return all(settings[name] == given[name] for name in known)
@@ -34,7 +37,7 @@ def fit_configs(configs: list[Any], given: dict[str, Any]) -> list[Any]:
     return fitted[:1] if is_pinned else fitted
 
 
-def row_of(config: Any) -> Constants:
+def row_of(config: "Config") -> Constants:
     """How a tuning file names a configuration."""
     settings = config.all_kwargs().items()
     return {

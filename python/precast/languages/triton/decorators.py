@@ -1,4 +1,4 @@
-"""Finds out what a kernel's decorators do at a launch, by running them on stand-ins.
+"""Finds out what a kernel's decorators do at a launch, by running them on placeholders.
 
 The decorators' own `run` methods are called, so any order of them works, and so do subclasses. An
 autotuner is narrowed to one configuration at a time, which it then uses without measuring.
@@ -8,14 +8,13 @@ import copy
 import random
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import triton
 from triton.runtime.autotuner import Autotuner, Heuristics
 
 from precast.base import constants
 from precast.base.failures import Failure, describe_exception
-from precast.base.user_values import UserValue
 from precast.languages.triton.arguments import ArgumentMaker
 from precast.languages.triton.configs import fit_configs, row_of
 from precast.languages.triton.hooks import blamed_on, run_hook
@@ -24,14 +23,18 @@ from precast.languages.triton.messages import Call, ComputedValue, DecoratorPath
 from precast.messages.common import ConstantArgument, Constants
 from precast.sizes.symbolic import Explorer, Symbol
 
+if TYPE_CHECKING:
+    from triton import Config
+    from triton.runtime.jit import ConstexprFunction
+
 _MOST_REPEATS = 64
 
 
-def _keep_symbolic(function: Any, name: str) -> None:
-    """Makes `triton.next_power_of_2` and `triton.cdiv` single operations, not their insides."""
+def _keep_symbolic(function: "ConstexprFunction", name: str) -> None:
+    """Makes `triton.next_power_of_2` and `triton.cdiv` single operations in a formula."""
     original = function.fn
 
-    def replacement(*arguments: Any) -> Any:
+    def replacement(*arguments: object) -> object:
         symbols = [argument for argument in arguments if type(argument) is Symbol]
         if not symbols:
             return original(*arguments)
@@ -45,7 +48,7 @@ class _Pruned(BaseException):
 
 
 class DecoratorRunner:
-    """Rewires the kernel's decorators, so it is for a process that will not compile the kernel."""
+    """It changes the kernel's decorators, so this process must not compile the kernel later."""
 
     def __init__(self, kernel: Kernel, skipped_hooks: list[str], config: Constants | None) -> None:
         self._config = config
@@ -54,7 +57,7 @@ class DecoratorRunner:
         self._explorer = Explorer()
         self._maker = ArgumentMaker(kernel.function, self._explorer)
         self._path = DecoratorPath()
-        self._launches: list[dict[str, Any]] = []
+        self._launches: list[dict[str, object]] = []
 
         _keep_symbolic(triton.next_power_of_2, "next_pow2")
         _keep_symbolic(triton.cdiv, "cdiv")
@@ -67,7 +70,7 @@ class DecoratorRunner:
                 layer.values = {n: partial(_apply_heuristic, n, f) for n, f in layer.values.items()}
 
     def paths(self, call: Call) -> list[DecoratorPath]:
-        """One for each path through the decorators, with what they set on that path."""
+        """Each code path through the decorators, with the values that they set on it."""
         self._explorer = Explorer()
         return list(self._explorer.explore(partial(self._follow, call)))
 
@@ -101,7 +104,9 @@ class DecoratorRunner:
             if name not in given or value is not given[name]
         }
 
-    def _tune(self, tuner: Any, configs: list[Any], *positional: Any, **given: Any) -> Any:
+    def _tune(
+        self, tuner: Autotuner, configs: "list[Config]", *positional: object, **given: object
+    ) -> object:
         given.update(zip(tuner.arg_names, positional, strict=False))
         configs = fit_configs(configs, given)
         if len(configs) > 1 and tuner.early_config_prune:
@@ -127,11 +132,13 @@ class DecoratorRunner:
         rest = {name: value for name, value in given.items() if name not in config.all_kwargs()}
         return type(tuner).run(tuner, **rest)
 
-    def _run_hook(self, hook: Any, *positional: Any, **keywords: Any) -> None:
+    def _run_hook(
+        self, hook: Callable[..., object], *positional: object, **keywords: object
+    ) -> None:
         if name_of_callable(hook) not in self._skipped_hooks:
             run_hook(hook, partial(hook, *positional, **keywords), self._maker)
 
-    def _launch(self, *positional: Any, warmup: bool, **values: Any) -> None:
+    def _launch(self, *positional: object, warmup: bool, **values: object) -> None:
         function = self._kernel.function
         values.update(zip(function.arg_names, positional, strict=False))
         for hook in function.pre_run_hooks:
@@ -146,11 +153,13 @@ def _is_within(row: Constants, whole: Constants) -> bool:
     return all(name in whole and whole[name] == value for name, value in row.items())
 
 
-def _unknown_grid(meta: Any) -> None:
+def _unknown_grid(meta: object) -> None:
     raise Failure("refused", "reads the grid")
 
 
-def _apply_heuristic(name: str, heuristic: Callable[[Any], Any], arguments: Any) -> Any:
+def _apply_heuristic(
+    name: str, heuristic: Callable[[dict[str, object]], object], arguments: dict[str, object]
+) -> object:
     with blamed_on(f"the heuristic `{name}`"):
         draws = random.getstate()
         value = heuristic(arguments)
@@ -165,7 +174,7 @@ def _apply_heuristic(name: str, heuristic: Callable[[Any], Any], arguments: Any)
     return bool(value) if type(value) is Symbol and value.kind is bool else value
 
 
-def _encode_value(value: UserValue) -> DecoratorValue:
+def _encode_value(value: object) -> DecoratorValue:
     if type(value) is Symbol:
         return ComputedValue(value.formula.text)
     return ConstantArgument(constants.encode(value))

@@ -1,6 +1,7 @@
 """The job that reports a kernel's parameters, and what its decorators make of each call."""
 
 import dataclasses
+from typing import TYPE_CHECKING
 
 import triton
 from triton.runtime.autotuner import Autotuner, Heuristics
@@ -8,7 +9,6 @@ from triton.runtime.autotuner import Autotuner, Heuristics
 from precast.base import constants
 from precast.base.failures import place
 from precast.base.target_device import gpu_target
-from precast.base.user_values import UserValue
 from precast.languages.triton.configs import fit_configs, row_of
 from precast.languages.triton.decorators import DecoratorRunner
 from precast.languages.triton.kernels import (
@@ -22,6 +22,9 @@ from precast.languages.triton.messages import Describe, Description, ListConfigs
 from precast.languages.triton.resets import warn_of_resets
 from precast.messages.common import BuildWarning, Configs, ConstantArgument, Constants
 
+if TYPE_CHECKING:
+    from triton.runtime.jit import KernelParam
+
 
 def _names_set_by(kernel: Kernel) -> set[str]:
     names: set[str] = set()
@@ -33,7 +36,7 @@ def _names_set_by(kernel: Kernel) -> set[str]:
     return names
 
 
-def describe_parameter(parameter: UserValue, set_by_decorators: set[str]) -> Parameter:
+def describe_parameter(parameter: "KernelParam", set_by_decorators: set[str]) -> Parameter:
     description = Parameter(
         name=parameter.name,
         is_constexpr=parameter.is_constexpr,

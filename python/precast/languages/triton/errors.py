@@ -5,7 +5,6 @@ import os
 import re
 import traceback
 from collections.abc import Callable
-from typing import Any
 
 import triton
 from triton.compiler.errors import CompilationError, CompileTimeAssertionFailure
@@ -20,7 +19,7 @@ from precast.messages.common import Place, Problem
 _STAGE = re.compile("^make_|<lambda>")  # the functions of a back end that turn one IR into the next
 
 
-def _place_of(error: Any, kernel: Any) -> Place | None:
+def _place_of(error: CompilationError, kernel: JITFunction) -> Place | None:
     # An error holds its function's text, the very same object, but not the function.
     functions = [kernel, *(o for o in gc.get_objects() if issubclass(type(o), JITFunction))]
     for function in functions:
@@ -33,13 +32,13 @@ def _place_of(error: Any, kernel: Any) -> Place | None:
     return None
 
 
-def _place_of_kernel(kernel: Any) -> Place | None:
+def _place_of_kernel(kernel: JITFunction) -> Place | None:
     """None for a kernel of Precast's own, for which the tool names the line that launched it."""
     path, line, indent = definition_of(kernel)
     return None if is_machinery(path) else place(path, line, indent)
 
 
-def _from_front_end(error: BaseException, kernel: Any) -> Failure:
+def _from_compilation_error(error: BaseException, kernel: JITFunction) -> Failure:
     chain = [error]
     while (cause := chain[-1].__cause__) is not None:
         chain.append(cause)
@@ -60,7 +59,7 @@ def _from_front_end(error: BaseException, kernel: Any) -> Failure:
 
 
 def _is_compilers_own(error: Exception) -> bool:
-    """Whether a back end failed on, or the verifier rejected, the IR that the front end made."""
+    """Whether a back end or the verifier failed on the IR that Triton made from the source."""
     backends = os.path.dirname(triton.backends.__file__) + os.sep
     return str(error) == "error encountered during parsing" or any(
         frame.filename.startswith(backends) and _STAGE.search(frame.name)
@@ -75,14 +74,16 @@ def _words_of_ptxas(error: Exception) -> list[str]:
     return [f"ptxas: {line}" for line in said if "aborted due to errors" not in line] or [summary]
 
 
-def compile_failure(error: Exception, kernel: Any, compile_again: Callable[[], object]) -> Failure:
+def compile_failure(
+    error: Exception, kernel: JITFunction, compile_again: Callable[[], object]
+) -> Failure:
     """`is_lasting` marks what rules out an autotune configuration, as it does in the JIT.
 
     `compiler_words` marks a failure of the compiler itself. If it is empty, the tool takes them
     from what the job printed.
     """
     if isinstance(error, CompilationError):
-        return _from_front_end(error, kernel)
+        return _from_compilation_error(error, kernel)
     lines = str(error).strip().splitlines() or [""]
     is_ptxas = isinstance(error, PTXASError)
     is_refusal = is_ptxas and "Internal Triton PTX codegen error" in lines[0]

@@ -1,12 +1,11 @@
-"""Runs a pre_hook on stand-ins. It is either understood or refused by name."""
+"""Runs a pre_hook on placeholders. A hook whose effect is not understood is refused."""
 
 import contextlib
 import dis
 import inspect
 import weakref
 from collections.abc import Callable, Iterator
-from types import CodeType
-from typing import Any
+from types import CodeType, FunctionType
 
 from precast.base.failures import Failure, describe_exception
 from precast.languages.triton.arguments import ArgumentMaker
@@ -35,7 +34,7 @@ def _codes_in(code: CodeType) -> Iterator[CodeType]:
             yield from _codes_in(constant)
 
 
-def _reaches_outside(function: Any) -> bool:
+def _reaches_outside(function: FunctionType) -> bool:
     """Whether it can plainly change something other than its arguments."""
     variables = inspect.getclosurevars(function)
     outside = [*variables.globals.values(), *variables.nonlocals.values()]
@@ -49,7 +48,7 @@ def _reaches_outside(function: Any) -> bool:
     )
 
 
-def _is_understood(hook: Any, had_effect: bool) -> bool:
+def _is_understood(hook: object, had_effect: bool) -> bool:
     function = getattr(hook, "func", hook)
     if not inspect.isfunction(function):
         return had_effect
@@ -58,26 +57,26 @@ def _is_understood(hook: Any, had_effect: bool) -> bool:
     return (had_effect or bool(names & _UNDERSTOOD_NAMES)) and not _reaches_outside(function)
 
 
-def run_hook(hook: Any, call: Callable[[], object], maker: ArgumentMaker) -> None:
+def run_hook(hook: object, call: Callable[[], object], maker: ArgumentMaker) -> None:
     name = name_of_callable(hook)
     zeroed_before = len(maker.zeroed)
-    way_out = f'if a launch is right without it, add skip_hooks = ["{name}"]'
+    hint = f'if a launch is right without it, add skip_hooks = ["{name}"]'
     with blamed_on(f"the pre_hook `{name}`"):
         try:
             call()
             had_effect = bool(maker.changed_blocks()) or len(maker.zeroed) > zeroed_before
         except Failure as failure:
-            failure.problem.hint = "; ".join(filter(None, [failure.problem.hint, way_out]))
+            failure.problem.hint = "; ".join(filter(None, [failure.problem.hint, hint]))
             raise
         except Exception as error:
             raised = describe_exception(error)
             message = f"could not be followed: {raised.message}"
-            raise Failure("refused", message, way_out, raised.details, raised.place) from None
+            raise Failure("refused", message, hint, raised.details, raised.place) from None
         if not _is_understood(hook, had_effect):
             raise Failure(
                 "refused",
                 "does something other than zero a tensor or set a descriptor's block shape",
-                hint=way_out,
+                hint=hint,
                 place=place_of_callable(hook),
             )
     for entry in maker.zeroed[zeroed_before:]:

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from triton.runtime.autotuner import Autotuner, Heuristics
 
@@ -18,14 +18,17 @@ from precast.languages.triton.messages import GeneratedKernel
 from precast.languages.triton.restore import Restorer, jit_function_in, layers_of
 from precast.messages.common import Place, Problem, Reference
 
+if TYPE_CHECKING:
+    from triton.runtime.jit import JITFunction
+
 
 @dataclass
 class Kernel:
-    layers: list[Any]  # the outermost first
-    function: Any
+    layers: list[UserValue]  # the outermost first
+    function: "JITFunction"
 
 
-def _unwrap(found: Any) -> Kernel | None:
+def _unwrap(found: object) -> Kernel | None:
     *layers, function = layers_of(found) or [None]
     return None if function is None else Kernel(layers, function)
 
@@ -50,7 +53,7 @@ def find_kernel(source: Reference) -> Kernel:
     return kernel
 
 
-def _import_generated(kernel: GeneratedKernel) -> UserValue:
+def _import_generated(kernel: GeneratedKernel) -> "JITFunction":
     digest = hashlib.sha256(kernel.text.encode()).hexdigest()[:16]
     path = Path(tempfile.gettempdir(), f"tiles_{digest}.py")
     path.write_text(kernel.text)
@@ -59,7 +62,7 @@ def _import_generated(kernel: GeneratedKernel) -> UserValue:
 
 
 @contextlib.contextmanager
-def described_function(description: Function | GeneratedKernel) -> Iterator[UserValue]:
+def described_function(description: Function | GeneratedKernel) -> "Iterator[JITFunction]":
     """The @jit function, while the globals that it reads have the values of its launch."""
     with contextlib.ExitStack() as undo:
         if isinstance(description, GeneratedKernel):
@@ -71,12 +74,12 @@ def described_function(description: Function | GeneratedKernel) -> Iterator[User
 _kept = contextlib.ExitStack()
 
 
-def find_function(description: Function | GeneratedKernel) -> UserValue:
+def find_function(description: Function | GeneratedKernel) -> "JITFunction":
     """For a process that uses one kernel and then ends."""
     return _kept.enter_context(described_function(description))
 
 
-def definition_of(function: Any) -> tuple[str, int, int]:
+def definition_of(function: "JITFunction") -> tuple[str, int, int]:
     """The file and line of a @jit function's `def`, and how far that is indented."""
     for offset, text in enumerate(function.raw_src):
         if text.lstrip().startswith("def "):
@@ -85,10 +88,10 @@ def definition_of(function: Any) -> tuple[str, int, int]:
     return function.fn.__code__.co_filename, function.starting_line_number, 0
 
 
-def place_of_callable(function: Any) -> Place | None:
+def place_of_callable(function: object) -> Place | None:
     code = getattr(getattr(function, "func", function), "__code__", None)
     return place(code.co_filename, code.co_firstlineno) if code else None
 
 
-def name_of_callable(function: Any) -> str:
+def name_of_callable(function: object) -> str:
     return str(getattr(getattr(function, "func", function), "__name__", type(function).__name__))

@@ -5,7 +5,9 @@ import dataclasses
 import functools
 import math
 from collections import Counter
+from collections.abc import Callable
 from numbers import Integral
+from typing import TYPE_CHECKING, NoReturn, TypeVar
 
 import triton
 from triton.runtime.autotuner import Autotuner
@@ -18,7 +20,7 @@ from precast.capture import numbers, recording
 from precast.capture.arguments import Typed, encode_argument, encode_constant, type_name_of
 from precast.capture.calls import Caller
 from precast.capture.conditions import all_of
-from precast.capture.numbers import compare, is_symbolic, pinned, text_of
+from precast.capture.numbers import Size, compare, is_symbolic, pinned, text_of
 from precast.capture.tensors import Tensor
 from precast.languages.triton import captures, traced_resets, versions
 from precast.languages.triton.configs import fit_configs, overridden, row_of
@@ -28,9 +30,15 @@ from precast.languages.triton.messages import LaunchDetails, Parameter, Retrace
 from precast.messages import trace
 from precast.messages.common import Constants
 
+if TYPE_CHECKING:
+    from triton.runtime.jit import ConstexprFunction
+    from triton.tools.tensor_descriptor import TensorDescriptor
+
+_Choice = TypeVar("_Choice")
+
 
 def _integer_type(number: UserValue) -> str:
-    """The JIT's choice, which goes by the value."""
+    """The type that Triton's JIT chooses, which depends on the value."""
     if not -(1 << 63) <= numbers.value_of(number) < 1 << 63:
         recording.refuse("passes an integer that does not fit in 64 signed bits")
     fits = all_of([compare(">=", number, -(1 << 31)), compare("<", number, 1 << 31)])
@@ -45,7 +53,7 @@ def _encode_base(value: UserValue) -> trace.PointerArgument:
     return base
 
 
-def _encode_descriptor(descriptor: UserValue) -> trace.DescriptorArgument:
+def _encode_descriptor(descriptor: "TensorDescriptor") -> trace.DescriptorArgument:
     if problem := versions.unsupported_in_descriptor(descriptor):
         recording.refuse(f"passes a tensor descriptor with {problem}")
     block = [int(size) for size in descriptor.block_shape]
@@ -76,16 +84,16 @@ def _encode_argument(value: UserValue, is_annotated: bool) -> trace.Argument:
 
 
 class _Launched:
-    """Stands for the compiled kernel that a launch returns."""
+    """A placeholder for the compiled kernel that a launch returns."""
 
-    def __getattr__(self, name: str) -> UserValue:
+    def __getattr__(self, name: str) -> NoReturn:
         recording.refuse(f"reads `{name}` of a compiled kernel, which is not there yet")
 
 
 class _Reached(BaseException):
     """Ends a run that was made to find the kernel of one launch."""
 
-    def __init__(self, function: UserValue, captured: captures.Captured) -> None:
+    def __init__(self, function: JITFunction, captured: captures.Captured) -> None:
         self.function, self.captured = function, captured
 
 
@@ -107,7 +115,7 @@ class _Sites:
         self._current = None
 
     def current(self, name: str) -> tuple[int, str]:
-        """Of the launch that is on its way through the decorators."""
+        """The number and the name of the launch that is passing through the decorators."""
         if self._current is None:
             stack = recording.stack()
             key = (stack, self._by_stack[stack])
@@ -128,7 +136,7 @@ class LaunchRecorder(CallRecorder):
         super().__init__(request)
         self.stop_at: int | None = None
         self._sites = _Sites()
-        self._parameters: dict[int, tuple[UserValue, list[Parameter]]] = {}  # by the kernel's id
+        self._parameters: dict[int, tuple[JITFunction, list[Parameter]]] = {}  # by the kernel's id
         self._choices = request.choices
         self._configs = request.configs
         self._preferred = request.preferred
@@ -149,9 +157,14 @@ class LaunchRecorder(CallRecorder):
         self._sites.begin_call()
 
     def _tune(
-        self, run: UserValue, tuner: UserValue, /, *positional: UserValue, **given: UserValue
-    ) -> UserValue:
-        """Narrows it to the configuration that the tool asks for, which it uses unmeasured."""
+        self,
+        run: Callable[..., object],
+        tuner: Autotuner,
+        /,
+        *positional: UserValue,
+        **given: UserValue,
+    ) -> object:
+        """Gives the tuner only the configuration that the tool asks for, so nothing is timed."""
         name = tuner.base_fn.__name__
         self.tuned.add(name)
         fixed = constants.decode_all(self._configs.get(name, {}))
@@ -171,7 +184,7 @@ class LaunchRecorder(CallRecorder):
             rows = self._searched(name, known | {"maxnreg"})
             searched = [overridden(configs[0], row) for row in rows]
             configs = self._preferred_first(name, configs + searched, row_of)
-        # Stacked autotuners are the digits of one number.
+        # For stacked autotuners, the choice is one number with a digit for each of them.
         choice = self._choices.get(str(self._sites.current(name)[0]), 0) // self._config_count
         self._config_count *= len(configs)
         narrowed = copy.copy(tuner)
@@ -181,13 +194,13 @@ class LaunchRecorder(CallRecorder):
         tuner.best_config = narrowed.configs[0]
         return result
 
-    def _parameters_of(self, function: UserValue) -> list[Parameter]:
+    def _parameters_of(self, function: JITFunction) -> list[Parameter]:
         if id(function) not in self._parameters:
             described = [describe_parameter(parameter, set()) for parameter in function.params]
             self._parameters[id(function)] = (function, described)
         return self._parameters[id(function)][1]
 
-    def _searched(self, name: str, settable: set[str]) -> list[dict[str, UserValue]]:
+    def _searched(self, name: str, settable: set[str]) -> list[dict[str, object]]:
         rows = self._search.get(name, [])
         for key in {key for row in rows for key in row} - settable:
             recording.refuse(
@@ -197,8 +210,8 @@ class LaunchRecorder(CallRecorder):
         return [constants.decode_all(row) for row in rows]
 
     def _preferred_first(
-        self, name: str, choices: list[UserValue], name_of: UserValue
-    ) -> list[UserValue]:
+        self, name: str, choices: list[_Choice], name_of: Callable[[_Choice], Constants]
+    ) -> list[_Choice]:
         if self._preferred is None:
             self._rows = [{}]
             return choices
@@ -209,13 +222,13 @@ class LaunchRecorder(CallRecorder):
 
     def _launch(
         self,
-        function: UserValue,
+        function: JITFunction,
         /,
         *positional: UserValue,
         grid: UserValue,
         warmup: bool,
         **given: UserValue,
-    ) -> UserValue:
+    ) -> _Launched:
         if warmup:
             recording.refuse("compiles a kernel with `warmup`, to look at it or to launch it later")
         config_count, self._config_count = self._config_count, 1
@@ -241,7 +254,7 @@ class LaunchRecorder(CallRecorder):
         options = {name: given[name] for name in sorted(given.keys() & self._option_names)}
         sizes = [*(grid(bound.arguments) if callable(grid) else grid), 1, 1][:3]
         if not all(isinstance(size, Integral) for size in sizes):
-            math.prod(map(int, sizes))  # a tensor is refused here, in its own words
+            math.prod(map(int, sizes))  # a tensor is refused here, with a better message
             raise TypeError("a grid is made of integers")
         captured = captures.capture(function, bound.arguments.values())
         if position == self.stop_at:
@@ -262,7 +275,7 @@ class LaunchRecorder(CallRecorder):
         return _Launched()
 
 
-def find_launched_kernel(retrace: Retrace) -> tuple[UserValue, str]:
+def find_launched_kernel(retrace: Retrace) -> tuple[JITFunction, str]:
     """A kernel that cannot be described, such as one that captures a local class, and its hash."""
     caller = Caller(retrace.request)
     caller.recorder_of(LaunchRecorder).stop_at = retrace.position
@@ -275,20 +288,20 @@ def find_launched_kernel(retrace: Retrace) -> tuple[UserValue, str]:
 
 
 def _forward_to(
-    instance: UserValue, target: UserValue, /, *positional: UserValue, **keywords: UserValue
-) -> UserValue:
+    instance: object, target: Callable[..., object], /, *positional: object, **keywords: object
+) -> object:
     return target(instance, *positional, **keywords)
 
 
-def _cdiv(top: UserValue, bottom: UserValue) -> UserValue:
+def _cdiv(top: Size, bottom: Size) -> Size:
     return numbers.cdiv(top, bottom) if bottom > 0 else (top + bottom - 1) // bottom
 
 
-def _keep_symbolic(function: UserValue, symbolic: UserValue) -> None:
-    """Their insides would make a branch, or a formula of bits that nobody can reason about."""
+def _keep_symbolic(function: "ConstexprFunction", symbolic: Callable[..., object]) -> None:
+    """Triton's own code would add a guard, or give bit operations that cannot be analysed."""
     original = function.fn
 
-    def call(*arguments: UserValue) -> UserValue:
+    def call(*arguments: object) -> object:
         is_ours = any(map(is_symbolic, arguments)) and all(isinstance(a, int) for a in arguments)
         return (symbolic if is_ours else original)(*arguments)
 

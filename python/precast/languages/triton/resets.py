@@ -5,7 +5,7 @@ key, if there are several configurations. Every other call leaves them alone, as
 `restore_value` only undoes what the measuring wrote, so an export needs nothing in its place.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 from triton.runtime.autotuner import Autotuner
 
@@ -18,6 +18,9 @@ from precast.languages.triton.messages import (
     PointerPlaceholder,
 )
 from precast.messages.common import BuildWarning, Place
+
+if TYPE_CHECKING:
+    from triton.runtime.jit import JITFunction
 
 
 def reset_warning(kernel: str, name: str) -> str:
@@ -38,7 +41,7 @@ def _is_left_unzeroed(name: str, call: Call, paths: list[DecoratorPath]) -> bool
     )
 
 
-def _place_of_reset(function: Any) -> Place:
+def _place_of_reset(function: "JITFunction") -> Place:
     path, line, indent = definition_of(function)
     first = function.starting_line_number
     for number, text in enumerate(function.raw_src[: line - first], first):

@@ -5,7 +5,6 @@ import functools
 import inspect
 from collections.abc import Iterator
 from types import CellType, CodeType, FunctionType, ModuleType
-from typing import Any
 
 import triton.language as tl
 from triton.runtime.jit import JITFunction
@@ -19,7 +18,7 @@ from precast.messages.common import Reference
 _MOST_DECORATORS = 32
 
 
-def layers_of(found: Any) -> list[Any]:
+def layers_of(found: object) -> list[UserValue]:
     """A kernel's decorators from the outermost, and last its @jit function. Empty for no kernel."""
     layers = [found]
     while not isinstance(layers[-1], JITFunction):
@@ -30,7 +29,7 @@ def layers_of(found: Any) -> list[Any]:
     return layers
 
 
-def jit_function_in(found: Any) -> Any:
+def jit_function_in(found: object) -> JITFunction | None:
     return (layers_of(found) or [None])[-1]
 
 
@@ -50,10 +49,10 @@ def _code_in(module: ModuleType) -> dict[tuple[str, int], CodeType]:
 
 class Restorer:
     def __init__(self, undo: contextlib.ExitStack) -> None:
-        """What it changes in the user's modules is put back when `undo` closes."""
+        """Its changes to the user's modules are undone when `undo` closes."""
         self._undo = undo
 
-    def kernel(self, description: Function) -> UserValue:
+    def kernel(self, description: Function) -> JITFunction:
         for key, described in description.globals.items():
             module, _, path = key.partition(":")
             *owners, name = path.split(".")
@@ -61,7 +60,7 @@ class Restorer:
             self._assign(owner, name, self._value(described))
         return self._jit_function(description)
 
-    def _assign(self, owner: Any, name: str, value: Any) -> None:
+    def _assign(self, owner: object, name: str, value: object) -> None:
         if name in vars(owner):
             self._undo.callback(setattr, owner, name, vars(owner)[name])
         else:
@@ -90,7 +89,7 @@ class Restorer:
         assert not isinstance(described, descriptions.Opaque), "it has only a hash"
         return described if isinstance(described, float) else constants.decode(described)
 
-    def _jit_function(self, description: Function) -> UserValue:
+    def _jit_function(self, description: Function) -> JITFunction:
         if isinstance(description, LocalFunction):
             function = self._local_function(description)
         else:
@@ -101,7 +100,7 @@ class Restorer:
             function._unsafe_update_src(description.source)
         return function
 
-    def _local_function(self, description: LocalFunction) -> UserValue:
+    def _local_function(self, description: LocalFunction) -> JITFunction:
         module = sources.import_module(description.module)
         code = _code_in(module)[description.name.rpartition(".")[2], description.line]
         closure = {name: self._value(value) for name, value in description.closure.items()}

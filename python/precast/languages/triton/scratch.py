@@ -1,11 +1,14 @@
-"""The surroundings of one compile, which is the last thing that its process does."""
+"""Sets up the process for one compile. The process does nothing else afterwards."""
 
 import contextlib
 import ctypes
 import os
 import tempfile
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from triton.knobs import NvidiaTool
 
 _ADDR_NO_RANDOMIZE = 0x0040000
 _PATH_BYTES = 240
@@ -19,11 +22,11 @@ def scratch_for_compile() -> Iterator[None]:
         yield
 
 
-def make_repeatable(ptxas: Any) -> None:
-    """For Blackwell, it picks registers by the addresses on its heap.
+def make_repeatable(ptxas: "NvidiaTool") -> None:
+    """Makes ptxas give the same binary each time. For Blackwell, heap addresses affect its output.
 
-    Those move with the lengths of its paths, and with address randomisation. A container may forbid
-    switching that off, and the code is right either way.
+    Those addresses change with the lengths of its paths, and with address randomisation. A
+    container may forbid switching randomisation off. The binary is correct either way.
     """
     personality = ctypes.CDLL(None).personality
     personality(personality(-1) | _ADDR_NO_RANDOMIZE)

@@ -1,12 +1,16 @@
 """Warns where a function leaves it to an autotuner to zero a tensor, which no export does."""
 
-from precast.base.user_values import UserValue
+from typing import TYPE_CHECKING
+
 from precast.capture import recording
 from precast.capture.tensors import Tensor
 from precast.capture.zeroing import span_of, zero_fills
 from precast.languages.triton.language import LANGUAGE
 from precast.languages.triton.resets import reset_warning
 from precast.messages import trace
+
+if TYPE_CHECKING:
+    from triton.runtime.autotuner import Autotuner
 
 
 def _is_at(argument: trace.Argument, pointer: trace.Pointer) -> bool:
@@ -16,7 +20,7 @@ def _is_at(argument: trace.Argument, pointer: trace.Pointer) -> bool:
 
 
 def _may_write(step: trace.Step, pointer: trace.Pointer) -> bool:
-    """A launch that is given another slice of the same memory is taken to keep to that slice."""
+    """A launch that is given another slice of the same memory is assumed to stay in that slice."""
     if isinstance(step, trace.KernelCall):
         return step.language == LANGUAGE.name and any(_is_at(a, pointer) for a in step.arguments)
     if isinstance(step, trace.Fill | trace.Copy):
@@ -26,7 +30,7 @@ def _may_write(step: trace.Step, pointer: trace.Pointer) -> bool:
 
 
 def _was_zero(tensor: Tensor) -> bool:
-    """Before the last step, which is the launch."""
+    """Whether the tensor held zeros before the last step, which is the launch."""
     span, pointer, steps = span_of(tensor), tensor.pointer(), recording.current.steps
     if span.size == 0:
         return True
@@ -38,7 +42,7 @@ def _was_zero(tensor: Tensor) -> bool:
     return False
 
 
-def _names_zeroed_by_own_hook(tuner: UserValue) -> list[str]:
+def _names_zeroed_by_own_hook(tuner: "Autotuner") -> list[str]:
     """The autotuner's own `pre_hook` also runs only while it tunes, so it is read and not run."""
     code = getattr(tuner.pre_hook, "__code__", None) if tuner.user_defined_pre_hook else None
     if code is None or "zero_" not in code.co_names:
@@ -47,7 +51,7 @@ def _names_zeroed_by_own_hook(tuner: UserValue) -> list[str]:
 
 
 def warn_of_resets(
-    tuner: UserValue, positional: tuple[UserValue, ...], given: dict[str, UserValue]
+    tuner: "Autotuner", positional: tuple[object, ...], given: dict[str, object]
 ) -> None:
     """To be called after the autotuner has launched, so that what its hooks zeroed is known."""
     arguments = dict(zip(tuner.arg_names, positional, strict=False)) | given

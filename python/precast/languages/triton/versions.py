@@ -2,7 +2,7 @@
 
 import contextlib
 import inspect
-from typing import Any
+from typing import TYPE_CHECKING
 
 import triton
 from triton.backends.nvidia import compiler as nvidia_compiler
@@ -10,6 +10,12 @@ from triton.backends.nvidia import compiler as nvidia_compiler
 from precast.base.user_values import UserValue
 from precast.languages.triton.messages import Slot, SlotPart
 from precast.messages.worker import PackageStatus
+
+if TYPE_CHECKING:
+    from triton.backends.compiler import GPUTarget
+    from triton.knobs import NvidiaTool
+    from triton.runtime.jit import JITFunction
+    from triton.tools.tensor_descriptor import TensorDescriptor
 
 TESTED = ("3.6.0", "3.9.0")
 
@@ -26,7 +32,7 @@ def warm_up() -> None:
     cache.triton_key = lambda: triton.__version__
 
 
-def warm_up_for(target: Any) -> None:
+def warm_up_for(target: "GPUTarget") -> None:
     """Triton starts ptxas twice to ask for its version, and would do so in every job."""
     if target.backend != "cuda":
         return
@@ -36,7 +42,7 @@ def warm_up_for(target: Any) -> None:
         triton.compiler.make_backend(target).hash()
 
 
-def assembler(architecture: int) -> Any:
+def assembler(architecture: int) -> "NvidiaTool":
     """The ptxas that is used for this architecture, with its `path` and `version`."""
     if inspect.signature(nvidia_compiler.get_ptxas).parameters:
         return nvidia_compiler.get_ptxas(architecture)
@@ -57,7 +63,7 @@ def examine_installation() -> list[PackageStatus]:
     ]
 
 
-def source_class(function: Any) -> Any:
+def source_class(function: "JITFunction") -> UserValue:
     if function.is_gluon():
         from triton.experimental.gluon._runtime import GluonASTSource
 
@@ -65,7 +71,7 @@ def source_class(function: Any) -> Any:
     return triton.compiler.ASTSource
 
 
-def descriptor_class(function: Any) -> Any:
+def descriptor_class(function: "JITFunction") -> UserValue:
     if function.is_gluon():
         from triton.experimental.gluon.nvidia.hopper import TensorDescriptor
     else:
@@ -73,7 +79,7 @@ def descriptor_class(function: Any) -> Any:
     return TensorDescriptor
 
 
-def descriptor_slots(rank: int, lowering: UserValue) -> list[Slot]:
+def descriptor_slots(rank: int, lowering: dict[str, UserValue] | None) -> list[Slot]:
     """The kernel parameters that one host descriptor becomes. `lowering` is Triton's dict."""
 
     def per_axis(part: SlotPart, type_name: str) -> list[Slot]:
@@ -87,7 +93,7 @@ def descriptor_slots(rank: int, lowering: UserValue) -> list[Slot]:
         if "round_f32_to_tf32" in TensorDescriptor.__dataclass_fields__:
             head.append(Slot("rounds_to_tf32", type="i1"))
     else:
-        element_type = lowering["elem_type"]
+        element_type: int = lowering["elem_type"]
         head = [
             Slot(
                 "tensor_map",
@@ -100,14 +106,14 @@ def descriptor_slots(rank: int, lowering: UserValue) -> list[Slot]:
     return head + per_axis("shape", "i32") + per_axis("stride", "i64")
 
 
-def hidden_slots(metadata: Any) -> list[Slot]:
+def hidden_slots(metadata: UserValue) -> list[Slot]:
     """The parameters that Triton appends: scratch for the kernel, and for its profiler."""
     sizes = [getattr(metadata, f"{use}_scratch_size", 0) or 0 for use in ("global", "profile")]
     return [Slot("scratch", bytes_per_block=size) for size in sizes]
 
 
-def unsupported_in_descriptor(descriptor: Any) -> str | None:
-    """What a descriptor that Python made has, beyond what Precast can encode."""
+def unsupported_in_descriptor(descriptor: "TensorDescriptor") -> str | None:
+    """Names a feature of this descriptor that Precast cannot encode, if it has one."""
     if type(descriptor).__name__ != "TensorDescriptor" or ".amd." in type(descriptor).__module__:
         return f"the type {type(descriptor).__module__}.{type(descriptor).__name__}"
     if getattr(descriptor, "round_f32_to_tf32", False):
@@ -118,8 +124,8 @@ def unsupported_in_descriptor(descriptor: Any) -> str | None:
     return None
 
 
-def unsupported_feature(metadata: Any) -> str | None:
-    """What this launch needs beyond the arguments and attributes that Precast can give it."""
+def unsupported_feature(metadata: UserValue) -> str | None:
+    """Names a feature of this compiled kernel that Precast cannot launch, if it has one."""
     if getattr(metadata, "instrumentation_mode", ""):
         return f"instrumentation ({metadata.instrumentation_mode})"
     if (getattr(metadata, "global_scratch_align", 1) or 1) > 256:

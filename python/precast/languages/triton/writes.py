@@ -2,9 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from triton._C.libtriton import ir
+
+if TYPE_CHECKING:
+    from triton.backends.compiler import BaseBackend
+    from triton.compiler import CompiledKernel
 
 # Each writes through its first operand.
 _WRITERS = (
@@ -24,20 +28,20 @@ _READERS = ("load", "gather", "atomic", "cmp")
 _FROM_FIRST_OPERAND = ("tt.addptr", "tt.advance", "tt.make_tensor_ptr", "tt.make_tensor_descriptor")
 
 
-def _operands(operation: Any) -> list[int]:
+def _operands(operation: ir.operation) -> list[int]:
     return [operation.get_operand(i).id() for i in range(operation.get_num_operands())]
 
 
-def _results(operation: Any) -> list[int]:
+def _results(operation: ir.operation) -> list[int]:
     return [operation.get_result(i).id() for i in range(operation.get_num_results())]
 
 
-def _arguments(block: Any) -> list[int]:
+def _arguments(block: ir.block) -> list[int]:
     return [block.get_argument(i).id() for i in range(block.get_num_arguments())]
 
 
 class _PointerFlow:
-    def __init__(self, module: Any) -> None:
+    def __init__(self, module: ir.module) -> None:
         self._sources: defaultdict[int, set[int]] = defaultdict(set)
         self._inputs: dict[int, list[int]] = {}  # by region: its first block's arguments
         self._outputs: defaultdict[int, list[list[int]]] = defaultdict(list)  # and what it yields
@@ -72,7 +76,7 @@ class _PointerFlow:
         for yielded in self._outputs[region]:
             self._connect(results, yielded)
 
-    def _visit(self, operation: Any) -> None:
+    def _visit(self, operation: ir.operation) -> None:
         name, block = operation.get_name(), operation.get_block()
         if block is None:
             return
@@ -97,7 +101,9 @@ class _PointerFlow:
                     operands[:1] if name in _FROM_FIRST_OPERAND else operands
                 )
 
-    def _visit_structure(self, operation: Any, operands: list[int], results: list[int]) -> None:
+    def _visit_structure(
+        self, operation: ir.operation, operands: list[int], results: list[int]
+    ) -> None:
         name = operation.get_name()
         regions = [operation.get_region(i).id() for i in range(operation.get_num_regions())]
         if name == "tt.func":
@@ -124,12 +130,12 @@ class _PointerFlow:
 
 
 class Writes(NamedTuple):
-    operations: dict[int, str]  # for each parameter that is written through, one that does so
+    operations: dict[int, str]  # for each parameter that is written through, an operation that does
     escaping: set[int]  # parameters that reach assembly or an external function
     is_whole: bool  # false if it may touch memory that no parameter leads to
 
 
-def find_writes(compiled: Any, backend: Any) -> Writes:
+def find_writes(compiled: "CompiledKernel", backend: "BaseBackend") -> Writes:
     stage = ".ttir" if "ttir" in compiled.asm else ".ttgir"  # Gluon starts at the second
     path = next(path for name, path in compiled.metadata_group.items() if name.endswith(stage))
     context = ir.context()
