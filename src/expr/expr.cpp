@@ -21,7 +21,7 @@ Expr::Expr() : Expr(integer(0)) {}
 
 Expr Expr::literal(Value value) {
   const Type type = type_of(value);
-  // The least integer's digits alone do not fit, so they would not parse.
+  // The digits of INT64_MIN do not fit in 64 bits without the sign, so they would not parse.
   const bool is_least = value == Value(std::numeric_limits<int64_t>::min());
   std::string text = is_least ? "(-9223372036854775807 - 1)" : to_string(value);
   return Expr(
@@ -50,8 +50,8 @@ Expr Expr::make(Op op, std::vector<Expr> operands) {
       std::all_of(operands.begin(), operands.end(), [](const Expr& e) { return e.is_literal(); });
   Expr built = node(op, std::get<Type>(typed), std::move(operands));
   if (!is_constant) return built;
-  Outcome outcome = evaluate(built, {});
-  return outcome.fault.empty() ? literal(std::move(outcome.value)) : built;
+  Evaluation evaluation = evaluate(built, {});
+  return evaluation.fault.empty() ? literal(std::move(evaluation.value)) : built;
 }
 
 Op Expr::op() const { return node_->op; }

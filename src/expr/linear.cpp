@@ -14,7 +14,8 @@ struct Linear {
     Range range;
   };
 
-  std::map<std::string_view, Term> terms{};  // by the text of a variable, or of what is not linear
+  // The key is the text of a variable, or of a subexpression that is not linear.
+  std::map<std::string_view, Term> terms{};
   Wide low = 0;
   Wide high = 0;
 
@@ -69,9 +70,9 @@ Linear linear_form(const Expr& e, const std::function<Range(const Expr&)>& range
     case Op::max: {
       const Linear left = operand(0);
       const Linear right = operand(1);
-      const Range excess = Linear(left).add(right, -1).range();
-      if (excess.low >= 0 || excess.high <= 0)
-        return (excess.low >= 0) == (e.op() == Op::max) ? left : right;
+      const Range difference = Linear(left).add(right, -1).range();
+      if (difference.low >= 0 || difference.high <= 0)
+        return (difference.low >= 0) == (e.op() == Op::max) ? left : right;
       break;
     }
     default: break;

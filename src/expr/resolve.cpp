@@ -15,7 +15,8 @@ void check_names(const Syntax& syntax, const Scope& scope) {
   for (const Syntax& operand : syntax.operands) check_names(operand, scope);
 }
 
-// What a constant condition rules out is not typed, so `B is None or n % B == 0` is fine.
+// An operand that a constant condition skips is not type-checked. So `B is None or n % B == 0` is
+// valid when `B` is None.
 Expr build(const Syntax& syntax, const Scope& scope) {
   if (!syntax.name.empty() && scope.contains(syntax.name)) return scope.at(syntax.name);
   if (syntax.op == Op::literal) return Expr::literal(syntax.value);
@@ -56,11 +57,11 @@ Expr resolve(const Syntax& syntax, const Scope& scope) {
   check_names(syntax, scope);
   Expr e = build(syntax, scope);
   if (e.is_literal() || !variables_in(e).empty()) return e;
-  Outcome outcome = evaluate(e, {});
-  if (!outcome.fault.empty()) {
-    throw wrong_input(syntax.location, fmt::format("`{}` {}", e.text(), outcome.fault));
+  Evaluation evaluation = evaluate(e, {});
+  if (!evaluation.fault.empty()) {
+    throw wrong_input(syntax.location, fmt::format("`{}` {}", e.text(), evaluation.fault));
   }
-  return Expr::literal(std::move(outcome.value));
+  return Expr::literal(std::move(evaluation.value));
 }
 
 Expr resolve_condition(const Syntax& syntax, const Scope& scope) {

@@ -12,7 +12,7 @@
 namespace precast::expr {
 namespace {
 
-// A variable's range. For any but an integer, that is a range of indices into `choices`.
+// One variable of the search. If it is not an integer, its range holds indices into `choices`.
 struct SearchAxis {
   std::string name;
   std::vector<Value> choices;
@@ -20,8 +20,9 @@ struct SearchAxis {
 
 using Box = std::vector<Range>;
 
-// Conditions that fail at `start`, and all that share a variable with them, however indirectly.
-Exprs entangled_conditions(const Exprs& conditions, const Values& start) {
+// Returns the conditions that fail at `start`, and all that share a variable with them, directly or
+// through other conditions.
+Exprs connected_conditions(const Exprs& conditions, const Values& start) {
   Exprs chosen;
   std::set<std::string> names;
   std::vector<bool> is_chosen(conditions.size());
@@ -68,7 +69,8 @@ std::vector<Value> choices_for(const Variable& variable, const Exprs& conditions
   return choices;
 }
 
-// The number with the most trailing zeros, which is where divisibility holds if it does anywhere.
+// Returns the number in the range with the most trailing zero bits. If any number in the range is
+// divisible by a given power of two, this one is.
 int64_t roundest_in(const Range& range) {
   if (range.is_point()) return range.low;
   if (range.low < 0 && range.high >= 0) return 0;
@@ -91,20 +93,20 @@ class Searcher {
     constexpr int most_boxes = 20'000;
     // Most searches end at once, and need no proof.
     if (std::optional<Search> result = attempt(few_boxes, true)) return *result;
-    if (is_refuted(conditions_)) return {Search::Outcome::impossible};
+    if (is_refuted(conditions_)) return {Search::Status::impossible};
     for (const bool starts_low : {true, false}) {
       if (std::optional<Search> result = attempt(most_boxes, starts_low)) return *result;
     }
-    return {Search::Outcome::undecided};
+    return {Search::Status::undecided};
   }
 
  private:
-  // Nothing if it runs out of boxes.
+  // Returns nothing if it has looked at `boxes` boxes without reaching an answer.
   std::optional<Search> attempt(int boxes, bool starts_low) {
     budget_ = boxes;
-    if (search(whole_, starts_low)) return Search{Search::Outcome::found, values_};
+    if (search(whole_, starts_low)) return Search{Search::Status::found, values_};
     if (budget_ <= 0) return std::nullopt;
-    return Search{is_exhaustive_ ? Search::Outcome::impossible : Search::Outcome::untried};
+    return Search{is_exhaustive_ ? Search::Status::impossible : Search::Status::untried};
   }
 
   size_t axis_for(const Variable& variable) {
@@ -130,7 +132,7 @@ class Searcher {
     }
   }
 
-  // A boolean's range lies in 0 to 1.
+  // The range of a boolean uses 0 for false and 1 for true.
   [[nodiscard]] Range range_in(const Expr& e, const Box& box) const {
     constexpr Range either{0, 1};
     if (e.is_integer_literal()) return {e.as_integer(), e.as_integer()};
@@ -147,8 +149,7 @@ class Searcher {
     if (e.op() == Op::logical_not) return {1 - left.high, 1 - left.low};
     if (e.op() == Op::conditional)
       return left.is_point() ? in_box(e[left.low == 1 ? 1 : 2]) : in_box(e[1]).joined(in_box(e[2]));
-    if (e.op() == Op::logical_and || e.op() == Op::logical_or)
-      return range_of_junction(e, left, box);
+    if (e.op() == Op::logical_and || e.op() == Op::logical_or) return range_of_and_or(e, left, box);
     const Range right = e.operands().size() == 1 ? left : range_in(e[1], box);
     if (!is_comparison(e.op())) {
       return e.type() == Type::boolean ? either : range_of_operation(e.op(), left, right);
@@ -160,15 +161,16 @@ class Searcher {
     return difference.is_empty() ? truth : range_of_comparison(e.op(), difference, {0, 0});
   }
 
-  [[nodiscard]] Range range_of_junction(const Expr& e, const Range& left, const Box& box) const {
+  [[nodiscard]] Range range_of_and_or(const Expr& e, const Range& left, const Box& box) const {
     const int64_t decisive = e.op() == Op::logical_or ? 1 : 0;
     if (left.is_point()) return left.low == decisive ? left : range_in(e[1], box);
     const Range right = range_in(e[1], box);
     return right.is_point() && right.low == decisive ? right : Range{0, 1};
   }
 
-  // Nothing if a condition cannot hold. Else the axes of the open one that has the fewest values
-  // left to try, which are none if all hold.
+  // Returns nothing if a condition is false in the whole box. Otherwise returns the axes of the
+  // undecided condition that has the fewest values left to try. The set is empty if every condition
+  // is true.
   std::optional<std::set<size_t>> open_axes(const Box& box) {
     std::set<size_t> open;
     double least_volume = std::numeric_limits<double>::infinity();
@@ -208,7 +210,7 @@ class Searcher {
     }
 
     const auto width = [&](size_t axis) {
-      // The few choices of a float or a pointer come first, since no range tells anything of them.
+      // Split a float or a pointer first. It has few choices, and its range gives no information.
       return axes_[axis].choices.empty()
                  ? static_cast<uint64_t>(box[axis].high) - static_cast<uint64_t>(box[axis].low)
                  : UINT64_MAX;
@@ -237,15 +239,15 @@ class Searcher {
 }  // namespace
 
 bool holds_at(const Expr& condition, const Values& values) {
-  const Outcome outcome = evaluate(condition, values);
-  return outcome.fault.empty() && std::get<bool>(outcome.value);
+  const Evaluation evaluation = evaluate(condition, values);
+  return evaluation.fault.empty() && std::get<bool>(evaluation.value);
 }
 
 Search find_values(const Exprs& conditions, const Values& start) {
-  Exprs entangled = entangled_conditions(conditions, start);
-  if (entangled.empty()) return {Search::Outcome::found, start};
-  if (!can_hold(entangled)) return {Search::Outcome::impossible};
-  return Searcher(std::move(entangled), start).run();
+  Exprs connected = connected_conditions(conditions, start);
+  if (connected.empty()) return {Search::Status::found, start};
+  if (!can_hold(connected)) return {Search::Status::impossible};
+  return Searcher(std::move(connected), start).run();
 }
 
 }  // namespace precast::expr

@@ -7,7 +7,8 @@ import pytest
 from harness import TOOL
 from harness.project import run
 
-# Bash and zsh complete only on a terminal, so their functions are given the state that they read.
+# Bash and zsh complete only on a terminal, so the test sets up the variables that their functions
+# read.
 ASK = {
     "bash": [
         "--norc",
@@ -48,7 +49,7 @@ def subcommands(*command):
     return set(re.findall(r"^  (\w[\w-]*)", listed, re.MULTILINE))
 
 
-def test_it_offers_what_the_help_lists(complete):
+def test_completion_offers_what_the_help_lists(complete):
     assert {"build", "completions"} < subcommands() == complete("precast ")
     for command in subcommands():
         if inner := subcommands(command):
@@ -59,7 +60,7 @@ def test_it_offers_what_the_help_lists(complete):
         assert complete(f"precast {command} --") == options | {"--directory", "--json", "--version"}
 
 
-def test_it_follows_the_words_so_far(complete):
+def test_completion_depends_on_the_earlier_words(complete):
     assert complete("precast -C build ve") == {"vendor", "verify"}
     assert complete("precast --json test --locked --device ") == {"gpu", "cpu"}
     assert complete("precast test --device cpu --st") == {"--strict"}

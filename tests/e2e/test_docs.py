@@ -34,7 +34,7 @@ def prose_of(page):
 
 
 def anchors_of(page):
-    """As GitHub makes them from headings."""
+    """Returns the anchors that GitHub makes from the headings."""
     headings = HEADING.findall(prose_of(page))
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
@@ -45,7 +45,7 @@ def links_of(page):
 
 
 def exists(link, page):
-    """Whether the file and the heading exist that `link` names, as seen from `page`."""
+    """Returns whether the file and the heading that `link` names exist, relative to `page`."""
     path, _, anchor = unquote(link).partition("#")
     target = page.parent / path if path else page
     return target.exists() and (not anchor or anchor in anchors_of(target))
@@ -66,6 +66,14 @@ def test_every_page_that_a_file_names_exists():
     ]
     assert any(path.suffix != ".md" and path.name != "test_docs.py" for path, _ in named)
     assert [f"{path}: {name}" for path, name in named if not exists(name, ROOT / "README.md")] == []
+
+
+def test_every_source_file_that_the_architecture_names_exists():
+    named = re.findall(
+        r"`((?:src|python|runtime|scripts)/[^`]*)`", prose_of(ROOT / "ARCHITECTURE.md")
+    )
+    assert "src/cli/build.cpp" in named
+    assert [name for name in named if not (ROOT / name).exists()] == []
 
 
 def test_the_readme_lists_every_page():

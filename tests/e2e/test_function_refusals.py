@@ -1,4 +1,4 @@
-"""What stops a function's export, and what only narrows it."""
+"""Which code stops a function's export, and which only narrows the calls that it accepts."""
 
 import json
 import textwrap
@@ -75,7 +75,7 @@ def table(name, rest):
 
 @pytest.fixture(scope="module")
 def diagnostics(tmp_path_factory, cache):
-    """One build has them all, which also shows that none hides another."""
+    """One build has all the errors, which also shows that none hides another."""
     functions = [(body, rest) for body, (rest, _) in STOPPED.items()]
     functions += [(body, f"{VECTOR}\n{rest}") for rest, (body, _) in MISDECLARED.items()]
     project = Project(tmp_path_factory.mktemp("refusals"), cache).declare(
@@ -107,7 +107,7 @@ def test_the_build_stops_at_the_line(diagnostics, index, body):
 
 @pytest.mark.xdist_group("function_refusals")
 @pytest.mark.parametrize(("index", "key"), list(enumerate(MISDECLARED, len(STOPPED))))
-def test_a_wrong_declaration_is_placed_in_the_manifest(diagnostics, index, key):
+def test_a_wrong_declaration_points_at_the_manifest(diagnostics, index, key):
     assert MISDECLARED[key][1] in diagnostics[0][index]["message"]
     assert diagnostics[0][index]["file"] == "precast.toml"
 

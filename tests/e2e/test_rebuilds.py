@@ -105,7 +105,7 @@ def test_cold_builds_in_two_folders_give_the_same_bytes(tmp_path):
     reason="address randomisation cannot be switched off here",
 )
 def test_ptxas_for_blackwell_gives_the_same_bytes_each_time(tmp_path):
-    """Left to itself, it gives this kernel one of two assignments of registers at random."""
+    """By default, ptxas picks one of two register assignments for this kernel at random."""
     table = """
         [kernel.matmul]
         triton = "kernels.py:matmul"
@@ -209,7 +209,7 @@ def test_another_ptxas_or_triton_is_a_miss(cold_project):
         assert project.json("build", "--sources-only")["compiled"] == 2, name
 
 
-def test_a_file_edited_during_the_build_is_not_taken_for_built(cold_project):
+def test_a_file_edited_during_the_build_does_not_count_as_built(cold_project):
     editor = f"""
 import pathlib
 if not pathlib.Path("edited").exists():

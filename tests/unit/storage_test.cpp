@@ -13,7 +13,7 @@ namespace precast::testing {
 
 class Storage : public ::testing::Test {
  protected:
-  // What one run of the tool has.
+  // The cache objects of one run of the tool.
   struct Run {
     explicit Run(const fs::path& root, const std::string& project = "project")
         : store(root / "cache"), results(store, fingerprints, root / project) {}
@@ -87,7 +87,7 @@ TEST_F(Storage, NothingIsKeptOfAnInputThatChangesDuringTheRun) {
   EXPECT_TRUE(run.results.saw_changing_input());
 }
 
-TEST_F(Storage, ACacheThatCannotBeWrittenIsOnlyTrouble) {
+TEST_F(Storage, ACacheThatCannotBeWrittenIsReportedAndIsNoError) {
   write_file(root() / "file", "");
   cache::Store store(root() / "file");
   store.put(key, "payload");

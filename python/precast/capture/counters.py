@@ -9,32 +9,29 @@ import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from types import CodeType
 
+from precast.base.user_values import UserValue
 from precast.capture import numbers
 from precast.capture.python_state import Path, Snapshot, Variable
 from precast.capture.recording import Guard
+from precast.sizes.operators import FUNCTIONS, Scalar
 
 _NAME = "precast_calls"
 _MOST_CALLS = 1 << 48
 _SEARCHED_IN_FULL = 4096
 _MOST_VALUES_OF_A_PIN = 64
 _MOST_LITERALS = 8
-_FUNCTIONS = {
-    "cdiv": numbers.cdiv,
-    "next_pow2": lambda n: 1 << (n - 1).bit_length() if n > 0 else 0,
-    **{function.__name__: function for function in (min, max, abs, int, float)},
-}
 
 
 @dataclass(frozen=True)
 class Counter:
     variable: Variable
-    value: Any
-    step: Any
+    value: Scalar
+    step: Scalar
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: UserValue) -> bool:
     is_plain = numbers.is_symbolic(value) or type(value) in (int, float)
     return is_plain and math.isfinite(numbers.value_of(value))
 
@@ -51,7 +48,7 @@ def find(before: Snapshot, after: Snapshot) -> dict[Path, Counter]:
 
 
 def skip_ahead(counters: list[Counter], calls: int) -> None:
-    count = numbers.atom(_NAME, calls, 0, _MOST_CALLS)
+    count = numbers.integer_variable(_NAME, calls, 0, _MOST_CALLS)
     for counter in counters:
         assert counter.variable.put is not None
         counter.variable.put(counter.value + counter.step * count)
@@ -66,13 +63,13 @@ def _worth_trying(text: str) -> Iterator[int]:
     yield from (1 << power for power in range(_MOST_CALLS.bit_length()))
 
 
-def turning_points(guards: list[Guard], values: dict[str, Any]) -> Iterator[int]:
+def turning_points(guards: list[Guard], values: dict[str, Scalar]) -> Iterator[int]:
     """For each guard on a counter, a number of calls that fails it and meets those before it."""
-    earlier: list[Any] = []
+    earlier: list[CodeType] = []
 
-    def result(code: Any, calls: int) -> Any:
+    def result(code: CodeType, calls: int) -> UserValue:
         try:
-            return eval(code, {"__builtins__": {}, **_FUNCTIONS, **values, _NAME: calls})
+            return eval(code, {"__builtins__": {}, **FUNCTIONS, **values, _NAME: calls})
         except (ArithmeticError, NameError):
             return None
 

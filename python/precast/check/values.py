@@ -1,8 +1,6 @@
 """Makes a case's numbers and tensors from what the manifest declares."""
 
 import math
-import operator
-from collections.abc import Callable
 
 import torch
 
@@ -10,27 +8,10 @@ from precast.base.dtypes import torch_name
 from precast.base.user_values import UserValue
 from precast.messages import trace
 from precast.messages.common import Constant, Constants, Float, TorchDType, Tuple
+from precast.sizes import operators
 
 Scalars = dict[str, bool | int | float]
 
-_OPERATIONS: dict[str, Callable[..., int]] = {
-    "+": operator.add,
-    "-": lambda a, b=None: -a if b is None else a - b,
-    "*": operator.mul,
-    "//": operator.floordiv,
-    "%": operator.mod,
-    "<<": operator.lshift,
-    ">>": operator.rshift,
-    "**": operator.pow,
-    "&": operator.and_,
-    "|": operator.or_,
-    "^": operator.xor,
-    "cdiv": lambda a, b: -(-a // b),
-    "next_pow2": lambda n: 1 << (n - 1).bit_length() if n > 0 else 0,
-    "min": min,
-    "max": max,
-    "abs": abs,
-}
 _MOST_OF_A_RANDOM_INTEGER = 3
 
 
@@ -61,7 +42,8 @@ def encode_scalars(scalars: Scalars) -> Constants:
 def evaluate(formula: trace.Formula, scalars: Scalars) -> bool | int | float:
     if not isinstance(formula, trace.Arithmetic):
         return scalars[formula] if isinstance(formula, str) else formula
-    return _OPERATIONS[formula.operation](*(evaluate(each, scalars) for each in formula.operands))
+    operands = (evaluate(each, scalars) for each in formula.operands)
+    return int(operators.apply(formula.operation, *operands))
 
 
 def layout_of(tensor: trace.TensorInput, scalars: Scalars) -> tuple[list[int], list[int]]:

@@ -128,7 +128,8 @@ std::optional<uint32_t> Lowering::append_kernel(const TracedKernel& traced,
                                                 Variant& variant) {
   const auto& [kernel, arguments] = traced.call;
   if (compiled.problem() != nullptr) {
-    // A kernel may rule a configuration or a size out, and an empty tensor can make a block of 0.
+    // A kernel may reject a configuration or a size, and an empty tensor can give a block size of
+    // 0.
     messages::Problem problem = kernel->explain(*compiled.problem());
     const bool is_for_zero =
         problem.kind == messages::ProblemKind::kernel && needs_an_empty_tensor();
@@ -138,9 +139,9 @@ std::optional<uint32_t> Lowering::append_kernel(const TracedKernel& traced,
   }
   languages::Lowered lowered = kernel->lower(compiled, arguments, variant);
   check_writes(lowered, traced, *case_, path_);
-  if (!lowered.excess.empty()) {
+  if (!lowered.exceeded_limit.empty()) {
     give_up(traced, refusal_at(traced, fmt::format("`{}` does not fit: {}", traced.step->name,
-                                                   lowered.excess)));
+                                                   lowered.exceeded_limit)));
     return std::nullopt;
   }
   append_checked(lowered, *traced.language, variant);
@@ -177,19 +178,20 @@ std::optional<Variant> Lowering::lower(const SpecializationLevel& level, const C
   return variant;
 }
 
-// An example's if there is one. A sample is usually too small to tell large buffers from others.
+// Prefers the values of an example. The path's sample is usually too small to show which buffers
+// are large.
 expr::Values Lowering::typical_values() const {
   for (const manifest::Example& example : case_->spec().examples) {
     if (auto values = example_on_path(*case_, example, path_)) return std::move(*values);
   }
-  constexpr int64_t middling_size = 1024;
+  constexpr int64_t typical_size = 1024;
   Exprs known = path_.conditions();
   known.insert(known.end(), case_->domain().begin(), case_->domain().end());
   expr::Values values = path_.sample;
   for (const Parameter& parameter : case_->program().parameters) {
     if (!parameter.is_dimension) continue;
     const expr::Range range = expr::range_under(Expr::of(parameter.variable()), known);
-    values[parameter.name] = std::clamp(middling_size, range.low, range.high);
+    values[parameter.name] = std::clamp(typical_size, range.low, range.high);
   }
   return values;
 }

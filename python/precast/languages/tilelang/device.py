@@ -1,22 +1,22 @@
-"""What a lowered kernel takes for granted of its arguments."""
+"""What a lowered kernel assumes about its arguments."""
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from tvm import tirx
 
-from precast.languages.tilelang.expressions import NotUnderstood, text_of
+from precast.languages.tilelang.expressions import NotUnderstood, formula_of
 from precast.languages.tilelang.interface import name_of_call, nodes_in
+from precast.sizes.formulas import Formula
 
 _WIDEST_ACCESS = 16
 
 
-def alignments(function: Any) -> dict[Any, int]:
+def alignments(function: tirx.PrimFunc) -> dict[tirx.Var, int]:
     """The bytes of the widest vector through each pointer. A single element counts as 1."""
-    found: dict[Any, int] = {}
+    found: dict[tirx.Var, int] = {}
 
-    def note(pointer: Any, size: int) -> None:
+    def note(pointer: tirx.Var, size: int) -> None:
         found[pointer] = max(found.get(pointer, 1), size)
 
     for node in nodes_in(function.body):
@@ -36,7 +36,7 @@ def alignments(function: Any) -> dict[Any, int]:
     return found
 
 
-def assumptions(statement: Any, names: Mapping[Any, str]) -> Iterator[str]:
+def assumptions(statement: tirx.Stmt, names: Mapping[tirx.Var, Formula]) -> Iterator[str]:
     """Each `T.assume` that always runs, and that is about the arguments alone."""
     if isinstance(statement, tirx.SeqStmt):
         for inner in statement.seq:
@@ -44,5 +44,5 @@ def assumptions(statement: Any, names: Mapping[Any, str]) -> Iterator[str]:
     elif isinstance(statement, tirx.AttrStmt):
         if statement.attr_key == "tl.assume":
             with contextlib.suppress(NotUnderstood):
-                yield text_of(statement.node, names)
+                yield formula_of(statement.node, names).text
         yield from assumptions(statement.body, names)
