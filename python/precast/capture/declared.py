@@ -1,8 +1,5 @@
 """Makes the numbers and tensors that the manifest declares."""
 
-from functools import partial
-from typing import Any
-
 import torch
 
 from precast.base import constants
@@ -12,17 +9,10 @@ from precast.capture import layouts, numbers, recording
 from precast.capture.tensors import Storage, Tensor
 from precast.messages import trace
 from precast.messages.common import ConstantArgument
-
-_FUNCTIONS: dict[str, Any] = {
-    "cdiv": numbers.cdiv,
-    "next_pow2": numbers.next_pow2,
-    "min": partial(numbers.extreme, min),
-    "max": partial(numbers.extreme, max),
-    "abs": abs,
-}
+from precast.sizes.operators import Scalar
 
 
-def torch_dtype(name: str) -> Any:
+def torch_dtype(name: str) -> torch.dtype:
     dtype = getattr(torch, torch_name(name), None)
     if dtype is None:
         recording.refuse(f"PyTorch has no dtype for {name}")
@@ -33,7 +23,7 @@ class Declarations:
     def __init__(self, variables: dict[str, trace.Variable]) -> None:
         self.numbers = {name: _number(name, spec) for name, spec in variables.items()}
 
-    def with_numbers(self, others: dict[str, Any]) -> "Declarations":
+    def with_numbers(self, others: dict[str, Scalar]) -> "Declarations":
         changed = Declarations({})
         changed.numbers = self.numbers | others
         return changed
@@ -41,10 +31,7 @@ class Declarations:
     def size(self, formula: trace.Formula) -> numbers.Size:
         if not isinstance(formula, trace.Arithmetic):
             return self.numbers[formula] if isinstance(formula, str) else formula
-        name, operands = formula.operation, [self.size(operand) for operand in formula.operands]
-        if name in _FUNCTIONS:
-            return _FUNCTIONS[name](*operands)
-        return -operands[0] if len(operands) == 1 else numbers.combine(name, *operands)
+        return numbers.apply(formula.operation, *map(self.size, formula.operands))
 
     def tensor(self, name: str, spec: trace.TensorInput, is_writable: bool) -> Tensor:
         sizes = [self.size(size) for size in spec.sizes]
@@ -52,7 +39,7 @@ class Declarations:
         memory = Storage(parameter=name, address=spec.address, is_writable=is_writable)
         return Tensor(memory, torch_dtype(spec.type), sizes, strides)
 
-    def argument(self, spec: trace.Input) -> UserValue:
+    def argument(self, spec: trace.Input) -> object:
         if isinstance(spec.value, ConstantArgument):
             return constants.decode(spec.value.constant)
         if isinstance(spec.value, trace.NumberInput):
@@ -63,9 +50,9 @@ class Declarations:
 def _number(name: str, spec: trace.Variable) -> UserValue:
     value = constants.decode(spec.value)
     if isinstance(value, bool):
-        # `flag is True` could not be seen, so each value has a run of its own.
+        # The tracer cannot see `flag is True`, so each value of a bool is traced separately.
         recording.add_guard(name if value else f"not {name}")
         return value
     if isinstance(value, float):
-        return numbers.Real(name, value)
-    return numbers.atom(name, value, spec.low, spec.high)
+        return numbers.float_variable(name, value)
+    return numbers.integer_variable(name, value, spec.low, spec.high)

@@ -230,7 +230,7 @@ def _form_of(tensor: Tensor) -> _Form:
     return tensor.dtype, [text_of(n) for n in (tensor.offset, *tensor.sizes, *tensor.strides)]
 
 
-def picked_from(x: UserValue, pick: Callable[[UserValue], UserValue]) -> UserValue:
+def picked_from(x: Tensor, pick: Callable[[Tensor], Tensor]) -> Tensor:
     """`pick(x)`. If `x` is `f(y)` elementwise, this gives `f(pick(y))`, so `x` is not stored."""
     origin = x.memory.origin
     if origin is None or origin.forms != (_form_of(x), _form_of(origin.source)):
@@ -257,11 +257,11 @@ def copy_into(target: Tensor, source: UserValue, part: int = -1) -> None:
     return emit(name, target.sizes, [source], target, source.dtype, part=part)
 
 
-def widened(tensor: Tensor) -> UserValue:
+def widened(tensor: Tensor) -> Tensor:
     """At least fp32, so that no value is rounded between two kernels of one PyTorch function."""
     is_wide = tensor.dtype in (torch.float32, torch.float64)
     return tensor if is_wide else pointwise("cast", tensor, result_dtype=torch.float32)
 
 
-def narrowed(tensor: Tensor, dtype: torch.dtype) -> UserValue:
+def narrowed(tensor: Tensor, dtype: torch.dtype) -> Tensor:
     return tensor if tensor.dtype == dtype else pointwise("cast", tensor, result_dtype=dtype)

@@ -1,8 +1,8 @@
 """Records calls of TileLang programs, and checks their tensors as TileLang's host code would."""
 
-import operator
 from functools import partial
 
+import torch
 from tilelang.jit import JITImpl
 from tilelang.language.eager.builder import TirTemplate
 from tvm import tirx
@@ -18,38 +18,30 @@ from precast.capture.numbers import Size, compare, pinned, text_of
 from precast.capture.tensors import Tensor, is_contiguous
 from precast.capture.transfers import allocate
 from precast.languages.tilelang.capture import Program
+from precast.languages.tilelang.expressions import INTEGER_OPERATORS
 from precast.languages.tilelang.interface import Parameter, dense_strides, parameters_of, type_name
 from precast.languages.tilelang.language import LANGUAGE
 from precast.languages.tilelang.messages import CallDetails
 from precast.messages import trace
-
-_OPERATORS: dict[str, UserValue] = {
-    "Add": operator.add,
-    "Sub": operator.sub,
-    "Mul": operator.mul,
-    "FloorDiv": operator.floordiv,
-    "FloorMod": operator.mod,
-    "Min": partial(numbers.extreme, min),
-    "Max": partial(numbers.extreme, max),
-}
 
 
 class _Binding:
     """The values of a program's variables in one call."""
 
     def __init__(self) -> None:
-        self.values: dict[UserValue, UserValue] = {}
+        self.values: dict[tirx.Var, UserValue] = {}
 
-    def size(self, node: UserValue) -> UserValue:
+    def size(self, node: tirx.PrimExpr) -> UserValue:
         if isinstance(node, tirx.IntImm):
             return int(node.value)
         if node in self.values:
             return self.values[node]
         if isinstance(node, tirx.Cast):
             return self.size(node.value)
-        if type(node).__name__ not in _OPERATORS:
+        if type(node).__name__ not in INTEGER_OPERATORS:
             recording.refuse(f"no argument of a TileLang kernel gives its size `{node}`")
-        return _OPERATORS[type(node).__name__](self.size(node.a), self.size(node.b))
+        spelling = INTEGER_OPERATORS[type(node).__name__]
+        return numbers.apply(spelling, self.size(node.a), self.size(node.b))
 
     def learn(self, parameter: Parameter, value: UserValue) -> None:
         buffer = parameter.buffer
@@ -69,7 +61,7 @@ class _Binding:
             if isinstance(node, tirx.Var):
                 self.values.setdefault(node, size)
 
-    def layout(self, buffer: UserValue) -> tuple[list[Size], list[Size]]:
+    def layout(self, buffer: tirx.Buffer) -> tuple[list[Size], list[Size]]:
         sizes = [self.size(size) for size in buffer.shape]
         return sizes, [self.size(stride) for stride in buffer.strides] or dense_strides(sizes)
 
@@ -88,12 +80,12 @@ class _Binding:
             raise ValueError(f"`{parameter.name}` must be {parameter.describe().note}")
 
 
-def _dtype_of(parameter: Parameter) -> UserValue:
+def _dtype_of(parameter: Parameter) -> torch.dtype:
     return torch_dtype(type_name(parameter.buffer.dtype) or str(parameter.buffer.dtype))
 
 
 def _index_of(program: Program, called: list[Program]) -> int:
-    """Equal programs have one index, also if a factory with no cache has made them."""
+    """Equal programs have one index, even if a factory with no cache made them separately."""
     for index, other in enumerate(called):
         if other is program or (
             other.pass_configs == program.pass_configs
@@ -104,7 +96,7 @@ def _index_of(program: Program, called: list[Program]) -> int:
     return len(called) - 1
 
 
-def _record(called: list[Program], program: Program, *arguments: UserValue) -> UserValue:
+def _record(called: list[Program], program: Program, *arguments: object) -> Tensor | list[Tensor]:
     parameters = parameters_of(program.prim_func)
     declared = parameters[: len(program.prim_func.params)]
     inputs = [p for index, p in enumerate(declared) if index not in program.out_idx]
@@ -140,8 +132,8 @@ def _pin_constants() -> None:
     """What is compiled into a program must be a plain number, and so becomes a guard."""
     call, constant_sizes = JITImpl.__call__, TirTemplate._parse_phase2_key
 
-    def call_pinned(jit: UserValue, /, *positional: UserValue, **given: UserValue) -> UserValue:
-        def pin(name: str, value: UserValue) -> UserValue:
+    def call_pinned(jit: JITImpl, /, *positional: object, **given: object) -> object:
+        def pin(name: str, value: object) -> object:
             return value if name in jit.func.tensor_args else pinned(value)
 
         names = [*jit.signature.parameters, *[""] * len(positional)]
