@@ -2,14 +2,11 @@
 #pragma once
 
 #include "lock/lock.hpp"
+#include "messages/packages.hpp"
 
 namespace precast::build {
 
-struct PackageFile {
-  std::string package;
-  std::string version;
-  std::string path;  // as it is imported
-};
+using PackageFile = messages::packages::File;
 
 // By absolute path, for those files that belong to a package. Throws Error.
 std::map<std::string, PackageFile> identify_package_files(const Strings& paths);

@@ -7,7 +7,7 @@ import sys
 from importlib import metadata
 from pathlib import Path
 
-from precast.base.channel import Message
+from precast.messages.packages import File, Identified, Identify, Locate, Located, Package
 
 _NO_VERSION = "unversioned"
 
@@ -47,8 +47,8 @@ def _find(imported: str) -> str | None:
     return next((os.path.abspath(place) for place in places if os.path.isfile(place)), None)
 
 
-def identify(paths: list[str]) -> Message:
-    imported = {path: name for path in paths if (name := _as_imported(Path(path)))}
+def identify(request: Identify) -> Identified:
+    imported = {path: name for path in request.paths if (name := _as_imported(Path(path)))}
     wanted = set(imported.values())
     owners: dict[str, str] = {}
     for distribution in metadata.distributions():
@@ -59,17 +59,14 @@ def identify(paths: list[str]) -> Message:
             owners.setdefault(name, _name_of(distribution))
     names = {name: owners.get(name, name.partition("/")[0].removesuffix(".py")) for name in wanted}
     versions = {package: _version_of(package) for package in set(names.values())}
-    return {
-        "files": {
-            path: {"package": names[name], "version": versions[names[name]], "path": name}
-            for path, name in imported.items()
-        }
-    }
+    return Identified(
+        {path: File(names[name], versions[names[name]], name) for path, name in imported.items()}
+    )
 
 
-def locate(packages: dict[str, list[str]]) -> Message:
-    def describe(package: str) -> Message:
-        files = {name: path for name in packages[package] if (path := _find(name))}
-        return {"version": _version_of(package), "files": files}
+def locate(request: Locate) -> Located:
+    def describe(package: str, names: list[str]) -> Package:
+        files = {name: path for name in names if (path := _find(name))}
+        return Package(_version_of(package), files)
 
-    return {"packages": {package: describe(package) for package in packages}}
+    return Located({name: describe(name, files) for name, files in request.packages.items()})
