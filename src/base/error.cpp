@@ -21,7 +21,7 @@ size_t start_of_character(std::string_view utf8, size_t offset) {
   return offset;
 }
 
-// A user's text must not steer the terminal that shows it.
+// A user's text must not send control codes to the terminal.
 std::string printable(std::string text) {
   for (char& byte : text) {
     if (byte == '\t' || byte == '\r') byte = ' ';

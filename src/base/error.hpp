@@ -1,4 +1,4 @@
-// Problems that a user can mend. A bug in Precast is a std::logic_error instead, never an Error.
+// Problems that a user can fix. A bug in Precast is a std::logic_error instead, never an Error.
 #pragma once
 
 #include <cstddef>
@@ -15,7 +15,7 @@ struct SourceFile {
   std::string text;
 };
 
-// A stretch of a file, in bytes. The default is nowhere.
+// A range in a file, in bytes. The default is nowhere.
 struct Location {
   std::shared_ptr<const SourceFile> file;
   size_t offset = 0;
@@ -31,7 +31,7 @@ struct Text {
   std::string value;
   Location location;
 
-  // Where part of the value stands, or the whole of it if escapes hide that.
+  // The location of a part of the value. If the value has escapes, that of the whole value.
   [[nodiscard]] Location locate(size_t offset, size_t length) const;
   [[nodiscard]] Text slice(size_t offset, size_t length) const;
   // Text that is its own source, such as a command-line argument.
@@ -42,7 +42,7 @@ struct Diagnostic {
   std::string message;
   Location location{};
   std::string hint{};
-  std::string details{};  // another tool's words, or a list
+  std::string details{};  // another tool's output, or a list
   bool is_warning = false;
 };
 

@@ -52,7 +52,7 @@ constexpr std::string_view draft_prefix = ".precast-";
 void write_file(const fs::path& path, std::string_view bytes, const fs::path& drafts = {});
 // For a place that no other process looks at, from where it will move to `final_path`.
 void write_new_file(const fs::path& path, std::string_view bytes, const fs::path& final_path);
-// These two leave an equal file, and so its time, alone.
+// These two do not rewrite a file that has the same content, so it keeps its time.
 void write_file_if_changed(const fs::path& path, std::string_view bytes);
 // Replaces none until all are on the disk, so that a full disk leaves the old set whole.
 void write_files(const fs::path& folder, const std::map<std::string, std::string>& files);
@@ -80,7 +80,7 @@ class TemporaryFolder {
   fs::path path_;
 };
 
-// Creates the folder, and holds it against other Precast processes until the result is dropped.
+// Creates the folder, and locks it against other Precast processes until the result is destroyed.
 FileDescriptor lock_folder(const fs::path& folder);
 
 }  // namespace precast

@@ -58,8 +58,8 @@ class Transfer {
   [[nodiscard]] CURL* handle() const { return handle_.get(); }
 
   HttpResponse finish(CURLcode code) {
-    if (code == CURLE_WRITE_ERROR) return {.trouble = "its answer is larger than 64 MiB"};
-    if (code != CURLE_OK) return {.trouble = PRECAST_CURL(curl_easy_strerror)(code)};
+    if (code == CURLE_WRITE_ERROR) return {.error = "its answer is larger than 64 MiB"};
+    if (code != CURLE_OK) return {.error = PRECAST_CURL(curl_easy_strerror)(code)};
     HttpResponse response{.body = std::move(body_)};
     curl_off_t retry_after = 0;
     PRECAST_CURL(curl_easy_getinfo)(handle(), CURLINFO_RESPONSE_CODE, &response.status);

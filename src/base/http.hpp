@@ -1,5 +1,5 @@
 // HTTP through libcurl, which is opened when first needed, so the tool runs where it is missing.
-// No redirection is followed, so a token goes to its own host alone.
+// No redirection is followed, so a token is never sent to another host.
 #pragma once
 
 #include <functional>
@@ -21,7 +21,7 @@ struct HttpRequest {
 struct HttpResponse {
   long status = 0;  // 0 if there is no whole answer
   std::string body{};
-  std::string trouble{};
+  std::string error{};
   double retry_after = 0;
 };
 
@@ -32,7 +32,7 @@ class HttpClient {
  public:
   HttpClient();
 
-  // Several at a time. What is unanswered when `may_go_on` first says no is dropped.
+  // Several at a time. Once `may_go_on` returns false, the unanswered requests are dropped.
   void send_all(const std::vector<HttpRequest>& requests,
                 const std::function<void(size_t, HttpResponse)>& receive,
                 const std::function<bool()>& may_go_on);

@@ -16,7 +16,7 @@ inline std::string to_text(const Json& json, int indent = -1) {
 
 constexpr size_t deepest_json_nesting = 512;
 
-// Copying, comparing and printing a value all recurse, so this is asked before input is parsed.
+// Copying, comparing and printing a value all recurse, so check this before parsing input.
 bool is_nested_too_deeply(std::string_view bytes,
                           Json::input_format_t format = Json::input_format_t::json);
 

@@ -37,7 +37,7 @@ namespace {
     if (!charge.starts_with('/')) kill(-std::stoi(charge), SIGKILL);
   }
   for (const std::string& charge : charges) {
-    // A compiler that is dying may yet create a file.
+    // A compiler that is dying may still create a file.
     std::error_code error;
     for (int tries = 0; charge.starts_with('/') && tries < 20; ++tries) {
       fs::remove_all(charge, error);
@@ -81,7 +81,7 @@ const Janitor& janitor() {
   return only;
 }
 
-// Within which process ids mean the same. Containers and machines may share a folder.
+// Names the scope in which a process id is unique. Containers and machines may share a folder.
 const std::string& id_space() {
   static const std::string name = [] {
     std::error_code ignored;

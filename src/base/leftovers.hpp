@@ -1,6 +1,6 @@
-// What a killed process leaves behind is cleared twice over. A janitor, which outlives the tool by
-// a moment, ends its children and removes its folders. If the janitor was killed too, a temporary
-// file's name tells a later run that its owner is gone.
+// Cleans up after a killed tool, in two ways. A small process, the janitor, outlives the tool for a
+// moment, ends its children and removes its folders. If the janitor was killed too, a later run
+// removes each temporary file whose name shows that its owner is dead.
 #pragma once
 
 #include <sys/types.h>
@@ -24,7 +24,8 @@ std::filesystem::path claim_temporary_name(const std::filesystem::path& folder,
                                            std::string_view prefix);
 void clear_leftovers(const std::filesystem::path& folder, std::string_view prefix);
 
-// For a fork that is to outlive its parent: no terminal, no folder and no descriptor but this one.
+// For a fork that is to outlive its parent. It leaves the terminal and the working folder, and
+// closes all descriptors except this one.
 void detach_keeping(int descriptor);
 
 }  // namespace precast

@@ -23,7 +23,7 @@ bool move(const fs::path& from, const fs::path& to, unsigned flags = 0) {
   return renameat2(AT_FDCWD, from.c_str(), AT_FDCWD, to.c_str(), flags) == 0;
 }
 
-// False if the file system cannot do such a thing at all.
+// False if the file system does not support the operation.
 bool is_possible(bool has_worked, const fs::path& subject) {
   if (has_worked || contains(std::array{EINVAL, ENOSYS, EXDEV, EPERM, EOPNOTSUPP}, errno))
     return has_worked;

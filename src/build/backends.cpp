@@ -25,7 +25,7 @@ NamedTarget default_target_of(const Project& project, const BackendSpec& backend
   return {backend.name, project.manifest.default_target};
 }
 
-// Those that its library must have code for.
+// The targets that its library must have code for.
 std::vector<NamedTarget> targets_of(const Project& project, const BackendSpec& backend) {
   std::vector<NamedTarget> targets = backend.targets;
   const NamedTarget first = default_target_of(project, backend);

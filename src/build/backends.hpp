@@ -6,14 +6,14 @@
 
 namespace precast::build {
 
-// Of its declaration and files. Nothing is run. Throws an Error that lists every problem.
+// Checks its declaration and files, and runs nothing. Throws an Error that lists every problem.
 void check_backend(const Project& project, const manifest::BackendSpec& backend);
 
 // Throws an Error that lists the `.cu` files that no table declares.
 void check_for_undeclared_sources(const Project& project);
 
-// Runs the script, holds the library against the declaration, and only then puts it in `out`/lib.
-// There is no telling what a script reads, so it is run every time. Throws Error.
+// Runs the script, checks the library against the declaration, and then puts it in `out`/lib.
+// It is not known what a script reads, so it is run every time. Throws Error.
 void build_backend(const Project& project, const manifest::BackendSpec& backend,
                    const Toolchain& toolchain, const fs::path& out);
 

@@ -50,7 +50,7 @@ class Builder {
     report.compiled = tally.ran;
     report.cached = tally.cached;
     report.shared = tally.shared;
-    report.on_ray = session_.runner().compiled_on_ray();
+    report.on_ray = tally.on_ray;
     for (const auto& [path, file] : record->outputs) {
       if (!path.starts_with("src/") || path.ends_with(".cpp")) report.files.push_back(path);
     }
@@ -63,23 +63,24 @@ class Builder {
   // What was asked for. Builds that differ in it have records of their own.
   [[nodiscard]] Json configuration() const {
     Json json = options_.is_sources_only ? Json::object() : toolchain_.configuration();
-    json.update({{"targets", map_to_strings(project_.manifest.targets,
-                                            [](const Target* t) { return t->name; })},
-                 {"kernels", options_.has_kernels},
-                 {"locked", options_.is_locked},
-                 {"sources_only", options_.is_sources_only},
-                 {"python", options_.has_kernels && !options_.is_locked ? worker::python_identity()
-                                                                        : Json()}});
+    json.update(
+        {{"targets",
+          map_to_strings(project_.manifest.targets, [](const Target* t) { return t->name; })},
+         {"kernels", options_.has_kernels},
+         {"locked", options_.is_locked},
+         {"sources_only", options_.is_sources_only},
+         {"python",
+          options_.has_kernels && !options_.is_locked ? Json(worker::python_identity()) : Json()}});
     return json;
   }
 
-  // All that a build depends on, short of the files that its record lists.
+  // Everything that a build depends on, except the files that its record lists.
   [[nodiscard]] std::string state_key() const {
     return cache::make_key(
         "build", {{"tool", {tool_version(), cache::stat_signature(tool_path())}},
                   {"manifest", {project_.manifest_path.string(), sha256(project_.manifest_text)}},
                   {"configuration", configuration_},
-                  {"nvcc", options_.is_locked ? Json() : nvcc_identity()},
+                  {"nvcc", options_.is_locked ? Json() : messages::encode(nvcc_identity())},
                   {"artifacts", lock_ ? Json(lock_->artifacts) : Json()},
                   {"toolchain", options_.is_sources_only ? Json() : toolchain_.identity()}});
   }
@@ -89,8 +90,8 @@ class Builder {
     Strings inputs;
     if (!options_.is_sources_only) {
       compiler_ = describe_compiler(toolchain_, session_.store());
-      ran["compiler_version"] = compiler_.at("version");
-      inputs = compiler_.at("programs").get<Strings>();
+      ran["compiler_version"] = compiler_.version;
+      inputs = compiler_.programs;
     }
     Record record{key};
     LibrarySources sources =
@@ -141,12 +142,13 @@ class Builder {
       return toolchain_.compile_in(records_.work_folder(), sources);
     }
 
-    // What is locked comes from the tree that was reviewed, and from no server.
+    // A locked build must come from the reviewed tree alone, so it uses no shared cache.
     LibraryCache cache(session_, toolchain_, compiler_, sources,
                        lock_ ? nullptr : cache::shared_server(console_));
     if (std::optional<emit::FileSet> found = cache.find()) return std::move(*found);
-    emit::FileSet binaries = toolchain_.compile(std::move(sources), session_.store(),
-                                                {compiler_, cache::stat_signature(tool_path())});
+    emit::FileSet binaries =
+        toolchain_.compile(std::move(sources), session_.store(),
+                           {messages::encode(compiler_), cache::stat_signature(tool_path())});
     cache.add(binaries);
     return binaries;
   }
@@ -174,7 +176,7 @@ class Builder {
   Toolchain toolchain_;
   fs::path out_;
   Json configuration_;
-  Json compiler_;
+  HostCompiler compiler_{};
   Records records_;
   std::optional<lock::Lock> lock_;
   std::optional<Library> library_;

@@ -1,4 +1,4 @@
-// Finds files below a folder, passing over what is not the project's own: hidden folders, virtual
+// Finds files below a folder, and skips what is not the project's own: hidden folders, virtual
 // environments, node_modules and CMake's build trees. Links to folders are not followed.
 #pragma once
 

@@ -1,4 +1,4 @@
-// Compiled libraries, by all that went into them, in the cache and in the shared one.
+// Keeps compiled libraries in the local and shared caches. The key covers sources and toolchain.
 #pragma once
 
 #include "build/session.hpp"
@@ -6,10 +6,12 @@
 
 namespace precast::build {
 
+using messages::cache::HostCompiler;
+
 class LibraryCache {
  public:
-  // `compiler` is as `describe_compiler` gives it. With no server, nothing is shared.
-  LibraryCache(Session& session, const Toolchain& toolchain, const Json& compiler,
+  // With no server, nothing is shared.
+  LibraryCache(Session& session, const Toolchain& toolchain, const HostCompiler& compiler,
                const LibrarySources& sources, cache::Server* server);
 
   std::optional<emit::FileSet> find();
@@ -21,14 +23,14 @@ class LibraryCache {
 
   Session& session_;
   const Toolchain& toolchain_;
-  const Json& compiler_;
+  const HostCompiler& compiler_;
   cache::Server* server_;
   std::string sources_digest_;
   std::string key_;
 };
 
-// Its "version" and inner "programs". It is remembered while those stay as they were, so that a
-// build from the cache starts none.
-Json describe_compiler(Toolchain& toolchain, cache::Store& store);
+// The answer is cached until one of the compiler's programs changes, so a build from the cache does
+// not start the compiler.
+HostCompiler describe_compiler(Toolchain& toolchain, cache::Store& store);
 
 }  // namespace precast::build

@@ -24,6 +24,8 @@ std::string first_line(const std::string& text) { return text.substr(0, text.fin
 
 }  // namespace
 
+std::string Outcome::summary() const { return problem.empty() ? note : first_line(problem); }
+
 std::string Outcomes::describe(const Error& error) {
   std::string text;
   for (const Diagnostic& diagnostic : error.diagnostics()) {
@@ -37,12 +39,11 @@ std::string Outcomes::describe(const Error& error) {
 Json Outcomes::json() const {
   Json list = Json::array();
   for (const Outcome& outcome : all_) {
-    list.push_back(
-        {{"manifest", outcome.manifest},
-         {"name", outcome.name},
-         {"ok", outcome.problem.empty()},
-         {"skipped", outcome.is_skipped},
-         {"message", outcome.problem.empty() ? outcome.note : first_line(outcome.problem)}});
+    list.push_back({{"manifest", outcome.manifest},
+                    {"name", outcome.name},
+                    {"ok", outcome.problem.empty()},
+                    {"skipped", outcome.is_skipped},
+                    {"message", outcome.summary()}});
   }
   return list;
 }

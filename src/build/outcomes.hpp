@@ -14,6 +14,9 @@ struct Outcome {
   std::string problem{};  // empty for a success; the first line says it in short
   std::string note{};     // on a success, or on why it was skipped
   bool is_skipped = false;
+
+  // The first line of the problem, or else the note.
+  [[nodiscard]] std::string summary() const;
 };
 
 class Outcomes {

@@ -130,9 +130,8 @@ void Provenance::add(const Project& project, Session& session, const Library& li
   widen_to(project.folder);
   for (const Text& folder : python.path) widen_to(project.folder / folder.value);
   for (const manifest::KernelSpec& kernel : project.manifest.kernels) {
-    for (const manifest::VariantSpec& recipe : kernel.variants) {
-      for (const Text& folder : recipe.cuda.include_folders)
-        widen_to(project.folder / folder.value);
+    for (const manifest::VariantSpec& spec : kernel.variants) {
+      for (const Text& folder : spec.cuda.include_folders) widen_to(project.folder / folder.value);
     }
   }
   for (const manifest::Reference* reference : project.manifest.references()) {

@@ -1,4 +1,4 @@
-// Works out what a lock has to say of where a library came from.
+// Collects the sources, packages and compilers that a lock records for a library.
 #pragma once
 
 #include "build/session.hpp"
@@ -18,7 +18,7 @@ class Provenance {
   // `root` is the folder of the lock.
   explicit Provenance(fs::path root) : root_(std::move(root)), common_folder_(root_) {}
 
-  // Once the session has compiled the library. Throws ChangedMeanwhile.
+  // Call it after the session has compiled the library. Throws ChangedMeanwhile.
   void add(const Project& project, Session& session, const Library& library);
   // Sets all but the names, the declarations and the artifacts. Throws Error.
   void record_in(lock::Lock& lock) const;

@@ -1,5 +1,5 @@
-// What the last successful build into a folder read and wrote. While all of it is as it was, the
-// next build has nothing to do, and finds that out from one file and a `stat` of each path.
+// The files that the last successful build into a folder read and wrote. If none has changed, the
+// next build has nothing to do. It finds that out from one file and a `stat` of each path.
 #pragma once
 
 #include <map>

@@ -38,8 +38,8 @@ size_t processor_count() {
 worker::Settings worker_settings(const Project& project, const SessionOptions& options) {
   const manifest::PythonSpec& python = project.manifest.python;
   return {project.folder,
-          {{"path", map_to_strings(python.path, [](const Text& folder) { return folder.value; })},
-           {"env", python.environment}},
+          {map_to_strings(python.path, [](const Text& folder) { return folder.value; }),
+           python.environment},
           options.jobs > 0 ? options.jobs : processor_count()};
 }
 
@@ -92,8 +92,8 @@ Library Session::compile_library(exporter::Pairing pairing) {
   }
   warnings_ = result.diagnostics.all();
   for (const Diagnostic& warning : warnings_) console_.report(warning);
-  if (!store_.trouble().empty()) {
-    console_.report({.message = "the cache is not being kept: " + store_.trouble(),
+  if (!store_.write_error().empty()) {
+    console_.report({.message = "the cache is not being kept: " + store_.write_error(),
                      .hint = "set PRECAST_CACHE_DIR to a folder that can be written",
                      .is_warning = true});
   }

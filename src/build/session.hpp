@@ -30,7 +30,7 @@ class Session {
   // The project's library, compiled or from the cache. Throws FailedEntries, or another Error.
   Library compile_library(exporter::Pairing pairing = exporter::Pairing::all_targets_together);
 
-  // The same with every Program still empty. Only an inferred signature takes Python.
+  // The same, with every Program still empty. It needs Python only to infer a signature.
   Library declare_library();
 
   cache::Store& store() { return store_; }

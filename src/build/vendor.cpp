@@ -72,7 +72,7 @@ void check_may_vendor(const fs::path& root, const std::string& manifest) {
   try {
     lock = lock::read_lock(root);
   } catch (const Error& error) {
-    // A damaged one, as after a merge, is what this command mends.
+    // A damaged lock, as after a merge, is no error here: this command replaces it.
     if (error.status() != ExitStatus::failed) throw;
   }
   if (lock && lock->manifest != manifest &&

@@ -1,4 +1,4 @@
-// `precast vendor`, and holding a vendored tree against its project.
+// `precast vendor`, and the check of a vendored tree against its project.
 #pragma once
 
 #include "build/session.hpp"

@@ -1,7 +1,7 @@
 // The state of each input, as this run first saw it.
 //
 // Content decides whether a result is still good, so touching a file changes nothing. Size, times
-// and inode only spare the reading of a file that was hashed before.
+// and inode only avoid reading a file that was hashed before.
 #pragma once
 
 #include <cstdint>
@@ -26,7 +26,7 @@ class Fingerprints {
   const Fingerprint& of(const Input& input);
   // Whether the input with this key is as an earlier run recorded it.
   static bool is_unchanged(const std::string& key, const Fingerprint& recorded);
-  // If so, there is no telling which of its versions a job saw. The job found it to be there.
+  // For an input that a job found. If it has changed, it is not known which version the job saw.
   [[nodiscard]] bool has_changed_during_run(const Input& input) const;
 
  private:
@@ -37,7 +37,7 @@ class Fingerprints {
 
 // Size, times and inode as text, or empty if it is not a regular file.
 std::string stat_signature(const std::string& path);
-// For a file that was just written. Only a large one, whose hashing would be felt, gets a
+// For a file that was just written. Only a large one, which is slow to hash, gets a
 // signature.
 Fingerprint fingerprint_of_output(const std::string& path, std::string_view bytes);
 

@@ -1,4 +1,4 @@
-// One thing that a job learned from outside: an aspect of a path, or a variable.
+// An input is one fact that a job depends on: an aspect of a path, or the value of a variable.
 #pragma once
 
 #include <array>
@@ -16,9 +16,17 @@ enum class Aspect {
   variable,  // of the tool's environment
 };
 
-// As workers and the cache name them, in the order above.
+// In the order above.
 constexpr std::array<std::string_view, 6> aspect_names{"read",    "status", "presence",
                                                        "listing", "link",   "variable"};
+
+// The field for an aspect, in a message that has one for each.
+template <typename Message>
+auto& field_for(Aspect aspect, Message& message) {
+  const std::array fields{&message.read,    &message.status, &message.presence,
+                          &message.listing, &message.link,   &message.variable};
+  return *fields.at(static_cast<size_t>(aspect));
+}
 
 // The state of a path that has no bytes to hash.
 constexpr std::string_view folder_state = "folder";

@@ -12,32 +12,35 @@
 
 #include "base/strings.hpp"
 #include "cache/fingerprints.hpp"
+#include "messages/cache.hpp"
+#include "messages/worker.hpp"
 
 namespace precast::cache {
 
+// Whether a cached reply has a result or a problem. One with neither is damaged.
+bool is_complete(const messages::worker::Reply& reply);
+
 class Results {
  public:
+  using InputSet = messages::cache::InputSet;
+
   // Relative paths are taken from `project`, so a copy of the project hits too.
   Results(Store& store, Fingerprints& fingerprints, fs::path project)
       : store_(store), fingerprints_(fingerprints), project_(std::move(project)) {}
 
-  std::optional<Json> find(const std::string& key);
+  std::optional<messages::worker::Reply> find(const std::string& key);
 
-  // Returns the set's id, or nothing if an input changed while this run was under way. `group` is
-  // what a job reports. It has a list of names for each of `aspect_names`, and:
-  //   absent      paths that the job looked for in vain
-  //   generators  the paths that belong to the compilers
-  //   settled     paths that the job wrote to, and left as they were
-  //   is_whole    false if the job could not record all of its inputs
-  //   local       the same lists again, for inputs that describe only this machine
-  std::optional<std::string> add_input_set(const Json& group);
-  void add(const std::string& key, const Strings& input_sets, const Json& result);
+  // Returns the set's id, or nothing if an input changed while this command was running.
+  std::optional<std::string> add_input_set(const messages::worker::Inputs& inputs);
+  void add(const std::string& key, const Strings& input_sets, const messages::worker::Reply& reply);
 
-  // For a set from elsewhere. Returns its id if its files are the same here. It counts among the
-  // inputs only once it is used. Throws Json's exceptions if it is no set.
-  std::optional<std::string> adopt_input_set(const Json& set);
+  // For a set from another machine. Returns its id if its files are the same here. They count as
+  // inputs of this command only after `use`.
+  std::optional<std::string> adopt_input_set(InputSet set);
   void use(const std::string& input_set);
-  [[nodiscard]] const Json& input_set(const std::string& id) const { return current_sets_.at(id); }
+  [[nodiscard]] const InputSet& input_set(const std::string& id) const {
+    return current_sets_.at(id);
+  }
   Fingerprints& fingerprints() { return fingerprints_; }
 
   // For a file that the tool is about to read itself, or to look for.
@@ -50,25 +53,23 @@ class Results {
 
     [[nodiscard]] bool is_source() const { return is_portable && !is_generator; }
   };
-  // All that is behind the results that were found or added.
+  // The inputs of all the results that were found or added.
   [[nodiscard]] const std::map<Input, Role>& roles() const { return roles_; }
-  // Of those, the paths that were read or looked for in vain.
-  [[nodiscard]] Strings inputs() const;
   [[nodiscard]] bool saw_changing_input() const { return saw_changing_input_; }
 
  private:
   [[nodiscard]] std::string absolute(const std::string& path) const;
   [[nodiscard]] Input input_at(Aspect aspect, const std::string& name) const;
-  Json states_of(const Json& lists, bool& is_steady);
-  bool matches(const Json& states);
+  messages::cache::States states_of(const messages::worker::InputLists& lists, bool& is_steady);
+  bool matches(const messages::cache::States& states);
   bool is_current(const std::string& input_set);
-  std::string keep_input_set(const Json& set);
-  void note(const Json& set);
+  std::string keep_input_set(InputSet set);
+  void add_roles(const InputSet& set);
 
   Store& store_;
   Fingerprints& fingerprints_;
   fs::path project_;
-  std::map<std::string, Json> current_sets_;
+  std::map<std::string, InputSet> current_sets_;
   std::set<std::string> tried_sets_;
   std::set<std::string> used_sets_;
   std::map<Input, Role> roles_;

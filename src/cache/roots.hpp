@@ -1,5 +1,5 @@
-// Spells paths by the folders that they lie in, such as the project and each entry of Python's
-// search path, so that a result means the same in another checkout and on another machine.
+// Writes paths relative to root folders, such as the project and each entry of Python's search
+// path. A result then means the same in another checkout and on another machine.
 #pragma once
 
 #include "base/json.hpp"

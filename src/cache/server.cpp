@@ -97,7 +97,7 @@ void Server::exchange(const std::vector<HttpRequest>& requests,
   const Stopwatch watch;
   Stopwatch silence;
   const auto take = [&](size_t index, HttpResponse response) {
-    if (response.status == 0) return give_up("fails: " + response.trouble);
+    if (response.status == 0) return give_up("fails: " + response.error);
     const Stopwatch own_work;
     const auto bytes = static_cast<double>(receive(index, response));
     allowed_seconds_ += own_work.seconds() + seconds_for_an_answer + bytes * seconds_for_a_byte;

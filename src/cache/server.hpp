@@ -1,8 +1,8 @@
 // The shared cache: entries by key, on any server that answers GET and PUT. If it wants
 // folders made first, as WebDAV does, they are made with MKCOL.
 //
-// It only saves time. So whatever goes wrong costs one warning, and the command's whole wait is
-// held to an allowance, which only prompt answers add to.
+// It only saves time, so any failure gives one warning and no error. A command may wait for the
+// server only for a limited time in all. Each answer adds a little to that time.
 #pragma once
 
 #include <functional>
@@ -33,7 +33,7 @@ class Server {
 
   Server(ServerSettings settings, Console& console);
 
-  // `receive` gets those that are there, and are whole.
+  // `receive` gets the entries that exist and are undamaged.
   void get(const Strings& keys, const std::function<void(size_t, std::string)>& receive);
   void put(const Entries& entries);
   // For an entry whose checksum is right, and whose content is not.

@@ -15,17 +15,11 @@ std::string result_key(const std::string& key, const Strings& run) {
 
 }  // namespace
 
-// `receive` may throw Json's exceptions.
 void SharedResults::fetch_json(const Strings& keys,
-                               const std::function<void(size_t, const Json&)>& receive) {
+                               const std::function<bool(size_t, const Json&)>& accept) {
   server_.get(keys, [&](size_t index, const std::string& text) {
     const Json entry = parse_or_discard(text);
-    if (entry.is_discarded()) return server_.note_wrong_entry();
-    try {
-      receive(index, entry);
-    } catch (const Json::exception&) {
-      server_.note_wrong_entry();
-    }
+    if (entry.is_discarded() || !accept(index, entry)) server_.note_wrong_entry();
   });
 }
 
@@ -38,9 +32,11 @@ void SharedResults::fetch_sets(const Strings& keys) {
       }
     }
   }
-  fetch_json(unseen, [&](size_t index, const Json& set) {
-    if (sha256(to_text(set)) != unseen[index]) return server_.note_wrong_entry();
-    local_names_[unseen[index]] = results_.adopt_input_set(roots_.local(set));
+  fetch_json(unseen, [&](size_t index, const Json& entry) {
+    auto set = messages::try_decode<Results::InputSet>(roots_.local(entry));
+    if (!set || sha256(to_text(entry)) != unseen[index]) return false;
+    local_names_[unseen[index]] = results_.adopt_input_set(std::move(*set));
+    return true;
   });
 }
 
@@ -51,9 +47,12 @@ std::optional<Strings> SharedResults::local_sets(const Run& run) const {
 }
 
 void SharedResults::fetch(const Strings& keys, const Receiver& receive) {
-  fetch_json(keys, [&](size_t index, const Json& list) {
-    std::vector<Run>& runs = runs_[keys[index]] = list.get<std::vector<Run>>();
-    runs.resize(std::min(runs.size(), most_shared_runs));
+  fetch_json(keys, [&](size_t index, const Json& entry) {
+    auto runs = messages::try_decode<std::vector<Run>>(entry);
+    if (!runs) return false;
+    runs->resize(std::min(runs->size(), most_shared_runs));
+    runs_[keys[index]] = std::move(*runs);
+    return true;
   });
   fetch_sets(keys);
 
@@ -68,29 +67,32 @@ void SharedResults::fetch(const Strings& keys, const Receiver& receive) {
       break;
     }
   }
-  fetch_json(wanted, [&](size_t index, const Json& result) {
-    if (!result.is_object()) return server_.note_wrong_entry();
+  fetch_json(wanted, [&](size_t index, const Json& entry) {
+    auto reply = messages::try_decode<messages::worker::Reply>(roots_.local(entry));
+    if (!reply || !is_complete(*reply)) return false;
     const auto& [place, sets] = hits[index];
     for (const std::string& set : sets) results_.use(set);
-    receive(place, sets, roots_.local(result));
+    receive(place, sets, std::move(*reply));
+    return true;
   });
 }
 
-void SharedResults::offer(const std::string& key, const Strings& input_sets, const Json& result) {
+void SharedResults::offer(const std::string& key, const Strings& input_sets,
+                          const messages::worker::Reply& reply) {
   if (!server_.is_writable()) return;
   Run run;
   for (const std::string& set : input_sets) {
     const auto [name, is_new] = shared_names_.try_emplace(set);
     if (is_new) {
-      Json shared = results_.input_set(set);
-      shared.erase("local");
-      const std::string text = to_text(roots_.portable(shared));
+      Results::InputSet shared = results_.input_set(set);
+      shared.local = {};
+      const std::string text = to_text(roots_.portable(messages::encode(shared)));
       name->second = sha256(text);
       contents_.emplace_back(name->second, text);
     }
     run.push_back(name->second);
   }
-  contents_.emplace_back(result_key(key, run), to_text(roots_.portable(result)));
+  contents_.emplace_back(result_key(key, run), to_text(roots_.portable(messages::encode(reply))));
 
   std::vector<Run> runs = std::move(runs_[key]);
   std::erase(runs, run);
@@ -100,7 +102,7 @@ void SharedResults::offer(const std::string& key, const Strings& input_sets, con
   if (contents_.size() >= entries_in_a_flush) flush();
 }
 
-// The lists go last, so that none names what is not there yet.
+// The lists go last, so that they never name an entry that is not uploaded yet.
 void SharedResults::flush() {
   server_.put(std::exchange(contents_, {}));
   server_.put(std::exchange(lists_, {}));

@@ -10,21 +10,24 @@ namespace precast::cache {
 
 class SharedResults {
  public:
-  // The sets are named as `Results` names them.
-  using Receiver = std::function<void(size_t index, const Strings& input_sets, Json result)>;
+  // `input_sets` are the ids that `Results` uses.
+  using Receiver =
+      std::function<void(size_t index, const Strings& input_sets, messages::worker::Reply reply)>;
 
   SharedResults(Server& server, Results& results, Roots roots)
       : server_(server), results_(results), roots_(std::move(roots)) {}
 
   void fetch(const Strings& keys, const Receiver& receive);
-  // After `fetch` has looked for it. It is sent with others, at the latest by `flush`.
-  void offer(const std::string& key, const Strings& input_sets, const Json& result);
+  // Call it only for a key that `fetch` has looked for. The upload may wait until `flush`.
+  void offer(const std::string& key, const Strings& input_sets,
+             const messages::worker::Reply& reply);
   void flush();
 
  private:
   using Run = Strings;  // its input sets, as the server names them
 
-  void fetch_json(const Strings& keys, const std::function<void(size_t, const Json&)>& receive);
+  // `accept` returns false for an entry that does not have the right form.
+  void fetch_json(const Strings& keys, const std::function<bool(size_t, const Json&)>& accept);
   void fetch_sets(const Strings& keys);
   [[nodiscard]] std::optional<Strings> local_sets(const Run& run) const;
 

@@ -71,12 +71,6 @@ std::optional<std::string> Store::get(const std::string& key) const {
   return bytes;
 }
 
-std::optional<Json> Store::get_json(const std::string& key) const {
-  Json value = Json::parse(get(key).value_or(""), nullptr, false);
-  if (value.is_discarded()) return std::nullopt;
-  return std::optional<Json>(std::in_place, std::move(value));
-}
-
 void Store::put(const std::string& key, std::string_view bytes) {
   const fs::path path = folder_ / entry_name(key);
   const std::string entry = seal_entry(key, bytes);
@@ -85,7 +79,7 @@ void Store::put(const std::string& key, std::string_view bytes) {
     write_file(path, entry, folder_ / drafts_name);
     written_bytes_ += bytes_on_disk(entry.size());
   } catch (const Error& error) {
-    trouble_ = error.what();
+    write_error_ = error.what();
   }
 }
 

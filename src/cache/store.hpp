@@ -9,7 +9,7 @@
 #include <string_view>
 
 #include "base/files.hpp"
-#include "base/json.hpp"
+#include "messages/codec.hpp"
 
 namespace precast::cache {
 
@@ -34,19 +34,24 @@ class Store {
   explicit Store(fs::path folder) : folder_(std::move(folder)) {}
 
   [[nodiscard]] std::optional<std::string> get(const std::string& key) const;
-  [[nodiscard]] std::optional<Json> get_json(const std::string& key) const;
+  // An entry that is not such a message is a miss too.
+  template <typename Message>
+  [[nodiscard]] std::optional<Message> get_message(const std::string& key) const {
+    const std::optional<std::string> text = get(key);
+    return text ? messages::try_decode<Message>(parse_or_discard(*text)) : std::nullopt;
+  }
   void put(const std::string& key, std::string_view bytes);
   // Stores a value under the hash of its text, which is returned.
   std::string put_content(const Json& value);
 
   // Why writing failed, or empty.
-  [[nodiscard]] const std::string& trouble() const { return trouble_; }
+  [[nodiscard]] const std::string& write_error() const { return write_error_; }
   [[nodiscard]] const fs::path& folder() const { return folder_; }
   [[nodiscard]] uint64_t written_bytes() const { return written_bytes_; }
 
  private:
   fs::path folder_;
-  std::string trouble_;
+  std::string write_error_;
   uint64_t written_bytes_ = 0;
 };
 

@@ -8,12 +8,13 @@
 #include "base/leftovers.hpp"
 #include "base/signals.hpp"
 #include "base/strings.hpp"
+#include "messages/cache.hpp"
 
 namespace precast::cache {
 namespace {
 
 constexpr std::string_view size_units = "KMGT";
-constexpr std::string_view ledger_name = "statistics";
+constexpr std::string_view totals_name = "statistics";
 
 struct StoredEntry {
   std::pair<time_t, long> used;
@@ -50,33 +51,31 @@ Usage total_of(const std::vector<StoredEntry>& entries) {
   return usage;
 }
 
-// The statistics, and the size as far as it is known without a walk through the folder.
-struct Ledger {
+// The content of the statistics file. It has the size too, which saves a walk through the folder.
+struct Totals {
   Statistics counts{};
   std::optional<uint64_t> bytes{};
 };
 
-Ledger read_ledger(const fs::path& folder) try {
-  const Json json = Json::parse(try_read_file(folder / ledger_name).value_or(""));
-  return {{json.at("hits"), json.at("shared_hits"), json.at("misses")},
-          json.at("bytes").get<uint64_t>()};
-} catch (const Json::exception&) {
-  return {};
+Totals read_totals(const fs::path& folder) {
+  const std::optional<std::string> text = try_read_file(folder / totals_name);
+  const auto stored =
+      text ? messages::try_decode<messages::cache::Totals>(parse_or_discard(*text)) : std::nullopt;
+  if (!stored) return {};
+  return {{stored->hits, stored->shared_hits, stored->misses}, stored->bytes};
 }
 
-void update_ledger(const fs::path& folder, const std::function<void(Ledger&)>& change) {
+void update_totals(const fs::path& folder, const std::function<void(Totals&)>& change) {
   const FileDescriptor lock = lock_folder(folder);
-  Ledger ledger = read_ledger(folder);
-  change(ledger);
-  write_file(folder / ledger_name,
-             to_text({{"hits", ledger.counts.hits},
-                      {"shared_hits", ledger.counts.shared_hits},
-                      {"misses", ledger.counts.misses},
-                      {"bytes", ledger.bytes ? *ledger.bytes : measure_usage(folder).bytes}}),
-             folder / drafts_name);
+  Totals totals = read_totals(folder);
+  change(totals);
+  const messages::cache::Totals stored{totals.counts.hits, totals.counts.shared_hits,
+                                       totals.counts.misses,
+                                       totals.bytes ? *totals.bytes : measure_usage(folder).bytes};
+  write_file(folder / totals_name, to_text(messages::encode(stored)), folder / drafts_name);
 }
 
-Usage evict(const fs::path& folder, uint64_t most_bytes, Ledger& ledger) {
+Usage evict(const fs::path& folder, uint64_t most_bytes, Totals& totals) {
   std::vector<StoredEntry> entries = list_entries(folder);
   std::sort(entries.begin(), entries.end(),
             [](const StoredEntry& a, const StoredEntry& b) { return a.used < b.used; });
@@ -90,7 +89,7 @@ Usage evict(const fs::path& folder, uint64_t most_bytes, Ledger& ledger) {
     removed = {removed.entries + 1, removed.bytes + entry.bytes};
   }
   clear_leftovers(folder / drafts_name, draft_prefix);
-  ledger.bytes = before - removed.bytes;
+  totals.bytes = before - removed.bytes;
   return removed;
 }
 
@@ -128,30 +127,30 @@ uint64_t size_limit() {
 
 Usage measure_usage(const fs::path& folder) { return total_of(list_entries(folder)); }
 
-Statistics read_statistics(const fs::path& folder) { return read_ledger(folder).counts; }
+Statistics read_statistics(const fs::path& folder) { return read_totals(folder).counts; }
 
 Usage evict_to(const fs::path& folder, uint64_t most_bytes) {
   Usage removed;
   if (fs::is_directory(folder))
-    update_ledger(folder, [&](Ledger& ledger) { removed = evict(folder, most_bytes, ledger); });
+    update_totals(folder, [&](Totals& totals) { removed = evict(folder, most_bytes, totals); });
   return removed;
 }
 
 void reset_statistics(const fs::path& folder) {
-  if (fs::is_directory(folder)) update_ledger(folder, [](Ledger& ledger) { ledger.counts = {}; });
+  if (fs::is_directory(folder)) update_totals(folder, [](Totals& totals) { totals.counts = {}; });
 }
 
 void account_for(const Store& store, const Statistics& counts, uint64_t most_bytes) {
   clear_leftovers(store.folder() / drafts_name, draft_prefix);
   if (store.written_bytes() + counts.hits + counts.shared_hits + counts.misses == 0) return;
-  update_ledger(store.folder(), [&](Ledger& ledger) {
-    ledger.counts.hits += counts.hits;
-    ledger.counts.shared_hits += counts.shared_hits;
-    ledger.counts.misses += counts.misses;
-    ledger.bytes =
-        ledger.bytes ? *ledger.bytes + store.written_bytes() : measure_usage(store.folder()).bytes;
+  update_totals(store.folder(), [&](Totals& totals) {
+    totals.counts.hits += counts.hits;
+    totals.counts.shared_hits += counts.shared_hits;
+    totals.counts.misses += counts.misses;
+    totals.bytes =
+        totals.bytes ? *totals.bytes + store.written_bytes() : measure_usage(store.folder()).bytes;
     // To below the limit, so that the next command need not walk through the folder again.
-    if (*ledger.bytes > most_bytes) evict(store.folder(), most_bytes / 10 * 9, ledger);
+    if (*totals.bytes > most_bytes) evict(store.folder(), most_bytes / 10 * 9, totals);
   });
 }
 

@@ -3,7 +3,7 @@
 namespace precast::check {
 
 worker::Settings running_settings(worker::Settings settings, DeviceKind kind) {
-  settings.python["uses_gpu"] = kind == DeviceKind::gpu;
+  settings.python.uses_gpu = kind == DeviceKind::gpu;
   return settings;
 }
 

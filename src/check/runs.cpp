@@ -58,13 +58,15 @@ void run_trials(std::deque<Trial>& trials, size_t batch, worker::Pool& pool, Con
   }
   while (!waiting.empty()) {
     const std::vector<Batch> round = std::exchange(waiting, {});
-    std::deque<Json> requests;
-    std::vector<const Json*> pointers;
-    for (const Batch& each : round) pointers.push_back(&requests.emplace_back(request_of(each)));
+    std::deque<worker::Request> requests;
+    worker::Requests pointers;
+    for (const Batch& each : round)
+      pointers.push_back(
+          &requests.emplace_back(messages::decode<worker::Request>(request_of(each))));
     size_t done = 0;
-    pool.run(pointers, [&](size_t index, Json reply, const std::string& output) {
+    pool.run(pointers, [&](size_t index, worker::Reply reply, const std::string& output) {
       console.show_progress(++done, round.size(), "testing " + round[index].trial->symbol);
-      for (const Batch& rest : settle(round[index], std::move(reply), output))
+      for (const Batch& rest : settle(round[index], std::move(reply.result), output))
         waiting.push_back(rest);
     });
   }

@@ -44,8 +44,9 @@ std::string describe_cache() {
   const fs::path folder = cache::default_folder();
   cache::Store store(folder);
   store.put(cache::make_key("doctor", {}), cache::stat_signature(tool_path()));
-  if (!store.trouble().empty()) {
-    throw machine_lacks(store.trouble(), "set PRECAST_CACHE_DIR to a folder that can be written");
+  if (!store.write_error().empty()) {
+    throw machine_lacks(store.write_error(),
+                        "set PRECAST_CACHE_DIR to a folder that can be written");
   }
   return folder;
 }

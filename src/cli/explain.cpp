@@ -13,6 +13,34 @@ namespace {
 
 using DecisionKind = VariantDecision::Kind;
 
+struct CandidateVariant {
+  std::string name;
+  std::string outcome;
+  std::string reason;
+};
+
+struct MeasuredSetting {
+  Json setting;
+  tune::Timing timing;
+};
+
+// The tuning results of one launch site, at the measured sizes that are nearest to the call's.
+struct Measurements {
+  const tune::Site* site;
+  tune::Sizes sizes;
+  std::vector<MeasuredSetting> settings{};  // the fastest first
+};
+
+// What a call does on one target.
+struct Explanation {
+  std::string target;
+  int status;
+  const Variant* chosen = nullptr;
+  Strings grids{};
+  std::vector<CandidateVariant> candidates{};
+  std::vector<Measurements> measurements{};
+};
+
 // Leaves only that entry point in the project, so that no other is compiled.
 void narrow_to(build::Project& project, const std::string& symbol) {
   Strings symbols;
@@ -83,27 +111,24 @@ std::string name_of(DecisionKind kind) {
   }
 }
 
-Json explain_target(const Program& program, const Target& target, expr::Values values) {
+Explanation explain_target(const Program& program, const Target& target, expr::Values values) {
   values.try_emplace("sm_count", int64_t{target.sm_count});
   values.try_emplace(device_shared_memory().text(), int64_t{target.shared_bytes});
   const CallPrediction prediction = predict_call(program, target, values);
 
-  Json json{{"target", target.name}, {"status", prediction.status}, {"candidates", Json::array()}};
+  Explanation explanation{std::string(target.name), prediction.status};
   for (const VariantDecision& decision : prediction.decisions) {
-    json["candidates"].push_back({{"name", decision.variant->name},
-                                  {"outcome", name_of(decision.kind)},
-                                  {"reason", decision.reason}});
+    explanation.candidates.push_back(
+        {decision.variant->name, name_of(decision.kind), decision.reason});
     if (decision.kind != DecisionKind::taken) continue;
-    json.update({{"chosen", decision.variant->name},
-                 {"grids", decision.grids},
-                 {"settings", decision.variant->settings()}});
+    explanation.chosen = decision.variant;
+    explanation.grids = decision.grids;
   }
   for (const DroppedVariant& dropped : program.dropped) {
-    if (dropped.target != &target) continue;
-    json["candidates"].push_back(
-        {{"name", dropped.name}, {"outcome", "dropped"}, {"reason", dropped.reason}});
+    if (dropped.target == &target)
+      explanation.candidates.push_back({dropped.name, "dropped", dropped.reason});
   }
-  return json;
+  return explanation;
 }
 
 // How far apart they are, in doublings.
@@ -120,64 +145,86 @@ double distance_between(const tune::Sizes& sizes, const expr::Values& values) {
   return distance;
 }
 
-// At the measured sizes that are nearest to the call's, the fastest first.
-Json measurements_json(const tune::Site& site, const expr::Values& values) {
+Measurements nearest_measurements(const tune::Site& site, const expr::Values& values) {
   const auto nearest =
       std::min_element(site.sizes.begin(), site.sizes.end(), [&](const auto& a, const auto& b) {
         return distance_between(a, values) < distance_between(b, values);
       });
-  std::multimap<double, Json> ranked;
+  std::multimap<double, MeasuredSetting> ranked;
   for (const tune::Candidate& candidate : site.candidates) {
-    const auto& [time, spread, dropped] =
+    const tune::Timing& timing =
         candidate.timings.at(static_cast<size_t>(nearest - site.sizes.begin()));
-    Json json{{"setting", candidate.setting}};
-    json.update(time > 0 ? Json{{"microseconds", time}, {"spread", spread}}
-                         : Json{{"dropped", dropped}});
-    ranked.emplace(time > 0 ? time : INFINITY, std::move(json));
+    ranked.emplace(timing.microseconds > 0 ? timing.microseconds : INFINITY,
+                   MeasuredSetting{candidate.setting, timing});
   }
-  Json json{{"launch", site.launch},
-            {"gpu", site.gpu},
-            {"cache", site.cache},
-            {"sizes", *nearest},
+  Measurements measurements{&site, *nearest};
+  for (const auto& [time, setting] : ranked) measurements.settings.push_back(setting);
+  return measurements;
+}
+
+Json measurements_json(const Measurements& measurements) {
+  Json candidates = Json::array();
+  for (const auto& [setting, timing] : measurements.settings) {
+    Json json{{"setting", setting}};
+    json.update(timing.microseconds > 0
+                    ? Json{{"microseconds", timing.microseconds}, {"spread", timing.spread}}
+                    : Json{{"dropped", timing.dropped}});
+    candidates.push_back(std::move(json));
+  }
+  return {{"launch", measurements.site->launch},
+          {"gpu", measurements.site->gpu},
+          {"cache", measurements.site->cache},
+          {"sizes", measurements.sizes},
+          {"candidates", candidates}};
+}
+
+Json explanation_json(const Explanation& explanation) {
+  Json json{{"target", explanation.target},
+            {"status", explanation.status},
             {"candidates", Json::array()}};
-  for (const auto& [time, candidate] : ranked) json["candidates"].push_back(candidate);
+  for (const auto& [name, outcome, reason] : explanation.candidates)
+    json["candidates"].push_back({{"name", name}, {"outcome", outcome}, {"reason", reason}});
+  if (explanation.chosen != nullptr) {
+    json.update({{"chosen", explanation.chosen->name},
+                 {"grids", explanation.grids},
+                 {"settings", explanation.chosen->settings()}});
+  }
+  for (const Measurements& measurements : explanation.measurements)
+    json["measurements"].push_back(measurements_json(measurements));
   return json;
 }
 
-void print_measurements(const Json& json) {
-  const std::string launch = json.at("launch");
-  print_line(
-      fmt::format("  {}measured at {} on {}, with a {} cache:", launch.empty() ? "" : launch + ", ",
-                  tune::text_of(json.at("sizes")), json.value("gpu", ""), json.value("cache", "")));
+void print_measurements(const Measurements& measurements) {
+  const auto& site = *measurements.site;
+  print_line(fmt::format(
+      "  {}measured at {} on {}, with a {} cache:", site.launch.empty() ? "" : site.launch + ", ",
+      tune::text_of(measurements.sizes), site.gpu, site.cache));
   std::vector<Strings> rows;
-  for (const Json& each : json.at("candidates")) {
-    const std::string label = tune::label_of(each.at("setting"));
+  for (const auto& [setting, timing] : measurements.settings) {
+    const std::string label = tune::label_of(setting);
     rows.push_back(
-        each.contains("dropped")
-            ? Strings{"dropped", fmt::format("{} ({})", label, each.value("dropped", ""))}
-            : Strings{fmt::format("{:.2f} +- {:.2f} us", each.value("microseconds", 0.0),
-                                  each.value("spread", 0.0) / 2),
-                      label});
+        timing.microseconds > 0
+            ? Strings{fmt::format("{:.2f} +- {:.2f} us", timing.microseconds, timing.spread / 2),
+                      label}
+            : Strings{"dropped", fmt::format("{} ({})", label, timing.dropped)});
   }
   print_table(rows, 4);
 }
 
-void print_explanation(const Json& json) {
-  const std::string target = json.at("target");
-  if (json.contains("chosen")) {
-    print_line(fmt::format("{}: runs {} on grid ({}) with {}", target,
-                           json["chosen"].get<std::string>(), join(json["grids"], "), ("),
-                           json["settings"].get<std::string>()));
+void print_explanation(const Explanation& explanation) {
+  if (explanation.chosen != nullptr) {
+    print_line(fmt::format("{}: runs {} on grid ({}) with {}", explanation.target,
+                           explanation.chosen->name, join(explanation.grids, "), ("),
+                           explanation.chosen->settings()));
   } else {
-    print_line(fmt::format("{}: returns {}", target, json.at("status").get<int>()));
+    print_line(fmt::format("{}: returns {}", explanation.target, explanation.status));
   }
   std::vector<Strings> rows;
-  for (const Json& candidate : json.at("candidates")) {
-    rows.push_back({candidate.at("name"), candidate.at("outcome"), candidate.at("reason")});
-  }
+  for (const auto& [name, outcome, reason] : explanation.candidates)
+    rows.push_back({name, outcome, reason});
   print_table(rows, 2);
-  for (const Json& measured : json.value("measurements", Json::array()))
-    print_measurements(measured);
+  for (const Measurements& measurements : explanation.measurements)
+    print_measurements(measurements);
 }
 
 }  // namespace
@@ -188,20 +235,23 @@ void run_explain(const Context& context, const std::string& symbol, const String
   build::Session session(project, context.session, *context.console);
   const expr::Values values = read_values(session.declare_library().programs.front(), assignments);
   const Library library = session.compile_library();
-  Json targets = Json::array();
+  std::vector<Explanation> explanations;
   for (const Target* target : library.targets) {
-    targets.push_back(explain_target(library.programs.front(), *target, values));
+    explanations.push_back(explain_target(library.programs.front(), *target, values));
     for (const tune::Site& site : session.tuning()) {
       if (site.entry == library.programs.front().name && site.target == target->name &&
           !site.sizes.empty())
-        targets.back()["measurements"].push_back(measurements_json(site, values));
+        explanations.back().measurements.push_back(nearest_measurements(site, values));
     }
   }
   if (context.wants_json) {
+    Json targets = Json::array();
+    for (const Explanation& explanation : explanations)
+      targets.push_back(explanation_json(explanation));
     print_json(
         {{"ok", true}, {"symbol", library.symbol(library.programs.front())}, {"targets", targets}});
   } else {
-    for (const Json& explanation : targets) print_explanation(explanation);
+    for (const Explanation& explanation : explanations) print_explanation(explanation);
   }
 }
 

@@ -2,6 +2,7 @@
 #include "base/signals.hpp"
 #include "cli/options.hpp"
 #include "cli/output.hpp"
+#include "worker/job.hpp"
 
 namespace precast::cli {
 namespace {
@@ -17,6 +18,7 @@ Strings prepare(const Strings& words) {
 }
 
 void parse_and_run(const Strings& words, Arguments& in) {
+  if (words.size() == 1 && words[0] == worker::native_job_command) return worker::run_native_job();
   CLI::App app("Turns GPU kernels written in Python into a native library with a C interface.",
                "precast");
   app.set_version_flag("--version", "precast " + std::string(tool_version()));

@@ -48,19 +48,18 @@ ExitStatus conclude(const Context& context, std::string_view command,
   const Diagnostics& problems = outcomes.diagnostics;
   for (const Diagnostic& diagnostic : problems.all()) context.console->report(diagnostic);
   if (!context.junit.empty()) write_file(context.junit, outcomes.junit(command));
-  const Json results = outcomes.json();
   if (context.wants_json) {
     data.update(problems.has_failed() ? error_json({problems.status(), problems.all()})
                                       : Json{{"ok", true}});
-    data["results"] = results;
+    data["results"] = outcomes.json();
     if (!outcomes.remark.empty()) data["remark"] = outcomes.remark;
     print_json(data);
   } else if (shows_table) {
     std::vector<Strings> rows;
-    for (const Json& result : results) {
-      const char* verdict = result.at("ok") ? "ok" : "FAILED";
-      rows.push_back({result.at("skipped") ? "skipped" : verdict, result.at("manifest"),
-                      result.at("name"), result.at("message")});
+    for (const build::Outcome& outcome : outcomes.all()) {
+      const char* verdict = outcome.problem.empty() ? "ok" : "FAILED";
+      rows.push_back({outcome.is_skipped ? "skipped" : verdict, outcome.manifest, outcome.name,
+                      outcome.summary()});
     }
     print_table(rows, 0);
     if (!outcomes.remark.empty()) print_line(outcomes.remark);

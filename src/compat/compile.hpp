@@ -27,7 +27,8 @@ struct Specialized {
   std::string tag;       // "HASH_SUFFIX"
 };
 
-// Compiles it, and hands it over while the project and the session are still there. Throws Error.
+// Compiles the kernel, and passes it on while the project and the session still exist. Throws
+// Error.
 void specialize(
     const CompileOptions& options, exporter::Pairing pairing,
     const build::SessionOptions& session_options, Console& console,

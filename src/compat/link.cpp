@@ -85,7 +85,8 @@ class FamilyWriter {
     }
   }
 
-  // The most hints that hold win. The last needs no test: each has a general variant inside.
+  // The specialization with the most true hints is called. The last one needs no test, because each
+  // has a general variant inside.
   void write_algorithm(const std::string& name, const std::string& configuration) {
     Family members;
     std::copy_if(

@@ -1,29 +1,28 @@
 #include "compat/specialization.hpp"
 
-#include "base/json.hpp"
 #include "emit/c/code.hpp"
+#include "messages/linking.hpp"
 
 namespace precast::compat {
 namespace {
 
 constexpr std::string_view directive_mark = "// precast-link 1: ";
 
-std::string checked_identifier(const Json& name) {
-  if (!is_identifier(name.get<std::string>())) throw std::invalid_argument("not an identifier");
+std::string checked_identifier(const std::string& name) {
+  if (!is_identifier(name)) throw std::invalid_argument("not an identifier");
   return name;
 }
 
-Specialization parse_directive(const Json& json) {
-  Specialization specialization{checked_identifier(json.at("name")),
-                                checked_identifier(json.at("function")), json.at("algorithm"),
-                                json.at("configuration"), json.at("uses_hip")};
-  for (const Json& parameter : json.at("parameters")) {
-    const int hint = parameter.at("hint");
-    specialization.parameters.push_back(
-        {checked_identifier(parameter.at("name")),
-         {data_type(parameter.at("type").get<std::string>()), parameter.at("is_pointer")},
-         hint == 1 ? Hint::one : Hint::none});
-    if (hint == 16) specialization.parameters.back().hint = Hint::multiple_of_16;
+Specialization parse_directive(std::string_view text) {
+  const auto directive = messages::decode<messages::linking::Directive>(parse_or_discard(text));
+  Specialization specialization{checked_identifier(directive.name),
+                                checked_identifier(directive.function), directive.algorithm,
+                                directive.configuration, directive.uses_hip};
+  for (const messages::linking::Parameter& parameter : directive.parameters) {
+    specialization.parameters.push_back({checked_identifier(parameter.name),
+                                         {data_type(parameter.type), parameter.is_pointer},
+                                         parameter.hint == 1 ? Hint::one : Hint::none});
+    if (parameter.hint == 16) specialization.parameters.back().hint = Hint::multiple_of_16;
   }
   return specialization;
 }
@@ -31,19 +30,15 @@ Specialization parse_directive(const Json& json) {
 }  // namespace
 
 std::string directive_for(const Specialization& specialization) {
-  Json parameters = Json::array();
+  messages::linking::Directive directive{specialization.name,      specialization.function,
+                                         specialization.algorithm, specialization.configuration,
+                                         specialization.uses_hip,  {}};
   for (const Parameter& parameter : specialization.parameters) {
-    parameters.push_back(
-        {{"name", parameter.name},
-         {"type", parameter.type.element->name},
-         {"is_pointer", parameter.type.is_pointer},
-         {"hint", parameter.hint == Hint::multiple_of_16 ? 16 : int{parameter.hint == Hint::one}}});
+    directive.parameters.push_back(
+        {parameter.name, std::string(parameter.type.element->name), parameter.type.is_pointer,
+         parameter.hint == Hint::multiple_of_16 ? 16 : int{parameter.hint == Hint::one}});
   }
-  const Json json{
-      {"name", specialization.name},           {"function", specialization.function},
-      {"algorithm", specialization.algorithm}, {"configuration", specialization.configuration},
-      {"uses_hip", specialization.uses_hip},   {"parameters", parameters}};
-  return std::string(directive_mark) + to_text(json);
+  return std::string(directive_mark) + to_text(messages::encode(directive));
 }
 
 std::vector<Specialization> read_directives(const SourceFile& header) {
@@ -53,7 +48,7 @@ std::vector<Specialization> read_directives(const SourceFile& header) {
     if (!is_ours && !line.starts_with("// tt-linker:")) continue;
     try {
       if (!line.starts_with(directive_mark)) throw std::invalid_argument("another format");
-      found.push_back(parse_directive(Json::parse(line.substr(directive_mark.size()))));
+      found.push_back(parse_directive(line.substr(directive_mark.size())));
     } catch (const std::exception&) {
       throw wrong_input({},
                         header.name + (is_ours ? " is damaged, or from a newer Precast"

@@ -16,7 +16,7 @@ struct Specialization {
   std::string name;           // --out-name
   std::string function;       // NAME_HASH_SUFFIX
   std::string algorithm;      // what tells one `algo_id` from the next
-  std::string configuration;  // the same, less the arguments that a hint fixes at 1
+  std::string configuration;  // the same, without the arguments that a hint fixes at 1
   bool uses_hip = false;
   std::vector<Parameter> parameters{};
 

@@ -55,7 +55,7 @@ Reply read_completion(const std::string& body) {
 }
 
 std::string status_in_words(const HttpResponse& response) {
-  return response.status == 0 ? response.trouble : fmt::format("status {}", response.status);
+  return response.status == 0 ? response.error : fmt::format("status {}", response.status);
 }
 
 bool rejects_parameter(const HttpResponse& response, std::string_view name) {

@@ -7,14 +7,14 @@
 namespace precast::languages {
 namespace {
 
-messages::worker::Reply compile_source(const Json& arguments, const fs::path& project) try {
-  const auto request = messages::decode<messages::nvcc::Compile>(arguments);
+messages::worker::Reply compile_source(const messages::nvcc::Compile& request,
+                                       const fs::path& project) try {
   Nvcc nvcc(project, options_of(request));
   const std::string ptx = nvcc.compile_to_ptx(request.code.text);
   const messages::Image image = image_of(request, nvcc, ptx, nvcc.assemble());
   return {.result = messages::encode(image), .inputs = {nvcc.inputs()}};
 } catch (const NvccFailure& failed) {
-  return {.problem = problem_of(failed)};
+  return {.problem = problem_of(failed), .not_found = failed.not_found};
 }
 
 }  // namespace
@@ -30,12 +30,12 @@ messages::nvcc::Compile nvcc_request(messages::nvcc::Source code, const Target& 
 }
 
 worker::Job nvcc_job(messages::nvcc::Source code, const Target& target) {
-  return {worker::make_request(nvcc_request(std::move(code), target)), "", compile_source};
+  return worker::native_job<compile_source>(nvcc_request(std::move(code), target));
 }
 
 NvccOptions options_of(const messages::nvcc::Compile& request) {
-  return {replace_all(request.architecture, "compute_", "sm_"), request.code.include_folders,
-          request.code.library_folders, request.code.flags};
+  return {request.nvcc, replace_all(request.architecture, "compute_", "sm_"),
+          request.code.include_folders, request.code.library_folders, request.code.flags};
 }
 
 messages::Image image_of(const messages::nvcc::Compile& request, const Nvcc& nvcc,

@@ -1,4 +1,4 @@
-// cmake/vendored/drift.cmake does the same, and the two must agree to the byte.
+// cmake/vendored/precast-drift.cmake does the same, and the two must agree to the byte.
 #include "base/hash.hpp"
 #include "lock/lock.hpp"
 

@@ -8,7 +8,7 @@
 namespace precast::lock {
 namespace {
 
-// A device or a pipe might never end.
+// Reading a device or a pipe might never end.
 std::optional<std::string> read_plain_file(const fs::path& path) {
   std::error_code ignored;
   return fs::is_regular_file(path, ignored) ? try_read_file(path) : std::nullopt;

@@ -44,7 +44,7 @@ struct Lock {
   Strings targets{};
   Declarations declarations{};
   Digests sources{};
-  std::set<std::string> absent{};  // paths that were looked for in vain
+  std::set<std::string> absent{};  // paths that were looked for and not found
   std::map<std::string, Package> packages{};
   Digests artifacts{};  // within the tree
   // Only version 2 has these.
@@ -55,7 +55,7 @@ struct Lock {
   bool operator==(const Lock&) const = default;
 };
 
-// In the oldest version that can hold it. `banner` becomes its opening comment. Throws Error for a
+// Uses the oldest format that can hold it. `banner` becomes its opening comment. Throws Error for a
 // path that a line cannot hold.
 std::string lock_text(const Lock& lock, const Strings& banner);
 
@@ -70,7 +70,7 @@ std::string digest_of(std::string_view bytes);
 // A file's size, with CRLF counted as LF if it is text of at most 1 MiB. Empty if it is no file.
 std::string size_of(const fs::path& file);
 
-// A manifest's tables that a tree depends on, by their text alone, as CMake has to.
+// The manifest's tables that a tree depends on. They are read as plain text, as CMake reads them.
 Declarations declarations_in(std::string manifest_text);
 
 }  // namespace precast::lock

@@ -11,6 +11,8 @@ namespace {
 
 constexpr int oldest_major_release = 12;
 constexpr std::string_view project_link = "precast-project/";
+constexpr std::array nvcc_variables{"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN",
+                                    "CPATH", "CPLUS_INCLUDE_PATH"};
 
 std::string folder_link(size_t index) { return fmt::format("precast-include-{}/", index); }
 
@@ -20,6 +22,19 @@ std::optional<fs::path> search_for_nvcc() {
   if (const std::string home = environment_variable("CUDA_HOME"); !home.empty())
     return find_program(home + "/bin/nvcc");
   return find_program("nvcc");
+}
+
+Error no_nvcc() {
+  return machine_lacks("there is no nvcc",
+                       "only TileLang and CUDA C++ kernels need it: install the CUDA toolkit, and "
+                       "put nvcc in PATH or set CUDA_HOME or PRECAST_NVCC");
+}
+
+// On a Ray node, the nvcc that the tool found on its own machine may be missing.
+fs::path existing_program(const std::string& program) {
+  if (program.empty()) throw no_nvcc();
+  if (!fs::exists(program)) throw NvccFailure("error: there is no " + program, {program});
+  return program;
 }
 
 // A rule for Make, as nvcc writes it: one prerequisite to a line.
@@ -79,9 +94,7 @@ std::set<std::string> names_only_host_includes(const std::set<std::string>& head
 
 fs::path find_nvcc() {
   if (const std::optional<fs::path> nvcc = search_for_nvcc()) return *nvcc;
-  throw machine_lacks("there is no nvcc",
-                      "only TileLang and CUDA C++ kernels need it: install the CUDA toolkit, and "
-                      "put nvcc in PATH or set CUDA_HOME or PRECAST_NVCC");
+  throw no_nvcc();
 }
 
 std::string nvcc_release(const fs::path& nvcc) {
@@ -99,18 +112,18 @@ std::string nvcc_release(const fs::path& nvcc) {
   return release;
 }
 
-Json nvcc_identity() {
+messages::nvcc::Executable nvcc_identity() {
   std::error_code ignored;
-  Json identity{{"nvcc", fs::canonical(search_for_nvcc().value_or(""), ignored).string()}};
-  for (const char* name :
-       {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN", "CPATH", "CPLUS_INCLUDE_PATH"}) {
-    identity[name] = environment_variable(name);
+  messages::nvcc::Executable executable{fs::canonical(search_for_nvcc().value_or(""), ignored), {}};
+  for (const char* name : nvcc_variables) {
+    if (std::string value = environment_variable(name); !value.empty())
+      executable.variables[name] = std::move(value);
   }
-  return identity;
+  return executable;
 }
 
 Nvcc::Nvcc(fs::path project, NvccOptions options)
-    : program_(fs::canonical(find_nvcc())),
+    : program_(existing_program(options.executable.program)),
       release_(nvcc_release(program_)),
       project_(std::move(project)),
       options_(std::move(options)),
@@ -136,10 +149,13 @@ std::string Nvcc::unlinked(const std::string& path) const {
 std::string Nvcc::run(const Strings& arguments, const std::string& product, bool is_observed) {
   const Strings words = concatenate(
       {{program_, "-arch=" + options_.architecture}, options_.flags, arguments, {"-o", product}});
-  Command command{words, scratch_.path(), {{"TMPDIR", scratch_.path()}}};
+  Command command{words, scratch_.path(), options_.executable.variables};
+  command.environment["TMPDIR"] = scratch_.path();
+  command.unset.assign(nvcc_variables.begin(), nvcc_variables.end());
   if (is_observed) observer_.attach_to(command);
   const CommandResult result = run_command(command);
-  if (result.status != 0) throw NvccFailure(unlinked(result.output));
+  if (result.status != 0)
+    throw NvccFailure(unlinked(result.output), is_observed ? missing_user_files() : Strings{});
   return read_file(scratch_.path() / product);
 }
 
@@ -153,7 +169,7 @@ std::string Nvcc::translate(const std::string& source, const Strings& arguments,
   if (std::none_of(options_.flags.begin(), options_.flags.end(), sets_standard))
     flags.emplace_back("-std=c++20");
   for (size_t i = 0; i < folders_.size(); ++i) flags.push_back("-I" + folder_link(i));
-  return run(concatenate({flags, arguments}), product, contains(arguments, "-MD"));
+  return run(concatenate({flags, arguments}), product, true);
 }
 
 std::string Nvcc::preprocess(const std::string& source) {
@@ -202,44 +218,55 @@ bool Nvcc::is_of_compiler(const std::string& path) const {
   return is_of_host(plain) || starts_in(plain, toolkit) || starts_in_any(plain, libraries);
 }
 
+bool Nvcc::is_of_user(const std::string& path) const {
+  return !is_of_compiler(path) && (!path.starts_with('/') || starts_in(path, project_.native()) ||
+                                   starts_in_any(path, options_.include_folders));
+}
+
+Strings Nvcc::missing_user_files() const {
+  Strings files;
+  for (const std::string& path : observer_.read().absent) {
+    const std::optional<std::string> file = outside_scratch(path);
+    if (file && is_of_user(*file)) files.push_back(*file);
+  }
+  return files;
+}
+
 // The rule for Make names only the headers that were included. The observer also saw each place
 // that was searched first, and what `__has_include` asked for.
-void Nvcc::add_lookups(Json& group) const {
+void Nvcc::add_lookups(messages::worker::Inputs& inputs) const {
   const Strings noise{"/proc", "/sys", "/dev", "/etc"};
   const Strings system{"/usr", "/lib", "/lib64", "/bin", "/sbin"};
-  const std::set<std::string> included = group.at("read");
+  const std::set<std::string> included(inputs.portable.read.begin(), inputs.portable.read.end());
   const std::set<std::string> hosts_names = names_only_host_includes(included, project_);
   std::set<std::string> compilers_names;
-  for (const Json& path : group.at("generators"))
-    compilers_names.insert(fs::path(path.get<std::string>()).filename());
-  const auto is_users = [&](const std::string& file) {
-    return !is_of_compiler(file) && (!file.starts_with('/') || starts_in(file, project_.native()) ||
-                                     starts_in_any(file, options_.include_folders));
-  };
+  for (const std::string& path : inputs.generators)
+    compilers_names.insert(fs::path(path).filename());
 
   const Observations seen = observer_.read();
   for (const std::string& path : seen.opened) {
     const std::optional<std::string> file = outside_scratch(path);
-    if (file && is_users(*file) && !included.contains(*file)) group["presence"].push_back(*file);
+    if (file && is_of_user(*file) && !included.contains(*file))
+      inputs.portable.presence.push_back(*file);
   }
   for (const std::string& path : seen.absent) {
     const std::optional<std::string> file = outside_scratch(path);
     if (!file || file->ends_with(".gch")) continue;
     const std::string name = fs::path(*file).filename();
-    if (is_users(*file)) {
+    if (is_of_user(*file)) {
       const bool is_hosts =
           hosts_names.contains(name) || hosts_names.contains(name_with_folder(*file));
-      (is_hosts ? group["local"] : group)["absent"].push_back(*file);
+      (is_hosts ? inputs.local : inputs.portable).absent.push_back(*file);
     } else if (!starts_in_any(*file, noise)) {
       const bool is_installed = is_of_compiler(*file) || starts_in_any(*file, system);
       if (!is_installed ||
           (!compilers_names.contains(name) && contains(fs::path(*file), "include")))
-        group["local"]["absent"].push_back(*file);
+        inputs.local.absent.push_back(*file);
     }
   }
 }
 
-Json Nvcc::inputs() const {
+messages::worker::InputGroup Nvcc::inputs() const {
   Strings generators;
   Strings sources;
   for (const std::string& path : prerequisites_in(read_file(scratch_.path() / "kernel.d"))) {
@@ -247,18 +274,17 @@ Json Nvcc::inputs() const {
     if (!file || path == "/dev/null") continue;
     (is_of_compiler(*file) ? generators : sources).push_back(*file);
   }
-  Json group{{"id", sha256(scratch_.path().string())},
-             {"read", concatenate({generators, sources})},
-             {"generators", generators}};
-  add_lookups(group);
+  messages::worker::Inputs inputs{.portable = {.read = concatenate({generators, sources})},
+                                  .generators = generators};
+  add_lookups(inputs);
   const fs::path toolkit = program_.parent_path().parent_path();
   for (const fs::path& part : {program_, toolkit / "bin/ptxas", toolkit / "nvvm/bin/cicc",
                                toolkit / "nvvm/libdevice/libdevice.10.bc"}) {
     if (!fs::exists(part)) continue;
-    group["read"].push_back(part.string());
-    group["generators"].push_back(part.string());
+    inputs.portable.read.push_back(part.string());
+    inputs.generators.push_back(part.string());
   }
-  return group;
+  return {sha256(scratch_.path().string()), std::move(inputs)};
 }
 
 }  // namespace precast

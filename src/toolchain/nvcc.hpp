@@ -7,19 +7,21 @@
 
 #include "base/error.hpp"
 #include "base/files.hpp"
-#include "base/json.hpp"
 #include "base/observer.hpp"
 #include "base/strings.hpp"
+#include "messages/nvcc.hpp"
+#include "messages/worker.hpp"
 
 namespace precast {
 
 // These throw Error if it is missing, or too old.
 fs::path find_nvcc();
 std::string nvcc_release(const fs::path& nvcc);
-// Changes when another nvcc would run, or would run otherwise. It starts no process.
-Json nvcc_identity();
+// Which nvcc this command uses, and with which variables. It starts no process.
+messages::nvcc::Executable nvcc_identity();
 
 struct NvccOptions {
+  messages::nvcc::Executable executable;
   std::string architecture;  // such as sm_90a
   Strings include_folders;   // relative to the project, or absolute
   Strings library_folders;   // the same, for headers that are part of a compiler
@@ -27,8 +29,10 @@ struct NvccOptions {
 };
 
 struct NvccFailure : std::exception {
-  explicit NvccFailure(std::string what_it_said) : output(std::move(what_it_said)) {}
+  NvccFailure(std::string its_output, Strings missing_files)
+      : output(std::move(its_output)), not_found(std::move(missing_files)) {}
   std::string output;  // with paths as the user knows them
+  Strings not_found;   // the user's files that it looked for, or nvcc itself
 };
 
 class Nvcc {
@@ -45,7 +49,7 @@ class Nvcc {
   std::string assemble(const Strings& ptxas_flags = {});
 
   // What the last `compile_to_ptx` read or looked for, as a group of inputs for the cache.
-  [[nodiscard]] Json inputs() const;
+  [[nodiscard]] messages::worker::InputGroup inputs() const;
   [[nodiscard]] std::string generator() const { return "nvcc " + release_; }
 
  private:
@@ -55,7 +59,9 @@ class Nvcc {
   [[nodiscard]] std::string unlinked(const std::string& path) const;
   [[nodiscard]] std::optional<std::string> outside_scratch(const std::string& path) const;
   [[nodiscard]] bool is_of_compiler(const std::string& path) const;
-  void add_lookups(Json& group) const;
+  [[nodiscard]] bool is_of_user(const std::string& path) const;
+  [[nodiscard]] Strings missing_user_files() const;
+  void add_lookups(messages::worker::Inputs& inputs) const;
 
   fs::path program_;
   std::string release_;

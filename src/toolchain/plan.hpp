@@ -6,7 +6,7 @@
 
 namespace precast {
 
-// What a compiler says of itself, whatever its command is called.
+// Which compiler it is. This is found by running it, since its name can mislead.
 struct Compiler {
   enum class Family { gcc, clang, msvc, other };
 
@@ -33,7 +33,7 @@ struct LibrarySources {
 
 std::string digest_of(const LibrarySources& sources);
 
-// It all happens in the folder of the source file.
+// Every command runs in the folder of the source file.
 struct Plan {
   emit::FileSet files{};  // to write first
   // By the file that each makes. They read no image, so an edited kernel seldom changes that file.

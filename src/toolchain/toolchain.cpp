@@ -10,7 +10,7 @@
 namespace precast {
 namespace {
 
-struct Kit {
+struct NamedToolchain {
   std::string_view name;
   Host host;
   const char* c_compiler;
@@ -20,28 +20,28 @@ struct Kit {
   std::string_view packages;
 };
 
-constexpr std::array<Kit, 3> kits{{
+constexpr std::array<NamedToolchain, 3> named_toolchains{{
     {"gnu", Host::linux_like, "gcc", "g++", "ar", "bfd", "apt install g++ binutils"},
     {"llvm", Host::linux_like, "clang", "clang++", "llvm-ar", "lld", "apt install clang lld llvm"},
     {"msvc", Host::windows, "cl", "cl", "lib", "link",
      "Visual Studio's C++ build tools, in a developer prompt"},
 }};
 
-const Kit* find_kit(std::string_view name) {
-  const auto* kit =
-      std::find_if(kits.begin(), kits.end(), [&](const Kit& k) { return k.name == name; });
-  return kit != kits.end() ? kit : nullptr;
+const NamedToolchain* find_named(std::string_view name) {
+  const auto* named = std::find_if(named_toolchains.begin(), named_toolchains.end(),
+                                   [&](const NamedToolchain& k) { return k.name == name; });
+  return named != named_toolchains.end() ? named : nullptr;
 }
 
-const Kit& choose_kit(const Text& written, Host host) {
-  const Kit* kit = find_kit(to_lower(trim(written.value)));
-  if (kit != nullptr && kit->host == host) return *kit;
+const NamedToolchain& choose_named(const Text& written, Host host) {
+  const NamedToolchain* named = find_named(to_lower(trim(written.value)));
+  if (named != nullptr && named->host == host) return *named;
   Strings valid;
-  for (const Kit& other : kits) {
+  for (const NamedToolchain& other : named_toolchains) {
     if (other.host == host) valid.emplace_back(other.name);
   }
   throw wrong_input(written.location,
-                    kit != nullptr
+                    named != nullptr
                         ? fmt::format("the toolchain `{}` is for another platform", written.value)
                         : fmt::format("unknown toolchain `{}`", written.value),
                     fmt::format("here it can be {}, or unset to use CXX", join(valid, " or ")));
@@ -60,7 +60,8 @@ Strings command_from(const char* variable, const Strings& defaults) {
   return words;
 }
 
-// LLVM's tools are often in PATH only with a version in their names, but lie plainly beside clang.
+// LLVM's tools are often in PATH only with a version in their names, but have plain names beside
+// clang.
 std::string beside_or_in_path(const std::string& compiler, const std::string& name) {
   std::error_code ignored;
   const auto beside = find_program(fs::canonical(compiler, ignored).parent_path() / name);
@@ -127,11 +128,11 @@ Toolchain::Toolchain(const ToolchainOptions& options, Host host)
     tools_.archiver = command_from("AR", {"ar", "llvm-ar"});
     return;
   }
-  const Kit& kit = choose_kit(written, host);
-  name_ = kit.name;
-  tools_.compiler = {located(kit.compiler)};
-  tools_.archiver = {beside_or_in_path(tools_.compiler[0], kit.archiver)};
-  tools_.linker = kit.linker;
+  const NamedToolchain& named = choose_named(written, host);
+  name_ = named.name;
+  tools_.compiler = {located(named.compiler)};
+  tools_.archiver = {beside_or_in_path(tools_.compiler[0], named.archiver)};
+  tools_.linker = named.linker;
 }
 
 Json Toolchain::configuration() const {
@@ -162,10 +163,10 @@ Json Toolchain::identity() const {
 }
 
 std::map<std::string, std::string> Toolchain::environment() const {
-  const Kit* kit = find_kit(name_);
-  if (kit == nullptr) return {};
+  const NamedToolchain* named = find_named(name_);
+  if (named == nullptr) return {};
   return {{"PRECAST_TOOLCHAIN", name_},
-          {"CC", located(kit->c_compiler)},
+          {"CC", located(named->c_compiler)},
           {"CXX", tools_.compiler[0]},
           {"AR", tools_.archiver[0]}};
 }
@@ -173,8 +174,8 @@ std::map<std::string, std::string> Toolchain::environment() const {
 void Toolchain::require(const std::string& program, std::string_view role,
                         std::string_view package) const {
   if (find_program(program)) return;
-  const Kit* kit = find_kit(name_);
-  if (kit == nullptr) {
+  const NamedToolchain* named = find_named(name_);
+  if (named == nullptr) {
     throw machine_lacks(fmt::format("there is no {} `{}`", role, program),
                         fmt::format("install one (apt install {}), or set {}", package,
                                     role == "archiver" ? "AR" : "CXX"));
@@ -182,7 +183,7 @@ void Toolchain::require(const std::string& program, std::string_view role,
   throw machine_lacks(fmt::format("the toolchain `{}` lacks its {} `{}`", name_, role, program),
                       fmt::format("install it ({}); or leave out --toolchain and unset "
                                   "PRECAST_TOOLCHAIN, to use CXX or c++",
-                                  kit->packages));
+                                  named->packages));
 }
 
 const Compiler& Toolchain::preflight() {
@@ -222,7 +223,7 @@ emit::FileSet Toolchain::compile(LibrarySources sources, cache::Store& store, co
   sources.files = emit::with_numbered_images(std::move(sources.files));
   const Plan plan = plan_library(tools_, preflight(), sources, scratch.path());
 
-  // The images are written afterwards, so that none can get into what is kept.
+  // The images are written afterwards, so that the cached host code cannot contain one.
   emit::FileSet images;
   for (auto file = sources.files.begin(); file != sources.files.end();) {
     const auto current = file++;

@@ -31,17 +31,17 @@ class Toolchain {
   // For a back end's script: CC, CXX and AR if a toolchain was named.
   [[nodiscard]] std::map<std::string, std::string> environment() const;
 
-  // Asks the compiler what it is, once. Throws Error, naming the mend, if a program is missing.
+  // Asks the compiler what it is, once. Throws Error, which names the fix, if a program is missing.
   const Compiler& preflight();
-  // In place of that, with what an earlier run found for the same `identity`.
+  // Skips `preflight`, and uses what an earlier run found for the same `identity`.
   void assume(Compiler compiler) { compiler_ = std::move(compiler); }
-  // Programs that the compiler runs in its turn, which an upgrade may change while it stays.
+  // The programs that the compiler runs. An upgrade may change them and not the compiler itself.
   Strings inner_programs();
 
   // Returns the libraries and what bindings need, by their paths in the output folder. Their bytes
   // depend on no folder or time. The host code is kept in `store`, under `context` and its source.
   emit::FileSet compile(LibrarySources sources, cache::Store& store, const Json& context);
-  // The same, in a folder that keeps the sources and all that is made of them.
+  // The same, in a folder that keeps the sources and the intermediate files.
   emit::FileSet compile_in(const fs::path& folder, const LibrarySources& sources);
 
  private:

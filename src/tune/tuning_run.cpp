@@ -20,13 +20,12 @@ struct KeyedCase {
 // Returns what `work` returns, or throws what it throws.
 template <typename Message>
 Message in_fork(const std::function<Message()>& work) {
-  Json reply;
+  worker::Reply reply;
   worker::run_in_forks(
-      1, {}, [&](size_t) { return messages::encode(work()); },
-      [&](size_t, Json given) { reply = std::move(given); });
-  if (std::optional<Message> result = messages::try_decode<Message>(reply)) return *result;
-  const messages::Problem problem =
-      messages::decode<messages::worker::Reply>(reply).problem.value_or(messages::Problem{});
+      1, {}, [&](size_t) { return worker::Reply{messages::encode(work())}; },
+      [&](size_t, worker::Reply given) { reply = std::move(given); });
+  if (!reply.problem) return messages::decode<Message>(reply.result);
+  const messages::Problem& problem = *reply.problem;
   const bool is_missing = problem.kind == messages::ProblemKind::missing_package;
   throw Error(is_missing ? ExitStatus::machine_lacks : ExitStatus::failed,
               {{problem.message, {}, problem.hint, problem.details}});

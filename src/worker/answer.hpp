@@ -9,6 +9,9 @@
 
 namespace precast::worker {
 
+using messages::worker::Reply;
+using messages::worker::Request;
+
 // The setup takes the message's `source` and `target`, if it has them.
 template <typename Message>
 messages::worker::Request make_request(const Message& message, Strings packages = {}) {

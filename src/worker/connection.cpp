@@ -10,7 +10,7 @@
 
 namespace precast::worker {
 
-void Connection::send(const Json& message) {
+void Connection::send_json(const Json& message) {
   if (unsent_bytes() == 0) since_sent_ = {};
   outbox_ += encode_frame(message);
   flush();

@@ -7,6 +7,7 @@
 
 #include "base/files.hpp"
 #include "base/stopwatch.hpp"
+#include "messages/codec.hpp"
 #include "worker/frames.hpp"
 
 namespace precast::worker {
@@ -16,7 +17,10 @@ class Connection {
   explicit Connection(FileDescriptor socket) : socket_(std::move(socket)) {}
 
   // Throws Error, and sends nothing, if it is too large for a frame.
-  void send(const Json& message);
+  template <typename Message>
+  void send(const Message& message) {
+    send_json(messages::encode(message));
+  }
   // Also sends what is still queued. Call it until it gives nothing, before waiting again. Throws
   // Error for a frame that is oversized or is not JSON.
   std::optional<Json> receive();
@@ -28,6 +32,7 @@ class Connection {
   [[nodiscard]] double stalled_seconds() const;
 
  private:
+  void send_json(const Json& message);
   void flush();
 
   FileDescriptor socket_;
@@ -42,7 +47,7 @@ class Connection {
 // Our end, and the one for a child.
 std::pair<FileDescriptor, FileDescriptor> make_socket_pair();
 
-// Until one is ready, or for a short while. Throws Interrupted.
+// Waits until one is ready, or for a short while. Throws Interrupted.
 void wait_for(std::vector<pollfd> waits);
 
 }  // namespace precast::worker

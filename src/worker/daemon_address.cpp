@@ -63,7 +63,7 @@ std::optional<Address> Address::open(bool creates_folder) {
       throw file_error("create", folder, errno);
   }
   const std::string owner =
-      to_text({tool_version(), tool_path().parent_path().string(), python_identity()["python"]});
+      to_text({tool_version(), tool_path().parent_path().string(), python_or_empty()});
   return Address(folder / (sha256(owner).substr(0, 16) + ".socket"), open_private(folder));
 }
 

@@ -14,18 +14,18 @@ namespace {
 
 constexpr double silence_seconds = 5;
 
-struct Reached {
+struct Daemon {
   Connection connection;
   pid_t process;
 };
 
-std::optional<Reached> reach() {
+std::optional<Daemon> connect_to_daemon() {
   const std::optional<Address> address = Address::open(false);
   std::optional<FileDescriptor> socket = address ? address->connect() : std::nullopt;
   if (!socket) return std::nullopt;
   const std::optional<pid_t> process = trusted_peer(*socket);
   if (!process) throw machine_lacks("another user listens at the daemon's socket");
-  return Reached{Connection(std::move(*socket)), *process};
+  return Daemon{Connection(std::move(*socket)), *process};
 }
 
 // Nothing once the daemon has closed the connection.
@@ -41,7 +41,7 @@ std::optional<Json> await(Connection& connection) {
 [[noreturn]] void become_daemon(Address& address, const FileDescriptor& listener,
                                 const Limits& limits) {
   try {
-    // Whatever was relative to the working folder, which it leaves.
+    // The daemon leaves the working folder, so these must not stay relative.
     setenv("PRECAST_PYTHON", find_python().c_str(), 1);
     setenv("TMPDIR", folder_for_temporaries().c_str(), 1);
     detach_keeping(listener.get());
@@ -56,63 +56,66 @@ std::optional<Json> await(Connection& connection) {
 
 }  // namespace
 
-void Link::give_up(const Error& error) {
+void Client::give_up(const Error& error) {
   connection_.reset();
   console_.report({.message = fmt::format("going on without the daemon: {}", error.what()),
                    .hint = error.diagnostics().front().hint,
                    .is_warning = true});
 }
 
-std::optional<Json> Link::next_answer() try {
+messages::worker::Finished Client::next_reply(size_t request_count) {
   while (connection_) {
-    std::optional<Json> message = await(*connection_);
-    if (!message) throw failure("it has left");
-    if (message->contains("trouble"))
-      throw failure("it reports " + message->at("trouble").get<std::string>());
-    if (!message->empty()) return message;
+    const std::optional<Json> message = await(*connection_);
+    if (!message) break;
+    auto event = messages::decode<messages::daemon::Event>(*message);
+    if (const auto* refusal = std::get_if<messages::daemon::Refusal>(&event))
+      throw failure("it reports " + refusal->reason);
+    if (auto* finished = std::get_if<messages::worker::Finished>(&event)) {
+      if (finished->index >= request_count) throw failure("it answers a job that was not sent");
+      return std::move(*finished);
+    }
   }
-  return std::nullopt;
-} catch (const Error& error) {
-  give_up(error);
-  return std::nullopt;
+  throw failure("it has left");
 }
 
-void Link::run(const Requests& requests, const Receiver& receive) {
+void Client::run(const Requests& requests, const Receiver& receive) {
   try {
     if (!std::exchange(has_tried_, true)) {
-      if (std::optional<Reached> daemon = reach()) connection_ = std::move(daemon->connection);
+      if (std::optional<Daemon> daemon = connect_to_daemon())
+        connection_ = std::move(daemon->connection);
     }
     if (!connection_) return;
-    Json message{{"do", "run"},
-                 {"tool", tool_signature()},
-                 {"project", settings_.project.string()},
-                 {"python", settings_.python},
-                 {"most_workers", settings_.most_workers},
-                 {"job_seconds", settings_.job_seconds},
-                 {"environment", worker_environment()}};
-    for (const Json* request : requests) message["requests"].push_back(*request);
-    connection_->send(message);
+    messages::daemon::Batch batch{settings_.project,      settings_.python,
+                                  settings_.most_workers, settings_.job_seconds,
+                                  worker_environment(),   {}};
+    for (const Request* request : requests) batch.requests.push_back(*request);
+    connection_->send(messages::daemon::Command{"run", tool_signature(), messages::encode(batch)});
   } catch (const Error& error) {
     return give_up(error);
   }
   for (size_t answered = 0; answered < requests.size(); ++answered) {
-    std::optional<Json> answer = next_answer();
-    if (!answer) return;
-    receive(answer->at("index"), std::move(answer->at("reply")), answer->at("output"));
+    messages::worker::Finished finished{};
+    try {
+      finished = next_reply(requests.size());
+    } catch (const Error& error) {
+      return give_up(error);
+    }
+    receive(finished.index, std::move(finished.reply), std::move(finished.output));
   }
 }
 
-std::optional<Json> status() {
-  std::optional<Reached> daemon = reach();
+std::optional<messages::daemon::Status> status() {
+  std::optional<Daemon> daemon = connect_to_daemon();
   if (!daemon) return std::nullopt;
-  daemon->connection.send({{"do", "status"}});
-  return await(daemon->connection);
+  daemon->connection.send(messages::daemon::Command{"status"});
+  const std::optional<Json> answer = await(daemon->connection);
+  if (!answer) return std::nullopt;
+  return messages::decode<messages::daemon::Status>(*answer);
 }
 
-Json start(const Limits& limits) {
+Started start(const Limits& limits) {
   (void)find_python();
-  if (const std::optional<Json> old = status(); old && old->value("tool", "") != tool_signature())
-    stop();
+  if (const auto old = status(); old && old->tool != tool_signature()) stop();
   Address address = Address::open(true).value();  // NOLINT(*-optional-access): it was created
   (void)tool_signature();                         // of the program that the fork runs
   bool was_running = true;
@@ -120,16 +123,15 @@ Json start(const Limits& limits) {
     was_running = false;
     if (fork() == 0) become_daemon(address, *listener, limits);
   }
-  Json report = status().value_or(Json());
-  if (report.is_null()) throw machine_lacks("the daemon could not start");
-  report["was_running"] = was_running;
-  return report;
+  const std::optional<messages::daemon::Status> report = status();
+  if (!report) throw machine_lacks("the daemon could not start");
+  return {*report, was_running};
 }
 
 bool stop() {
-  std::optional<Reached> daemon = reach();
+  std::optional<Daemon> daemon = connect_to_daemon();
   if (!daemon) return false;
-  daemon->connection.send({{"do", "stop"}});
+  daemon->connection.send(messages::daemon::Command{"stop"});
   try {
     while (await(daemon->connection)) {
     }
@@ -138,7 +140,7 @@ bool stop() {
     if (daemon->process <= 0 || kill(daemon->process, SIGKILL) != 0) throw;
     while (await(daemon->connection)) {
     }
-    (void)reach();  // which clears its socket
+    (void)connect_to_daemon();  // which clears its socket
   }
   return true;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/console.hpp"
+#include "messages/daemon.hpp"
 #include "worker/connection.hpp"
 #include "worker/daemon_server.hpp"
 #include "worker/executor.hpp"
@@ -9,14 +10,14 @@
 namespace precast::worker::daemon {
 
 // With no daemon it answers nothing. If the daemon fails, it warns once and answers no more.
-class Link : public Executor {
+class Client : public Executor {
  public:
-  Link(Settings settings, Console& console) : settings_(std::move(settings)), console_(console) {}
+  Client(Settings settings, Console& console) : settings_(std::move(settings)), console_(console) {}
 
   void run(const Requests& requests, const Receiver& receive) override;
 
  private:
-  std::optional<Json> next_answer();
+  messages::worker::Finished next_reply(size_t request_count);
   void give_up(const Error& error);
 
   Settings settings_;
@@ -26,10 +27,15 @@ class Link : public Executor {
 };
 
 // Nothing if none runs. Throws Error if one does not answer.
-std::optional<Json> status();
-// Returns the status, in which "was_running" says whether one was reused.
-Json start(const Limits& limits);
-// Returns whether one ran. It has left, with its workers, by then.
+std::optional<messages::daemon::Status> status();
+
+struct Started {
+  messages::daemon::Status status;
+  bool was_running;
+};
+// A daemon of another build is stopped first.
+Started start(const Limits& limits);
+// Returns whether one was running. It waits until the daemon and its workers have exited.
 bool stop();
 
 }  // namespace precast::worker::daemon

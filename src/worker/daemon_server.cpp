@@ -7,21 +7,22 @@
 #include <list>
 
 #include "base/installation.hpp"
+#include "messages/daemon.hpp"
 #include "worker/interpreter.hpp"
 #include "worker/pool.hpp"
 
 namespace precast::worker::daemon {
 namespace {
 
-constexpr double patience_seconds = 5;
+constexpr double stall_seconds = 5;
 constexpr double heartbeat_seconds = 1;
 constexpr size_t most_clients = 256;
 constexpr size_t most_unsent_bytes = size_t{16} << 20U;
 
-// Idle workers, the most recently used first.
-class Shelf {
+// The most recently used come first.
+class IdleWorkers {
  public:
-  explicit Shelf(size_t most) : most_(most) {}
+  explicit IdleWorkers(size_t most) : most_(most) {}
 
   std::unique_ptr<Worker> take(const std::string& kind) {
     const auto found = std::find_if(workers_.begin(), workers_.end(),
@@ -47,19 +48,21 @@ class Shelf {
   std::list<std::pair<std::string, std::unique_ptr<Worker>>> workers_;
 };
 
-// Workers of one kind can stand in for each other. A folder that was made anew is another folder.
+// Workers of one kind are interchangeable. A project folder that was removed and created again
+// counts as another folder.
 std::string kind_of(const Settings& settings) {
   struct stat folder{};
   stat(settings.project.c_str(), &folder);
-  return to_text({settings.project.string(), folder.st_dev, folder.st_ino, settings.python,
-                  settings.environment.value_or(Environment{})});
+  return to_text({settings.project.string(), folder.st_dev, folder.st_ino,
+                  messages::encode(settings.python), settings.environment.value_or(Environment{})});
 }
 
-struct Client {
+// A command that is connected.
+struct Peer {
   Connection connection;
-  Stopwatch since_spoken_to{};
+  Stopwatch since_heartbeat{};
   std::string kind{};
-  Json requests{};
+  std::vector<Request> requests{};
   std::unique_ptr<Pool> pool{};  // from its first batch on
 
   [[nodiscard]] bool is_keeping_up() const { return connection.unsent_bytes() < most_unsent_bytes; }
@@ -68,7 +71,10 @@ struct Client {
 class Server {
  public:
   Server(const Address& address, const FileDescriptor& listener, const Limits& limits)
-      : address_(address), listener_(listener), limits_(limits), shelf_(limits.most_workers) {}
+      : address_(address),
+        listener_(listener),
+        limits_(limits),
+        idle_workers_(limits.most_workers) {}
   Server(const Server&) = delete;
   Server& operator=(const Server&) = delete;
   // NOLINTNEXTLINE(bugprone-exception-escape): its formats are checked when it is compiled
@@ -77,9 +83,9 @@ class Server {
   void run() {
     while (!is_stopping_ && address_.is_ours() && since_used_.seconds() < limits_.idle_seconds) {
       wait_for(waits());
-      clients_.remove_if([&](Client& client) {
-        if (attend(client)) return false;
-        if (client.pool) shelf_.put(client.kind, client.pool->give_up_idle_workers());
+      clients_.remove_if([&](Peer& client) {
+        if (serve_client(client)) return false;
+        if (client.pool) idle_workers_.put(client.kind, client.pool->give_up_idle_workers());
         return true;
       });
       admit();
@@ -89,7 +95,7 @@ class Server {
  private:
   [[nodiscard]] std::vector<pollfd> waits() const {
     std::vector<pollfd> all{{listener_.get(), POLLIN, 0}};
-    for (const Client& client : clients_) {
+    for (const Peer& client : clients_) {
       all.push_back(client.connection.wait());
       if (!client.pool || !client.is_keeping_up()) continue;
       for (const pollfd& wait : client.pool->waits()) all.push_back(wait);
@@ -103,12 +109,12 @@ class Server {
       clients_.push_back({Connection(std::move(socket))});
   }
 
-  // Returns whether it stays.
-  bool attend(Client& client) try {
-    while (std::optional<Json> message = client.connection.receive()) obey(client, *message);
+  // Returns false if the connection is to be closed.
+  bool serve_client(Peer& client) try {
+    while (std::optional<Json> message = client.connection.receive()) handle(client, *message);
     if (client.connection.is_closed()) return false;
-    if (client.connection.stalled_seconds() > patience_seconds ||
-        (!client.pool && client.since_spoken_to.seconds() > patience_seconds)) {
+    if (client.connection.stalled_seconds() > stall_seconds ||
+        (!client.pool && client.since_heartbeat.seconds() > stall_seconds)) {
       throw failure("nothing more for 5 seconds");
     }
     if (!client.pool) return true;
@@ -116,69 +122,72 @@ class Server {
     if (client.is_keeping_up()) pass_on_replies(client);
     return true;
   } catch (const Error& error) {
-    client.connection.send({{"trouble", error.what()}});
-    return false;
-  } catch (const Json::exception&) {
-    client.connection.send({{"trouble", "a message that the daemon does not understand"}});
+    client.connection.send(messages::daemon::Refusal{error.what()});
     return false;
   }
 
-  void pass_on_replies(Client& client) {
-    client.pool->advance([&](size_t index, Json reply, const std::string& output) {
+  void pass_on_replies(Peer& client) {
+    client.pool->advance([&](size_t index, Reply reply, const std::string& output) {
       ++jobs_;
-      client.connection.send({{"index", index}, {"reply", std::move(reply)}, {"output", output}});
+      client.connection.send(messages::worker::Finished{index, std::move(reply), output});
     });
-    if (!client.pool->is_busy() || client.since_spoken_to.seconds() < heartbeat_seconds) return;
-    client.connection.send(Json::object());
-    client.since_spoken_to = {};
+    if (!client.pool->is_busy() || client.since_heartbeat.seconds() < heartbeat_seconds) return;
+    client.connection.send(messages::daemon::Heartbeat{true});
+    client.since_heartbeat = {};
   }
 
-  void obey(Client& client, Json& message) {
-    const std::string wish = message.at("do");
-    is_stopping_ |= wish == "stop";
-    if (wish == "status" || wish == "stop") return client.connection.send(status());
-    if (wish != "run" || (client.pool && client.pool->is_busy()))
+  void handle(Peer& client, const Json& message) {
+    const auto command = messages::try_decode<messages::daemon::Command>(message);
+    if (!command) throw failure("a message that the daemon does not understand");
+    const std::string& action = command->action;
+    is_stopping_ |= action == "stop";
+    if (action == "status" || action == "stop") return client.connection.send(status());
+    if (action != "run" || (client.pool && client.pool->is_busy()))
       throw failure("a message that the daemon does not expect");
-    if (message.at("tool") != tool_signature()) {
+    if (command->tool != tool_signature()) {
       is_stopping_ = true;
       throw failure("a request from another build of Precast, and has left");
     }
+    begin_batch(client, messages::decode<messages::daemon::Batch>(command->batch));
+  }
+
+  void begin_batch(Peer& client, messages::daemon::Batch batch) {
     if (!client.pool) {
-      const Settings settings{message.at("project").get<std::string>(), message.at("python"),
-                              std::clamp<size_t>(message.at("most_workers"), 1, 1024),
-                              message.at("job_seconds"),
-                              message.at("environment").get<Environment>()};
+      const Settings settings{batch.project, batch.python,
+                              std::clamp<size_t>(batch.most_workers, 1, 1024), batch.job_seconds,
+                              batch.environment};
       client.kind = kind_of(settings);
       client.pool = std::make_unique<Pool>(
-          settings, [this, kind = client.kind] { return shelf_.take(kind); });
+          settings, [this, kind = client.kind] { return idle_workers_.take(kind); });
     }
-    client.requests = std::move(message.at("requests"));
+    client.requests = std::move(batch.requests);
     Requests requests;
-    for (const Json& request : client.requests) requests.push_back(&request);
+    for (const Request& request : client.requests) requests.push_back(&request);
     client.pool->begin(std::move(requests));
   }
 
-  [[nodiscard]] Json status() const {
-    return {
-        {"pid", getpid()},
-        {"socket", address_.path().string()},
-        {"python", python_identity().at("python")},
-        {"version", tool_version()},
-        {"tool", tool_signature()},
-        {"warm_workers", shelf_.size()},
-        {"most_workers", limits_.most_workers},
-        {"commands", std::count_if(clients_.begin(), clients_.end(),
-                                   [](const Client& client) { return client.pool != nullptr; })},
-        {"jobs", jobs_},
-        {"idle_timeout", limits_.idle_seconds}};
+  [[nodiscard]] messages::daemon::Status status() const {
+    const auto commands =
+        std::ranges::count_if(clients_, [](const Peer& client) { return client.pool != nullptr; });
+    return {.pid = getpid(),
+            .socket = address_.path(),
+            .python = python_or_empty(),
+            .version = std::string(tool_version()),
+            .tool = tool_signature(),
+            .warm_workers = idle_workers_.size(),
+            .most_workers = limits_.most_workers,
+            .commands = static_cast<size_t>(commands),
+            .jobs = jobs_,
+            .idle_timeout = limits_.idle_seconds};
   }
 
   const Address& address_;
   const FileDescriptor& listener_;
   Limits limits_;
-  std::list<Client> clients_;
-  Shelf
-      shelf_;  // after `clients_`, so that the one who says "stop" sees the end after its workers'
+  std::list<Peer> clients_;
+  // It is destroyed before `clients_`, so a client that says "stop" waits until the workers are
+  // gone.
+  IdleWorkers idle_workers_;
   Stopwatch since_used_;
   size_t jobs_ = 0;
   bool is_stopping_ = false;

@@ -4,12 +4,11 @@
 
 namespace precast::worker {
 
-Json crash_reply(const std::string& message, const std::string& hint) {
-  return messages::encode(messages::worker::Reply{
-      .problem = messages::Problem{messages::ProblemKind::crash, message, hint}});
+Reply crash_reply(const std::string& message, const std::string& hint) {
+  return {.problem = messages::Problem{messages::ProblemKind::crash, message, hint}};
 }
 
-Json timeout_reply(double seconds) {
+Reply timeout_reply(double seconds) {
   return crash_reply(fmt::format("its job was stopped after {} seconds", seconds),
                      "if it has not hung, raise --job-timeout");
 }

@@ -1,4 +1,4 @@
-// Somewhere that requests can be sent: this command's own workers, the daemon, or a cluster.
+// An executor runs Python jobs on this machine: it is this command's own pool, or the daemon.
 #pragma once
 
 #include <functional>
@@ -14,16 +14,17 @@ using Environment = std::map<std::string, std::string>;
 
 struct Settings {
   fs::path project{};  // the workers' working folder
-  Json python{};       // the manifest's `path` and `env`
+  messages::worker::Settings python{};
   size_t most_workers = 1;
   double job_seconds = 0;  // after which a job has hung; 0 for no limit
-  // In the daemon, those of the command that asks. See `worker_environment`.
+  // Set only in the daemon, to the variables of the command that it serves. See
+  // `worker_environment`.
   std::optional<Environment> environment{};
 };
 
-using Requests = std::vector<const Json*>;
+using Requests = std::vector<const Request*>;
 // `output` is what was printed while the request was served.
-using Receiver = std::function<void(size_t request, Json reply, std::string output)>;
+using Receiver = std::function<void(size_t request, Reply reply, std::string output)>;
 
 class Executor {
  public:
@@ -32,12 +33,11 @@ class Executor {
   Executor& operator=(const Executor&) = delete;
   virtual ~Executor() = default;
 
-  // Answers each at most once. What it leaves is for the next executor.
+  // Answers each request at most once. The others go to the next executor.
   virtual void run(const Requests& requests, const Receiver& receive) = 0;
 };
 
-// In a worker's form.
-Json crash_reply(const std::string& message, const std::string& hint = {});
-Json timeout_reply(double seconds);
+Reply crash_reply(const std::string& message, const std::string& hint = {});
+Reply timeout_reply(double seconds);
 
 }  // namespace precast::worker

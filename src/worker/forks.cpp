@@ -16,7 +16,7 @@
 namespace precast::worker {
 namespace {
 
-Json reply_of(const std::function<Json(size_t)>& work, size_t index) {
+Reply reply_of(const std::function<Reply(size_t)>& work, size_t index) {
   try {
     return work(index);
   } catch (const Error& error) {
@@ -24,8 +24,7 @@ Json reply_of(const std::function<Json(size_t)>& work, size_t index) {
     const auto kind = error.status() == ExitStatus::machine_lacks
                           ? messages::ProblemKind::missing_package
                           : messages::ProblemKind::refused;
-    return messages::encode(messages::worker::Reply{
-        .problem = messages::Problem{kind, first.message, first.hint, first.details}});
+    return {.problem = messages::Problem{kind, first.message, first.hint, first.details}};
   } catch (const std::exception& error) {
     return crash_reply(error.what());
   }
@@ -33,14 +32,14 @@ Json reply_of(const std::function<Json(size_t)>& work, size_t index) {
 
 class Fork {
  public:
-  Fork(const std::function<Json(size_t)>& work, size_t its_index) : index(its_index) {
+  Fork(const std::function<Reply(size_t)>& work, size_t its_index) : index(its_index) {
     auto [from_child, to_parent] = make_pipe();
     reader = std::move(from_child);
     id_ = fork();
     if (id_ < 0) throw machine_lacks("cannot start a process");
     if (id_ > 0) return;
     prctl(PR_SET_PDEATHSIG, SIGTERM);
-    write_all(to_parent.get(), to_text(reply_of(work, index)));
+    write_all(to_parent.get(), to_text(messages::encode(reply_of(work, index))));
     _exit(0);
   }
   Fork(const Fork&) = delete;
@@ -52,11 +51,11 @@ class Fork {
     }
   }
 
-  [[nodiscard]] Json take_reply() const {
+  [[nodiscard]] Reply take_reply() const {
     std::string text;
     read_to_end(reader.get(), [&](std::string_view chunk) { text += chunk; });
-    const Json reply = Json::parse(text, nullptr, false);
-    return reply.is_object() ? reply : crash_reply("its job was killed");
+    std::optional<Reply> reply = messages::try_decode<Reply>(parse_or_discard(text));
+    return reply ? std::move(*reply) : crash_reply("its job was killed");
   }
 
   [[nodiscard]] pollfd wait() const { return {reader.get(), POLLIN, 0}; }
@@ -71,8 +70,8 @@ class Fork {
 
 }  // namespace
 
-void run_in_forks(size_t count, const Settings& settings, const std::function<Json(size_t)>& work,
-                  const std::function<void(size_t, Json)>& receive) {
+void run_in_forks(size_t count, const Settings& settings, const std::function<Reply(size_t)>& work,
+                  const std::function<void(size_t, Reply)>& receive) {
   if (count > 0) start_janitor();
   std::list<Fork> running;
   for (size_t next = 0; next < count || !running.empty();) {

@@ -1,4 +1,4 @@
-// Runs parts of the tool side by side. They are forks, since the tool keeps to one thread.
+// Runs parts of the tool side by side. It uses forks, because the tool has only one thread.
 #pragma once
 
 #include <functional>
@@ -8,8 +8,8 @@
 namespace precast::worker {
 
 // Calls `work` with each index in a fork, and `receive` here. If `work` throws, dies or hangs, the
-// reply is a `Reply` with a problem.
-void run_in_forks(size_t count, const Settings& settings, const std::function<Json(size_t)>& work,
-                  const std::function<void(size_t, Json)>& receive);
+// reply has a problem.
+void run_in_forks(size_t count, const Settings& settings, const std::function<Reply(size_t)>& work,
+                  const std::function<void(size_t, Reply)>& receive);
 
 }  // namespace precast::worker

@@ -1,4 +1,4 @@
-// The workers' protocol: JSON, behind its length as four little-endian bytes.
+// A frame is one message on a socket: its length, as four little-endian bytes, and then its JSON.
 #pragma once
 
 #include <optional>

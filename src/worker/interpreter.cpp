@@ -19,6 +19,13 @@ std::optional<fs::path> search_for_python() {
   return beside ? beside : find_program("python3");
 }
 
+// A relative entry would mean another folder in a worker, which has its own working folder.
+std::string absolute_python_path() {
+  Strings path = split(environment_variable("PYTHONPATH"), ':');
+  for (std::string& folder : path) folder = (fs::current_path() / folder).lexically_normal();
+  return join(path, ":");
+}
+
 }  // namespace
 
 fs::path find_python() {
@@ -30,16 +37,14 @@ fs::path find_python() {
                       "set PRECAST_PYTHON to a Python that has Triton installed");
 }
 
-Json python_identity() {
-  Json identity{{"python", search_for_python().value_or("").string()}};
-  for (const char* name : {"PYTHONPATH", "PYTHONHOME", "PYTHONNOUSERSITE", "PYTHONUSERBASE",
-                           "PYTHONOPTIMIZE", "PYENV_VERSION"}) {
+std::string python_or_empty() { return search_for_python().value_or(""); }
+
+Environment python_identity() {
+  Environment identity{{"python", python_or_empty()}, {"PYTHONPATH", absolute_python_path()}};
+  for (const char* name :
+       {"PYTHONHOME", "PYTHONNOUSERSITE", "PYTHONUSERBASE", "PYTHONOPTIMIZE", "PYENV_VERSION"}) {
     identity[name] = environment_variable(name);
   }
-  // Relative entries mean other folders from another working folder.
-  Strings path = split(identity["PYTHONPATH"].get<std::string>(), ':');
-  for (std::string& folder : path) folder = (fs::current_path() / folder).lexically_normal();
-  identity["PYTHONPATH"] = join(path, ":");
   return identity;
 }
 
@@ -54,7 +59,7 @@ Environment worker_environment() {
       environment[name] = environment_variable(name.c_str());
     }
   }
-  environment["PYTHONPATH"] = python_identity().at("PYTHONPATH");
+  environment["PYTHONPATH"] = absolute_python_path();
   return environment;
 }
 

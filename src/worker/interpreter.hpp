@@ -8,11 +8,14 @@ namespace precast::worker {
 // PATH. Throws Error.
 fs::path find_python();
 
-// All that decides which interpreter and packages a worker gets, short of the files themselves.
-// It is known without starting Python, and also where there is none.
-Json python_identity();
+// The same, but empty if there is none.
+std::string python_or_empty();
 
-// The variables of this process that a worker, or the interpreter that starts it, may heed.
+// The interpreter's path, and the variables that decide which packages a worker gets. This does not
+// start Python, and also works where there is none.
+Environment python_identity();
+
+// The variables of this process that a worker, or the interpreter that starts it, may read.
 Environment worker_environment();
 
 }  // namespace precast::worker

@@ -12,8 +12,6 @@
 namespace precast::worker {
 namespace {
 
-using messages::worker::Reply;
-
 Settings with_time_limit(Settings settings, double seconds) {
   settings.job_seconds = seconds;
   return settings;
@@ -26,7 +24,7 @@ JobRunner::JobRunner(Settings settings, const RunnerOptions& options, cache::Res
     : settings_(with_time_limit(std::move(settings), options.job_seconds)),
       options_(options),
       context_(cache::make_key("workers", {tool_version(), tool_path().parent_path().string(),
-                                           python_identity(), settings_.python})),
+                                           python_identity(), messages::encode(settings_.python)})),
       native_context_(cache::stat_signature(tool_path())),
       results_(results),
       console_(console),
@@ -38,12 +36,12 @@ void JobRunner::count(const Job& job, size_t Tally::* counter) {
   if (job.request.job.ends_with(".compile")) ++(compiles_.*counter);
 }
 
-// Takes them out of the reply. Returns their sets, unless one of the files has changed meanwhile.
-std::optional<Strings> JobRunner::note_inputs(Reply& reply) {
+// Moves the reply's inputs into the cache. Returns their sets, or nothing if a file has changed.
+std::optional<Strings> JobRunner::take_inputs(Reply& reply) {
   Strings sets;
-  for (const Json& group : reply.inputs) {
-    std::optional<std::string>& set = input_sets_[group.at("id")];
-    if (group.contains("read")) set = results_.add_input_set(group);
+  for (const messages::worker::InputGroup& group : reply.inputs) {
+    std::optional<std::string>& set = input_sets_[group.id];
+    if (group.inputs) set = results_.add_input_set(*group.inputs);
     sets.push_back(set.value_or(""));
   }
   reply.inputs.clear();
@@ -54,12 +52,11 @@ void JobRunner::ask_python(Requests requests, const Receiver& receive) {
   std::vector<size_t> places(requests.size());
   std::iota(places.begin(), places.end(), 0);
   for (Executor* executor :
-       std::initializer_list<Executor*>{options_.uses_ray ? &ray_ : nullptr,
-                                        options_.uses_daemon ? &daemon_ : nullptr, &pool_}) {
+       std::initializer_list<Executor*>{options_.uses_daemon ? &daemon_ : nullptr, &pool_}) {
     if (executor == nullptr || places.empty()) continue;
     Requests left;
     for (const size_t place : places) left.push_back(requests[place]);
-    executor->run(left, [&](size_t index, Json reply, std::string output) {
+    executor->run(left, [&](size_t index, Reply reply, std::string output) {
       requests[places.at(index)] = nullptr;
       receive(places[index], std::move(reply), std::move(output));
     });
@@ -69,10 +66,9 @@ void JobRunner::ask_python(Requests requests, const Receiver& receive) {
 
 cache::Roots JobRunner::find_roots() {
   if (needs_python_ && !python_roots_) {
-    const Json request = messages::encode(make_request(messages::worker::FindRoots{}));
-    ask_python({&request}, [&](size_t /*index*/, const Json& json, const std::string& /*output*/) {
-      auto reply = messages::decode<Reply>(json);
-      note_inputs(reply);
+    const Request request = make_request(messages::worker::FindRoots{});
+    ask_python({&request}, [&](size_t /*index*/, Reply reply, const std::string& /*output*/) {
+      take_inputs(reply);
       if (!reply.problem)
         python_roots_ = messages::decode<messages::worker::Roots>(reply.result).roots;
     });
@@ -85,8 +81,8 @@ void JobRunner::fetch_shared(std::vector<Pending>& pending) {
   if (server == nullptr || pending.empty()) return;
   console_.show_progress(0, pending.size(), "asking the shared cache");
   const cache::Roots roots = find_roots();
-  const Json context{tool_version(), python_identity().at("PYTHONOPTIMIZE"), roots.size(),
-                     roots.portable(settings_.python)};
+  const Json context{tool_version(), environment_variable("PYTHONOPTIMIZE"), roots.size(),
+                     roots.portable(messages::encode(settings_.python))};
   std::vector<Pending*> asked;
   for (Pending& entry : pending) {
     if (!entry.job->is_cached) continue;
@@ -98,44 +94,87 @@ void JobRunner::fetch_shared(std::vector<Pending>& pending) {
   }
   shared_.emplace(*server, results_, roots)
       .fetch(map_to_strings(asked, [](const Pending* entry) { return entry->shared_key; }),
-             [&](size_t index, const Strings& sets, const Json& answer) {
+             [&](size_t index, const Strings& sets, Reply reply) {
                const Pending& entry = *asked[index];
-               results_.add(entry.key, sets, answer);
-               answers_[entry.key] = Answer(messages::decode<Reply>(answer));
+               results_.add(entry.key, sets, reply);
+               answers_[entry.key] = Answer(std::move(reply));
                count(*entry.job, &Tally::cached);
                count(*entry.job, &Tally::shared);
              });
   std::erase_if(pending, [&](const Pending& entry) { return answers_[entry.key].has_arrived(); });
 }
 
-void JobRunner::keep(const Pending& entry, const Json& received, const std::string& output) {
+void JobRunner::keep(const Pending& entry, Reply reply, const std::string& output) {
   if (options_.is_verbose) console_.say(std::string(trim(entry.job->activity + "\n" + output)));
   count(*entry.job, &Tally::ran);
-  auto reply = messages::decode<Reply>(received);
-  const std::optional<Strings> sets = note_inputs(reply);
-  // A failure is kept only if trying again could not end otherwise.
+  const std::optional<Strings> sets = take_inputs(reply);
+  // A failure is kept only if trying again would give the same failure.
   const bool is_lasting = !reply.problem || reply.problem->is_lasting;
   if (sets && is_lasting && entry.job->is_cached) {
-    const Json stored = messages::encode(reply);
-    results_.add(entry.key, *sets, stored);
-    if (shared_ && !entry.shared_key.empty()) shared_->offer(entry.shared_key, *sets, stored);
+    results_.add(entry.key, *sets, reply);
+    if (shared_ && !entry.shared_key.empty()) shared_->offer(entry.shared_key, *sets, reply);
   }
   if (reply.problem) reply.problem->output = output;
   answers_[entry.key] = Answer(std::move(reply));
+  console_.show_progress(++done_jobs_, total_jobs_, entry.job->activity);
 }
 
-// Workers that only the followers would start can do their importing meanwhile.
-std::vector<Json> JobRunner::early_imports(const std::vector<Pending>& pending) const {
+// Starts the workers that the following jobs will need, so that they import while these jobs run.
+std::vector<Request> JobRunner::early_imports(const std::vector<Pending>& pending) const {
   size_t followers = 0;
   for (const Pending& entry : pending) followers += entry.job->followers;
-  std::vector<Json> imports;
+  std::vector<Request> imports;
   if (options_.uses_ray) return imports;
   while (pending.size() + imports.size() < std::min(followers, settings_.most_workers)) {
-    messages::worker::Request request = make_request(messages::worker::Import{});
+    Request request = make_request(messages::worker::Import{});
     request.setup = pending[imports.size() % pending.size()].job->request.setup;
-    imports.push_back(messages::encode(request));
+    imports.push_back(std::move(request));
   }
   return imports;
+}
+
+// Leaves the jobs that must run on this machine.
+void JobRunner::run_on_ray(std::vector<Pending>& pending) {
+  std::vector<const Pending*> sent;
+  std::vector<const Job*> jobs;
+  for (const Pending& entry : pending) {
+    if (!entry.job->is_cached) continue;
+    sent.push_back(&entry);
+    jobs.push_back(entry.job);
+  }
+  try {
+    ray_.run(jobs, [&](size_t index, Reply reply, const std::string& output) {
+      count(*jobs.at(index), &Tally::on_ray);
+      keep(*sent[index], std::move(reply), output);
+    });
+  } catch (const Error& error) {
+    if (compiles_.on_ray == 0) throw;
+    console_.report({.message = std::string(error.what()) + ", so the rest is compiled here",
+                     .is_warning = true});
+  }
+  std::erase_if(pending, [&](const Pending& entry) { return answers_[entry.key].has_arrived(); });
+}
+
+// The Python jobs must come before the native ones.
+void JobRunner::run_here(const std::vector<Pending>& pending) {
+  Requests requests;
+  for (const Pending& entry : pending) {
+    if (entry.job->perform == nullptr) requests.push_back(&entry.job->request);
+  }
+  const size_t python_jobs = requests.size();
+  const std::vector<Request> imports = early_imports(pending);
+  for (const Request& request : imports) requests.push_back(&request);
+  ask_python(requests, [&](size_t index, Reply reply, const std::string& output) {
+    if (index < python_jobs) return keep(pending[index], std::move(reply), output);
+    take_inputs(reply);
+  });
+  run_in_forks(
+      pending.size() - python_jobs, settings_,
+      [&](size_t index) {
+        const Job& job = *pending[python_jobs + index].job;
+        return job.perform(job.request.arguments, settings_.project);
+      },
+      [&](size_t index, Reply reply) { keep(pending[python_jobs + index], std::move(reply), ""); });
 }
 
 void JobRunner::perform(std::vector<Pending> pending) {
@@ -148,34 +187,13 @@ void JobRunner::perform(std::vector<Pending> pending) {
     sorted.emplace(std::pair{entry.job->perform != nullptr, to_text(imports)}, std::move(entry));
   }
   pending.clear();
-  std::vector<Json> requests;
-  for (auto& [order, entry] : sorted) {
-    if (entry.job->perform == nullptr) requests.push_back(messages::encode(entry.job->request));
-    pending.push_back(std::move(entry));
-  }
+  for (auto& [order, entry] : sorted) pending.push_back(std::move(entry));
 
-  size_t done = 0;
-  console_.show_progress(0, pending.size(), pending.front().job->activity);
-  const auto receive = [&](size_t index, const Json& reply, const std::string& output) {
-    keep(pending[index], reply, output);
-    console_.show_progress(++done, pending.size(), pending[index].job->activity);
-  };
-  const std::vector<Json> imports = early_imports(pending);
-  Requests all;
-  for (const Json& request : requests) all.push_back(&request);
-  for (const Json& request : imports) all.push_back(&request);
-  ask_python(all, [&](size_t index, const Json& json, const std::string& output) {
-    if (index < requests.size()) return receive(index, json, output);
-    auto reply = messages::decode<Reply>(json);
-    note_inputs(reply);
-  });
-  run_in_forks(
-      pending.size() - requests.size(), settings_,
-      [&](size_t index) {
-        const Job& job = *pending[requests.size() + index].job;
-        return messages::encode(job.perform(job.request.arguments, settings_.project));
-      },
-      [&](size_t index, const Json& reply) { receive(requests.size() + index, reply, ""); });
+  done_jobs_ = 0;
+  total_jobs_ = pending.size();
+  console_.show_progress(0, total_jobs_, pending.front().job->activity);
+  if (options_.uses_ray) run_on_ray(pending);
+  run_here(pending);
   if (shared_) shared_->flush();
 }
 
@@ -189,8 +207,8 @@ std::vector<Answer> JobRunner::run(const std::vector<Job>& jobs) {
         {job.perform != nullptr ? native_context_ : context_, messages::encode(job.request)}));
     const auto [answer, is_new] = answers_.try_emplace(key);
     if (!is_new) continue;
-    if (std::optional<Json> found = results_.find(key)) {
-      answer->second = Answer(messages::decode<Reply>(*found));
+    if (std::optional<Reply> found = results_.find(key)) {
+      answer->second = Answer(std::move(*found));
       count(job, &Tally::cached);
     } else {
       pending.push_back({&job, key});

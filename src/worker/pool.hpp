@@ -1,7 +1,7 @@
 // Python workers, started when first needed and kept until the command ends.
 //
-// One poll loop drives them all. A worker keeps its last imports, so each is given a run of
-// neighbouring requests, and takes over half of another's run when its own is done.
+// One poll loop drives them all. A worker keeps its last imports, so each has a queue of
+// neighbouring requests. When its queue is empty, it takes half of the longest other one.
 #pragma once
 
 #include <memory>
@@ -20,7 +20,7 @@ class Pool : public Executor {
 
   // Answers them all. Throws Error only if Python cannot start.
   void run(const Requests& requests, const Receiver& receive) override;
-  Answer ask(const messages::worker::Request& request);
+  Answer ask(const Request& request);
   Json ask(const Json& request);  // TEMPORARY: for unconverted code
 
   // The same in steps, for a caller with a loop of its own.
@@ -33,7 +33,7 @@ class Pool : public Executor {
 
  private:
   // The requests that one worker has yet to start, and the one that it is serving.
-  struct Lane {
+  struct Queue {
     size_t next = 0;
     size_t end = 0;
     std::optional<size_t> current{};
@@ -47,15 +47,15 @@ class Pool : public Executor {
   Supply supply_;
   Requests requests_;
   size_t unanswered_ = 0;
-  std::vector<Lane> lanes_;
+  std::vector<Queue> queues_;
   std::vector<std::unique_ptr<Worker>> workers_;
 };
 
 // For one worker in the working folder, with no project.
 Settings plain_settings();
 
-// Runs one job that needs no project, past the cache. Throws Error if it fails.
-Answer ask_interpreter(const messages::worker::Request& request);
+// Runs one job that needs no project, without the cache. Throws Error if it fails.
+Answer ask_interpreter(const Request& request);
 Json ask_interpreter(const Json& request);  // TEMPORARY: for unconverted code
 
 }  // namespace precast::worker

@@ -1,37 +1,38 @@
-// Sends Triton's compiles to a Ray cluster, through python/precast/worker/cluster.
+// Sends jobs to a Ray cluster, through the driver in python/precast/worker/cluster.
 #pragma once
 
 #include "base/console.hpp"
 #include "base/process.hpp"
 #include "cache/results.hpp"
+#include "messages/ray.hpp"
 #include "worker/connection.hpp"
 #include "worker/executor.hpp"
+#include "worker/job.hpp"
 
 namespace precast::worker {
 
-class Ray : public Executor {
+class Ray {
  public:
-  // The sources that `results` has seen so far are what the nodes are sent. With `most_jobs` 0, it
-  // takes every processor of the cluster.
+  // The nodes are sent the sources that `results` has seen so far, and others as jobs need them.
+  // If `most_jobs` is 0, every processor of the cluster is used.
   Ray(Settings settings, size_t most_jobs, const cache::Results& results, Console& console);
 
-  // Leaves other jobs, and those that fail there. Throws Error if no node can be used at all.
-  void run(const Requests& requests, const Receiver& receive) override;
-
-  [[nodiscard]] size_t answered() const { return answered_; }
+  // A job gets no reply if it fails on a node, or if its inputs there differ from this machine's.
+  // Throws Error if the cluster cannot be used. Later calls then do nothing.
+  void run(const std::vector<const Job*>& jobs, const Receiver& receive);
 
  private:
-  void start();
-  Json next_message();
+  Connection start();
+  messages::ray::Event next_event(Connection& channel) const;
 
   Settings settings_;
   size_t most_jobs_;
   const cache::Results& results_;
   Console& console_;
   std::optional<TemporaryFolder> scratch_;
+  fs::path log_path_;
   std::optional<Connection> channel_;
   std::optional<Process> process_;
-  size_t answered_ = 0;
 };
 
 }  // namespace precast::worker

@@ -18,6 +18,13 @@ FileDescriptor create_log(const fs::path& path) {
   return log;
 }
 
+Reply checked_reply(const Json& message) try {
+  return messages::decode<Reply>(message);
+} catch (const Error& error) {
+  return crash_reply(fmt::format("the Python worker's reply is wrong: {}", error.what()),
+                     error.diagnostics().front().hint);
+}
+
 }  // namespace
 
 Worker::Running::Running(const Command& command, const fs::path& log_path,
@@ -45,20 +52,21 @@ void Worker::start() {
 void Worker::renew() {
   if (ftruncate(running_->log.get(), 0) == 0) output_taken_ = 0;
   state_ = State::renewing;
-  running_->channel.send(messages::encode(messages::worker::Request{"renew", {}}));
+  running_->channel.send(make_request(messages::worker::Renew{}));
 }
 
-void Worker::give(const Json& request) {
+void Worker::give(const Request& request) {
   if (!running_) start();
   running_->channel.send(request);
   request_ = &request;
   since_given_ = {};
 }
 
-std::optional<Json> Worker::poll_for_reply(double seconds) {
+std::optional<Reply> Worker::poll_for_reply(double seconds) {
   try {
     while (std::optional<Json> message = running_->channel.receive()) {
-      if (std::exchange(state_, State::ready) == State::ready) return message;  // else its greeting
+      // After a start or a renewal, its first message only says that it is ready.
+      if (std::exchange(state_, State::ready) == State::ready) return checked_reply(*message);
     }
   } catch (const Error& error) {
     running_.reset();
@@ -80,8 +88,8 @@ std::optional<Json> Worker::poll_for_reply(double seconds) {
   return std::nullopt;
 }
 
-std::optional<Json> Worker::collect(double seconds) {
-  std::optional<Json> reply = poll_for_reply(seconds);
+std::optional<Reply> Worker::collect(double seconds) {
+  std::optional<Reply> reply = poll_for_reply(seconds);
   if (reply) request_ = nullptr;
   return reply;
 }

@@ -11,14 +11,14 @@ class Worker {
  public:
   explicit Worker(Settings settings);
 
-  // The request must stay until it is answered.
-  void give(const Json& request);
+  // The request must stay alive until it is answered.
+  void give(const Request& request);
   // A job that crashes, or takes longer than `seconds`, gives a reply that says so. Throws Error
   // only if Python cannot start.
-  std::optional<Json> collect(double seconds);
+  std::optional<Reply> collect(double seconds);
   std::string take_output();
-  // For an idle one that passes to another command. It forgets all user code, and starts again if
-  // any file that it has read is no longer as it was.
+  // Prepares an idle worker for another command. It forgets all user code, and it restarts if a
+  // file that it has read has changed.
   void renew();
 
   [[nodiscard]] pollfd wait() const { return running_->channel.wait(); }
@@ -36,13 +36,13 @@ class Worker {
   enum class State { starting, renewing, ready };
 
   void start();
-  std::optional<Json> poll_for_reply(double seconds);
+  std::optional<Reply> poll_for_reply(double seconds);
 
   Settings settings_;
   TemporaryFolder scratch_;
   std::unique_ptr<Running> running_;  // after `scratch_`, so that it dies first
   State state_ = State::starting;
-  const Json* request_ = nullptr;
+  const Request* request_ = nullptr;
   Stopwatch since_given_;
   size_t output_taken_ = 0;
 };

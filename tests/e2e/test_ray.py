@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from harness.processes import can_mount, finish, free_port, kill_session, start_tool, wait_until
-from harness.project import IMPORTS, Project
+from harness.project import IMPORTS, Project, needs_nvcc
 
 pytestmark = [
     pytest.mark.extended,
@@ -62,6 +62,53 @@ def report(tag):
             time.sleep(0.02)
     return 0
 """
+
+# One entry point of each kind. Several need files that the manifest does not name.
+EVERY_TABLE = """
+    [kernel.fill]
+    triton = "kernels.py:fill"
+    signature = "out: *fp32:any"
+    grid = "1"
+    [function.twice]
+    python = "functions.py:twice"
+    signature = "x: fp32[16]"
+    returns = "y: fp32[16]"
+    fuse = true
+    [kernel.program]
+    tilelang = "programs.py:program"
+    [kernel.store]
+    cuda = "store.cu:store"
+    signature = "out: *fp32"
+    grid = "1"
+    block = "32"
+    include_dirs = ["../include"]
+"""
+EVERY_SOURCE = {
+    "kernels.py": IMPORTS
+    + "from constants.one import ONE\n@triton.jit\ndef fill(out):\n    tl.store(out, ONE)\n",
+    "constants/__init__.py": "",
+    "constants/one.py": IMPORTS + "ONE = tl.constexpr(1.0)",
+    "functions.py": """
+        import torch
+        from kernels import fill
+
+        def twice(x):
+            y = torch.empty_like(x)
+            fill[(1,)](y)
+            return x + y
+        """,
+    "programs.py": """
+        import tilelang.language as T
+
+        @T.prim_func
+        def program(out: T.Tensor((32,), "float32")):
+            with T.Kernel(1, threads=32):
+                for i in T.Parallel(32):
+                    out[i] = 1.0
+        """,
+    "store.cu": "#include <value.cuh>\n__global__ void store(float* out) { *out = value; }\n",
+    "../include/value.cuh": "constexpr float value = 2;\n",
+}
 
 
 class Cluster:
@@ -124,8 +171,8 @@ def cluster(tmp_path_factory):
         shutil.rmtree(root, ignore_errors=True)
 
 
-def start_build(project):
-    return start_tool(project, "build", "--sources-only", "--executor", "ray", "--json")
+def start_build(project, *options):
+    return start_tool(project, "build", "--sources-only", "--executor", "ray", "--json", *options)
 
 
 def has_compiled(node):
@@ -187,6 +234,45 @@ def test_what_a_node_looked_for_is_an_input_here(cluster):
     for name in ("listed/b", "optional"):
         project.write(name, "")
         assert project.json("build", "--sources-only")["compiled"] == 1
+
+
+@needs_nvcc
+def test_every_kind_of_job_runs_on_a_node(cluster):
+    project = cluster.project("every", [])
+    project.declare(EVERY_TABLE)
+    for name, text in EVERY_SOURCE.items():
+        project.write(name, text)
+    # This Python leaves a mark if it starts a worker here. `on_ray` covers the jobs of nvcc.
+    here = project.folder.parent / "ran-here"
+    marking = f'case "$*" in *precast_worker*) touch {here};; esac'
+    python = project.write("../python", f'#!/bin/sh\n{marking}\nexec {sys.executable} "$@"\n')
+    python.chmod(0o755)
+    project.env["PRECAST_PYTHON"] = python
+    output, warnings = finish(start_build(project, "-j1"))
+    report = json.loads(output)
+    assert (warnings, here.exists()) == ("", False)
+    assert report["on_ray"] == report["compiled"] >= 4
+    assert_as_if_built_here(project)
+    assert here.exists()
+
+    project.write("../include/value.cuh", "constexpr float value = 3;\n")
+    assert project.json("build", "--sources-only")["compiled"] == 1
+
+
+@needs_nvcc
+def test_a_node_that_lacks_the_same_nvcc_leaves_its_jobs_to_this_machine(cluster):
+    if not can_mount():
+        pytest.skip("only a mount can hide a program from the nodes")
+    project = cluster.project("nvcc", [])
+    project.declare(EVERY_TABLE[EVERY_TABLE.index("    [kernel.store]") :])
+    for name in ("store.cu", "../include/value.cuh"):
+        project.write(name, EVERY_SOURCE[name])
+    nvcc = project.write("../bin/nvcc", f'#!/bin/sh\nexec {shutil.which("nvcc")} "$@"\n')
+    nvcc.chmod(0o755)
+    project.env["PRECAST_NVCC"] = nvcc
+    output, warnings = finish(start_build(project))
+    assert f"cannot run some jobs: it lacks {nvcc}" in warnings
+    assert [json.loads(output)[key] for key in ("compiled", "on_ray")] == [1, 0]
 
 
 def test_a_failure_there_is_shown_with_the_paths_of_here(cluster):

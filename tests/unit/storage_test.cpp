@@ -26,14 +26,14 @@ class Storage : public ::testing::Test {
 
   void remember(const Json& result) const {
     Run run(root());
-    const auto set = run.results.add_input_set(
-        {{"read", Strings{"kernel.py"}}, {"absent", Strings{"shadow.py"}}});
+    const auto set =
+        run.results.add_input_set({.portable = {.read = {"kernel.py"}, .absent = {"shadow.py"}}});
     ASSERT_TRUE(set.has_value());
-    run.results.add(key, {set.value_or("")}, result);
+    run.results.add(key, {set.value_or("")}, {.result = result});
   }
 
   [[nodiscard]] Json recall(const std::string& project = "project") const {
-    return Run(root(), project).results.find(key).value_or(Json());
+    return Run(root(), project).results.find(key).value_or(messages::worker::Reply{}).result;
   }
 
   const std::string key = sha256("job");
@@ -79,11 +79,27 @@ TEST_F(Storage, AResultFollowsTheContentOfItsInputs) {
   EXPECT_EQ(recall("copy"), Json());
 }
 
+TEST_F(Storage, AnEntryOfAnotherFormIsAMissAndIsReplaced) {
+  write_file(root() / "project/kernel.py", "one");
+  remember(1);
+  cache::Store store(root() / "cache");
+  const auto runs = store.get_message<std::vector<messages::cache::Run>>(key);
+  const messages::cache::Run run = runs.value_or(std::vector<messages::cache::Run>{}).at(0);
+  for (const std::string& entry : {key, run.inputs.at(0), run.result}) {
+    for (const char* foreign : {"{}", "[{}]", "5", R"({"read": {}})", "not JSON"}) {
+      store.put(entry, foreign);
+      EXPECT_EQ(recall(), Json()) << foreign;
+      remember(1);
+      EXPECT_EQ(recall(), 1) << foreign;
+    }
+  }
+}
+
 TEST_F(Storage, NothingIsKeptOfAnInputThatChangesDuringTheRun) {
   Run run(root());
   std::this_thread::sleep_for(std::chrono::milliseconds(30));  // past a tick of the files' clock
   write_file(root() / "project/kernel.py", "edited");
-  EXPECT_FALSE(run.results.add_input_set({{"read", Strings{"kernel.py"}}}).has_value());
+  EXPECT_FALSE(run.results.add_input_set({.portable = {.read = {"kernel.py"}}}).has_value());
   EXPECT_TRUE(run.results.saw_changing_input());
 }
 
@@ -91,7 +107,7 @@ TEST_F(Storage, ACacheThatCannotBeWrittenIsReportedAndIsNoError) {
   write_file(root() / "file", "");
   cache::Store store(root() / "file");
   store.put(key, "payload");
-  EXPECT_NE(store.trouble(), "");
+  EXPECT_NE(store.write_error(), "");
 }
 
 TEST_F(Storage, ARecordIsReadWholeOrNotAtAll) {

@@ -1,4 +1,4 @@
-"""The protocol: JSON, behind its length as four little-endian bytes."""
+"""Messages on a socket. Each is its length, as four little-endian bytes, and then its JSON."""
 
 import json
 import socket
@@ -8,7 +8,6 @@ from typing import TypeVar
 from precast.messages import codec
 
 _LARGEST_FRAME_BYTES = 256 << 20
-
 
 _Message = TypeVar("_Message")
 

@@ -3,7 +3,7 @@
 import os
 import time
 
-from precast.base.user_values import UserValue
+from precast.messages.worker import Inputs
 
 # A file's time may lag the clock by a tick of the kernel's.
 TICK_NANOSECONDS = 20_000_000
@@ -27,15 +27,15 @@ class Snapshot:
         self._statuses: dict[str, _Status] = {}
         self._is_certain = True
 
-    def take(self, inputs: UserValue, folders: list[str]) -> None:
-        read = [*inputs["read"], *inputs["local"]["read"]]
+    def take(self, inputs: Inputs, folders: list[str]) -> None:
+        read = [*inputs.portable.read, *inputs.local.read]
         self._statuses = {path: _status_of(path) for path in [*read, *folders]}
-        # There is no telling which version was read of a file that changed meanwhile.
-        self._is_certain = inputs["is_whole"] and all(
+        # If a file changed during the imports, it is not known which version was read.
+        self._is_certain = inputs.is_whole and all(
             status[0] < self._start - TICK_NANOSECONDS if status else path in folders
             for path, status in self._statuses.items()
         )
-        self._statuses |= dict.fromkeys([*inputs["absent"], *inputs["local"]["absent"]])
+        self._statuses |= dict.fromkeys([*inputs.portable.absent, *inputs.local.absent])
 
     def is_current(self) -> bool:
         return self._is_certain and all(

@@ -5,7 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import ClassVar
 
-from precast.messages.codec import JsonValue
+
+@dataclass
+class Executable:
+    """The nvcc that the tool has found. The job runs this one, on whichever machine it is."""
+
+    program: str  # empty if there is none
+    variables: dict[str, str]  # those of the environment that change what it does
 
 
 @dataclass
@@ -23,4 +29,4 @@ class Compile:
     job: ClassVar = "nvcc.compile"
     code: Source
     architecture: str
-    nvcc: JsonValue  # identifies the compiler, for the cache key
+    nvcc: Executable

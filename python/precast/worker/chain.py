@@ -2,11 +2,12 @@
 
     start -> Triton -> [PyTorch -> [TileLang]] -> target device -> user's module -> one job
 
-A request travels down the chain, and replaces the links from the first one that does not suit it.
-So an import is paid once, no job sees another's leavings, and a crash fails one job.
+A request travels down the chain. The first process that has the wrong imports for it is replaced,
+with all those after it. So each import is done once, no job sees the changes that another has made,
+and a crash fails one job.
 
-The daemon passes a worker from one command to the next. It is then renewed: the links that have
-run user code end, and if a file that one of the others has read is changed, so does the worker.
+The daemon passes a worker from one command to the next, and renews it in between. The processes
+that have run user code then exit. So does any other process if a file that it has read has changed.
 """
 
 import importlib
@@ -14,6 +15,7 @@ import os
 import signal
 import socket
 import sys
+import uuid
 from dataclasses import replace
 from typing import NoReturn
 
@@ -21,8 +23,9 @@ from precast.base.channel import Channel, MessageTooLarge
 from precast.base.failures import describe_exception
 from precast.base.freshness import Snapshot
 from precast.base.inputs import Recorder
+from precast.messages.codec import BadMessage
 from precast.messages.common import Problem
-from precast.messages.worker import Reply, Request, Setup
+from precast.messages.worker import InputGroup, Inputs, Renew, Reply, Request, Settings, Setup
 from precast.worker import jobs, setups
 
 _TOOL_CHANNEL = 3
@@ -40,7 +43,7 @@ _FIXED = {
 }
 
 
-def _import_root(file: str) -> str:
+def import_root(file: str) -> str:
     """The folder above the outermost package that holds the file, spelled as the file is."""
     folder = os.path.dirname(file) or "."
     while os.path.isfile(os.path.join(folder, "__init__.py")) and os.path.abspath(folder) != "/":
@@ -65,16 +68,19 @@ class _Child:
             self.channel.send(request)
         except ConnectionError:
             return None
-        return self.channel.receive(Reply)
+        try:
+            return self.channel.receive(Reply)
+        except BadMessage as error:
+            return Reply(problem=Problem("crash", f"Python's reply is wrong: {error}"))
 
     def end(self) -> str:
-        """Waits for it to leave, and says how it did."""
+        """Waits for it to exit, and says how it ended."""
         self.channel.close()
         status = os.waitstatus_to_exitcode(os.waitpid(self._process, 0)[1])
         return f"was killed by {signal.Signals(-status).name}" if status < 0 else "exited"
 
 
-class _Link:
+class _Process:
     """One process of the chain."""
 
     def __init__(self, upstream: Channel, recorder: Recorder, depth: int) -> None:
@@ -82,7 +88,8 @@ class _Link:
         self._recorder = recorder
         self._depth = depth
         self._children: dict[str, _Child] = {}
-        self._inputs: dict[str, object] = {}
+        self._inputs: Inputs | None = None  # those of its step, once it has taken it
+        self._inputs_id = uuid.uuid4().hex
         self._has_listed_inputs = False
         self._snapshot = Snapshot()
         self._failure: Problem | None = None
@@ -92,16 +99,16 @@ class _Link:
         if step is not None and step.key not in (setups.BASIC_LANGUAGES, *setups.HEAVY_PACKAGES):
             self._recorder.before_import = self._leave_if_heavy
         while (request := self._upstream.receive(Request)) is not None:
-            if request.job == "renew":
+            if request.job == Renew.job:
                 if not self._renew(request):
                     break
                 self._upstream.send(Reply())
                 continue
-            if not self._inputs:
+            if self._inputs is None:
                 self._take_step(step, request.setup)
             reply = Reply(problem=self._failure) if self._failure else self._answer(request)
-            inputs = {"id": self._inputs["id"]} if self._has_listed_inputs else self._inputs
-            reply.inputs.append(inputs)
+            inputs = None if self._has_listed_inputs else self._inputs
+            reply.inputs.append(InputGroup(self._inputs_id, inputs))
             self._upstream.send(reply)
             self._has_listed_inputs = True
         for child in self._children.values():
@@ -122,7 +129,7 @@ class _Link:
 
     def _take_step(self, step: setups.Step | None, setup: Setup) -> None:
         if step is not None and step.runs_user_code and setup.source and setup.source.file:
-            self._recorder.add_folder(_import_root(setup.source.file))
+            self._recorder.add_folder(import_root(setup.source.file))
         self._recorder.begin()
         try:
             if step is not None:
@@ -145,12 +152,12 @@ class _Link:
         setup, source = request.setup, request.setup.source
         user = (source.file or source.module.partition(".")[0]) if source else ""
         needs = self._needs.setdefault(user, set())
-        listed: dict[str, object] = {}
+        listed: dict[str, InputGroup] = {}
         while True:
             widened = replace(setup, packages=[*needs, *setup.packages])
             reply = self._forward(replace(request, setup=widened))
-            # A link lists its files only once, and may have done so in a reply that is dropped.
-            reply.inputs = [listed.setdefault(group["id"], group) for group in reply.inputs]
+            # A process lists its inputs only once, perhaps in a reply that is dropped here.
+            reply.inputs = [listed.setdefault(group.id, group) for group in reply.inputs]
             if not reply.wants:
                 return reply
             needs.add(reply.wants)
@@ -179,7 +186,7 @@ class _Link:
             # With every other end closed, it sees the end of the stream when this process dies.
             for channel in (ours, self._upstream, *(c.channel for c in self._children.values())):
                 channel.close()
-            _Link(theirs, self._recorder, self._depth + 1).live(step)
+            _Process(theirs, self._recorder, self._depth + 1).live(step)
         theirs.close()
         return _Child(process, ours, step)
 
@@ -203,35 +210,39 @@ class _Link:
             reply = Reply(jobs.run(request, self._recorder))
         except BaseException as error:
             reply = Reply(problem=describe_exception(error))
-        reply.inputs = [self._recorder.take()]
+        reply.inputs = [InputGroup(uuid.uuid4().hex, self._recorder.take())]
         try:
             self._upstream.send(reply)
         except MessageTooLarge:
             problem = Problem("refused", "Python's reply is larger than 256 MiB")
+            self._upstream.send(Reply(problem=problem, inputs=reply.inputs))
+        except (TypeError, ValueError) as error:
+            problem = Problem("crash", f"Python's reply cannot be written as JSON: {error}")
             self._upstream.send(Reply(problem=problem, inputs=reply.inputs))
 
 
 def main(observer: str) -> None:
     os.set_inheritable(_TOOL_CHANNEL, False)
     channel = Channel(socket.socket(fileno=_TOOL_CHANNEL))
-    settings = channel.receive(dict)
+    settings = channel.receive(Settings)
     if settings is None:
         return
     names = _INHERITED + _VISIBLE_GPUS
     inherited = {name: os.environ[name] for name in names if name in os.environ}
-    if not settings.get("uses_gpu"):
+    if not settings.uses_gpu:
         inherited |= dict.fromkeys(_VISIBLE_GPUS, "")
     scratch = os.environ["TMPDIR"]
     os.environ.clear()
-    os.environ.update({**inherited, **_FIXED, **settings["env"]})
+    os.environ.update({**inherited, **_FIXED, **settings.env})
     for name in ("TRITON", "TILELANG"):
         os.environ[f"{name}_CACHE_DIR"] = os.path.join(os.environ["TMPDIR"], name.lower())
 
-    recorder = Recorder(observer, scratch, set(_FROM_SHELL) - settings["env"].keys())
+    sys.path += settings.last_path
+    recorder = Recorder(observer, scratch, set(_FROM_SHELL) - settings.env.keys())
     recorder.install()
     sys.dont_write_bytecode = False  # the recorder lets it through for installed packages alone
-    sys.path[:0] = [os.path.abspath(folder) for folder in settings["path"]]
-    for folder in settings["path"]:
+    sys.path[:0] = [os.path.abspath(folder) for folder in settings.path]
+    for folder in settings.path:
         recorder.add_folder(folder)
     channel.send(Reply())
-    _Link(channel, recorder, 0).serve(None)
+    _Process(channel, recorder, 0).serve(None)

@@ -35,9 +35,10 @@ std::optional<Declaration> declaration_of(const std::string& name,
   return found;
 }
 
-messages::worker::Reply compile_kernel(const Json& arguments, const fs::path& project) try {
+messages::worker::Reply compile_kernel(const messages::cuda::Compile& message,
+                                       const fs::path& project) try {
   using messages::ProblemKind;
-  const auto [request, name, constants] = messages::decode<messages::cuda::Compile>(arguments);
+  const auto& [request, name, constants] = message;
   Nvcc nvcc(project, options_of(request));
   const std::string& source = request.code.text;
   const std::vector<Declaration> kernels = find_kernels(nvcc.preprocess(source));
@@ -64,7 +65,7 @@ messages::worker::Reply compile_kernel(const Json& arguments, const fs::path& pr
   compiled.image = image_of(request, nvcc, ptx, nvcc.assemble({"--entry=" + compiled.function}));
   return {.result = messages::encode(compiled), .inputs = {nvcc.inputs()}};
 } catch (const NvccFailure& failed) {
-  return {.problem = problem_of(failed)};
+  return {.problem = problem_of(failed), .not_found = failed.not_found};
 }
 
 }  // namespace
@@ -79,7 +80,10 @@ worker::Job kernel_job(const manifest::VariantSpec& spec, const Target& target,
   code.text += Nvcc::include_line(spec.source.container.value);
   const messages::cuda::Compile request{nvcc_request(std::move(code), target),
                                         spec.source.name.value, constants};
-  return {worker::make_request(request), "", compile_kernel};
+  worker::Job job = worker::native_job<compile_kernel>(request);
+  job.folders = concatenate({request.compile.code.include_folders,
+                             {fs::path(spec.source.container.value).parent_path()}});
+  return job;
 }
 
 }  // namespace precast::languages::cuda

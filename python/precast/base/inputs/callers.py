@@ -1,4 +1,4 @@
-"""What the C library cannot tell: reads of `os.environ`, and whose Python code is asking."""
+"""Records what the observer cannot see: reads of `os.environ`, and whose Python code is running."""
 
 import enum
 import hashlib
@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from types import FrameType
-from typing import Any
+from typing import cast
 
 from precast.base.inputs.observer import Observer
 from precast.base.inputs.places import Place, Places, whole_path
@@ -50,18 +50,19 @@ class Callers:
     def install(self) -> None:
         note, watched = self._note_variables, self.watched_variables
 
-        class Environment(os._Environ[Any]):
-            def __getitem__(self, name: Any) -> Any:
+        class Environment(os._Environ[str]):
+            def __getitem__(self, name: str) -> str:
                 if isinstance(name, str | bytes) and os.fsdecode(name) in watched:
                     is_of_all = sys._getframe(1).f_code.co_name in ("__iter__", "copy")
                     note([os.fsdecode(name)], is_of_all)
                 return super().__getitem__(name)
 
-            def __iter__(self) -> Iterator[Any]:
+            def __iter__(self) -> Iterator[str]:
                 note(watched, True)
                 return super().__iter__()
 
-        os.environ.__class__ = os.environb.__class__ = Environment
+        os.environ.__class__ = Environment
+        os.environb.__class__ = Environment  # type: ignore[assignment]
         sys.addaudithook(self._audit)
 
     def _note_variables(self, names: Iterable[str], is_of_all: bool) -> None:
@@ -86,9 +87,9 @@ class Callers:
                 return Caller.PACKAGE if self._places.of(file) is Place.INSTALLED else Caller.USER
         return Caller.COMPILER
 
-    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+    def _audit(self, event: str, arguments: tuple[object, ...]) -> None:
         if event == "open":
-            self._note_open(_path_in(arguments[0]), arguments[2])
+            self._note_open(_path_in(arguments[0]), cast(int, arguments[2]))
         elif event == "os.rename":
             self._note_open(_path_in(arguments[1]), os.O_WRONLY)
         elif event in ("os.listdir", "os.scandir"):

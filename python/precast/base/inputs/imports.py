@@ -1,4 +1,4 @@
-"""What imports depend on.
+"""Works out the inputs of imports.
 
 Python lists each folder of the search path, and tries names that hold its own version. As inputs,
 those would make any new file a miss, and tie a lock to one interpreter. So the observer is paused
@@ -18,8 +18,7 @@ from importlib.machinery import (
     PathFinder,
     SourceFileLoader,
 )
-from types import CodeType
-from typing import Any
+from types import CodeType, ModuleType
 
 from precast.base.inputs.observer import Observer
 from precast.base.inputs.places import Place, Places, whole_path
@@ -47,7 +46,7 @@ class Imports:
                 return load(loader, name)
 
         def find_spec(
-            name: str, path: Sequence[str] | None = None, target: Any = None
+            name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
         ) -> ModuleSpec | None:
             with self._observer:
                 spec = search(name, path, target)
@@ -57,7 +56,9 @@ class Imports:
             self._searches.add((name.rpartition(".")[2], folders, found))
             return spec
 
-        def find_in_folder(finder: FileFinder, name: str, target: Any = None) -> ModuleSpec | None:
+        def find_in_folder(
+            finder: FileFinder, name: str, target: ModuleType | None = None
+        ) -> ModuleSpec | None:
             with self._observer:  # a namespace package searches again by itself
                 return search_folder(finder, name, target)
 

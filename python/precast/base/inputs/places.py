@@ -1,4 +1,4 @@
-"""Whose a path is, and how it is spelled for the tool."""
+"""Tells the project's paths from installed and system paths, and writes them for the tool."""
 
 import enum
 import os

@@ -1,4 +1,4 @@
-"""Gathers a step's inputs into a group, as `Results::add_input_set` describes it.
+"""Gathers the inputs of one job, or of one of the imports before it.
 
 An input is *portable* if it must be the same on every machine that shares the result, and *local*
 if only this machine's cache checks it. Libraries probe the system and the home folder as they are
@@ -9,7 +9,6 @@ import glob
 import os
 import site
 import time
-import uuid
 from collections.abc import Callable, Iterable
 
 from precast.base.freshness import TICK_NANOSECONDS
@@ -18,11 +17,9 @@ from precast.base.inputs.events import Events
 from precast.base.inputs.imports import Imports
 from precast.base.inputs.observer import Observer
 from precast.base.inputs.places import Place, Places, whole_path
-from precast.base.user_values import UserValue
+from precast.messages.worker import InputLists, Inputs
 
-_LISTS = ("read", "absent", "status", "presence", "listing", "link", "variable")
-
-_Inputs = set[tuple[str, str]]  # the list that each belongs in, and its name
+_Entries = set[tuple[str, str]]  # for each input, its field of `InputLists` and its name
 
 
 class Recorder:
@@ -36,7 +33,7 @@ class Recorder:
         self._callers = Callers(self._observer, self._places, variables)
         self._events = Events(self._places)
         self._programs = {self._places.interpreter}
-        self._startup = self._startup_inputs()
+        self._startup = startup_inputs()
         self._read_before: set[str] = set()  # with the folders above them
         self._start = 0
         self.before_import: Callable[[str], None] = lambda name: None
@@ -58,7 +55,7 @@ class Recorder:
         self._observer.leave_programs_alone()
 
     def package_folders(self) -> list[str]:
-        """Where installing or removing any package leaves a mark."""
+        """The folders that change when any package is installed or removed."""
         return [*self._places.packages]
 
     def begin(self) -> None:
@@ -67,8 +64,8 @@ class Recorder:
         self._callers.clear()
         self._start = time.time_ns() - TICK_NANOSECONDS
 
-    def take(self, is_generator: bool = False) -> UserValue:
-        """All seen since `begin`, as one group: a compiler's own files, or sources."""
+    def take(self, is_generator: bool = False) -> Inputs:
+        """The inputs since `begin`. With `is_generator`, they are a compiler's own files."""
         events = self._observer.events()
         with self._observer:
             seen, settled = self._events.digest(events or [], self._start)
@@ -77,26 +74,15 @@ class Recorder:
             portable, local = self._sort(seen, is_generator)
         generators = {name for _, name in portable} if is_generator else self._programs
         self._programs, self._startup = set(), set()
-        return {
-            "id": uuid.uuid4().hex,
-            **_as_lists(portable, self._places.spell),
-            "local": _as_lists(local - portable, self._places.spell_local),
-            "generators": self._places.spell(generators),
-            "settled": self._places.spell(settled),
-            "is_whole": events is not None,
-        }
+        return Inputs(
+            as_lists(portable, self._places.spell),
+            as_lists(local - portable, self._places.spell_local),
+            self._places.spell(generators),
+            self._places.spell(settled),
+            is_whole=events is not None,
+        )
 
-    def _startup_inputs(self) -> _Inputs:
-        """What decided the search path before the worker began."""
-        patterns = (glob.escape(folder) + "*.pth" for folder in self._places.packages)
-        inputs = {("read", path) for p in patterns for path in glob.glob(p) if os.path.isfile(path)}
-        if site.ENABLE_USER_SITE:
-            folder = site.getusersitepackages()
-            inputs |= {("variable", "HOME")}
-            inputs |= set() if os.path.exists(folder) else {("absent", folder)}
-        return inputs
-
-    def _sort(self, seen: _Inputs, is_generator: bool) -> tuple[_Inputs, _Inputs]:
+    def _sort(self, seen: _Entries, is_generator: bool) -> tuple[_Entries, _Entries]:
         """The portable inputs, and the local ones."""
         imported = {
             (kind, path)
@@ -108,7 +94,7 @@ class Recorder:
         local = self._startup | {("absent", path) for _, path in compiled}
         seen |= {("read", path) for path in self._callers.libraries if os.path.isfile(path)}
         seen |= {("absent", path) for path in self._callers.libraries if not os.path.exists(path)}
-        if is_generator:  # a compiler's release decides what it does, and not what it probes
+        if is_generator:  # a compiler's output depends on its own files, not on its probes
             seen = {entry for entry in seen if entry[0] == "read" and entry[1][:5] != "/etc/"}
         else:
             portable |= {("variable", name) for name in self._callers.variables[Caller.USER]}
@@ -123,7 +109,7 @@ class Recorder:
                 path = os.path.dirname(path)
         return set(filter(self._is_needed, portable)), set(filter(self._is_needed, local))
 
-    def _is_noise(self, kind: str, name: str, seen: _Inputs) -> bool:
+    def _is_noise(self, kind: str, name: str, seen: _Entries) -> bool:
         if kind == "variable":
             return name not in self._callers.watched_variables
         # Triton reads every package's entry points, so any upgrade at all would be a miss.
@@ -137,8 +123,8 @@ class Recorder:
         is_resolved = ("link", name) in seen and self._places.of(name) is Place.INSTALLED
         return is_resolved or "/__pycache__" in name or self._places.is_on_the_way(name)
 
-    def _is_portable(self, kind: str, name: str, seen: _Inputs, is_generator: bool) -> bool:
-        if kind == "variable":  # native code read it, and there is no telling whose
+    def _is_portable(self, kind: str, name: str, seen: _Entries, is_generator: bool) -> bool:
+        if kind == "variable":  # native code read it, which may be any package's
             return False
         place = self._places.of(name)
         if place in (Place.INSTALLED, Place.PROJECT):
@@ -163,6 +149,28 @@ class Recorder:
         return not is_implied and self._places.of(name) is not Place.IGNORED
 
 
-def _as_lists(inputs: _Inputs, spell: Callable[[list[str]], list[str]]) -> UserValue:
-    lists = {kind: [name for other, name in inputs if other == kind] for kind in _LISTS}
-    return {k: sorted(names) if k == "variable" else spell(names) for k, names in lists.items()}
+def startup_inputs() -> _Entries:
+    """The inputs that decided the search path when this interpreter started."""
+    folders = map(os.path.abspath, [*site.getsitepackages(), site.getusersitepackages()])
+    patterns = (os.path.join(glob.escape(folder), "*.pth") for folder in folders)
+    inputs = {("read", path) for p in patterns for path in glob.glob(p) if os.path.isfile(path)}
+    if site.ENABLE_USER_SITE:
+        folder = site.getusersitepackages()
+        inputs |= {("variable", "HOME")}
+        inputs |= set() if os.path.exists(folder) else {("absent", folder)}
+    return inputs
+
+
+def as_lists(inputs: _Entries, spell: Callable[[list[str]], list[str]] = sorted) -> InputLists:
+    def names(kind: str) -> list[str]:
+        return [name for other, name in inputs if other == kind]
+
+    return InputLists(
+        read=spell(names("read")),
+        absent=spell(names("absent")),
+        status=spell(names("status")),
+        presence=spell(names("presence")),
+        listing=spell(names("listing")),
+        link=spell(names("link")),
+        variable=sorted(names("variable")),
+    )

@@ -1,6 +1,8 @@
-"""Runs a worker on a node, and clears it away when standard input ends, however its owner died.
+"""Removes a folder on a node when standard input ends, which it does however the actor dies.
 
-Its arguments are the folder to remove, the worker's script, and the descriptor of its channel.
+Usage: keeper.py FOLDER [SCRIPT CHANNEL]
+
+With a script, it runs that as a worker until then. CHANNEL is the worker's socket descriptor.
 """
 
 import os
@@ -9,10 +11,7 @@ import signal
 import sys
 
 
-def main() -> None:
-    folder, script, channel = sys.argv[1], sys.argv[2], int(sys.argv[3])
-    if os.fork() != 0:  # Ray kills an actor's own children outright
-        return
+def _start_worker(script: str, channel: int) -> int:
     actions = [(os.POSIX_SPAWN_DUP2, channel, 3), (os.POSIX_SPAWN_CLOSE, 0)]
     worker = os.posix_spawn(
         sys.executable,
@@ -22,10 +21,18 @@ def main() -> None:
         setpgroup=0,
     )
     os.close(channel)
+    return worker
+
+
+def main() -> None:
+    if os.fork() != 0:  # Ray kills an actor's own children with SIGKILL
+        return
+    worker = _start_worker(sys.argv[2], int(sys.argv[3])) if sys.argv[2:] else None
     sys.stdin.buffer.read()
-    os.killpg(worker, signal.SIGKILL)
-    os.wait()
-    shutil.rmtree(folder, ignore_errors=True)
+    if worker is not None:
+        os.killpg(worker, signal.SIGKILL)
+        os.wait()
+    shutil.rmtree(sys.argv[1], ignore_errors=True)
 
 
 if __name__ == "__main__":

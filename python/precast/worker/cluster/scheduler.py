@@ -1,135 +1,218 @@
 """Spreads a batch over one actor for each processor, and goes on when nodes die or are refused."""
 
 import itertools
+import json
 import time
-from collections import deque
+import uuid
+from collections import Counter, deque
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import NamedTuple
 
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from precast.base import channel
-from precast.base.channel import Channel, Message
-from precast.worker.cluster import node
-from precast.worker.cluster.inputs import OtherToolchainError, Translator
+from precast.base.channel import Channel
+from precast.base.inputs.recorder import as_lists, startup_inputs
+from precast.messages import codec
+from precast.messages.ray import Batch, Failure, Job, Notice, Start
+from precast.messages.worker import Finished, InputGroup, Inputs, Reply
+from precast.worker.cluster import actor, machine
+from precast.worker.cluster.checker import Checker, OtherToolchainError
+from precast.worker.cluster.messages import Answers, Layout, Task
+from precast.worker.cluster.sources import Sources
 
-_PATIENCE_SECONDS = 60
-_LARGEST_SHARE = 8
-_SAME_PACKAGES = "install the same Triton and kernel packages on every node"
+_LONGEST_WAIT_SECONDS = 60
+_MOST_JOBS_IN_A_TASK = 8
+_MOST_ATTEMPTS = 16  # each one finds at least one more of a job's sources
+_SAME_TOOLCHAIN = "install the same compilers and packages on every node"
 
 
 class ClusterError(Exception):
     def __init__(self, message: str, hint: str, details: str = "") -> None:
-        self.fields = {"failure": message, "hint": hint, "details": details}
+        self.failure = Failure(message, hint, details)
+
+
+class _Needs(NamedTuple):
+    """What a job needs beyond a plain worker. A node that lacks it can still run other jobs."""
+
+    is_native: bool = False
+    packages: tuple[str, ...] = ()
+
+
+def _needs_of(job: Job) -> _Needs:
+    return _Needs(job.is_native, tuple(job.request.setup.packages))
+
+
+@dataclass(eq=False)
+class _Node:
+    id: str
+    name: str
+    refused: set[_Needs] = field(default_factory=set)
+    problem: str = ""  # the first one, which the user has been warned of
 
 
 @dataclass(eq=False)
 class _Slot:
-    node_name: str
-    actor: Any
-    translator: Translator | None = None  # once its worker runs
-    task: Any = None
+    """An actor, which holds one processor."""
+
+    node: _Node
+    actor: "ray.actor.ActorHandle"
+    task: "ray.ObjectRef | None"
+    checker: Checker | None = None  # once it has started
     jobs: list[int] = field(default_factory=list)
+    entry_count: int = 0  # how many of the sources' entries it has been sent
+    has_program: bool = False
+
+
+def _list_processors() -> list[_Node]:
+    """The node of each processor. The nodes take turns."""
+    by_node = [
+        [_Node(node["NodeID"], f"{node['NodeName']} ({node['NodeID'][:8]})")]
+        * int(node["Resources"].get("CPU", 0))
+        for node in ray.nodes()
+        if node["Alive"]
+    ]
+    return [node for turn in itertools.zip_longest(*by_node) for node in turn if node]
 
 
 class Scheduler:
-    def __init__(self, tool: Channel, most_jobs: int) -> None:
-        for module in (channel, node):
-            ray.cloudpickle.register_pickle_by_value(module)
+    def __init__(self, tool: Channel, start: Start) -> None:
+        ray.cloudpickle.register_pickle_by_value(actor)
         self._tool = tool
-        self._places = self._list_places()[: most_jobs or None]
+        self._start = start
+        self._origin = machine.describe(start)
+        self._sources = Sources(self._origin)
+        self._tool_files = ray.put(machine.tool_files())
+        self._program: ray.ObjectRef | None = None
+        self._contents: dict[tuple[int, int], ray.ObjectRef] = {}  # by range of entries
+        self._unused = _list_processors()[: start.most_jobs or None]
+        self._nodes = list(dict.fromkeys(self._unused))
         self._slots: list[_Slot] = []
-        self._bundle: Message = {}
-        self._shadows: Message = {}
-        self._troubles: dict[str, str] = {}
-        self._waiting: deque[int] = deque()
-        self._listed: set[str] = set()  # groups of inputs that the tool has been told of
+        self._jobs: list[Job] = []
+        self._waiting: dict[_Needs, deque[int]] = {}
+        self._attempts: Counter[int] = Counter()
+        self._startup = InputGroup(uuid.uuid4().hex, Inputs(local=as_lists(startup_inputs())))
+        self._listed: set[str] = set()  # the groups of inputs that the tool has been sent
 
-    @staticmethod
-    def _list_places() -> list[Message]:
-        """A node for each processor, in turns."""
-        alive = [entry for entry in ray.nodes() if entry["Alive"]]
-        seats = [[entry] * int(entry["Resources"].get("CPU", 0)) for entry in alive]
-        return [entry for turn in itertools.zip_longest(*seats) for entry in turn if entry]
-
-    def run(self, bundle: Message, shadows: Message, requests: list[Message]) -> None:
-        self._shadows = shadows
-        self._waiting = deque(range(len(requests)))
-        self._prepare(bundle, len(requests))
+    def run(self, batch: Batch) -> None:
+        """Raises ClusterError."""
+        self._sources.add_batch(batch)
+        self._jobs, self._waiting, self._attempts = batch.jobs, {}, Counter()
+        for index, job in enumerate(batch.jobs):
+            self._waiting.setdefault(_needs_of(job), deque()).append(index)
         last_busy = time.monotonic()
-        while self._waiting or any(slot.jobs for slot in self._slots):
-            if not self._slots:
-                reasons = "\n".join(f"{name}: {why}" for name, why in self._troubles.items())
+        while any(self._waiting.values()) or any(slot.jobs for slot in self._slots):
+            if not self._slots and not self._unused:
+                reasons = "\n".join(f"{node.name}: {node.problem}" for node in self._nodes)
                 raise ClusterError(
-                    "no node of the Ray cluster can be used", _SAME_PACKAGES, reasons
+                    "no node of the Ray cluster can be used", _SAME_TOOLCHAIN, reasons
                 )
-            self._hand_out(requests)
+            for needs, queue in self._waiting.items():
+                self._hand_out(needs, queue)
             if any(slot.jobs for slot in self._slots):
                 last_busy = time.monotonic()
-            elif time.monotonic() - last_busy > _PATIENCE_SECONDS:
+            elif time.monotonic() - last_busy > _LONGEST_WAIT_SECONDS:
                 raise ClusterError("the Ray cluster has no free processor", "see `ray status`")
             tasks = {slot.task: slot for slot in self._slots if slot.task is not None}
             for task in ray.wait(list(tasks), timeout=1)[0]:
                 self._collect(tasks[task])
 
-    def _prepare(self, bundle: Message, job_count: int) -> None:
-        stale = list(self._slots) if bundle != self._bundle else []
-        while self._places and len(self._slots) < job_count:
-            place = self._places.pop(0)
-            there = NodeAffinitySchedulingStrategy(place["NodeID"], soft=False)
-            actor = ray.remote(num_cpus=1, scheduling_strategy=there)(node.Compiler).remote()
-            self._slots.append(_Slot(f"{place['NodeName']} ({place['NodeID'][:8]})", actor))
-            stale.append(self._slots[-1])
-        self._bundle = bundle
-        stored = ray.put(bundle) if stale else None
-        for slot in stale:
-            slot.translator, slot.task = None, slot.actor.prepare.remote(stored)
+    def _hand_out(self, needs: _Needs, queue: deque[int]) -> None:
+        slots = [slot for slot in self._slots if needs not in slot.node.refused]
+        unused = [node for node in self._unused if needs not in node.refused]
+        slots += map(self._start_actor, unused[: max(len(queue) - len(slots), 0)])
+        if not slots:
+            queue.clear()  # they run on the tool's machine
+            return
+        # Neighbours share their imports. Tasks shrink towards the end, so all finish together.
+        size = max(1, min(_MOST_JOBS_IN_A_TASK, len(queue) // (4 * len(slots))))
+        for slot in slots:
+            if slot.task is None and queue:
+                slot.jobs = [queue.popleft() for _ in range(size) if queue]
+                self._send_task(slot, needs)
 
-    def _hand_out(self, requests: list[Message]) -> None:
-        # Neighbours share their imports. Shares shrink towards the end, so all finish together.
-        share = max(1, min(_LARGEST_SHARE, len(self._waiting) // (4 * len(self._slots))))
-        for slot in self._slots:
-            if slot.task is None and self._waiting:
-                slot.jobs = [self._waiting.popleft() for _ in range(share) if self._waiting]
-                slot.task = slot.actor.compile.remote([requests[job] for job in slot.jobs])
+    def _start_actor(self, node: _Node) -> _Slot:
+        self._unused.remove(node)
+        there = NodeAffinitySchedulingStrategy(node.id, soft=False)
+        handle = ray.remote(num_cpus=1, scheduling_strategy=there)(actor.Actor).remote()
+        task = handle.start.remote(codec.to_text(self._origin), self._tool_files)
+        self._slots.append(_Slot(node, handle, task))
+        return self._slots[-1]
+
+    def _send_task(self, slot: _Slot, needs: _Needs) -> None:
+        sources = self._sources
+        entries, span = (
+            sources.entries[slot.entry_count :],
+            (slot.entry_count, len(sources.entries)),
+        )
+        if span not in self._contents:
+            paths = (entry.path for entry in entries if entry.path in sources.contents)
+            self._contents[span] = ray.put({path: sources.contents[path] for path in paths})
+        lacks_program = needs.is_native and not slot.has_program
+        if lacks_program and self._program is None:
+            self._program = ray.put({actor.PROGRAM: Path(self._start.program).read_bytes()})
+        task = Task(entries, sources.folders, [self._jobs[index] for index in slot.jobs])
+        slot.task = slot.actor.run.remote(
+            codec.to_text(task), self._contents[span], self._program if lacks_program else {}
+        )
+        slot.entry_count = len(sources.entries)
+        slot.has_program |= lacks_program
 
     def _collect(self, slot: _Slot) -> None:
         try:
-            self._take_result(slot, ray.get(slot.task))
-            slot.task = None
+            message, slot.task = json.loads(ray.get(slot.task)), None
+            if slot.checker is None:
+                slot.checker = Checker(codec.decode(Layout, message), self._sources)
+            else:
+                self._take_answers(slot, slot.checker, codec.decode(Answers, message))
         except OtherToolchainError as error:
-            self._drop_node(slot, f"is refused, for it has another toolchain: {error}")
-        except ray.exceptions.RayTaskError as error:
+            self._refuse_node(slot.node, f"is refused, for it has another toolchain: {error}")
+        except (ray.exceptions.RayTaskError, codec.BadMessage) as error:
             slot.jobs = []  # one of them may be the cause, which is best shown from here
-            self._drop(slot, f"has lost a worker: {error.cause!r}")
+            self._drop(slot, f"has lost a worker: {getattr(error, 'cause', error)!r}")
         except ray.exceptions.RayError:
             self._drop(slot, "was lost, and its jobs go to the others")
 
-    def _take_result(self, slot: _Slot, result: Any) -> None:
-        if slot.translator is None:
-            slot.translator = Translator(result)
-            return
-        for reply in result:
-            inputs = slot.translator.translate(reply["inputs"])
-            job, output = slot.jobs.pop(0), reply.pop("output")
-            # A failure is met again by the tool, with the user's own paths in its message.
-            if inputs is not None and "error" not in reply:
-                inputs.append(self._shadows)
-                reply["inputs"] = [
-                    {"id": g["id"]} if g["id"] in self._listed else g for g in inputs
-                ]
-                self._listed.update(group["id"] for group in inputs)
-                self._tool.send({"index": job, "reply": reply, "output": output})
+    def _take_answers(self, slot: _Slot, checker: Checker, message: Answers) -> None:
+        for answer in message.answers:
+            needs = _needs_of(self._jobs[slot.jobs[0]])
+            try:
+                reply = checker.accept(answer, needs.is_native)
+            except OtherToolchainError as error:
+                if needs == _Needs():
+                    raise
+                slot.node.refused.add(needs)
+                self._warn(slot.node, f"cannot run some jobs: {error}", _SAME_TOOLCHAIN)
+                self._waiting[needs].append(slot.jobs.pop(0))
+                continue
+            index = slot.jobs.pop(0)
+            self._attempts[index] += 1
+            has_more_sources = slot.entry_count < len(self._sources.entries)
+            if reply is not None:
+                self._finish(index, reply, checker.output_of(answer))
+            elif has_more_sources and self._attempts[index] < _MOST_ATTEMPTS:
+                self._waiting[needs].appendleft(index)
 
-    def _drop_node(self, refused: _Slot, why: str) -> None:
-        for slot in [slot for slot in self._slots if slot.node_name == refused.node_name]:
-            self._drop(slot, why, _SAME_PACKAGES)
+    def _finish(self, index: int, reply: Reply, output: str) -> None:
+        groups = [*reply.inputs, self._startup]
+        reply.inputs = [InputGroup(g.id) if g.id in self._listed else g for g in groups]
+        self._listed.update(group.id for group in groups)
+        self._tool.send(Finished(index, reply, output))
+
+    def _refuse_node(self, node: _Node, why: str) -> None:
+        self._unused = [other for other in self._unused if other is not node]
+        for slot in [slot for slot in self._slots if slot.node is node]:
+            self._drop(slot, why, _SAME_TOOLCHAIN)
 
     def _drop(self, slot: _Slot, why: str, hint: str = "") -> None:
         self._slots.remove(slot)
-        self._waiting.extend(slot.jobs)
+        for index in slot.jobs:
+            self._waiting[_needs_of(self._jobs[index])].append(index)
         ray.kill(slot.actor)
-        if slot.node_name not in self._troubles:
-            self._troubles[slot.node_name] = why
-            self._tool.send({"warning": f"Ray's node {slot.node_name} {why}", "hint": hint})
+        self._warn(slot.node, why, hint)
+
+    def _warn(self, node: _Node, why: str, hint: str) -> None:
+        if not node.problem:
+            node.problem = why
+            self._tool.send(Notice(f"Ray's node {node.name} {why}", hint))
