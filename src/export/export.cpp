@@ -1,6 +1,6 @@
 #include "export/export.hpp"
 
-#include "expr/evaluate.hpp"
+#include "expr/search.hpp"
 
 namespace precast::exporter {
 
