@@ -11,7 +11,7 @@ struct Batch {
   size_t count;
 };
 
-Json request_of(const Batch& batch) {
+worker::Request request_of(const Batch& batch) {
   const EntryTest& test = *batch.test;
   messages::check::RunCases message = test.request;
   for (size_t i = batch.first; i < batch.first + batch.count; ++i) {
@@ -20,7 +20,7 @@ Json request_of(const Batch& batch) {
   }
   messages::worker::Request request = worker::make_request(message);
   request.setup = test.setup;
-  return messages::encode(request);
+  return request;
 }
 
 // Returns the batches that are left to run.
@@ -65,13 +65,12 @@ void run_tests(std::deque<EntryTest>& tests, size_t batch_size, worker::Pool& po
   }
   while (!waiting.empty()) {
     const std::vector<Batch> round = std::exchange(waiting, {});
-    std::deque<Json> requests;
-    std::vector<const Json*> pointers;
+    std::deque<worker::Request> requests;
+    worker::Requests pointers;
     for (const Batch& each : round) pointers.push_back(&requests.emplace_back(request_of(each)));
     size_t done = 0;
-    pool.run(pointers, [&](size_t index, const Json& json, const std::string& output) {
+    pool.run(pointers, [&](size_t index, const worker::Reply& reply, const std::string& output) {
       console.show_progress(++done, round.size(), "testing " + round[index].test->symbol);
-      const auto reply = messages::decode<messages::worker::Reply>(json);
       for (const Batch& rest : store_results(round[index], reply, output)) waiting.push_back(rest);
     });
   }

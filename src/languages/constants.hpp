@@ -17,11 +17,6 @@ messages::Constants encode_row(const manifest::SearchRow& row);
 
 // Returns nothing for a tuple or a Python object. A dtype gives its name as a string.
 std::optional<expr::Value> value_of_constant(const messages::Constant& constant);
-// TEMPORARY: for unconverted code
-template <std::same_as<Json> J>
-std::optional<expr::Value> value_of_constant(const J& json) {
-  return value_of_constant(messages::decode<messages::Constant>(json));
-}
 bool is_none(const messages::Constant& constant);
 std::string constant_text(const messages::Constant& constant);
 

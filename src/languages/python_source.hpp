@@ -17,12 +17,6 @@ void check_source_exists(const manifest::Reference& reference, const fs::path& p
 Location location_in_python(const std::optional<messages::Place>& place, const fs::path& project,
                             const Location& fallback);
 
-// TEMPORARY: for unconverted code
-template <std::same_as<Json> J>
-Location location_in_python(const J&, const fs::path&, const Location& fallback) {
-  return fallback;
-}
-
 struct FailureContext {
   std::string name;  // the name of the manifest's table
   const manifest::Reference* source;

@@ -172,13 +172,6 @@ Json encode(const T& value) {
   }
 }
 
-// TEMPORARY: for unconverted code
-template <typename T>
-  requires(detail::Union<T> || requires { T::for_each_field([](auto...) {}); })
-void to_json(Json& json, const T& value) {
-  json = encode(value);
-}
-
 // Throws an Error that names the field which is wrong.
 template <typename T>
 T decode(const Json& json) {

@@ -9,6 +9,9 @@
 
 namespace precast::worker {
 
+using messages::worker::Reply;
+using messages::worker::Request;
+
 // The setup takes the message's `source` and `target`, if it has them.
 template <typename Message>
 messages::worker::Request make_request(const Message& message, Strings packages = {}) {
@@ -47,11 +50,6 @@ class Answer {
   [[nodiscard]] std::shared_ptr<const Result> shared_result() const {
     return {state_, &result<Result>()};
   }
-
-  const Json* operator->() const {
-    return &state_->reply.result;
-  }  // TEMPORARY: for unconverted code
-  const Json& operator*() const { return state_->reply.result; }  // TEMPORARY
 
  private:
   struct State {
