@@ -35,7 +35,8 @@ const Json* find_member(const Json& object, const Path& member, bool is_required
 void reject_unknown_member(const Json& object, const Path& path,
                            const std::vector<std::string_view>& known) {
   for (const auto& [key, value] : object.get_ref<const Json::object_t&>()) {
-    if (std::find(known.begin(), known.end(), key) == known.end()) reject({&path, key}, "is unknown");
+    if (std::find(known.begin(), known.end(), key) == known.end())
+      reject({&path, key}, "is unknown");
   }
   throw std::logic_error("a message has two fields of one name");
 }

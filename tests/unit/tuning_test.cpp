@@ -133,8 +133,8 @@ TEST(BenchReport, KeepsItsJsonFormAndLeavesOutWhatWasNotMeasured) {
   EXPECT_EQ(table.at(2), (Strings{"ops_fixed", "", "2.0", "-", "-", "8.0", "-", "-", "-"}));
   // The slowest bar of a row has the chart's full width, and the others are in proportion.
   EXPECT_THAT(tune::benchmark_page(report),
-              testing::AllOf(testing::HasSubstr(R"(class="c0" x="130" y="0" width="232.0")"),
-                             testing::HasSubstr(R"(class="c1" x="130" y="15" width="290.0")")));
+              ::testing::AllOf(::testing::HasSubstr(R"(class="c0" x="130" y="0" width="232.0")"),
+                               ::testing::HasSubstr(R"(class="c1" x="130" y="15" width="290.0")")));
 }
 
 }  // namespace

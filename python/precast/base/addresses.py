@@ -1,7 +1,7 @@
 """The result of `data_ptr()` for a tensor with no memory. Code can test only its alignment."""
 
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import NoReturn
 
 
 class Address:
@@ -9,15 +9,15 @@ class Address:
         self._is_aligned = is_aligned
         self.refuse = refuse
 
-    def __mod__(self, unit: Any) -> "_Remainder":
+    def __mod__(self, unit: object) -> "_Remainder":
         if type(unit) is not int or unit <= 0 or unit & (unit - 1):
             self.refuse()
         return _Remainder(lambda _: self._is_aligned(unit), self.refuse)
 
-    def __and__(self, mask: Any) -> "_Remainder":
-        return self.__mod__(mask + 1)
+    def __and__(self, mask: object) -> "_Remainder":
+        return self.__mod__(mask + 1 if type(mask) is int else mask)
 
-    def _refuse(self, *others: Any) -> Any:
+    def _refuse(self, *others: object) -> NoReturn:
         self.refuse()
 
     __eq__ = __bool__ = __hash__ = __index__ = __add__ = __radd__ = __sub__ = _refuse
