@@ -112,7 +112,7 @@ EVERY_SOURCE = {
 
 
 class Cluster:
-    """No node can see the projects, if this user may mount. Each has a package in another folder."""
+    """No node can see the projects, if this user may mount. Each has a package of its own."""
 
     def __init__(self, root, projects):
         self.root, self.projects, self.address = root, projects, f"{LOOPBACK}:{free_port()}"

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import NoReturn
 
+from precast.base.user_values import UserValue
+
 
 class Address:
     def __init__(self, is_aligned: Callable[[int], bool], refuse: Callable[[], NoReturn]) -> None:
@@ -17,7 +19,7 @@ class Address:
     def __and__(self, mask: object) -> "_Remainder":
         return self.__mod__(mask + 1 if type(mask) is int else mask)
 
-    def _refuse(self, *others: object) -> NoReturn:
+    def _refuse(self, *others: UserValue) -> UserValue:
         self.refuse()
 
     __eq__ = __bool__ = __hash__ = __index__ = __add__ = __radd__ = __sub__ = _refuse

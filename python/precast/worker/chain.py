@@ -109,7 +109,7 @@ class _Process:
             reply = Reply(problem=self._failure) if self._failure else self._answer(request)
             inputs = None if self._has_listed_inputs else self._inputs
             reply.inputs.append(InputGroup(self._inputs_id, inputs))
-            self._upstream.send(reply)
+            self._send(reply)
             self._has_listed_inputs = True
         for child in self._children.values():
             child.end()
@@ -211,6 +211,9 @@ class _Process:
         except BaseException as error:
             reply = Reply(problem=describe_exception(error))
         reply.inputs = [InputGroup(uuid.uuid4().hex, self._recorder.take())]
+        self._send(reply)
+
+    def _send(self, reply: Reply) -> None:
         try:
             self._upstream.send(reply)
         except MessageTooLarge:
