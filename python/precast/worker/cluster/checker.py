@@ -4,6 +4,7 @@ import functools
 import os
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 
 from precast.base.inputs.recorder import as_lists
 from precast.messages import codec
@@ -96,8 +97,10 @@ class Checker:
 
     def _with_places(self, lists: InputLists) -> Iterator[tuple[str, str, list[str]]]:
         """Each aspect and name, with the paths that this machine would have used for it."""
-        read = {p for name in lists.read for p in _first_present(self._places_of(name))}
-        read = set(map(os.path.abspath, read))
+        names = [name for aspect, name in each_input(lists) if aspect not in ("absent", "variable")]
+        found = {os.path.abspath(p) for n in names for p in _first_present(self._places_of(n))}
+        # The folder of a namespace package shows only in the paths of its files.
+        found |= {str(folder) for path in found for folder in Path(path).parents}
         for aspect, name in each_input(lists):
             if aspect == "variable":
                 yield aspect, name, [name]
@@ -105,7 +108,7 @@ class Checker:
                 yield aspect, name, _first_present(self._places_of(name))
             else:
                 # The node may have looked in more folders on its way to the same file.
-                places = [p for p in self._places_of(name) if os.path.abspath(p) not in read]
+                places = [p for p in self._places_of(name) if os.path.abspath(p) not in found]
                 yield aspect, name, [p for p in places if not machine.is_standard(p)]
 
     @staticmethod
