@@ -69,7 +69,7 @@ std::optional<std::string> Results::adopt_input_set(InputSet set) {
 std::string Results::keep_input_set(InputSet set) {
   const std::string text = to_text(messages::encode(set));
   std::string id = sha256(text);
-  if (current_sets_.try_emplace(id, std::move(set)).second) store_.put(id, text);
+  if (current_sets_.emplace(id, std::move(set)).second) store_.put(id, text);
   return id;
 }
 

@@ -1,4 +1,4 @@
-// The list of kernel languages. Outside a language's own folder, only the registry names it.
+// The list of kernel languages. Outside a language's own folder, only the registry includes it.
 #pragma once
 
 #include "languages/language.hpp"

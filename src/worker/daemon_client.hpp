@@ -31,7 +31,7 @@ std::optional<messages::daemon::Status> status();
 
 struct Started {
   messages::daemon::Status status;
-  bool was_running;
+  bool was_running = false;
 };
 // A daemon of another build is stopped first.
 Started start(const Limits& limits);

@@ -14,7 +14,7 @@ std::map<std::string_view, NativeFunction>& native_functions() {
 
 }  // namespace
 
-bool detail::register_native_job(std::string_view name, NativeFunction function) {
+bool detail::register_native_job(std::string_view name, NativeFunction function) noexcept {
   return native_functions().emplace(name, function).second;
 }
 

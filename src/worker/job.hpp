@@ -23,7 +23,7 @@ struct Job {
 
 namespace detail {
 
-bool register_native_job(std::string_view name, NativeFunction function);
+bool register_native_job(std::string_view name, NativeFunction function) noexcept;
 
 template <typename Message, auto function>
 Reply decode_and_run(const Json& arguments, const fs::path& project) {
