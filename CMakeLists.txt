@@ -37,7 +37,7 @@ target_compile_options(precast_warnings INTERFACE
 add_subdirectory(src)
 
 # The build tree is laid out as an installation is, so the tool runs from either.
-set(resources python runtime bindings schema guides examples/starter cmake/vendored)
+set(resources python kernels runtime bindings schema guides examples/starter cmake/vendored)
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/share/precast")
 foreach(resource IN LISTS resources)
   cmake_path(GET resource FILENAME name)

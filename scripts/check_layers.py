@@ -19,7 +19,12 @@ CPP_LAYERS = """
     build
     export/programs
     export/kernel export/function
-    export fusion
+    export
+    compiler
+    compiler/codegen
+    compiler/schedule
+    compiler/loops compiler/passes
+    compiler/graph
     languages/registry
     languages
     lock toolchain tune/results

@@ -17,8 +17,10 @@ generate_messages("${PROJECT_SOURCE_DIR}/python" "${PROJECT_BINARY_DIR}/generate
 add_library(precast_core STATIC)
 add_batch(precast_core foundation base messages expr program manifest binary cache worker emit emit/c emit/bindings
   toolchain lock tune/results)
+add_batch(precast_core compiler compiler compiler/graph compiler/passes compiler/loops compiler/schedule
+  compiler/codegen)
 file(GLOB languages LIST_DIRECTORIES ON RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS languages/*)
-add_batch(precast_core pipeline languages ${languages} fusion export export/kernel export/function
+add_batch(precast_core pipeline languages ${languages} export export/kernel export/function
   check tune generate build compat)
 target_include_directories(precast_core PUBLIC . "${PROJECT_SOURCE_DIR}")
 target_include_directories(precast_core SYSTEM PRIVATE "${TOMLPLUSPLUS_INCLUDE_DIR}" "${CURL_INCLUDE_DIR}")

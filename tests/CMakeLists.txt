@@ -87,6 +87,10 @@ add_executable(probe e2e/probe.cpp)
 target_link_libraries(probe PRIVATE precast_core precast_warnings)
 target_link_options(probe PRIVATE -static-libstdc++ -static-libgcc)
 
+add_executable(compile_tasks e2e/compile_tasks.cpp)
+target_link_libraries(compile_tasks PRIVATE precast_core precast_warnings)
+target_link_options(compile_tasks PRIVATE -static-libstdc++ -static-libgcc)
+
 add_subdirectory(toy_language)
 
 if(NOT PRECAST_EXTENDED_TESTS)

@@ -1,6 +1,6 @@
 // The tool finds its other parts from its own place, so an installation can be moved:
 //
-//   PREFIX/bin/precast    PREFIX/share/precast/{python,runtime,guides,cpu-driver,starter,vendored}
+//   PREFIX/bin/precast    PREFIX/share/precast/{python,kernels,runtime,guides,cpu-driver,...}
 #pragma once
 
 #include <string_view>

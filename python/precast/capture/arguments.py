@@ -15,7 +15,7 @@ from precast.base.addresses import Address
 from precast.base.user_values import UserValue
 from precast.capture import recording
 from precast.capture.numbers import pinned, text_of
-from precast.capture.tensors import Tensor
+from precast.capture.tensors import Tensor, view_of
 from precast.messages import trace
 from precast.messages.common import ConstantArgument
 from precast.sizes.operators import Scalar
@@ -44,7 +44,7 @@ def type_name_of(dtype: "torch.dtype | tl.dtype") -> str:
 def encode_argument(value: UserValue) -> trace.Argument:
     """An int becomes an i64 and a float an fp32. Wrap a number in `Typed` for another type."""
     if type(value) is Tensor:
-        return trace.PointerArgument(value.pointer(), type_name_of(value.dtype))
+        return trace.PointerArgument(view_of(value).pointer(), type_name_of(value.dtype))
     if type(value) is Typed:
         return trace.NumberArgument(text_of(value.number), value.type_name, value.is_opaque)
     if isinstance(value, torch.Tensor):

@@ -13,12 +13,15 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from types import CodeType, FrameType
+from typing import cast
+
+import torch
 
 from precast.base.failures import is_machinery
 from precast.base.user_values import UserValue
 from precast.capture import numbers
 from precast.capture.recording import TraceFunction, is_users
-from precast.capture.tensors import Tensor
+from precast.capture.tensors import Tensor, length_of
 
 
 def _min_or_max(pick: Callable[..., object], *values: UserValue, **keywords: UserValue) -> object:
@@ -39,13 +42,15 @@ def _converter(builtin: type, convert: Callable[[UserValue], object]) -> Callabl
 
 
 def _type_of(value: object) -> type:
+    if type(value) is Tensor:
+        return cast(type, torch.Tensor)
     is_placeholder = type(value).__module__.startswith("precast.")
     found: type = value.__class__ if is_placeholder else type(value)
     return found
 
 
 _FUNCTIONS = {
-    "len": lambda value: value.length() if type(value) is Tensor else len(value),
+    "len": lambda value: length_of(value) if type(value) is Tensor else len(value),
     "min": functools.partial(_min_or_max, min),
     "max": functools.partial(_min_or_max, max),
 }

@@ -110,7 +110,7 @@ class TracedCache:
     def _ask_real_cache(
         self, positional: tuple[object, ...], keywords: dict[str, object]
     ) -> object:
-        plain = {name: numbers.pinned(value) for name, value in keywords.items()}
+        plain = numbers.pinned_values(keywords)
         hits = self._cached.cache_info().hits
         result = self._cached(*numbers.pinned(positional), **plain)
         if self._cached.cache_info().hits > hits and _is_immutable(result):

@@ -5,21 +5,21 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
-from typing import TypeVar, cast
+from typing import TypeGuard, TypeVar, cast
 
 from precast.base import target_device
 from precast.base.failures import Failure
 from precast.base.language import CallRecorder, make_recorders
 from precast.base.user_values import UserValue
-from precast.capture import chance, holders, recording, results
+from precast.capture import chance, holders, recording, results, symbolic_nodes
 from precast.capture.builtins_shim import symbolic_builtins
 from precast.capture.callees import Callee
 from precast.capture.declared import Declarations
-from precast.capture.interception import rebind_globals, traced_torch
+from precast.capture.interception import enable_fusing, rebind_globals, traced_torch
 from precast.capture.numbers import text_of
 from precast.capture.python_state import Member, Path, Snapshot, may_hold_state
 from precast.capture.replacements import Replacement
-from precast.capture.tensors import Tensor
+from precast.capture.tensors import Tensor, become, view_of
 from precast.messages import trace
 from precast.messages.common import Place
 
@@ -30,7 +30,7 @@ _Recorder = TypeVar("_Recorder", bound=CallRecorder)
 
 
 @dataclass
-class View:
+class Returned:
     pointer: trace.Pointer
     layout: list[str]  # its sizes, then its strides
     type: str
@@ -40,7 +40,7 @@ class View:
 class Return:
     """A call's results by name, as a step that can be compared with another call's."""
 
-    values: list[tuple[str, View | None]]
+    values: list[tuple[str, Returned | None]]
     place: Place | None = None
 
 
@@ -56,11 +56,20 @@ class Call:
     guards: list[recording.Guard] = field(default_factory=list)
 
 
-def _view_of(value: object) -> View | None:
+def _describe(value: object) -> Returned | None:
     if type(value) is not Tensor:
         return None
-    layout = [text_of(number) for number in (*value.sizes, *value.strides)]
-    return View(value.pointer(), layout, str(value.dtype))
+    view = view_of(value)
+    layout = [text_of(number) for number in (*view.sizes, *view.strides)]
+    return Returned(view.pointer(), layout, str(view.dtype))
+
+
+def _is_writable(value: object) -> TypeGuard[Tensor]:
+    return type(value) is Tensor and view_of(value).memory.is_writable
+
+
+def _are_same(first: Tensor, second: Tensor) -> bool:
+    return view_of(first).is_same(view_of(second))
 
 
 class Caller:
@@ -68,9 +77,7 @@ class Caller:
         self.request = request
         self.recorders = make_recorders(request)
         self.replacements: list[Replacement] = []
-        self.parameters: dict[
-            int, str
-        ] = {}  # the parameter's name for each storage, except outputs
+        self.parameters: dict[int, str] = {}  # the name for each storage, except the outputs
         self.lasting: set[int] = set()  # the storages of weights and of bound state
         self._scopes: dict[CodeType, dict[str, object]] = {}
         self._filling: Snapshot | None = None
@@ -84,10 +91,9 @@ class Caller:
         self.first_call(None)
 
     def prepare(self) -> None:
+        symbolic_nodes.install()
         if self.request.fuses:
-            from precast.capture.operations import switch
-
-            switch.install()
+            enable_fusing()
         clocks = chance.install()
         rebind_globals(lambda value: clocks.get(id(value), value))
         self.declarations = Declarations(self.request.variables)
@@ -108,7 +114,7 @@ class Caller:
             list(weights),
             lambda name: self._lasting_argument(weights[name]),
         )
-        updated = {n: t for n, t in self._lasting.items() if t is not None and t.memory.is_writable}
+        updated = {n: t for n, t in self._lasting.items() if _is_writable(t)}
         self._holders = holders.of_weights(self.callee.module, updated) if updated else []
         arguments = {spec.name: spec for spec in self.request.arguments}
         for spec in self.request.state:
@@ -121,7 +127,7 @@ class Caller:
     def _argument(self, spec: trace.Input, declarations: Declarations) -> object:
         value = declarations.argument(spec)
         if type(value) is Tensor:
-            self.parameters[value.memory.index] = spec.name
+            self.parameters[view_of(value).memory.index] = spec.name
         return value
 
     def _lasting_argument(self, spec: trace.Input) -> Tensor | None:
@@ -129,7 +135,7 @@ class Caller:
         tensor = cast(Tensor | None, self._argument(spec, self.declarations))
         self._lasting[spec.name] = tensor
         if tensor is not None:
-            self.lasting.add(tensor.memory.index)
+            self.lasting.add(view_of(tensor).memory.index)
         return tensor
 
     def snapshot(self) -> Snapshot:
@@ -191,7 +197,9 @@ class Caller:
             replacement.begin_call(inputs)
         for recorder in self.recorders:
             recorder.begin_call()
+        recording.current.seed, recording.current.draws = inputs.get("seed"), 0
         optional = {spec.name for spec in specs if spec.is_optional_to_take}
+        optional |= {"seed"} if self.request.fuses else set()
         return self.callee.bind(inputs, optional), inputs | self._lasting
 
     def _call(
@@ -200,15 +208,15 @@ class Caller:
         record = recording.current
         call, first_step = Call(len(record.storages)), len(record.steps)
         function, given = self._bind(declarations)
-        updated = {n: t for n, t in given.items() if type(t) is Tensor and t.memory.is_writable}
-        buffers = {name: tensor.viewed() for name, tensor in updated.items()}
+        updated = {n: t for n, t in given.items() if _is_writable(t)}
+        buffers = {name: tensor.data for name, tensor in updated.items()}
         with traced_torch(), contextlib.ExitStack() as afterwards:
             afterwards.callback(self._reset, updated, buffers)
             with context:
                 result = function()
             taken = results.pair_up(result, self.request.returns)
             taken += self._assignments(updated, buffers)
-            views = [(spec.name, _view_of(value)) for value, spec in taken]
+            views = [(spec.name, _describe(value)) for value, spec in taken]
             call.steps = [*record.steps[first_step:], Return(views)]
             call.stacks = [*record.stacks[first_step:], ()]
             call.guards = list(record.guards.values())
@@ -225,25 +233,25 @@ class Caller:
         held += [
             (name, f"`{name}`", tensor)
             for name, tensor in updated.items()
-            if name not in self._lasting and tensor.memory is not buffers[name].memory
+            if name not in self._lasting and view_of(tensor).memory is not view_of(buffers[name]).memory
         ]
         values: dict[str, Tensor] = {}
         for name, label, value in held:
             results.check_assigned(value, buffers[name], label)
-            if not values.setdefault(name, value).is_same_view(value):
+            if not _are_same(values.setdefault(name, value), value):
                 raise Failure(
                     "refused",
                     f"{label} is tied to another weight, and only one of them is assigned",
                     hint="update it in place, with `copy_`",
                 )
         return [
-            (value.viewed(), trace.Result(name, None))
+            (value.data, trace.Result(name, None))
             for name, value in values.items()
-            if not value.is_same_view(buffers[name])
+            if not _are_same(value, buffers[name])
         ]
 
     def _reset(self, updated: dict[str, Tensor], buffers: dict[str, Tensor]) -> None:
         """Points each variable at the caller's buffer again, where the next call will find it."""
         for holder in self._holders:
             if holder.name in buffers:
-                holder.put(updated[holder.name].become(buffers[holder.name]))
+                holder.put(become(updated[holder.name], view_of(buffers[holder.name])))

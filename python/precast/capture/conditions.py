@@ -23,6 +23,13 @@ class Condition:
 Truth = Condition | bool  # a bool is the same for every call
 
 
+def negated(truth: Truth) -> Truth:
+    if isinstance(truth, bool):
+        return not truth
+    opposite = truth.opposite or formulas.make("not", truth.formula)
+    return Condition(opposite, not truth.holds, truth.formula)
+
+
 def _join(terms: Iterable[Truth], spelling: str, decisive: bool) -> Truth:
     """One term whose value is `decisive` decides the result."""
     terms = list(terms)

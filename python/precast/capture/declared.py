@@ -6,7 +6,8 @@ from precast.base import constants
 from precast.base.dtypes import torch_name
 from precast.base.user_values import UserValue
 from precast.capture import layouts, numbers, recording
-from precast.capture.tensors import Storage, Tensor
+from precast.capture.tensors import Tensor, tensor_of
+from precast.capture.views import Storage, whole_view
 from precast.messages import trace
 from precast.messages.common import ConstantArgument
 from precast.sizes.operators import Scalar
@@ -37,7 +38,7 @@ class Declarations:
         sizes = [self.size(size) for size in spec.sizes]
         strides = [self.size(stride) for stride in spec.strides] or layouts.dense_strides(sizes)
         memory = Storage(parameter=name, address=spec.address, is_writable=is_writable)
-        return Tensor(memory, torch_dtype(spec.type), sizes, strides)
+        return tensor_of(whole_view(memory, torch_dtype(spec.type), sizes, strides))
 
     def argument(self, spec: trace.Input) -> object:
         if isinstance(spec.value, ConstantArgument):

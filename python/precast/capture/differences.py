@@ -12,15 +12,15 @@ from precast.capture.calls import REJECTIONS, Call, Caller, Return, Step
 from precast.capture.declared import Declarations
 from precast.capture.recording import Stack
 from precast.messages import trace
-from precast.messages.fusion import Operation
+from precast.messages.graph import Operation
 
 # Names of fields, in a step or in any of its parts.
-_NOT_COMPARED = frozenset({"place", "position", "site"})
-_WITHOUT_STORAGES = frozenset({"details", "configs", "constant"})
+_NOT_COMPARED = frozenset({"place", "position", "site", "variable", "source_line"})
+_WITHOUT_STORAGES = frozenset({"details", "configs", "constant", "computation", "sizes", "strides"})
 _STEP_NAMES: dict[type, str] = {
     trace.Fill: "fill",
     trace.Copy: "copy",
-    Operation: "tile",
+    Operation: "operation",
     Return: "return",
 }
 

@@ -1,24 +1,34 @@
-"""Sends what user code asks of PyTorch to the traced operations, or refuses it."""
+"""Sets PyTorch up for tracing, and sees each of its functions that user code calls."""
 
 import contextlib
+import dis
 import functools
 import inspect
+import itertools
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from types import MethodType
+from types import CodeType, MethodType
 
 import torch
 from torch.overrides import TorchFunctionMode
 
 from precast.base.failures import is_machinery
 from precast.base.user_values import UserValue
-from precast.capture import allocations, numbers, recording
+from precast.capture import constants, dispatcher, numbers, recording, subscripts
 from precast.capture.caches import LRU_CACHE, TracedCache
-from precast.capture.tensors import OPERATIONS, Operation, Tensor, refuse_computation
+from precast.capture.handlers import Handler
+from precast.capture.operators.allocations import is_host
+from precast.capture.symbolic_nodes import float_tokens
+from precast.capture.tensors import DEVICE, Tensor
+from precast.messages import graph
 
 # What user code gets in place of an original, by the original's id.
 _substitutes: dict[int, object] = {}
 _APPLY = torch.autograd.Function.apply.__func__
+# With no `device`, these make their tensor on the GPU. The second set does so only with `fuse`.
+_FACTORIES = {torch.empty, torch.zeros, torch.ones, torch.full, torch.empty_strided}
+_FACTORIES_FOR_FUSING = {torch.arange, torch.rand, torch.randn, torch.randint}
+_FROM_PYTHON = {torch.tensor, torch.as_tensor, torch.asarray, torch.Tensor.new_tensor}
 
 
 def rebind_globals(substitute: Callable[[object], object]) -> None:
@@ -31,58 +41,71 @@ def rebind_globals(substitute: Callable[[object], object]) -> None:
                 names[name] = substitute(value)
 
 
-def _holds_traced_tensor(arguments: object, keywords: object) -> bool:
-    return any(type(leaf) is Tensor for leaf in numbers.leaves_of([arguments, keywords]))
+def _from_python(function: Handler, arguments: Sequence[UserValue], keywords: UserValue) -> object:
+    like, data = arguments if function is torch.Tensor.new_tensor else (None, *arguments[:1])
+    dtype = keywords.get("dtype", getattr(like, "dtype", None))
+    device = keywords.get("device", getattr(data if like is None else like, "device", None))
+    if isinstance(data, torch.Tensor) and (data.is_cuda or not is_host(device)):
+        return data.to(device, dtype, copy=function in (torch.tensor, torch.Tensor.new_tensor))
+    if device is None or is_host(device):
+        return function(*numbers.pinned(arguments), **keywords)
+    return constants.from_python(data, dtype)
 
 
-def _traced(name: str, original: Operation) -> Operation:
-    """Bypasses PyTorch's argument parser, which would pin a size before any mode saw it."""
+def _call(function: Handler, arguments: Sequence[UserValue], keywords: dict[str, object]) -> object:
+    if function is torch.Tensor.__getitem__ and not arguments[0].is_cuda:
+        indices = numbers.leaves_of(arguments[1])
+        if any(type(index) is Tensor for index in indices):
+            return constants.traced(arguments[0])[arguments[1]]
+    if function in _FROM_PYTHON and arguments:
+        return _from_python(function, arguments, keywords)
+    is_factory = function in _FACTORIES or (
+        recording.current.fuses and function in _FACTORIES_FOR_FUSING
+    )
+    if is_factory and keywords.get("device") is None and "out" not in keywords:
+        keywords = {**keywords, "device": DEVICE}
+    return function(*arguments, **keywords)
 
-    def call(*arguments: object, **keywords: object) -> object:
-        if not _Mode.is_on:
-            return original(*arguments, **keywords)
-        is_factory = name in allocations.FACTORIES
-        if is_factory and not allocations.is_host(keywords.get("device")):
-            return OPERATIONS[name](*arguments, **keywords)
-        if is_factory or not _holds_traced_tensor(arguments, keywords):
-            return original(*arguments, **keywords)
-        leading = [keywords.pop("input")] if "input" in keywords else []
-        return OPERATIONS[name](*leading, *arguments, **keywords)
 
-    return call
+@functools.cache
+def _assignments_in(code: CodeType) -> dict[int, str]:
+    """For each instruction whose result goes straight into a variable, that variable's name."""
+    pairs = itertools.pairwise(dis.get_instructions(code))
+    stores = [(first, second) for first, second in pairs if second.opname == "STORE_FAST"]
+    # While a call runs, Python may report any of the cache entries that follow its instruction.
+    return {at: b.argval for a, b in stores for at in range(a.offset, b.offset, 2)}
+
+
+def _name_result(first_step: int) -> None:
+    steps, frame = recording.current.steps, recording.innermost_user_frame()
+    if frame and len(steps) > first_step and isinstance(steps[-1], graph.Operation):
+        steps[-1].variable = _assignments_in(frame.f_code).get(frame.f_lasti, "")
 
 
 class _Mode(TorchFunctionMode):  # type: ignore[misc]
-    """Sees every other PyTorch function. Those that stay on the host really run."""
-
-    is_on = False
-
     def __torch_function__(
         self,
-        function: Operation,
+        function: Handler,
         types: object,
         arguments: Sequence[object] = (),
         keywords: dict[str, object] | None = None,
     ) -> object:
-        keywords = keywords or {}
-        name = getattr(function, "__name__", str(function))
-        if not _holds_traced_tensor(arguments, keywords):
-            places = [keywords.get("device"), *(arguments[1:] if name == "to" else ())]
-            wants_gpu = any(isinstance(p, str | torch.device) and "cuda" in str(p) for p in places)
-            if not (wants_gpu or name == "cuda"):
-                values = {key: numbers.pinned(value) for key, value in keywords.items()}
-                return function(*numbers.pinned(arguments), **values)
-        elif definition := _python_definition(function):
+        if definition := _python_definition(function):
             with self:
-                return definition(*arguments, **keywords)
-        elif name in OPERATIONS and (
-            getattr(torch.Tensor, name, None) is function or recording.current.copy_into
-        ):
-            return OPERATIONS[name](*arguments, **keywords)
-        return refuse_computation(torch.overrides.resolve_name(function) or name)
+                return definition(*arguments, **(keywords or {}))
+        record = recording.current
+        outer, record.call, first_step = record.call, recording.TorchCall(function), len(record.steps)
+        try:
+            with float_tokens.allowed(True):
+                result = _call(function, arguments, keywords or {})
+        finally:
+            record.call = outer
+        if record.fuses:
+            _name_result(first_step)
+        return result
 
 
-def _python_definition(function: Operation) -> Operation | None:
+def _python_definition(function: Handler) -> Handler | None:
     """The body of a `torch.library.custom_op` or `triton_op`."""
     name = getattr(getattr(function, "overloadpacket", function), "_qualified_op_name", None)
     definition = torch._library.custom_ops.OPDEFS.get(name) if name else None
@@ -123,16 +146,29 @@ def _refuse_streams(*arguments: object, **keywords: object) -> None:
 
 @functools.cache
 def _patch_torch() -> None:
-    for name in OPERATIONS:
-        original = vars(torch).get(name)
-        if inspect.isroutine(original):
-            setattr(torch, name, _substitutes.setdefault(id(original), _traced(name, original)))
+    subscripts.install()
     torch.autograd.Function.apply = classmethod(run_forward)
-    for name in ("Stream", "Event", "current_stream", "default_stream", "_lazy_init"):
+    for name in ("Stream", "Event", "current_stream", "default_stream"):
         setattr(torch.cuda, name, _refuse_streams)
     if "torch._dynamo" in sys.modules:
         torch.compiler.set_stance("force_eager")
     patch_imported_names()
+
+
+def _branch(
+    test: UserValue, if_true: Handler, if_false: Handler, operands: Sequence[object] = ()
+) -> object:
+    return (if_true if test else if_false)(*operands)
+
+
+def enable_fusing() -> None:
+    """Makes the tracer record PyTorch's computations, where it would otherwise refuse them."""
+    recording.current.fuses = True
+    dispatcher.install_computations()
+    # By this, libraries such as transformers see that they must not read a tensor's data.
+    torch.cuda.is_current_stream_capturing = lambda: True
+    torch.cond = _substitutes.setdefault(id(torch.cond), _branch)
+    torch.nn.RNNBase.flatten_parameters = lambda module: None
 
 
 def _substitute(value: UserValue) -> object:
@@ -151,9 +187,5 @@ def patch_imported_names() -> None:
 def traced_torch() -> Iterator[None]:
     """The patches stay afterwards, but outside this context a new tensor is a real one again."""
     _patch_torch()
-    _Mode.is_on = True
-    try:
-        with torch.no_grad(), _Mode():
-            yield
-    finally:
-        _Mode.is_on = False
+    with torch.no_grad(), dispatcher.dispatching(), _Mode():
+        yield

@@ -6,7 +6,7 @@ import sys
 from precast.base import sources
 from precast.capture import recording
 from precast.capture.python_state import Path, Snapshot
-from precast.capture.tensors import Tensor
+from precast.capture.tensors import Tensor, view_of
 from precast.messages.common import Reference
 
 
@@ -27,7 +27,7 @@ def warn(kept: dict[int, int], state: Snapshot, scratch: list[Reference]) -> Non
     holders: dict[int, list[Path]] = {}
     for path, variable in state.variables.items():
         if type(variable.value) is Tensor:
-            holders.setdefault(variable.value.memory.index, []).append(path)
+            holders.setdefault(view_of(variable.value).memory.index, []).append(path)
     for storage, first in sorted(kept.items()):
         paths = holders.get(storage, [])
         if any(_matches(path, pattern) for path in paths for pattern in scratch):

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from precast.capture.conditions import Truth, all_of, any_of
-from precast.capture.numbers import Size, compare, is_same, min_or_max, value_of
+from precast.capture.numbers import Size, bounds_of, compare, is_same, min_or_max, value_of
 
 Sizes = Sequence[Size]
 
@@ -74,6 +74,14 @@ def strides_like(sizes: Sizes, strides: Sizes) -> list[Size]:
                 moving = earlier
     dense = dense_strides(sizes, order)
     return list(strides) if have_same_strides(sizes, strides, dense) else dense
+
+
+def strides_in_order(sizes: Sizes, strides: Sizes) -> list[Size]:
+    """As `strides_like`, but with no guard. It takes the order that the largest sizes give."""
+    placed = [a for a in range(len(sizes)) if not (is_same(strides[a], 0) or is_same(sizes[a], 1))]
+    by_stride = iter(sorted(placed, key=lambda axis: -bounds_of(strides[axis])[1]))
+    order = [next(by_stride) if axis in placed else axis for axis in range(len(sizes))]
+    return dense_strides(sizes, order[::-1])
 
 
 def infer_sizes(wanted: Sizes, count: Size) -> list[Size]:

@@ -8,6 +8,7 @@ from torch.overrides import TorchFunctionMode
 from precast.base import constants
 from precast.base.failures import unknown_name, wrong_declaration
 from precast.capture import numbers
+from precast.capture.constants import unlisted_weights
 from precast.messages.common import Constants
 
 
@@ -80,4 +81,12 @@ def construct(
             raise ValueError(f"`{name}` is declared as {shown}, and made as {list(own.shape)}")
     for _, table, key, own in slots:
         table[key] = weights.get(id(own), own)
+    stored = [
+        buffer
+        for part in module.modules()
+        for name, buffer in part._buffers.items()
+        if name not in part._non_persistent_buffers_set
+    ]
+    # The constructor's values for these are not those of the user's checkpoint.
+    unlisted_weights.update(map(id, stored))
     return module

@@ -7,7 +7,9 @@ that needs the number itself, such as `range(n)`, pins it: it adds a guard that 
 import math
 from collections.abc import Callable
 from numbers import Integral
-from typing import TypeVar, cast
+from typing import NoReturn, TypeVar, cast
+
+import torch
 
 from precast.base.failures import Failure
 from precast.base.user_values import UserValue
@@ -26,6 +28,9 @@ _Scalar = TypeVar("_Scalar", bound=Scalar)
 _Result = TypeVar("_Result")
 _Value = TypeVar("_Value")
 _Operation = Callable[[str, UserValue, UserValue], _Result]
+_NUMPY_OPERATORS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
+_NUMPY_OPERATORS |= {"floor_divide": "//", "remainder": "%", "equal": "==", "not_equal": "!="}
+_NUMPY_OPERATORS |= {"less": "<", "less_equal": "<=", "greater": ">", "greater_equal": ">="}
 
 
 class Number:
@@ -36,10 +41,31 @@ class Number:
         """The value itself. A call with any other value takes another variant."""
         raise NotImplementedError
 
-    @classmethod
-    def __torch_function__(cls, *arguments: object, **keywords: object) -> object:
-        """Its presence makes PyTorch hand a call over to the tracing mode, not reject it."""
-        return NotImplemented
+    def __init__(self, *arguments: object) -> None:
+        """Does nothing, because it runs again whenever PyTorch's C++ code returns the number."""
+
+    def __array_ufunc__(
+        self, function: UserValue, method: str, *operands: UserValue, **options: object
+    ) -> object:
+        """NumPy's arithmetic on numbers stays a formula. Its other functions need the value."""
+        spelling = _NUMPY_OPERATORS.get(function.__name__)
+        if spelling and method == "__call__" and not options:
+            left, right = (each.item() if getattr(each, "ndim", 1) == 0 else each for each in operands)
+            if _as_operand(left) is not None and _as_operand(right) is not None:
+                return operators.apply(spelling, left, right)
+        return getattr(function, method)(*pinned(operands), **options)
+
+    def __sym_max__(self, other: Scalar) -> Scalar:
+        return min_or_max("max", cast(Scalar, self), other)
+
+    def __sym_min__(self, other: Scalar) -> Scalar:
+        return min_or_max("min", cast(Scalar, self), other)
+
+    def __sym_float__(self) -> float:
+        return as_float(cast(Scalar, self))
+
+    def is_integer(self) -> bool:
+        return isinstance(self, int) or float(self).is_integer()
 
     def __bool__(self) -> bool:
         return bool(compare("!=", self, 0))
@@ -88,15 +114,19 @@ class Number:
         return getattr(self.pin(), name)
 
 
-class Integer(Number):
+class Integer(Number, torch.SymInt):  # type: ignore[misc]
     value: int
+    form: NormalForm
+    key: tuple[str, int]
 
-    def __init__(self, form: NormalForm, value: int) -> None:
+    def __new__(cls, form: NormalForm, value: int) -> "Integer":
+        self = object.__new__(cls)
         self.form = form
         self.value = value
         self.formula = form.formula
         # A later call may give the same formula another value.
         self.key = (self.formula.text, value)
+        return self
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -125,11 +155,14 @@ class Integer(Number):
         return pinned(next_pow2(abs(cast(Size, self)) + 1)).bit_length() - 1
 
 
-class Real(Number):
-    def __init__(self, formula: Formula, value: float, sources: tuple[Number, ...] = ()) -> None:
-        self.formula = formula
-        self.value = value
-        self.sources = sources  # the traced numbers that it was computed from; a parameter has none
+class Real(Number, torch.SymFloat):  # type: ignore[misc]
+    value: float
+    sources: tuple[Number, ...]  # the traced numbers that it was computed from; a parameter has none
+
+    def __new__(cls, formula: Formula, value: float, sources: tuple[Number, ...] = ()) -> "Real":
+        self = object.__new__(cls)
+        self.formula, self.value, self.sources = formula, value, sources
+        return self
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -137,14 +170,12 @@ class Real(Number):
 
     def pin(self, is_for_text: bool = False) -> float:
         if not self.sources:
-            name = self.formula.text
-            message = f"needs the value of the float `{name}`, known only at run time"
-            hint = f"move `{name}` from `signature` to `constants`"
             if not is_for_text:
-                recording.refuse(message, hint)
+                refuse_pinning(self)
             # It does no harm if the text is that of an exception.
+            message, hint = _why_not_pinned(self)
             refusal = Failure("refused", message, hint=hint, place=recording.here())
-            recording.add_guard(name, is_for_text=is_for_text, refusal=refusal)
+            recording.add_guard(self.formula.text, is_for_text=is_for_text, refusal=refusal)
         for source in self.sources:
             source.pin(is_for_text)
         return self.value
@@ -162,15 +193,29 @@ class Real(Number):
 class Quotient(Real):
     """The result of `/` on two integers, so that `math.ceil(n / 64)` stays in integers."""
 
-    def __init__(self, real: Real, top: Size, bottom: Size) -> None:
-        super().__init__(real.formula, real.value, real.sources)
+    _top: Size
+    _bottom: Size
+
+    def __new__(cls, real: Real, top: Size, bottom: Size) -> "Quotient":
+        self = cast(Quotient, super().__new__(cls, real.formula, real.value, real.sources))
         self._top, self._bottom = top, bottom
+        return self
 
     def __floor__(self) -> Size:
         return self._top // self._bottom
 
     def __ceil__(self) -> Size:
         return cdiv(self._top, self._bottom)
+
+
+def _why_not_pinned(number: Real) -> tuple[str, str]:
+    name = number.formula.text
+    hint = f"move `{name}` from `signature` to `constants`"
+    return f"needs the value of the float `{name}`, known only at run time", hint
+
+
+def refuse_pinning(number: Real) -> NoReturn:
+    recording.refuse(*_why_not_pinned(number))
 
 
 def integer_variable(name: str, value: int, low: float, high: float) -> Size:
@@ -198,6 +243,10 @@ def pinned(value: _Value) -> _Value:
         return cast(_Value, rebuild([pinned(item) for item in value]))
     traced: UserValue = value
     return traced.pin() if is_symbolic(traced) else value
+
+
+def pinned_values(keywords: dict[str, _Value]) -> dict[str, _Value]:
+    return {name: pinned(value) for name, value in keywords.items()}
 
 
 def leaves_of(value: object) -> list[UserValue]:

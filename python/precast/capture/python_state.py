@@ -23,7 +23,7 @@ from precast.base.user_values import UserValue
 from precast.capture import chance, numbers
 from precast.capture.caches import TracedCache
 from precast.capture.recording import is_users
-from precast.capture.tensors import Tensor
+from precast.capture.tensors import Tensor, view_of
 
 _MOST_ITEMS = 512
 _MOST_VARIABLES = 200_000
@@ -144,7 +144,7 @@ def _summary(value: UserValue) -> object:
     if issubclass(kind, _SCALARS):
         return kind, value
     if kind is Tensor:
-        return value.memory.parameter, value.dtype, [numbers.text_of(n) for n in value.sizes]
+        return view_of(value).memory.parameter, value.dtype, list(map(numbers.text_of, value.shape))
     if issubclass(kind, dict | list | tuple | set | collections.deque):
         return kind, len(value)
     if kind is TracedCache:

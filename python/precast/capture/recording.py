@@ -6,14 +6,13 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from types import FrameType
-from typing import TYPE_CHECKING, NoReturn
+from typing import NamedTuple, NoReturn
+
+import torch
 
 from precast.base.failures import Failure, is_machinery, place
 from precast.messages import trace
 from precast.messages.common import BuildWarning, Place
-
-if TYPE_CHECKING:
-    from precast.capture.tensors import Operand, Tensor
 
 # The files and lines of user code that are running, from the innermost.
 Stack = tuple[tuple[str, int], ...]
@@ -37,6 +36,22 @@ class Guard(trace.Guard):
         return trace.Guard(self.expression, value, self.place)
 
 
+class TorchCall(NamedTuple):
+    """The PyTorch function that user code has called."""
+
+    function: object = None
+
+    @property
+    def label(self) -> str:
+        """Kernels are named after this."""
+        return str(getattr(self.function, "__name__", "copy")).strip("_")
+
+    @property
+    def name(self) -> str:
+        name = torch.overrides.resolve_name(self.function) or self.label
+        return str(name).replace("torch.Tensor.", "Tensor.")
+
+
 @dataclass
 class Recording:
     guards: dict[str, Guard] = field(default_factory=dict)  # by the text of the condition
@@ -48,8 +63,10 @@ class Recording:
     refusal: Failure | None = None
     # If the last guards only turned numbers into text, this is the number of guards before them.
     guards_before_text: int | None = None
-    # Set if computations go to the tile library, which then also makes every fill and copy.
-    copy_into: Callable[["Tensor", "Operand"], None] | None = None
+    fuses: bool = False  # computations are recorded, and the compiler makes every fill and copy
+    seed: object = None  # the scalar from which random operations draw
+    draws: int = 0  # how many have done so in this call
+    call: TorchCall = field(default_factory=TorchCall)
 
 
 current = Recording()
@@ -60,18 +77,22 @@ def is_users(path: str) -> bool:
     return not (is_machinery(path) or path == getattr(sys.modules["__main__"], "__file__", ""))
 
 
-def _user_frames() -> Iterator[tuple[str, int]]:
+def _each_user_frame() -> Iterator[FrameType]:
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         # `__file__` settles most frames quickly. Reading `f_code` runs the audit hooks.
         path = frame.f_globals.get("__file__")
         if (type(path) is not str or is_users(path)) and is_users(frame.f_code.co_filename):
-            yield frame.f_code.co_filename, frame.f_lineno
+            yield frame
         frame = frame.f_back
 
 
+def innermost_user_frame() -> FrameType | None:
+    return next(_each_user_frame(), None)
+
+
 def stack() -> Stack:
-    return tuple(_user_frames())
+    return tuple((frame.f_code.co_filename, frame.f_lineno) for frame in _each_user_frame())
 
 
 _place = functools.cache(place)
@@ -79,8 +100,8 @@ _place = functools.cache(place)
 
 def here() -> Place | None:
     """The innermost line of user code that is running."""
-    innermost = next(_user_frames(), None)
-    return _place(*innermost) if innermost else None
+    frame = innermost_user_frame()
+    return _place(frame.f_code.co_filename, frame.f_lineno) if frame else None
 
 
 @contextlib.contextmanager

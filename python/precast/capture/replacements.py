@@ -7,13 +7,13 @@ from precast.base import sources
 from precast.base.user_values import UserValue
 from precast.capture import numbers, recording
 from precast.capture.interception import rebind_globals
-from precast.capture.tensors import Tensor
+from precast.capture.tensors import Tensor, view_of
 from precast.messages import trace
 
 
 def _are_alike(first: UserValue, second: UserValue) -> bool:
     if type(first) is Tensor or type(second) is Tensor:
-        return type(first) is type(second) and first.is_same_view(second)
+        return type(first) is type(second) and view_of(first).is_same(view_of(second))
     return bool(first == second)
 
 

@@ -7,11 +7,12 @@ import torch
 from precast.base.failures import Failure, wrong_declaration
 from precast.base.user_values import UserValue
 from precast.capture import layouts, numbers, transfers
-from precast.capture.allocations import clone
+from precast.capture.operators.allocations import clone
 from precast.capture.arguments import type_name_of
 from precast.capture.conditions import all_of
 from precast.capture.declared import Declarations
-from precast.capture.tensors import Tensor
+from precast.capture.tensors import Tensor, view_of
+from precast.capture.views import View
 from precast.messages.trace import Result
 
 
@@ -21,7 +22,7 @@ class WrongOutputSize(ValueError):
 
 def _describe(value: object) -> str:
     if type(value) is Tensor:
-        return f"{type_name_of(value.dtype)}[{', '.join(map(numbers.text_of, value.sizes))}]"
+        return f"{type_name_of(value.dtype)}[{', '.join(map(numbers.text_of, value.shape))}]"
     if isinstance(value, torch.Tensor):
         return "a tensor that is neither an input nor allocated by the function"
     return "None" if value is None else f"a value of type {value.__class__.__name__}"
@@ -32,7 +33,7 @@ def _is_alike(value: object, buffer: Tensor) -> TypeGuard[Tensor]:
 
 
 def _have_same_sizes(value: Tensor, buffer: Tensor) -> bool:
-    return bool(all_of(map(numbers.compare, ["=="] * value.ndim, value.sizes, buffer.sizes)))
+    return bool(all_of(map(numbers.compare, ["=="] * value.ndim, value.shape, buffer.shape)))
 
 
 def _check(value: object, buffer: Tensor, spec: Result) -> None:
@@ -44,14 +45,20 @@ def _check(value: object, buffer: Tensor, spec: Result) -> None:
     raise wrong_declaration(message, "make `returns` agree, or drop it with `_`", spec.name)
 
 
-def _can_be_made_in(value: Tensor, buffer: Tensor) -> bool:
+def _has_another_type(view: View) -> bool:
+    layout = view.memory.entry.layout
+    return layout is not None and layout.type != type_name_of(view.dtype)
+
+
+def _can_be_made_in(value: View, buffer: View) -> bool:
     """Whether it is the whole of a temporary, laid out as the caller's buffer is."""
     is_row_major = layouts.is_contiguous(buffer.sizes, buffer.strides) is True
     wanted = layouts.dense_strides(value.sizes) if is_row_major else buffer.strides
     return (
         not value.memory.entry.parameter
         and numbers.is_same(value.offset, 0)
-        and numbers.is_same(value.nbytes, value.memory.bytes)
+        and numbers.is_same(value.count * value.itemsize, value.memory.bytes)
+        and not _has_another_type(value)
         and layouts.is_plainly_dense(value.sizes, value.strides)
         and layouts.have_same_strides(value.sizes, value.strides, wanted) is True
     )
@@ -94,13 +101,14 @@ def deliver(
             else declarations.tensor(spec.name, spec.tensor, True)
         )
         _check(value, buffer, spec)
+        source, target = view_of(value), view_of(buffer)
         if spec.tensor is None:
             # Another update may overwrite the input that this one reads.
-            is_at_risk = value.memory.parameter is not None and not value.is_same_view(buffer)
-            updates.append((buffer, clone(value) if is_at_risk else value))
-        elif _can_be_made_in(value, buffer):
-            value.memory.entry.parameter = spec.name
+            is_at_risk = source.memory.parameter is not None and not source.is_same(target)
+            updates.append((target, view_of(clone(value)) if is_at_risk else source))
+        elif _can_be_made_in(source, target):
+            source.memory.entry.parameter = spec.name
         else:
-            transfers.copy(buffer, value)
-    for buffer, value in updates:
-        transfers.copy(buffer, value)
+            transfers.copy(target, source)
+    for target, source in updates:
+        transfers.copy(target, source)

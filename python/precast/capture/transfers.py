@@ -5,38 +5,27 @@ import math
 import torch
 import triton.language as tl
 
-from precast.capture import layouts, numbers, recording, zeroing
+from precast.capture import float8, numbers, recording, zeroing
 from precast.capture.arguments import Typed
 from precast.capture.copy_kernel import precast_strided_copy
 from precast.capture.numbers import Size, is_same, is_symbolic, text_of
-from precast.capture.tensors import Operand, Storage, Tensor, operation, refuse_computation
-from precast.capture.views import expand, view
+from precast.capture.operations import emit_copy
+from precast.capture.operators.views import expand, reinterpreted, select
+from precast.capture.tensors import refuse_computation, tensor_of
+from precast.capture.views import View, allocate
 from precast.messages import trace
-from precast.messages.fusion import Layout
+from precast.sizes.operators import Scalar
 
 _TILE_ELEMENTS = 2048
 _INTEGERS_BY_SIZE = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
-def allocate(dtype: torch.dtype, sizes: list[Size], strides: list[Size] | None = None) -> Tensor:
-    if any(count < 0 for count in (*sizes, *(strides or []))):
-        shown = [numbers.value_of(size) for size in sizes]
-        raise RuntimeError(f"trying to create a tensor with a negative dimension: {shown}")
-    strides = layouts.dense_strides(sizes) if strides is None else strides
-    memory = Storage(layouts.reach_of(sizes, strides) * dtype.itemsize)
-    if recording.current.copy_into:
-        memory.entry.layout = Layout(
-            list(map(text_of, sizes)), list(map(text_of, strides)), str(dtype)
-        )
-    return Tensor(memory, dtype, sizes, strides)
+def _merged_axes(*views: View) -> list[list[Size]]:
+    """For each axis from the innermost: its size, then each view's stride.
 
-
-def _merged_axes(*tensors: Tensor) -> list[list[Size]]:
-    """For each axis from the innermost: its size, then each tensor's stride.
-
-    Neighbouring axes are merged if every tensor steps through them evenly.
+    Neighbouring axes are merged if every view steps through them evenly.
     """
-    axes = list(zip(tensors[0].sizes, *(tensor.strides for tensor in tensors), strict=True))[::-1]
+    axes = list(zip(views[0].sizes, *(view.strides for view in views), strict=True))[::-1]
     # Every order is correct, so the example values may choose the one that writes in sequence.
     axes.sort(key=lambda axis: (not is_same(axis[1], 1), numbers.value_of(axis[1])))
     merged: list[list[Size]] = []
@@ -51,14 +40,14 @@ def _merged_axes(*tensors: Tensor) -> list[list[Size]]:
             merged[-1][0] *= size
         else:
             merged.append([size, *strides])
-    return merged or [[1] * (1 + len(tensors))]
+    return merged or [[1] * (1 + len(views))]
 
 
 def _is_one_run(axes: list[list[Size]]) -> bool:
     return len(axes) == 1 and all(is_same(stride, 1) for stride in axes[0][1:])
 
 
-def _launch_kernel(target: Tensor, source: Tensor | Typed, axes: list[list[Size]]) -> None:
+def _launch_kernel(target: View, source: View | Typed, axes: list[list[Size]]) -> None:
     inner, rows = axes[0][0], math.prod(axis[0] for axis in axes[1:])
     width = min(numbers.next_pow2(inner), 256) if not is_symbolic(inner) and inner else 128
     width = _TILE_ELEMENTS if len(axes) == 1 else width
@@ -68,89 +57,88 @@ def _launch_kernel(target: Tensor, source: Tensor | Typed, axes: list[list[Size]
         for column in zip(*axes, strict=True)
     )
     grid = (numbers.cdiv(inner, width) * numbers.cdiv(rows, height),)
-    source_strides = strides[1] if type(source) is Tensor else None
-    precast_strided_copy[grid](target, source, sizes, strides[0], source_strides, height, width)
+    values, source_strides = (
+        (tensor_of(source), strides[1]) if isinstance(source, View) else (source, None)
+    )
+    precast_strided_copy[grid](
+        tensor_of(target), values, sizes, strides[0], source_strides, height, width
+    )
 
 
-def _as_integers(tensor: Tensor) -> Tensor:
-    if tensor.itemsize not in _INTEGERS_BY_SIZE:
-        refuse_computation(f"copying {tensor.dtype}")
-    return view(tensor, _INTEGERS_BY_SIZE[tensor.itemsize])
+def _as_integers(view: View) -> View:
+    if view.itemsize not in _INTEGERS_BY_SIZE:
+        refuse_computation(f"copying {view.dtype}")
+    return reinterpreted(view, _INTEGERS_BY_SIZE[view.itemsize])
 
 
 def _check_convertible(dtype: torch.dtype) -> None:
     # PyTorch and Triton treat values beyond an 8-bit float's range differently.
-    if dtype.is_complex or (dtype.is_floating_point and dtype.itemsize == 1):
+    if dtype.is_complex or float8.is_float8(dtype):
         refuse_computation(f"converting to or from {dtype}")
 
 
-def _is_empty(tensor: Tensor) -> bool:
-    return is_same(math.prod(tensor.sizes), 0)
-
-
-@operation("fill_")
-def fill(tensor: Tensor, value: Operand) -> Tensor:
-    if isinstance(value, Tensor | torch.Tensor):
-        return copy(tensor, value)
-    tensor.check_writable("this fill")
-    axes = _merged_axes(tensor)
-    if _is_empty(tensor):
-        return tensor
-    zeroing.note_fill(tensor, value)
-    if recording.current.copy_into:
-        recording.current.copy_into(tensor, value)
-        return tensor
+def fill(target: View, value: Scalar) -> None:
+    target.check_writable("this fill")
+    axes = _merged_axes(target)
+    if is_same(target.count, 0):
+        return
+    zeroing.note_fill(target, value)
+    fuses = recording.current.fuses
     if is_symbolic(value):
-        _check_convertible(tensor.dtype)
-        _launch_kernel(
-            tensor, Typed(value, "fp64" if isinstance(value, float) else "i64", True), axes
-        )
-        return tensor
-    element = torch.full([1], value, dtype=tensor.dtype, device="cpu").view(torch.uint8)
-    pattern = bytes(element.tolist())
+        _check_convertible(target.dtype)
+        if fuses:
+            return emit_copy(target, value)
+        type_name = "fp64" if isinstance(value, float) else "i64"
+        return _launch_kernel(target, Typed(value, type_name, True), axes)
+    element = torch.full([1], value, dtype=target.dtype, device="cpu")
+    pattern = bytes(element.view(torch.uint8).tolist())
+    bits = int.from_bytes(pattern, "little", signed=True)
     unit = next(n for n in (1, 2, 4, 8, 16) if pattern == pattern[:n] * (len(pattern) // n))
-    if unit <= 4 and _is_one_run(axes):
-        word = int.from_bytes(pattern[:unit], "little")
-        recording.add_step(trace.Fill(word, unit, tensor.pointer(), text_of(tensor.nbytes // unit)))
+    if fuses and float8.is_float8(target.dtype):
+        emit_copy(_as_integers(target), bits)
+    elif fuses:
+        _check_convertible(target.dtype)
+        emit_copy(target, element.item())
+    elif unit <= 4 and _is_one_run(axes):
+        word, count = int.from_bytes(pattern[:unit], "little"), target.count * target.itemsize // unit
+        recording.add_step(trace.Fill(word, unit, target.pointer(), text_of(count)))
     else:
-        bits = int.from_bytes(pattern, "little", signed=True)
-        _launch_kernel(_as_integers(tensor), Typed(bits, "i64", True), axes)
-    return tensor
+        _launch_kernel(_as_integers(target), Typed(bits, "i64", True), axes)
+    return None
 
 
-@operation("zero_")
-def _zero(tensor: Tensor) -> Tensor:
-    return fill(tensor, 0)
+def _copy_by_compiler(target: View, source: View) -> None:
+    if source.dtype != target.dtype and float8.is_float8(source.dtype):
+        _copy_by_compiler(target, float8.widened(source))
+    elif source.dtype != target.dtype and float8.is_float8(target.dtype):
+        emit_copy(_as_integers(target), float8.narrowed_bits(source, target.dtype))
+    elif float8.is_float8(source.dtype):
+        emit_copy(_as_integers(target), _as_integers(source))
+    else:
+        emit_copy(target, source)
 
 
-@operation("copy_")
-def copy(tensor: Tensor, src: Operand, non_blocking: bool = False) -> Tensor:
-    if not isinstance(src, torch.Tensor):
-        return fill(tensor, src)
-    if type(src) is not Tensor:
-        refuse_computation("copying from the host")
-    if tensor.is_same_view(src) or _is_empty(tensor):
-        return tensor
-    tensor.check_writable("this copy")
-    if src.memory is tensor.memory:  # they may overlap
-        src = copy(allocate(src.dtype, src.sizes), src)
-    while src.ndim > tensor.ndim and src.sizes[0] == 1:
-        src = src[0]
-    src = expand(src, tensor.sizes)
-    axes = _merged_axes(tensor, src)
+def copy(target: View, source: View) -> None:
+    if target.is_same(source) or is_same(target.count, 0):
+        return
+    target.check_writable("this copy")
+    if source.memory is target.memory:  # they may overlap
+        source, original = allocate(source.dtype, source.sizes), source
+        copy(source, original)
+    while source.ndim > target.ndim and source.sizes[0] == 1:
+        source = select(source, 0, 0)
+    source = expand(source, target.sizes)
+    axes = _merged_axes(target, source)
     if any(is_same(stride, 0) and size > 1 for size, stride, _ in axes):
         raise RuntimeError("more than one element of the written-to tensor is in one place")
-    if recording.current.copy_into and 1 not in (
-        src.itemsize * src.dtype.is_floating_point,
-        tensor.itemsize * tensor.dtype.is_floating_point,
-    ):
-        recording.current.copy_into(tensor, src)
-    elif src.dtype != tensor.dtype:
-        _check_convertible(src.dtype)
-        _check_convertible(tensor.dtype)
-        _launch_kernel(tensor, src, axes)
+    if recording.current.fuses:
+        _copy_by_compiler(target, source)
+    elif source.dtype != target.dtype:
+        _check_convertible(source.dtype)
+        _check_convertible(target.dtype)
+        _launch_kernel(target, source, axes)
     elif _is_one_run(axes):
-        recording.add_step(trace.Copy(src.pointer(), tensor.pointer(), text_of(tensor.nbytes)))
+        size = text_of(target.count * target.itemsize)
+        recording.add_step(trace.Copy(source.pointer(), target.pointer(), size))
     else:
-        _launch_kernel(_as_integers(tensor), _as_integers(src), axes)
-    return tensor
+        _launch_kernel(_as_integers(target), _as_integers(source), axes)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from precast.capture import layouts, recording
 from precast.capture.numbers import is_symbolic, value_of
-from precast.capture.tensors import Operand, Tensor
+from precast.capture.views import View
+from precast.sizes.operators import Scalar
 
 
 class Span(NamedTuple):
@@ -24,15 +25,15 @@ class Span(NamedTuple):
 zero_fills: dict[int, Span] = {}  # by the index of the step
 
 
-def span_of(tensor: Tensor) -> Span:
-    sizes, strides = ([value_of(n) for n in part] for part in (tensor.sizes, tensor.strides))
-    start = value_of(tensor.offset) * tensor.itemsize
-    reach = layouts.reach_of(sizes, strides) * tensor.itemsize
-    size = min(math.prod(sizes) * tensor.itemsize, reach)
-    return Span(tensor.memory.index, start, start + reach, size)
+def span_of(view: View) -> Span:
+    sizes, strides = ([value_of(n) for n in part] for part in (view.sizes, view.strides))
+    start = value_of(view.offset) * view.itemsize
+    reach = layouts.reach_of(sizes, strides) * view.itemsize
+    size = min(math.prod(sizes) * view.itemsize, reach)
+    return Span(view.memory.index, start, start + reach, size)
 
 
-def note_fill(tensor: Tensor, value: Operand) -> None:
+def note_fill(view: View, value: Scalar) -> None:
     """To be called just before the step that fills the tensor is recorded."""
     if not is_symbolic(value) and value == 0:
-        zero_fills[len(recording.current.steps)] = span_of(tensor)
+        zero_fills[len(recording.current.steps)] = span_of(view)

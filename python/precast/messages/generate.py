@@ -20,14 +20,29 @@ class TraceTask:
 
 
 @dataclass
-class TracedTask:
+class Dimension:
+    name: str
+    low: int
+    high: int
+
+
+@dataclass
+class TracedForward:
     """Its texts are Python source for the solution. So is the `parameter` of each storage."""
 
     steps: list[Step]
     storages: list[Storage]
-    results: list[Index]  # the storages that `forward` returns
+    integers: list[Dimension]  # the variables in its formulas
+    floats: list[str]
+    dtypes: dict[str, str]  # PyTorch's name for each type
+    results: list[Index]  # the storages that it returns
+    checks: list[str]  # its first statements
+    returned: str  # an expression, in which {N} stands for the name of storage N
+
+
+@dataclass
+class TracedTask:
+    forward: TracedForward
     imports: list[str]
     constructor: str  # `ModelNew` without its `forward`, and all that it uses
     signature: str  # the parameters of `forward`
-    checks: list[str]  # the first statements of `forward`
-    returned: str  # an expression, in which {N} stands for the name of storage N

@@ -19,7 +19,7 @@ from precast.messages.common import (
     Reference,
     Target,
 )
-from precast.messages.fusion import Layout, Operation
+from precast.messages.graph import Layout, Operation
 
 
 @dataclass

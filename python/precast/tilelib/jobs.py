@@ -1,12 +1,12 @@
-"""The jobs that find the templates which suit each operation, and that write a group's kernel."""
+"""The jobs that find the user's templates which suit each operation, and that run one's `render`."""
 
 from dataclasses import replace
 
 from precast.base import sources
 from precast.base.failures import Failure, describe_exception
-from precast.messages import fusion
-from precast.tilelib import attention, orderings, reductions, tilelang_backend  # noqa: F401
+from precast.messages import templates
 from precast.tilelib.kernel import NAME, Kernel, Parameter
+from precast.tilelib.pointwise import is_compilers_form
 from precast.tilelib.registry import TEMPLATES, Operation, Template
 
 
@@ -28,7 +28,7 @@ def _unmet_constraint(template: Template, operation: Operation) -> str | None:
     return None
 
 
-def _candidates_for(operation: Operation) -> list[fusion.Candidate]:
+def _candidates_for(operation: Operation) -> list[templates.Candidate]:
     target = operation.tile_target
     offered = [
         template
@@ -37,31 +37,37 @@ def _candidates_for(operation: Operation) -> list[fusion.Candidate]:
         and target.family in template.targets
     ]
     return [
-        fusion.Candidate(template.id, list(template.fits), _unmet_constraint(template, operation))
-        for template in sorted(offered, key=lambda template: (-template.priority, template.id))
+        templates.Candidate(
+            template.id,
+            list(template.fits),
+            template.priority,
+            _unmet_constraint(template, operation),
+            template.expression,
+            writes_kernel=not is_compilers_form(template),
+        )
+        for template in offered
     ]
 
 
-def find_candidates(request: fusion.FindCandidates) -> fusion.Candidates:
+def find_candidates(request: templates.FindCandidates) -> templates.Candidates:
     _import_templates(request.template_files)
-    return fusion.Candidates(
-        [_candidates_for(Operation(each, request.tile_target)) for each in request.operations]
-    )
+    operations = [Operation(query, request.tile_target) for query in request.queries]
+    return templates.Candidates(list(map(_candidates_for, operations)), sorted(TEMPLATES))
 
 
-def _to_message(parameter: Parameter) -> fusion.Parameter:
+def _to_message(parameter: Parameter) -> templates.Parameter:
     if "storage" in parameter:
-        return fusion.PointerParameter(parameter["storage"], parameter["name"], parameter["type"])
-    return fusion.NumberParameter(parameter["number"], parameter["name"], parameter["type"])
+        return templates.PointerParameter(parameter["storage"], parameter["name"], parameter["type"])
+    return templates.NumberParameter(parameter["number"], parameter["name"], parameter["type"])
 
 
-def _signature_order(parameter: fusion.Parameter) -> tuple[bool, bool, int, str]:
+def _signature_order(parameter: templates.Parameter) -> tuple[bool, bool, int, str]:
     """Inputs, then outputs, then numbers. `in2` comes before `in10`."""
     name = parameter.name
-    return isinstance(parameter, fusion.NumberParameter), name.startswith("out"), len(name), name
+    return isinstance(parameter, templates.NumberParameter), name.startswith("out"), len(name), name
 
 
-def render(request: fusion.Render) -> fusion.Kernel:
+def render(request: templates.Render) -> templates.Kernel:
     _import_templates(request.template_files)
     kernel = Kernel(request)
     kernel.lead.template.render(kernel)
@@ -70,7 +76,7 @@ def render(request: fusion.Render) -> fusion.Kernel:
         parameters.sort(key=_signature_order)
         heading = f"@triton.jit\ndef {NAME}({', '.join(each.name for each in parameters)}):"
         text = "\n".join([heading, *kernel.lines, ""])
-    return fusion.Kernel(
+    return templates.Kernel(
         text=text,
         parameters=parameters,
         grid=str(kernel.grid),

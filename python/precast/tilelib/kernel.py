@@ -1,4 +1,4 @@
-"""The kernel that a template writes for a group of fused operations: axes, parameters and text.
+"""The kernel that a user's `render` function writes for one operation: axes, parameters and text.
 
 Users' templates are given these objects, so their names and fields must stay as they are.
 """
@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from typing import TypedDict
 
 from precast.base.user_values import UserValue
-from precast.messages import fusion
+from precast.messages import templates
 from precast.tilelib.registry import TEMPLATES, Operand, Operation, bytes_of
 from precast.tilelib.sizes import Size, cdiv, divides, product, size_of, usual
 
@@ -36,7 +36,7 @@ class Run:
 
 @dataclass
 class Side:
-    """One dimension of a tile, and the axes of the group that it covers."""
+    """One dimension of a tile, and the axes of the kernel that it covers."""
 
     name: str
     runs: list[Run]  # from the outermost
@@ -53,18 +53,20 @@ class Side:
 
 
 class Member(Operation):
-    """An operation in a group. Its strides are along the group's axes."""
+    """The operation that a kernel computes. Its strides are along the kernel's axes."""
 
-    def __init__(self, given: fusion.Member, target: fusion.TileTarget, rank: int) -> None:
-        super().__init__(given.operation, target)
-        self.axes = given.axes  # -1 for one of size 1
-        self.template = TEMPLATES[given.template_id]
-        self.is_stored = given.is_stored
-        self.is_wide = given.operation.is_wide  # it needs 64-bit offsets
+    is_stored = True
+
+    def __init__(self, request: templates.Render) -> None:
+        super().__init__(request.query, request.tile_target)
+        kept = [axis for axis, size in enumerate(self.sizes) if size != 1]
+        # The kernel's axis for each of its own, or -1 for one of size 1.
+        self.axes = [kept.index(a) if a in kept else -1 for a in range(len(self.sizes))]
+        self.template = TEMPLATES[request.template_id]
+        self.is_wide = request.query.is_wide  # it needs 64-bit offsets
 
         def placed(operand: Operand) -> Operand:
-            by_axis = dict(zip(self.axes, operand.strides, strict=True))
-            return replace(operand, strides=[by_axis.get(axis, 0) for axis in range(rank)])
+            return replace(operand, strides=[operand.strides[axis] for axis in kept])
 
         self.operands, self.result = list(map(placed, self.operands)), placed(self.result)
 
@@ -73,12 +75,12 @@ class Member(Operation):
 
 
 class Kernel:
-    def __init__(self, request: fusion.Render) -> None:
+    def __init__(self, request: templates.Render) -> None:
         self.tile_target = target = request.tile_target
         self.is_ascend = target.family == "ascend"
-        self.sizes = list(map(size_of, request.sizes))
-        self.members = [Member(each, target, len(self.sizes)) for each in request.members]
-        self.lead = self.members[request.lead]
+        self.lead = Member(request)
+        self.members = [self.lead]
+        self.sizes = [size for size in self.lead.sizes if size != 1]
         self.target: UserValue = self.lead.target  # a dict, for users' templates
         self.sides: list[Side] = []
         self.grid: Size = 1
@@ -96,9 +98,8 @@ class Kernel:
 
     @property
     def element_bytes(self) -> int:
-        """Of the narrowest tensor that the group stores, or that its first member reads."""
-        moved = [m.result for m in self.members if m.is_stored] + self.members[0].operands
-        return min(bytes_of(each.type) for each in moved if each.storage is not None)
+        """Of the narrowest tensor that the operation reads or writes."""
+        return min(bytes_of(each.type) for each in self.lead.tensors)
 
     def line(self, text: str) -> None:
         self.lines.append("    " * self._depth + text)

@@ -1,4 +1,8 @@
-"""Elementwise templates, each in a flat, a no-tail and a two-dimensional form."""
+"""Registers a user's elementwise template in a flat, a no-tail and a two-dimensional form.
+
+The compiler writes the kernel of such a template. The two `render` functions here run only when a
+user's own `render` function calls them.
+"""
 
 from functools import partial
 
@@ -8,73 +12,6 @@ from precast.tilelib.registry import Operation, Template, register
 from precast.tilelib.sizes import divides, next_pow2, product, usual
 from precast.tilelib.values import Values
 
-_KEEPS_NAN = "propagate_nan=tl.PropagateNan.ALL"
-_EXPRESSIONS = {
-    **dict.fromkeys(("copy", "cast"), "{0}"),
-    "gather": "",
-    **{
-        name: f"{{0}} {sign} {{1}}"
-        for name, sign in zip(
-            [
-                "add",
-                "sub",
-                "mul",
-                "div",
-                "quotient",
-                "fmod",
-                "eq",
-                "ne",
-                "lt",
-                "le",
-                "gt",
-                "ge",
-                "and",
-                "or",
-                "xor",
-            ],
-            ["+", "-", "*", "/", "//", "%", "==", "!=", "<", "<=", ">", ">=", "&", "|", "^"],
-            strict=True,
-        )
-    },
-    **{
-        n: f"tl.{n}({{0}})"
-        for n in [
-            "abs",
-            "exp",
-            "exp2",
-            "log",
-            "log2",
-            "sin",
-            "cos",
-            "erf",
-            "floor",
-            "ceil",
-            "rsqrt",
-            "sigmoid",
-            "sqrt",
-        ]
-    },
-    "max": f"tl.maximum({{0}}, {{1}}, {_KEEPS_NAN})",
-    "min": f"tl.minimum({{0}}, {{1}}, {_KEEPS_NAN})",
-    "neg": "-{0}",
-    "not": "~{0}",
-    "where": "tl.where({0}, {1}, {2})",
-    "relu": "tl.where({0} < 0, 0, {0})",
-    "silu": "{0} * tl.sigmoid({0})",
-    "gelu": "0.5 * {0} * (1 + tl.erf({0} * 0.7071067811865476))",
-    "gelu_tanh": "{0} * tl.sigmoid({0} * (1.5957691216057308 + 0.07135481627260025 * {0} * {0}))",
-}
-# For a GPU's libdevice, and for an NPU.
-_FUNCTIONS = {
-    "tanh": ("libdevice.tanh({0})", "2 * tl.sigmoid(2 * {0}) - 1"),
-    "log1p": ("libdevice.log1p({0})", "tl.log(1 + {0})"),
-    "expm1": ("libdevice.expm1({0})", "tl.exp({0}) - 1"),
-    "pow": ("libdevice.pow(tl.cast({0}, {type}), tl.cast({1}, {type}))", None),
-    **{
-        n: (f"libdevice.{n}({{0}})", None)
-        for n in ["tan", "atan", "asin", "acos", "sinh", "cosh", "rint"]
-    },
-}
 NESTS = ("2d", "row", "long_row", "columns", "product")
 _BYTES_PER_TILE = 4096
 _LARGEST_FLAT_TILE = _BYTES_PER_TILE
@@ -188,10 +125,6 @@ def register_elementwise(
     )
 
 
-register(Template("scatter.2d", "scatter", "scatter", NESTS, render_2d, loop_depth=2))
-for _name, _text in _EXPRESSIONS.items():
-    register_elementwise(_name, _text)
-for _name, (_exact, _portable) in _FUNCTIONS.items():
-    register_elementwise(_name, _exact, targets=("gpu",))
-    if _portable:
-        register_elementwise(_name, _portable, f"{_name}.ascend", targets=("ascend",))
+def is_compilers_form(template: Template) -> bool:
+    """Whether it gives only an expression, which the compiler fuses and writes the kernel for."""
+    return getattr(template.render, "func", template.render) in (render_flat, render_2d)

@@ -1,22 +1,20 @@
-"""The registry of templates, and an operation as a template sees it.
+"""The registry of users' templates, and an operation as a template sees it.
 
 Users' templates are given these objects, so their names and fields must stay as they are.
 """
 
-import functools
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from precast.base.user_values import UserValue
-from precast.messages import codec, fusion
+from precast.messages import codec, graph, templates
 from precast.tilelib.sizes import Size, product, size_of
 
 if TYPE_CHECKING:
     from precast.tilelib.kernel import Kernel
 
-_Attributes = TypeVar("_Attributes", bound=fusion.Attributes)
 _BYTES = {"i1": 1, "bf16": 2}
 
 
@@ -35,50 +33,57 @@ class Operand:
     is_indirect: bool = False  # the operation computes addresses, so it may touch any element
     elements: Size = 0  # of the whole storage
 
-    @staticmethod
-    def read(given: fusion.Operand) -> "Operand":
-        return Operand(
-            given.type,
-            given.storage,
-            size_of(given.offset),
-            list(map(size_of, given.strides)),
-            given.is_indirect,
-            size_of(given.elements),
-        )
+
+def _read_operand(given: graph.Operand, elements: str, sizes: list[str]) -> Operand:
+    if isinstance(given, graph.Number):
+        return Operand(given.type, None, size_of(given.number), [0] * len(sizes))
+    strides = [0 if n == "1" else size_of(s) for n, s in zip(given.sizes, given.strides, strict=True)]
+    is_indirect = len(strides) > len(sizes)
+    offset, own = size_of(given.offset), strides[: len(sizes)]
+    return Operand(given.type, given.storage, offset, own, is_indirect, size_of(elements))
+
+
+def _loop_sizes(given: graph.Operation) -> list[str]:
+    first = given.operands[0] if given.operands else None
+    follows_operand = isinstance(given.computation, graph.Reduce | graph.Scatter)
+    return first.sizes if follows_operand and isinstance(first, graph.View) else given.result.sizes
 
 
 class Operation:
     """The argument of a constraint. Along an axis of size 1, every stride is 0."""
 
-    def __init__(self, given: fusion.Operation, target: fusion.TileTarget) -> None:
-        self.name = given.kind
+    def __init__(self, query: templates.Query, target: templates.TileTarget) -> None:
+        given, computation = query.operation, query.operation.computation
+        sizes, views = _loop_sizes(given), [*given.operands, given.result]
+        self.name = query.name
         self.tile_target = target
-        self.sizes = list(map(size_of, given.sizes))
-        self.limits = given.limits  # the most that each size can be
-        self.reduced = given.reduced
-        self.type = given.type  # that it computes in
-        self.operands = list(map(Operand.read, given.operands))
-        self.result = Operand.read(given.result)
-        self._attributes = given.attributes
+        self.target: UserValue = codec.encode(target)  # as a dict
+        self.sizes = list(map(size_of, sizes))
+        self.limits = query.limits  # the most that each size can be
+        self.reduced = computation.axes if isinstance(computation, graph.Reduce) else []
+        # The type that it computes in.
+        self.type = computation.type if isinstance(computation, graph.Pointwise) else views[0].type
+        *self.operands, self.result = (
+            _read_operand(*pair, sizes) for pair in zip(views, query.elements, strict=True)
+        )
+        self.attributes: UserValue = codec.encode(computation)  # as a dict
+        if isinstance(computation, graph.Matmul):
+            self._describe_product(given)
 
-    @functools.cached_property
-    def target(self) -> UserValue:
-        """`tile_target` as a dict, for users' templates."""
-        return codec.encode(self.tile_target)
-
-    @functools.cached_property
-    def attributes(self) -> UserValue:
-        """As a dict, for users' templates. The library's own call `attributes_as`."""
-        return codec.encode(self._attributes) or {}
-
-    def attributes_as(self, kind: type[_Attributes]) -> _Attributes:
-        assert isinstance(self._attributes, kind), f"`{self.name}` is no {kind.__name__}"
-        return self._attributes
-
-    @property
-    def keeps_nan(self) -> bool:
-        """Whether a reduction must give NaN where one of its terms is NaN."""
-        return not isinstance(self._attributes, fusion.Reduction) or self._attributes.keeps_nan
+    def _describe_product(self, given: graph.Operation) -> None:
+        """The sum is the operation's own loop, so its axis is not among `sizes`."""
+        left, right = self.operands
+        assert isinstance(given.operands[0], graph.View)
+        steps = [str(left.strides[-1]), str(right.strides[-2])]
+        left.strides[-1] = right.strides[-2] = 0
+        *outer, column = range(len(self.sizes))
+        self.attributes = {
+            "depth": given.operands[0].sizes[-1],
+            "steps": steps,
+            "batch": [axis for axis in outer if right.strides[axis] != 0],
+            "row": [axis for axis in outer if right.strides[axis] == 0],
+            "column": [column],
+        }
 
     @property
     def tensors(self) -> list[Operand]:
@@ -99,7 +104,7 @@ class Template:
     name: str
     operation: str
     fits: tuple[str, ...]  # the kinds of loop nest in which it can be used
-    render: Callable[["Kernel"], None]  # writes the kernel, if this operation leads its group
+    render: Callable[["Kernel"], None]  # writes the kernel
     expression: str = ""  # of the operands {0}, {1} and so on
     backend: str = "triton"
     targets: tuple[str, ...] = ("gpu", "ascend")

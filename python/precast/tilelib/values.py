@@ -1,12 +1,10 @@
-"""Writes a group's elementwise operations, each where it is first needed."""
+"""Writes loads, an elementwise expression and a store, for a user's `render` function."""
 
 import contextlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from precast.messages import fusion
 from precast.tilelib.kernel import Kernel, Member, mask_of, masked
-from precast.tilelib.registry import Operand
 
 _HALVES = ("fp16", "bf16")
 
@@ -43,16 +41,8 @@ class Values:
         yield
         self.known = outer
 
-    def producer_of(self, operand: Operand, reader: Member) -> Member | None:
-        members = self._kernel.members
-        earlier = reversed(members[: members.index(reader)])
-        is_tensor = operand.storage is not None
-        return next((m for m in earlier if is_tensor and m.result.storage == operand.storage), None)
-
     def operand(self, member: Member, index: int) -> Value:
         kernel, operand = self._kernel, member.operands[index]
-        if producer := self.producer_of(operand, member):
-            return self.of(producer)
         key = (operand.storage, operand.type, operand.offset, *operand.strides)
         if key in self.known:
             return self.known[key]
@@ -60,8 +50,6 @@ class Values:
         if operand.storage is not None:
             load = f"tl.load({kernel.address(operand)}{masked(mask_of(kernel.sides_of(operand)))})"
             value = Value(kernel.let("x", Value(load, operand.type).as_type(wide)), wide)
-        elif kernel.sides_of(operand):
-            value = Value(kernel.let("index", kernel.position(operand)), "index")
         elif _is_literal(str(operand.offset)):
             text = str(operand.offset)
             value = Value(f"({text})" if text.startswith("-") else text, "")
@@ -82,9 +70,7 @@ class Values:
 
     def of(self, member: Member) -> Value:
         if member not in self.known:
-            self.known[member] = (
-                self._gather(member) if member.name == "gather" else self._compute(member)
-            )
+            self.known[member] = self._compute(member)
         return self.known[member]
 
     def _compute(self, member: Member) -> Value:
@@ -101,61 +87,19 @@ class Values:
         text = member.template.expression.format(*texts, type=tl_type(wide))
         if member.name == "cast":
             text = Value(text, wide).as_type(member.result.type)
-            is_only_stored = member.is_stored and member is self._kernel.members[-1]
-            result = member.result.type if is_only_stored else result
-            text = Value(text, member.result.type).as_type(result)
+            result = member.result.type
         return Value(
             text if text.isidentifier() else self._kernel.let(member.name + "_", text), result
         )
 
-    def _indirect(self, member: Member, tensor: Operand) -> tuple[str, str]:
-        """The address and the mask. The last two operands are an offset and its validity."""
-        kernel, count = self._kernel, len(member.operands)
-        offset, is_valid = (self.operand(member, index) for index in (count - 2, count - 1))
-        zeros = " + ".join(
-            f"{side.name} * 0" for side in kernel.sides if side.mask or side.block > 1
-        )
-        address = " + ".join(filter(None, (kernel.address(tensor), offset.text, zeros)))
-        return address, mask_of(kernel.sides, is_valid.text if is_valid.type else "")
-
-    def _gather(self, member: Member) -> Value:
-        source, kernel = member.operands[0], self._kernel
-        with self._only_sides_of(member):
-            address, mask = self._indirect(member, source)
-        other = member.attributes_as(fusion.Gather).other
-        load = Value(f"tl.load({address}{masked(mask, other)})", source.type)
-        wide = register_type(source.type)
-        return Value(kernel.let("gathered", load.as_type(wide)), wide)
-
-    @contextlib.contextmanager
-    def _only_sides_of(self, member: Member) -> Iterator[None]:
-        for index in range(member.name == "gather", len(member.operands)):
-            self.operand(member, index)
-        every = self._kernel.sides
-        self._kernel.sides = [
-            s for s in every if any(a in member.axes for r in s.runs for a in r.axes)
-        ]
-        yield
-        self._kernel.sides = every
-
     def store(self, members: list[Member]) -> None:
-        """The stores follow all the loads, since one member may overwrite what another reads."""
-        kernel, lines = self._kernel, []
+        kernel = self._kernel
         for member in members:
             result = member.result
-            if member.name == "scatter":
-                value = self.tensor(self.operand(member, 0), result.type)
-                with self._only_sides_of(member):
-                    address, mask = self._indirect(member, result)
-                function = "atomic_add" if member.attributes_as(fusion.Scatter).adds else "store"
-            else:
-                value, function = self.of(member).as_type(result.type), "store"
-                address, mask = kernel.address(result), mask_of(kernel.sides_of(result))
-            if member.name == "scatter" or not kernel.sides_of(result):
+            value, address = self.of(member).as_type(result.type), kernel.address(result)
+            if not kernel.sides_of(result):
                 address += f" + tl.zeros({self._shape}, tl.int32)"
-            lines.append(f"tl.{function}({address}, {value}{masked(mask)})")
-        for line in lines:
-            kernel.line(line)
+            kernel.line(f"tl.store({address}, {value}{masked(mask_of(kernel.sides_of(result)))})")
 
 
 def _is_literal(text: str) -> bool:

@@ -1,7 +1,7 @@
 #include "export/function/fusion.hpp"
 
 #include "base/match.hpp"
-#include "fusion/passes.hpp"
+#include "export/generated_kernels.hpp"
 #include "languages/registry.hpp"
 
 namespace precast::exporter::function {
@@ -10,28 +10,29 @@ namespace {
 constexpr const char* generated_language = "triton";
 constexpr const char* template_setting = "template";  // its name in a tuning file
 
-messages::trace::Argument argument_for(const messages::fusion::Parameter& parameter) {
+messages::trace::Argument argument_for(const messages::templates::Parameter& parameter) {
   return match(
       parameter,
-      [](const messages::fusion::PointerParameter& each) -> messages::trace::Argument {
+      [](const messages::templates::PointerParameter& each) -> messages::trace::Argument {
         return messages::trace::PointerArgument{{each.storage, "0"}, each.type};
       },
-      [](const messages::fusion::NumberParameter& each) -> messages::trace::Argument {
+      [](const messages::templates::NumberParameter& each) -> messages::trace::Argument {
         return messages::trace::NumberArgument{each.number, each.type};
       });
 }
 
 // The step that the tracer would have recorded, had the user's code made this launch.
-messages::trace::KernelCall call_of(const fusion::Launch& launch) {
-  const messages::fusion::Kernel& kernel = launch.kernel;
+messages::trace::KernelCall call_of(const compiler::Launch& launch) {
+  const messages::templates::Kernel& kernel = launch.kernel;
   languages::GeneratedKernel generated{
       .name = launch.name,
-      .text = join(fusion::imports_of(kernel.text), "\n") + "\n\n\n" + kernel.text,
+      .text = join(compiler::imports_of(kernel.text), "\n") + "\n\n\n" +
+              join(concatenate({launch.helpers, {kernel.text}}), "\n\n"),
       .parameters = {},
       .options = kernel.options,
       .grid = {kernel.grid, "1", "1"}};
   std::vector<messages::trace::Argument> arguments;
-  for (const messages::fusion::Parameter& parameter : kernel.parameters) {
+  for (const messages::templates::Parameter& parameter : kernel.parameters) {
     generated.parameters.push_back(match(parameter, [](const auto& each) { return each.name; }));
     arguments.push_back(argument_for(parameter));
   }
@@ -61,15 +62,19 @@ std::map<std::string, std::string> tuned_templates(const FunctionCase& function_
 void expand_tiles(const FunctionCase& function_case, Path& path, worker::JobRunner& runner) {
   const manifest::FunctionSpec& spec = function_case.spec();
   if (!spec.fuses || path.trace->rejection) return;
-  const fusion::Options options{
-      fusion::gpu_target(function_case.target(), generated_language),
+  const Generation generation{
+      gpu_tile_target(function_case.target(), generated_language),
       map_to_strings(spec.templates, [](const Text& file) { return file.value; }),
       function_case.project(), tuned_templates(function_case)};
-  const std::vector<fusion::Launch> launches =
-      fusion::lower(fusion::make_graph(path.trace->steps, path.trace->storages), options, runner);
+  Exprs conditions = path.conditions();
+  conditions.insert(conditions.end(), function_case.domain().begin(), function_case.domain().end());
+  compiler::Sizes sizes([&](const std::string& text) { return function_case.read(text); }, conditions);
   auto expanded = std::make_shared<messages::trace::Trace>(*path.trace);
+  const std::vector<compiler::Launch> launches = generate_kernels(
+      compiler::make_graph(path.trace->steps, path.trace->storages, std::move(sizes)),
+      expanded->storages, generation, runner);
   expanded->steps.clear();
-  for (const fusion::Launch& launch : launches)
+  for (const compiler::Launch& launch : launches)
     expanded->steps.push_back(launch.is_foreign() ? *launch.step : call_of(launch));
   path.trace = std::move(expanded);
 }

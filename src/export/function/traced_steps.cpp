@@ -32,7 +32,7 @@ class StepReader {
           [&](const trace::Copy& copy) -> TracedStep {
             return Copy{address(copy.target), address(copy.source), case_.read(copy.bytes)};
           },
-          [](const messages::fusion::Operation& /*operation*/) -> TracedStep {
+          [](const messages::graph::Operation& /*operation*/) -> TracedStep {
             throw std::logic_error("a PyTorch operation has not been turned into a kernel");
           }));
     }

@@ -15,8 +15,8 @@ from precast.capture.calls import Caller
 from precast.capture.conditions import any_of
 from precast.capture.declared import torch_dtype
 from precast.capture.numbers import Size, compare, pinned, text_of
-from precast.capture.tensors import Tensor, is_contiguous
-from precast.capture.transfers import allocate
+from precast.capture.tensors import Tensor, tensor_of, view_of
+from precast.capture.views import allocate
 from precast.languages.tilelang.capture import Program
 from precast.languages.tilelang.expressions import INTEGER_OPERATORS
 from precast.languages.tilelang.interface import Parameter, dense_strides, parameters_of, type_name
@@ -56,8 +56,8 @@ class _Binding:
             return
         if value.dtype != _dtype_of(parameter) or value.ndim != len(buffer.shape):
             raise ValueError(f"`{parameter.name}` must be {parameter.describe().note}")
-        sizes = [*zip(buffer.shape, value.sizes, strict=True)]
-        for node, size in [*sizes, *zip(buffer.strides, value.strides, strict=False)]:
+        sizes = [*zip(buffer.shape, value.shape, strict=True)]
+        for node, size in [*sizes, *zip(buffer.strides, value.stride(), strict=False)]:
             if isinstance(node, tirx.Var):
                 self.values.setdefault(node, size)
 
@@ -68,13 +68,13 @@ class _Binding:
     def check(self, parameter: Parameter) -> None:
         tensor = self.values[parameter.variable]
         sizes, strides = self.layout(parameter.buffer)
-        fits = all(ours == theirs for ours, theirs in zip(tensor.sizes, sizes, strict=True))
+        fits = all(ours == theirs for ours, theirs in zip(tensor.shape, sizes, strict=True))
         if all(map(numbers.is_same, strides, dense_strides(sizes))):
-            fits = fits and is_contiguous(tensor)
+            fits = fits and tensor.is_contiguous()
         else:
             fits = fits and all(
                 any_of([compare("<=", size, 1), compare("==", ours, theirs)])
-                for size, ours, theirs in zip(sizes, tensor.strides, strides, strict=True)
+                for size, ours, theirs in zip(sizes, tensor.stride(), strides, strict=True)
             )
         if not fits:
             raise ValueError(f"`{parameter.name}` must be {parameter.describe().note}")
@@ -108,7 +108,7 @@ def _record(called: list[Program], program: Program, *arguments: object) -> Tens
     outputs = []
     for parameter in (declared[index] for index in program.out_idx):
         sizes = [binding.size(size) for size in parameter.buffer.shape]
-        outputs.append(allocate(_dtype_of(parameter), sizes))
+        outputs.append(tensor_of(allocate(_dtype_of(parameter), sizes)))
         binding.learn(parameter, outputs[-1])
 
     name = str(program.prim_func.attrs["global_symbol"])
@@ -119,8 +119,8 @@ def _record(called: list[Program], program: Program, *arguments: object) -> Tens
             binding.check(parameter)
         if parameter.is_pointer:
             if parameter.is_written:
-                value.check_writable(f"`{name}`")
-            encoded.append(trace.PointerArgument(value.pointer(), parameter.type_name or "u8"))
+                view_of(value).check_writable(f"`{name}`")
+            encoded.append(trace.PointerArgument(view_of(value).pointer(), parameter.type_name or "u8"))
         else:
             encoded.append(trace.NumberArgument(text_of(value), parameter.type_name or "i64"))
     details = CallDetails(_index_of(program, called))

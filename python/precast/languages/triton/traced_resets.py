@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from precast.capture import recording
-from precast.capture.tensors import Tensor
+from precast.capture.tensors import Tensor, view_of
 from precast.capture.zeroing import span_of, zero_fills
 from precast.languages.triton.language import LANGUAGE
 from precast.languages.triton.resets import reset_warning
@@ -30,7 +30,7 @@ def _may_write(step: trace.Step, pointer: trace.Pointer) -> bool:
 
 def _was_zero(tensor: Tensor) -> bool:
     """Whether the tensor held zeros before the last step, which is the launch."""
-    span, pointer, steps = span_of(tensor), tensor.pointer(), recording.current.steps
+    span, pointer, steps = span_of(view_of(tensor)), view_of(tensor).pointer(), recording.current.steps
     if span.size == 0:
         return True
     for index in reversed(range(len(steps) - 1)):

@@ -1,0 +1,49 @@
+"""Functions that generated kernels call. Each is copied beside the kernels that name it."""
+
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def multiply(a, b):
+    return a * b
+
+
+@triton.jit
+def maximum_with_nan(a, b):
+    return tl.maximum(a, b, propagate_nan=tl.PropagateNan.ALL)
+
+
+@triton.jit
+def minimum_with_nan(a, b):
+    return tl.minimum(a, b, propagate_nan=tl.PropagateNan.ALL)
+
+
+@triton.jit
+def first_maximum(a, a_position, b, b_position):
+    is_tie = (a == b) | ((a != a) & (b != b))
+    takes_a = tl.where(is_tie, a_position < b_position, (a > b) | (a != a))
+    return tl.where(takes_a, a, b), tl.where(takes_a, a_position, b_position)
+
+
+@triton.jit
+def first_minimum(a, a_position, b, b_position):
+    is_tie = (a == b) | ((a != a) & (b != b))
+    takes_a = tl.where(is_tie, a_position < b_position, (a < b) | (a != a))
+    return tl.where(takes_a, a, b), tl.where(takes_a, a_position, b_position)
+
+
+@triton.jit
+def log_add_exp(a, b):
+    higher = tl.maximum(a, b, propagate_nan=tl.PropagateNan.ALL)
+    # Two equal infinities have no difference.
+    distance = tl.where(a == b, 0, tl.abs(a - b))
+    return higher + tl.log(1 + tl.exp(-distance))
+
+
+@triton.jit
+def random_bits(seed, position, stream):
+    low, high = position.to(tl.uint32), (position >> 32).to(tl.uint32)
+    zero = tl.zeros_like(low)
+    first, second, _, _ = tl.philox(seed, low, high, zero + stream.to(tl.uint32), zero)
+    return (first.to(tl.int64) << 32) | second.to(tl.int64)

@@ -1,0 +1,53 @@
+#include <fmt/format.h>
+
+#include "base/match.hpp"
+#include "compiler/codegen/kernels.hpp"
+#include "compiler/codegen/triton_loops.hpp"
+
+namespace precast::compiler {
+namespace {
+
+Index write_body(Source& source, const Library& library) {
+  switch (source.tiled().nest.kind) {
+    case Nest::Kind::pointwise: return write_pointwise(source);
+    case Nest::Kind::reduction: return write_reduction(source);
+    case Nest::Kind::scan: return write_scan(source);
+    case Nest::Kind::table: return write_table(source);
+    case Nest::Kind::matmul:
+    case Nest::Kind::convolution:
+    case Nest::Kind::attention:
+    case Nest::Kind::sort: return write_from_library(source, library);
+    case Nest::Kind::opaque: break;
+  }
+  throw std::logic_error("an opaque nest has no loops to write");
+}
+
+std::string declaration_of(const messages::templates::Parameter& parameter) {
+  return match(
+      parameter, [](const messages::templates::PointerParameter& each) { return each.name; },
+      // Triton's JIT passes a float as fp32, unless it is told otherwise.
+      [](const messages::templates::NumberParameter& each) {
+        return each.type == "fp64" ? each.name + ": tl.float64" : each.name;
+      });
+}
+
+}  // namespace
+
+Kernel write_triton(Source& source, const Library& library) {
+  library.reserve_helpers(source);
+  const Tiled& tiled = source.tiled();
+  const Index programs = write_body(source, library);
+  Kernel kernel{.text = {},
+                .parameters = source.parameters(),
+                .grid = programs.formula().text(),
+                .options = {},
+                .uses_dot = tiled.nest.is_product()};
+  kernel.text = fmt::format("{}@triton.jit\ndef {}({}):\n{}", source.comments(), name_placeholder,
+                            join(map_to_strings(kernel.parameters, declaration_of), ", "), source.body());
+  if (is_ascend(source.target())) return kernel;
+  if (tiled.warps > 0) kernel.options["num_warps"] = int64_t{tiled.warps};
+  if (tiled.stages > 0) kernel.options["num_stages"] = int64_t{tiled.stages};
+  return kernel;
+}
+
+}  // namespace precast::compiler

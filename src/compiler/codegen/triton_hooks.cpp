@@ -1,0 +1,155 @@
+// Copies a kernel of the library, and fills its hooks with the nest's loads and stores.
+#include <fmt/format.h>
+
+#include "compiler/codegen/triton_loops.hpp"
+#include "compiler/codegen/triton_values.hpp"
+
+namespace precast::compiler {
+namespace {
+
+// The name of a role's size in the library's files. Its block is `BLOCK_` and that name.
+std::string size_name(Role role, Nest::Kind kind) {
+  switch (role) {
+    case Role::row: return "M";
+    case Role::column: return "N";
+    case Role::reduced: return "K";
+    case Role::second: return kind == Nest::Kind::attention ? "WIDTH" : "TAPS";
+    case Role::batch: break;
+  }
+  return "";
+}
+
+// The variable of the library's file that holds a role's positions where a hook stands.
+struct Use {
+  Role role;
+  const char* variable;
+  std::optional<size_t> dimension{};
+};
+
+// A hook that defines the variable of its own name as one operand of the nest's combination.
+struct LoadHook {
+  size_t operand;
+  std::vector<Use> uses;
+  bool needs_zeros = true;  // in the lanes that are past the end
+};
+
+const std::map<std::string, LoadHook>& load_hooks() {
+  constexpr Use row{Role::row, "row", 0};
+  constexpr Use column{Role::column, "column", 1};
+  constexpr Use left_k{Role::reduced, "left_k", 1};
+  constexpr Use right_k{Role::reduced, "right_k", 0};
+  constexpr Use tap{Role::second, "tap"};
+  constexpr Use lane{Role::second, "lane", 1};
+  static const std::map<std::string, LoadHook> hooks{
+      {"left", {0, {row, left_k, tap}}},
+      {"right", {1, {right_k, column, tap}}},
+      {"query", {0, {row, lane}}},
+      {"key", {1, {right_k, lane}}},
+      {"value", {2, {right_k, column}}},
+      {"scale", {3, {}, false}},
+      {"bias", {4, {row, left_k}, false}},
+      {"keys", {0, {{Role::reduced, "position", 0}}, false}},
+      {"own_keys", {0, {{Role::reduced, "order", 0}}, false}},
+  };
+  return hooks;
+}
+
+class HookWriter {
+ public:
+  HookWriter(Source& source, const Library& library)
+      : source_(source),
+        library_(library),
+        tiled_(source.tiled()),
+        is_sort_(tiled_.nest.kind == Nest::Kind::sort),
+        values_(source, bit_of(Role::batch) | bit_of(Role::row) | bit_of(Role::column)) {
+    const Values all = tiled_.nest.values();
+    combination_ = *std::ranges::find(all, Value::Kind::combine, &Value::kind);
+    values_.set_rank(is_sort_ ? 1 : 2);
+  }
+
+  Index write() {
+    const std::string kernel = is_sort_ ? tiled_.form : combination_->function;
+    library_.reserve_names(kernel, source_);
+    define_constants();
+    const auto* attention = source_.graph().nodes[tiled_.nest.lead].as<messages::graph::Attention>();
+    const std::map<std::string, bool> flags{{"HAS_BIAS", combination_->operands.size() == 5},
+                                            {"IS_CAUSAL", attention != nullptr && attention->is_causal},
+                                            {"HAS_TAIL", tiled_.has_tail(Role::reduced)}};
+    library_.copy_body(kernel, flags, [&](const std::string& hook) { write_hook(hook); }, source_);
+    return program_count();
+  }
+
+ private:
+  [[nodiscard]] Index program_count() const {
+    Index count = tiled_.size(Role::batch);
+    if (is_sort_) return tiled_.form == "ranking" ? count * tiled_.block_count(Role::reduced) : count;
+    count = count * tiled_.block_count(Role::row);
+    return tiled_.nest.kind == Nest::Kind::attention ? count : count * tiled_.block_count(Role::column);
+  }
+
+  void define_constants() {
+    const Nest::Kind kind = tiled_.nest.kind;
+    for (const Role role : {Role::row, Role::column, Role::reduced, Role::second}) {
+      if ((role == Role::row && is_sort_) || (role == Role::second && (is_sort_ || kind == Nest::Kind::matmul)))
+        continue;
+      const std::string name = size_name(role, kind);
+      const Index& size = tiled_.size(role);
+      source_.reserve(name);
+      source_.line(fmt::format("{}{} = {}", name, size.constant() ? ": tl.constexpr" : "", source_.size(size)));
+      if (name != "TAPS" && (role == Role::reduced || !is_sort_))
+        source_.line(fmt::format("BLOCK_{}: tl.constexpr = {}", name, tiled_.block(role)));
+    }
+    if (is_sort_) return;
+    // Three TF32 products together are as exact as one in fp32.
+    const bool splits = source_.target().has_tf32 && combination_->operands[0]->type->bytes == 4;
+    source_.line(fmt::format(R"(PRECISION: tl.constexpr = "{}")", splits ? "tf32x3" : "ieee"));
+  }
+
+  // Returns the roles that the tile spans.
+  Roles bind(const std::vector<Use>& uses) {
+    values_.bind(Role::batch, {"batch"});
+    Roles roles = 0;
+    for (const auto& [role, variable, dimension] : uses) {
+      const bool is_masked = dimension && tiled_.has_tail(role);
+      values_.bind(role, {fmt::format("{}{}", variable, tiled_.is_wide ? ".to(tl.int64)" : ""), dimension,
+                          is_masked ? fmt::format("{} < {}", variable, size_name(role, tiled_.nest.kind)) : ""});
+      roles |= bit_of(role);
+    }
+    return roles;
+  }
+
+  void write_hook(const std::string& name) {
+    if (name == "tile") return begin_programs(source_, program_count());
+    values_.in_scope([&] {
+      if (name == "store") return write_stores();
+      const LoadHook& hook = load_hooks().at(name);
+      const Roles roles = bind(hook.uses);
+      const Value* operand = combination_->operands.at(hook.operand);
+      source_.line(name + " = " + (hook.needs_zeros ? values_.filled(operand, roles, roles, "0") : values_.tensor(operand)));
+    });
+  }
+
+  void write_stores() {
+    bind(is_sort_ ? std::vector<Use>{{Role::column, "column", 0}}
+                  : std::vector<Use>{{Role::row, "row", 0}, {Role::column, "column", 1}});
+    values_.define(combination_, is_sort_ ? "order" : "total");
+    std::vector<const Store*> stores;
+    for (const Store& store : tiled_.nest.stores) stores.push_back(&store);
+    values_.store(stores);
+  }
+
+  Source& source_;
+  const Library& library_;
+  const Tiled& tiled_;
+  bool is_sort_;
+  TritonValues values_;
+  const Value* combination_ = nullptr;
+};
+
+}  // namespace
+
+Index write_from_library(Source& source, const Library& library) {
+  return HookWriter(source, library).write();
+}
+
+}  // namespace precast::compiler

@@ -1,0 +1,251 @@
+#include "compiler/codegen/triton_loops.hpp"
+
+#include <fmt/format.h>
+
+#include "compiler/codegen/triton_values.hpp"
+
+namespace precast::compiler {
+namespace {
+
+constexpr Roles whole_tile = bit_of(Role::row) | bit_of(Role::reduced);
+
+// Defines the positions along one role's axis, from `start` on, and their mask.
+void enter(Source& source, TritonValues& values, Role role, const std::string& start,
+           std::optional<size_t> dimension) {
+  const Tiled& tiled = source.tiled();
+  const std::string name = !dimension ? "lane" : role == Role::row ? "row" : "column";
+  std::string text = fmt::format("tl.arange(0, {})", tiled.block(role));
+  if (dimension) text += *dimension == 0 ? "[:, None]" : "[None, :]";
+  if (tiled.is_wide) text += ".to(tl.int64)";
+  // An axis of extent 1 is in no address, but it still gives the tile a dimension.
+  if (tiled.size(role) != 1 || tiled.has_tail(role))
+    source.line(name + " = " + (start.empty() ? text : start + " + " + text));
+  std::string mask;
+  if (tiled.has_tail(role)) {
+    mask = name + "_inside";
+    source.reserve(mask);
+    source.line(fmt::format("{} = {} < {}", mask, name, source.size(tiled.size(role))));
+  }
+  values.bind(role, {name, dimension.value_or(0), mask});
+}
+
+std::string start_of(const std::string& block_number, const Tiled& tiled, Role role) {
+  if (tiled.block_count(role) == 1) return "";
+  return tiled.block(role) == 1 ? block_number : fmt::format("{} * {}", block_number, tiled.block(role));
+}
+
+std::vector<const Store*> all_stores(const Nest& nest) {
+  std::vector<const Store*> stores;
+  for (const Store& store : nest.stores) stores.push_back(&store);
+  return stores;
+}
+
+Values combinations_in(const Values& values) {
+  Values found;
+  std::ranges::copy_if(values, std::back_inserter(found),
+                       [](const Value* value) { return value->kind == Value::Kind::combine; });
+  return found;
+}
+
+// How a reduction or a scan joins two values.
+struct Combiner {
+  std::string identity;
+  std::string function;  // a helper from kernels/; empty for addition
+};
+
+Combiner combiner_of(const Value& value) {
+  const std::string& name = value.function;
+  if (name.ends_with("sum")) return {"0", ""};
+  if (name.ends_with("prod")) return {"1", "multiply"};
+  if (name == "logcumsumexp") return {"float('-inf')", "log_add_exp"};
+  const bool is_max = name.ends_with("max");
+  const DataType* type = value.operands[0]->type;
+  std::string identity = is_max ? "float('-inf')" : "float('inf')";
+  if (type->is_integer()) identity = std::to_string(is_max ? type->lowest() : type->highest());
+  if (type == data_type("u64") && !is_max) identity = std::to_string(UINT64_MAX);
+  if (name.starts_with("arg")) return {identity, is_max ? "first_maximum" : "first_minimum"};
+  return {identity, is_max ? "maximum_with_nan" : "minimum_with_nan"};
+}
+
+std::string combined(const Combiner& combiner, const std::string& a, const std::string& b) {
+  return combiner.function.empty() ? a + " + " + b : fmt::format("{}({}, {})", combiner.function, a, b);
+}
+
+// Writes a kernel whose tile has some rows, and a part of each row or all of it.
+class RowWriter {
+ public:
+  RowWriter(Source& source, Roles combined) : source_(source), values_(source, combined) {
+    source.reserve("row_inside column_inside");
+    begin_programs(source, tiled().block_count(Role::row));
+    enter(source, values_, Role::row, start_of("tile", tiled(), Role::row), 0);
+  }
+
+  void write_reduction() {
+    const bool is_looped = tiled().form != form::row;
+    if (!is_looped) enter(source_, values_, Role::reduced, "", 1);
+    // Each pass over the row computes the reductions whose terms are then known.
+    for (Values waiting = combinations_in(tiled().nest.values()); !waiting.empty();) {
+      Values ready;
+      std::ranges::copy_if(waiting, std::back_inserter(ready), [&](const Value* value) {
+        return std::ranges::all_of(combinations_in(all_values(value->operands)),
+                                   [&](const Value* inner) { return values_.is_defined(inner); });
+      });
+      if (is_looped) {
+        reduce_in_a_loop(ready);
+      } else {
+        for (const Value* value : ready) finish(*value, terms_of(*value));
+      }
+      std::erase_if(waiting, [&](const Value* value) { return contains(ready, value); });
+    }
+    std::vector<const Store*> stores = all_stores(tiled().nest);
+    if (is_looped) {
+      const auto is_per_term = [&](const Store* store) {
+        return (values_.roles_of(*store) & bit_of(Role::reduced)) != 0;
+      };
+      std::vector<const Store*> per_term;
+      std::ranges::copy_if(stores, std::back_inserter(per_term), is_per_term);
+      std::erase_if(stores, is_per_term);
+      for (const Store& store : tiled().nest.stores) values_.hoist(store.value, Role::reduced);
+      if (!per_term.empty()) loop([&] { values_.store(per_term); });
+    }
+    values_.store(stores);
+  }
+
+  void write_scan() {
+    const Value& scan = *combinations_in(tiled().nest.values()).at(0);
+    const Combiner combiner = combiner_of(scan);
+    const std::string before = source_.let("before", full(bit_of(Role::row), combiner.identity, scan.type));
+    loop([&] {
+      const std::string terms = terms_of(scan)[0];
+      const std::string within =
+          combiner.function.empty() ? fmt::format("tl.cumsum({}, 1)", terms)
+                                    : fmt::format("tl.associative_scan({}, 1, {})", terms, combiner.function);
+      const std::string result = source_.let(source_.stem_of(scan), combined(combiner, before, within));
+      values_.define(&scan, result);
+      values_.store(all_stores(tiled().nest));
+      const int64_t block = tiled().block(Role::reduced);
+      source_.line(fmt::format("{} = tl.sum(tl.where(column == start + {}, {}, 0), 1, keep_dims=True)",
+                               before, block - 1, result));
+    });
+  }
+
+ private:
+  [[nodiscard]] const Tiled& tiled() const { return source_.tiled(); }
+
+  std::string full(Roles roles, const std::string& literal, const DataType* type) {
+    const int64_t width = (roles & bit_of(Role::reduced)) != 0 ? tiled().block(Role::reduced) : 1;
+    return fmt::format("tl.full(({}, {}), {}, {})", tiled().block(Role::row), width, literal, triton_type(type));
+  }
+
+  void loop(const std::function<void()>& body) {
+    source_.line(fmt::format("for start in range(0, {}, {}):", source_.size(tiled().size(Role::reduced)),
+                             tiled().block(Role::reduced)));
+    source_.indent(1);
+    values_.in_scope([&] {
+      enter(source_, values_, Role::reduced, "start", 1);
+      body();
+    });
+    source_.indent(-1);
+  }
+
+  [[nodiscard]] const DataType* position_type() const { return data_type(tiled().is_wide ? "i64" : "i32"); }
+
+  // An argmax has two tiles: the terms, and their positions.
+  Strings terms_of(const Value& value) {
+    const auto tile_of = [&](const Value* operand, const std::string& filler) {
+      const std::string text = values_.filled(operand, whole_tile, bit_of(Role::reduced), filler);
+      return is_identifier(text) ? text : source_.let("terms", text);
+    };
+    Strings tiles{tile_of(value.operands[0], combiner_of(value).identity)};
+    if (value.operands.size() > 1) {
+      tiles.push_back(tile_of(cast_value(value.operands[1], position_type()),
+                              std::to_string(position_type()->highest())));
+    }
+    return tiles;
+  }
+
+  void reduce_in_a_loop(const Values& reductions) {
+    std::vector<Strings> partials;
+    for (const Value* value : reductions) {
+      values_.hoist(value->operands[0], Role::reduced);
+      partials.push_back({source_.let("partial", full(whole_tile, combiner_of(*value).identity, value->operands[0]->type))});
+      if (value->operands.size() == 1) continue;
+      partials.back().push_back(source_.let(
+          "position", full(whole_tile, std::to_string(position_type()->highest()), position_type())));
+    }
+    loop([&] {
+      for (size_t i = 0; i < reductions.size(); ++i) {
+        const std::string partial = join(partials[i], ", ");
+        const std::string terms = join(terms_of(*reductions[i]), ", ");
+        source_.line(partial + " = " + combined(combiner_of(*reductions[i]), partial, terms));
+      }
+    });
+    for (size_t i = 0; i < reductions.size(); ++i) finish(*reductions[i], partials[i]);
+  }
+
+  void finish(const Value& value, const Strings& tiles) {
+    const std::string function = combiner_of(value).function;
+    const auto* reduce = source_.graph().nodes[value.node].as<messages::graph::Reduce>();
+    std::string text = fmt::format("tl.reduce({}, 1, {}, keep_dims=True)", tiles[0], function);
+    if (tiles.size() > 1) {
+      text = fmt::format("tl.reduce(({}), 1, {})[1][:, None].to(tl.int64)", join(tiles, ", "), function);
+    } else if (function.empty() || (value.function != "prod" && (value.type->is_integer() || !reduce->keeps_nan))) {
+      text = fmt::format("tl.{}({}, 1, keep_dims=True)", value.function.substr(value.function.size() - 3), tiles[0]);
+    }
+    values_.define(&value, source_.let(source_.stem_of(value), text));
+  }
+
+  Source& source_;
+  TritonValues values_;
+};
+
+}  // namespace
+
+void begin_programs(Source& source, const Index& count) {
+  const std::string first = source.tiled().is_wide ? "tl.program_id(0).to(tl.int64)" : "tl.program_id(0)";
+  if (!is_ascend(source.target())) return source.line("tile = " + first);
+  source.line(fmt::format("for tile in range({}, {}, tl.num_programs(0)):", first, source.size(count)));
+  source.indent(1);
+}
+
+Index write_pointwise(Source& source) {
+  const Tiled& tiled = source.tiled();
+  const Index across = tiled.block_count(Role::column);
+  Index count = tiled.block_count(Role::row) * across;
+  source.reserve("row_inside column_inside lane_inside");
+  TritonValues values(source, 0);
+  begin_programs(source, count);
+  if (tiled.size(Role::row) == 1) {
+    values.set_rank(1);
+    enter(source, values, Role::column, start_of("tile", tiled, Role::column), std::nullopt);
+  } else {
+    const bool is_grid = across != 1 && tiled.block_count(Role::row) != 1;
+    const std::string row_block = is_grid ? "tile // " + source.size(across) : "tile";
+    const std::string column_block = is_grid ? "tile % " + source.size(across) : "tile";
+    enter(source, values, Role::row, start_of(row_block, tiled, Role::row), 0);
+    enter(source, values, Role::column, start_of(column_block, tiled, Role::column), 1);
+  }
+  values.store(all_stores(tiled.nest));
+  return count;
+}
+
+Index write_reduction(Source& source) {
+  RowWriter(source, bit_of(Role::row)).write_reduction();
+  return source.tiled().block_count(Role::row);
+}
+
+Index write_scan(Source& source) {
+  RowWriter(source, whole_tile).write_scan();
+  return source.tiled().block_count(Role::row);
+}
+
+Index write_table(Source& source) {
+  const Node& node = source.graph().nodes[source.tiled().nest.lead];
+  const std::string pointer = source.pointer(node.result.storage);
+  size_t position = 0;
+  for (const int64_t word : node.as<messages::graph::Table>()->words)
+    source.line(fmt::format("tl.store({} + {}, {})", pointer, position++, word));
+  return 1;
+}
+
+}  // namespace precast::compiler

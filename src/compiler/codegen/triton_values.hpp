@@ -1,0 +1,77 @@
+// Writes a nest's values and stores as Triton statements, each where it is first needed.
+#pragma once
+
+#include "compiler/codegen/source.hpp"
+
+namespace precast::compiler {
+
+// A set of roles, with one bit for each.
+using Roles = unsigned;
+
+constexpr Roles bit_of(Role role) { return 1U << static_cast<unsigned>(role); }
+
+// As `tl.float32`.
+std::string triton_type(const DataType* type);
+
+class TritonValues {
+ public:
+  // The result of a reduction, a scan or a product varies along `combined`.
+  TritonValues(Source& source, Roles combined) : source_(source), combined_(combined) {}
+
+  // Names the variable that holds the positions along a role's axis. `dimension` is the one of the
+  // tile along which it varies; a scalar has none. `mask` is empty if no lane is past the end.
+  struct Lanes {
+    std::string variable{};
+    std::optional<size_t> dimension{};
+    std::string mask{};
+  };
+  void bind(Role role, Lanes lanes);
+  void set_rank(size_t rank) { rank_ = rank; }
+  // Forgets, when `work` returns, what it has bound and computed. It is for the body of a loop.
+  void in_scope(const std::function<void()>& work);
+
+  void define(const Value* value, std::string text) { state_.values[value] = std::move(text); }
+  [[nodiscard]] bool is_defined(const Value* value) const { return state_.values.contains(value); }
+  Roles roles_of(const Value* value);
+  Roles roles_of(const Store& store);
+
+  // Returns an expression whose result is a Triton tensor, which may be a scalar.
+  std::string tensor(const Value* value);
+  // Returns a tile that spans these roles, with `filler` in the lanes past the end of `masked`.
+  std::string filled(const Value* value, Roles roles, Roles masked, const std::string& filler);
+  // Computes now whatever the value uses that does not vary along `role`.
+  void hoist(const Value* value, Role role);
+  // Computes all the values first, because one store may overwrite what another reads.
+  void store(const std::vector<const Store*>& stores);
+  std::string shape(Roles roles);
+
+ private:
+  Roles roles_of(const Index& index);
+  [[nodiscard]] Roles in_tile(Roles roles) const;
+  std::string spread(const std::string& text, Roles own, Roles wanted);
+  std::string mask(Roles roles, const Value* guard);
+  std::string atom(const Atom& atom);
+  Strings terms(const Index& index);
+  std::string index(const Index& index);
+  std::string address(size_t storage, const DataType* type, const Index& index, Roles roles);
+  std::string load(const Value& value, Roles roles, const std::string& other);
+  std::string number(const Value& value);
+  std::string position(const Value& value, const DataType* type);
+  std::string cast(const Value& value);
+  std::string call(const Value& value);
+  std::string pattern_of(const Value& value);
+
+  struct State {
+    std::array<Lanes, Tiled::role_count> lanes{};
+    std::map<const Value*, std::string> values{};
+    std::map<const Atom*, std::string> atoms{};
+  };
+
+  Source& source_;
+  Roles combined_;
+  size_t rank_ = 2;
+  State state_;
+  std::map<const Value*, Roles> roles_;
+};
+
+}  // namespace precast::compiler

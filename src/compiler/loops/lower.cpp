@@ -1,0 +1,283 @@
+#include "compiler/loops/lower.hpp"
+
+#include "base/match.hpp"
+
+namespace precast::compiler {
+namespace {
+
+namespace graph = messages::graph;
+
+Indices joined(std::initializer_list<Indices> parts) {
+  Indices all;
+  for (const Indices& part : parts) all.insert(all.end(), part.begin(), part.end());
+  return all;
+}
+
+// Sums and comparisons of narrow integers are made in 32 bits, as Triton makes them.
+const DataType* accumulator_type(const DataType* type) {
+  return type->kind != DataType::Kind::floating && type->bytes < 4 ? data_type("i32")
+                                                                   : register_type(type);
+}
+
+class NodeLowering {
+ public:
+  NodeLowering(Graph& graph, size_t position)
+      : sizes_(graph.sizes), node_(graph.nodes[position]), position_(position) {
+    nest_.kind = kind_of(node_);
+    nest_.lead = position;
+    nest_.nodes = {position};
+  }
+
+  Nest run() {
+    if (nest_.kind != Nest::Kind::opaque) {
+      match(node_.operation().computation, [&](const auto& each) { lower(each); });
+    }
+    return std::move(nest_);
+  }
+
+ private:
+  Indices add_axes(const Indices& extents, const std::function<Role(size_t)>& role_of = {}) {
+    Indices variables;
+    for (size_t axis = 0; axis < extents.size(); ++axis)
+      variables.push_back(nest_.add_axis(extents[axis], role_of ? role_of(axis) : Role::row));
+    return variables;
+  }
+
+  const Value* read(size_t operand, const Indices& at, const Value* guard = nullptr) {
+    if (const auto* view = std::get_if<View>(&node_.operands.at(operand))) {
+      return make_value({.kind = Value::Kind::load,
+                         .type = view->type,
+                         .operands = guard != nullptr ? Values{guard} : Values{},
+                         .index = view->address(at),
+                         .storage = view->storage});
+    }
+    const auto& [formula, type] = std::get<Number>(node_.operands[operand]);
+    const bool is_small =
+        !formula.is_integer_literal() || std::in_range<int32_t>(formula.as_integer());
+    if (type == data_type("i64") && formula.type() == expr::Type::integer && is_small)
+      return index_value(sizes_.index(formula.text()));
+    return cast_value(number_value(formula, register_type(type)), type);
+  }
+
+  void store(const Indices& at, const Value* value) {
+    const View& result = node_.result;
+    nest_.stores.push_back({result.storage, result.address(at), cast_value(value, result.type)});
+  }
+
+  const Value* combine(std::string function, Values operands, const DataType* type) {
+    return make_value({.kind = Value::Kind::combine,
+                       .type = type,
+                       .operands = std::move(operands),
+                       .function = std::move(function),
+                       .node = position_});
+  }
+
+  // Appends the coordinates that the operands from `first` on give for the view's last axes.
+  // Returns the guard that they are all inside it.
+  const Value* add_coordinates(size_t first, const View& view, Indices& at) {
+    const Indices own = at;
+    const Value* guard = nullptr;
+    for (size_t operand = first; operand < node_.operands.size(); ++operand) {
+      const Coordinate coordinate = check_coordinate(read(operand, own), view.sizes.at(at.size()));
+      at.push_back(coordinate.index);
+      guard = both(guard, coordinate.guard);
+    }
+    return guard;
+  }
+
+  // Where the guard is false, the result is `other`.
+  const Value* read_or(size_t operand, const Indices& at, const Value* guard, const Value* other) {
+    const Value* loaded = read(operand, at, guard);
+    if (guard == nullptr) return loaded;
+    return call_value("where", {guard, loaded, cast_value(other, loaded->type)}, position_);
+  }
+
+  void lower(const graph::Pointwise& pointwise) {
+    const Indices at = add_axes(node_.result.sizes);
+    const std::string& function = pointwise.function;
+    if (function == "copy" || function == "cast") return store(at, read(0, at));
+    if (function == "bitcast") {
+      return store(at, make_value({.kind = Value::Kind::bitcast,
+                                   .type = node_.result.type,
+                                   .operands = {read(0, at)}}));
+    }
+    const DataType* type = node_.type();
+    Values operands;
+    for (size_t i = 0; i < node_.operands.size(); ++i) {
+      const Value* value = read(i, at);
+      if (function == "where") {
+        value = cast_value(value, i == 0 ? data_type("i1") : type);
+      } else {
+        // A number is not rounded to a half type, unless the trace has done that.
+        if (std::holds_alternative<View>(node_.operands[i])) value = cast_value(value, type);
+        value = cast_value(value, register_type(type));
+      }
+      operands.push_back(value);
+    }
+    store(at, call_value(function, std::move(operands), position_));
+  }
+
+  void lower(const graph::Iota& iota) {
+    const Indices at = add_axes(node_.result.sizes);
+    store(at, index_value(at.at(iota.counted_axis)));
+  }
+
+  void lower(const graph::Reduce& reduce) {
+    const Indices& sizes = node_.view(0).sizes;
+    Indices at = add_axes(sizes, [&](size_t axis) {
+      return contains(reduce.axes, axis) ? Role::reduced : Role::row;
+    });
+    const DataType* type = accumulator_type(node_.type());
+    Values operands{cast_value(read(0, at), type)};
+    Index position;
+    for (const size_t axis : reduce.axes) position = position * sizes[axis] + std::exchange(at[axis], 0);
+    if (reduce.reduction.starts_with("arg")) {
+      operands.push_back(index_value(position));
+      type = data_type("i64");
+    }
+    store(at, combine(reduce.reduction, std::move(operands), type));
+  }
+
+  void lower(const graph::Scan& scan) {
+    const Indices at = add_axes(node_.result.sizes, [&](size_t axis) {
+      return axis == scan.axis ? Role::reduced : Role::row;
+    });
+    const DataType* type = accumulator_type(node_.type());
+    store(at, combine(scan.scan, {cast_value(read(0, at), type)}, type));
+  }
+
+  void lower(const graph::Sort& sort) {
+    const Indices at = add_axes(node_.result.sizes, [&](size_t axis) {
+      return axis == sort.sorted_axis ? Role::column : Role::batch;
+    });
+    Indices key_at = at;
+    key_at[sort.sorted_axis] = nest_.add_axis(node_.view(0).sizes[sort.sorted_axis], Role::reduced);
+    store(at, combine("argsort", {read(0, key_at)}, data_type("i32")));
+  }
+
+  void lower(const graph::Gather& /*gather*/) {
+    const Indices at = add_axes(node_.result.sizes);
+    Indices source_at = at;
+    const Value* guard = add_coordinates(2, node_.view(0), source_at);
+    store(at, read_or(0, source_at, guard, read(1, at)));
+  }
+
+  void lower(const graph::Scatter& scatter) {
+    Indices at = add_axes(node_.extents());
+    const Value* value = read(0, at);
+    const Value* guard = add_coordinates(1, node_.result, at);
+    store(at, value);
+    nest_.stores.back().guard = guard;
+    nest_.stores.back().update = scatter.update;
+  }
+
+  void store_product(const Indices& at, const Value* left, const Value* right) {
+    const DataType* type = accumulator_type(left->type);
+    if (nest_.is_product()) return store(at, combine(node_.name(), {left, right}, type));
+    for (Axis& axis : nest_.axes) axis.role = axis.is_outer() ? Role::row : Role::reduced;
+    const Value* term = call_value("mul", {cast_value(left, type), cast_value(right, type)});
+    store(at, combine("sum", {term}, type));
+  }
+
+  void lower(const graph::Matmul& matmul) {
+    const size_t rank = matmul.batch_rank;
+    // A batch axis along which the right operand stays the same only adds rows.
+    const Indices at = add_axes(node_.result.sizes, [&](size_t axis) {
+      if (axis == rank + 1) return Role::column;
+      return axis == rank || node_.view(1).strides[axis] == 0 ? Role::row : Role::batch;
+    });
+    const Index depth = nest_.add_axis(node_.view(0).sizes.back(), Role::reduced);
+    Indices left_at = at;
+    Indices right_at = at;
+    left_at[rank + 1] = right_at[rank] = depth;
+    store_product(at, read(0, left_at), read(1, right_at));
+  }
+
+  void lower(const graph::Convolution& convolution) {
+    const Indices at = add_axes(node_.result.sizes, [](size_t axis) {
+      return axis == 1 ? Role::batch : axis == 2 ? Role::column : Role::row;
+    });
+    const View& image = node_.view(0);
+    const Indices& weight_sizes = node_.view(1).sizes;
+    // With few channels, the window joins them in one loop, so that a block of the product is full.
+    constexpr int64_t fewest_channels = 16;
+    const Role window_role =
+        image.sizes[2].typical() >= fewest_channels ? Role::second : Role::reduced;
+    const Index channel = nest_.add_axis(image.sizes[2], Role::reduced);
+    Indices image_at{at[0], at[1], channel};
+    Indices weight_at{at[1], at[2], channel};
+    const Value* guard = nullptr;
+    for (size_t axis = 3; axis < at.size(); ++axis) {
+      weight_at.push_back(nest_.add_axis(weight_sizes[axis], window_role));
+      const Index stride = sizes_.index(convolution.stride[axis - 3]);
+      const Index shift = weight_at.back() * sizes_.index(convolution.dilation[axis - 3]) -
+                          sizes_.index(convolution.padding[axis - 3]);
+      Coordinate coordinate{};
+      if (convolution.is_transposed) {
+        coordinate = check_coordinate(index_value(at[axis] - shift), image.sizes[axis] * stride);
+        const Value* rest = index_value(remainder(coordinate.index, stride));
+        coordinate = {quotient(coordinate.index, stride),
+                      both(coordinate.guard, call_value("eq", {rest, index_value(0)}))};
+      } else {
+        coordinate = check_coordinate(index_value(at[axis] * stride + shift), image.sizes[axis]);
+      }
+      image_at.push_back(coordinate.index);
+      guard = both(guard, coordinate.guard);
+    }
+    const Value* zero = number_value(expr::Expr(), image.type);
+    store_product(at, read_or(0, image_at, guard, zero), read(1, weight_at));
+  }
+
+  void lower(const graph::Attention& /*attention*/) {
+    const size_t rank = node_.result.sizes.size() - 2;
+    const Indices at = add_axes(node_.result.sizes, [&](size_t axis) {
+      return axis < rank ? Role::batch : axis == rank ? Role::row : Role::column;
+    });
+    const Index key = nest_.add_axis(node_.view(1).sizes[rank], Role::reduced);
+    const Index width = nest_.add_axis(node_.view(0).sizes[rank + 1], Role::second);
+    const Indices batch(at.begin(), at.end() - 2);
+    const DataType* wide = data_type("fp32");
+    Values operands{read(0, joined({batch, {at[rank], width}})),
+                    read(1, joined({batch, {key, width}})),
+                    read(2, joined({batch, {key, at[rank + 1]}})), cast_value(read(3, {}), wide)};
+    if (node_.operands.size() > operands.size())
+      operands.push_back(cast_value(read(4, joined({batch, {at[rank], key}})), wide));
+    store(at, combine("attention", std::move(operands), wide));
+  }
+
+  void lower(const graph::Table& /*table*/) {
+    store(add_axes(node_.result.sizes), combine("table", {}, node_.result.type));
+  }
+
+  Sizes& sizes_;
+  const Node& node_;
+  size_t position_;
+  Nest nest_;
+};
+
+}  // namespace
+
+Nest::Kind kind_of(const Node& node) {
+  using Kind = Nest::Kind;
+  if (node.is_foreign() || node.has_own_kernel()) return Kind::opaque;
+  const bool has_tensor_cores = register_type(node.type()) == data_type("fp32");
+  return match(
+      node.operation().computation, [](const graph::Pointwise& /*each*/) { return Kind::pointwise; },
+      [](const graph::Iota& /*each*/) { return Kind::pointwise; },
+      [](const graph::Gather& /*each*/) { return Kind::pointwise; },
+      [](const graph::Scatter& /*each*/) { return Kind::pointwise; },
+      [](const graph::Reduce& /*each*/) { return Kind::reduction; },
+      [](const graph::Scan& /*each*/) { return Kind::scan; },
+      [](const graph::Sort& /*each*/) { return Kind::sort; },
+      [](const graph::Attention& /*each*/) { return Kind::attention; },
+      [](const graph::Table& /*each*/) { return Kind::table; },
+      [&](const graph::Matmul& /*each*/) { return has_tensor_cores ? Kind::matmul : Kind::reduction; },
+      [&](const graph::Convolution& /*each*/) {
+        const bool is_depthwise = node.view(0).sizes[2] == 1 && node.result.sizes[2].typical() < 4;
+        return has_tensor_cores && !is_depthwise ? Kind::convolution : Kind::reduction;
+      });
+}
+
+Nest lower(Graph& graph, size_t node) { return NodeLowering(graph, node).run(); }
+
+}  // namespace precast::compiler

@@ -1,0 +1,152 @@
+#include "compiler/schedule/inlining.hpp"
+
+#include "compiler/loops/functions.hpp"
+#include "compiler/loops/lower.hpp"
+
+namespace precast::compiler {
+namespace {
+
+// Larger bodies are stored, which also keeps the time for a long chain linear.
+constexpr size_t most_values = 96;
+// The cost, in additions, up to which computing a value twice is cheaper than storing it.
+constexpr int most_repeated_cost = 12;
+constexpr int most_prologue_cost = 2;
+
+// A pointwise nest that has set a whole storage.
+struct Producer {
+  size_t nest = 0;
+  size_t size = 0;  // the number of values
+  int cost = 0;
+  std::vector<size_t> loads{};  // the storage of each
+  bool has_guards = false;
+  // It reads the result of a product or a reduction, and can be fused into that kernel.
+  bool follows_product = false;
+  bool follows_reduction = false;
+};
+
+class Inliner {
+ public:
+  explicit Inliner(Graph& graph)
+      : graph_(graph),
+        reader_counts_(graph.storages.size()),
+        last_writers_(graph.storages.size()),
+        producers_(graph.storages.size()) {
+    for (const Node& node : graph.nodes) {
+      for (const size_t storage : node.reads()) ++reader_counts_[storage];
+    }
+  }
+
+  std::vector<Nest> run() {
+    for (size_t position = 0; position < graph_.nodes.size(); ++position) {
+      Nest nest = lower(graph_, position);
+      Rewriter rewriter({}, [&](const Value* load) { return inlined(load, nest); });
+      nest.rewrite(rewriter);
+      nests_.push_back(std::move(nest));
+      note_writes(position);
+    }
+    return std::move(nests_);
+  }
+
+ private:
+  void note_writes(size_t position) {
+    const Node& node = graph_.nodes[position];
+    for (const size_t storage : node.is_foreign() ? node.reads() : std::vector{node.result.storage}) {
+      last_writers_[storage] = position;
+      producers_[storage].reset();
+    }
+    if (nests_[position].kind != Nest::Kind::pointwise || !graph_.writes_whole(node)) return;
+    const Values values = nests_[position].values();
+    Producer producer{position, values.size()};
+    for (const Value* value : values) {
+      if (value->kind == Value::Kind::call) producer.cost += find_function(value->function)->cost;
+      if (value->kind != Value::Kind::load) continue;
+      producer.loads.push_back(value->storage);
+      producer.has_guards |= !value->operands.empty();
+      if (const std::optional<size_t> writer = last_writers_[value->storage]) {
+        producer.follows_product |= nests_[*writer].is_product();
+        producer.follows_reduction |= nests_[*writer].kind == Nest::Kind::reduction;
+      }
+    }
+    producers_[node.result.storage] = std::move(producer);
+  }
+
+  [[nodiscard]] bool is_worth_it(const Producer& producer, const Value& load,
+                                 const Nest& reader) const {
+    if (producer.size > most_values) return false;
+    const size_t loads = producer.loads.size();
+    const Storage& storage = graph_.storages[load.storage];
+    const bool is_shared = reader_counts_[load.storage] > 1 || storage.is_visible;
+    if (reader.is_product()) {
+      // Each block of the product reads an operand again, and only a plain load is pipelined well.
+      const Node& node = graph_.nodes[reader.lead];
+      const bool is_bias = node.operands.size() == 5 && node.view(4).storage == load.storage;
+      if (is_bias) return loads <= 2 && producer.cost <= most_repeated_cost;
+      return loads <= 1 && producer.cost <= most_prologue_cost && !producer.has_guards &&
+             !is_shared && !producer.follows_product && !producer.follows_reduction &&
+             (reader.kind == Nest::Kind::matmul || producer.cost == 0);
+    }
+    if (loads == 0 && producer.cost <= 4 * most_repeated_cost) return true;
+    const bool is_cheap = producer.cost <= most_repeated_cost;
+    if (is_shared) return is_cheap && loads <= 1 && !producer.follows_product;
+    Index reads = 1;
+    for (const Axis& axis : reader.axes) reads = reads * axis.extent;
+    const bool is_repeated =
+        reads.typical() > storage.elements.typical() || reader.kind == Nest::Kind::sort;
+    return !is_repeated || (is_cheap && loads <= 4);
+  }
+
+  const Value* inlined(const Value* load, Nest& reader) {
+    const std::optional<Producer>& producer = producers_[load->storage];
+    if (!producer || !is_worth_it(*producer, *load, reader)) return load;
+    const Nest& nest = nests_[producer->nest];
+    const View& stored = graph_.nodes[producer->nest].result;
+    const auto has_changed = [&](size_t storage) { return last_writers_[storage] >= producer->nest; };
+    if (stored.type != load->type || std::ranges::any_of(producer->loads, has_changed)) return load;
+
+    const Value* guard = load->operands.empty() ? nullptr : load->operands[0];
+    const Node& node = graph_.nodes[reader.lead];
+    bool is_race = false;
+    Rewriter rewriter(variables_at(stored, load->index), [&](const Value* inner) {
+      // A nest may read what it overwrites only at the very element that it writes.
+      is_race |= inner->storage == node.result.storage &&
+                 (reader.kind != Nest::Kind::pointwise || !reader.stores[0].update.empty() ||
+                  inner->type != node.result.type || inner->index != reader.stores[0].index);
+      Value guarded = *inner;
+      if (guard != nullptr)
+        guarded.operands = {inner->operands.empty() ? guard : call_value("and", {guard, inner->operands[0]})};
+      return make_value(std::move(guarded));
+    });
+    const Value* value = rewriter(nest.stores[0].value);
+    if (is_race) return load;
+    reader.add_nodes(nest.nodes);
+    return value;
+  }
+
+  // Returns the loop variables with which a dense view's nest writes the element at `position`.
+  static Indices variables_at(const View& view, const Index& position) {
+    const std::vector<size_t> order = view.memory_order();
+    Indices extents;
+    for (const size_t axis : order) extents.push_back(view.sizes[axis]);
+    const Indices coordinates = split_position(position, extents);
+    // The nest has a loop for each of those axes, in the view's own order.
+    Indices variables(order.size());
+    for (size_t i = 0; i < order.size(); ++i) {
+      const auto loop = std::ranges::count_if(order, [&](size_t axis) { return axis < order[i]; });
+      variables[static_cast<size_t>(loop)] = coordinates[i];
+    }
+    return variables;
+  }
+
+  Graph& graph_;
+  std::vector<Nest> nests_;
+  // These three are by storage.
+  std::vector<size_t> reader_counts_;
+  std::vector<std::optional<size_t>> last_writers_;
+  std::vector<std::optional<Producer>> producers_;
+};
+
+}  // namespace
+
+std::vector<Nest> lower_and_inline(Graph& graph) { return Inliner(graph).run(); }
+
+}  // namespace precast::compiler

@@ -1,0 +1,183 @@
+#include "compiler/schedule/templates.hpp"
+
+#include <fmt/format.h>
+
+#include "compiler/loops/functions.hpp"
+#include "compiler/loops/lower.hpp"
+
+namespace precast::compiler {
+namespace {
+
+namespace graph = messages::graph;
+
+// From the highest priority down.
+constexpr auto product_tiles = std::to_array<ProductTile>({
+    {"large", 128, 256, 128, 8, 3},
+    {"tall", 128, 64, 128, 4, 3},
+    {"medium", 128, 128, 128, 8, 3},
+    {"skinny", 16, 32, 512, 4, 4},
+    {"small", 64, 64, 128, 4, 4},
+});
+
+struct Constraint {
+  const char* description;
+  bool holds;
+};
+
+class TemplateList {
+ public:
+  TemplateList(const Node& node, const Graph& graph, const TileTarget& target)
+      : node_(node), graph_(graph), target_(target) {}
+
+  std::vector<Candidate> make() {
+    const Nest::Kind kind = kind_of(node_);
+    if (target_.backend == "tilelang") {
+      if (kind == Nest::Kind::pointwise || kind == Nest::Kind::reduction) add_for_tilelang();
+      return list_;
+    }
+    switch (kind) {
+      case Nest::Kind::pointwise: add_pointwise(); break;
+      case Nest::Kind::reduction: add_reductions(); break;
+      case Nest::Kind::scan: add("chunks", {node_.name()}, 0); break;
+      case Nest::Kind::matmul: add_matmuls(); break;
+      case Nest::Kind::convolution: add("implicit", {form::product}, 0); break;
+      case Nest::Kind::attention: add("flash", {"attention"}, 0); break;
+      case Nest::Kind::sort: add_sorts(); break;
+      case Nest::Kind::table: add("stores", {"table"}, 0); break;
+      case Nest::Kind::opaque: break;
+    }
+    return list_;
+  }
+
+ private:
+  void add(std::string_view suffix, Strings fits, int64_t priority,
+           std::initializer_list<Constraint> constraints = {}) {
+    Candidate candidate{fmt::format("{}.{}", node_.name(), suffix), std::move(fits), priority};
+    const auto* unmet = std::ranges::find(constraints, false, &Constraint::holds);
+    if (unmet != constraints.end()) candidate.unmet_constraint = unmet->description;
+    list_.push_back(std::move(candidate));
+  }
+
+  [[nodiscard]] const Function* function() const {
+    const auto* pointwise = node_.as<graph::Pointwise>();
+    return pointwise != nullptr ? find_function(pointwise->function) : nullptr;
+  }
+
+  void add_for_tilelang() {
+    if (node_.as<graph::Scatter>() != nullptr || (function() != nullptr && function()->tilelang.empty()))
+      return;
+    std::vector<size_t> storages = node_.reads();
+    storages.push_back(node_.result.storage);
+    const bool is_fixed =
+        product(node_.extents()).constant() &&
+        std::ranges::all_of(storages, [&](size_t s) { return graph_.storages[s].elements.constant().has_value(); }) &&
+        std::ranges::all_of(node_.operands, [](const Operand& operand) {
+          const auto* number = std::get_if<Number>(&operand);
+          return number == nullptr || number->formula.is_literal();
+        });
+    add("tilelang", {"tilelang"}, 0, {{"its sizes and scalars are fixed", is_fixed}});
+  }
+
+  void add_pointwise() {
+    if (is_ascend(target_) && function() != nullptr && function()->ascend_text().empty()) return;
+    if (node_.as<graph::Gather>() == nullptr && node_.as<graph::Scatter>() == nullptr) {
+      const View& result = node_.result;
+      const auto is_alike = [&](const Operand& operand) {
+        const auto* view = std::get_if<View>(&operand);
+        const auto all_axes = [&](const auto& test) { return std::ranges::all_of(result.memory_order(), test); };
+        return view == nullptr || all_axes([&](size_t a) { return view->strides[a] == 0; }) ||
+               all_axes([&](size_t a) { return view->strides[a] == result.strides[a]; });
+      };
+      const Constraint is_flat{"its tensors are dense and laid out alike",
+                               result.is_dense() && std::ranges::all_of(node_.operands, is_alike)};
+      add(form::no_tail, {form::no_tail}, 2,
+          {is_flat,
+           {"it has a multiple of 4096 elements", divide_exactly(product(result.sizes), 4096).has_value()}});
+      add(form::flat, {form::flat}, 1, {is_flat});
+    }
+    add(form::two_dimensional,
+        {form::two_dimensional, form::row, form::long_row, form::columns, form::product}, 0);
+  }
+
+  void add_reductions() {
+    const View& terms = node_.view(0);
+    const std::vector<size_t> order = terms.memory_order();
+    bool runs_down_columns = node_.as<graph::Convolution>() != nullptr;
+    Index length = runs_down_columns ? product({node_.view(1).sizes.begin() + 2, node_.view(1).sizes.end()}) : 1;
+    if (const auto* reduce = node_.as<graph::Reduce>()) {
+      for (const size_t axis : reduce->axes) length = length * terms.sizes[axis];
+      runs_down_columns = std::ranges::any_of(order, [&](size_t axis) {
+        return terms.strides[axis] == 1 && !contains(reduce->axes, axis);
+      });
+    } else if (!runs_down_columns) {
+      length = terms.sizes.back();
+      runs_down_columns = node_.view(1).strides.back() == 1;
+    }
+    const long double longest = is_ascend(target_) ? 2048 : 16384;
+    add(form::columns, {form::columns}, 2, {{"its rows lie side by side", runs_down_columns}});
+    add(form::row, {form::row}, 1, {{"a row fits one block", length.range().high <= longest}});
+    add(form::long_row, {form::long_row}, 0);
+  }
+
+  void add_matmuls() {
+    const Indices& sizes = node_.result.sizes;
+    Index batch_count = 1;
+    Index row_count = sizes[sizes.size() - 2];
+    for (size_t axis = 0; axis + 2 < sizes.size(); ++axis) {
+      Index& count = node_.view(1).strides[axis] == 0 ? row_count : batch_count;
+      count = count * sizes[axis];
+    }
+    const int64_t rows = row_count.typical();
+    const int64_t columns = sizes.back().typical();
+    const bool is_fp32 = node_.type()->bytes == 4;
+    int64_t priority = 1;
+    for (const ProductTile& tile : product_tiles) {
+      --priority;
+      const int64_t across = (columns + tile.columns - 1) / tile.columns;
+      const int64_t down = (rows + tile.rows - 1) / tile.rows;
+      const double tiles = static_cast<double>(batch_count.typical()) * static_cast<double>(down) * static_cast<double>(across);
+      const Constraint fills{"its tiles fill the chip",
+                             rows > tile.rows / 2 && columns > tile.columns / 2 &&
+                                 tiles >= 0.7 * static_cast<double>(target_.sm_count)};
+      const Constraint fits{"its tiles fit in shared memory",
+                            (tile.rows + tile.columns) * tile.depth_bytes * (tile.stages + (is_fp32 ? 1 : 0)) <=
+                                target_.shared_bytes};
+      if (tile.name == "small") add(tile.name, {form::product}, priority);
+      if (is_ascend(target_)) continue;
+      if (tile.name == "large") add(tile.name, {form::product}, priority, {fits, fills, {"it has 16 bits", !is_fp32}});
+      if (tile.name == "tall") add(tile.name, {form::product}, priority, {fits, fills, {"it has 32 bits", is_fp32}});
+      if (tile.name == "medium") add(tile.name, {form::product}, priority, {fits, fills});
+      if (tile.name == "skinny")
+        add(tile.name, {form::product}, priority, {fits, {"it has at most 32 rows", rows <= 32}});
+    }
+  }
+
+  void add_sorts() {
+    const size_t axis = node_.as<graph::Sort>()->sorted_axis;
+    add("selection", {"selection"}, 2, {{"it wants at most 16", node_.result.sizes[axis].typical() <= 16}});
+    if (!is_ascend(target_)) {
+      add("network", {"network"}, 1,
+          {{"a row has at most 4096 elements", node_.view(0).sizes[axis].range().high <= 4096}});
+    }
+    add("ranking", {"ranking"}, 0);
+  }
+
+  const Node& node_;
+  const Graph& graph_;
+  const TileTarget& target_;
+  std::vector<Candidate> list_;
+};
+
+}  // namespace
+
+const ProductTile& product_tile(std::string_view name) {
+  const auto* found = std::ranges::find(product_tiles, name, &ProductTile::name);
+  return found == product_tiles.end() ? product_tiles.back() : *found;
+}
+
+std::vector<Candidate> built_in_templates(const Node& node, const Graph& graph,
+                                          const TileTarget& target) {
+  return TemplateList(node, graph, target).make();
+}
+
+}  // namespace precast::compiler

@@ -1,0 +1,36 @@
+// Chooses how a nest's iterations are spread over thread blocks.
+#pragma once
+
+#include "compiler/loops/nest.hpp"
+#include "compiler/schedule/templates.hpp"
+
+namespace precast::compiler {
+
+// A nest with exactly one axis for each role. A role that it does not use has extent 1.
+struct Tiled {
+  static constexpr size_t role_count = 5;
+
+  Nest nest;
+  std::array<int64_t, role_count> blocks{1, 1, 1, 1, 1};  // the tile's extent for each role
+  std::string form{};
+  int warps = 0;  // 0 leaves it to the language
+  int stages = 0;
+  bool is_wide = false;  // it needs 64-bit indices
+
+  [[nodiscard]] const Index& size(Role role) const {
+    return nest.axes[static_cast<size_t>(role)].extent;
+  }
+  [[nodiscard]] int64_t block(Role role) const { return blocks.at(static_cast<size_t>(role)); }
+  [[nodiscard]] Index block_count(Role role) const { return count_blocks(size(role), block(role)); }
+  // Whether some tile may reach past the end.
+  [[nodiscard]] bool has_tail(Role role) const;
+};
+
+// Whether one flat position is enough to address everything in a pointwise nest.
+bool is_flat(const Nest& nest);
+
+// `lead` is the template of the nest's lead, and `form` is one of those that it fits.
+Tiled tile(const Nest& nest, const Candidate& lead, const std::string& form,
+           const TileTarget& target);
+
+}  // namespace precast::compiler

@@ -1,0 +1,150 @@
+#include "generate/solution_file.hpp"
+
+#include <fmt/format.h>
+
+#include <stdexcept>
+
+#include "base/match.hpp"
+#include "expr/syntax.hpp"
+#include "languages/python_source.hpp"
+
+namespace precast::generate {
+namespace {
+
+using messages::generate::TracedForward;
+using messages::generate::TracedTask;
+
+constexpr std::string_view core_query =
+    "_CORES = "
+    "triton.runtime.driver.active.utils.get_device_properties(torch_npu.npu.current_device())\n";
+
+std::string tuple_text(const Strings& items) {
+  return "(" + join(items, ", ") + (items.size() == 1 ? ",)" : ")");
+}
+
+// Writes the source of `ModelNew.forward`.
+class ForwardWriter {
+ public:
+  ForwardWriter(const TracedForward& forward, const Options& options)
+      : forward_(forward), options_(options), lines_(forward.checks) {}
+
+  void add(const compiler::Launch& launch) {
+    const bool is_triton = options_.backend == "triton";
+    Strings arguments;
+    for (const messages::templates::Parameter& parameter : launch.kernel.parameters) {
+      arguments.push_back(match(
+          parameter,
+          [&](const messages::templates::PointerParameter& each) { return name_of(each.storage); },
+          [](const messages::templates::NumberParameter& each) { return each.number; }));
+      if (!is_triton)
+        arguments.back() = fmt::format("{0}.as_strided(({0}.numel(),), (1,))", arguments.back());
+    }
+    for (const auto& [name, value] : launch.kernel.options)
+      arguments.push_back(name + "=" + to_text(messages::encode(value)));
+    std::string grid = launch.kernel.grid;
+    if (options_.is_for_ascend())
+      grid = fmt::format("min({}, _CORES['{}'])", grid,
+                         launch.kernel.uses_dot ? "num_aicore" : "num_vectorcore");
+    lines_.push_back(fmt::format("{}{}({})", launch.name, is_triton ? "[(" + grid + ",)]" : "()",
+                                 join(arguments, ", ")));
+  }
+
+  std::string finish(const std::string& signature) {
+    std::string returned = forward_.returned;
+    for (const size_t storage : forward_.results)
+      returned = replace_all(returned, fmt::format("{{{}}}", storage), name_of(storage));
+    lines_.push_back("return " + returned);
+    return fmt::format("    def forward({}):\n        {}\n", signature,
+                       join(lines_, "\n        "));
+  }
+
+ private:
+  // The first use of a storage also writes the line that allocates it, or makes it contiguous.
+  std::string name_of(size_t index) {
+    if (names_.contains(index)) return names_[index];
+    const messages::trace::Storage& storage = forward_.storages.at(index);
+    std::string name = storage.parameter;
+    if (const auto& layout = storage.layout; layout && name.empty()) {
+      name = fmt::format("buffer{}", buffer_count_++);
+      lines_.push_back(fmt::format("{} = torch.empty_strided({}, {}, dtype={}, device={})", name,
+                                   tuple_text(layout->sizes), tuple_text(layout->strides),
+                                   "torch." + forward_.dtypes.at(layout->type), device()));
+    } else if (name.empty()) {
+      throw std::logic_error("a temporary has no layout");
+    } else if (const std::string plain = name.substr(0, name.rfind(".contiguous()"));
+               plain != name && is_identifier(plain)) {
+      lines_.push_back(fmt::format("{} = {}", plain, std::exchange(name, plain)));
+    }
+    return names_[index] = name;
+  }
+
+  [[nodiscard]] std::string device() const {
+    if (forward_.storages.empty() || forward_.storages[0].parameter.empty())
+      return options_.is_for_ascend() ? "'npu'" : "'cuda'";
+    return replace_all(forward_.storages[0].parameter, ".contiguous()", "") + ".device";
+  }
+
+  const TracedForward& forward_;
+  const Options& options_;
+  Strings lines_;
+  std::map<size_t, std::string> names_;
+  int buffer_count_ = 0;
+};
+
+std::string imports_text(const TracedTask& task, const std::string& kernels,
+                         const std::string& forward, bool is_for_ascend) {
+  Strings lines = concatenate({task.imports, {"import torch"}, compiler::imports_of(kernels)});
+  if (is_for_ascend) lines.emplace_back("import torch_npu");
+  if (forward.find("random.getrandbits(") != std::string::npos) lines.emplace_back("import random");
+  if (forward.find("cdiv(") != std::string::npos) lines.emplace_back("from triton import cdiv");
+  if (forward.find("next_pow2(") != std::string::npos)
+    lines.emplace_back("from triton import next_power_of_2 as next_pow2");
+  const auto rank = [](const std::string& line) {
+    return std::tuple{!line.starts_with("from __future__"), line.starts_with("from"), line};
+  };
+  std::sort(lines.begin(), lines.end(),
+            [&](const auto& a, const auto& b) { return rank(a) < rank(b); });
+  lines.erase(std::unique(lines.begin(), lines.end()), lines.end());
+  return join(lines, "\n") + "\n" + (is_for_ascend ? "\n" + std::string(core_query) : "");
+}
+
+}  // namespace
+
+compiler::Graph graph_of(const TracedForward& forward) {
+  expr::Scope scope;
+  for (const auto& [name, low, high] : forward.integers)
+    scope[name] = expr::Expr::of({.name = name, .lowest = low, .highest = high});
+  for (const std::string& name : forward.floats)
+    scope[name] = expr::Expr::of({.name = name, .type = expr::Type::real});
+  const auto parse = [scope](const std::string& text) {
+    return expr::resolve(expr::parse_printed(Text::standalone("a traced size", text)), scope);
+  };
+  return compiler::make_graph(forward.steps, forward.storages, {parse, {}}, forward.results);
+}
+
+std::string solution_file(const TracedTask& task, const std::vector<compiler::Launch>& launches,
+                          const Options& options) {
+  Strings helpers;
+  Strings kernels;
+  std::set<std::string> names;
+  ForwardWriter writer(task.forward, options);
+  for (const compiler::Launch& launch : launches) {
+    if (launch.is_foreign())
+      throw wrong_input(languages::location_in_python(launch.place(), fs::current_path(), {}),
+                        "a task must be plain PyTorch",
+                        "export code that has kernels as a `[function]` with `fuse = true`");
+    if (names.insert(launch.name).second) kernels.push_back(launch.kernel.text);
+    for (const std::string& helper : launch.helpers) {
+      if (!contains(helpers, helper)) helpers.push_back(helper);
+    }
+    writer.add(launch);
+  }
+  const std::string forward = writer.finish(task.signature);
+  const std::string all = join(concatenate({helpers, kernels}), "\n\n");
+  return fmt::format("\"\"\"Generated by Precast, for {}.\"\"\"\n\n{}\n\n{}\n\n{}\n\n{}",
+                     options.is_for_ascend() ? "Triton-Ascend" : options.gpu().name,
+                     imports_text(task, all, forward, options.is_for_ascend()), all,
+                     task.constructor, forward);
+}
+
+}  // namespace precast::generate
