@@ -56,6 +56,7 @@ def _ask_compiler(task):
 class Compiled:
     text: str
     launches: int
+    is_random: bool
 
     @functools.cached_property
     def _forward(self):
@@ -84,4 +85,4 @@ def compile_function(function, tensors, *other_groups):
     except Failure as failure:
         raise Refused(failure.problem.message) from None
     reply = _ask_compiler(TracedTask(traced, [], "class ModelNew:", ", ".join(["self", *names])))
-    return Compiled(reply["text"], reply["launches"])
+    return Compiled(reply["text"], reply["launches"], recording.current.draws > 0)

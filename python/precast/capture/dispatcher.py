@@ -25,7 +25,7 @@ from precast.capture.tensors import (
 Operator = torch._ops.OpOverload
 _MODULES_FOR_FUSING = (
     *("pointwise", "special", "reductions", "norms", "indexing", "ordering"),
-    *("products", "windows", "random"),
+    *("products", "pooling", "resampling", "bags", "random"),
 )
 # Decompositions that call each other in a circle end here.
 _DEEPEST = 48
@@ -165,7 +165,8 @@ class _Mode(TorchDispatchMode):  # type: ignore[misc]
             if not any(map(_is_on_gpu, leaves)):
                 return operator(*numbers.pinned(arguments), **numbers.pinned_values(keywords))
             with self:
-                if any(map(constants.is_real_tensor, leaves)):
+                # The sections of `tensor_split` are read on the host.
+                if any(map(constants.is_real_tensor, leaves)) and "tensor_split" not in operator.name():
                     arguments = constants.bring_in(operator, arguments)
                     keywords = {k: _mapped(v, constants.traced) for k, v in keywords.items()}
                 return _run(operator, arguments, keywords)

@@ -168,6 +168,7 @@ def enable_fusing() -> None:
     # By this, libraries such as transformers see that they must not read a tensor's data.
     torch.cuda.is_current_stream_capturing = lambda: True
     torch.cond = _substitutes.setdefault(id(torch.cond), _branch)
+    torch.nn.functional._infer_size = torch.broadcast_shapes  # the original takes no `Shape`
     torch.nn.RNNBase.flatten_parameters = lambda module: None
 
 
@@ -187,5 +188,10 @@ def patch_imported_names() -> None:
 def traced_torch() -> Iterator[None]:
     """The patches stay afterwards, but outside this context a new tensor is a real one again."""
     _patch_torch()
-    with torch.no_grad(), dispatcher.dispatching(), _Mode():
-        yield
+    # This makes PyTorch build a tensor from a list on the host, and then move it by an operator.
+    torch._C._set_only_lift_cpu_tensors(True)
+    try:
+        with torch.no_grad(), dispatcher.dispatching(), _Mode():
+            yield
+    finally:
+        torch._C._set_only_lift_cpu_tensors(False)

@@ -92,7 +92,8 @@ class Tensor(torch.Tensor):  # type: ignore[misc]
 
     @property
     def shape(self) -> Shape:
-        return Shape(self._precast_view.sizes)
+        sizes = self._precast_view.sizes
+        return (Shape if any(map(numbers.is_symbolic, sizes)) else torch.Size)(sizes)  # type: ignore[no-any-return]
 
     @property
     def ndim(self) -> int:

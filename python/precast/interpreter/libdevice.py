@@ -48,6 +48,18 @@ def high_product(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return high.astype(a.dtype)
 
 
+def _from_torch(name: str) -> _ArrayFunction:
+    """For the functions that neither Python nor NumPy has."""
+
+    def call(x: np.ndarray) -> np.ndarray:
+        import torch
+
+        result: np.ndarray = getattr(torch.special, name)(torch.tensor(x)).numpy()
+        return result
+
+    return call
+
+
 erf = _elementwise(math.erf)
 _erfc = _elementwise(math.erfc)
 _quantile = _elementwise(
@@ -74,6 +86,9 @@ _OF_NUMBERS: dict[str, _ArrayFunction] = {
     "finite": np.isfinite,
     "scalbn": np.ldexp,
     "cyl_bessel_i0": np.i0,
+    "cyl_bessel_i1": _from_torch("i1"),
+    **{name: _from_torch(f"bessel_{name}") for name in ("j0", "j1", "y0", "y1")},
+    "erfcx": _from_torch("erfcx"),
     "erf": erf,
     "erfc": _erfc,
     "erfinv": lambda x: _quantile((x + 1) / 2) / math.sqrt(2),

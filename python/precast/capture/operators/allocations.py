@@ -14,6 +14,7 @@ from precast.capture.operators.views import Dims, as_list, try_view, with_sizes
 from precast.capture.tensors import (
     Operand,
     Tensor,
+    become,
     refuse_computation,
     refuse_reading,
     tensor_of,
@@ -203,3 +204,25 @@ def _sum_of_one_term(
         refuse_computation("sum")
     kept = view if keepdim else view.with_axes([a for a in range(view.ndim) if a not in axes])
     return convert(tensor_of(kept), dtype=dtype, memory_format=torch.contiguous_format, copy=True)
+
+
+@basic("empty_permuted")
+def _empty_permuted(sizes: Sequence[Size], order: Sequence[int], **options: UserValue) -> Tensor:
+    return _empty_strided(sizes, layouts.dense_strides(sizes, order[::-1]), **options)
+
+
+@basic("resize_")
+def _resize(tensor: Tensor, sizes: Sequence[Size], memory_format: torch.memory_format | None = None) -> UserValue:
+    """A storage cannot grow, because other views of it would not follow."""
+    view = view_of(tensor)
+    strides = layouts.dense_strides(sizes, memory_order(len(sizes), memory_format))
+    if list(sizes) == view.sizes and memory_format is None:
+        return tensor
+    if view.count == 0:
+        return become(tensor, allocate(view.dtype, list(sizes), strides))
+    if not (view.is_contiguous() and math.prod(sizes) <= view.count):
+        return NotImplemented
+    return become(tensor, view.changed(sizes=list(sizes), strides=strides))
+
+
+BASIC["resize_as_"] = lambda tensor, other, **options: _resize(tensor, other.shape, **options)

@@ -328,3 +328,19 @@ def _repeat_positions(counts: Tensor, output_size: Size | None = None) -> UserVa
 @computation("one_hot")
 def _one_hot(x: Tensor, classes: Size = -1) -> UserValue:
     return NotImplemented if classes == -1 else (x[..., None] == iota(classes)).long()
+
+
+@computation("as_strided_scatter")
+def _as_strided_scatter(
+    x: Tensor, values: Tensor, sizes: Sequence[Size], strides: Sequence[Size], offset: Size | None = None
+) -> UserValue:
+    if not (x.is_contiguous() and x.storage_offset() == 0):
+        return NotImplemented
+    result = x.clone()
+    result.as_strided(sizes, strides, offset).copy_(values)
+    return result
+
+
+@computation("tensor_split.tensor_indices_or_sections")
+def _split_by_tensor(x: Tensor, sections: Tensor, dim: Size = 0) -> UserValue:
+    return x.tensor_split(sections.tolist(), dim)

@@ -80,6 +80,9 @@ def _normalise_channels(
     eps: float,
     uses_cudnn: bool,
 ) -> UserValue:
+    if x.ndim < 2 and x.numel() == 0:
+        return x.clone()
+    require(x.ndim > 1, "a norm over channels needs at least 2 dimensions")
     shape, wide = _by_channel(x), widened(x)
     if uses_input:
         axes = [axis for axis in range(is_per_sample, x.ndim) if axis != 1]
@@ -98,3 +101,10 @@ def _normalise_channels(
 
 computation("batch_norm")(lambda *arguments: _normalise_channels(False, *arguments))
 computation("instance_norm")(lambda *arguments: _normalise_channels(True, *arguments))
+
+
+@computation("_batch_norm_with_update")
+def _with_update(x: Tensor, *rest: UserValue) -> UserValue:
+    """PyTorch's decomposition asks cuDNN for the size of the last result, which only training uses."""
+    results = torch.native_batch_norm(x, *rest[:4], True, *rest[4:])
+    return *results, x.new_empty(0, dtype=torch.uint8)

@@ -359,3 +359,37 @@ def _iota(length: Size, start: Size, step: Size, dtype: torch.dtype, **options: 
 @computation("prims.fill")
 def _filled(x: Tensor, value: Scalar) -> UserValue:
     return torch.full_like(x, value, device=DEVICE)
+
+
+@elementwise("fmax")
+def _fmax(dtype: torch.dtype, a: Tensor, b: Tensor) -> Tensor:
+    return where(a.isnan(), b, where(b.isnan(), a, a.maximum(b)))
+
+
+@elementwise("fmin")
+def _fmin(dtype: torch.dtype, a: Tensor, b: Tensor) -> Tensor:
+    return where(a.isnan(), b, where(b.isnan(), a, a.minimum(b)))
+
+
+@elementwise("angle")
+def _angle(dtype: torch.dtype, x: Tensor) -> Tensor:
+    return where(x.isnan(), x, (x < 0).to(dtype) * math.pi)
+
+
+@computation("frexp")
+def _frexp(x: Tensor) -> tuple[UserValue, UserValue]:
+    # Scaling first makes a subnormal number normal.
+    is_tiny = x.double().abs() < 2.0**-1000
+    bits = _bits_of(where(is_tiny, x.double() * 2.0**64, x.double()))
+    exponent = ((bits >> 52) & 0x7FF) - where(is_tiny, 1022 + 64, 1022)
+    fraction = bitcast(bits & ~(0x7FF << 52) | (1022 << 52), torch.float64)
+    is_special = (x == 0) | ~x.isfinite()
+    return where(is_special, x, fraction.to(x.dtype)), where(is_special, 0, exponent).int()
+
+
+@computation("rrelu")
+def _rrelu(
+    x: Tensor, low: Scalar = 1 / 8, high: Scalar = 1 / 3, is_training: bool = False, generator: object = None
+) -> Tensor:
+    slope = torch.empty_like(x).uniform_(low, high, generator=generator) if is_training else (low + high) / 2
+    return where(x > 0, x, x * slope)

@@ -209,5 +209,14 @@ def _attention(
 @computation("_cdist_forward", "cdist")
 def _distances(a: Tensor, b: Tensor, power: float = 2.0, mode: int | None = None) -> UserValue:
     require(a.shape[-1] == b.shape[-1], "the points must have the same number of coordinates")
+    if a.shape[-1] == 0:
+        power = 1
     differences = widened(a).unsqueeze(-2) - widened(b).unsqueeze(-3)
     return torch.linalg.vector_norm(differences, power, -1).to(a.dtype)
+
+
+@computation("pdist", "_pdist_forward")
+def _pairwise_distances(points: Tensor, power: float = 2.0) -> UserValue:
+    require(points.ndim == 2, "pdist needs a matrix")
+    first, second = torch.triu_indices(len(points), len(points), 1, device=points.device)
+    return _distances(points[first, None], points[second, None], power).flatten()

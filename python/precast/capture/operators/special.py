@@ -111,3 +111,34 @@ def _gcd(dtype: torch.dtype, first: Tensor, second: Tensor) -> UserValue:
     for _ in range(math.ceil(1.45 * 8 * dtype.itemsize)):
         a, b = where(b == 0, a, b), a.fmod(where(b == 0, 1, b))
     return a
+
+
+@elementwise("special_spherical_bessel_j0")
+def _spherical_bessel_j0(dtype: torch.dtype, given: Tensor) -> UserValue:
+    x = as_tensor(given, dtype)
+    return where(x.isinf(), 0, where(x == 0, 1, x.sin() / x))
+
+
+def _chebyshev(kind: str, is_shifted: bool, dtype: torch.dtype, given: Operand, degree: Operand) -> UserValue:
+    """By their closed forms. Negating x exchanges the third kind with the fourth."""
+    x, n = _double(given, dtype), _double(degree, dtype).trunc()
+    x = 2 * x - 1 if is_shifted else x
+    size = x.abs()
+    is_inside = size < 1
+    angle = where(is_inside, size.acos(), size.acosh())
+
+    def ratio(top: UserValue, bottom: float, is_even: bool) -> UserValue:
+        circular, hyperbolic = (torch.cos, torch.cosh) if is_even else (torch.sin, torch.sinh)
+        value = where(is_inside, circular(top * angle) / circular(bottom * angle), hyperbolic(top * angle) / hyperbolic(bottom * angle))
+        return value if is_even else where(size == 1, top / bottom, value)
+
+    if kind in "tu":
+        value = ratio(n, 0, True) if kind == "t" else ratio(n + 1, 1, False)
+    else:
+        value = where((x < 0) == (kind == "w"), ratio(n + 0.5, 0.5, True), ratio(n + 0.5, 0.5, False))
+    return where(n < 0, 0, where(n == 0, 1, where((x < 0) & (n % 2 == 1), -value, value)))
+
+
+for _kind in "tuvw":
+    elementwise(f"special_chebyshev_polynomial_{_kind}")(partial(_chebyshev, _kind, False))
+    elementwise(f"special_shifted_chebyshev_polynomial_{_kind}")(partial(_chebyshev, _kind, True))

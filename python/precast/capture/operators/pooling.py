@@ -1,4 +1,4 @@
-"""Pooling and resampling: each result is made from a window of the input's last axes."""
+"""Pooling: each result is made from a window of the input's last axes."""
 
 import math
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ from precast.capture import numbers
 from precast.capture.handlers import COMPUTATIONS, computation, require
 from precast.capture.numbers import Size, is_same
 from precast.capture.operators.pointwise import where
-from precast.capture.operators.primitives import gather, iota, reduce, wide_type, widened
+from precast.capture.operators.primitives import broadcast_sizes, gather, iota, reduce, wide_type, widened
 from precast.capture.tensors import Tensor
 from precast.sizes.operators import Scalar
 
@@ -24,28 +24,30 @@ class _Axis(NamedTuple):
     counts: UserValue  # what an average divides by
 
 
-def _placed(vector: UserValue, axis: int, rank: int) -> UserValue:
-    """From [windows, taps] to all the axes of the windows, followed by all those of the taps."""
-    sizes = [1] * (2 * rank)
-    sizes[axis], sizes[rank + axis] = vector.shape
-    return vector.view(sizes)
+def _coordinates_of(axes: Sequence[_Axis]) -> list[Tensor]:
+    """Each has an axis for the windows of every dimension, and then one for the taps of each."""
+    placed = []
+    for i, axis in enumerate(axes):
+        sizes: list[Size] = [1] * (2 * len(axes))
+        sizes[i], sizes[len(axes) + i] = axis.coordinates.shape
+        placed.append(axis.coordinates.view(sizes))
+    return placed
 
 
-def _windows(x: Tensor, axes: Sequence[_Axis], other: Scalar) -> Tensor:
-    rank = len(axes)
+def _windows(x: Tensor, coordinates: Sequence[Tensor], other: Scalar) -> Tensor:
+    rank = len(coordinates)
     require(x.ndim in (rank + 1, rank + 2), f"pooling in {rank} dimensions got a tensor of rank {x.ndim}")
-    coordinates = [_placed(axis.coordinates, i, rank) for i, axis in enumerate(axes)]
-    windows, taps = zip(*(axis.coordinates.shape for axis in axes), strict=True)
-    return gather(x, [*range(x.ndim - rank), *coordinates], [*x.shape[:-rank], *windows, *taps], other)
+    sizes = broadcast_sizes([each.shape[-2 * rank :] for each in coordinates])
+    return gather(x, [*range(x.ndim - rank), *coordinates], [*x.shape[:-rank], *sizes], other)
 
 
 def _like_input(x: Tensor, pooled: UserValue) -> UserValue:
     if x.ndim in (4, 5) and is_same(x.stride(1), 1) and not is_same(x.stride(-1), 1):
-        return pooled.contiguous(torch.channels_last if x.ndim == 4 else torch.channels_last_3d)
+        return pooled.contiguous(memory_format=torch.channels_last if x.ndim == 4 else torch.channels_last_3d)
     return pooled
 
 
-def _maximum(x: Tensor, axes: Sequence[_Axis], has_indices: bool) -> UserValue:
+def _maximum(x: Tensor, axes: Sequence[Tensor], has_indices: bool) -> UserValue:
     rank, taps = len(axes), list(range(x.ndim, x.ndim + len(axes)))
     least = -math.inf if x.is_floating_point() else torch.iinfo(x.dtype).min
     windows = _windows(x, axes, least)
@@ -54,8 +56,7 @@ def _maximum(x: Tensor, axes: Sequence[_Axis], has_indices: bool) -> UserValue:
         return _like_input(x, values.squeeze(taps))
     positions: UserValue = 0
     is_best = (windows == values) | windows.isnan()
-    for i, (axis, size) in enumerate(zip(axes, x.shape[-rank:], strict=True)):
-        coordinates = _placed(axis.coordinates, i, rank)
+    for coordinates, size in zip(axes, x.shape[-rank:], strict=True):
         positions, is_best = positions * size + coordinates, is_best & (coordinates >= 0) & (coordinates < size)
     # PyTorch gives the first of equal maxima, but the last NaN.
     keys = where(is_best, where(windows.isnan(), -1 - positions, positions), 1 << 62)
@@ -65,7 +66,7 @@ def _maximum(x: Tensor, axes: Sequence[_Axis], has_indices: bool) -> UserValue:
 
 def _average(x: Tensor, axes: Sequence[_Axis], divisor: Size | None = None) -> UserValue:
     rank = len(axes)
-    totals = reduce("sum", widened(_windows(x, axes, 0)), list(range(x.ndim, x.ndim + rank)), False)
+    totals = reduce("sum", widened(_windows(x, _coordinates_of(axes), 0)), list(range(x.ndim, x.ndim + rank)), False)
     counts = math.prod(
         each.counts.view(-1, *[1] * (rank - 1 - i)) if isinstance(each.counts, Tensor) else each.counts
         for i, each in enumerate(axes)
@@ -111,7 +112,8 @@ def _max_pool(
     dilation: Sequence[Size] = (1,),
     ceil_mode: bool = False,
 ) -> UserValue:
-    return _maximum(x, _sliding(x, rank, (kernel, stride, padding, dilation), ceil_mode), has_indices)
+    axes = _sliding(x, rank, (kernel, stride, padding, dilation), ceil_mode)
+    return _maximum(x, _coordinates_of(axes), has_indices)
 
 
 def _avg_pool(
@@ -143,85 +145,37 @@ def _adaptive(x: Tensor, wanted: Sequence[Size]) -> list[_Axis]:
     return axes
 
 
-def _nearest_positions(size: Size, count: Size, scale: float | None, is_exact: bool, axis: int, rank: int) -> UserValue:
-    positions = iota(count, axis, rank)
-    if is_same(count, 2 * size) and scale in (None, 2):
-        return positions.div(2, rounding_mode="trunc")
-    # PyTorch computes these in fp32, whatever the type of the tensor.
-    step = torch.full((), 1 / scale if scale else size, device=positions.device, dtype=torch.float32)
-    step = step if scale else step / count
-    return ((positions + 0.5 if is_exact else positions) * step).long().clamp(max=size - 1)
+def _fractional(x: Tensor, kernel: Sequence[Size], wanted: Sequence[Size], samples: Tensor) -> UserValue:
+    """The starts of the windows are spaced unevenly, by a random sample for each channel."""
+    rank, planes = len(kernel), x.shape[: -len(kernel)]
+    samples = widened(samples).reshape(*planes, rank)
+    coordinates = []
+    for i, (size, k, count) in enumerate(zip(x.shape[-rank:], kernel, wanted, strict=True)):
+        require(0 < count <= size - k + 1, "the windows of this pooling do not fit the input")
+        # With two dimensions, the first sample is that of the width.
+        sample = samples[(..., 1 - i if rank == 2 else i, *[None] * (2 * rank))]
+        step = samples.new_full((), size - k) / numbers.min_or_max("max", count - 1, 1)
+        windows = iota(count, i, 2 * rank)
+        starts = ((windows + sample) * step).long() - (sample * step).long()
+        coordinates.append(where(windows == count - 1, size - k, starts) + iota(k, rank + i, 2 * rank))
+    return _maximum(x, coordinates, True)
 
 
-def _nearest(is_exact: bool, x: Tensor, wanted: Sequence[Size], *scales: float | None) -> UserValue:
-    require(x.ndim == len(wanted) + 2, "the input does not have the rank of this resampling")
-    require(all(n > 0 for n in (*wanted, *x.shape[2:])), "the sizes of a resampling must be positive")
-    if list(x.shape[2:]) == list(wanted):
-        return x.clone()
-    scales += (None,) * len(wanted)
-    positions = [
-        _nearest_positions(x.shape[2 + i], count, scales[i], is_exact, 2 + i, x.ndim)
-        for i, count in enumerate(wanted)
-    ]
-    return gather(x, [0, 1, *positions], [*x.shape[:2], *wanted], order=x.stride())
+@computation("max_pool2d_with_indices_backward")
+def _spread_to_maxima(gradient: Tensor, x: Tensor, *settings: UserValue) -> UserValue:
+    totals = x.new_zeros(x.shape, dtype=wide_type(x.dtype)).flatten(-2)
+    totals.scatter_add_(-1, settings[-1].flatten(-2), widened(gradient).flatten(-2))
+    return totals.view(x.shape).to(x.dtype)
 
 
-def _blend(
-    x: UserValue, axis: int, count: Size, scale: float | None, aligns_corners: bool
-) -> UserValue:
-    """Linear interpolation along one axis."""
-    size, dtype = x.shape[axis], x.dtype
-    positions = iota(count, axis, x.ndim).to(dtype)
-    if aligns_corners:
-        step = x.new_full((), size - 1) / numbers.min_or_max("max", count - 1, 1)
-        sources = positions * step
-    else:
-        step = x.new_full((), 1 / scale) if scale else x.new_full((), size) / count
-        sources = ((positions + 0.5) * step - 0.5).clamp(min=0)
-    lower = sources.long().clamp(max=size - 1)
-    share = sources - lower
-    sizes = [count if a == axis else n for a, n in enumerate(x.shape)]
-    below, above = (
-        gather(x, [at if a == axis else a for a in range(x.ndim)], sizes, order=x.stride())
-        for at in (lower, (lower + 1).clamp(max=size - 1))
-    )
-    return below * (1 - share) + above * share
-
-
-def _linear(x: Tensor, wanted: Sequence[Size], aligns_corners: bool, *scales: float | None) -> UserValue:
-    require(x.ndim == len(wanted) + 2, "the input does not have the rank of this resampling")
-    require(all(n > 0 for n in (*wanted, *x.shape[2:])), "the sizes of a resampling must be positive")
-    if not x.is_floating_point():
-        return NotImplemented
-    if list(x.shape[2:]) == list(wanted):
-        return x.clone()
-    result, scales = x.to(wide_type(x.dtype)), scales + (None,) * len(wanted)
-    for i in reversed(range(len(wanted))):
-        result = _blend(result, 2 + i, wanted[i], scales[i], aligns_corners)
-    return result.to(x.dtype)
-
-
-def _by_size_or_scale(name: str, x: Tensor, wanted: Sequence[Size] | None, *rest: UserValue) -> UserValue:
-    *flags, scales = rest
-    wanted = wanted or [
-        size * int(scale) if scale == int(scale) else math.trunc(size * scale)
-        for size, scale in zip(x.shape[2:], scales, strict=True)
-    ]
-    return COMPUTATIONS[name](x, wanted, *flags, *(scales or ()))
-
-
-for _rank, _linear_name in enumerate(("linear1d", "bilinear2d", "trilinear3d"), 1):
+for _rank in (1, 2, 3):
     computation(f"max_pool{_rank}d")(partial(_max_pool, _rank, False))
     computation(f"max_pool{_rank}d_with_indices")(partial(_max_pool, _rank, True))
     computation(f"avg_pool{_rank}d")(partial(_avg_pool, _rank))
-    computation(f"adaptive_max_pool{_rank}d")(lambda x, wanted: _maximum(x, _adaptive(x, wanted), True))
+    computation(f"fractional_max_pool{_rank}d")(_fractional)
+    computation(f"adaptive_max_pool{_rank}d")(
+        lambda x, wanted: _maximum(x, _coordinates_of(_adaptive(x, wanted)), True)
+    )
     computation(f"adaptive_avg_pool{_rank}d", f"_adaptive_avg_pool{_rank}d")(
         lambda x, wanted: _average(x, _adaptive(x, wanted))
     )
-    for _name, _handler in {
-        f"upsample_nearest{_rank}d": partial(_nearest, False),
-        f"_upsample_nearest_exact{_rank}d": partial(_nearest, True),
-        f"upsample_{_linear_name}": _linear,
-    }.items():
-        computation(_name)(_handler)
-        computation(f"{_name}.vec")(partial(_by_size_or_scale, _name))

@@ -1,0 +1,138 @@
+"""Runs the samples of one operator of PyTorch's database through the compiler."""
+
+import random
+import re
+import traceback
+
+import torch
+from torch.utils import _pytree as tree
+
+from harness.compiled import DEVICE, Failure, Refused, compile_function
+from harness.operator_database import name_of
+
+# Only the sizes and types of their results are defined. tests/e2e/test_random.py has the rest.
+UNDEFINED_VALUES = re.compile(r"(new_)?empty.*|resize_(as_)?")
+# PyTorch does not say which of several equal elements these pick, so any position of one is right.
+ANY_POSITION = ("sort", "topk", "kthvalue", "median", "nanmedian", "mode")
+TOLERANCES = {torch.float64: 1e-7, torch.float32: 1e-4, torch.float16: 2e-3, torch.bfloat16: 1.6e-2}
+
+
+class Wrong(Exception):
+    pass
+
+
+def _copies(tensors, dtype=None):
+    return [
+        each.detach().to(dtype if dtype and each.is_floating_point() else None, copy=True).contiguous()
+        for each in tensors
+    ]
+
+
+def _as_function(operator, sample):
+    """Returns the sample's tensors, and a function of those and of a device."""
+    leaves, structure = tree.tree_flatten((sample.input, tuple(sample.args), sample.kwargs))
+    places = [index for index, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor)]
+
+    def function(device, *tensors):
+        given = dict(zip(places, tensors, strict=True))
+        filled = [given.get(index, leaf) for index, leaf in enumerate(leaves)]
+        filled = [device if isinstance(x, str | torch.device) and str(x).startswith(DEVICE) else x for x in filled]
+        first, rest, keywords = tree.tree_unflatten(filled, structure)
+        with torch.no_grad():
+            return tree.tree_leaves(operator.op(first, *rest, **keywords))
+
+    return [leaves[index] for index in places], function
+
+
+def _is_close(actual, expected):
+    tolerance = TOLERANCES[actual.dtype]
+    expected = expected.double()
+    finite = expected[expected.isfinite()]
+    scale = finite.square().mean().sqrt().item() if finite.numel() else 0
+    floor = tolerance * min(scale, 1) / 4 + torch.finfo(actual.dtype).tiny
+    return torch.isclose(actual.double(), expected, tolerance, floor, equal_nan=True)
+
+
+def _compare(actual, expected, in_fp64):
+    """An element is right if it is close to PyTorch's, or as close to the fp64 result as that."""
+    if not isinstance(expected, torch.Tensor):
+        if actual != expected:
+            raise Wrong(f"{actual} for {expected}")
+        return
+    is_right = actual == expected
+    if expected.is_floating_point():
+        is_right = _is_close(actual, expected)
+        if not is_right.all() and (exact := in_fp64()) is not None:
+            error, own = ((each.double() - exact).abs() for each in (actual, expected))
+            is_right |= _is_close(actual, exact) | (error <= 2 * own.nan_to_num(0, 0).max())
+    if not is_right.all():
+        raise Wrong(f"{actual[~is_right][:3].tolist()} for {expected[~is_right][:3].tolist()}")
+
+
+def _check_positions(name, sample, values, positions):
+    place = 1 if name in ("topk", "kthvalue") else 0
+    dim = sample.args[place] if len(sample.args) > place else sample.kwargs.get("dim", -1)
+    source = sample.input
+    if source.ndim > positions.ndim:
+        values, positions = values.unsqueeze(dim), positions.unsqueeze(dim)
+    _compare(source.gather(dim, positions), values, lambda: None)
+    if positions.ndim and (positions.sort(dim).values.diff(dim=dim) == 0).any():
+        raise Wrong("a position appears twice")
+
+
+def _check_sample(operator, sample):
+    name = name_of(operator)
+    tensors, function = _as_function(operator, sample)
+    try:
+        inputs_after = _copies(tensors)
+        expected = function(DEVICE, *inputs_after)
+    except Exception:
+        return  # PyTorch itself rejects the sample
+    compiled = compile_function(lambda *given: function("cuda", *given), tensors)
+    inputs = _copies(tensors)
+    actual = list(compiled(*inputs))
+
+    def in_fp64(index):
+        try:
+            return function(DEVICE, *_copies(tensors, torch.float64))[index].double()
+        except Exception:
+            return None
+
+    # In evaluation mode, PyTorch returns empty statistics on the CPU, and full ones on a GPU.
+    if "batch_norm" in name and DEVICE == "cpu" and expected[1:] and expected[1].numel() == 0:
+        actual, expected = actual[:1], expected[:1]
+    for ours, theirs in zip(actual, expected, strict=True):
+        forms = [(x.dtype, x.shape) if isinstance(x, torch.Tensor) else None for x in (ours, theirs)]
+        if forms[0] != forms[1]:
+            raise Wrong(f"{forms[0]} for {forms[1]}")
+    if compiled.is_random or UNDEFINED_VALUES.fullmatch(name):
+        return
+    if name in ANY_POSITION and len(actual) == 2 and not sample.kwargs.get("stable"):
+        _check_positions(name, sample, actual[0], actual.pop())
+        if name == "topk":  # it need not be sorted
+            actual, expected = ([each[0].flatten().sort().values] for each in (actual, expected))
+    for index, ours in enumerate(actual):
+        _compare(ours, expected[index], lambda index=index: in_fp64(index))
+    for ours, theirs in zip(inputs, inputs_after, strict=True):
+        if ours.shape == theirs.shape:
+            _compare(ours, theirs, lambda: None)
+
+
+def check_operator(operator, type_name, most_samples, seed):
+    dtype = getattr(torch, type_name)
+    if dtype not in operator.supported_dtypes(DEVICE):
+        return {"outcome": "unsupported"}
+    samples = list(operator.sample_inputs(DEVICE, dtype))
+    if 0 < most_samples < len(samples):
+        samples = random.Random(seed).sample(samples, most_samples)
+    worst = {"outcome": "passed"}
+    for sample in samples:
+        try:
+            _check_sample(operator, sample)
+        except Wrong as wrong:
+            return {"outcome": "wrong", "why": f"{wrong}, in {sample.summary()}"[:600]}
+        except Refused as refusal:
+            worst = worst if "why" in worst else {"outcome": "refused", "why": str(refusal)}
+        except (Exception, Failure):
+            worst = {"outcome": "failed", "why": f"{traceback.format_exc(-3)[-700:]} in {sample.summary()[:300]}"}
+    return worst | {"samples": len(samples)}
