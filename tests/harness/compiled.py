@@ -2,11 +2,14 @@
 
 This is the path of `precast generate`, without its workers, so that thousands of small programs take
 minutes. It changes PyTorch and Triton for good, so it needs a process of its own.
+Without a GPU, the kernels run in the interpreter. If PRECAST_TEST_ALSO_COMPILE is set, Triton compiles
+them too.
 """
 
 import functools
+import itertools
 import json
-import linecache
+import os
 import subprocess
 import sys
 import tempfile
@@ -30,47 +33,63 @@ if DEVICE == "cpu":
 
     jit.install()
 _FOLDER = tempfile.TemporaryDirectory(prefix="precast-compiled-")
+_NUMBERS = itertools.count()
 
 
 class Refused(Exception):
     """Precast has said that it cannot compile this."""
 
 
-@functools.cache
-def _compiler():
-    return subprocess.Popen(
-        [BUILD / "bin/compile_tasks"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    )
+class GuardFailed(Exception):
+    """The inputs need another code path than the one that was traced."""
 
 
-def _ask_compiler(task):
-    if _compiler().poll() is not None:
-        _compiler.cache_clear()
-    print(codec.to_text(task), file=_compiler().stdin, flush=True)
-    reply = json.loads(_compiler().stdout.readline() or '{"error": "the compiler has crashed"}')
-    assert "error" not in reply, reply["error"]
-    return reply
+class _Server:
+    """A process that answers each line with one line of JSON. It is started again after a crash."""
+
+    def __init__(self, *command):
+        self._command, self._process = command, None
+
+    def ask(self, line):
+        if self._process is None:
+            pipe = subprocess.PIPE
+            self._process = subprocess.Popen(self._command, stdin=pipe, stdout=pipe, text=True)
+        print(line, file=self._process.stdin, flush=True)
+        reply = self._process.stdout.readline()
+        if not reply:
+            self._process = None
+            raise AssertionError(f"{self._command[-1]} has crashed")
+        return json.loads(reply)
+
+
+_COMPILER = _Server(BUILD / "bin/compile_tasks")
+_TRITON = _Server(sys.executable, ROOT / "tests/harness/triton_server.py")
 
 
 @dataclass
 class Compiled:
     text: str
-    launches: int
+    launches: list[dict]
     is_random: bool
 
     @functools.cached_property
     def _forward(self):
-        path = Path(_FOLDER.name) / "solution.py"
-        text = self.text.replace("device='cuda'", f"device='{DEVICE}'")
-        path.write_text(text)
-        linecache.clearcache()
+        path = Path(_FOLDER.name) / f"solution_{next(_NUMBERS)}.py"
+        path.write_text(self.text.replace("device='cuda'", f"device='{DEVICE}'"))
+        if DEVICE == "cpu" and "PRECAST_TEST_ALSO_COMPILE" in os.environ:
+            error = _TRITON.ask(json.dumps([str(path), self.launches]))
+            assert error is None, error
         scope = {"__name__": "solution"}
-        exec(compile(text, path, "exec"), scope)
+        exec(compile(path.read_text(), path, "exec"), scope)
         return scope["ModelNew"]().forward
 
     def __call__(self, *tensors):
-        """Raises AssertionError if the sizes break one of its guards."""
-        return self._forward(*tensors)
+        try:
+            return self._forward(*tensors)
+        except AssertionError as error:
+            if error.__traceback__.tb_next.tb_next is None:  # it is from `forward` itself
+                raise GuardFailed from error
+            raise
 
 
 def compile_function(function, tensors, *other_groups):
@@ -84,5 +103,7 @@ def compile_function(function, tensors, *other_groups):
         traced = forward.trace(lambda: function(*arguments))
     except Failure as failure:
         raise Refused(failure.problem.message) from None
-    reply = _ask_compiler(TracedTask(traced, [], "class ModelNew:", ", ".join(["self", *names])))
+    task = TracedTask(traced, [], "class ModelNew:", ", ".join(["self", *names]))
+    reply = _COMPILER.ask(codec.to_text(task))
+    assert "error" not in reply, reply["error"]
     return Compiled(reply["text"], reply["launches"], recording.current.draws > 0)

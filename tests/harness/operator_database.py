@@ -1,18 +1,12 @@
 """Checks the compiler against PyTorch's own database of operators and their sample inputs.
 
-Run as a module, it prints one line of JSON for each operator and type. See `check_in_processes`.
+See `harness.shards`. An outcome is one of these: passed, refused (by name), failed (with another
+error), wrong, left out, or unsupported (by PyTorch, for that type).
 """
 
-import json
-import os
+import functools
 import random
 import re
-import subprocess
-import sys
-import warnings
-from concurrent.futures import ThreadPoolExecutor
-
-from harness import ROOT
 
 TYPES = ("float32", "bfloat16", "int64", "bool")
 # The classes of operator that a library of fixed-size GPU kernels does not cover.
@@ -37,54 +31,22 @@ def class_left_out(name):
     return next(matches, None)
 
 
-def _serve(settings):
+def checks(names=".*", types=TYPES, sample=0, most_samples=0, seed=0):
+    """`sample` limits the number of operators, and `most_samples` the inputs that each is given."""
     from torch.testing._internal.common_methods_invocations import op_db
 
     from harness.operator_samples import check_operator
 
-    operators = sorted(op_db, key=name_of)
-    operators = [each for each in operators if re.fullmatch(settings["names"], name_of(each))]
-    if settings["sample"]:
-        operators = random.Random(settings["seed"]).sample(operators, settings["sample"])
-    work = [(operator, dtype) for operator in operators for dtype in settings["types"]]
-    for operator, dtype in work[settings["shard"] :: settings["shards"]][settings["done"] :]:
-        row = {"name": name_of(operator), "type": dtype}
-        print(json.dumps(row), flush=True)
-        if kind := class_left_out(row["name"]):
-            row |= {"outcome": "left out", "why": kind}
-        else:
-            row |= check_operator(operator, dtype, settings["most_samples"], settings["seed"])
-        print(json.dumps(row), flush=True)
+    def check(operator, dtype):
+        if kind := class_left_out(name_of(operator)):
+            return {"outcome": "left out", "why": kind}
+        return check_operator(operator, dtype, most_samples, seed)
 
-
-def _check_shard(settings):
-    """A crash fails one operator, and a new process goes on with the next."""
-    rows = []
-    path = os.pathsep.join(filter(None, (str(ROOT / "tests"), os.environ.get("PYTHONPATH"))))
-    while True:
-        command = [sys.executable, "-m", __spec__.name, json.dumps(settings | {"done": len(rows)})]
-        environment = os.environ | {"PYTHONPATH": path, "OMP_NUM_THREADS": "1"}
-        done = subprocess.run(command, capture_output=True, text=True, env=environment)
-        lines = [json.loads(line) for line in done.stdout.splitlines() if line.startswith('{"name"')]
-        rows += [line for line in lines if "outcome" in line]
-        if done.returncode == 0:
-            return rows
-        assert lines, done.stderr
-        rows.append(lines[-1] | {"outcome": "failed", "why": f"a crash: {done.stderr[-300:]}"})
-
-
-def check_in_processes(jobs, names=".*", types=TYPES, sample=0, most_samples=0, seed=0):
-    """Returns a row for each operator and type. Its outcome is one of these:
-
-    passed, refused (by name), failed (with another error), wrong, left out, or unsupported by PyTorch.
-    """
-    settings = {"names": names, "types": types, "sample": sample, "most_samples": most_samples}
-    shards = [settings | {"seed": seed, "shard": index, "shards": jobs} for index in range(jobs)]
-    with ThreadPoolExecutor(jobs) as pool:
-        rows = [row for shard in pool.map(_check_shard, shards) for row in shard]
-    return sorted(rows, key=lambda row: (row["name"], row["type"]))
-
-
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    _serve(json.loads(sys.argv[1]))
+    operators = [each for each in sorted(op_db, key=name_of) if re.fullmatch(names, name_of(each))]
+    if sample:
+        operators = random.Random(seed).sample(operators, sample)
+    return [
+        ({"name": name_of(operator), "type": dtype}, functools.partial(check, operator, dtype))
+        for dtype in types
+        for operator in operators
+    ]

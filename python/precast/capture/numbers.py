@@ -117,15 +117,15 @@ class Number:
 class Integer(Number, torch.SymInt):  # type: ignore[misc]
     value: int
     form: NormalForm
-    key: tuple[str, int]
+    key: tuple[str, int, Bounds]
 
     def __new__(cls, form: NormalForm, value: int) -> "Integer":
         self = object.__new__(cls)
         self.form = form
         self.value = value
         self.formula = form.formula
-        # A later call may give the same formula another value.
-        self.key = (self.formula.text, value)
+        # A later call may give the same formula another value, and a later function other bounds.
+        self.key = (self.formula.text, value, form.bounds)
         return self
 
     @property  # type: ignore[misc]

@@ -267,7 +267,11 @@ std::string TritonValues::tensor(const Value* value) {
     case Kind::cast:
     case Kind::bitcast: return cast(*value);
     case Kind::load: text = load(*value, 0, ""); break;
-    case Kind::call: text = call(*value); break;
+    case Kind::call:
+      text = call(*value);
+      // One end of a range check needs no name of its own.
+      if (value->node == no_node && find_function(value->function)->gives_bool) return text;
+      break;
     case Kind::combine: throw std::logic_error("a result is used before it is computed");
   }
   return state_.values[value] = source_.let(source_.stem_of(*value), text);

@@ -59,6 +59,13 @@ const Value* fold_call(const Value& call) {
   const Values& operands = call.operands;
   if (operands.size() == 2 && operands[0]->kind == Kind::index && operands[1]->kind == Kind::index)
     return fold_indices(call.function, operands[0]->index, operands[1]->index);
+  if (call.function == "mul") {
+    for (const size_t side : {0U, 1U}) {
+      const Value& factor = *operands[side];
+      if (factor.kind == Kind::number && (factor.number.is(int64_t{1}) || factor.number.is(1.0)))
+        return operands[1 - side];
+    }
+  }
   if (call.function == "where") {
     if (const std::optional<bool> truth = truth_of(operands[0])) return operands[*truth ? 1 : 2];
   }
@@ -76,6 +83,9 @@ const Value* fold(const Value& value) {
   if (value.kind != Kind::cast && value.kind != Kind::bitcast) return nullptr;
   const Value* operand = value.operands[0];
   if (operand->type == value.type) return operand;
+  if (const std::optional<bool> truth = truth_of(operand);
+      truth && value.kind == Kind::cast && value.type == register_type(value.type))
+    return number_value(expr::Expr::integer(*truth ? 1 : 0), value.type);
   // Widening a half type is exact, so narrowing it again changes nothing.
   const bool is_undone = operand->kind == value.kind && operand->operands[0]->type == value.type &&
                          (value.kind == Kind::bitcast || operand->type == register_type(value.type));

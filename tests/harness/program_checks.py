@@ -1,0 +1,67 @@
+"""Checks the compiler against PyTorch on random programs. See `harness.shards`."""
+
+import functools
+import random
+import traceback
+
+import torch
+
+from harness.compiled import DEVICE, Failure, GuardFailed, Refused, compile_function
+from harness.operator_samples import TOLERANCES, Wrong
+from harness.random_programs import make_input, make_program
+
+
+def _compare(name, actual, expected, is_inexact=False):
+    if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
+        raise Wrong(f"{name} is {actual.dtype} {actual.shape} for {expected.dtype} {expected.shape}")
+    tolerance = TOLERANCES[actual.dtype] if is_inexact else 0
+    is_right = torch.isclose(actual.cpu(), expected, tolerance, tolerance / 10, equal_nan=True)
+    if not is_right.all():
+        ours, theirs = (each.cpu()[~is_right][:3].tolist() for each in (actual, expected))
+        raise Wrong(f"{name} has {ours} for {theirs}")
+
+
+def _run(function, groups, inputs, paths):
+    """Uses the first code path whose guards hold, as a library does, or else traces a new one."""
+    for compiled in paths:
+        try:
+            return compiled(*inputs)
+        except GuardFailed:
+            continue
+    paths.append(compile_function(function, inputs, *groups))
+    return paths[-1](*inputs)
+
+
+def _check(program, seed):
+    rng, function, paths = random.Random(seed), program.function(), []
+    groups = [[make_input(rng, *each, sizes) for each in program.inputs] for sizes in program.sizes]
+    for group in groups:
+        theirs = [each.clone() for each in group]
+        try:
+            expected = function(*theirs)
+        except (RuntimeError, IndexError, ValueError):
+            continue  # PyTorch itself rejects these sizes
+        ours = [each.to(DEVICE, copy=True) for each in group]
+        actual = _run(function, groups, ours, paths)
+        shapes = [tuple(each.shape) for each in group]
+        for index, result in enumerate(zip(actual, expected, program.inexact, strict=True)):
+            _compare(f"for {shapes}, result {index}", *result)
+        for index, pair in enumerate(zip(ours, theirs, strict=True)):
+            _compare(f"for {shapes}, x{index}", *pair)
+
+
+def check_program(seed):
+    program = make_program(seed)
+    try:
+        _check(program, seed)
+    except (Wrong, Refused) as error:
+        outcome, why = type(error).__name__.lower(), str(error)
+    except (Exception, Failure):
+        outcome, why = "failed", traceback.format_exc(-3)[-900:]
+    else:
+        return {"outcome": "passed"}
+    return {"outcome": outcome, "why": f"{why}\n{program.inputs} {program.sizes}\n{program.source}"}
+
+
+def checks(seeds):
+    return [({"name": f"program {s}"}, functools.partial(check_program, s)) for s in seeds]

@@ -1,0 +1,35 @@
+"""Compiles generated kernels with Triton itself, which is stricter than the CPU interpreter.
+
+Each line of input names a solution's file and its launches. Each line of output is an error, or null.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import triton
+from triton.backends.compiler import GPUTarget
+from triton.compiler import ASTSource
+
+
+def _compile(kernel, types, options):
+    signature = dict(zip(kernel.arg_names, types, strict=True))
+    aligned = {(i,): [["tt.divisibility", 16]] for i, each in enumerate(types) if each[0] == "*"}
+    source = ASTSource(kernel, signature, attrs=aligned)
+    triton.compile(source, target=GPUTarget("cuda", 90, 32), options=options)
+
+
+def _first_error(path, launches):
+    scope = {"__name__": "solution"}
+    exec(compile(Path(path).read_text(), path, "exec"), scope)
+    for launch in launches:
+        try:
+            _compile(scope[launch["name"]], launch["types"], launch["options"])
+        except Exception as error:
+            return f"Triton rejects {launch['name']}: {error.__cause__ or ''} {str(error)[-500:]}"
+    return None
+
+
+if __name__ == "__main__":
+    for line in sys.stdin:
+        print(json.dumps(_first_error(*json.loads(line))), flush=True)
