@@ -36,9 +36,8 @@ def test_verify_reports_an_error_that_only_the_ascend_compiler_finds(project):
     task = ROOT / "tests/tasks/elementwise_add.py"
     project.tool("generate", task, "-o", "add.py", "--target", "ascend910b")
     text = (project.folder / "add.py").read_text()
-    project.write(
-        "add.py", text.replace("x0 + x1", "x0 + x1 + tl.full((1,), 0, tl.float32).item()")
-    )
+    broken = text.replace("add = ", "add = tl.full((1,), 0, tl.float32).item() + ")
+    project.write("add.py", broken)
     command = ("verify", task, "add.py", "--target", "ascend910b")
     assert project.json(*command)["launches"] == 1
     assert (

@@ -13,8 +13,8 @@ LAUNCH = "scale[(1,)]"
 
 # Each body has one line marked as the culprit. The values are the table and the message.
 STOPPED = {
-    "y = x + 1  # <": (VECTOR, "`Tensor + ...` is a PyTorch computation"),
-    "x *= 2  # <": (VECTOR, "`Tensor * ...` is a PyTorch computation"),
+    "y = x + 1  # <": (VECTOR, "`Tensor.add` is a PyTorch computation"),
+    "x *= 2  # <": (VECTOR, "`Tensor.mul_` is a PyTorch computation"),
     "torch.nn.functional.relu(x)  # <": (VECTOR, "`torch.nn.functional.relu` is a PyTorch"),
     "torch.cat([x, x])  # <": (VECTOR, "`torch.cat` is a PyTorch computation"),
     "x.softmax(0)  # <": (VECTOR, "`Tensor.softmax` is a PyTorch computation"),

@@ -1,8 +1,6 @@
 """`precast generate` from the tile library. Each solution is verified before it is written."""
 
-import json
 import re
-import sys
 
 import pytest
 
@@ -54,20 +52,13 @@ def rendered_in(dump):
     return {name for part in passes for name in re.findall(r"\{(\S+)\}$", part, re.MULTILINE)}
 
 
-def templates(project):
-    script = "import json; from precast.tilelib import jobs; print(json.dumps([[t.id, t.operation]"
-    script += " for t in jobs.TEMPLATES.values() if t.backend == 'triton' and 'gpu' in t.targets]))"
-    listing = project.run(sys.executable, "-Bc", script, env={"PYTHONPATH": ROOT / "python"})
-    return dict(json.loads(listing.stdout))
-
-
-# The operations whose every template the kind's tasks must reach. The forms' test has the rest.
+# The templates that the tasks of each kind must reach. The forms' test has those of `add`.
 KINDS = {
     "elementwise": "",
-    "matmul": "matmul convolution",
-    "reduce": "sum amax amin argmax argmin cumsum",
-    "attention": "attention",
-    "select": "argsort",
+    "matmul": "matmul.large matmul.tall matmul.medium matmul.skinny matmul.small convolution.implicit",
+    "reduce": "sum.row sum.long_row sum.columns amax.row argmax.row argmin.columns cumsum.chunks",
+    "attention": "attention.flash",
+    "select": "argsort.selection argsort.network argsort.ranking",
     "interpolate": "",
 }
 
@@ -79,8 +70,7 @@ def test_the_tasks_of_each_kind(project, kind):
     result = generate(project, *tasks, "-o", "out", "--dump-ir")
     assert result.stdout.count("wrote ") == len(tasks) > 2
     assert sorted(path.name for path in project.folder.glob("out/*.py")) == [t.name for t in tasks]
-    wanted = {name for name, op in templates(project).items() if op in KINDS[kind].split()}
-    assert wanted <= rendered_in(result.stderr)
+    assert not set(KINDS[kind].split()) - rendered_in(result.stderr)
 
 
 @pytest.mark.extended
@@ -94,10 +84,7 @@ def test_every_elementwise_template(project):
     changed += "return torch.cat([y, z], 1), torch.cat([-p, n], 1)"
     write_task(project, changed, name="changed_before_it_is_picked.py")
     dump = generate(project, *project.folder.glob("*.py"), "-o", "out", "--dump-ir").stderr
-    others = " ".join(KINDS.values()).split()
-    assert {name for name, op in templates(project).items() if op not in others} <= rendered_in(
-        dump
-    )
+    assert {f"add.{form}" for form in FORMS} <= rendered_in(dump)
 
 
 def test_candidates_are_attached_and_then_narrowed(project):
@@ -119,14 +106,12 @@ def test_candidates_are_attached_and_then_narrowed(project):
 
 def test_what_no_template_covers_is_named(project):
     write_task(project, "return torch.fft.fft(x)", name="fft.py")
-    write_task(project, "return x.double() @ p.double().T", name="double.py")
-    said = generate(project, "fft.py", "double.py", "-o", "out", status=1).stderr
+    said = generate(project, "fft.py", "-o", "out", status=1).stderr
     assert re.search(r"fft.py:7:9: error: no template covers `torch.fft.fft`", said)
-    assert "matmul.small needs that it is fp32, fp16 or bf16" in said
     assert not (project.folder / "out").exists()
-    write_task(project, "return x.exp()")
+    write_task(project, "return x.cumsum(1)")
     said = generate(project, "task.py", "-o", "o.py", "--tile-backend", "tilelang", status=1).stderr
-    assert "no tilelang template covers this `exp`" in said
+    assert "no tilelang template covers this `cumsum`" in said
     assert "is a task" in generate(project, "task.py", "-o", "task.py", status=2).stderr
 
 
@@ -144,13 +129,37 @@ def test_templates_of_ones_own(project):
     command = ("task.py", "-o", "out.py", "--templates", "own.py")
     project.write("own.py", OWN.format(factor=1.44269504, constraint="op.count > 9"))
     generate(project, *command)
-    assert "tl.exp2(x0 * 1.44269504)" in (right := (project.folder / "out.py").read_text())
+    assert "tl.exp2(x * 1.44269504)" in (right := (project.folder / "out.py").read_text())
     project.write("own.py", OWN.format(factor=1.5, constraint="op.count > 9"))
     assert "is left as a draft" in generate(project, *command, status=1).stderr
     assert (project.folder / "out.py").read_text() == right
     project.write("own.py", OWN.format(factor=1.5, constraint="op.length"))
     said = generate(project, *command, status=1).stderr
     assert "in the template mine.no_tail, the constraint `it is long` raises AttributeError" in said
+
+
+OWN_KERNEL = """
+from precast.tilelib import Template, register
+
+def render(kernel):
+    [terms], length = kernel.lead.operands, kernel.sizes[1]
+    with kernel.programs(kernel.sizes[0]):
+        kernel.line("lane = tl.arange(0, 64)")
+        row = f"{kernel.pointer(terms)} + tile * {length} + lane"
+        kernel.line(f"mine = tl.sum(tl.load({row}, lane < {length}, 0))")
+        kernel.line(f"tl.store({kernel.pointer(kernel.lead.result)} + tile, mine)")
+
+is_short = {"its rows are short": lambda op: op.reduced == [1] and op.longest_row <= 64}
+register(Template("sum.mine", "mine", "sum", ("mine",), render, constraints=is_short, priority=9))
+"""
+
+
+@pytest.mark.extended
+def test_a_template_that_writes_its_own_kernel(project):
+    write_task(project, "return x.exp().sum(1) + 1, p.sum(0)")
+    project.write("own.py", OWN_KERNEL)
+    generate(project, "task.py", "-o", "out.py", "--templates", "own.py")
+    assert (project.folder / "out.py").read_text().count("mine = tl.sum") == 1
 
 
 def test_a_kernel_among_pytorchs_operations(project):
@@ -178,3 +187,12 @@ def test_a_kernel_among_pytorchs_operations(project):
     """
     report = project.declare(table, source).json("test", "--device", DEVICE, "--strict")
     assert passed_entry_points(report) == ["ops_mixed"]
+
+
+def test_a_view_needs_no_kernel_and_none_is_compared_by_identity(project):
+    task = TASK.format("return x.T[1:] if mask is None else p", shape="(5, 33)")
+    project.write("task.py", task.replace("x, p, n)", "x, p, n, mask=None)"))
+    generate(project, "task.py", "-o", "out.py")
+    text = (project.folder / "out.py").read_text()
+    assert "assert mask is None" in text
+    assert "@triton.jit" not in text

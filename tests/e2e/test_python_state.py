@@ -75,7 +75,7 @@ def test_the_cpu_runs_the_kernel_that_was_compiled(project):
         from kernels import gain_kernel, launched
 
         def f(x):
-            is_tested = hasattr(x, "memory") is False
+            is_tested = hasattr(x, "_precast_view") is False
             return launched(gain_kernel(3.0 if is_tested else 2.0), x)
         """,
     )

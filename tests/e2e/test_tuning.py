@@ -172,6 +172,26 @@ def test_a_file_of_the_first_version_is_still_read(project, cuda):
     assert threads_at(project, cuda, 1000, 4000000) == [32, 256]
 
 
+def test_a_released_choice_of_templates_is_still_used(project):
+    table = """
+        [function.f]
+        python = "kernels.py:f"
+        fuse = true
+        signature = "x: bf16[n, 1024]"
+        returns = "z: bf16[1024]"
+        dims = { n = "2048..4096" }
+        examples = [{ n = 4096 }]
+    """
+    project.declare(table, "def f(x):\n    return (x + x).sum(0)")
+    released = (ROOT / "tests/released/tuning-v1-templates.json").read_text()
+    grids = []
+    for text in (released, released.replace("[18.00]", "[1.00]")):  # that is `sum.long_row`
+        project.write(FILE, text)
+        grids.append(project.variants()[0]["steps"][0]["grid"])
+    assert grids[0] != grids[1]
+    assert str(grids[1][0]) == "1024"
+
+
 @pytest.mark.parametrize(
     ("text", "status", "words"),
     [('{"version":2}', 3, "has version 2"), ('{"version":1,"results":[{', 1, "is damaged")],

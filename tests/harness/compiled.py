@@ -19,8 +19,6 @@ from pathlib import Path
 import torch
 
 from harness import BUILD, ROOT
-
-sys.path.insert(0, str(ROOT / "python"))
 from precast.base.failures import Failure
 from precast.capture import recording
 from precast.generate.forward import Forward

@@ -2,23 +2,21 @@
 
 import random
 import re
-import traceback
 
 import torch
 from torch.utils import _pytree as tree
 
-from harness.compiled import DEVICE, Failure, Refused, compile_function
+from harness.comparing import TOLERANCES, Wrong, outcome_of
+from harness.compiled import DEVICE, compile_function
 from harness.operator_database import name_of
 
-# Only the sizes and types of their results are defined. tests/e2e/test_random.py has the rest.
+# Only the sizes and types of their results are defined. random_checks.py has the rest.
 UNDEFINED_VALUES = re.compile(r"(new_)?empty.*|resize_(as_)?")
 # PyTorch does not say which of several equal elements these pick, so any position of one is right.
 ANY_POSITION = ("sort", "topk", "kthvalue", "median", "nanmedian", "mode")
-TOLERANCES = {torch.float64: 1e-7, torch.float32: 1e-4, torch.float16: 2e-3, torch.bfloat16: 1.6e-2}
-
-
-class Wrong(Exception):
-    pass
+# For a half type, PyTorch computes these in fp32 on a GPU, and in the half type on the CPU.
+WIDER_ON_A_GPU = re.compile(r"native_layer_norm|.*native_batch_norm.*|_batch_norm.*|.*fractional_max.*")
+_SEVERITY = ("passed", "refused", "failed", "wrong")
 
 
 def _copies(tensors, dtype=None):
@@ -86,6 +84,9 @@ def _check_sample(operator, sample):
     try:
         inputs_after = _copies(tensors)
         expected = function(DEVICE, *inputs_after)
+        if DEVICE == "cpu" and WIDER_ON_A_GPU.fullmatch(name):
+            first, *rest = function(DEVICE, *_copies(tensors, torch.float32))
+            expected = [first.to(expected[0].dtype), *rest]
     except Exception:
         return  # PyTorch itself rejects the sample
     compiled = compile_function(lambda *given: function("cuda", *given), tensors)
@@ -127,12 +128,7 @@ def check_operator(operator, type_name, most_samples, seed):
         samples = random.Random(seed).sample(samples, most_samples)
     worst = {"outcome": "passed"}
     for sample in samples:
-        try:
-            _check_sample(operator, sample)
-        except Wrong as wrong:
-            return {"outcome": "wrong", "why": f"{wrong}, in {sample.summary()}"[:600]}
-        except Refused as refusal:
-            worst = worst if "why" in worst else {"outcome": "refused", "why": str(refusal)}
-        except (Exception, Failure):
-            worst = {"outcome": "failed", "why": f"{traceback.format_exc(-3)[-700:]} in {sample.summary()[:300]}"}
+        row = outcome_of(_check_sample, operator, sample)
+        if _SEVERITY.index(row["outcome"]) > _SEVERITY.index(worst["outcome"]):
+            worst = row | {"sample": sample.summary()[:300]}
     return worst | {"samples": len(samples)}

@@ -2,12 +2,11 @@
 
 import functools
 import random
-import traceback
 
 import torch
 
-from harness.compiled import DEVICE, Failure, GuardFailed, Refused, compile_function
-from harness.operator_samples import TOLERANCES, Wrong
+from harness.comparing import TOLERANCES, Wrong, outcome_of
+from harness.compiled import DEVICE, GuardFailed, compile_function
 from harness.random_programs import make_input, make_program
 
 
@@ -52,15 +51,10 @@ def _check(program, seed):
 
 def check_program(seed):
     program = make_program(seed)
-    try:
-        _check(program, seed)
-    except (Wrong, Refused) as error:
-        outcome, why = type(error).__name__.lower(), str(error)
-    except (Exception, Failure):
-        outcome, why = "failed", traceback.format_exc(-3)[-900:]
-    else:
-        return {"outcome": "passed"}
-    return {"outcome": outcome, "why": f"{why}\n{program.inputs} {program.sizes}\n{program.source}"}
+    row = outcome_of(_check, program, seed)
+    if "why" in row:
+        row["why"] += f"\n{program.inputs} {program.sizes}\n{program.source}"
+    return row
 
 
 def checks(seeds):

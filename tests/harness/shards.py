@@ -16,7 +16,8 @@ _MARK = "row: "
 def _check_shard(module, settings, shard, jobs):
     """A crash fails one check, and a new process goes on with the next."""
     rows = []
-    path = os.pathsep.join(filter(None, (str(ROOT / "tests"), os.environ.get("PYTHONPATH"))))
+    folders = (str(ROOT / "tests"), str(ROOT / "python"), os.environ.get("PYTHONPATH"))
+    path = os.pathsep.join(filter(None, folders))
     environment = os.environ | {"PYTHONPATH": path, "OMP_NUM_THREADS": "1"}
     while True:
         work = json.dumps([module, settings, shard + jobs * len(rows), jobs])

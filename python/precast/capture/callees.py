@@ -27,8 +27,12 @@ class Callee:
         init: Constants,
         weight_names: list[str],
         weight_for: Callable[[str], UserValue],
+        place_constant: Callable[[torch.Tensor], torch.Tensor] | None = None,
     ) -> None:
-        """`weight_for` gives the tensor for each of the names, or None for an absent one."""
+        """`weight_for` gives the tensor for each of the names, or None for an absent one.
+
+        A function that fuses has `place_constant`, which moves a module's constant to the GPU.
+        """
         try:
             found = sources.resolve(source)
         except Failure as failure:
@@ -46,7 +50,7 @@ class Callee:
         if _is_subclass(found, torch.autograd.Function):
             holder = found
         if _is_subclass(holder, torch.nn.Module):
-            module = self.module = modules.construct(holder, init, weight_names, weight_for)
+            module = self.module = modules.construct(holder, init, weight_names, weight_for, place_constant)
             signed = getattr(module, method)
             self._call = module if method == "forward" else signed
         elif init or weight_names:
@@ -62,6 +66,7 @@ class Callee:
                 "a kernel by itself goes in a `[kernel.NAME]` table",
             )
         self.function = signed
+        self._fuses = place_constant is not None
         self._name = source.name
         self._parameters = list(inspect.signature(signed).parameters.values())[skipped:]
 
@@ -71,6 +76,8 @@ class Callee:
         variadic = (_Parameter.VAR_POSITIONAL, _Parameter.VAR_KEYWORD)
         named = [parameter for parameter in self._parameters if parameter.kind not in variadic]
         known = [parameter.name for parameter in named]
+        if self._fuses and kinds.isdisjoint(variadic):
+            optional = optional | {"seed"}  # it may be there for PyTorch's random operations alone
         extra = {n: value for n, value in given.items() if n not in known and n not in optional}
         if extra and kinds.isdisjoint(variadic):
             name = next(iter(extra))

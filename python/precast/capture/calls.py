@@ -11,7 +11,7 @@ from precast.base import target_device
 from precast.base.failures import Failure
 from precast.base.language import CallRecorder, make_recorders
 from precast.base.user_values import UserValue
-from precast.capture import chance, holders, recording, results, symbolic_nodes
+from precast.capture import chance, constants, holders, recording, results, symbolic_nodes
 from precast.capture.builtins_shim import symbolic_builtins
 from precast.capture.callees import Callee
 from precast.capture.declared import Declarations
@@ -113,6 +113,7 @@ class Caller:
             request.init,
             list(weights),
             lambda name: self._lasting_argument(weights[name]),
+            constants.count_as_on_gpu if request.fuses else None,
         )
         updated = {n: t for n, t in self._lasting.items() if _is_writable(t)}
         self._holders = holders.of_weights(self.callee.module, updated) if updated else []
@@ -199,7 +200,6 @@ class Caller:
             recorder.begin_call()
         recording.current.seed, recording.current.draws = inputs.get("seed"), 0
         optional = {spec.name for spec in specs if spec.is_optional_to_take}
-        optional |= {"seed"} if self.request.fuses else set()
         return self.callee.bind(inputs, optional), inputs | self._lasting
 
     def _call(

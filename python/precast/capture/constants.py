@@ -15,6 +15,18 @@ from precast.messages import graph
 MOST_BYTES = 16 << 10
 # The ids of a module's parameters and buffers that `weights` does not list.
 unlisted_weights: set[int] = set()
+# By id, a module's other tensors. They are on the host, but user code takes them to be on the GPU.
+module_constants: dict[int, torch.Tensor] = {}
+
+
+def count_as_on_gpu(tensor: torch.Tensor) -> torch.Tensor:
+    return module_constants.setdefault(id(tensor), tensor)
+
+
+def with_module_constants_traced(value: UserValue) -> UserValue:
+    if type(value) in (list, tuple):
+        return type(value)(map(with_module_constants_traced, value))
+    return traced(value) if id(value) in module_constants else value
 
 
 def is_real_tensor(value: object) -> bool:
@@ -53,13 +65,14 @@ def traced(value: UserValue) -> UserValue:
         return torch.empty(value.shape, dtype=value.dtype, device=DEVICE)
     if not recording.current.fuses:
         refuse_computation("copying from the host")
-    elements = value.detach().flatten()
+    value = value.detach()
+    elements = value.flatten()
     bits = elements.contiguous().view(torch.uint8).view(value.numel(), -1)
     if bool((bits == bits[0]).all()):
         return torch.full(value.shape, elements[0].item(), dtype=value.dtype, device=DEVICE)
     if value.dtype == torch.int64 and torch.equal(elements, torch.arange(len(elements))):
         return torch.arange(len(elements), device=DEVICE).view(value.shape)
-    return _from_table(value.detach())
+    return _from_table(value)
 
 
 def _positions_of_masks(indices: Sequence[UserValue]) -> list[UserValue]:

@@ -25,7 +25,7 @@ from precast.capture.tensors import (
 Operator = torch._ops.OpOverload
 _MODULES_FOR_FUSING = (
     *("pointwise", "special", "reductions", "norms", "indexing", "ordering"),
-    *("products", "pooling", "resampling", "bags", "random"),
+    *("products", "recurrent", "pooling", "resampling", "bags", "random"),
 )
 # Decompositions that call each other in a circle end here.
 _DEEPEST = 48

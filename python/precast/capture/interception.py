@@ -29,6 +29,9 @@ _APPLY = torch.autograd.Function.apply.__func__
 _FACTORIES = {torch.empty, torch.zeros, torch.ones, torch.full, torch.empty_strided}
 _FACTORIES_FOR_FUSING = {torch.arange, torch.rand, torch.randn, torch.randint}
 _FROM_PYTHON = {torch.tensor, torch.as_tensor, torch.asarray, torch.Tensor.new_tensor}
+# These can be answered for a constant on the host, however large it is.
+_QUESTIONS = {"__get__", "size", "dim", "numel", "stride", "__len__", "is_floating_point"}
+_QUESTIONS |= {"item", "tolist", "__bool__", "__int__", "__float__", "__index__"}
 
 
 def rebind_globals(substitute: Callable[[object], object]) -> None:
@@ -52,10 +55,18 @@ def _from_python(function: Handler, arguments: Sequence[UserValue], keywords: Us
     return constants.from_python(data, dtype)
 
 
+def _needs_traced_constants(function: Handler) -> bool:
+    asked = getattr(getattr(function, "__self__", None), "__name__", "")
+    return asked in ("device", "is_cuda", "T", "mT", "data") or getattr(function, "__name__", "") not in _QUESTIONS
+
+
 def _call(function: Handler, arguments: Sequence[UserValue], keywords: dict[str, object]) -> object:
-    if function is torch.Tensor.__getitem__ and not arguments[0].is_cuda:
+    if constants.module_constants and _needs_traced_constants(function):
+        arguments = constants.with_module_constants_traced(arguments)
+    if function is torch.Tensor.__getitem__:
         indices = numbers.leaves_of(arguments[1])
-        if any(type(index) is Tensor for index in indices):
+        is_on_host = not arguments[0].is_cuda and any(type(index) is Tensor for index in indices)
+        if type(arguments[0]) is Tensor or is_on_host:
             return constants.traced(arguments[0])[arguments[1]]
     if function in _FROM_PYTHON and arguments:
         return _from_python(function, arguments, keywords)

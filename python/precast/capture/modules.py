@@ -11,6 +11,9 @@ from precast.capture import numbers
 from precast.capture.constants import unlisted_weights
 from precast.messages.common import Constants
 
+# A tensor's path, and the table and key that hold it.
+_Slot = tuple[str, dict[str, torch.Tensor], str]
+
 
 class _OnDevice(TorchFunctionMode):  # type: ignore[misc]
     """Puts on `device` whatever a constructor wants on the GPU."""
@@ -47,8 +50,25 @@ def _instance(module_class: type[torch.nn.Module], keywords: dict[str, object]) 
             return module_class(**keywords)
 
 
-def slots_of(module: torch.nn.Module) -> Iterator[tuple[str, dict[str, torch.Tensor], str]]:
-    """Each tensor's path, and the table and key that hold it."""
+def _with_real_buffers(module_class: type[torch.nn.Module], keywords: dict[str, object]) -> torch.nn.Module:
+    """Only its parameters are on the meta device, so it still needs little time and memory."""
+
+    def on_meta(module: object, name: str, parameter: torch.nn.Parameter) -> object:
+        return None if parameter.is_meta else torch.nn.Parameter(parameter.to("meta"), False)
+
+    with torch.nn.modules.module.register_module_parameter_registration_hook(on_meta), _OnDevice("cpu"):
+        return module_class(**keywords)
+
+
+def _constants_of(module: torch.nn.Module, weight_names: list[str]) -> list[_Slot]:
+    """The tensors that no checkpoint holds, so that the constructor's values for them are final."""
+    stored = set(map(id, module.state_dict(keep_vars=True).values()))
+    slots = list(slots_of(module))
+    stored |= {id(table[key]) for path, table, key in slots if path.replace(".", "_") in weight_names}
+    return [(path, table, key) for path, table, key in slots if id(table[key]) not in stored]
+
+
+def slots_of(module: torch.nn.Module) -> Iterator[_Slot]:
     for prefix, part in module.named_modules(remove_duplicate=False):
         for table in (part._parameters, part._buffers, vars(part)):
             for key, value in table.items():
@@ -61,8 +81,16 @@ def construct(
     init: Constants,
     weight_names: list[str],
     weight_for: Callable[[str], torch.Tensor | None],
+    place_constant: Callable[[torch.Tensor], torch.Tensor] | None,
 ) -> torch.nn.Module:
-    module = _instance(module_class, constants.decode_all(init)).eval()
+    """With no `place_constant`, the tensors that are not listed as weights may have no values."""
+    module = _instance(module_class, constants.decode_all(init))
+    if place_constant is not None:
+        if any(table[key].is_meta for _, table, key in _constants_of(module, weight_names)):
+            module = _with_real_buffers(module_class, constants.decode_all(init))
+        for _, table, key in _constants_of(module, weight_names):
+            table[key] = place_constant(table[key])
+    module.eval()
     slots = [(path, table, key, table[key]) for path, table, key in slots_of(module)]
     by_name = {path.replace(".", "_"): own for path, _, _, own in slots}
 

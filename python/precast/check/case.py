@@ -166,7 +166,7 @@ class CaseData:
 
         arguments = self._arguments_with(tensors)
         if self._original is None:
-            self._original = Original(function, arguments)
+            self._original = Original(function, arguments, self._device)
             fixed = (weight.name for weight in function.weights if not is_mutable(weight))
             self._constant_weights = {name: tensors[name] for name in fixed if name in tensors}
         return self._original.bind(arguments | self._constant_weights)

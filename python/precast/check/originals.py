@@ -7,6 +7,7 @@ import torch
 import triton
 
 from precast.base import constants
+from precast.base.failures import wrong_declaration
 from precast.base.user_values import UserValue
 from precast.capture import holders
 from precast.capture.callees import Callee
@@ -25,13 +26,30 @@ def is_mutable(weight: trace.Input) -> bool:
     return isinstance(weight.value, trace.TensorInput) and weight.value.is_mutable
 
 
+def _generator_states() -> list[list[int]]:
+    on_gpu = [torch.cuda.get_rng_state()] if torch.cuda.is_initialized() else []
+    return [state.tolist() for state in (torch.get_rng_state(), *on_gpu)]
+
+
+def _without_draws(call: Callable[[], UserValue]) -> UserValue:
+    before, result = _generator_states(), call()
+    if _generator_states() != before:
+        raise wrong_declaration(
+            "the function draws random numbers, and the library's differ from PyTorch's",
+            "give it a `reference`, which returns None for each random output",
+        )
+    return result
+
+
 class Original:
     """The exported function, which keeps its Python state from one call to the next."""
 
-    def __init__(self, function: trace.Request, given: dict[str, UserValue]) -> None:
+    def __init__(self, function: trace.Request, given: dict[str, UserValue], device: str) -> None:
         self._arguments = function.arguments
         weight_names = [weight.name for weight in function.weights]
-        self._callee = Callee(function.source, function.init, weight_names, given.__getitem__)
+        place = (lambda constant: constant.to(device)) if function.fuses else None
+        self._callee = Callee(function.source, function.init, weight_names, given.__getitem__, place)
+        self._may_draw = function.fuses and any(each.name == "seed" for each in function.arguments)
         mutable = {each.name: given[each.name] for each in function.weights if is_mutable(each)}
         weights = {name: tensor for name, tensor in mutable.items() if tensor is not None}
         module = self._callee.module
@@ -43,7 +61,8 @@ class Original:
             holder.put(given[holder.name])
         arguments = {each.name: given[each.name] for each in self._arguments}
         optional = {each.name for each in self._arguments if each.is_optional_to_take}
-        return self._callee.bind(arguments, optional)
+        call = self._callee.bind(arguments, optional)
+        return partial(_without_draws, call) if self._may_draw else call
 
     def held(self) -> dict[str, torch.Tensor]:
         """The `mut` tensors that Python holds now. A call may have assigned new ones."""

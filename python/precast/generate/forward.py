@@ -114,10 +114,11 @@ class Forward:
         offset = text_of(view.offset)
         if whole.type != graph_type(view.dtype):
             name += f".as_strided(({name}.numel(),), (1,)).view({view.dtype})"
-        elif (whole.sizes, whole.strides, "0") == (sizes, strides, offset):
+        elif (whole.sizes, whole.strides, "0") == (sizes, strides, offset) and not memory.parameter:
             return name
         # An input may itself be a view, which starts inside its storage.
-        offset += f" + {name}.storage_offset()" if memory.parameter else ""
+        if memory.parameter:
+            offset = f"{name}.storage_offset()" + ("" if offset == "0" else f" + {offset}")
         return f"{name}.as_strided({_tuple_text(sizes)}, {_tuple_text(strides)}, {offset})"
 
     def _result_text(self, value: UserValue) -> str:

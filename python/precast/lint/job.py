@@ -53,10 +53,22 @@ def _findings_in(source: str, is_for_ascend: bool) -> dict[Position, tuple[str, 
         follower.is_in_forward = True
         for _ in range(2):  # one call may store a value that the next one uses
             follower.call(instance, *inputs, at)
-    if not follower.has_launch:
+    if not follower.has_launch and not (forwards and _returns_only_views(forward)):
         lack = "`forward` launches no kernel" if follower.has_kernel else "the file has no kernel"
         follower.findings[at] = ("no-launch", lack)
     return (dict(ascend.findings_in(tree)) if is_for_ascend else {}) | follower.findings
+
+
+def _returns_only_views(forward: ast.FunctionDef | ast.Lambda) -> bool:
+    """Whether each result is made by `as_strided`, as `precast generate` writes a view."""
+
+    def is_view(value: ast.expr | None) -> bool:
+        if isinstance(value, ast.Tuple):
+            return all(map(is_view, value.elts))
+        return isinstance(value, ast.Call) and getattr(value.func, "attr", "") == "as_strided"
+
+    returns = [node for node in ast.walk(forward) if isinstance(node, ast.Return)]
+    return bool(returns) and all(is_view(node.value) for node in returns)
 
 
 def _written_models(tree: ast.Module) -> list[ast.ClassDef]:

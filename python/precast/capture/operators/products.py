@@ -64,6 +64,8 @@ def _define_product(name: str, added_name: str, ranks: tuple[int, int]) -> None:
 
     def added(bias: Tensor, a: Tensor, b: Tensor, beta: Scalar = 1, alpha: Scalar = 1) -> UserValue:
         total = plain(a, b, wide_type(a.dtype))
+        if not a.is_floating_point():
+            alpha, beta = math.trunc(alpha), math.trunc(beta)
         total = total if type(alpha) is int and alpha == 1 else total * alpha
         bias = bias.expand(total.shape)
         # With a beta of 0, even a NaN in the bias is ignored.
@@ -93,11 +95,17 @@ def _addbmm(bias: Tensor, a: Tensor, b: Tensor, beta: Scalar = 1, alpha: Scalar 
     return torch.addmm(bias, a.transpose(0, 1).flatten(1), b.flatten(0, 1), beta=beta, alpha=alpha)
 
 
+def wide_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> UserValue:
+    """The result is not rounded to a half type."""
+    product = _multiply(x, weight.t(), wide_type(x.dtype))
+    return product if bias is None else product + widened(bias)
+
+
 @computation("linear")
 def _linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> UserValue:
     if bias is None:
         return _matmul(x, weight.t())
-    return (_multiply(x, weight.t(), wide_type(x.dtype)) + widened(bias)).to(x.dtype)
+    return wide_linear(x, weight, bias).to(x.dtype)
 
 
 @computation("bilinear")

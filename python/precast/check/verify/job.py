@@ -71,7 +71,8 @@ class _Verifier:
             if failure.problem.kind == "values":
                 self._look_for_another_cause(case, failure)
             raise
-        if reply.launches == 0 and any(tensor.numel() for tensor in case.outputs):
+        has_skipped = reply.launches == 0 and any(tensor.numel() for tensor in case.outputs)
+        if has_skipped and not self._task.only_takes_views(case.arguments):
             raise Failure("no_launch", "`forward` launches no kernel in this call")
         self._previous = tensors[len(case.inputs_after) :]
 

@@ -89,6 +89,16 @@ class Task:
         """Runs a copy of the model, so its state does not change."""
         return self._forward(copy.deepcopy(self.model), self.on_device(arguments))
 
+    def only_takes_views(self, arguments: list[UserValue]) -> bool:
+        """Whether the model changes nothing, and returns views of its inputs or its weights."""
+        model, own = copy.deepcopy(self.model), self.on_device(arguments)
+        given = [*models.tensors_in(own), *model.parameters(), *model.buffers()]
+        versions = [tensor._version for tensor in given]
+        with self._blaming_the_task(), torch.no_grad():
+            outputs = models.outputs_of(model(*own))
+        ours, theirs = ({t.untyped_storage().data_ptr() for t in each} for each in (outputs, given))
+        return ours <= theirs and versions == [tensor._version for tensor in given]
+
     def _case(self, label: str, arguments: list[UserValue]) -> Case:
         exact: list[torch.Tensor] = []
         wide_inputs: list[torch.Tensor] = []

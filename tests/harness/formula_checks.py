@@ -1,20 +1,18 @@
 """The tracer's tensors and numbers against PyTorch's and Python's own, in random programs.
 
 A program is traced at one set of sizes. Its formulas must then be right at every other set that
-meets its guards.
+meets its guards. See `harness.shards`.
 """
 
+import functools
 import math
 import random
-import sys
 
-import pytest
 import torch
 
-from harness import ROOT
-
-sys.path.insert(0, str(ROOT / "python"))
-from precast.capture import allocations, numbers, recording, transfers
+from harness import comparing
+from precast.capture import numbers, recording, symbolic_nodes, transfers
+from precast.capture.interception import traced_torch
 
 FUNCTIONS = {
     "cdiv": lambda a, b: -(-a // b),
@@ -53,12 +51,7 @@ def check_everywhere(rng, traced, real):
             yield other, ours, outcome_of(real, other)
 
 
-@pytest.fixture(autouse=True)
-def without_kernels(monkeypatch):
-    monkeypatch.setattr(allocations, "copy", lambda target, source: target)
-
-
-def test_views_have_pytorchs_sizes_strides_and_offsets():
+def views_have_pytorchs_sizes_strides_and_offsets():
     rng, compared = random.Random(0), 0
     for _ in range(1500):
         steps = [
@@ -72,7 +65,8 @@ def test_views_have_pytorchs_sizes_strides_and_offsets():
             return [x.is_contiguous(), x.storage_offset(), *x.shape, *x.stride()]
 
         def traced(names):
-            return run(transfers.allocate(torch.float32, list(names.values())), names)
+            with traced_torch():
+                return run(torch.empty(list(names.values()), device="cuda"), names)
 
         def real(names):
             return run(torch.empty(list(names.values())), names)
@@ -83,7 +77,7 @@ def test_views_have_pytorchs_sizes_strides_and_offsets():
     assert compared > 3000
 
 
-def test_arithmetic_is_pythons():
+def arithmetic_is_pythons():
     rng = random.Random(0)
 
     def formula(depth):
@@ -99,3 +93,10 @@ def test_arithmetic_is_pythons():
 
         for sizes, ours, theirs in check_everywhere(rng, run, run):
             assert ours == theirs, (text, sizes)
+
+
+def checks():
+    symbolic_nodes.install()
+    transfers._launch_kernel = lambda *arguments: None
+    each = (views_have_pytorchs_sizes_strides_and_offsets, arithmetic_is_pythons)
+    return [({"name": f.__name__}, functools.partial(comparing.outcome_of, f)) for f in each]

@@ -1,0 +1,123 @@
+"""What a `[function]` with `fuse = true` may do, beyond calling PyTorch's operators."""
+
+import re
+
+import pytest
+
+from harness import DEVICE
+from harness.reports import passed_entry_points
+
+SOURCE = """
+import numpy as np
+import torch
+import torch.nn.functional as F
+
+OFFSETS = torch.tensor([0.5, -1.0, 2.0, 8.0])
+
+@torch.library.custom_op("mine::squared", mutates_args=())
+def squared(x: torch.Tensor) -> torch.Tensor:
+    return x * x
+
+torch.library.define("mine::halved", "(Tensor x) -> Tensor")
+torch.library.impl("mine::halved", "default", lambda x: x / 2)
+
+def library_operators(x):
+    return torch.ops.mine.halved(squared(x))
+
+def under_autocast(x):
+    with torch.autocast("cuda", torch.bfloat16):
+        product = x @ x.T
+        assert product.dtype == torch.bfloat16 and product.softmax(0).dtype == torch.float32
+    return product.float() @ x
+
+def under_autocast_reference(x):
+    return (x.bfloat16() @ x.bfloat16().T).float() @ x
+
+def a_condition_on_a_size(x):
+    return torch.cond(x.shape[0] > 2, torch.sin, torch.cos, (x,))
+
+def a_condition_on_a_size_reference(x):
+    return x.sin() if len(x) > 2 else x.cos()
+
+def a_tensor_from_outside(x):
+    return x + OFFSETS.to(x.device) + torch.from_numpy(np.arange(4.0)).to(x)
+
+def numpy_on_a_size(x):
+    try:
+        scale = np.sqrt(x.shape[0])
+    except Exception:
+        scale = -1
+    return x * scale
+
+def the_type_of_a_size(x):
+    return x * (1 if type(x.shape[0]) is int and isinstance(x.shape, torch.Size) else -1)
+
+def attributes_of_a_tensor(x):
+    y = x + 1
+    y.offset, y.sizes, y.memory = 1, [2], None
+    return y * y.offset
+
+def dropout_in_evaluation(x):
+    return F.dropout(x, 0.5, training=False) + 1
+
+class WithConstants(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("table", torch.arange(8.0).sqrt(), persistent=False)
+        self.mask = torch.ones(8, 4, device="cuda").tril()
+        self.unused = torch.linspace(0, 1, 1 << 16)
+
+    def forward(self, x):
+        rows = x.shape[0]
+        assert self.table.device == x.device and len(self.unused) == self.unused.shape[0]
+        return x * self.table[:rows, None] + self.mask[:rows]
+"""
+NAMES = re.findall(r"^(?:def|class) (?!squared)(\w+?)(?<!_reference)\(", SOURCE, re.MULTILINE)
+TABLE = """
+[function.{name}]
+python = "kernels.py:{name}"
+fuse = true
+signature = "x: fp32[n, 4]{more}"
+returns = "y: fp32[n, 4]"
+dims = {{ n = "1..4" }}
+"""
+
+
+def declare(project, body, more=""):
+    source = f"import torch\ndef f(x):\n    {body}\n"
+    return project.declare(TABLE.format(name="f", more=more), source)
+
+
+@pytest.mark.extended
+def test_each_matches_python(project):
+    tables = ""
+    for name in NAMES:
+        tables += TABLE.format(name=name, more="")
+        tables += f'reference = "kernels.py:{name}_reference"\n' * (f"{name}_reference" in SOURCE)
+    report = project.declare(tables, SOURCE).json("test", "--device", DEVICE, "--strict", "--quick")
+    assert passed_entry_points(report) == [f"ops_{name}" for name in NAMES]
+    assert len(NAMES) == 9
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("return x[x > 0]", "the number of elements that a mask selects depends on its data"),
+        ("return x.nonzero()", "the size of the result of `Tensor.nonzero` depends on a tensor's data"),
+        ("return x * x.sum().item()", "`.item()` needs the data of a tensor"),
+        ("return torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))", "this branch needs the data"),
+        ("return torch.linalg.qr(x)[0]", "no template covers `torch.linalg.qr`"),
+        ("return x + torch.rand_like(x)", "draws random numbers, and there is no seed"),
+        ("return x * torch.linspace(0, 1, 5000).to(x)[:4]", "and the limit is 16384"),
+    ],
+)
+def test_a_refusal_names_the_line_and_a_fix(project, body, message):
+    said = declare(project, body).error(1)
+    assert re.search(rf"kernels.py:5:5: error: .*{re.escape(message)}", said)
+    assert "hint: " in said
+
+
+def test_a_random_function_cannot_be_its_own_reference(project):
+    declare(project, "return x + torch.rand_like(x)", more=", seed: i64")
+    result = project.tool("test", "--device", DEVICE, "--quick", status=2)
+    assert "give it a `reference`" in result.stdout + result.stderr

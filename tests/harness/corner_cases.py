@@ -1,0 +1,198 @@
+"""Small PyTorch functions in which a compiler easily differs from PyTorch.
+
+The defaults of a function's parameters are its inputs, and it is its own reference.
+"""
+
+import functools
+import math
+
+import torch
+import torch.nn.functional as F
+
+CASES = {}
+torch.manual_seed(0)
+
+
+def case(launches=None, tolerance=None):
+    """`launches` is the number of kernels that it must become. A tolerance of 0 asks for every bit."""
+
+    def register(function):
+        CASES[function.__name__] = (function, launches, tolerance)
+        return function
+
+    return register
+
+
+def randn(*sizes, dtype=torch.float32):
+    return torch.randn(sizes).to(dtype)
+
+
+X, W, B = randn(16, 64), randn(64, 32), randn(32)
+HALF = X.half()
+HEADS = randn(1, 2, 16, 16)
+IMAGE = randn(2, 4, 8, 8)
+EDGES = torch.tensor([0.0, -0.0, 2.0, -3.5, 1e30, 1e-40, math.inf, -math.inf, math.nan])
+PADDING = torch.zeros(1, 1, 16, 16).index_fill(2, torch.arange(3), torch.finfo(torch.float32).min)
+
+
+@case(launches=1)
+def fusion_through_a_view(x=X, b=B):
+    return x.exp().view(32, 32) + b
+
+
+@case(launches=1)
+def a_scaled_operand_of_a_product(x=X, w=W):
+    return (x * 2) @ w
+
+
+@case(launches=1)
+def a_residual_with_rms_norm(x=HALF, residual=HALF * 2, weight=HALF[0]):
+    total = x + residual
+    return total, F.rms_norm(total, (64,), weight)
+
+
+@case(launches=1)
+def the_epilogue_of_a_product(x=X, w=W, b=B):
+    return F.gelu(F.linear(input=x, weight=w.T, bias=b)).T.contiguous()
+
+
+@case(launches=1)
+def a_convolution_with_its_norm(x=IMAGE, w=randn(32, 4, 3, 3), b=B):
+    return F.batch_norm(F.conv2d(x, w, b, padding=1), b, b.abs(), b, b).relu_()
+
+
+@case(launches=1)
+def a_rotary_embedding(x=HEADS, angle=randn(16, 16)):
+    first, second = x.chunk(2, -1)
+    return x * angle.cos() + torch.cat([-second, first], -1) * angle.sin()
+
+
+@case(launches=0)
+def only_a_view(x=X):
+    return x.T[1:, ::2].unfold(0, 3, 2)
+
+
+@case(launches=2)
+def one_row_of_a_decoder(x=randn(1, 256, dtype=torch.bfloat16), w=randn(256, 256).bfloat16() / 16):
+    y = x + F.linear(x, w)
+    return y, F.rms_norm(y, (256,), w[0], 1e-5)
+
+
+@case()
+def attention_over_rows_of_padding(q=HEADS, k=HEADS * 2, v=HEADS.flip(2), mask=PADDING):
+    return F.scaled_dot_product_attention(q, k, v, attn_mask=mask)
+
+
+@case()
+def attention_with_unusual_heads(q=randn(1, 4, 5, 24), k=randn(1, 2, 7, 24), v=randn(1, 2, 7, 300)):
+    attend = functools.partial(F.scaled_dot_product_attention, enable_gqa=True)
+    return attend(q, k, v), attend(q, k, v[..., :3], is_causal=True)
+
+
+@case()
+def a_deviation_whose_variance_overflows(x=HALF * 500):
+    return x.std(-1), x.norm(dim=-1) / 64
+
+
+@case(tolerance=0)
+def a_compared_scalar_is_rounded(x=torch.full((8,), 0.1).half()):
+    return x == 0.1, x.bfloat16() >= 0.1, x.clamp(max=0.1), x.float() > 0.1
+
+
+@case(tolerance=0)
+def the_ends_of_an_integer_type(x=torch.tensor([-128, -127, -1, 0, 5, 127], dtype=torch.int8)):
+    return x // 3, x // -7, x % 5, x.abs(), -x, x >> 9, x.to(torch.uint8) // 3, x.sum(), x * x
+
+
+@case()
+def a_zoom_that_keeps_the_size(x=IMAGE):
+    return [F.interpolate(x, scale_factor=1.05, mode=mode) for mode in ("bilinear", "nearest")]
+
+
+@case(tolerance=1e-14)
+def fp64_stays_fp64(x=randn(1, 2, 9, dtype=torch.float64) / 3):
+    steps = torch.arange(0.1, 1, 0.1, dtype=torch.float64, device=x.device)
+    return F.avg_pool1d(x, 3), x * 0.1 + steps, x @ x.mT, x.softmax(-1), F.gelu(x), x.sqrt()
+
+
+@case(tolerance=0)
+def a_copy_is_no_view(x=X):
+    y = x * 2
+    for copy in (y.repeat_interleave(1, dim=0), y.repeat(1, 1), torch.cat([y]), F.pad(y, (0, 0))):
+        copy.add_(1)
+    y.roll(0).add_(1)
+    y.flatten().view_as(y)[3].neg_()
+    return y
+
+
+@case(tolerance=0)
+def powers_of_integers(bits=torch.randint(0, 2, (8, 60))):
+    return (bits * 2 ** torch.arange(60, device=bits.device)).sum(-1), (bits + 2) ** 39
+
+
+@case(tolerance=0)
+def the_sign_of_zero(x=EDGES):
+    return 1 / -x, 1 / (x * 0), 1 / x.abs(), 1 / torch.full_like(x, -0.0), x.signbit()
+
+
+@case(tolerance=0)
+def division_is_exact(x=X * 1e6, y=X.flip(0), edges=EDGES):
+    return x / y, x % y, x.fmod(y), x // y, edges % 3, edges.fmod(edges[:, None])
+
+
+@case(tolerance=0)
+def a_uint8_index_is_a_mask(x=X, mask=(X[:, 0] > 0).to(torch.uint8)):
+    y = x.clone()
+    y[mask] = x[0]
+    return y, x[:3][torch.tensor([1, 0, 1], dtype=torch.uint8)]
+
+
+@case(tolerance=0)
+def tensors_from_python(x=X):
+    table = torch.tensor([[0.5, -1.0], [3.0, math.inf]], device=x.device)
+    zero = torch.tensor(0.0, device=x.device)
+    return x[:2, :2] * table, torch.maximum(x, zero), x[[3, 1], [0, 2]], x.new_tensor([x.shape[0], 2])
+
+
+@case(tolerance=0)
+def fp8_as_storage(x=torch.cat([X[0] * 200, X[1] / 300, EDGES])):
+    packed = [x.to(dtype) for dtype in (torch.float8_e4m3fn, torch.float8_e5m2)]
+    return [torch.cat([each, each[::2]]).T.float() for each in packed]
+
+
+@case()
+def operators_that_decompose(x=X, w=W, b=B):
+    return x.diff(), x[:, :6].cumprod(1), torch.einsum("ij,jk,k->i", x, w, b), x.unfold(1, 4, 3).sum(-1)
+
+
+@case()
+def under_vmap(x=X, w=W):
+    picked = torch.vmap(lambda row, index: row[index])(x, x.argmax(1))
+    return torch.vmap(lambda row: (row @ w).softmax(0))(x), picked
+
+
+def _recurrent(kind, x, flat):
+    """Two layers in both directions, whose weights are cut from one tensor."""
+    gates = {"lstm": 4, "gru": 3, "rnn_tanh": 1}[kind] * 4
+    shapes = [s for width in (8, 8, 8, 8) for s in ((gates, width), (gates, 4), (gates,), (gates,))]
+    weights = [flat[7 * i :][: math.prod(shape)].view(shape) for i, shape in enumerate(shapes)]
+    state = x.new_zeros(4, x.shape[1], 4)
+    state = (state, state + 1) if kind == "lstm" else state
+    return getattr(torch, kind)(x, state, weights, True, 2, 0.0, False, True, False)
+
+
+@case()
+def recurrent_layers(x=randn(3, 2, 8), flat=randn(400) / 3):
+    state, weights = x[0, :, :4], [flat[:128].view(16, 8), flat[:64].view(16, 4)]
+    one_step = torch.lstm_cell(x[0], (state, state), *weights)
+    return one_step, [_recurrent(kind, x, flat) for kind in ("lstm", "gru", "rnn_tanh")]
+
+
+@case()
+def convolutions_of_every_rank(x=randn(2, 4, 5, 5, 5), w=randn(4, 2, 2, 3, 2)):
+    return [
+        function(x[index], w[index], stride=2, padding=1, groups=2)
+        for rank in (1, 2, 3)
+        for index in [(..., *[0] * (3 - rank))]
+        for function in (getattr(F, f"conv{rank}d"), getattr(F, f"conv_transpose{rank}d"))
+    ]
