@@ -2,6 +2,7 @@
 
 With no GPU it counts the tasks that generate, their kernels and the seconds to build them. On a GPU
 it also compares each with an fp64 run, and times it beside eager PyTorch and torch.compile.
+It can also check the compiler against PyTorch's database of operators, and on random programs.
 """
 
 import argparse
@@ -12,7 +13,8 @@ import warnings
 from contextlib import closing, suppress
 from pathlib import Path
 
-from scoring import report, result, tasks
+from harness.operator_database import TYPES
+from scoring import conformance, report, result, tasks
 
 
 def _parse() -> argparse.Namespace:
@@ -24,7 +26,7 @@ def _parse() -> argparse.Namespace:
     add("--kind", choices=tasks.KINDS, help="only tasks of this kind")
     add("--numbers", choices=("even", "odd"), help="only tasks with such numbers")
     add("--sample", type=int, metavar="N", help="only N tasks of each level")
-    add("--seed", type=int, default=0, help="for the sample")
+    add("--seed", type=int, default=0, help="for the sample, and of the first program")
     add("--no-gpu", action="store_true", help="only generate and compile, even if there is a GPU")
     add("--no-torch-compile", action="store_true", help="time beside eager PyTorch alone")
     add(
@@ -37,9 +39,14 @@ def _parse() -> argparse.Namespace:
     add("--timeout", type=float, default=600, metavar="SECONDS", help="for one task")
     add("--csv", type=Path, metavar="FILE", help="write a row for each task, as each ends")
     add("--show", type=Path, nargs="+", metavar="FILE", help="print the table of earlier runs")
+    add("--operators", nargs="?", const=".*", metavar="REGEX", help="check PyTorch's operators")
+    add("--types", nargs="+", default=TYPES, help="for --operators")
+    add("--programs", type=int, default=0, metavar="N", help="check N random programs")
     options = parser.parse_args()
-    if (options.checkout is None) == (options.show is None):
+    if options.checkout and options.show:
         parser.error("name either a checkout, or files with --show")
+    if not (options.checkout or options.show or options.operators or options.programs):
+        parser.error("name a checkout, or give --show, --operators or --programs")
     if options.jobs < 1 or (options.sample or 0) < 0:
         parser.error("--jobs and --sample must be positive")
     return options
@@ -97,12 +104,14 @@ def _run(
 
 def main() -> None:
     options = _parse()
+    if options.operators or options.programs:
+        chosen = options.operators, options.types, options.programs, options.seed
+        print(conformance.text_of(*chosen, options.jobs))
     if options.show:
-        results = [row for path in options.show for row in result.read(path)]
-    else:
+        print(report.text_of([row for path in options.show for row in result.read(path)]))
+    elif options.checkout:
         with tempfile.TemporaryDirectory() as folder:
-            results = _run(_chosen(options), options, Path(folder))
-    print(report.text_of(results))
+            print(report.text_of(_run(_chosen(options), options, Path(folder))))
 
 
 main()

@@ -72,6 +72,10 @@ _MEASURED: list[_Column] = [
 def _table(results: list[Result], columns: list[_Column]) -> list[str]:
     rows = [["", *(title for title, _ in columns)]]
     rows += [[name, *(cell(part) for _, cell in columns)] for name, part in _groups(results)]
+    return aligned(rows)
+
+
+def aligned(rows: list[list[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
         "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows

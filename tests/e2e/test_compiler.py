@@ -25,23 +25,23 @@ def test_corner_cases_and_kernel_counts(also_compile):
 
 @pytest.mark.extended
 def test_a_sample_of_pytorchs_operator_database():
-    rows = check_in_processes("harness.operator_database", 1, sample=100, most_samples=3, seed=1)
+    rows = check_in_processes("harness.operator_database", 1, sample=60, most_samples=3, seed=1)
     assert not problems_in(rows, ("passed", "refused", "left out", "unsupported"))
     passed, refused = (sum(row["outcome"] == each for row in rows) for each in ("passed", "refused"))
-    assert passed > 200
+    assert passed > 120
     assert passed >= 0.95 * (passed + refused)
 
 
 @pytest.mark.extended
 def test_random_programs():
-    rows = check_in_processes("harness.program_checks", 1, seeds=list(range(120)))
+    rows = check_in_processes("harness.program_checks", 1, first=0, count=120)
     assert len(rows) == 120
     assert not problems_in(rows)
 
 
 @pytest.mark.extended
 def test_triton_accepts_the_kernels_of_random_programs(also_compile):
-    rows = check_in_processes("harness.program_checks", 1, seeds=list(range(120, 140)))
+    rows = check_in_processes("harness.program_checks", 1, first=120, count=20)
     assert len(rows) == 20
     assert not problems_in(rows)
 

@@ -95,7 +95,7 @@ def test_each_matches_python(project):
         tables += TABLE.format(name=name, more="")
         tables += f'reference = "kernels.py:{name}_reference"\n' * (f"{name}_reference" in SOURCE)
     report = project.declare(tables, SOURCE).json("test", "--device", DEVICE, "--strict", "--quick")
-    assert passed_entry_points(report) == [f"ops_{name}" for name in NAMES]
+    assert passed_entry_points(report) == [f"ops_{name}" for name in sorted(NAMES)]
     assert len(NAMES) == 9
 
 

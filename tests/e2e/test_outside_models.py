@@ -52,4 +52,4 @@ def test_they_match_pytorch(project):
             inputs = "models.py:{name}_inputs"
         """
     report = project.declare(tables, "").json("test", "--device", DEVICE, "--strict")
-    assert passed_entry_points(report) == [f"ops_{name.lower()}" for name in MODELS]
+    assert passed_entry_points(report) == [f"ops_{name.lower()}" for name in sorted(MODELS)]

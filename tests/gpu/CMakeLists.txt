@@ -76,15 +76,18 @@ function(gpu_program name source folder)
 endfunction()
 
 # The tool, the runtime suite and the fake driver. The last line packs the Python packages that the
-# libraries were compiled from, so that the JIT runs the same sources.
+# libraries were compiled from, so that the JIT runs the same sources. PyTorch's database of
+# operators needs expecttest.
 cmake_path(GET triton PARENT_PATH site_packages)
 gpu_target(tool
   COMMAND "${CMAKE_COMMAND}" --install "${PROJECT_BINARY_DIR}" --prefix "${out}" --strip > /dev/null
   COMMAND "${CMAKE_COMMAND}" -E make_directory "${out}/fakes"
   COMMAND "${CMAKE_STRIP}" $<TARGET_FILE:runtime_suite> -o "${out}/bin/runtime_suite"
   COMMAND "${CMAKE_STRIP}" $<TARGET_FILE:fake_cuda> -o "${out}/fakes/libcuda.so.1"
-  COMMAND tar -czf "${out}/packages.tar.gz" -C "${site_packages}" --exclude=__pycache__ fla liger_kernel)
-add_dependencies(gpu_tool runtime_suite fake_cuda)
+  COMMAND "${CMAKE_STRIP}" $<TARGET_FILE:compile_tasks> -o "${out}/bin/compile_tasks"
+  COMMAND tar -czf "${out}/packages.tar.gz" -C "${site_packages}" --exclude=__pycache__
+    fla liger_kernel expecttest)
+add_dependencies(gpu_tool runtime_suite fake_cuda compile_tasks)
 
 gpu_library(ops examples/starter)
 gpu_library(llm examples/llm)

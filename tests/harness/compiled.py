@@ -90,7 +90,7 @@ class Compiled:
             raise
 
 
-def compile_function(function, tensors, *other_groups):
+def trace_function(function, tensors, *other_groups):
     """A size is variable if it differs in another group of tensors."""
     recording.current = recording.Recording()
     names = [f"x{index}" for index in range(len(tensors))]
@@ -101,7 +101,14 @@ def compile_function(function, tensors, *other_groups):
         traced = forward.trace(lambda: function(*arguments))
     except Failure as failure:
         raise Refused(failure.problem.message) from None
-    task = TracedTask(traced, [], "class ModelNew:", ", ".join(["self", *names]))
+    return TracedTask(traced, [], "class ModelNew:", ", ".join(["self", *names]))
+
+
+def compile_task(task):
     reply = _COMPILER.ask(codec.to_text(task))
     assert "error" not in reply, reply["error"]
     return Compiled(reply["text"], reply["launches"], recording.current.draws > 0)
+
+
+def compile_function(function, tensors, *other_groups):
+    return compile_task(trace_function(function, tensors, *other_groups))

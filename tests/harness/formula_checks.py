@@ -72,7 +72,7 @@ def views_have_pytorchs_sizes_strides_and_offsets():
             return run(torch.empty(list(names.values())), names)
 
         for sizes, ours, theirs in check_everywhere(rng, traced, real):
-            assert ours == theirs, (steps, sizes)
+            assert ours == theirs, (steps, sizes, ours, theirs)
             compared += theirs is not None
     assert compared > 3000
 

@@ -57,5 +57,6 @@ def check_program(seed):
     return row
 
 
-def checks(seeds):
+def checks(first, count):
+    seeds = range(first, first + count)
     return [({"name": f"program {s}"}, functools.partial(check_program, s)) for s in seeds]

@@ -84,6 +84,11 @@ class Callee:
             message = f"`{self._name}` has no parameter `{name}`"
             raise unknown_name(message, name, known, declaration=name)
 
+        # A decorator may fill in a parameter that the caller leaves out, so the last ones stay out.
+        while named and named[-1].name not in given and named[-1].default is not _Parameter.empty:
+            if extra and _Parameter.VAR_POSITIONAL in kinds:
+                break
+            named.pop()
         positional, keywords = [], {}
         for parameter in named:
             value = given.get(parameter.name, parameter.default)

@@ -129,7 +129,7 @@ def copy(target: View, source: View) -> None:
         source = select(source, 0, 0)
     source = expand(source, target.sizes)
     axes = _merged_axes(target, source)
-    if any(is_same(stride, 0) and size > 1 for size, stride, _ in axes):
+    if any(is_same(stride, 0) and size > 1 for size, stride, _ in axes) and target.count != 0:
         raise RuntimeError("more than one element of the written-to tensor is in one place")
     if recording.current.fuses:
         _copy_by_compiler(target, source)

@@ -48,7 +48,7 @@ class Vit(hf.ViTModel):
 class ResNet(timm.models.ResNet):
     def __init__(self):
         block = timm.models.resnet.BasicBlock
-        super().__init__(block, (1, 1), channels=(8, 16), num_classes=10)
+        super().__init__(block, (1, 1, 1, 1), channels=(64, 16, 16, 16), num_classes=10)
 
 
 def _inputs_for(model_class):
