@@ -16,6 +16,7 @@ def matmul(
     BLOCK_N: tl.constexpr,
     BLOCK_K: tl.constexpr,
     PRECISION: tl.constexpr,
+    HAS_ROWS_LAST: tl.constexpr,
 ):
     # hook: tile
     tile = tl.program_id(0)
@@ -26,8 +27,10 @@ def matmul(
     band = tile % (down * across) // (8 * across)
     in_band = tile % (down * across) % (8 * across)
     height = tl.minimum(down - 8 * band, 8)
-    row = (8 * band + in_band % height) * BLOCK_M + tl.arange(0, BLOCK_M)[:, None]
-    column = in_band // height * BLOCK_N + tl.arange(0, BLOCK_N)[None, :]
+    top = (8 * band + in_band % height) * BLOCK_M
+    first = in_band // height * BLOCK_N
+    row = top + tl.arange(0, BLOCK_M)[:, None]
+    column = first + tl.arange(0, BLOCK_N)[None, :]
     total = tl.zeros((BLOCK_M, BLOCK_N), tl.float32)
     for start in range(0, K, BLOCK_K):
         left_k = start + tl.arange(0, BLOCK_K)[None, :]
@@ -37,5 +40,10 @@ def matmul(
         # hook: right
         right = tl.load(b_ptr + (batch * K + right_k) * N + column, (right_k < K) & (column < N), 0)
         total = tl.dot(left, right, total, input_precision=PRECISION)
+    if HAS_ROWS_LAST:
+        # Neighbouring threads then store neighbouring rows.
+        total = tl.trans(total)
+        row = top + tl.arange(0, BLOCK_M)[None, :]
+        column = first + tl.arange(0, BLOCK_N)[:, None]
     # hook: store
     tl.store(c_ptr + (batch * M + row) * N + column, total, (row < M) & (column < N))

@@ -23,7 +23,8 @@ CPP_LAYERS = """
     compiler
     compiler/codegen
     compiler/schedule
-    compiler/loops compiler/passes
+    compiler/passes
+    compiler/loops
     compiler/graph
     languages/registry
     languages

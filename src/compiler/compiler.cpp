@@ -6,6 +6,8 @@
 #include "compiler/codegen/kernels.hpp"
 #include "compiler/loops/lower.hpp"
 #include "compiler/passes/passes.hpp"
+#include "compiler/passes/rewrites.hpp"
+#include "compiler/schedule/access.hpp"
 #include "compiler/schedule/fuse.hpp"
 
 namespace precast::compiler {
@@ -42,15 +44,51 @@ Error no_template_error(const Node& node, const Strings& reasons, const Options&
             options.locate ? options.locate(operation.place) : Location{}, "", join(reasons, "\n")}}};
 }
 
-void attach(Graph& graph, const Options& options) {
-  messages::templates::Candidates from_users;
-  if (options.user_templates.find_candidates) {
-    std::vector<UserTemplates::Query> queries;
-    for (const Node& node : graph.nodes) {
-      if (!node.is_foreign()) queries.push_back(query_for(node, graph));
-    }
-    from_users = options.user_templates.find_candidates(std::move(queries));
+messages::templates::Candidates ask_users_templates(const Graph& graph, const Options& options) {
+  if (!options.user_templates.find_candidates) return {};
+  std::vector<UserTemplates::Query> queries;
+  for (const Node& node : graph.nodes) {
+    if (!node.is_foreign()) queries.push_back(query_for(node, graph));
   }
+  return options.user_templates.find_candidates(std::move(queries));
+}
+
+// A user's template is offered each operation as the user's code has written it.
+void mark_users_operations(Graph& graph, const Options& options) {
+  const auto found = ask_users_templates(graph, options).by_query;
+  auto candidates = found.begin();
+  for (Node& node : graph.nodes) {
+    if (node.is_foreign() || candidates == found.end()) continue;
+    node.has_users_template = std::ranges::any_of(*candidates++, [](const Candidate& each) {
+      return each.writes_kernel && !each.unmet_constraint;
+    });
+  }
+}
+
+void rewrite(Graph& graph, const Options& options) {
+  const auto run = [&](const char* name, const std::function<void(Graph&)>& pass) {
+    const auto text = [&] { return options.dump ? join(map_to_strings(graph.nodes, node_text), "") : ""; };
+    const std::string before = text();
+    pass(graph);
+    if (const std::string after = text(); after != before) options.dump(fmt::format("// after {}\n{}", name, after));
+  };
+  run("separate_versions", separate_versions);
+  run("share_equal_nodes", share_equal_nodes);
+  run("remove_dead_code", remove_dead_code);
+  if (is_ascend(options.target) || options.target.backend != "triton") return;
+  mark_users_operations(graph, options);
+  const Chip chip(options.target);
+  run("split_attention", [&](Graph& each) { split_attention(each, chip); });
+  run("split_products", [&](Graph& each) { split_products(each, chip); });
+  run("keep_channels_last", keep_channels_last);
+  run("lay_out_operands", [&](Graph& each) { lay_out_operands(each, chip); });
+  run("split_reductions", [&](Graph& each) { split_reductions(each, chip); });
+  run("share_equal_nodes", share_equal_nodes);
+  run("remove_dead_code", remove_dead_code);
+}
+
+void attach(Graph& graph, const Options& options) {
+  messages::templates::Candidates from_users = ask_users_templates(graph, options);
   Diagnostics problems;
   size_t query = 0;
   for (Node& node : graph.nodes) {
@@ -119,6 +157,10 @@ std::vector<Group> make_groups(Graph& graph) {
     // A template that writes a whole kernel cannot be used once its operation is fused.
     for (auto& [node, list] : group.candidates)
       std::erase_if(list, [](const Candidate& each) { return each.writes_kernel; });
+    if (group.nest.kind == Nest::Kind::reduction) {
+      const std::string preferred = preferred_form(group.nest);
+      std::ranges::stable_partition(group.candidates[group.nest.lead], [&](const Candidate& each) { return fits(each, preferred); });
+    }
     group.narrow(possible_forms(group, graph));
   }
   return groups;
@@ -252,9 +294,7 @@ std::optional<messages::Place> Launch::place() const {
 }
 
 std::vector<Launch> compile(Graph& graph, const Options& options) {
-  separate_versions(graph);
-  share_equal_nodes(graph);
-  remove_dead_code(graph);
+  rewrite(graph, options);
   attach(graph, options);
   if (options.dump) options.dump("// after attach\n" + join(map_to_strings(graph.nodes, node_text), ""));
   std::vector<Group> groups = make_groups(graph);

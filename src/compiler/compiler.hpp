@@ -1,5 +1,6 @@
 // From a graph of PyTorch's operations to the source of kernels. It does no I/O and runs no Python.
 //
+//   rewrite  simplifies the graph, chooses layouts, and splits what would not fill the chip
 //   attach   gives each operation the templates whose constraints it meets
 //   fuse     turns the operations into loop nests, and joins those that can share a kernel
 //   expand   tiles each nest by its first template, and writes the kernel
@@ -27,7 +28,7 @@ struct Options {
 };
 
 struct Launch {
-  const messages::trace::Step* step;  // of the nest's lead
+  std::shared_ptr<const messages::trace::Step> step;  // of the nest's lead
   // The rest is empty for a foreign step.
   std::string name{};    // shared by launches of the same kernel
   std::string site{};    // how the tuning file names this launch

@@ -55,12 +55,13 @@ const compiler::Library& kernel_library() {
   return library;
 }
 
-compiler::TileTarget gpu_tile_target(const Target& target, std::string_view backend) {
+compiler::TileTarget gpu_tile_target(const Target& target, std::string_view backend, bool allows_tf32) {
   return {.family = templates::Family::gpu,
           .backend = std::string(backend),
           .sm_count = target.sm_count,
           .shared_bytes = target.shared_bytes,
-          .has_tf32 = target.vendor == Target::Vendor::nvidia};
+          .has_tf32 = target.vendor == Target::Vendor::nvidia,
+          .allows_tf32 = allows_tf32};
 }
 
 compiler::TileTarget ascend_tile_target() {

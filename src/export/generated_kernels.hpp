@@ -16,7 +16,7 @@ struct Generation {
 };
 
 const compiler::Library& kernel_library();
-compiler::TileTarget gpu_tile_target(const Target& target, std::string_view backend);
+compiler::TileTarget gpu_tile_target(const Target& target, std::string_view backend, bool allows_tf32);
 compiler::TileTarget ascend_tile_target();
 
 // Adds to `storages` those that the compiler has added to the graph. Throws Error.

@@ -33,7 +33,7 @@ std::string solution_text(const worker::Answer& trace, const Options& options,
   const auto& traced = trace.result<TracedTask>();
   exporter::Generation generation{
       options.is_for_ascend() ? exporter::ascend_tile_target()
-                              : exporter::gpu_tile_target(options.gpu(), options.backend),
+                              : exporter::gpu_tile_target(options.gpu(), options.backend, options.precision == "tf32"),
       map_to_strings(options.templates,
                      [](const fs::path& file) { return fs::absolute(file).string(); }),
       fs::current_path()};

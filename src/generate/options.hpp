@@ -22,6 +22,7 @@ struct ModelOptions {
 struct Options {
   std::string target = "sm_90a";
   std::string backend = "triton";
+  std::string precision = "full";
   std::vector<fs::path> templates{};
   bool dumps_ir = false;
   bool skips_verifying = false;

@@ -142,7 +142,7 @@ FunctionSpec read_function(const Node& table) {
   table.allow_only(
       concatenate({{"python", "signature", "returns", "dims", "constants", "none", "init",
                     "weights", "replace", "configs", "types", "requires", "targets", "max_variants",
-                    "search", "fuse", "templates", "state", "scratch"},
+                    "search", "fuse", "precision", "templates", "state", "scratch"},
                    test_keys()}));
   FunctionSpec function{
       .name = table.key,
@@ -174,6 +174,15 @@ FunctionSpec read_function(const Node& table) {
     if (fuse->kind != Node::Kind::value || expr::type_of(fuse->value) != expr::Type::boolean)
       throw fuse->must_be("true or false");
     function.fuses = std::get<bool>(fuse->value);
+  }
+  if (const Node* precision = table.find("precision")) {
+    const std::string name = precision->text().value;
+    if (name != "full" && name != "tf32") throw precision->must_be(R"("full" or "tf32")");
+    if (!function.fuses) {
+      throw wrong_input(precision->key.location, "`precision` applies only to generated kernels",
+                        "set `fuse = true`; in a kernel of your own, `tl.dot` takes `input_precision`");
+    }
+    function.allows_tf32 = name == "tf32";
   }
   if (const Node* templates = table.find("templates")) function.templates = templates->texts();
   function.examples = read_examples(table);

@@ -1,5 +1,6 @@
 // Runs the compiler on traced tasks, without the tool's workers, so that a test can try thousands.
 // Each line of input is a TracedTask. Each line of output has its solution, or an error.
+// The argument `tf32` allows TF32. With `tiny`, the chip is so small that every rewrite applies.
 #include <iostream>
 
 #include "base/match.hpp"
@@ -19,12 +20,11 @@ Json describe(const compiler::Launch& launch) {
   return {{"name", launch.name}, {"types", types}, {"options", messages::encode(launch.kernel.options)}};
 }
 
-Json compile_task(const std::string& line) try {
+Json compile_task(const std::string& line, const compiler::TileTarget& target) try {
   const auto traced = messages::decode<messages::generate::TracedTask>(Json::parse(line));
   const generate::Options options;
   compiler::Graph graph = generate::graph_of(traced.forward);
-  const std::vector<compiler::Launch> launches = compiler::compile(
-      graph, {exporter::gpu_tile_target(options.gpu(), options.backend), &exporter::kernel_library()});
+  const std::vector<compiler::Launch> launches = compiler::compile(graph, {target, &exporter::kernel_library()});
   Json described = Json::array();
   for (const compiler::Launch& launch : launches) described.push_back(describe(launch));
   messages::generate::TracedTask task = traced;
@@ -36,8 +36,11 @@ Json compile_task(const std::string& line) try {
 
 }  // namespace
 
-int main() try {
-  for (std::string line; std::getline(std::cin, line);) std::cout << compile_task(line) << '\n' << std::flush;
+int main(int count, char** words) try {
+  const Strings flags(words + 1, words + count);
+  compiler::TileTarget target = exporter::gpu_tile_target(generate::Options().gpu(), "triton", contains(flags, "tf32"));
+  if (contains(flags, "tiny")) target.shared_bytes = 64;
+  for (std::string line; std::getline(std::cin, line);) std::cout << compile_task(line, target) << '\n' << std::flush;
   return 0;
 } catch (...) {
   return 1;

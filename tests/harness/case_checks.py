@@ -10,10 +10,10 @@ from harness.compiled import DEVICE, compile_function
 from harness.corner_cases import CASES
 
 
-def _check(function, launches, tolerance):
+def _check(flags, function, launches, tolerance):
     inputs = function.__defaults__
     expected = tree.tree_leaves(function(*(each.clone() for each in inputs)))
-    compiled = compile_function(function, inputs)
+    compiled = compile_function(function, inputs, flags=flags)
     actual = tree.tree_leaves(compiled(*(each.to(DEVICE, copy=True) for each in inputs)))
     for index, (ours, theirs) in enumerate(zip(actual, expected, strict=True)):
         limit = TOLERANCES.get(theirs.dtype, 0) if tolerance is None else tolerance
@@ -21,9 +21,10 @@ def _check(function, launches, tolerance):
             torch.testing.assert_close(ours.cpu(), theirs, rtol=limit, atol=limit, equal_nan=True)
         except AssertionError as error:
             raise Wrong(f"result {index}: {error}") from None
-    if launches not in (None, len(compiled.launches)):
+    if not flags and launches not in (None, len(compiled.launches)):
         raise Wrong(f"it is not {launches} kernels:\n{compiled.text}")
 
 
-def checks():
-    return [({"name": n}, functools.partial(outcome_of, _check, *c)) for n, c in CASES.items()]
+def checks(flags=()):
+    check = functools.partial(outcome_of, _check, flags)
+    return [({"name": name}, functools.partial(check, *case)) for name, case in CASES.items()]

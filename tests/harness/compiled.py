@@ -56,11 +56,11 @@ class _Server:
         reply = self._process.stdout.readline()
         if not reply:
             self._process = None
-            raise AssertionError(f"{self._command[-1]} has crashed")
+            raise AssertionError(f"{self._command} has crashed")
         return json.loads(reply)
 
 
-_COMPILER = _Server(BUILD / "bin/compile_tasks")
+_compiler = functools.cache(lambda *flags: _Server(BUILD / "bin/compile_tasks", *flags))
 _TRITON = _Server(sys.executable, ROOT / "tests/harness/triton_server.py")
 
 
@@ -104,11 +104,12 @@ def trace_function(function, tensors, *other_groups):
     return TracedTask(traced, [], "class ModelNew:", ", ".join(["self", *names]))
 
 
-def compile_task(task):
-    reply = _COMPILER.ask(codec.to_text(task))
+def compile_task(task, flags=()):
+    """tests/e2e/compile_tasks.cpp explains the flags."""
+    reply = _compiler(*flags).ask(codec.to_text(task))
     assert "error" not in reply, reply["error"]
     return Compiled(reply["text"], reply["launches"], recording.current.draws > 0)
 
 
-def compile_function(function, tensors, *other_groups):
-    return compile_task(trace_function(function, tensors, *other_groups))
+def compile_function(function, tensors, *other_groups, flags=()):
+    return compile_task(trace_function(function, tensors, *other_groups), flags)

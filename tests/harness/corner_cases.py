@@ -196,3 +196,67 @@ def convolutions_of_every_rank(x=randn(2, 4, 5, 5, 5), w=randn(4, 2, 2, 3, 2)):
         for index in [(..., *[0] * (3 - rank))]
         for function in (getattr(F, f"conv{rank}d"), getattr(F, f"conv_transpose{rank}d"))
     ]
+
+
+@case(launches=5)
+def a_long_softmax_with_a_masked_part(x=randn(2, 40_003) * 9):
+    masked = x.masked_fill(torch.arange(x.shape[1], device=x.device) < 20_000, -math.inf)
+    return masked.softmax(1) * 1000, x[:, 1:].sum(1)
+
+
+@case()
+def a_long_variance_far_from_zero(x=randn(3, 8, 9001) + 100, rows=randn(4099, 72) + 100):
+    return x.var((0, 2)), F.group_norm(x, 2), rows.std(0), x.half().var()
+
+
+@case(tolerance=0)
+def long_extremes(x=torch.randint(-9, 9, (2, 70_001)), y=randn(50_000).index_fill(0, torch.tensor(44_444), math.nan)):
+    return x.max(1), x.to(torch.int8).argmin(1), x.cumsum(1), y.argmax(), y.amin(), y[:40_000].argmax()
+
+
+@case(launches=6)
+def products_with_few_results(a=randn(24, 4096) / 8, b=randn(4096, 40) / 8):
+    return (a @ b).relu(), a[0].half() @ b.half() + 1, a @ a[1]
+
+
+@case()
+def products_of_odd_sizes(a=randn(257, 67), b=randn(67, 259)):
+    return a @ b, (a.half() @ b.half()).T + 1, a[:, 1:65] @ b[:64]
+
+
+@case()
+def one_query_against_many_keys(q=randn(1, 4, 1, 16), k=randn(1, 2, 2050, 16), mask=randn(4, 1, 2050) > 0):
+    mask = mask & (torch.arange(4, device=q.device) != 2)[:, None, None]
+    attend = functools.partial(F.scaled_dot_product_attention, enable_gqa=True)
+    return attend(q, k, k * 2, mask), attend(q[:, :2].half(), k.half(), k.half())
+
+
+@case()
+def causal_attention_over_several_blocks(q=randn(2, 150, 16), k=randn(2, 140, 16)):
+    attend = functools.partial(F.scaled_dot_product_attention, is_causal=True)
+    return attend(q, k, k), attend(k, q, q, scale=-0.3)
+
+
+@case()
+def transposed_convolutions_by_phase(x=randn(2, 6, 5, 4), w=randn(6, 5, 4, 3), b=randn(5, 1, 1)):
+    settings = [(2, 1, 0, 1), (2, 0, 1, 1), ((3, 2), 2, 0, 2), (5, 1, 0, (1, 3)), (1, 2, 0, 2)]
+    results = [F.conv_transpose2d(x, w, None, s, p, extra, 1, d) for s, p, extra, d in settings]
+    return [(each + b).tanh() + torch.arange(each.shape[-1], device=x.device) for each in results]
+
+
+@case()
+def an_infinity_reaches_only_its_own_window(x=IMAGE.index_fill(3, torch.tensor(4), math.inf), w=randn(4, 4, 3, 3).abs()):
+    return F.conv_transpose2d(x[:, :3], w[:3], stride=2).isfinite(), F.conv2d(x[:, :3], w[:, :3], padding=1).isfinite()
+
+
+@case()
+def a_chain_of_convolutions(x=randn(2, 3, 13, 12), w=randn(32, 32, 3, 3) / 12):
+    y = F.max_pool2d(F.conv2d(x, w[:, :3], padding=1).relu(), 3, 2, 1)
+    y = F.batch_norm(F.conv2d(y, w, padding=1), None, None, training=True) + y
+    y = torch.cat([F.conv2d(y, w[:, :1], padding=1, groups=32), F.group_norm(y, 4)], 1)
+    return F.conv2d(y[:, 16:48], w[:, :16, :1, :1], groups=2).flatten(1)
+
+
+@case(launches=1)
+def a_transposition_of_odd_sizes(x=randn(3, 37, 5, 7)):
+    return x.permute(0, 2, 3, 1).contiguous()

@@ -20,14 +20,14 @@ def _compare(name, actual, expected, is_inexact=False):
         raise Wrong(f"{name} has {ours} for {theirs}")
 
 
-def _run(function, groups, inputs, paths):
+def _run(function, groups, inputs, paths, flags):
     """Uses the first code path whose guards hold, as a library does, or else traces a new one."""
     for compiled in paths:
         try:
             return compiled(*inputs)
         except GuardFailed:
             continue
-    paths.append(compile_function(function, inputs, *groups))
+    paths.append(compile_function(function, inputs, *groups, flags=flags))
     return paths[-1](*inputs)
 
 
@@ -41,7 +41,7 @@ def _check(program, seed):
         except (RuntimeError, IndexError, ValueError):
             continue  # PyTorch itself rejects these sizes
         ours = [each.to(DEVICE, copy=True) for each in group]
-        actual = _run(function, groups, ours, paths)
+        actual = _run(function, groups, ours, paths, ["tiny"] * (seed % 2))
         shapes = [tuple(each.shape) for each in group]
         for index, result in enumerate(zip(actual, expected, program.inexact, strict=True)):
             _compare(f"for {shapes}, result {index}", *result)

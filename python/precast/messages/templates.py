@@ -21,6 +21,7 @@ class TileTarget:
     sm_count: int
     shared_bytes: int
     has_tf32: bool
+    allows_tf32: bool = False  # the user lets fp32 products round their inputs to it
 
 
 @dataclass

@@ -12,7 +12,7 @@ from precast.tilelib.registry import Operation, Template, register
 from precast.tilelib.sizes import divides, next_pow2, product, usual
 from precast.tilelib.values import Values
 
-NESTS = ("2d", "row", "long_row", "columns", "product")
+NESTS = ("2d", "row", "long_row", "columns", "unrolled", "product")
 _BYTES_PER_TILE = 4096
 _LARGEST_FLAT_TILE = _BYTES_PER_TILE
 

@@ -12,7 +12,7 @@ constexpr std::string_view reserved =
     "False None True and as assert async await break class continue def del elif else except "
     "finally for from global if import in is lambda nonlocal not or pass raise return try while "
     "with yield float int range min max tl triton libdevice T tilelang main tile row column start "
-    "lane grid warmup num_warps num_stages num_ctas maxnreg debug self";
+    "lane step batch grid warmup num_warps num_stages num_ctas maxnreg debug self";
 
 constexpr size_t most_comments = 8;
 constexpr size_t longest_comment = 98;
@@ -75,20 +75,20 @@ std::string Source::scalar(const expr::Expr& formula, const DataType* type) {
   return name;
 }
 
-const DataType* Source::index_type() const { return data_type(tiled_.is_wide ? "i64" : "i32"); }
-
 std::string Source::size(const Index& size) {
   if (const std::optional<int64_t> constant = size.constant()) return std::to_string(*constant);
-  return scalar(size.formula(), size.magnitude() < 0x1p31L ? index_type() : data_type("i64"));
+  return scalar(size.formula(), data_type(tiled_.has_wide_loops || size.is_wide() ? "i64" : "i32"));
 }
 
-std::string Source::offset(const Index& offset) {
+std::string Source::offset(const Index& address) {
+  const Index offset = address.offset();
+  const char* type = address.is_wide() ? "i64" : "i32";
   if (Draft* const* draft = std::get_if<Draft*>(&stage_)) {
     (*draft)->offsets.push_back(offset);
-    return "offset";
+    return fmt::format("offset_{}", type);
   }
   if (!std::get<Final>(stage_).varies.at(offset_count_++)) return offset == 0 ? "" : size(offset);
-  numbers_.push_back({offset.formula().text(), fresh("offset"), std::string(index_type()->name)});
+  numbers_.push_back({offset.formula().text(), fresh("offset"), type});
   return numbers_.back().name;
 }
 

@@ -44,8 +44,8 @@ class Source {
   std::string pointer(size_t storage);
   std::string scalar(const expr::Expr& formula, const DataType* type);
   std::string size(const Index& size);
-  // The same for the offset of a load or a store. It is empty for 0.
-  std::string offset(const Index& offset);
+  // The same for the offset in the address of a load or a store. It is empty for 0.
+  std::string offset(const Index& address);
 
   // Inputs come first, then outputs, and then numbers.
   [[nodiscard]] std::vector<messages::templates::Parameter> parameters() const;
@@ -55,7 +55,6 @@ class Source {
 
  private:
   [[nodiscard]] bool is_draft() const { return std::holds_alternative<Draft*>(stage_); }
-  [[nodiscard]] const DataType* index_type() const;
 
   const Graph& graph_;
   const Tiled& tiled_;

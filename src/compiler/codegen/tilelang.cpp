@@ -37,7 +37,7 @@ class TileLangWriter {
     } else {
       source_.line("lane = T.get_thread_binding()");
     }
-    source_.line(fmt::format("row = {} * {} + lane", tiled_.is_wide ? "T.Cast('int64', tile)" : "tile", block));
+    source_.line(fmt::format("row = {} * {} + lane", is_wide() ? "T.Cast('int64', tile)" : "tile", block));
     open(fmt::format("if row < {}:", count));
     for (const Value* value : tiled_.nest.values()) {
       if (value->kind == Value::Kind::combine) reduce(*value);
@@ -48,6 +48,10 @@ class TileLangWriter {
   }
 
  private:
+  [[nodiscard]] bool is_wide() const {
+    return tiled_.has_wide_loops || std::ranges::any_of(tiled_.nest.accesses(), &Index::is_wide, &Access::index);
+  }
+
   void open(const std::string& heading) {
     source_.line(heading);
     source_.indent(1);

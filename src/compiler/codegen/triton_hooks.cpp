@@ -16,7 +16,7 @@ std::string size_name(Role role, Nest::Kind kind) {
     case Role::second: return kind == Nest::Kind::attention ? "WIDTH" : "TAPS";
     case Role::batch: break;
   }
-  return "";
+  return "BATCHES";
 }
 
 // The variable of the library's file that holds a role's positions where a hook stands.
@@ -74,12 +74,21 @@ class HookWriter {
     const auto* attention = source_.graph().nodes[tiled_.nest.lead].as<messages::graph::Attention>();
     const std::map<std::string, bool> flags{{"HAS_BIAS", combination_->operands.size() == 5},
                                             {"IS_CAUSAL", attention != nullptr && attention->is_causal},
-                                            {"HAS_TAIL", tiled_.has_tail(Role::reduced)}};
+                                            {"HAS_TAIL", tiled_.has_tail(Role::reduced)},
+                                            {"SCALES_FIRST", attention != nullptr && !can_scale_last()},
+                                            {"HAS_ROWS_LAST", tiled_.has_rows_last}};
     library_.copy_body(kernel, flags, [&](const std::string& hook) { write_hook(hook); }, source_);
     return program_count();
   }
 
  private:
+  // Whether scaling keeps the order of an attention's scores, and nothing is added to them afterwards.
+  [[nodiscard]] bool can_scale_last() const {
+    const Value& scale = *combination_->operands.at(3);
+    const double* number = scale.kind == Value::Kind::number && scale.number.is_literal() ? std::get_if<double>(&scale.number.value()) : nullptr;
+    return combination_->operands.size() == 4 && number != nullptr && *number > 1e-9 && *number < 1e9;
+  }
+
   [[nodiscard]] Index program_count() const {
     Index count = tiled_.size(Role::batch);
     if (is_sort_) return tiled_.form == "ranking" ? count * tiled_.block_count(Role::reduced) : count;
@@ -89,20 +98,21 @@ class HookWriter {
 
   void define_constants() {
     const Nest::Kind kind = tiled_.nest.kind;
-    for (const Role role : {Role::row, Role::column, Role::reduced, Role::second}) {
+    for (const Role role : {Role::batch, Role::row, Role::column, Role::reduced, Role::second}) {
+      if (role == Role::batch && kind != Nest::Kind::convolution) continue;
       if ((role == Role::row && is_sort_) || (role == Role::second && (is_sort_ || kind == Nest::Kind::matmul)))
         continue;
       const std::string name = size_name(role, kind);
       const Index& size = tiled_.size(role);
       source_.reserve(name);
       source_.line(fmt::format("{}{} = {}", name, size.constant() ? ": tl.constexpr" : "", source_.size(size)));
-      if (name != "TAPS" && (role == Role::reduced || !is_sort_))
+      if (name != "TAPS" && role != Role::batch && (role == Role::reduced || !is_sort_))
         source_.line(fmt::format("BLOCK_{}: tl.constexpr = {}", name, tiled_.block(role)));
     }
     if (is_sort_) return;
     // Three TF32 products together are as exact as one in fp32.
-    const bool splits = source_.target().has_tf32 && combination_->operands[0]->type->bytes == 4;
-    source_.line(fmt::format(R"(PRECISION: tl.constexpr = "{}")", splits ? "tf32x3" : "ieee"));
+    const bool has_tf32 = source_.target().has_tf32 && combination_->operands[0]->type->bytes == 4;
+    source_.line(fmt::format(R"(PRECISION: tl.constexpr = "{}")", !has_tf32 ? "ieee" : source_.target().allows_tf32 ? "tf32" : "tf32x3"));
   }
 
   // Returns the roles that the tile spans.
@@ -111,7 +121,7 @@ class HookWriter {
     Roles roles = 0;
     for (const auto& [role, variable, dimension] : uses) {
       const bool is_masked = dimension && tiled_.has_tail(role);
-      values_.bind(role, {fmt::format("{}{}", variable, tiled_.is_wide ? ".to(tl.int64)" : ""), dimension,
+      values_.bind(role, {fmt::format("{}{}", variable, tiled_.has_wide_loops && dimension ? ".to(tl.int64)" : ""), dimension,
                           is_masked ? fmt::format("{} < {}", variable, size_name(role, tiled_.nest.kind)) : ""});
       roles |= bit_of(role);
     }
@@ -130,8 +140,10 @@ class HookWriter {
   }
 
   void write_stores() {
+    const size_t of_rows = tiled_.has_rows_last ? 1 : 0;
     bind(is_sort_ ? std::vector<Use>{{Role::column, "column", 0}}
-                  : std::vector<Use>{{Role::row, "row", 0}, {Role::column, "column", 1}});
+                  : std::vector<Use>{{Role::row, "row", of_rows}, {Role::column, "column", 1 - of_rows}});
+    values_.set_domain(tiled_.nest.domain);
     values_.define(combination_, is_sort_ ? "order" : "total");
     std::vector<const Store*> stores;
     for (const Store& store : tiled_.nest.stores) stores.push_back(&store);

@@ -16,7 +16,7 @@ void enter(Source& source, TritonValues& values, Role role, const std::string& s
   const std::string name = !dimension ? "lane" : role == Role::row ? "row" : "column";
   std::string text = fmt::format("tl.arange(0, {})", tiled.block(role));
   if (dimension) text += *dimension == 0 ? "[:, None]" : "[None, :]";
-  if (tiled.is_wide) text += ".to(tl.int64)";
+  if (tiled.has_wide_loops) text += ".to(tl.int64)";
   // An axis of extent 1 is in no address, but it still gives the tile a dimension.
   if (tiled.size(role) != 1 || tiled.has_tail(role))
     source.line(name + " = " + (start.empty() ? text : start + " + " + text));
@@ -75,14 +75,16 @@ std::string combined(const Combiner& combiner, const std::string& a, const std::
 class RowWriter {
  public:
   RowWriter(Source& source, Roles combined) : source_(source), values_(source, combined) {
-    source.reserve("row_inside column_inside");
+    source.reserve("row_inside column_inside lane_inside");
     begin_programs(source, tiled().block_count(Role::row));
-    enter(source, values_, Role::row, start_of("tile", tiled(), Role::row), 0);
+    if (is_unrolled()) values_.set_rank(1);
+    enter(source, values_, Role::row, start_of("tile", tiled(), Role::row),
+          is_unrolled() ? std::nullopt : std::optional(1 - along()));
   }
 
   void write_reduction() {
-    const bool is_looped = tiled().form != form::row;
-    if (!is_looped) enter(source_, values_, Role::reduced, "", 1);
+    const bool is_looped = tiled().is_looped;
+    if (!is_looped) enter(source_, values_, Role::reduced, "", along());
     // Each pass over the row computes the reductions whose terms are then known.
     for (Values waiting = combinations_in(tiled().nest.values()); !waiting.empty();) {
       Values ready;
@@ -118,37 +120,48 @@ class RowWriter {
     loop([&] {
       const std::string terms = terms_of(scan)[0];
       const std::string within =
-          combiner.function.empty() ? fmt::format("tl.cumsum({}, 1)", terms)
-                                    : fmt::format("tl.associative_scan({}, 1, {})", terms, combiner.function);
+          combiner.function.empty() ? fmt::format("tl.cumsum({}, {})", terms, along())
+                                    : fmt::format("tl.associative_scan({}, {}, {})", terms, along(), combiner.function);
       const std::string result = source_.let(source_.stem_of(scan), combined(combiner, before, within));
       values_.define(&scan, result);
       values_.store(all_stores(tiled().nest));
       const int64_t block = tiled().block(Role::reduced);
-      source_.line(fmt::format("{} = tl.sum(tl.where(column == start + {}, {}, 0), 1, keep_dims=True)",
-                               before, block - 1, result));
+      source_.line(fmt::format("{} = tl.sum(tl.where(column == start + {}, {}, 0), {}, keep_dims=True)",
+                               before, block - 1, result, along()));
     });
   }
 
  private:
   [[nodiscard]] const Tiled& tiled() const { return source_.tiled(); }
 
+  [[nodiscard]] bool is_unrolled() const { return tiled().form == form::unrolled; }
+  // The dimension of the tile along which it reduces or scans.
+  [[nodiscard]] size_t along() const { return tiled().has_rows_last ? 0 : 1; }
+
   std::string full(Roles roles, const std::string& literal, const DataType* type) {
     const int64_t width = (roles & bit_of(Role::reduced)) != 0 ? tiled().block(Role::reduced) : 1;
-    return fmt::format("tl.full(({}, {}), {}, {})", tiled().block(Role::row), width, literal, triton_type(type));
+    std::vector<int64_t> shape{tiled().block(Role::row)};
+    if (!is_unrolled()) shape.insert(shape.begin() + static_cast<ptrdiff_t>(along()), width);
+    return fmt::format("tl.full(({}{}), {}, {})", fmt::join(shape, ", "), is_unrolled() ? "," : "", literal, triton_type(type));
   }
 
   void loop(const std::function<void()>& body) {
-    source_.line(fmt::format("for start in range(0, {}, {}):", source_.size(tiled().size(Role::reduced)),
-                             tiled().block(Role::reduced)));
+    const std::string length = source_.size(tiled().size(Role::reduced));
+    source_.line(is_unrolled() ? fmt::format("for step in tl.range({0}, loop_unroll_factor={0}):", length)
+                               : fmt::format("for start in range(0, {}, {}):", length, tiled().block(Role::reduced)));
     source_.indent(1);
     values_.in_scope([&] {
-      enter(source_, values_, Role::reduced, "start", 1);
+      if (is_unrolled()) {
+        values_.bind(Role::reduced, {"step"});
+      } else {
+        enter(source_, values_, Role::reduced, "start", along());
+      }
       body();
     });
     source_.indent(-1);
   }
 
-  [[nodiscard]] const DataType* position_type() const { return data_type(tiled().is_wide ? "i64" : "i32"); }
+  [[nodiscard]] const DataType* position_type() const { return data_type(tiled().has_wide_loops ? "i64" : "i32"); }
 
   // An argmax has two tiles: the terms, and their positions.
   Strings terms_of(const Value& value) {
@@ -168,7 +181,7 @@ class RowWriter {
     std::vector<Strings> partials;
     for (const Value* value : reductions) {
       values_.hoist(value->operands[0], Role::reduced);
-      partials.push_back({source_.let("partial", full(whole_tile, combiner_of(*value).identity, value->operands[0]->type))});
+      partials.push_back({source_.let(is_unrolled() ? source_.stem_of(*value) : "partial", full(whole_tile, combiner_of(*value).identity, value->operands[0]->type))});
       if (value->operands.size() == 1) continue;
       partials.back().push_back(source_.let(
           "position", full(whole_tile, std::to_string(position_type()->highest()), position_type())));
@@ -186,11 +199,13 @@ class RowWriter {
   void finish(const Value& value, const Strings& tiles) {
     const std::string function = combiner_of(value).function;
     const auto* reduce = source_.graph().nodes[value.node].as<messages::graph::Reduce>();
-    std::string text = fmt::format("tl.reduce({}, 1, {}, keep_dims=True)", tiles[0], function);
+    if (is_unrolled()) return values_.define(&value, tiles.size() > 1 ? tiles[1] + ".to(tl.int64)" : tiles[0]);
+    std::string text = fmt::format("tl.reduce({}, {}, {}, keep_dims=True)", tiles[0], along(), function);
     if (tiles.size() > 1) {
-      text = fmt::format("tl.reduce(({}), 1, {})[1][:, None].to(tl.int64)", join(tiles, ", "), function);
+      text = fmt::format("tl.reduce(({}), {}, {})[1][{}].to(tl.int64)", join(tiles, ", "), along(), function,
+                         along() == 1 ? ":, None" : "None, :");
     } else if (function.empty() || (value.function != "prod" && (value.type->is_integer() || !reduce->keeps_nan))) {
-      text = fmt::format("tl.{}({}, 1, keep_dims=True)", value.function.substr(value.function.size() - 3), tiles[0]);
+      text = fmt::format("tl.{}({}, {}, keep_dims=True)", value.function.substr(value.function.size() - 3), tiles[0], along());
     }
     values_.define(&value, source_.let(source_.stem_of(value), text));
   }
@@ -202,7 +217,7 @@ class RowWriter {
 }  // namespace
 
 void begin_programs(Source& source, const Index& count) {
-  const std::string first = source.tiled().is_wide ? "tl.program_id(0).to(tl.int64)" : "tl.program_id(0)";
+  const std::string first = source.tiled().has_wide_loops ? "tl.program_id(0).to(tl.int64)" : "tl.program_id(0)";
   if (!is_ascend(source.target())) return source.line("tile = " + first);
   source.line(fmt::format("for tile in range({}, {}, tl.num_programs(0)):", first, source.size(count)));
   source.indent(1);
@@ -211,20 +226,25 @@ void begin_programs(Source& source, const Index& count) {
 Index write_pointwise(Source& source) {
   const Tiled& tiled = source.tiled();
   const Index across = tiled.block_count(Role::column);
-  Index count = tiled.block_count(Role::row) * across;
+  const Index down = tiled.block_count(Role::row);
+  const Index& batches = tiled.size(Role::batch);
+  Index count = batches * down * across;
   source.reserve("row_inside column_inside lane_inside");
   TritonValues values(source, 0);
   begin_programs(source, count);
-  if (tiled.size(Role::row) == 1) {
-    values.set_rank(1);
-    enter(source, values, Role::column, start_of("tile", tiled, Role::column), std::nullopt);
-  } else {
-    const bool is_grid = across != 1 && tiled.block_count(Role::row) != 1;
-    const std::string row_block = is_grid ? "tile // " + source.size(across) : "tile";
-    const std::string column_block = is_grid ? "tile % " + source.size(across) : "tile";
-    enter(source, values, Role::row, start_of(row_block, tiled, Role::row), 0);
-    enter(source, values, Role::column, start_of(column_block, tiled, Role::column), 1);
-  }
+  // Returns the number of the tile along one axis, which has these many tiles inside and outside it.
+  const auto number = [&](const Index& inside, const Index& own, const Index& outside) {
+    if (own == 1) return std::string();
+    const std::string divided = inside == 1 ? "tile" : "tile // " + source.size(inside);
+    return outside == 1 ? divided : divided + " % " + source.size(own);
+  };
+  if (batches != 1) source.line("batch = " + number(down * across, batches, 1));
+  values.bind(Role::batch, {"batch"});
+  const bool is_flat = tiled.size(Role::row) == 1;
+  values.set_rank(is_flat ? 1 : 2);
+  if (!is_flat) enter(source, values, Role::row, start_of(number(across, down, batches), tiled, Role::row), 0);
+  enter(source, values, Role::column, start_of(number(1, across, batches * down), tiled, Role::column),
+        is_flat ? std::nullopt : std::optional<size_t>(1));
   values.store(all_stores(tiled.nest));
   return count;
 }

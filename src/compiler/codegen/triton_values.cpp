@@ -88,6 +88,11 @@ Roles TritonValues::roles_of(const Store& store) {
   return roles_of(store.index) | roles_of(store.value) | roles_of(store.guard);
 }
 
+Roles TritonValues::with_domain(Roles roles) {
+  const Roles of_domain = roles_of(state_.domain);
+  return (roles & of_domain) != 0 ? roles | of_domain : roles;
+}
+
 Roles TritonValues::in_tile(Roles roles) const {
   for (size_t role = 0; role < Tiled::role_count; ++role) {
     if (!state_.lanes.at(role).dimension) roles &= ~bit_of(static_cast<Role>(role));
@@ -118,6 +123,7 @@ std::string TritonValues::mask(Roles roles, const Value* guard) {
     const std::string& own = state_.lanes.at(role).mask;
     if ((roles & bit_of(static_cast<Role>(role))) != 0 && !own.empty()) parts.push_back(own);
   }
+  if ((roles & roles_of(state_.domain)) != 0) parts.push_back(tensor(state_.domain));
   if (guard != nullptr) parts.push_back(tensor(guard));
   return parts.size() == 1 ? parts[0] : join(map_to_strings(parts, as_operand), " & ");
 }
@@ -132,9 +138,23 @@ std::string TritonValues::atom(const Atom& atom) {
   } else if (atom.value->kind == Kind::index) {
     text = position(*atom.value, nullptr);
   } else {
-    text = as_operand(tensor(atom.value)) + (source_.tiled().is_wide ? "" : ".to(tl.int32)");
+    text = as_operand(tensor(atom.value)) + (atom.extent.is_wide() ? "" : ".to(tl.int32)");
   }
   return state_.atoms[&atom] = is_identifier(text) ? text : source_.let("index", text);
+}
+
+bool TritonValues::has_64_bits(const Atom& atom) const {
+  if (atom.kind == Atom::Kind::loop) {
+    return source_.tiled().has_wide_loops && (state_.lanes.at(atom.axis).dimension || atom.axis == static_cast<size_t>(Role::batch));
+  }
+  return (atom.kind == Atom::Kind::bounded ? atom.extent : atom.operand).is_wide() &&
+         (atom.value == nullptr || atom.value->kind != Kind::index || atom.value->index.is_wide());
+}
+
+// A scalar may be a plain number, because Triton makes a constant of an argument that is 1.
+std::string TritonValues::converted(const std::string& text, Roles roles, const DataType* type) const {
+  if (in_tile(roles) == 0) return fmt::format("tl.cast({}, {})", text, triton_type(type));
+  return fmt::format("{}.to({})", as_operand(text), triton_type(type));
 }
 
 // Returns the terms that vary, from the largest stride to the smallest.
@@ -146,6 +166,9 @@ Strings TritonValues::terms(const Index& index) {
     Strings factors = map_to_strings(term.atoms, [&](const Atom* each) { return atom(*each); });
     const bool is_negative = stride.range().high < 0;
     const Index factor = is_negative ? stride * -1 : stride;
+    // The first term makes the whole sum 64 bits wide, and a later one needs that only for itself.
+    if ((texts.empty() ? index : Index::of(term) * stride).is_wide() && !has_64_bits(*term.atoms[0]))
+      factors[0] = converted(factors[0], roles_of(term.atoms[0]->index()), data_type("i64"));
     if (factor != 1) factors.push_back(source_.size(factor));
     texts.push_back((is_negative ? "-" : "") + join(factors, " * "));
   }
@@ -169,7 +192,7 @@ std::string TritonValues::address(size_t storage, const DataType* type, const In
     text += fmt::format(".to(tl.pointer_type({}))", triton_type(element));
   }
   Strings texts = terms(index);
-  if (const std::string offset = source_.offset(index.offset()); !offset.empty()) texts.push_back(offset);
+  if (const std::string offset = source_.offset(index); !offset.empty()) texts.push_back(offset);
   // The terms are added first, because Triton cannot subtract from a pointer.
   const std::string sum = replace_all(join(texts, " + "), "+ -", "- ");
   if (!sum.empty()) text += " + " + (texts.size() > 1 || sum.starts_with('-') ? "(" + sum + ")" : sum);
@@ -177,7 +200,7 @@ std::string TritonValues::address(size_t storage, const DataType* type, const In
 }
 
 std::string TritonValues::load(const Value& value, Roles roles, const std::string& other) {
-  roles |= roles_of(&value);
+  roles = with_domain(roles | roles_of(&value));
   std::string text = "tl.load(" + address(value.storage, value.type, value.index, roles);
   const std::string active = mask(roles, value.operands.empty() ? nullptr : value.operands[0]);
   if (!active.empty()) text += ", mask=" + active + (other.empty() ? "" : ", other=" + other);
@@ -202,12 +225,12 @@ std::string TritonValues::number(const Value& value) {
 // An index is computed in 32 bits where the kernel allows. A null type leaves it so.
 std::string TritonValues::position(const Value& value, const DataType* type) {
   const std::string text = index(value.index);
-  const DataType* own = data_type(source_.tiled().is_wide ? "i64" : "i32");
   if (value.index.is_size()) {
     const char* function = value.index.constant() && type == value.type ? "tl.full((), " : "tl.cast(";
     return function + text + ", " + triton_type(type != nullptr ? type : value.type) + ")";
   }
-  return type == nullptr || type == own ? text : as_operand(text) + ".to(" + triton_type(type) + ")";
+  const bool has_type = type == nullptr || (type == value.type && value.index.is_wide());
+  return has_type ? text : converted(text, roles_of(&value), type);
 }
 
 std::string TritonValues::cast(const Value& value) {

@@ -26,6 +26,8 @@ class TritonValues {
     std::string mask{};
   };
   void bind(Role role, Lanes lanes);
+  // From here on, each load and store that varies with this guard is masked by it.
+  void set_domain(const Value* guard) { state_.domain = guard; }
   void set_rank(size_t rank) { rank_ = rank; }
   // Forgets, when `work` returns, what it has bound and computed. It is for the body of a loop.
   void in_scope(const std::function<void()>& work);
@@ -47,6 +49,9 @@ class TritonValues {
 
  private:
   Roles roles_of(const Index& index);
+  Roles with_domain(Roles roles);
+  [[nodiscard]] bool has_64_bits(const Atom& atom) const;
+  [[nodiscard]] std::string converted(const std::string& text, Roles roles, const DataType* type) const;
   [[nodiscard]] Roles in_tile(Roles roles) const;
   std::string spread(const std::string& text, Roles own, Roles wanted);
   std::string mask(Roles roles, const Value* guard);
@@ -65,6 +70,7 @@ class TritonValues {
     std::array<Lanes, Tiled::role_count> lanes{};
     std::map<const Value*, std::string> values{};
     std::map<const Atom*, std::string> atoms{};
+    const Value* domain = nullptr;
   };
 
   Source& source_;

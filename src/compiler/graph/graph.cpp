@@ -54,7 +54,7 @@ void read_operation(const graph::Operation& operation, Node& node, Graph& graph)
 }
 
 std::string sizes_text(const Indices& sizes) {
-  return join(map_to_strings(sizes, [](const Index& size) { return size.formula().text(); }), ", ");
+  return join(formula_texts(sizes), ", ");
 }
 
 std::string operand_text(const Operand& operand) {
@@ -130,6 +130,50 @@ bool View::is_dense() const {
   return true;
 }
 
+View View::with_axes(const std::vector<size_t>& axes) const {
+  View result{storage, type, offset};
+  for (const size_t axis : axes) {
+    result.sizes.push_back(sizes[axis]);
+    result.strides.push_back(strides[axis]);
+  }
+  return result;
+}
+
+View View::with_new_axis(size_t axis) const {
+  View result = *this;
+  result.sizes.insert(result.sizes.begin() + static_cast<ptrdiff_t>(axis), 1);
+  result.strides.insert(result.strides.begin() + static_cast<ptrdiff_t>(axis), 0);
+  return result;
+}
+
+View View::narrowed(size_t axis, const Index& size) const {
+  View result = *this;
+  result.sizes[axis] = size;
+  return result;
+}
+
+View View::split(size_t axis, const Index& outer, const Index& inner) const {
+  View result = narrowed(axis, inner).with_new_axis(axis).narrowed(axis, outer);
+  result.strides[axis] = strides[axis] * inner;
+  return result;
+}
+
+View View::broadcast(const Indices& wanted) const {
+  View result{storage, type, offset, wanted, strides};
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (sizes[axis] == 1) result.strides[axis] = 0;
+  }
+  return result;
+}
+
+View View::without_repeats() const {
+  View result = *this;
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (strides[axis] == 0) result.sizes[axis] = 1;
+  }
+  return result;
+}
+
 std::string Node::name() const {
   return match(
       operation().computation, [](const graph::Pointwise& each) { return each.function; },
@@ -177,8 +221,13 @@ bool Graph::writes_whole(const Node& node) const {
 
 void Graph::append_added_storages(std::vector<trace::Storage>& traced) const {
   while (traced.size() < storages.size()) {
-    trace::Storage added = traced[storages[traced.size()].traced];
+    const Storage& storage = storages[traced.size()];
+    trace::Storage added = traced[storage.traced];
     added.parameter.clear();
+    if (storage.own_layout) {
+      added.bytes = (storage.elements * storage.type->bytes).formula().text();
+      added.layout = storage.own_layout;
+    }
     traced.push_back(std::move(added));
   }
 }
@@ -196,6 +245,7 @@ Graph make_graph(const std::vector<trace::Step>& steps, const std::vector<trace:
       storage.elements = product(graph.sizes.indices(layout->sizes));
       const View whole{0, storage.type, 0, graph.sizes.indices(layout->sizes),
                        graph.sizes.indices(layout->strides, storage.elements)};
+      if (whole.is_dense() && std::ranges::is_sorted(whole.memory_order())) storage.row_major_sizes = whole.sizes;
       // With gaps, it has more elements than any dense view of these sizes can cover.
       if (!whole.is_dense()) {
         storage.elements = whole.address([&] {
@@ -209,7 +259,7 @@ Graph make_graph(const std::vector<trace::Step>& steps, const std::vector<trace:
   }
   for (const size_t result : results) graph.storages.at(result).is_visible = true;
   for (const trace::Step& step : steps) {
-    Node node{&step};
+    Node node{{std::shared_ptr<void>(), &step}};
     std::vector<size_t>& foreign = node.foreign_storages;
     match(
         step, [&](const trace::KernelCall& call) { add_storages(call.arguments, foreign); },
@@ -221,6 +271,33 @@ Graph make_graph(const std::vector<trace::Step>& steps, const std::vector<trace:
       graph.nodes.push_back(std::move(node));
   }
   return graph;
+}
+
+int64_t ProductSizes::typical_tiles(int64_t height, int64_t width) const {
+  const auto count = [](const Index& size, int64_t block) {
+    return std::clamp<int64_t>((size.typical() + block - 1) / block, 1, 1 << 20);
+  };
+  return count(batches, 1) * count(rows, height) * count(columns, width);
+}
+
+ProductSizes product_sizes(const Node& node) {
+  const Indices& sizes = node.result.sizes;
+  const View& right = node.view(1);
+  if (node.as<graph::Convolution>() != nullptr) {
+    return {sizes[1], sizes[0] * product({sizes.begin() + 3, sizes.end()}), sizes[2],
+            product({right.sizes.begin() + 2, right.sizes.end()})};
+  }
+  ProductSizes result{1, sizes[sizes.size() - 2], sizes.back(), node.view(0).sizes.back()};
+  // A batch axis along which the right operand stays the same only adds rows.
+  for (size_t axis = 0; axis + 2 < sizes.size(); ++axis) {
+    Index& count = right.strides[axis] == 0 ? result.rows : result.batches;
+    count = count * sizes[axis];
+  }
+  return result;
+}
+
+Strings formula_texts(const Indices& sizes) {
+  return map_to_strings(sizes, [](const Index& size) { return size.formula().text(); });
 }
 
 std::string node_text(const Node& node) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 
 #include "base/strings.hpp"
 #include "compiler/graph/index.hpp"
@@ -47,7 +48,12 @@ struct Storage {
   bool is_visible = false;  // the caller sees its final content
   bool is_allocated = false;  // by the function, which may then have returned it
   bool is_foreign = false;  // a step that is not an operation uses it
-  size_t traced = 0;        // the storage of the trace whose size and layout it has
+  bool must_be_stored = false;  // it is there for its layout, so its readers may not compute it again
+  size_t traced = 0;        // the storage of the trace that it stands for
+  std::optional<messages::graph::Layout> own_layout{};  // if that is not the traced one's
+  Indices row_major_sizes{};  // empty if it was allocated with another layout
+
+  [[nodiscard]] bool is_parameter() const { return !is_allocated; }
 };
 
 struct View {
@@ -63,6 +69,15 @@ struct View {
   // Whether it has no gaps and no element twice.
   [[nodiscard]] bool is_dense() const;
   bool operator==(const View&) const = default;
+
+  // These return other views of the same storage, and check no size.
+  [[nodiscard]] View with_axes(const std::vector<size_t>& axes) const;
+  [[nodiscard]] View with_new_axis(size_t axis) const;
+  [[nodiscard]] View narrowed(size_t axis, const Index& size) const;
+  [[nodiscard]] View split(size_t axis, const Index& outer, const Index& inner) const;
+  [[nodiscard]] View broadcast(const Indices& wanted) const;
+  // Each axis whose stride is 0 gets size 1.
+  [[nodiscard]] View without_repeats() const;
 };
 
 struct Number {
@@ -76,11 +91,12 @@ using Operand = std::variant<View, Number>;
 
 // An operation, or a foreign step: a launch of the user's, a fill or a copy.
 struct Node {
-  const messages::trace::Step* step;
+  std::shared_ptr<const messages::trace::Step> step;  // it owns only one that a pass has added
   View result{};
   std::vector<Operand> operands{};
   std::vector<size_t> foreign_storages{};  // which a foreign step may read and write
   std::vector<Candidate> candidates{};     // its templates, from the highest priority down
+  bool has_users_template = false;
 
   [[nodiscard]] bool is_foreign() const {
     return !std::holds_alternative<messages::graph::Operation>(*step);
@@ -104,6 +120,9 @@ struct Node {
   [[nodiscard]] Indices extents() const;
   // Returns each storage that it reads, once.
   [[nodiscard]] std::vector<size_t> reads() const;
+  [[nodiscard]] std::vector<size_t> writes() const {
+    return is_foreign() ? foreign_storages : std::vector{result.storage};
+  }
   // Whether a user's template writes its whole kernel, so that it fuses with nothing.
   [[nodiscard]] bool has_own_kernel() const {
     return !candidates.empty() && candidates.front().writes_kernel;
@@ -125,6 +144,19 @@ struct Graph {
 Graph make_graph(const std::vector<messages::trace::Step>& steps,
                  const std::vector<messages::trace::Storage>& storages, Sizes sizes,
                  const std::vector<size_t>& results = {});
+
+// The sizes of a matmul, or of a convolution as a product whose rows are its pixels.
+struct ProductSizes {
+  Index batches;
+  Index rows;
+  Index columns;
+  Index depth;
+
+  [[nodiscard]] int64_t typical_tiles(int64_t height, int64_t width) const;
+};
+ProductSizes product_sizes(const Node& node);
+
+Strings formula_texts(const Indices& sizes);
 
 // One line, as `--dump-ir` prints it.
 std::string node_text(const Node& node);

@@ -48,6 +48,8 @@ class Index {
   [[nodiscard]] Interval range() const;
   // A bound on the magnitude of any sum of its terms.
   [[nodiscard]] long double magnitude() const;
+  // Whether it, or the same index a tile further on, may not fit in 32 bits.
+  [[nodiscard]] bool is_wide() const { return magnitude() >= 0x1p31L - 0x1p20L; }
   // A likely value of a size. It may affect only speed.
   [[nodiscard]] int64_t typical() const;
   // Returns false if that cannot be proved.

@@ -13,12 +13,6 @@ Indices joined(std::initializer_list<Indices> parts) {
   return all;
 }
 
-// Sums and comparisons of narrow integers are made in 32 bits, as Triton makes them.
-const DataType* accumulator_type(const DataType* type) {
-  return type->kind != DataType::Kind::floating && type->bytes < 4 ? data_type("i32")
-                                                                   : register_type(type);
-}
-
 class NodeLowering {
  public:
   NodeLowering(Graph& graph, size_t position)
@@ -181,7 +175,6 @@ class NodeLowering {
 
   void lower(const graph::Matmul& matmul) {
     const size_t rank = matmul.batch_rank;
-    // A batch axis along which the right operand stays the same only adds rows.
     const Indices at = add_axes(node_.result.sizes, [&](size_t axis) {
       if (axis == rank + 1) return Role::column;
       return axis == rank || node_.view(1).strides[axis] == 0 ? Role::row : Role::batch;
@@ -193,39 +186,76 @@ class NodeLowering {
     store_product(at, read(0, left_at), read(1, right_at));
   }
 
+  // Where one axis of a convolution's window lies, in each of its three tensors.
+  struct Tap {
+    Index in_result;
+    Coordinate in_image;
+    Coordinate in_weight;
+  };
+
+  // The outputs of one phase, which is their position modulo the stride, all use the same few taps.
+  // So a product takes one phase at a time, and loads nothing for the zeros between the inputs.
+  Tap transposed_tap(size_t axis, const Index& stride, const Index& dilation, const Index& padding, Role role) {
+    const Index& length = node_.result.sizes[axis];
+    const Index& taps = node_.view(1).sizes[axis];
+    const Index last_tap = (taps - 1) * dilation;
+    const int64_t phases = nest_.is_product() && last_tap.constant() ? stride.constant().value_or(1) : 1;
+    const Index step = nest_.add_axis(count_blocks(length, phases), Role::row);
+    const Index phase = nest_.add_axis(phases, Role::batch);
+    const Coordinate output = check_coordinate(index_value(step * phases + phase), length);
+    nest_.domain = both(nest_.domain, output.guard);
+    const auto divided = [](const Coordinate& at, const Index& divisor) -> Coordinate {
+      const Value* rest = index_value(remainder(at.index, divisor));
+      return {quotient(at.index, divisor), both(at.guard, call_value("eq", {rest, index_value(0)}))};
+    };
+    const Index& width = node_.view(0).sizes[axis];
+    const int64_t shifts = last_tap.constant().value_or(0) / phases + 1;
+    if (phases == 1 || taps.typical() <= shifts) {
+      const Index tap = nest_.add_axis(taps, role);
+      const Value* spread = index_value(step * phases + phase + padding - tap * dilation);
+      return {output.index, divided(check_coordinate(spread, width * stride), stride), {tap, nullptr}};
+    }
+    const Index shift = nest_.add_axis(shifts, role);
+    const Value* reach = index_value(shift * phases + remainder(phase + padding, phases));
+    const Coordinate tap = divided(check_coordinate(reach, taps * dilation), dilation);
+    const Coordinate input = check_coordinate(index_value(step + quotient(phase + padding, phases) - shift), width);
+    return {output.index, {input.index, both(input.guard, tap.guard)}, tap};
+  }
+
+  Tap add_tap(const graph::Convolution& convolution, size_t axis, Role role) {
+    const Index stride = sizes_.index(convolution.stride[axis - 3]);
+    const Index dilation = sizes_.index(convolution.dilation[axis - 3]);
+    const Index padding = sizes_.index(convolution.padding[axis - 3]);
+    if (convolution.is_transposed) return transposed_tap(axis, stride, dilation, padding, role);
+    const Index output = nest_.add_axis(node_.result.sizes[axis], Role::row);
+    const Index tap = nest_.add_axis(node_.view(1).sizes[axis], role);
+    const Value* input = index_value(output * stride + tap * dilation - padding);
+    return {output, check_coordinate(input, node_.view(0).sizes[axis]), {tap, nullptr}};
+  }
+
   void lower(const graph::Convolution& convolution) {
-    const Indices at = add_axes(node_.result.sizes, [](size_t axis) {
+    const Indices& sizes = node_.result.sizes;
+    Indices at = add_axes({sizes.begin(), sizes.begin() + 3}, [](size_t axis) {
       return axis == 1 ? Role::batch : axis == 2 ? Role::column : Role::row;
     });
     const View& image = node_.view(0);
-    const Indices& weight_sizes = node_.view(1).sizes;
-    // With few channels, the window joins them in one loop, so that a block of the product is full.
-    constexpr int64_t fewest_channels = 16;
-    const Role window_role =
-        image.sizes[2].typical() >= fewest_channels ? Role::second : Role::reduced;
+    // Unless the channels fill whole blocks of the product, the window joins them in one loop.
+    const Role window_role = divide_exactly(image.sizes[2], 32) ? Role::second : Role::reduced;
     const Index channel = nest_.add_axis(image.sizes[2], Role::reduced);
     Indices image_at{at[0], at[1], channel};
     Indices weight_at{at[1], at[2], channel};
-    const Value* guard = nullptr;
-    for (size_t axis = 3; axis < at.size(); ++axis) {
-      weight_at.push_back(nest_.add_axis(weight_sizes[axis], window_role));
-      const Index stride = sizes_.index(convolution.stride[axis - 3]);
-      const Index shift = weight_at.back() * sizes_.index(convolution.dilation[axis - 3]) -
-                          sizes_.index(convolution.padding[axis - 3]);
-      Coordinate coordinate{};
-      if (convolution.is_transposed) {
-        coordinate = check_coordinate(index_value(at[axis] - shift), image.sizes[axis] * stride);
-        const Value* rest = index_value(remainder(coordinate.index, stride));
-        coordinate = {quotient(coordinate.index, stride),
-                      both(coordinate.guard, call_value("eq", {rest, index_value(0)}))};
-      } else {
-        coordinate = check_coordinate(index_value(at[axis] * stride + shift), image.sizes[axis]);
-      }
-      image_at.push_back(coordinate.index);
-      guard = both(guard, coordinate.guard);
+    const Value* in_image = nullptr;
+    const Value* in_weight = nullptr;
+    for (size_t axis = 3; axis < sizes.size(); ++axis) {
+      const Tap tap = add_tap(convolution, axis, window_role);
+      at.push_back(tap.in_result);
+      image_at.push_back(tap.in_image.index);
+      weight_at.push_back(tap.in_weight.index);
+      in_image = both(in_image, tap.in_image.guard);
+      in_weight = both(in_weight, tap.in_weight.guard);
     }
     const Value* zero = number_value(expr::Expr(), image.type);
-    store_product(at, read_or(0, image_at, guard, zero), read(1, weight_at));
+    store_product(at, read_or(0, image_at, in_image, zero), read_or(1, weight_at, in_weight, zero));
   }
 
   void lower(const graph::Attention& /*attention*/) {

@@ -19,7 +19,7 @@ Index Nest::extent_of(Role role) const {
 }
 
 Values Nest::values() const {
-  Values roots;
+  Values roots{domain};
   for (const Store& store : stores) {
     for (const Value* value : values_in(store.index)) roots.push_back(value);
     roots.insert(roots.end(), {store.guard, store.value});
@@ -39,6 +39,7 @@ std::vector<Access> Nest::accesses() const {
 }
 
 void Nest::rewrite(Rewriter& rewriter) {
+  domain = rewriter(domain);
   for (Store& store : stores) {
     store.index = rewriter(store.index);
     store.value = rewriter(store.value);

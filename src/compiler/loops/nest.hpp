@@ -57,6 +57,7 @@ struct Nest {
   std::vector<Axis> axes{};
   std::vector<Store> stores{};
   std::vector<size_t> nodes{};  // all that it computes, in order
+  const Value* domain = nullptr;  // of a product: where this is false, nothing is stored
 
   // Adds an axis, and returns its variable.
   Index add_axis(const Index& extent, Role role);

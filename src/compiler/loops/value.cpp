@@ -137,6 +137,10 @@ const DataType* register_type(const DataType* type) {
   return type->kind == DataType::Kind::floating && type->bytes == 2 ? data_type("fp32") : type;
 }
 
+const DataType* accumulator_type(const DataType* type) {
+  return type->kind != DataType::Kind::floating && type->bytes < 4 ? data_type("i32") : register_type(type);
+}
+
 const Value* cast_value(const Value* value, const DataType* type) {
   if (value->type == type) return value;
   if (value->type != register_type(value->type) && type != register_type(value->type))

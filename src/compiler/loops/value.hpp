@@ -50,6 +50,8 @@ const Value* both(const Value* a, const Value* b);
 
 // The type that a value is computed in: fp32 for a half type, or else the type itself.
 const DataType* register_type(const DataType* type);
+// Sums and comparisons of narrow integers are made in 32 bits, as Triton makes them.
+const DataType* accumulator_type(const DataType* type);
 
 // A coordinate that may be outside its axis.
 struct Coordinate {

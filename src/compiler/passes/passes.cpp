@@ -87,6 +87,7 @@ void share_equal_nodes(Graph& graph) {
       seen.emplace(key, &node);
     } else {
       shared[written] = equal->second->result.storage;
+      graph.storages[shared[written]].must_be_stored |= storage.must_be_stored;
     }
   }
 }

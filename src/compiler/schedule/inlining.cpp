@@ -50,7 +50,7 @@ class Inliner {
  private:
   void note_writes(size_t position) {
     const Node& node = graph_.nodes[position];
-    for (const size_t storage : node.is_foreign() ? node.reads() : std::vector{node.result.storage}) {
+    for (const size_t storage : node.writes()) {
       last_writers_[storage] = position;
       producers_[storage].reset();
     }
@@ -72,9 +72,9 @@ class Inliner {
 
   [[nodiscard]] bool is_worth_it(const Producer& producer, const Value& load,
                                  const Nest& reader) const {
-    if (producer.size > most_values) return false;
-    const size_t loads = producer.loads.size();
     const Storage& storage = graph_.storages[load.storage];
+    if (producer.size > most_values || storage.must_be_stored) return false;
+    const size_t loads = producer.loads.size();
     const bool is_shared = reader_counts_[load.storage] > 1 || storage.is_visible;
     if (reader.is_product()) {
       // Each block of the product reads an operand again, and only a plain load is pipelined well.

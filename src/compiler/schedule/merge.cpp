@@ -7,21 +7,23 @@ namespace {
 
 // Axes that together step evenly through memory.
 struct Run {
-  std::vector<size_t> axes;  // from the outermost
+  std::vector<const Atom*> axes;  // from the outermost
   Index stride;
   Index extent;
 };
 
-// Returns nothing unless the index is a sum of loop variables times strides.
-std::optional<std::vector<Run>> runs_of(const Index& index) {
+// Returns nothing unless the index is a sum of loop variables times strides. Within a nest's domain,
+// a bounded index also runs over its whole extent, and so counts as a loop variable.
+std::optional<std::vector<Run>> runs_of(const Index& index, bool has_domain) {
   std::vector<Run> singles;
   for (const auto& [term, stride] : index.strides()) {
     const Atom& atom = *term.atoms[0];
-    if (term.atoms.size() > 1 || atom.kind != Atom::Kind::loop) return std::nullopt;
-    singles.push_back({{atom.axis}, stride, atom.extent});
+    const bool is_axis = atom.kind == Atom::Kind::loop || (has_domain && atom.kind == Atom::Kind::bounded);
+    if (term.atoms.size() > 1 || !is_axis) return std::nullopt;
+    singles.push_back({{&atom}, stride, atom.extent});
   }
   std::ranges::sort(singles, std::greater(), [](const Run& run) {
-    return std::pair{run.stride.typical(), SIZE_MAX - run.axes[0]};
+    return std::pair{run.stride.typical(), SIZE_MAX - run.axes[0]->axis};
   });
   std::vector<Run> runs;
   for (const Run& next : singles) {
@@ -44,8 +46,8 @@ class AxisMap {
 
   // Maps the axes so that the two indices are equal.
   std::optional<Indices> find(const Index& of_host, const Index& of_guest) {
-    const auto ours = runs_of(of_host);
-    const auto theirs = runs_of(of_guest);
+    const auto ours = runs_of(of_host, host_.domain != nullptr);
+    const auto theirs = runs_of(of_guest, false);
     if (!ours || !theirs || ours->size() != theirs->size() || of_host.offset() != of_guest.offset())
       return std::nullopt;
     for (size_t i = 0; i < ours->size(); ++i) {
@@ -59,36 +61,43 @@ class AxisMap {
   }
 
  private:
-  bool link(const std::vector<size_t>& ours, const std::vector<size_t>& theirs) {
+  using Atoms = std::vector<const Atom*>;
+
+  bool link(const Atoms& ours, const Atoms& theirs) {
     Index position;
     Index count = 1;
-    for (const size_t axis : ours) {
-      position = position * host_.axes[axis].extent + host_.variable(axis);
-      count = count * host_.axes[axis].extent;
+    for (const Atom* axis : ours) {
+      position = position * axis->extent + axis->index();
+      count = count * axis->extent;
     }
     Indices extents;
-    for (const size_t axis : theirs) extents.push_back(guest_.axes[axis].extent);
+    for (const Atom* axis : theirs) extents.push_back(axis->extent);
     if (product(extents) != count) return false;
-    for (const size_t axis : ours) is_used_[axis] = true;
+    for (const Atom* axis : ours) {
+      (axis->value != nullptr ? axis->value->index : axis->index()).for_each_atom([&](const Atom& atom) {
+        if (atom.kind == Atom::Kind::loop) is_used_[atom.axis] = true;
+      });
+    }
     const Indices coordinates = split_position(position, extents);
-    for (size_t i = 0; i < theirs.size(); ++i) variables_[theirs[i]] = coordinates[i];
+    for (size_t i = 0; i < theirs.size(); ++i) variables_[theirs[i]->axis] = coordinates[i];
     return true;
   }
 
-  [[nodiscard]] std::vector<size_t> unused(bool is_outer) const {
-    std::vector<size_t> axes;
-    for (size_t axis = 0; axis < host_.axes.size(); ++axis) {
-      if (!is_used_[axis] && host_.axes[axis].is_outer() == is_outer) axes.push_back(axis);
+  static Atoms axes_of(const Nest& nest, bool is_outer, const std::function<bool(size_t)>& is_taken) {
+    Atoms atoms;
+    for (size_t axis = 0; axis < nest.axes.size(); ++axis) {
+      if (!is_taken(axis) && nest.axes[axis].is_outer() == is_outer)
+        atoms.push_back(nest.variable(axis).terms()[0].atoms[0]);
     }
-    return axes;
+    return atoms;
   }
 
-  [[nodiscard]] std::vector<size_t> unmapped(bool is_outer) const {
-    std::vector<size_t> axes;
-    for (size_t axis = 0; axis < guest_.axes.size(); ++axis) {
-      if (!variables_[axis] && guest_.axes[axis].is_outer() == is_outer) axes.push_back(axis);
-    }
-    return axes;
+  [[nodiscard]] Atoms unused(bool is_outer) const {
+    return axes_of(host_, is_outer, [&](size_t axis) { return is_used_[axis]; });
+  }
+
+  [[nodiscard]] Atoms unmapped(bool is_outer) const {
+    return axes_of(guest_, is_outer, [&](size_t axis) { return variables_[axis].has_value(); });
   }
 
   [[nodiscard]] bool follows_roles() const {
@@ -108,13 +117,13 @@ class AxisMap {
              follows_roles();
     }
     // A pointwise guest runs once for each result of the host, or once for each term.
-    const std::vector<size_t> inner = unused(false);
+    const Atoms inner = unused(false);
     const auto inner_count = std::ranges::count(host_.axes, false, &Axis::is_outer);
     const bool is_per_result = std::ssize(inner) == inner_count;
     if (is_per_result && (host_.kind != Nest::Kind::scan || inner.empty()) &&
         link(unused(true), unmapped(true)))
       return true;
-    std::vector<size_t> rest = unused(true);
+    Atoms rest = unused(true);
     rest.insert(rest.end(), inner.begin(), inner.end());
     return !host_.is_product() && link(rest, unmapped(true));
   }

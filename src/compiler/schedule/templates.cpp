@@ -39,8 +39,8 @@ class TemplateList {
       case Nest::Kind::pointwise: add_pointwise(); break;
       case Nest::Kind::reduction: add_reductions(); break;
       case Nest::Kind::scan: add("chunks", {node_.name()}, 0); break;
-      case Nest::Kind::matmul: add_matmuls(); break;
-      case Nest::Kind::convolution: add("implicit", {form::product}, 0); break;
+      case Nest::Kind::matmul: add_products("small"); break;
+      case Nest::Kind::convolution: add_products("implicit"); break;
       case Nest::Kind::attention: add("flash", {"attention"}, 0); break;
       case Nest::Kind::sort: add_sorts(); break;
       case Nest::Kind::table: add("stores", {"table"}, 0); break;
@@ -96,56 +96,48 @@ class TemplateList {
       add(form::flat, {form::flat}, 1, {is_flat});
     }
     add(form::two_dimensional,
-        {form::two_dimensional, form::row, form::long_row, form::columns, form::product}, 0);
+        {form::two_dimensional, form::row, form::long_row, form::columns, form::unrolled, form::product}, 0);
   }
 
+  // Which of these suits best is known only after fusing. See `preferred_form`.
   void add_reductions() {
-    const View& terms = node_.view(0);
-    const std::vector<size_t> order = terms.memory_order();
-    bool runs_down_columns = node_.as<graph::Convolution>() != nullptr;
-    Index length = runs_down_columns ? product({node_.view(1).sizes.begin() + 2, node_.view(1).sizes.end()}) : 1;
-    if (const auto* reduce = node_.as<graph::Reduce>()) {
-      for (const size_t axis : reduce->axes) length = length * terms.sizes[axis];
-      runs_down_columns = std::ranges::any_of(order, [&](size_t axis) {
-        return terms.strides[axis] == 1 && !contains(reduce->axes, axis);
-      });
-    } else if (!runs_down_columns) {
-      length = terms.sizes.back();
-      runs_down_columns = node_.view(1).strides.back() == 1;
-    }
+    const auto* reduce = node_.as<graph::Reduce>();
+    const Index length = reduce != nullptr ? product(node_.view(0).with_axes(reduce->axes).sizes) : product_sizes(node_).depth;
     const long double longest = is_ascend(target_) ? 2048 : 16384;
-    add(form::columns, {form::columns}, 2, {{"its rows lie side by side", runs_down_columns}});
     add(form::row, {form::row}, 1, {{"a row fits one block", length.range().high <= longest}});
     add(form::long_row, {form::long_row}, 0);
+    add(form::columns, {form::columns}, -1);
+    if (is_ascend(target_)) return;
+    add(form::unrolled, {form::unrolled}, -2,
+        {{"it has a small, fixed number of terms", length.constant().value_or(INT64_MAX) <= longest_unrolled}});
   }
 
-  void add_matmuls() {
-    const Indices& sizes = node_.result.sizes;
-    Index batch_count = 1;
-    Index row_count = sizes[sizes.size() - 2];
-    for (size_t axis = 0; axis + 2 < sizes.size(); ++axis) {
-      Index& count = node_.view(1).strides[axis] == 0 ? row_count : batch_count;
-      count = count * sizes[axis];
-    }
-    const int64_t rows = row_count.typical();
-    const int64_t columns = sizes.back().typical();
-    const bool is_fp32 = node_.type()->bytes == 4;
+  void add_products(std::string_view fallback) {
+    const ProductSizes sizes = product_sizes(node_);
+    const int64_t rows = sizes.rows.typical();
+    const int64_t columns = sizes.columns.typical();
+    const bool takes_three = node_.type()->bytes == 4 && !(target_.has_tf32 && target_.allows_tf32);
+    // A short sum spends its time on stores, which overlap only if several blocks run together.
+    const bool is_long = sizes.depth.typical() * node_.type()->bytes >= 1024;
     int64_t priority = 1;
     for (const ProductTile& tile : product_tiles) {
       --priority;
-      const int64_t across = (columns + tile.columns - 1) / tile.columns;
-      const int64_t down = (rows + tile.rows - 1) / tile.rows;
-      const double tiles = static_cast<double>(batch_count.typical()) * static_cast<double>(down) * static_cast<double>(across);
       const Constraint fills{"its tiles fill the chip",
-                             rows > tile.rows / 2 && columns > tile.columns / 2 &&
-                                 tiles >= 0.7 * static_cast<double>(target_.sm_count)};
+                             rows > tile.rows / 2 && (columns > tile.columns / 2 || tile.name == "tall") &&
+                                 sizes.typical_tiles(tile.rows, tile.columns) >= target_.sm_count * 7 / 10};
       const Constraint fits{"its tiles fit in shared memory",
-                            (tile.rows + tile.columns) * tile.depth_bytes * (tile.stages + (is_fp32 ? 1 : 0)) <=
+                            (tile.rows + tile.columns) * tile.depth_bytes * (tile.stages + (takes_three ? 1 : 0)) <=
                                 target_.shared_bytes};
-      if (tile.name == "small") add(tile.name, {form::product}, priority);
+      if (tile.name == "small") add(fallback, {form::product}, priority);
       if (is_ascend(target_)) continue;
-      if (tile.name == "large") add(tile.name, {form::product}, priority, {fits, fills, {"it has 16 bits", !is_fp32}});
-      if (tile.name == "tall") add(tile.name, {form::product}, priority, {fits, fills, {"it has 32 bits", is_fp32}});
+      if (tile.name == "large") {
+        add(tile.name, {form::product}, priority,
+            {fits, fills, {"it has 16 bits, or may use TF32", !takes_three}, {"its sum is long", is_long}});
+      }
+      if (tile.name == "tall") {
+        add(tile.name, {form::product}, priority,
+            {fits, fills, {"it is in full fp32, short or narrow", takes_three || !is_long || columns <= tile.columns}});
+      }
       if (tile.name == "medium") add(tile.name, {form::product}, priority, {fits, fills});
       if (tile.name == "skinny")
         add(tile.name, {form::product}, priority, {fits, {"it has at most 32 rows", rows <= 32}});

@@ -20,8 +20,12 @@ inline constexpr const char* two_dimensional = "2d";
 inline constexpr const char* row = "row";
 inline constexpr const char* long_row = "long_row";
 inline constexpr const char* columns = "columns";
+inline constexpr const char* unrolled = "unrolled";
 inline constexpr const char* product = "product";
 }  // namespace form
+
+// The most terms of a reduction that each thread adds up by itself, as for a window.
+inline constexpr int64_t longest_unrolled = 128;
 
 struct ProductTile {
   std::string_view name;

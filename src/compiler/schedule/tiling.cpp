@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "compiler/schedule/access.hpp"
+
 namespace precast::compiler {
 namespace {
 
@@ -44,7 +46,7 @@ std::vector<size_t> ordered_axes(const Nest& nest, Role role, const Indices& ind
     if (nest.axes[axis].role == role) axes.push_back(axis);
   }
   for (const Index& index : indices) {
-    const auto stride = [&](size_t axis) { return stride_of(index, nest.variable(axis)).typical(); };
+    const auto stride = [&](size_t axis) { return step_along(index, axis); };
     if (std::ranges::count(axes, 0, stride) > 0) continue;
     std::ranges::stable_sort(axes, std::greater(), stride);
     break;
@@ -66,28 +68,27 @@ size_t innermost_run(const Nest& nest, const std::vector<size_t>& axes, const In
   return count;
 }
 
+// Whether the largest load reads aligned runs of 4 elements along the last of these axes.
+bool has_aligned_runs(const Nest& nest, const std::vector<size_t>& axes) {
+  const Value* load = largest_load(nest);
+  if (load == nullptr || axes.empty()) return false;
+  return divide_exactly(nest.axes[axes.back()].extent, 4) && divide_exactly(load->index - nest.variable(axes.back()), 4);
+}
+
 class Tiler {
  public:
   Tiler(const Nest& nest, const std::string& form, const TileTarget& target)
-      : tiled_{.nest = nest, .form = form}, is_ascend_(is_ascend(target)) {
+      : tiled_{.nest = nest, .form = form}, is_ascend_(is_ascend(target)), sm_count_(target.sm_count), shared_bytes_(target.shared_bytes) {
     Indices indices = indices_of(nest);
     // A reduction reads more than it writes, so its loads decide the order.
-    if (nest.kind == Nest::Kind::reduction)
-      std::ranges::rotate(indices, indices.begin() + std::ssize(nest.stores));
-    std::array<std::vector<size_t>, Tiled::role_count> by_role;
+    if (const Value* load = largest_load(nest); load != nullptr && nest.kind == Nest::Kind::reduction)
+      indices.insert(indices.begin(), load->index);
+    AxesByRole by_role;
     for (size_t role = 0; role < by_role.size(); ++role)
       by_role.at(role) = ordered_axes(nest, static_cast<Role>(role), indices);
-    if (nest.kind == Nest::Kind::pointwise) {
-      std::vector<size_t>& rows = by_role[static_cast<size_t>(Role::row)];
-      std::vector<size_t>& columns = by_role[static_cast<size_t>(Role::column)];
-      const size_t run = target.backend == "tilelang" ? rows.size() : innermost_run(nest, rows, indices);
-      columns.assign(rows.end() - static_cast<ptrdiff_t>(run), rows.end());
-      rows.resize(rows.size() - run);
-      is_transposing_ = !rows.empty() && std::ranges::any_of(indices, [&](const Index& index) {
-        return stride_of(index, nest.variable(rows.back())) == 1 &&
-               stride_of(index, nest.variable(columns.back())).typical() > 1;
-      });
-    }
+    if (nest.kind == Nest::Kind::pointwise) choose_columns(by_role, indices, target.backend == "tilelang");
+    tiled_.has_rows_last = !is_ascend_ && wants_rows_last();
+    loads_vectors_ = form == form::unrolled && has_aligned_runs(nest, by_role[static_cast<size_t>(Role::row)]);
     join_axes(by_role);
   }
 
@@ -96,22 +97,55 @@ class Tiler {
       case Nest::Kind::pointwise: tile_pointwise(); break;
       case Nest::Kind::reduction: tile_reduction(); break;
       case Nest::Kind::scan: tile_scan(); break;
-      case Nest::Kind::matmul: tile_product(product_tile(template_name)); break;
-      case Nest::Kind::convolution: tile_product({"implicit", 64, 64, 64, 4, 2}); break;
+      case Nest::Kind::matmul:
+      case Nest::Kind::convolution: tile_product(product_tile(template_name)); break;
       case Nest::Kind::attention: tile_attention(); break;
       case Nest::Kind::sort: tile_sort(); break;
       case Nest::Kind::table:
       case Nest::Kind::opaque: break;
     }
-    Indices all = indices_of(tiled_.nest);
-    for (const Axis& axis : tiled_.nest.axes) all.push_back(axis.extent);
-    // The margin is for the lanes of a tile that are past the end.
-    tiled_.is_wide = std::ranges::any_of(all, [](const Index& i) { return i.magnitude() >= 0x1p30L; });
+    tiled_.has_wide_loops = std::ranges::any_of(tiled_.nest.axes, &Index::is_wide, &Axis::extent);
     return std::move(tiled_);
   }
 
  private:
-  void join_axes(const std::array<std::vector<size_t>, Tiled::role_count>& by_role) {
+  using AxesByRole = std::array<std::vector<size_t>, Tiled::role_count>;
+
+  // The columns of a pointwise tile are the innermost axes of what it stores. If a large load runs
+  // along other axes, those alone are its rows, so that both are contiguous.
+  void choose_columns(AxesByRole& by_role, const Indices& indices, bool is_flattened) {
+    const Nest& nest = tiled_.nest;
+    auto& [batches, rows, columns, reduced, second] = by_role;
+    const auto take_last = [](std::vector<size_t>& axes, size_t count) {
+      std::vector<size_t> taken(axes.end() - static_cast<ptrdiff_t>(count), axes.end());
+      axes.resize(axes.size() - count);
+      return taken;
+    };
+    columns = take_last(rows, is_flattened ? rows.size() : innermost_run(nest, rows, indices));
+    for (const Access& access : nest.accesses()) {
+      if (rows.empty() || step_along(access.index, columns.back()) <= 2) continue;
+      const std::optional<size_t> along = fastest_axis(nest, access.index, Role::row);
+      if (!along || step_along(access.index, *along) != 1 || !contains(rows, *along)) continue;
+      std::ranges::stable_sort(rows, std::greater(), [&](size_t axis) {
+        const int64_t step = step_along(access.index, axis);
+        return step == 0 ? INT64_MAX : step;
+      });
+      batches = rows;
+      rows = take_last(batches, innermost_run(nest, batches, indices));
+      is_transposing_ = true;
+      return;
+    }
+  }
+
+  [[nodiscard]] bool wants_rows_last() const {
+    const Nest& nest = tiled_.nest;
+    if (nest.kind == Nest::Kind::reduction) return tiled_.form == form::columns;
+    if (nest.kind == Nest::Kind::scan) return moves_along(nest, nest.stores[0].index, Role::row, Role::reduced);
+    return (nest.kind == Nest::Kind::matmul || nest.kind == Nest::Kind::convolution) &&
+           moves_along(nest, nest.stores.back().index, Role::row, Role::column);
+  }
+
+  void join_axes(const AxesByRole& by_role) {
     Nest& nest = tiled_.nest;
     const std::vector<Axis> axes = std::exchange(nest.axes, {});
     Indices variables(axes.size());
@@ -145,6 +179,7 @@ class Tiler {
     // Ascend's on-chip memory must hold two copies of the tile's values.
     if (is_ascend_) elements = 16384 / block_for(std::ssize(tiled_.nest.values()), 1, 512);
     const int64_t width = typical(Role::column);
+    if (is_transposing_ && !is_ascend_) elements *= 2;
     if (tiled_.size(Role::row) == 1) {
       block(Role::column) = block_for(width, 32, elements);
       return;
@@ -158,34 +193,61 @@ class Tiler {
   void tile_reduction() {
     const int64_t count = typical(Role::row);
     const int64_t most = is_ascend_ ? 1024 : 4096;
+    const int64_t longest = highest(tiled_.size(Role::reduced));
+    // Rows share a block only while there are still enough blocks to fill the chip.
+    const int64_t spare = count / (2 * sm_count_);
     int64_t& rows = block(Role::row);
     int64_t& across = block(Role::reduced);
-    // Rows share a block only while there are still enough blocks to fill the chip.
+    if (tiled_.form == form::unrolled) {
+      rows = block_for(count, 32, spare >= 512 ? 512 : 128);
+      // A thread that loads single elements takes one row, so that a warp's loads lie side by side.
+      tiled_.warps = static_cast<int>(std::max<int64_t>(rows / (loads_vectors_ ? 128 : 32), 1));
+      return;
+    }
     if (tiled_.form == form::row) {
-      across = block_for(highest(tiled_.size(Role::reduced)), narrowest(), INT32_MAX);
-      rows = block_for(count / 256, 1, std::max<int64_t>(1024 / across, 1));
+      across = block_for(longest, narrowest(), INT32_MAX);
+      rows = block_for(spare, 1, std::max<int64_t>(1024 / across, 1));
     } else if (tiled_.form == form::columns) {
-      rows = std::min(block_for(count / 256, 16, 128), block_for(count, 1, 128));
-      across = block_for(typical(Role::reduced), narrowest(), most / rows);
+      rows = std::min(block_for(spare, 8, longest <= 32 ? 128 : 64), block_for(count, 1, 128));
+      const bool fits_whole = !is_ascend_ && longest <= 2 * most / std::min<int64_t>(rows, 32);
+      across = fits_whole ? block_for(longest, 1, INT32_MAX) : block_for(typical(Role::reduced), narrowest(), most / rows);
+      if (fits_whole) rows = std::min(rows, 2 * most / across);
     } else {
       across = block_for(typical(Role::reduced), narrowest(), most);
     }
+    // In a product with a vector, the rows of a block share their loads of that vector.
+    if (tiled_.form != form::columns && !is_ascend_ && shares_a_long_load())
+      rows = std::max(rows, block_for(spare / 2, 1, std::clamp<int64_t>(4 * most / across, 1, 4)));
+    tiled_.is_looped = across < longest;
     const int64_t elements = rows * across;
     tiled_.warps = static_cast<int>(std::clamp<int64_t>(elements / 512, 1, elements <= 8192 ? 8 : 16));
   }
 
+  [[nodiscard]] bool shares_a_long_load() const {
+    const auto moves = [](const Index& index, Role role) { return step_along(index, static_cast<size_t>(role)) != 0; };
+    const std::vector<Access> accesses = tiled_.nest.accesses();
+    const auto has = [&](bool is_store, bool moves_with_rows) {
+      return std::ranges::any_of(accesses, [&](const Access& each) {
+        return (each.store != nullptr) == is_store && moves(each.index, Role::reduced) && moves(each.index, Role::row) == moves_with_rows;
+      });
+    };
+    return has(false, false) && !has(true, true);
+  }
+
   void tile_scan() {
-    const Index& stored = tiled_.nest.stores[0].index;
-    const bool runs_down_columns =
-        stride_of(stored, tiled_.nest.variable(static_cast<size_t>(Role::reduced))).typical() > 1;
+    const bool runs_down_columns = step_along(tiled_.nest.stores[0].index, static_cast<size_t>(Role::reduced)) > 1;
     if (runs_down_columns) block(Role::row) = block_for(typical(Role::row), 1, 32);
-    block(Role::reduced) = block_for(typical(Role::reduced), 32, 1024 / block(Role::row));
+    block(Role::reduced) = block_for(typical(Role::reduced), 32, (is_ascend_ ? 1024 : 2048) / block(Role::row));
   }
 
   void tile_product(const ProductTile& tile) {
     block(Role::row) = block_for(typical(Role::row), 16, tile.rows);
     block(Role::column) = block_for(typical(Role::column), 16, tile.columns);
     block(Role::reduced) = block_for(typical(Role::reduced), 16, tile.depth_bytes / operand_bytes());
+    // With a short sum, a smaller step can save much of the work on zeros past its end.
+    const int64_t depth = typical(Role::reduced);
+    int64_t& step = block(Role::reduced);
+    while (step > 16 && (step - depth % step) % step > depth / 8) step /= 2;
     tiled_.warps = tile.warps;
     tiled_.stages = tile.stages;
   }
@@ -196,8 +258,12 @@ class Tiler {
     const int64_t row_bytes = std::max(block(Role::column), block(Role::second)) * operand_bytes();
     const int64_t most = row_bytes <= 256 && !is_ascend_ ? 64 : 32;
     for (const Role length : {Role::row, Role::reduced}) block(length) = block_for(typical(length), 16, most);
-    tiled_.warps = 4;
-    tiled_.stages = row_bytes <= 128 ? 3 : 2;
+    // Each block reads all the keys, so taller ones save loads while they still fill the chip.
+    const bool is_tall = most == 64 && typical(Role::row) >= 128 && shared_bytes_ >= (128 + 4 * 64) * row_bytes &&
+                         typical(Role::batch) * (typical(Role::row) / 128) >= sm_count_;
+    if (is_tall) block(Role::row) = 128;
+    tiled_.warps = is_tall ? 8 : 4;
+    tiled_.stages = row_bytes <= 128 || (is_tall && shared_bytes_ >= (128 + 6 * 64) * row_bytes) ? 3 : 2;
   }
 
   void tile_sort() {
@@ -212,13 +278,16 @@ class Tiler {
 
   Tiled tiled_;
   bool is_ascend_;
+  int64_t sm_count_;
+  int64_t shared_bytes_;
   bool is_transposing_ = false;
+  bool loads_vectors_ = false;
 };
 
 }  // namespace
 
 bool Tiled::has_tail(Role role) const {
-  const bool is_one_block = form == form::row && role == Role::reduced;
+  const bool is_one_block = !is_looped && role == Role::reduced;
   const bool is_head = nest.kind == Nest::Kind::attention && (role == Role::column || role == Role::second);
   if (is_one_block || is_head || form == "network") return size(role) != block(role);
   if (nest.kind == Nest::Kind::sort && role == Role::column) return form == "ranking";

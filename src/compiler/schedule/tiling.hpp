@@ -15,7 +15,11 @@ struct Tiled {
   std::string form{};
   int warps = 0;  // 0 leaves it to the language
   int stages = 0;
-  bool is_wide = false;  // it needs 64-bit indices
+  bool has_wide_loops = false;  // its loop variables need 64 bits
+  bool is_looped = true;        // one block does not hold all that a reduction sums over
+  // The rows are the last dimension of the tile. Triton puts neighbouring threads along that one,
+  // unless it can prove that memory is contiguous along the other.
+  bool has_rows_last = false;
 
   [[nodiscard]] const Index& size(Role role) const {
     return nest.axes[static_cast<size_t>(role)].extent;

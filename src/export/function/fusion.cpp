@@ -63,7 +63,7 @@ void expand_tiles(const FunctionCase& function_case, Path& path, worker::JobRunn
   const manifest::FunctionSpec& spec = function_case.spec();
   if (!spec.fuses || path.trace->rejection) return;
   const Generation generation{
-      gpu_tile_target(function_case.target(), generated_language),
+      gpu_tile_target(function_case.target(), generated_language, spec.allows_tf32),
       map_to_strings(spec.templates, [](const Text& file) { return file.value; }),
       function_case.project(), tuned_templates(function_case)};
   Exprs conditions = path.conditions();

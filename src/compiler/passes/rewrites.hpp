@@ -1,0 +1,43 @@
+// The passes that rewrite a graph for a GPU. They change its speed and the order of its sums, and
+// nothing else. None uses atomics, so results are the same from run to run.
+#pragma once
+
+#include <bit>
+
+#include "compiler/graph/graph.hpp"
+
+namespace precast::compiler {
+
+struct Chip {
+  explicit Chip(const messages::templates::TileTarget& target)
+      : sm_count(target.sm_count),
+        capacity(static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(target.shared_bytes) / 16))),
+        uses_tf32(target.has_tf32 && target.allows_tf32) {}
+
+  // A part of the capacity. Every threshold is one, so a test can reach them with a tiny chip.
+  [[nodiscard]] int64_t part(int64_t divisor) const { return std::max<int64_t>(capacity / divisor, 2); }
+
+  int64_t sm_count;
+  int64_t capacity;  // the elements that a thread block can hold at ease: 8,192 on an H100
+  bool uses_tf32;
+};
+
+// An attention with few queries and many keys becomes two products, which can fill the chip.
+void split_attention(Graph& graph, const Chip& chip);
+
+// Stores the temporaries between convolutions with their channels last.
+void keep_channels_last(Graph& graph);
+
+// Tensor cores read 16 aligned bytes at a time, along the axis that a product sums over. An operand
+// with another layout is copied if it is read often enough. The copy fuses with its producer.
+void lay_out_operands(Graph& graph, const Chip& chip);
+
+// A product with a vector becomes a reduction. A product with too few tiles to fill the chip is
+// split along its sum.
+void split_products(Graph& graph, const Chip& chip);
+
+// A long reduction or running sum first works on chunks. Softmax and variance then read each chunk
+// once for both of their reductions.
+void split_reductions(Graph& graph, const Chip& chip);
+
+}  // namespace precast::compiler
