@@ -57,7 +57,8 @@ def the_epilogue_of_a_product(x=X, w=W, b=B):
 
 
 @case(launches=1)
-def a_convolution_with_its_norm(x=IMAGE, w=randn(32, 4, 3, 3), b=B):
+def a_convolution_with_its_norm(x=IMAGE, w=randn(32, 3, 3, 4), b=B):
+    x, w = x.view(2, 8, 8, 4).permute(0, 3, 1, 2), w.permute(0, 3, 1, 2)
     return F.batch_norm(F.conv2d(x, w, b, padding=1), b, b.abs(), b, b).relu_()
 
 
@@ -214,7 +215,7 @@ def long_extremes(x=torch.randint(-9, 9, (2, 70_001)), y=randn(50_000).index_fil
     return x.max(1), x.to(torch.int8).argmin(1), x.cumsum(1), y.argmax(), y.amin(), y[:40_000].argmax()
 
 
-@case(launches=6)
+@case(launches=4)
 def products_with_few_results(a=randn(24, 4096) / 8, b=randn(4096, 40) / 8):
     return (a @ b).relu(), a[0].half() @ b.half() + 1, a @ a[1]
 
