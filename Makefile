@@ -134,6 +134,7 @@ bench: setup-tests
 	PYTHONPATH=tests .venv/bin/python bench/scale.py
 	PYTHONPATH=tests .venv/bin/python bench/launches.py
 	PYTHONPATH=tests:python .venv/bin/python bench/graphs.py
+	PYTHONPATH=tests:python .venv/bin/python bench/graphs.py
 
 # Builds build/gpu for `scripts/gpu-check run`. It needs no GPU.
 gpu-files: setup-tests

@@ -1,34 +1,37 @@
-"""Measures how the compiler's time grows with the graph, from a traced graph to its kernels' source."""
+"""Measures how the time from a traced graph to its kernels' source grows with the graph."""
 
 import time
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
+from torch import Tensor
 
 from harness import compiled
+from precast.messages.generate import TracedTask
 
 NODES = (1_000, 10_000)
 
 
-def chain(x, w):
+def chain(x: Tensor, w: Tensor) -> Tensor:
     return (x * 1.5).sin() + w[0]
 
 
-def residual_blocks(x, w):
+def residual_blocks(x: Tensor, w: Tensor) -> Tensor:
     return x + F.gelu(F.layer_norm(x, x.shape[-1:], w[0], w[1]) @ w)
 
 
-def through_views(x, w):
+def through_views(x: Tensor, w: Tensor) -> Tensor:
     return (x.T.flip(0).reshape(x.shape) + 1).roll(3, 1)
 
 
-def in_place(x, w):
+def in_place(x: Tensor, w: Tensor) -> Tensor:
     x[1:] += x[:-1].exp()
     return x
 
 
-def repeated(layer, count):
-    def function(x, w):
+def repeated(layer: Callable[[Tensor, Tensor], Tensor], count: int) -> TracedTask:
+    def function(x: Tensor, w: Tensor) -> Tensor:
         x = x.clone()
         for _ in range(count):
             x = layer(x, w)
@@ -37,7 +40,7 @@ def repeated(layer, count):
     return compiled.trace_function(function, [torch.empty(48, 64), torch.empty(64, 64)])
 
 
-def main():
+def main() -> None:
     print(f"{'':16}", *(f"{count:>8} nodes" for count in NODES), "  growth")
     for layer in (chain, residual_blocks, through_views, in_place):
         nodes_in_layer = len(repeated(layer, 1).forward.steps) - 1

@@ -33,13 +33,13 @@ def relative_error(outputs: list[Any], exact: list[Any]) -> float:
 
 
 def noises(eager: list[Any], exact: list[Any]) -> list[float]:
-    """PyTorch's own error at full precision, which no solution can be blamed for."""
+    """PyTorch's own error at the same precision, which no solution can be blamed for."""
     return [noise_of(*next(_parts(*pair))) for pair in zip(eager, exact, strict=True)]
 
 
-def mismatch(outputs: list[Any], exact: list[Any], allowed: list[float]) -> str:
+def mismatch(outputs: list[Any], exact: list[Any], allowed: list[float], uses_tf32: bool) -> str:
     """Says what is wrong with the outputs, or returns "" if they are right."""
-    tolerance = default_tolerance(outputs, uses_tf32=False)
+    tolerance = default_tolerance(outputs, uses_tf32)
     for output, wanted, noise in zip(outputs, exact, allowed, strict=True):
         for ours, theirs in _parts(output, wanted):
             try:

@@ -3,12 +3,15 @@
 import copy
 import fcntl
 import time
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import torch
+from triton.runtime.jit import JITFunction
 
 from precast.base.sources import import_file
 from precast.check.comparison import widened
@@ -35,10 +38,6 @@ class GpuLock:
         torch.cuda.synchronize()
         torch.cuda.empty_cache()
         fcntl.flock(self._file, fcntl.LOCK_UN)
-
-
-def _allow_tf32_in_cudnn(is_allowed: bool) -> None:
-    torch.backends.cudnn.allow_tf32 = is_allowed
 
 
 def _seeded(make: Callable[..., Any], *arguments: Any) -> Any:
@@ -91,7 +90,29 @@ def _device_milliseconds(sides: dict[str, Callable[[], Any]]) -> dict[str, float
     return times
 
 
-def _check(module: Any, eager: Any, ours: Any, result: Result) -> None:
+def _slowest_kernels(call: Callable[[], Any]) -> str:
+    """Names the three kernels that take longest in all, with their shares of the time."""
+    launches = []
+    launch = JITFunction.run
+
+    def timed(kernel: Any, *arguments: Any, **keywords: Any) -> None:
+        begin, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+        torch.cuda._sleep(int(1e-4 * _CYCLES_PER_SECOND))  # while the host makes the launch
+        begin.record()
+        launch(kernel, *arguments, **keywords)
+        end.record()
+        launches.append((kernel.__name__, begin, end))
+
+    with mock.patch.object(JITFunction, "run", timed):
+        call()
+    torch.cuda.synchronize()
+    times: Counter[str] = Counter()
+    for name, begin, end in launches:
+        times[name] += begin.elapsed_time(end)
+    return "; ".join(f"{name} {ms / times.total():.0%}" for name, ms in times.most_common(3))
+
+
+def _check(module: Any, eager: Any, ours: Any, uses_tf32: bool, result: Result) -> None:
     """Each side gets inputs of its own, since a task may write to them."""
 
     def run(model: Any, change: Callable[[Any], Any] = lambda tensor: tensor) -> list[Any]:
@@ -108,18 +129,18 @@ def _check(module: Any, eager: Any, ours: Any, result: Result) -> None:
         result.verdict, result.stopped_by = "wrong", "its outputs have other shapes or types"
         return
     result.relative_error = accuracy.relative_error(outputs, exact)
-    result.stopped_by = accuracy.mismatch(outputs, exact, allowed)
+    result.stopped_by = accuracy.mismatch(outputs, exact, allowed, uses_tf32)
     result.verdict = "wrong" if result.stopped_by else "right"
 
 
 def measure(
-    task: Task, solution: Path, result: Result, lock: GpuLock, *, compiles: bool, cudnn_tf32: bool
+    task: Task, solution: Path, result: Result, lock: GpuLock, *, compiles: bool, uses_tf32: bool
 ) -> None:
     module = import_file(str(task.path))
     eager = _seeded(module.Model, *module.get_init_inputs())
     ours = _seeded(import_file(str(solution)).ModelNew, *module.get_init_inputs())
     _load_libraries()
-    _allow_tf32_in_cudnn(cudnn_tf32)
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = uses_tf32
     models = {"precast_ms": ours, "eager_ms": eager}
     with torch.no_grad():
         if compiles:
@@ -130,12 +151,11 @@ def measure(
                 pass  # the table counts the tasks that it could compile
             del inputs
         lock.take()
-        _allow_tf32_in_cudnn(False)
-        _check(module, eager, ours, result)
-        _allow_tf32_in_cudnn(cudnn_tf32)
+        _check(module, eager, ours, uses_tf32, result)
         inputs = _seeded(module.get_inputs)
         sides = {name: partial(model, *inputs) for name, model in models.items()}
         for name, milliseconds in _device_milliseconds(sides).items():
             setattr(result, name, milliseconds)
+        result.slowest_kernels = _slowest_kernels(sides["precast_ms"])
         del sides, inputs
         lock.give_up()

@@ -88,7 +88,7 @@ def _worst(results: list[Result]) -> list[str]:
     for gain, r in sorted(gains, key=lambda pair: pair[0])[:_WORST_SHOWN]:
         compiled = f", torch.compile {r.compile_ms:.3f}" if r.compile_ms else ""
         times = f"{r.precast_ms:.3f} ms; eager {r.eager_ms:.3f}{compiled}"
-        lines.append(f"  {gain:.2f}  {r.level}/{r.task}: {times}")
+        lines.append(f"  {gain:.2f}  {r.level}/{r.task}: {times}\n        {r.slowest_kernels}")
     return ["", "The worst, over eager:", *lines] if lines else []
 
 

@@ -21,6 +21,7 @@ class Result:
     precast_ms: float | None = None
     eager_ms: float | None = None
     compile_ms: float | None = None  # of torch.compile
+    slowest_kernels: str = ""
     stopped_by: str = ""
 
     @property

@@ -26,7 +26,7 @@ class Settings:
     seconds: float
     uses_gpu: bool
     compiles: bool
-    cudnn_tf32: bool
+    precision: str
 
 
 @dataclass
@@ -41,7 +41,7 @@ def _work(task: Task, result: Result, settings: Settings, parent: Connection) ->
     os.setsid()
     os.environ["TRITON_CACHE_DIR"] = str(settings.folder / f"triton_{task.level}_{task.number}")
     try:
-        solution = building.generate(task, settings.folder, result)
+        solution = building.generate(task, settings.folder, settings.precision, result)
         parent.send(result)
         if not settings.uses_gpu:
             building.use_no_gpu()
@@ -49,7 +49,7 @@ def _work(task: Task, result: Result, settings: Settings, parent: Connection) ->
         parent.send(result)
         if settings.uses_gpu:
             lock = measuring.GpuLock(settings.folder / "gpu.lock")
-            options = {"compiles": settings.compiles, "cudnn_tf32": settings.cudnn_tf32}
+            options = {"compiles": settings.compiles, "uses_tf32": settings.precision == "tf32"}
             measuring.measure(task, solution, result, lock, **options)
     except (Exception, Failure) as error:
         is_worded = isinstance(error, building.Stopped | Failure)

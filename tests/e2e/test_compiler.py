@@ -58,3 +58,10 @@ def test_traced_sizes_and_strides_are_right_wherever_their_guards_hold():
     rows = check_in_processes("harness.formula_checks", 1)
     assert len(rows) == 2
     assert not problems_in(rows)
+
+
+@pytest.mark.extended
+def test_the_kernel_library_runs_alone():
+    rows = check_in_processes("harness.library_checks", 1)
+    assert len(rows) == 9
+    assert not problems_in(rows)

@@ -121,3 +121,27 @@ def test_a_random_function_cannot_be_its_own_reference(project):
     declare(project, "return x + torch.rand_like(x)", more=", seed: i64")
     result = project.tool("test", "--device", DEVICE, "--quick", status=2)
     assert "give it a `reference`" in result.stdout + result.stderr
+
+
+def test_tf32_is_used_only_on_request(project):
+    def precisions(key):
+        table = TABLE.format(name="f", more="") + key
+        project.declare(table, "def f(x):\n    return x @ x.new_ones(4, 4).tril()\n")
+        project.tool("vendor")
+        [outline] = project.folder.glob("vendor/**/outline.json")
+        return set(re.findall(r'PRECISION: tl.constexpr = \\*"(\w+)', outline.read_text()))
+
+    assert precisions("") == precisions('precision = "full"') == {"tf32x3"}
+    assert precisions('precision = "tf32"') == {"tf32"}
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ('fuse = true\nprecision = "TF32"', '"full" or "tf32"'),
+        ('precision = "tf32"', "`precision` applies only to generated kernels"),
+    ],
+)
+def test_a_wrong_precision_is_named(project, keys, message):
+    table = TABLE.format(name="f", more="").replace("fuse = true", keys)
+    assert message in project.declare(table, "").error(2)

@@ -109,7 +109,7 @@ TEST(Compiler, OffsetsHave64BitsOnlyWhereTheyNeedThem) {
     Operations ops;
     const graph::View found = ops.reduce_rows("sum", ops.input("x", rows, 2048));
     const std::string text = ops.compile({found.storage}).at(0).kernel.text;
-    EXPECT_EQ(text.find("tl.program_id(0).to(tl.int64)") != std::string::npos, rows > 1 << 10) << text;
+    EXPECT_EQ(text.find("tl.int64") != std::string::npos, rows > 1 << 10) << text;
   }
 }
 
