@@ -52,7 +52,11 @@ def main() -> None:
                 compiled.compile_task(task)
                 times.append(time.perf_counter() - start)
             seconds.append(min(times))
-        print(f"{layer.__name__:16}", *(f"{s:12.3f} s" for s in seconds), f"{seconds[1] / seconds[0]:8.1f}")
+        print(
+            f"{layer.__name__:16}",
+            *(f"{s:12.3f} s" for s in seconds),
+            f"{seconds[1] / seconds[0]:8.1f}",
+        )
 
 
 main()

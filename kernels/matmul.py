@@ -1,4 +1,4 @@
-"""A batched matrix product. docs/reference/tile-library.md explains the hooks."""
+"""A batched matrix product. docs/reference/compiler.md explains the hooks."""
 
 import triton
 import triton.language as tl

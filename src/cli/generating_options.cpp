@@ -15,7 +15,8 @@ void add_generating_command(CLI::App& app, Arguments& in) {
   command->add_option("--tile-backend", options.backend)
       ->check(CLI::IsMember({"triton", "tilelang"}))
       ->capture_default_str();
-  command->add_option("--precision", options.precision, "tf32 lets fp32 products round their inputs")
+  command
+      ->add_option("--precision", options.precision, "tf32 lets fp32 products round their inputs")
       ->check(CLI::IsMember({"full", "tf32"}))
       ->capture_default_str();
   command->add_option("--templates", options.templates, "A file that registers more")

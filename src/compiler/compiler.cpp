@@ -38,10 +38,11 @@ Error no_template_error(const Node& node, const Strings& reasons, const Options&
   const messages::graph::Operation& operation = node.operation();
   const std::string within =
       operation.label == node.name() ? "" : fmt::format(", a part of `{}`", operation.label);
-  return {ExitStatus::failed,
-          {{fmt::format("no {} template covers this `{}` of {}{}", options.target.backend,
-                        node.name(), node.type()->name, within),
-            options.locate ? options.locate(operation.place) : Location{}, "", join(reasons, "\n")}}};
+  return {
+      ExitStatus::failed,
+      {{fmt::format("no {} template covers this `{}` of {}{}", options.target.backend, node.name(),
+                    node.type()->name, within),
+        options.locate ? options.locate(operation.place) : Location{}, "", join(reasons, "\n")}}};
 }
 
 messages::templates::Candidates ask_users_templates(const Graph& graph, const Options& options) {
@@ -67,10 +68,13 @@ void mark_users_operations(Graph& graph, const Options& options) {
 
 void rewrite(Graph& graph, const Options& options) {
   const auto run = [&](const char* name, const std::function<void(Graph&)>& pass) {
-    const auto text = [&] { return options.dump ? join(map_to_strings(graph.nodes, node_text), "") : ""; };
+    const auto text = [&] {
+      return options.dump ? join(map_to_strings(graph.nodes, node_text), "") : "";
+    };
     const std::string before = text();
     pass(graph);
-    if (const std::string after = text(); after != before) options.dump(fmt::format("// after {}\n{}", name, after));
+    if (const std::string after = text(); after != before)
+      options.dump(fmt::format("// after {}\n{}", name, after));
   };
   run("separate_versions", separate_versions);
   run("share_equal_nodes", share_equal_nodes);
@@ -97,7 +101,8 @@ void attach(Graph& graph, const Options& options) {
     std::erase_if(all, [&](const Candidate& each) { return contains(from_users.ids, each.id); });
     if (query < from_users.by_query.size())
       std::ranges::move(from_users.by_query[query++], std::back_inserter(all));
-    std::ranges::sort(all, {}, [](const Candidate& c) { return std::pair{-c.priority, std::string_view(c.id)}; });
+    std::ranges::sort(
+        all, {}, [](const Candidate& c) { return std::pair{-c.priority, std::string_view(c.id)}; });
     Strings reasons;
     for (Candidate& each : all) {
       if (each.unmet_constraint) {
@@ -111,7 +116,9 @@ void attach(Graph& graph, const Options& options) {
   problems.throw_if_failed();
 }
 
-bool fits(const Candidate& candidate, const std::string& form) { return contains(candidate.fits, form); }
+bool fits(const Candidate& candidate, const std::string& form) {
+  return contains(candidate.fits, form);
+}
 
 // A nest, with the templates that are still possible for each of its nodes.
 struct Group {
@@ -123,7 +130,8 @@ struct Group {
   void narrow(const Strings& forms) {
     for (auto& [node, list] : candidates) {
       const auto is_unfit = [&](const Candidate& each) {
-        return std::ranges::none_of(forms, [&](const std::string& form) { return fits(each, form); });
+        return std::ranges::none_of(forms,
+                                    [&](const std::string& form) { return fits(each, form); });
       };
       if (!std::ranges::all_of(list, is_unfit)) std::erase_if(list, is_unfit);
     }
@@ -138,8 +146,10 @@ Strings possible_forms(const Group& group, const Graph& graph) {
   for (const Candidate& candidate : group.candidates.at(nest.lead)) {
     const std::string& own = candidate.fits.at(0);
     const bool suits_all = std::ranges::all_of(group.candidates, [&](const auto& each) {
-      const bool has_a_say = is_pointwise || kind_of(graph.nodes[each.first]) != Nest::Kind::pointwise;
-      return !has_a_say || std::ranges::any_of(each.second, [&](const Candidate& c) { return fits(c, own); });
+      const bool has_a_say =
+          is_pointwise || kind_of(graph.nodes[each.first]) != Nest::Kind::pointwise;
+      return !has_a_say ||
+             std::ranges::any_of(each.second, [&](const Candidate& c) { return fits(c, own); });
     });
     const bool needs_flat = own == form::flat || own == form::no_tail;
     if (suits_all && (!needs_flat || is_flat(nest))) forms.push_back(own);
@@ -152,14 +162,16 @@ std::vector<Group> make_groups(Graph& graph) {
   std::vector<Group> groups;
   for (Nest& nest : fuse(graph)) {
     Group& group = groups.emplace_back(Group{std::move(nest)});
-    for (const size_t node : group.nest.nodes) group.candidates[node] = graph.nodes[node].candidates;
+    for (const size_t node : group.nest.nodes)
+      group.candidates[node] = graph.nodes[node].candidates;
     if (group.nest.kind == Nest::Kind::opaque) continue;
     // A template that writes a whole kernel cannot be used once its operation is fused.
     for (auto& [node, list] : group.candidates)
       std::erase_if(list, [](const Candidate& each) { return each.writes_kernel; });
     if (group.nest.kind == Nest::Kind::reduction) {
       const std::string preferred = preferred_form(group.nest);
-      std::ranges::stable_partition(group.candidates[group.nest.lead], [&](const Candidate& each) { return fits(each, preferred); });
+      std::ranges::stable_partition(group.candidates[group.nest.lead],
+                                    [&](const Candidate& each) { return fits(each, preferred); });
     }
     group.narrow(possible_forms(group, graph));
   }
@@ -169,7 +181,8 @@ std::vector<Group> make_groups(Graph& graph) {
 std::string groups_text(const std::vector<Group>& groups, const Graph& graph) {
   std::string text;
   for (const Group& group : groups) {
-    const Strings extents = map_to_strings(group.nest.axes, [](const Axis& axis) { return axis.extent.formula().text(); });
+    const Strings extents = map_to_strings(
+        group.nest.axes, [](const Axis& axis) { return axis.extent.formula().text(); });
     text += fmt::format("group [{}]\n", join(extents, ", "));
     for (const auto& [position, candidates] : group.candidates) {
       Node node = graph.nodes[position];
@@ -185,7 +198,8 @@ std::string stem_of(const Nest& nest, const Graph& graph) {
   Strings words;
   for (const size_t node : nest.nodes) {
     const std::string& label = graph.nodes[node].operation().label;
-    if (is_identifier(label) && !contains(words, label) && words.size() < most_words) words.push_back(label);
+    if (is_identifier(label) && !contains(words, label) && words.size() < most_words)
+      words.push_back(label);
   }
   words.emplace_back("kernel");
   return join(words, "_");
@@ -226,7 +240,8 @@ class Expander {
     // An inlined node may be in several groups, with another template in each.
     for (const auto& [node, chosen] : group.candidates) graph_.nodes[node].candidates = chosen;
     Source source(graph_, tiled, options_.target, std::move(stage));
-    return options_.target.backend == "tilelang" ? write_tilelang(source) : write_triton(source, *options_.library);
+    return options_.target.backend == "tilelang" ? write_tilelang(source)
+                                                 : write_triton(source, *options_.library);
   }
 
   // Leaves each node with one template. The lead takes the tuned one, or else its first.
@@ -246,7 +261,8 @@ class Expander {
     Plan plan;
     Draft draft;
     if (group.nest.kind == Nest::Kind::opaque) {
-      launch.kernel = options_.user_templates.render(query_for(graph_.nodes[group.nest.lead], graph_), leading[0].id);
+      launch.kernel = options_.user_templates.render(
+          query_for(graph_.nodes[group.nest.lead], graph_), leading[0].id);
     } else {
       const std::string form = possible_forms(group, graph_).front();
       group.narrow({form});
@@ -255,10 +271,14 @@ class Expander {
       launch.kernel = write(group, *plan.tiled, &draft);
     }
     std::string key = launch.name + launch.kernel.text;
-    for (const auto& parameter : launch.kernel.parameters) key += match(parameter, [](const auto& each) { return each.type; });
-    plan.shared = &shared_.try_emplace(key, Shared{draft.offsets, std::vector<bool>(draft.offsets.size())}).first->second;
+    for (const auto& parameter : launch.kernel.parameters)
+      key += match(parameter, [](const auto& each) { return each.type; });
+    plan.shared =
+        &shared_.try_emplace(key, Shared{draft.offsets, std::vector<bool>(draft.offsets.size())})
+             .first->second;
     for (size_t i = 0; i < draft.offsets.size(); ++i) {
-      if (draft.offsets[i] != plan.shared->offsets[i] || !draft.offsets[i].constant()) plan.shared->varies[i] = true;
+      if (draft.offsets[i] != plan.shared->offsets[i] || !draft.offsets[i].constant())
+        plan.shared->varies[i] = true;
     }
     return plan;
   }
@@ -269,14 +289,17 @@ class Expander {
     if (shared.name.empty()) {
       const int ordinal = ++name_counts_[launch.name];
       shared.name = ordinal == 1 ? launch.name : fmt::format("{}_{}", launch.name, ordinal);
-      shared.text = replace_all(launch.kernel.text, fmt::format("def {}", name_placeholder), "def " + shared.name);
+      shared.text = replace_all(launch.kernel.text, fmt::format("def {}", name_placeholder),
+                                "def " + shared.name);
       for (const auto& parameter : launch.kernel.parameters)
-        shared.parameter_names.push_back(match(parameter, [](const auto& each) { return each.name; }));
+        shared.parameter_names.push_back(
+            match(parameter, [](const auto& each) { return each.name; }));
     }
     launch.name = shared.name;
     launch.kernel.text = shared.text;
     for (size_t i = 0; i < launch.kernel.parameters.size(); ++i)
-      match(launch.kernel.parameters[i], [&](auto& each) { each.name = shared.parameter_names.at(i); });
+      match(launch.kernel.parameters[i],
+            [&](auto& each) { each.name = shared.parameter_names.at(i); });
     if (plan.tiled) launch.helpers = options_.library->helpers_for(shared.text);
   }
 
@@ -296,7 +319,8 @@ std::optional<messages::Place> Launch::place() const {
 std::vector<Launch> compile(Graph& graph, const Options& options) {
   rewrite(graph, options);
   attach(graph, options);
-  if (options.dump) options.dump("// after attach\n" + join(map_to_strings(graph.nodes, node_text), ""));
+  if (options.dump)
+    options.dump("// after attach\n" + join(map_to_strings(graph.nodes, node_text), ""));
   std::vector<Group> groups = make_groups(graph);
   if (options.dump) options.dump("// after fuse\n" + groups_text(groups, graph));
   std::vector<Launch> launches = Expander(graph, options).run(groups);
@@ -308,7 +332,8 @@ Strings imports_of(const std::string& text) {
   const auto has = [&](std::string_view word) { return text.find(word) != std::string::npos; };
   Strings lines;
   if (has("@tilelang.jit")) lines = {"import tilelang", "import tilelang.language as T"};
-  if (has("@triton.jit")) lines = concatenate({lines, {"import triton", "import triton.language as tl"}});
+  if (has("@triton.jit"))
+    lines = concatenate({lines, {"import triton", "import triton.language as tl"}});
   if (has("libdevice.")) lines.emplace_back("from triton.language.extra import libdevice");
   return lines;
 }

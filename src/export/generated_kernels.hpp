@@ -16,12 +16,14 @@ struct Generation {
 };
 
 const compiler::Library& kernel_library();
-compiler::TileTarget gpu_tile_target(const Target& target, std::string_view backend, bool allows_tf32);
+compiler::TileTarget gpu_tile_target(const Target& target, std::string_view backend,
+                                     bool allows_tf32);
 compiler::TileTarget ascend_tile_target();
 
 // Adds to `storages` those that the compiler has added to the graph. Throws Error.
 std::vector<compiler::Launch> generate_kernels(compiler::Graph graph,
                                                std::vector<messages::trace::Storage>& storages,
-                                               const Generation& generation, worker::JobRunner& runner);
+                                               const Generation& generation,
+                                               worker::JobRunner& runner);
 
 }  // namespace precast::exporter

@@ -32,15 +32,16 @@ std::string solution_text(const worker::Answer& trace, const Options& options,
   if (const messages::Problem* problem = trace.problem()) throw error_of_task(*problem);
   const auto& traced = trace.result<TracedTask>();
   exporter::Generation generation{
-      options.is_for_ascend() ? exporter::ascend_tile_target()
-                              : exporter::gpu_tile_target(options.gpu(), options.backend, options.precision == "tf32"),
+      options.is_for_ascend()
+          ? exporter::ascend_tile_target()
+          : exporter::gpu_tile_target(options.gpu(), options.backend, options.precision == "tf32"),
       map_to_strings(options.templates,
                      [](const fs::path& file) { return fs::absolute(file).string(); }),
       fs::current_path()};
   if (options.dumps_ir) generation.dump = [&](const std::string& text) { console.say(text); };
   TracedTask task = traced;
-  const std::vector<compiler::Launch> launches =
-      exporter::generate_kernels(graph_of(traced.forward), task.forward.storages, generation, runner);
+  const std::vector<compiler::Launch> launches = exporter::generate_kernels(
+      graph_of(traced.forward), task.forward.storages, generation, runner);
   return solution_file(task, launches, options);
 }
 

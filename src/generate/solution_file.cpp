@@ -54,8 +54,7 @@ class ForwardWriter {
     for (const size_t storage : forward_.results)
       returned = replace_all(returned, fmt::format("{{{}}}", storage), name_of(storage));
     lines_.push_back("return " + returned);
-    return fmt::format("    def forward({}):\n        {}\n", signature,
-                       join(lines_, "\n        "));
+    return fmt::format("    def forward({}):\n        {}\n", signature, join(lines_, "\n        "));
   }
 
  private:

@@ -203,7 +203,7 @@ struct FunctionSpec {
   std::optional<Targets> targets{};
   std::optional<expr::Syntax> requirement{};
   size_t most_variants = 256;
-  bool fuses = false;  // whether its PyTorch operations are compiled into kernels
+  bool fuses = false;        // whether its PyTorch operations are compiled into kernels
   bool allows_tf32 = false;  // in the fp32 products and convolutions of those kernels
   std::vector<Text> templates{};
   TestSpec test{};

@@ -139,11 +139,11 @@ void read_scratch(const Node& list, FunctionSpec& function) {
 
 FunctionSpec read_function(const Node& table) {
   check_name(table.key, "a function");
-  table.allow_only(
-      concatenate({{"python", "signature", "returns", "dims", "constants", "none", "init",
-                    "weights", "replace", "configs", "types", "requires", "targets", "max_variants",
-                    "search", "fuse", "precision", "templates", "state", "scratch"},
-                   test_keys()}));
+  table.allow_only(concatenate(
+      {{"python",  "signature", "returns",   "dims",      "constants", "none",    "init",
+        "weights", "replace",   "configs",   "types",     "requires",  "targets", "max_variants",
+        "search",  "fuse",      "precision", "templates", "state",     "scratch"},
+       test_keys()}));
   FunctionSpec function{
       .name = table.key,
       .source = read_reference(table.require("python", R"(python = "layers.py:name")")),
@@ -179,8 +179,9 @@ FunctionSpec read_function(const Node& table) {
     const std::string name = precision->text().value;
     if (name != "full" && name != "tf32") throw precision->must_be(R"("full" or "tf32")");
     if (!function.fuses) {
-      throw wrong_input(precision->key.location, "`precision` applies only to generated kernels",
-                        "set `fuse = true`; in a kernel of your own, `tl.dot` takes `input_precision`");
+      throw wrong_input(
+          precision->key.location, "`precision` applies only to generated kernels",
+          "set `fuse = true`; in a kernel of your own, `tl.dot` takes `input_precision`");
     }
     function.allows_tf32 = name == "tf32";
   }

@@ -14,17 +14,21 @@ using namespace precast;
 Json describe(const compiler::Launch& launch) {
   const Strings types = map_to_strings(launch.kernel.parameters, [](const auto& parameter) {
     return match(
-        parameter, [](const messages::templates::PointerParameter& each) { return "*" + each.type; },
+        parameter,
+        [](const messages::templates::PointerParameter& each) { return "*" + each.type; },
         [](const messages::templates::NumberParameter& each) { return each.type; });
   });
-  return {{"name", launch.name}, {"types", types}, {"options", messages::encode(launch.kernel.options)}};
+  return {{"name", launch.name},
+          {"types", types},
+          {"options", messages::encode(launch.kernel.options)}};
 }
 
 Json compile_task(const std::string& line, const compiler::TileTarget& target) try {
   const auto traced = messages::decode<messages::generate::TracedTask>(Json::parse(line));
   const generate::Options options;
   compiler::Graph graph = generate::graph_of(traced.forward);
-  const std::vector<compiler::Launch> launches = compiler::compile(graph, {target, &exporter::kernel_library()});
+  const std::vector<compiler::Launch> launches =
+      compiler::compile(graph, {target, &exporter::kernel_library()});
   Json described = Json::array();
   for (const compiler::Launch& launch : launches) described.push_back(describe(launch));
   messages::generate::TracedTask task = traced;
@@ -38,9 +42,11 @@ Json compile_task(const std::string& line, const compiler::TileTarget& target) t
 
 int main(int count, char** words) try {
   const Strings flags(words + 1, words + count);
-  compiler::TileTarget target = exporter::gpu_tile_target(generate::Options().gpu(), "triton", contains(flags, "tf32"));
+  compiler::TileTarget target =
+      exporter::gpu_tile_target(generate::Options().gpu(), "triton", contains(flags, "tf32"));
   if (contains(flags, "tiny")) target.shared_bytes = 64;
-  for (std::string line; std::getline(std::cin, line);) std::cout << compile_task(line, target) << '\n' << std::flush;
+  for (std::string line; std::getline(std::cin, line);)
+    std::cout << compile_task(line, target) << '\n' << std::flush;
   return 0;
 } catch (...) {
   return 1;

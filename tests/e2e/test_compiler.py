@@ -9,7 +9,9 @@ from harness.shards import check_in_processes
 
 
 def problems_in(rows, allowed=("passed",)):
-    return "\n\n".join(" ".join(map(str, row.values())) for row in rows if row["outcome"] not in allowed)
+    return "\n\n".join(
+        " ".join(map(str, row.values())) for row in rows if row["outcome"] not in allowed
+    )
 
 
 @pytest.fixture
@@ -28,7 +30,9 @@ def test_corner_cases_and_kernel_counts(also_compile, flags):
 def test_a_sample_of_pytorchs_operator_database():
     rows = check_in_processes("harness.operator_database", 1, sample=60, most_samples=3, seed=1)
     assert not problems_in(rows, ("passed", "refused", "left out", "unsupported"))
-    passed, refused = (sum(row["outcome"] == each for row in rows) for each in ("passed", "refused"))
+    passed, refused = (
+        sum(row["outcome"] == each for row in rows) for each in ("passed", "refused")
+    )
     assert passed > 120
     assert passed >= 0.95 * (passed + refused)
 

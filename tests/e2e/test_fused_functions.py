@@ -103,9 +103,15 @@ def test_each_matches_python(project):
     ("body", "message"),
     [
         ("return x[x > 0]", "the number of elements that a mask selects depends on its data"),
-        ("return x.nonzero()", "the size of the result of `Tensor.nonzero` depends on a tensor's data"),
+        (
+            "return x.nonzero()",
+            "the size of the result of `Tensor.nonzero` depends on a tensor's data",
+        ),
         ("return x * x.sum().item()", "`.item()` needs the data of a tensor"),
-        ("return torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))", "this branch needs the data"),
+        (
+            "return torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,))",
+            "this branch needs the data",
+        ),
         ("return torch.linalg.qr(x)[0]", "no template covers `torch.linalg.qr`"),
         ("return x + torch.rand_like(x)", "draws random numbers, and there is no seed"),
         ("return x * torch.linspace(0, 1, 5000).to(x)[:4]", "and the limit is 16384"),

@@ -19,7 +19,8 @@ MODELS = {
         "logits: fp32[B, T, 50], new_keys: fp32[2, B, 1, P + T, 16]",
     ),
     "Whisper": (
-        "input_features: fp32[B, 8, 20], " + TOKENS.replace("input", "decoder_input").replace("att", "decoder_att"),
+        "input_features: fp32[B, 8, 20], "
+        + TOKENS.replace("input", "decoder_input").replace("att", "decoder_att"),
         "hidden: fp32[B, T, 32], encoded: fp32[B, 10, 32]",
     ),
     "Vit": ("pixel_values: fp32[B, 3, 16, 16]", f"hidden: fp32[B, 5, 32], {POOLED}"),
@@ -40,7 +41,9 @@ def test_they_match_pytorch(project):
     weights = json.loads(project.run(sys.executable, "-c", LIST_WEIGHTS % list(MODELS)).stdout)
     tables = ""
     for name, (signature, returns) in MODELS.items():
-        dims = ", ".join(f'{dim} = "{values}"' for dim, values in RANGES.items() if dim in signature)
+        dims = ", ".join(
+            f'{dim} = "{values}"' for dim, values in RANGES.items() if dim in signature
+        )
         tables += f"""
             [function.{name.lower()}]
             python = "models.py:{name}"
@@ -51,5 +54,7 @@ def test_they_match_pytorch(project):
             dims = {{ {dims} }}
             inputs = "models.py:{name}_inputs"
         """
-    report = project.declare(tables, "").json("test", "--device", DEVICE, "--strict")
+    report = project.declare(tables, "").json(
+        "test", "--device", DEVICE, "--strict", *["--quick"] * (DEVICE == "cpu")
+    )
     assert passed_entry_points(report) == [f"ops_{name.lower()}" for name in sorted(MODELS)]

@@ -189,7 +189,7 @@ def test_a_released_choice_of_templates_is_still_used(project):
         project.write(FILE, text)
         grids.append(project.variants()[0]["steps"][0]["grid"])
     assert grids[0] != grids[1]
-    assert str(grids[1][0]) == "1024"
+    assert grids[1][0] == "1024 * cdiv(n, 128)"  # a block for each chunk of each column
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,14 @@ def _check(flags, function, launches, tolerance):
         raise Wrong(f"it is not {launches} kernels:\n{compiled.text}")
 
 
+def _is_large(function):
+    return any(each.numel() > 10_000 for each in function.__defaults__)
+
+
 def checks(flags=()):
     check = functools.partial(outcome_of, _check, flags)
-    return [({"name": name}, functools.partial(check, *case)) for name, case in CASES.items()]
+    # Large inputs reach every rewrite on a real chip, and would make too many blocks on a tiny one.
+    chosen = {
+        name: case for name, case in CASES.items() if not ("tiny" in flags and _is_large(case[0]))
+    }
+    return [({"name": name}, functools.partial(check, *case)) for name, case in chosen.items()]

@@ -152,7 +152,12 @@ def a_uint8_index_is_a_mask(x=X, mask=(X[:, 0] > 0).to(torch.uint8)):
 def tensors_from_python(x=X):
     table = torch.tensor([[0.5, -1.0], [3.0, math.inf]], device=x.device)
     zero = torch.tensor(0.0, device=x.device)
-    return x[:2, :2] * table, torch.maximum(x, zero), x[[3, 1], [0, 2]], x.new_tensor([x.shape[0], 2])
+    return (
+        x[:2, :2] * table,
+        torch.maximum(x, zero),
+        x[[3, 1], [0, 2]],
+        x.new_tensor([x.shape[0], 2]),
+    )
 
 
 @case(tolerance=0)
@@ -163,7 +168,12 @@ def fp8_as_storage(x=torch.cat([X[0] * 200, X[1] / 300, EDGES])):
 
 @case()
 def operators_that_decompose(x=X, w=W, b=B):
-    return x.diff(), x[:, :6].cumprod(1), torch.einsum("ij,jk,k->i", x, w, b), x.unfold(1, 4, 3).sum(-1)
+    return (
+        x.diff(),
+        x[:, :6].cumprod(1),
+        torch.einsum("ij,jk,k->i", x, w, b),
+        x.unfold(1, 4, 3).sum(-1),
+    )
 
 
 @case()
@@ -211,8 +221,18 @@ def a_long_variance_far_from_zero(x=randn(3, 8, 9001) + 100, rows=randn(4099, 72
 
 
 @case(tolerance=0)
-def long_extremes(x=torch.randint(-9, 9, (2, 70_001)), y=randn(50_000).index_fill(0, torch.tensor(44_444), math.nan)):
-    return x.max(1), x.to(torch.int8).argmin(1), x.cumsum(1), y.argmax(), y.amin(), y[:40_000].argmax()
+def long_extremes(
+    x=torch.randint(-9, 9, (2, 70_001)),
+    y=randn(50_000).index_fill(0, torch.tensor(44_444), math.nan),
+):
+    return (
+        x.max(1),
+        x.to(torch.int8).argmin(1),
+        x.cumsum(1),
+        y.argmax(),
+        y.amin(),
+        y[:40_000].argmax(),
+    )
 
 
 @case(launches=4)
@@ -226,7 +246,9 @@ def products_of_odd_sizes(a=randn(257, 67), b=randn(67, 259)):
 
 
 @case()
-def one_query_against_many_keys(q=randn(1, 4, 1, 16), k=randn(1, 2, 2050, 16), mask=randn(4, 1, 2050) > 0):
+def one_query_against_many_keys(
+    q=randn(1, 4, 1, 16), k=randn(1, 2, 2050, 16), mask=randn(4, 1, 2050) > 0
+):
     mask = mask & (torch.arange(4, device=q.device) != 2)[:, None, None]
     attend = functools.partial(F.scaled_dot_product_attention, enable_gqa=True)
     return attend(q, k, k * 2, mask), attend(q[:, :2].half(), k.half(), k.half())
@@ -246,8 +268,12 @@ def transposed_convolutions_by_phase(x=randn(2, 6, 5, 4), w=randn(6, 5, 4, 3), b
 
 
 @case()
-def an_infinity_reaches_only_its_own_window(x=IMAGE.index_fill(3, torch.tensor(4), math.inf), w=randn(4, 4, 3, 3).abs()):
-    return F.conv_transpose2d(x[:, :3], w[:3], stride=2).isfinite(), F.conv2d(x[:, :3], w[:, :3], padding=1).isfinite()
+def an_infinity_reaches_only_its_own_window(
+    x=IMAGE.index_fill(3, torch.tensor(4), math.inf), w=randn(4, 4, 3, 3).abs()
+):
+    return F.conv_transpose2d(x[:, :3], w[:3], stride=2).isfinite(), F.conv2d(
+        x[:, :3], w[:, :3], padding=1
+    ).isfinite()
 
 
 @case()

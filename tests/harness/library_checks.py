@@ -55,7 +55,9 @@ def _sort(name):
 
 
 def checks():
-    cases = [(check, flag) for check in (_matmul, _convolution, _attention) for flag in (False, True)]
+    cases = [
+        (check, flag) for check in (_matmul, _convolution, _attention) for flag in (False, True)
+    ]
     cases += [(_sort, name) for name in ("network", "selection", "ranking")]
     return [
         ({"name": f"{check.__name__} {setting}"}, functools.partial(outcome_of, check, setting))

@@ -15,13 +15,17 @@ UNDEFINED_VALUES = re.compile(r"(new_)?empty.*|resize_(as_)?")
 # PyTorch does not say which of several equal elements these pick, so any position of one is right.
 ANY_POSITION = ("sort", "topk", "kthvalue", "median", "nanmedian", "mode")
 # For a half type, PyTorch computes these in fp32 on a GPU, and in the half type on the CPU.
-WIDER_ON_A_GPU = re.compile(r"native_layer_norm|.*native_batch_norm.*|_batch_norm.*|.*fractional_max.*")
+WIDER_ON_A_GPU = re.compile(
+    r"native_layer_norm|.*native_batch_norm.*|_batch_norm.*|.*fractional_max.*"
+)
 _SEVERITY = ("passed", "refused", "failed", "wrong")
 
 
 def _copies(tensors, dtype=None):
     return [
-        each.detach().to(dtype if dtype and each.is_floating_point() else None, copy=True).contiguous()
+        each.detach()
+        .to(dtype if dtype and each.is_floating_point() else None, copy=True)
+        .contiguous()
         for each in tensors
     ]
 
@@ -34,7 +38,10 @@ def _as_function(operator, sample):
     def function(device, *tensors):
         given = dict(zip(places, tensors, strict=True))
         filled = [given.get(index, leaf) for index, leaf in enumerate(leaves)]
-        filled = [device if isinstance(x, str | torch.device) and str(x).startswith(DEVICE) else x for x in filled]
+        filled = [
+            device if isinstance(x, str | torch.device) and str(x).startswith(DEVICE) else x
+            for x in filled
+        ]
         first, rest, keywords = tree.tree_unflatten(filled, structure)
         with torch.no_grad():
             return tree.tree_leaves(operator.op(first, *rest, **keywords))
@@ -103,7 +110,9 @@ def _check_sample(operator, sample):
     if "batch_norm" in name and DEVICE == "cpu" and expected[1:] and expected[1].numel() == 0:
         actual, expected = actual[:1], expected[:1]
     for ours, theirs in zip(actual, expected, strict=True):
-        forms = [(x.dtype, x.shape) if isinstance(x, torch.Tensor) else None for x in (ours, theirs)]
+        forms = [
+            (x.dtype, x.shape) if isinstance(x, torch.Tensor) else None for x in (ours, theirs)
+        ]
         if forms[0] != forms[1]:
             raise Wrong(f"{forms[0]} for {forms[1]}")
     if compiled.is_random or UNDEFINED_VALUES.fullmatch(name):

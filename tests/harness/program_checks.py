@@ -12,7 +12,9 @@ from harness.random_programs import make_input, make_program
 
 def _compare(name, actual, expected, is_inexact=False):
     if (actual.dtype, actual.shape) != (expected.dtype, expected.shape):
-        raise Wrong(f"{name} is {actual.dtype} {actual.shape} for {expected.dtype} {expected.shape}")
+        raise Wrong(
+            f"{name} is {actual.dtype} {actual.shape} for {expected.dtype} {expected.shape}"
+        )
     tolerance = TOLERANCES[actual.dtype] if is_inexact else 0
     is_right = torch.isclose(actual.cpu(), expected, tolerance, tolerance / 10, equal_nan=True)
     if not is_right.all():

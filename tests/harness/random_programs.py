@@ -91,7 +91,11 @@ class _Writer:
     def define(self, text, memory, is_writable=True):
         name = f"t{len(self.lines)}"
         example = self.run(f"{name} = {text}")[name]
-        if example.numel() > MOST_ELEMENTS or example.ndim > 5 or MOST_BITS < memory.bits < math.inf:
+        if (
+            example.numel() > MOST_ELEMENTS
+            or example.ndim > 5
+            or MOST_BITS < memory.bits < math.inf
+        ):
             raise ValueError("too large")
         self.lines.append(f"{name} = {text}")
         self.variables.append(Variable(name, example, memory, is_writable))

@@ -19,7 +19,8 @@ using ::testing::Not;
 class Operations {
  public:
   graph::View input(const std::string& name, int64_t rows, int64_t columns) {
-    const graph::Layout layout{{std::to_string(rows), std::to_string(columns)}, {std::to_string(columns), "1"}, "fp32"};
+    const graph::Layout layout{
+        {std::to_string(rows), std::to_string(columns)}, {std::to_string(columns), "1"}, "fp32"};
     storages_.push_back({.parameter = name, .bytes = name.empty() ? "1" : ""});
     storages_.back().layout = layout;
     return {storages_.size() - 1, "fp32", "0", layout.sizes, layout.strides};
@@ -30,14 +31,17 @@ class Operations {
     return store(input("", std::stoll(sizes[0]), std::stoll(sizes[1])), function, operands);
   }
 
-  graph::View store(const graph::View& result, const std::string& function, const std::vector<graph::View>& operands) {
-    steps_.emplace_back(graph::Operation{result, graph::Pointwise{function, "fp32"}, {operands.begin(), operands.end()}, function});
+  graph::View store(const graph::View& result, const std::string& function,
+                    const std::vector<graph::View>& operands) {
+    steps_.emplace_back(graph::Operation{
+        result, graph::Pointwise{function, "fp32"}, {operands.begin(), operands.end()}, function});
     return result;
   }
 
   graph::View reduce_rows(const std::string& reduction, const graph::View& terms) {
     const graph::View result = input("", std::stoll(terms.sizes[0]), 1);
-    steps_.emplace_back(graph::Operation{result, graph::Reduce{reduction, {1}}, {terms}, reduction});
+    steps_.emplace_back(
+        graph::Operation{result, graph::Reduce{reduction, {1}}, {terms}, reduction});
     return result;
   }
 
@@ -47,7 +51,8 @@ class Operations {
 
   std::vector<compiler::Launch> compile(const std::vector<size_t>& results) {
     compiler::Graph whole = graph(results);
-    const compiler::TileTarget target{messages::templates::Family::gpu, "triton", 132, 227 << 10, true};
+    const compiler::TileTarget target{messages::templates::Family::gpu, "triton", 132, 227 << 10,
+                                      true};
     return compiler::compile(whole, {target, &exporter::kernel_library()});
   }
 
@@ -117,7 +122,8 @@ TEST(Compiler, EqualLayersShareOneKernel) {
   Operations ops;
   std::vector<size_t> results;
   for (const char* name : {"first", "second"})
-    results.push_back(ops.reduce_rows("amax", ops.apply("exp", {ops.input(name, 64, 100)})).storage);
+    results.push_back(
+        ops.reduce_rows("amax", ops.apply("exp", {ops.input(name, 64, 100)})).storage);
   const std::vector<compiler::Launch> launches = ops.compile(results);
   ASSERT_EQ(launches.size(), 2);
   EXPECT_EQ(launches[0].name, "exp_amax_kernel");
@@ -133,7 +139,8 @@ TEST(Compiler, ALongChainIsCutIntoKernelsThatStayReadable) {
   for (int i = 0; i < 1000; ++i) value = ops.apply("sin", {value});
   const std::vector<compiler::Launch> launches = ops.compile({value.storage});
   EXPECT_LT(launches.size(), 10);
-  for (const compiler::Launch& launch : launches) EXPECT_LT(std::ranges::count(launch.kernel.text, '\n'), 300);
+  for (const compiler::Launch& launch : launches)
+    EXPECT_LT(std::ranges::count(launch.kernel.text, '\n'), 300);
 }
 
 }  // namespace precast::testing

@@ -57,7 +57,8 @@ class Samples {
   }
 
   Sample size() {
-    const std::array<Index, 9> sizes{1, 2, 3, 4, 12, size_n(), size_m() * 2, size_n() * size_m(), size_n() + 1};
+    const std::array<Index, 9> sizes{
+        1, 2, 3, 4, 12, size_n(), size_m() * 2, size_n() * size_m(), size_n() + 1};
     const Index& index = sizes.at(static_cast<size_t>(below(sizes.size())));
     return {index, [=](const Point& at) { return value_at(index, at); }};
   }
@@ -65,15 +66,21 @@ class Samples {
   Sample index(int depth) {
     if (depth == 0) {
       const auto axis = static_cast<size_t>(below(3));
-      return {Index::loop(axis, loop_extents().at(axis)), [=](const Point& at) { return at.loops.at(axis); }};
+      return {Index::loop(axis, loop_extents().at(axis)),
+              [=](const Point& at) { return at.loops.at(axis); }};
     }
     const Sample a = index(depth - 1);
     const Sample b = index(static_cast<int>(below(depth)));
     const Sample s = size();
     switch (below(5)) {
-      case 0: return {quotient(a.index, s.index), [=](const Point& at) { return a.plainly(at) / s.plainly(at); }};
-      case 1: return {remainder(a.index, s.index), [=](const Point& at) { return a.plainly(at) % s.plainly(at); }};
-      case 2: return {a.index + s.index, [=](const Point& at) { return a.plainly(at) + s.plainly(at); }};
+      case 0:
+        return {quotient(a.index, s.index),
+                [=](const Point& at) { return a.plainly(at) / s.plainly(at); }};
+      case 1:
+        return {remainder(a.index, s.index),
+                [=](const Point& at) { return a.plainly(at) % s.plainly(at); }};
+      case 2:
+        return {a.index + s.index, [=](const Point& at) { return a.plainly(at) + s.plainly(at); }};
       default:
         return {a.index * s.index + b.index,
                 [=](const Point& at) { return a.plainly(at) * s.plainly(at) + b.plainly(at); }};
@@ -123,7 +130,8 @@ TEST(Indices, SplittingAndJoiningUndoEachOther) {
   const Index joined = (parts[0] * extents[1] + parts[1]) * 12 + parts[2];
   EXPECT_EQ(joined.substituted([](const Atom& atom) { return atom.index(); }), flat);
 
-  const compiler::Indices loops{Index::loop(0, extents[0]), Index::loop(1, extents[1]), Index::loop(2, 12)};
+  const compiler::Indices loops{Index::loop(0, extents[0]), Index::loop(1, extents[1]),
+                                Index::loop(2, 12)};
   const Index position = (loops[0] * extents[1] + loops[1]) * 12 + loops[2];
   EXPECT_EQ(split_position(position, extents), loops);
   EXPECT_TRUE(is_within(position, product(extents)));

@@ -50,7 +50,9 @@ class Callee:
         if _is_subclass(found, torch.autograd.Function):
             holder = found
         if _is_subclass(holder, torch.nn.Module):
-            module = self.module = modules.construct(holder, init, weight_names, weight_for, place_constant)
+            module = self.module = modules.construct(
+                holder, init, weight_names, weight_for, place_constant
+            )
             signed = getattr(module, method)
             self._call = module if method == "forward" else signed
         elif init or weight_names:

@@ -233,7 +233,8 @@ class Caller:
         held += [
             (name, f"`{name}`", tensor)
             for name, tensor in updated.items()
-            if name not in self._lasting and view_of(tensor).memory is not view_of(buffers[name]).memory
+            if name not in self._lasting
+            and view_of(tensor).memory is not view_of(buffers[name]).memory
         ]
         values: dict[str, Tensor] = {}
         for name, label, value in held:

@@ -166,7 +166,10 @@ class _Mode(TorchDispatchMode):  # type: ignore[misc]
                 return operator(*numbers.pinned(arguments), **numbers.pinned_values(keywords))
             with self:
                 # The sections of `tensor_split` are read on the host.
-                if any(map(constants.is_real_tensor, leaves)) and "tensor_split" not in operator.name():
+                if (
+                    any(map(constants.is_real_tensor, leaves))
+                    and "tensor_split" not in operator.name()
+                ):
                     arguments = constants.bring_in(operator, arguments)
                     keywords = {k: _mapped(v, constants.traced) for k, v in keywords.items()}
                 return _run(operator, arguments, keywords)

@@ -39,7 +39,9 @@ def widened(source: View) -> View:
     bits = tensor_of(source).view(torch.uint8).int()
     size = bits & 0x7F
     normal = ((size << (23 - fraction_bits)) + ((127 - bias) << 23)).view(torch.float32)
-    value = torch.where(size >> fraction_bits == 0, size * 2.0 ** (1 - bias - fraction_bits), normal)
+    value = torch.where(
+        size >> fraction_bits == 0, size * 2.0 ** (1 - bias - fraction_bits), normal
+    )
     value = torch.where(size == first_special, math.inf if has_infinity else math.nan, value)
     value = torch.where(size > first_special, math.nan, value)
     return view_of(torch.where(bits > 0x7F, -value, value))

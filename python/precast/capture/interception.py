@@ -57,7 +57,10 @@ def _from_python(function: Handler, arguments: Sequence[UserValue], keywords: Us
 
 def _needs_traced_constants(function: Handler) -> bool:
     asked = getattr(getattr(function, "__self__", None), "__name__", "")
-    return asked in ("device", "is_cuda", "T", "mT", "data") or getattr(function, "__name__", "") not in _QUESTIONS
+    return (
+        asked in ("device", "is_cuda", "T", "mT", "data")
+        or getattr(function, "__name__", "") not in _QUESTIONS
+    )
 
 
 def _call(function: Handler, arguments: Sequence[UserValue], keywords: dict[str, object]) -> object:
@@ -105,7 +108,11 @@ class _Mode(TorchFunctionMode):  # type: ignore[misc]
             with self:
                 return definition(*arguments, **(keywords or {}))
         record = recording.current
-        outer, record.call, first_step = record.call, recording.TorchCall(function), len(record.steps)
+        outer, record.call, first_step = (
+            record.call,
+            recording.TorchCall(function),
+            len(record.steps),
+        )
         try:
             with float_tokens.allowed(True):
                 result = _call(function, arguments, keywords or {})

@@ -50,13 +50,18 @@ def _instance(module_class: type[torch.nn.Module], keywords: dict[str, object]) 
             return module_class(**keywords)
 
 
-def _with_real_buffers(module_class: type[torch.nn.Module], keywords: dict[str, object]) -> torch.nn.Module:
+def _with_real_buffers(
+    module_class: type[torch.nn.Module], keywords: dict[str, object]
+) -> torch.nn.Module:
     """Only its parameters are on the meta device, so it still needs little time and memory."""
 
     def on_meta(module: object, name: str, parameter: torch.nn.Parameter) -> object:
         return None if parameter.is_meta else torch.nn.Parameter(parameter.to("meta"), False)
 
-    with torch.nn.modules.module.register_module_parameter_registration_hook(on_meta), _OnDevice("cpu"):
+    with (
+        torch.nn.modules.module.register_module_parameter_registration_hook(on_meta),
+        _OnDevice("cpu"),
+    ):
         return module_class(**keywords)
 
 
@@ -64,7 +69,9 @@ def _constants_of(module: torch.nn.Module, weight_names: list[str]) -> list[_Slo
     """The tensors that no checkpoint holds, so that the constructor's values for them are final."""
     stored = set(map(id, module.state_dict(keep_vars=True).values()))
     slots = list(slots_of(module))
-    stored |= {id(table[key]) for path, table, key in slots if path.replace(".", "_") in weight_names}
+    stored |= {
+        id(table[key]) for path, table, key in slots if path.replace(".", "_") in weight_names
+    }
     return [(path, table, key) for path, table, key in slots if id(table[key]) not in stored]
 
 

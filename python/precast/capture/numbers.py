@@ -50,7 +50,9 @@ class Number:
         """NumPy's arithmetic on numbers stays a formula. Its other functions need the value."""
         spelling = _NUMPY_OPERATORS.get(function.__name__)
         if spelling and method == "__call__" and not options:
-            left, right = (each.item() if getattr(each, "ndim", 1) == 0 else each for each in operands)
+            left, right = (
+                each.item() if getattr(each, "ndim", 1) == 0 else each for each in operands
+            )
             if _as_operand(left) is not None and _as_operand(right) is not None:
                 return operators.apply(spelling, left, right)
         return getattr(function, method)(*pinned(operands), **options)
@@ -157,7 +159,9 @@ class Integer(Number, torch.SymInt):  # type: ignore[misc]
 
 class Real(Number, torch.SymFloat):  # type: ignore[misc]
     value: float
-    sources: tuple[Number, ...]  # the traced numbers that it was computed from; a parameter has none
+    sources: tuple[
+        Number, ...
+    ]  # the traced numbers that it was computed from; a parameter has none
 
     def __new__(cls, formula: Formula, value: float, sources: tuple[Number, ...] = ()) -> "Real":
         self = object.__new__(cls)

@@ -33,7 +33,9 @@ def _encode(operand: View | TypedNumber) -> graph.Operand:
     if isinstance(value, float) and not dtype.is_floating_point:
         value = value != 0 if dtype == torch.bool else value.__trunc__()
     if type(value) is int and not -(1 << 63) <= value < 1 << 63:
-        value = float(value) if dtype.is_floating_point else (value + (1 << 63)) % (1 << 64) - (1 << 63)
+        value = (
+            float(value) if dtype.is_floating_point else (value + (1 << 63)) % (1 << 64) - (1 << 63)
+        )
     return graph.Number(text_of(value), graph_type(dtype))
 
 

@@ -7,10 +7,10 @@ import torch
 from precast.base.failures import Failure, wrong_declaration
 from precast.base.user_values import UserValue
 from precast.capture import layouts, numbers, transfers
-from precast.capture.operators.allocations import clone
 from precast.capture.arguments import type_name_of
 from precast.capture.conditions import all_of
 from precast.capture.declared import Declarations
+from precast.capture.operators.allocations import clone
 from precast.capture.tensors import Tensor, view_of
 from precast.capture.views import View
 from precast.messages.trace import Result

@@ -28,7 +28,9 @@ def _index(tensor: Tensor, original: Handler, index: UserValue, *value: UserValu
         each is None or each is ... or isinstance(each, slice | list | tuple | torch.Tensor)
         for each in index
     )
-    items = tuple(map(_index_item, index if isinstance(index, tuple) or is_list_of_items else [index]))
+    items = tuple(
+        map(_index_item, index if isinstance(index, tuple) or is_list_of_items else [index])
+    )
     # A bool adds a dimension, and a tensor inside `vmap` is not yet a traced one.
     if any(isinstance(item, bool) or _is_wrapped(item) for item in (*items, *value)):
         return original(tensor, items, *value)
@@ -40,14 +42,18 @@ def _index(tensor: Tensor, original: Handler, index: UserValue, *value: UserValu
         return torch.ops.aten.index(selected, tensors) if tensors else selected
     [source] = value
     if not tensors:
-        return selected.copy_(source) if isinstance(source, torch.Tensor) else selected.fill_(source)
+        return (
+            selected.copy_(source) if isinstance(source, torch.Tensor) else selected.fill_(source)
+        )
     if not isinstance(source, torch.Tensor):
         source = selected.new_full((), source)
     return torch.ops.aten.index_put_(selected, tensors, source)
 
 
 def _is_wrapped(value: object) -> bool:
-    return isinstance(value, torch.Tensor) and torch._C._functorch.is_functorch_wrapped_tensor(value)
+    return isinstance(value, torch.Tensor) and torch._C._functorch.is_functorch_wrapped_tensor(
+        value
+    )
 
 
 def install() -> None:

@@ -81,7 +81,7 @@ def fill(target: View, value: Scalar) -> None:
     target.check_writable("this fill")
     axes = _merged_axes(target)
     if is_same(target.count, 0):
-        return
+        return None
     zeroing.note_fill(target, value)
     fuses = recording.current.fuses
     if is_symbolic(value):
@@ -100,7 +100,10 @@ def fill(target: View, value: Scalar) -> None:
         _check_convertible(target.dtype)
         emit_copy(target, element.item())
     elif unit <= 4 and _is_one_run(axes):
-        word, count = int.from_bytes(pattern[:unit], "little"), target.count * target.itemsize // unit
+        word, count = (
+            int.from_bytes(pattern[:unit], "little"),
+            target.count * target.itemsize // unit,
+        )
         recording.add_step(trace.Fill(word, unit, target.pointer(), text_of(count)))
     else:
         _launch_kernel(_as_integers(target), Typed(bits, "i64", True), axes)

@@ -101,9 +101,7 @@ def memory_order(rank: int, memory_format: torch.memory_format | None) -> list[i
     return [1, *(axis for axis in order if axis != 1)]
 
 
-def whole_view(
-    memory: Storage, dtype: torch.dtype, sizes: list[Size], strides: list[Size]
-) -> View:
+def whole_view(memory: Storage, dtype: torch.dtype, sizes: list[Size], strides: list[Size]) -> View:
     """The first view of a storage, which gives the storage its layout."""
     if recording.current.fuses:
         texts = [list(map(text_of, part)) for part in (sizes, strides)]

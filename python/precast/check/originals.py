@@ -48,7 +48,9 @@ class Original:
         self._arguments = function.arguments
         weight_names = [weight.name for weight in function.weights]
         place = (lambda constant: constant.to(device)) if function.fuses else None
-        self._callee = Callee(function.source, function.init, weight_names, given.__getitem__, place)
+        self._callee = Callee(
+            function.source, function.init, weight_names, given.__getitem__, place
+        )
         self._may_draw = function.fuses and any(each.name == "seed" for each in function.arguments)
         mutable = {each.name: given[each.name] for each in function.weights if is_mutable(each)}
         weights = {name: tensor for name, tensor in mutable.items() if tensor is not None}

@@ -57,7 +57,9 @@ def find_candidates(request: templates.FindCandidates) -> templates.Candidates:
 
 def _to_message(parameter: Parameter) -> templates.Parameter:
     if "storage" in parameter:
-        return templates.PointerParameter(parameter["storage"], parameter["name"], parameter["type"])
+        return templates.PointerParameter(
+            parameter["storage"], parameter["name"], parameter["type"]
+        )
     return templates.NumberParameter(parameter["number"], parameter["name"], parameter["type"])
 
 

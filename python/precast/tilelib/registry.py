@@ -37,7 +37,9 @@ class Operand:
 def _read_operand(given: graph.Operand, elements: str, sizes: list[str]) -> Operand:
     if isinstance(given, graph.Number):
         return Operand(given.type, None, size_of(given.number), [0] * len(sizes))
-    strides = [0 if n == "1" else size_of(s) for n, s in zip(given.sizes, given.strides, strict=True)]
+    strides = [
+        0 if n == "1" else size_of(s) for n, s in zip(given.sizes, given.strides, strict=True)
+    ]
     is_indirect = len(strides) > len(sizes)
     offset, own = size_of(given.offset), strides[: len(sizes)]
     return Operand(given.type, given.storage, offset, own, is_indirect, size_of(elements))

@@ -26,9 +26,12 @@ Library::Library(const Strings& files) {
       const size_t next = file.find(definition_start, start + 1);
       const std::string text(trim(std::string_view(file).substr(start, next - start)));
       Strings lines = split(text, '\n');
-      lines.erase(lines.begin(), lines.begin() + static_cast<ptrdiff_t>(end_of_statement(lines, 1)));
-      std::erase_if(lines, [](const std::string& line) { return line.empty() || line.ends_with(R"(""")"); });
-      const std::string name = text.substr(definition_start.size(), text.find('(') - definition_start.size());
+      lines.erase(lines.begin(),
+                  lines.begin() + static_cast<ptrdiff_t>(end_of_statement(lines, 1)));
+      std::erase_if(
+          lines, [](const std::string& line) { return line.empty() || line.ends_with(R"(""")"); });
+      const std::string name =
+          text.substr(definition_start.size(), text.find('(') - definition_start.size());
       definitions_[name] = {text + "\n", lines, text.find(hook_marker) == std::string::npos};
       start = next;
     }
@@ -38,7 +41,8 @@ Library::Library(const Strings& files) {
 Strings Library::helpers_for(std::string_view source) const {
   std::set<std::string> names;
   for (const std::string& line : split(source, '\n')) {
-    for (std::string& name : identifiers_in(line.substr(0, line.find('#')))) names.insert(std::move(name));
+    for (std::string& name : identifiers_in(line.substr(0, line.find('#'))))
+      names.insert(std::move(name));
   }
   Strings texts;
   for (const auto& [name, definition] : definitions_) {
@@ -68,7 +72,8 @@ void Library::copy_body(const std::string& kernel, const std::map<std::string, b
   for (size_t at = 0; at < lines.size();) {
     const int level = level_of(lines[at]);
     const std::string text(trim(lines[at++]));
-    const auto flag = text.starts_with("if ") ? flags.find(text.substr(3, text.size() - 4)) : flags.end();
+    const auto flag =
+        text.starts_with("if ") ? flags.find(text.substr(3, text.size() - 4)) : flags.end();
     if (flag != flags.end()) {
       size_t end = at;
       for (; end < lines.size() && level_of(lines[end]) > level; ++end) lines[end].erase(0, 4);

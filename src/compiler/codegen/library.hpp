@@ -20,7 +20,8 @@ class Library {
   // Copies a kernel's body. The statement after each `# hook: NAME` is replaced by what that hook
   // writes. The block of an `if FLAG:` is kept or left out.
   void copy_body(const std::string& kernel, const std::map<std::string, bool>& flags,
-                 const std::function<void(const std::string& hook)>& write_hook, Source& source) const;
+                 const std::function<void(const std::string& hook)>& write_hook,
+                 Source& source) const;
 
  private:
   struct Definition {

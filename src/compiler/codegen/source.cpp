@@ -96,7 +96,8 @@ std::vector<messages::templates::Parameter> Source::parameters() const {
   std::vector<messages::templates::Parameter> all;
   for (const bool is_output : {false, true}) {
     for (const auto& pointer : pointers_) {
-      if ((std::ranges::count(tiled_.nest.stores, pointer.storage, &Store::storage) > 0) == is_output)
+      if ((std::ranges::count(tiled_.nest.stores, pointer.storage, &Store::storage) > 0) ==
+          is_output)
         all.emplace_back(pointer);
     }
   }
@@ -118,7 +119,8 @@ std::string Source::comments() const {
     if (!contains(lines, text + "\n")) lines.push_back(text + "\n");
   }
   if (lines.size() > most_comments) {
-    lines[most_comments - 1] = fmt::format("# and {} more lines\n", lines.size() - most_comments + 1);
+    lines[most_comments - 1] =
+        fmt::format("# and {} more lines\n", lines.size() - most_comments + 1);
     lines.resize(most_comments);
   }
   return join(lines, "");
@@ -137,7 +139,9 @@ Strings identifiers_in(std::string_view text) {
 std::string as_operand(const std::string& text) {
   int depth = 0;
   for (const char character : text) {
-    depth += character == '(' || character == '[' ? 1 : character == ')' || character == ']' ? -1 : 0;
+    depth += character == '(' || character == '['   ? 1
+             : character == ')' || character == ']' ? -1
+                                                    : 0;
     if (depth == 0 && character == ' ') return "(" + text + ")";
   }
   return text.starts_with('-') || text.starts_with('~') ? "(" + text + ")" : text;
@@ -166,11 +170,14 @@ std::string fill_in(std::string_view pattern, const Strings& operands, std::stri
 
 std::string literal_text(const expr::Expr& literal, const DataType* type) {
   if (type->kind == DataType::Kind::boolean) return expr::truth(literal).text();
-  if (type->kind == DataType::Kind::floating) return expr::Expr::make(expr::Op::to_float, {literal}).text();
+  if (type->kind == DataType::Kind::floating)
+    return expr::Expr::make(expr::Op::to_float, {literal}).text();
   // An integer wraps around, as it does when PyTorch converts it.
-  const auto bits = static_cast<uint64_t>(expr::Expr::make(expr::Op::to_int, {literal}).as_integer());
+  const auto bits =
+      static_cast<uint64_t>(expr::Expr::make(expr::Op::to_int, {literal}).as_integer());
   const uint32_t unused = 64 - 8 * type->bytes;
-  if (type->kind == DataType::Kind::unsigned_integer) return std::to_string(bits << unused >> unused);
+  if (type->kind == DataType::Kind::unsigned_integer)
+    return std::to_string(bits << unused >> unused);
   return std::to_string(static_cast<int64_t>(bits << unused) >> unused);
 }
 

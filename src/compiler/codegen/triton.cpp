@@ -42,8 +42,9 @@ Kernel write_triton(Source& source, const Library& library) {
                 .grid = programs.formula().text(),
                 .options = {},
                 .uses_dot = tiled.nest.is_product()};
-  kernel.text = fmt::format("{}@triton.jit\ndef {}({}):\n{}", source.comments(), name_placeholder,
-                            join(map_to_strings(kernel.parameters, declaration_of), ", "), source.body());
+  kernel.text =
+      fmt::format("{}@triton.jit\ndef {}({}):\n{}", source.comments(), name_placeholder,
+                  join(map_to_strings(kernel.parameters, declaration_of), ", "), source.body());
   if (is_ascend(source.target())) return kernel;
   if (tiled.warps > 0) kernel.options["num_warps"] = int64_t{tiled.warps};
   if (tiled.stages > 0) kernel.options["num_stages"] = int64_t{tiled.stages};

@@ -71,48 +71,61 @@ class HookWriter {
     const std::string kernel = is_sort_ ? tiled_.form : combination_->function;
     library_.reserve_names(kernel, source_);
     define_constants();
-    const auto* attention = source_.graph().nodes[tiled_.nest.lead].as<messages::graph::Attention>();
-    const std::map<std::string, bool> flags{{"HAS_BIAS", combination_->operands.size() == 5},
-                                            {"IS_CAUSAL", attention != nullptr && attention->is_causal},
-                                            {"HAS_TAIL", tiled_.has_tail(Role::reduced)},
-                                            {"SCALES_FIRST", attention != nullptr && !can_scale_last()},
-                                            {"HAS_ROWS_LAST", tiled_.has_rows_last}};
+    const auto* attention =
+        source_.graph().nodes[tiled_.nest.lead].as<messages::graph::Attention>();
+    const std::map<std::string, bool> flags{
+        {"HAS_BIAS", combination_->operands.size() == 5},
+        {"IS_CAUSAL", attention != nullptr && attention->is_causal},
+        {"HAS_TAIL", tiled_.has_tail(Role::reduced)},
+        {"SCALES_FIRST", attention != nullptr && !can_scale_last()},
+        {"HAS_ROWS_LAST", tiled_.has_rows_last}};
     library_.copy_body(kernel, flags, [&](const std::string& hook) { write_hook(hook); }, source_);
     return program_count();
   }
 
  private:
-  // Whether scaling keeps the order of an attention's scores, and nothing is added to them afterwards.
+  // Whether scaling keeps the order of an attention's scores, and nothing is added to them
+  // afterwards.
   [[nodiscard]] bool can_scale_last() const {
     const Value& scale = *combination_->operands.at(3);
-    const double* number = scale.kind == Value::Kind::number && scale.number.is_literal() ? std::get_if<double>(&scale.number.value()) : nullptr;
-    return combination_->operands.size() == 4 && number != nullptr && *number > 1e-9 && *number < 1e9;
+    const double* number = scale.kind == Value::Kind::number && scale.number.is_literal()
+                               ? std::get_if<double>(&scale.number.value())
+                               : nullptr;
+    return combination_->operands.size() == 4 && number != nullptr && *number > 1e-9 &&
+           *number < 1e9;
   }
 
   [[nodiscard]] Index program_count() const {
     Index count = tiled_.size(Role::batch);
-    if (is_sort_) return tiled_.form == "ranking" ? count * tiled_.block_count(Role::reduced) : count;
+    if (is_sort_)
+      return tiled_.form == "ranking" ? count * tiled_.block_count(Role::reduced) : count;
     count = count * tiled_.block_count(Role::row);
-    return tiled_.nest.kind == Nest::Kind::attention ? count : count * tiled_.block_count(Role::column);
+    return tiled_.nest.kind == Nest::Kind::attention ? count
+                                                     : count * tiled_.block_count(Role::column);
   }
 
   void define_constants() {
     const Nest::Kind kind = tiled_.nest.kind;
     for (const Role role : {Role::batch, Role::row, Role::column, Role::reduced, Role::second}) {
       if (role == Role::batch && kind != Nest::Kind::convolution) continue;
-      if ((role == Role::row && is_sort_) || (role == Role::second && (is_sort_ || kind == Nest::Kind::matmul)))
+      if ((role == Role::row && is_sort_) ||
+          (role == Role::second && (is_sort_ || kind == Nest::Kind::matmul)))
         continue;
       const std::string name = size_name(role, kind);
       const Index& size = tiled_.size(role);
       source_.reserve(name);
-      source_.line(fmt::format("{}{} = {}", name, size.constant() ? ": tl.constexpr" : "", source_.size(size)));
+      source_.line(fmt::format("{}{} = {}", name, size.constant() ? ": tl.constexpr" : "",
+                               source_.size(size)));
       if (name != "TAPS" && role != Role::batch && (role == Role::reduced || !is_sort_))
         source_.line(fmt::format("BLOCK_{}: tl.constexpr = {}", name, tiled_.block(role)));
     }
     if (is_sort_) return;
     // Three TF32 products together are as exact as one in fp32.
     const bool has_tf32 = source_.target().has_tf32 && combination_->operands[0]->type->bytes == 4;
-    source_.line(fmt::format(R"(PRECISION: tl.constexpr = "{}")", !has_tf32 ? "ieee" : source_.target().allows_tf32 ? "tf32" : "tf32x3"));
+    source_.line(fmt::format(R"(PRECISION: tl.constexpr = "{}")", !has_tf32 ? "ieee"
+                                                                  : source_.target().allows_tf32
+                                                                      ? "tf32"
+                                                                      : "tf32x3"));
   }
 
   // Returns the roles that the tile spans.
@@ -121,8 +134,11 @@ class HookWriter {
     Roles roles = 0;
     for (const auto& [role, variable, dimension] : uses) {
       const bool is_masked = dimension && tiled_.has_tail(role);
-      values_.bind(role, {fmt::format("{}{}", variable, tiled_.has_wide_loops && dimension ? ".to(tl.int64)" : ""), dimension,
-                          is_masked ? fmt::format("{} < {}", variable, size_name(role, tiled_.nest.kind)) : ""});
+      values_.bind(
+          role,
+          {fmt::format("{}{}", variable, tiled_.has_wide_loops && dimension ? ".to(tl.int64)" : ""),
+           dimension,
+           is_masked ? fmt::format("{} < {}", variable, size_name(role, tiled_.nest.kind)) : ""});
       roles |= bit_of(role);
     }
     return roles;
@@ -135,14 +151,17 @@ class HookWriter {
       const LoadHook& hook = load_hooks().at(name);
       const Roles roles = bind(hook.uses);
       const Value* operand = combination_->operands.at(hook.operand);
-      source_.line(name + " = " + (hook.needs_zeros ? values_.filled(operand, roles, roles, "0") : values_.tensor(operand)));
+      source_.line(name + " = " +
+                   (hook.needs_zeros ? values_.filled(operand, roles, roles, "0")
+                                     : values_.tensor(operand)));
     });
   }
 
   void write_stores() {
     const size_t of_rows = tiled_.has_rows_last ? 1 : 0;
     bind(is_sort_ ? std::vector<Use>{{Role::column, "column", 0}}
-                  : std::vector<Use>{{Role::row, "row", of_rows}, {Role::column, "column", 1 - of_rows}});
+                  : std::vector<Use>{{Role::row, "row", of_rows},
+                                     {Role::column, "column", 1 - of_rows}});
     values_.set_domain(tiled_.nest.domain);
     values_.define(combination_, is_sort_ ? "order" : "total");
     std::vector<const Store*> stores;

@@ -31,7 +31,8 @@ void enter(Source& source, TritonValues& values, Role role, const std::string& s
 
 std::string start_of(const std::string& block_number, const Tiled& tiled, Role role) {
   if (tiled.block_count(role) == 1) return "";
-  return tiled.block(role) == 1 ? block_number : fmt::format("{} * {}", block_number, tiled.block(role));
+  return tiled.block(role) == 1 ? block_number
+                                : fmt::format("{} * {}", block_number, tiled.block(role));
 }
 
 std::vector<const Store*> all_stores(const Nest& nest) {
@@ -68,7 +69,8 @@ Combiner combiner_of(const Value& value) {
 }
 
 std::string combined(const Combiner& combiner, const std::string& a, const std::string& b) {
-  return combiner.function.empty() ? a + " + " + b : fmt::format("{}({}, {})", combiner.function, a, b);
+  return combiner.function.empty() ? a + " + " + b
+                                   : fmt::format("{}({}, {})", combiner.function, a, b);
 }
 
 // Writes a kernel whose tile has some rows, and a part of each row or all of it.
@@ -116,18 +118,22 @@ class RowWriter {
   void write_scan() {
     const Value& scan = *combinations_in(tiled().nest.values()).at(0);
     const Combiner combiner = combiner_of(scan);
-    const std::string before = source_.let("before", full(bit_of(Role::row), combiner.identity, scan.type));
+    const std::string before =
+        source_.let("before", full(bit_of(Role::row), combiner.identity, scan.type));
     loop([&] {
       const std::string terms = terms_of(scan)[0];
       const std::string within =
-          combiner.function.empty() ? fmt::format("tl.cumsum({}, {})", terms, along())
-                                    : fmt::format("tl.associative_scan({}, {}, {})", terms, along(), combiner.function);
-      const std::string result = source_.let(source_.stem_of(scan), combined(combiner, before, within));
+          combiner.function.empty()
+              ? fmt::format("tl.cumsum({}, {})", terms, along())
+              : fmt::format("tl.associative_scan({}, {}, {})", terms, along(), combiner.function);
+      const std::string result =
+          source_.let(source_.stem_of(scan), combined(combiner, before, within));
       values_.define(&scan, result);
       values_.store(all_stores(tiled().nest));
       const int64_t block = tiled().block(Role::reduced);
-      source_.line(fmt::format("{} = tl.sum(tl.where(column == start + {}, {}, 0), {}, keep_dims=True)",
-                               before, block - 1, result, along()));
+      source_.line(
+          fmt::format("{} = tl.sum(tl.where(column == start + {}, {}, 0), {}, keep_dims=True)",
+                      before, block - 1, result, along()));
     });
   }
 
@@ -142,13 +148,16 @@ class RowWriter {
     const int64_t width = (roles & bit_of(Role::reduced)) != 0 ? tiled().block(Role::reduced) : 1;
     std::vector<int64_t> shape{tiled().block(Role::row)};
     if (!is_unrolled()) shape.insert(shape.begin() + static_cast<ptrdiff_t>(along()), width);
-    return fmt::format("tl.full(({}{}), {}, {})", fmt::join(shape, ", "), is_unrolled() ? "," : "", literal, triton_type(type));
+    return fmt::format("tl.full(({}{}), {}, {})", fmt::join(shape, ", "), is_unrolled() ? "," : "",
+                       literal, triton_type(type));
   }
 
   void loop(const std::function<void()>& body) {
     const std::string length = source_.size(tiled().size(Role::reduced));
-    source_.line(is_unrolled() ? fmt::format("for step in tl.range({0}, loop_unroll_factor={0}):", length)
-                               : fmt::format("for start in range(0, {}, {}):", length, tiled().block(Role::reduced)));
+    source_.line(
+        is_unrolled()
+            ? fmt::format("for step in tl.range({0}, loop_unroll_factor={0}):", length)
+            : fmt::format("for start in range(0, {}, {}):", length, tiled().block(Role::reduced)));
     source_.indent(1);
     values_.in_scope([&] {
       if (is_unrolled()) {
@@ -161,7 +170,9 @@ class RowWriter {
     source_.indent(-1);
   }
 
-  [[nodiscard]] const DataType* position_type() const { return data_type(tiled().has_wide_loops ? "i64" : "i32"); }
+  [[nodiscard]] const DataType* position_type() const {
+    return data_type(tiled().has_wide_loops ? "i64" : "i32");
+  }
 
   // An argmax has two tiles: the terms, and their positions.
   Strings terms_of(const Value& value) {
@@ -181,10 +192,13 @@ class RowWriter {
     std::vector<Strings> partials;
     for (const Value* value : reductions) {
       values_.hoist(value->operands[0], Role::reduced);
-      partials.push_back({source_.let(is_unrolled() ? source_.stem_of(*value) : "partial", full(whole_tile, combiner_of(*value).identity, value->operands[0]->type))});
+      partials.push_back(
+          {source_.let(is_unrolled() ? source_.stem_of(*value) : "partial",
+                       full(whole_tile, combiner_of(*value).identity, value->operands[0]->type))});
       if (value->operands.size() == 1) continue;
       partials.back().push_back(source_.let(
-          "position", full(whole_tile, std::to_string(position_type()->highest()), position_type())));
+          "position",
+          full(whole_tile, std::to_string(position_type()->highest()), position_type())));
     }
     loop([&] {
       for (size_t i = 0; i < reductions.size(); ++i) {
@@ -199,13 +213,17 @@ class RowWriter {
   void finish(const Value& value, const Strings& tiles) {
     const std::string function = combiner_of(value).function;
     const auto* reduce = source_.graph().nodes[value.node].as<messages::graph::Reduce>();
-    if (is_unrolled()) return values_.define(&value, tiles.size() > 1 ? tiles[1] + ".to(tl.int64)" : tiles[0]);
-    std::string text = fmt::format("tl.reduce({}, {}, {}, keep_dims=True)", tiles[0], along(), function);
+    if (is_unrolled())
+      return values_.define(&value, tiles.size() > 1 ? tiles[1] + ".to(tl.int64)" : tiles[0]);
+    std::string text =
+        fmt::format("tl.reduce({}, {}, {}, keep_dims=True)", tiles[0], along(), function);
     if (tiles.size() > 1) {
-      text = fmt::format("tl.reduce(({}), {}, {})[1][{}].to(tl.int64)", join(tiles, ", "), along(), function,
-                         along() == 1 ? ":, None" : "None, :");
-    } else if (function.empty() || (value.function != "prod" && (value.type->is_integer() || !reduce->keeps_nan))) {
-      text = fmt::format("tl.{}({}, {}, keep_dims=True)", value.function.substr(value.function.size() - 3), tiles[0], along());
+      text = fmt::format("tl.reduce(({}), {}, {})[1][{}].to(tl.int64)", join(tiles, ", "), along(),
+                         function, along() == 1 ? ":, None" : "None, :");
+    } else if (function.empty() ||
+               (value.function != "prod" && (value.type->is_integer() || !reduce->keeps_nan))) {
+      text = fmt::format("tl.{}({}, {}, keep_dims=True)",
+                         value.function.substr(value.function.size() - 3), tiles[0], along());
     }
     values_.define(&value, source_.let(source_.stem_of(value), text));
   }
@@ -217,9 +235,11 @@ class RowWriter {
 }  // namespace
 
 void begin_programs(Source& source, const Index& count) {
-  const std::string first = source.tiled().has_wide_loops ? "tl.program_id(0).to(tl.int64)" : "tl.program_id(0)";
+  const std::string first =
+      source.tiled().has_wide_loops ? "tl.program_id(0).to(tl.int64)" : "tl.program_id(0)";
   if (!is_ascend(source.target())) return source.line("tile = " + first);
-  source.line(fmt::format("for tile in range({}, {}, tl.num_programs(0)):", first, source.size(count)));
+  source.line(
+      fmt::format("for tile in range({}, {}, tl.num_programs(0)):", first, source.size(count)));
   source.indent(1);
 }
 
@@ -232,7 +252,8 @@ Index write_pointwise(Source& source) {
   source.reserve("row_inside column_inside lane_inside");
   TritonValues values(source, 0);
   begin_programs(source, count);
-  // Returns the number of the tile along one axis, which has these many tiles inside and outside it.
+  // Returns the number of the tile along one axis, which has these many tiles inside and outside
+  // it.
   const auto number = [&](const Index& inside, const Index& own, const Index& outside) {
     if (own == 1) return std::string();
     const std::string divided = inside == 1 ? "tile" : "tile // " + source.size(inside);
@@ -242,8 +263,10 @@ Index write_pointwise(Source& source) {
   values.bind(Role::batch, {"batch"});
   const bool is_flat = tiled.size(Role::row) == 1;
   values.set_rank(is_flat ? 1 : 2);
-  if (!is_flat) enter(source, values, Role::row, start_of(number(across, down, batches), tiled, Role::row), 0);
-  enter(source, values, Role::column, start_of(number(1, across, batches * down), tiled, Role::column),
+  if (!is_flat)
+    enter(source, values, Role::row, start_of(number(across, down, batches), tiled, Role::row), 0);
+  enter(source, values, Role::column,
+        start_of(number(1, across, batches * down), tiled, Role::column),
         is_flat ? std::nullopt : std::optional<size_t>(1));
   values.store(all_stores(tiled.nest));
   return count;

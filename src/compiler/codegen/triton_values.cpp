@@ -28,7 +28,8 @@ std::optional<std::string> bare_literal(const Value* value) {
   if (value->type == data_type("i32")) return text;
   if (value->type != data_type("fp32")) return std::nullopt;
   // Triton makes an fp64 of a literal that is not a normal fp32.
-  const double number = std::get<double>(expr::Expr::make(expr::Op::to_float, {value->number}).value());
+  const double number =
+      std::get<double>(expr::Expr::make(expr::Op::to_float, {value->number}).value());
   const bool fits = number == 0 || !std::isfinite(number) ||
                     (std::abs(number) >= std::numeric_limits<float>::min() &&
                      std::abs(number) <= std::numeric_limits<float>::max());
@@ -130,7 +131,8 @@ std::string TritonValues::mask(Roles roles, const Value* guard) {
 
 std::string TritonValues::atom(const Atom& atom) {
   if (atom.kind == Atom::Kind::loop) return state_.lanes.at(atom.axis).variable;
-  if (const auto known = state_.atoms.find(&atom); known != state_.atoms.end()) return known->second;
+  if (const auto known = state_.atoms.find(&atom); known != state_.atoms.end())
+    return known->second;
   std::string text;
   if (atom.kind != Atom::Kind::bounded) {
     text = as_operand(index(atom.operand));
@@ -145,14 +147,16 @@ std::string TritonValues::atom(const Atom& atom) {
 
 bool TritonValues::has_64_bits(const Atom& atom) const {
   if (atom.kind == Atom::Kind::loop) {
-    return source_.tiled().has_wide_loops && (state_.lanes.at(atom.axis).dimension || atom.axis == static_cast<size_t>(Role::batch));
+    return source_.tiled().has_wide_loops &&
+           (state_.lanes.at(atom.axis).dimension || atom.axis == static_cast<size_t>(Role::batch));
   }
   return (atom.kind == Atom::Kind::bounded ? atom.extent : atom.operand).is_wide() &&
          (atom.value == nullptr || atom.value->kind != Kind::index || atom.value->index.is_wide());
 }
 
 // A scalar may be a plain number, because Triton makes a constant of an argument that is 1.
-std::string TritonValues::converted(const std::string& text, Roles roles, const DataType* type) const {
+std::string TritonValues::converted(const std::string& text, Roles roles,
+                                    const DataType* type) const {
   if (in_tile(roles) == 0) return fmt::format("tl.cast({}, {})", text, triton_type(type));
   return fmt::format("{}.to({})", as_operand(text), triton_type(type));
 }
@@ -160,14 +164,16 @@ std::string TritonValues::converted(const std::string& text, Roles roles, const 
 // Returns the terms that vary, from the largest stride to the smallest.
 Strings TritonValues::terms(const Index& index) {
   auto strides = index.strides();
-  std::ranges::stable_sort(strides, std::greater(), [](const auto& each) { return each.second.typical(); });
+  std::ranges::stable_sort(strides, std::greater(),
+                           [](const auto& each) { return each.second.typical(); });
   Strings texts;
   for (const auto& [term, stride] : strides) {
     Strings factors = map_to_strings(term.atoms, [&](const Atom* each) { return atom(*each); });
     const bool is_negative = stride.range().high < 0;
     const Index factor = is_negative ? stride * -1 : stride;
     // The first term makes the whole sum 64 bits wide, and a later one needs that only for itself.
-    if ((texts.empty() ? index : Index::of(term) * stride).is_wide() && !has_64_bits(*term.atoms[0]))
+    if ((texts.empty() ? index : Index::of(term) * stride).is_wide() &&
+        !has_64_bits(*term.atoms[0]))
       factors[0] = converted(factors[0], roles_of(term.atoms[0]->index()), data_type("i64"));
     if (factor != 1) factors.push_back(source_.size(factor));
     texts.push_back((is_negative ? "-" : "") + join(factors, " * "));
@@ -195,7 +201,8 @@ std::string TritonValues::address(size_t storage, const DataType* type, const In
   if (const std::string offset = source_.offset(index); !offset.empty()) texts.push_back(offset);
   // The terms are added first, because Triton cannot subtract from a pointer.
   const std::string sum = replace_all(join(texts, " + "), "+ -", "- ");
-  if (!sum.empty()) text += " + " + (texts.size() > 1 || sum.starts_with('-') ? "(" + sum + ")" : sum);
+  if (!sum.empty())
+    text += " + " + (texts.size() > 1 || sum.starts_with('-') ? "(" + sum + ")" : sum);
   return spread(text, roles_of(index), roles);
 }
 
@@ -214,7 +221,9 @@ std::string TritonValues::number(const Value& value) {
   // Triton makes a constant of an argument that is 1, so a parameter may be a plain number too.
   if (!value.number.is_literal()) {
     const bool is_real = value.number.type() == expr::Type::real;
-    const DataType* passed = data_type(!is_real ? "i64" : value.type == data_type("fp32") ? "fp32" : "fp64");
+    const DataType* passed = data_type(!is_real                          ? "i64"
+                                       : value.type == data_type("fp32") ? "fp32"
+                                                                         : "fp64");
     return fmt::format("tl.cast({}, {})", source_.scalar(value.number, passed), type);
   }
   if (is_negative_zero(value.number) && value.type->kind == DataType::Kind::floating)
@@ -226,7 +235,8 @@ std::string TritonValues::number(const Value& value) {
 std::string TritonValues::position(const Value& value, const DataType* type) {
   const std::string text = index(value.index);
   if (value.index.is_size()) {
-    const char* function = value.index.constant() && type == value.type ? "tl.full((), " : "tl.cast(";
+    const char* function =
+        value.index.constant() && type == value.type ? "tl.full((), " : "tl.cast(";
     return function + text + ", " + triton_type(type != nullptr ? type : value.type) + ")";
   }
   const bool has_type = type == nullptr || (type == value.type && value.index.is_wide());
@@ -259,12 +269,14 @@ std::string TritonValues::pattern_of(const Value& value) {
 }
 
 std::string TritonValues::call(const Value& value) {
-  if (const std::optional<std::string> other = load_filler(&value)) return load(*value.operands[1], 0, *other);
+  if (const std::optional<std::string> other = load_filler(&value))
+    return load(*value.operands[1], 0, *other);
   const std::string pattern = pattern_of(value);
   const size_t first = value.function == "where" ? 1 : 0;
   const Values data(value.operands.begin() + static_cast<ptrdiff_t>(first), value.operands.end());
-  const bool allows_literals = !std::ranges::all_of(data, [](const Value* v) { return bare_literal(v).has_value(); }) &&
-                               pattern.find("libdevice.") == std::string::npos && value.function != "random_bits";
+  const bool allows_literals =
+      !std::ranges::all_of(data, [](const Value* v) { return bare_literal(v).has_value(); }) &&
+      pattern.find("libdevice.") == std::string::npos && value.function != "random_bits";
   const bool compares_indices =
       find_function(value.function)->gives_bool &&
       std::ranges::all_of(data, [](const Value* each) { return each->kind == Kind::index; }) &&
@@ -282,7 +294,8 @@ std::string TritonValues::call(const Value& value) {
 }
 
 std::string TritonValues::tensor(const Value* value) {
-  if (const auto known = state_.values.find(value); known != state_.values.end()) return known->second;
+  if (const auto known = state_.values.find(value); known != state_.values.end())
+    return known->second;
   std::string text;
   switch (value->kind) {
     case Kind::number: return number(*value);
@@ -322,7 +335,8 @@ void TritonValues::hoist(const Value* value, Role role) {
   std::set<const Value*> seen{nullptr};
   const std::function<void(const Value*)> visit = [&](const Value* each) {
     if (!seen.insert(each).second || is_defined(each)) return;
-    if ((roles_of(each) & bit_of(role)) == 0 && (each->kind == Kind::load || each->kind == Kind::call)) {
+    if ((roles_of(each) & bit_of(role)) == 0 &&
+        (each->kind == Kind::load || each->kind == Kind::call)) {
       tensor(each);
       return;
     }
@@ -341,9 +355,11 @@ void TritonValues::store(const std::vector<const Store*>& stores) {
     if (nest.kind == Nest::Kind::pointwise) roles |= bit_of(Role::row) | bit_of(Role::column);
     if (nest.is_product()) roles |= combined_;
     const std::string value = tensor(store->value);
-    std::string text = fmt::format("tl.{}({}, {}", is_atomic ? "atomic_" + store->update : "store",
-                                   address(store->storage, store->value->type, store->index, roles), value);
-    if (const std::string active = mask(roles, store->guard); !active.empty()) text += ", mask=" + active;
+    std::string text =
+        fmt::format("tl.{}({}, {}", is_atomic ? "atomic_" + store->update : "store",
+                    address(store->storage, store->value->type, store->index, roles), value);
+    if (const std::string active = mask(roles, store->guard); !active.empty())
+      text += ", mask=" + active;
     lines.push_back(text + (is_atomic && !is_ascend(source_.target()) ? ", sem='relaxed')" : ")"));
     for (const Value* each : nest.values())
       overwrites |= each->kind == Kind::load && each->storage == store->storage;

@@ -51,7 +51,8 @@ class TritonValues {
   Roles roles_of(const Index& index);
   Roles with_domain(Roles roles);
   [[nodiscard]] bool has_64_bits(const Atom& atom) const;
-  [[nodiscard]] std::string converted(const std::string& text, Roles roles, const DataType* type) const;
+  [[nodiscard]] std::string converted(const std::string& text, Roles roles,
+                                      const DataType* type) const;
   [[nodiscard]] Roles in_tile(Roles roles) const;
   std::string spread(const std::string& text, Roles own, Roles wanted);
   std::string mask(Roles roles, const Value* guard);

@@ -53,9 +53,7 @@ void read_operation(const graph::Operation& operation, Node& node, Graph& graph)
   if (name.empty()) name = operation.variable.empty() ? operation.label : operation.variable;
 }
 
-std::string sizes_text(const Indices& sizes) {
-  return join(formula_texts(sizes), ", ");
-}
+std::string sizes_text(const Indices& sizes) { return join(formula_texts(sizes), ", "); }
 
 std::string operand_text(const Operand& operand) {
   return match(
@@ -107,7 +105,8 @@ Index Sizes::convert(const expr::Expr& e, const Index& elements) {
 
 Index View::address(const Indices& coordinates) const {
   Index sum = offset;
-  for (size_t axis = 0; axis < sizes.size(); ++axis) sum = sum + coordinates.at(axis) * strides[axis];
+  for (size_t axis = 0; axis < sizes.size(); ++axis)
+    sum = sum + coordinates.at(axis) * strides[axis];
   return sum;
 }
 
@@ -245,7 +244,8 @@ Graph make_graph(const std::vector<trace::Step>& steps, const std::vector<trace:
       storage.elements = product(graph.sizes.indices(layout->sizes));
       const View whole{0, storage.type, 0, graph.sizes.indices(layout->sizes),
                        graph.sizes.indices(layout->strides, storage.elements)};
-      if (whole.is_dense() && std::ranges::is_sorted(whole.memory_order())) storage.row_major_sizes = whole.sizes;
+      if (whole.is_dense() && std::ranges::is_sorted(whole.memory_order()))
+        storage.row_major_sizes = whole.sizes;
       // With gaps, it has more elements than any dense view of these sizes can cover.
       if (!whole.is_dense()) {
         storage.elements = whole.address([&] {

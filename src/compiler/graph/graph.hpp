@@ -45,11 +45,12 @@ struct Storage {
   std::string name{};
   const DataType* type = nullptr;  // null if no operation uses it
   Index elements{};
-  bool is_visible = false;  // the caller sees its final content
+  bool is_visible = false;    // the caller sees its final content
   bool is_allocated = false;  // by the function, which may then have returned it
-  bool is_foreign = false;  // a step that is not an operation uses it
-  bool must_be_stored = false;  // it is there for its layout, so its readers may not compute it again
-  size_t traced = 0;        // the storage of the trace that it stands for
+  bool is_foreign = false;    // a step that is not an operation uses it
+  bool must_be_stored =
+      false;          // it is there for its layout, so its readers may not compute it again
+  size_t traced = 0;  // the storage of the trace that it stands for
   std::optional<messages::graph::Layout> own_layout{};  // if that is not the traced one's
   Indices row_major_sizes{};  // empty if it was allocated with another layout
 

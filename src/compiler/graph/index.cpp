@@ -332,7 +332,8 @@ Index Index::substituted(const std::function<Index(const Atom&)>& replace) const
     Index part = term.coefficient;
     for (const Atom* atom : term.atoms) {
       if (atom->kind == Atom::Kind::quotient || atom->kind == Atom::Kind::remainder) {
-        const auto [count, left] = divide_with_rest(atom->operand.substituted(replace), atom->extent);
+        const auto [count, left] =
+            divide_with_rest(atom->operand.substituted(replace), atom->extent);
         part = part * (atom->kind == Atom::Kind::quotient ? count : left);
       } else {
         part = part * (atom->kind == Atom::Kind::size ? atom->index() : replace(*atom));

@@ -124,7 +124,8 @@ class NodeLowering {
     const DataType* type = accumulator_type(node_.type());
     Values operands{cast_value(read(0, at), type)};
     Index position;
-    for (const size_t axis : reduce.axes) position = position * sizes[axis] + std::exchange(at[axis], 0);
+    for (const size_t axis : reduce.axes)
+      position = position * sizes[axis] + std::exchange(at[axis], 0);
     if (reduce.reduction.starts_with("arg")) {
       operands.push_back(index_value(position));
       type = data_type("i64");
@@ -195,30 +196,35 @@ class NodeLowering {
 
   // The outputs of one phase, which is their position modulo the stride, all use the same few taps.
   // So a product takes one phase at a time, and loads nothing for the zeros between the inputs.
-  Tap transposed_tap(size_t axis, const Index& stride, const Index& dilation, const Index& padding, Role role) {
+  Tap transposed_tap(size_t axis, const Index& stride, const Index& dilation, const Index& padding,
+                     Role role) {
     const Index& length = node_.result.sizes[axis];
     const Index& taps = node_.view(1).sizes[axis];
     const Index last_tap = (taps - 1) * dilation;
-    const int64_t phases = nest_.is_product() && last_tap.constant() ? stride.constant().value_or(1) : 1;
+    const int64_t phases =
+        nest_.is_product() && last_tap.constant() ? stride.constant().value_or(1) : 1;
     const Index step = nest_.add_axis(count_blocks(length, phases), Role::row);
     const Index phase = nest_.add_axis(phases, Role::batch);
     const Coordinate output = check_coordinate(index_value(step * phases + phase), length);
     nest_.domain = both(nest_.domain, output.guard);
     const auto divided = [](const Coordinate& at, const Index& divisor) -> Coordinate {
       const Value* rest = index_value(remainder(at.index, divisor));
-      return {quotient(at.index, divisor), both(at.guard, call_value("eq", {rest, index_value(0)}))};
+      return {quotient(at.index, divisor),
+              both(at.guard, call_value("eq", {rest, index_value(0)}))};
     };
     const Index& width = node_.view(0).sizes[axis];
     const int64_t shifts = last_tap.constant().value_or(0) / phases + 1;
     if (phases == 1 || taps.typical() <= shifts) {
       const Index tap = nest_.add_axis(taps, role);
       const Value* spread = index_value(step * phases + phase + padding - tap * dilation);
-      return {output.index, divided(check_coordinate(spread, width * stride), stride), {tap, nullptr}};
+      return {
+          output.index, divided(check_coordinate(spread, width * stride), stride), {tap, nullptr}};
     }
     const Index shift = nest_.add_axis(shifts, role);
     const Value* reach = index_value(shift * phases + remainder(phase + padding, phases));
     const Coordinate tap = divided(check_coordinate(reach, taps * dilation), dilation);
-    const Coordinate input = check_coordinate(index_value(step + quotient(phase + padding, phases) - shift), width);
+    const Coordinate input =
+        check_coordinate(index_value(step + quotient(phase + padding, phases) - shift), width);
     return {output.index, {input.index, both(input.guard, tap.guard)}, tap};
   }
 
@@ -292,7 +298,8 @@ Nest::Kind kind_of(const Node& node) {
   if (node.is_foreign() || node.has_own_kernel()) return Kind::opaque;
   const bool has_tensor_cores = register_type(node.type()) == data_type("fp32");
   return match(
-      node.operation().computation, [](const graph::Pointwise& /*each*/) { return Kind::pointwise; },
+      node.operation().computation,
+      [](const graph::Pointwise& /*each*/) { return Kind::pointwise; },
       [](const graph::Iota& /*each*/) { return Kind::pointwise; },
       [](const graph::Gather& /*each*/) { return Kind::pointwise; },
       [](const graph::Scatter& /*each*/) { return Kind::pointwise; },
@@ -301,7 +308,9 @@ Nest::Kind kind_of(const Node& node) {
       [](const graph::Sort& /*each*/) { return Kind::sort; },
       [](const graph::Attention& /*each*/) { return Kind::attention; },
       [](const graph::Table& /*each*/) { return Kind::table; },
-      [&](const graph::Matmul& /*each*/) { return has_tensor_cores ? Kind::matmul : Kind::reduction; },
+      [&](const graph::Matmul& /*each*/) {
+        return has_tensor_cores ? Kind::matmul : Kind::reduction;
+      },
       [&](const graph::Convolution& /*each*/) {
         const bool is_depthwise = node.view(0).sizes[2] == 1 && node.result.sizes[2].typical() < 4;
         return has_tensor_cores && !is_depthwise ? Kind::convolution : Kind::reduction;

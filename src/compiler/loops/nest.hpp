@@ -56,7 +56,7 @@ struct Nest {
   size_t lead = 0;  // the node that gives it its kind, or else its last node
   std::vector<Axis> axes{};
   std::vector<Store> stores{};
-  std::vector<size_t> nodes{};  // all that it computes, in order
+  std::vector<size_t> nodes{};    // all that it computes, in order
   const Value* domain = nullptr;  // of a product: where this is false, nothing is stored
 
   // Adds an axis, and returns its variable.

@@ -87,8 +87,9 @@ const Value* fold(const Value& value) {
       truth && value.kind == Kind::cast && value.type == register_type(value.type))
     return number_value(expr::Expr::integer(*truth ? 1 : 0), value.type);
   // Widening a half type is exact, so narrowing it again changes nothing.
-  const bool is_undone = operand->kind == value.kind && operand->operands[0]->type == value.type &&
-                         (value.kind == Kind::bitcast || operand->type == register_type(value.type));
+  const bool is_undone =
+      operand->kind == value.kind && operand->operands[0]->type == value.type &&
+      (value.kind == Kind::bitcast || operand->type == register_type(value.type));
   return is_undone ? operand->operands[0] : nullptr;
 }
 
@@ -111,7 +112,8 @@ const Value* make_value(Value value) {
                               hash_text(value.type->name) ^ hash_text(value.number.text()));
   value.hash = combine_hashes(value.hash, value.index.hash());
   uint64_t key = combine_hashes(value.storage, value.node);
-  for (const Value* operand : value.operands) value.hash = combine_hashes(value.hash, operand->hash);
+  for (const Value* operand : value.operands)
+    value.hash = combine_hashes(value.hash, operand->hash);
   for (const Value* input : inputs_of(value))
     key = combine_hashes(key, std::hash<const Value*>()(input));
   key = combine_hashes(key, value.hash);
@@ -138,7 +140,8 @@ const DataType* register_type(const DataType* type) {
 }
 
 const DataType* accumulator_type(const DataType* type) {
-  return type->kind != DataType::Kind::floating && type->bytes < 4 ? data_type("i32") : register_type(type);
+  return type->kind != DataType::Kind::floating && type->bytes < 4 ? data_type("i32")
+                                                                   : register_type(type);
 }
 
 const Value* cast_value(const Value* value, const DataType* type) {

@@ -30,29 +30,36 @@ Number number_of(double value, const DataType* type) { return {expr::Expr::liter
 View Builder::allocate(const DataType* type, const Indices& sizes, const Axes& order) {
   View view{graph_.storages.size(), type, 0, sizes, Indices(sizes.size())};
   Index step = 1;
-  const auto place = [&](size_t axis) { view.strides[axis] = std::exchange(step, step * sizes[axis]); };
+  const auto place = [&](size_t axis) {
+    view.strides[axis] = std::exchange(step, step * sizes[axis]);
+  };
   std::for_each(order.rbegin(), order.rend(), place);
   for (size_t axis = sizes.size(); axis-- > 0;) {
     if (!contains(order, axis)) place(axis);
   }
-  graph_.storages.push_back({.name = origin_.label,
-                             .type = type,
-                             .elements = step,
-                             .is_allocated = true,
-                             .traced = graph_.storages[origin_.result.storage].traced,
-                             .own_layout = graph::Layout{formula_texts(sizes), formula_texts(view.strides), std::string(type->name)}});
+  graph_.storages.push_back(
+      {.name = origin_.label,
+       .type = type,
+       .elements = step,
+       .is_allocated = true,
+       .traced = graph_.storages[origin_.result.storage].traced,
+       .own_layout = graph::Layout{formula_texts(sizes), formula_texts(view.strides),
+                                   std::string(type->name)}});
   return view;
 }
 
-void Builder::emit(graph::Computation computation, const View& result, std::vector<Operand> operands) {
-  graph::Operation operation{to_message(result), std::move(computation), {}, origin_.label,
-                             "", origin_.source_line, origin_.place};
+void Builder::emit(graph::Computation computation, const View& result,
+                   std::vector<Operand> operands) {
+  graph::Operation operation{to_message(result),  std::move(computation), {}, origin_.label, "",
+                             origin_.source_line, origin_.place};
   if (result.storage == origin_.result.storage) operation.variable = origin_.variable;
   for (const Operand& operand : operands) operation.operands.push_back(to_message(operand));
-  graph_.nodes.push_back({std::make_shared<messages::trace::Step>(std::move(operation)), result, std::move(operands)});
+  graph_.nodes.push_back(
+      {std::make_shared<messages::trace::Step>(std::move(operation)), result, std::move(operands)});
 }
 
-View Builder::apply(const std::string& function, const DataType* type, std::vector<Operand> operands) {
+View Builder::apply(const std::string& function, const DataType* type,
+                    std::vector<Operand> operands) {
   std::optional<View> largest;
   Indices sizes;
   for (const Operand& operand : operands) {
@@ -62,7 +69,9 @@ View Builder::apply(const std::string& function, const DataType* type, std::vect
     for (size_t axis = 0; axis < sizes.size(); ++axis) {
       if (sizes[axis] == 1) sizes[axis] = view->sizes[axis];
     }
-    const auto count_of = [](const View& each) { return product(each.without_repeats().sizes).typical(); };
+    const auto count_of = [](const View& each) {
+      return product(each.without_repeats().sizes).typical();
+    };
     if (!largest || count_of(*view) > count_of(*largest)) largest = *view;
   }
   for (Operand& operand : operands) {
@@ -76,7 +85,8 @@ View Builder::apply(const std::string& function, const DataType* type, std::vect
 }
 
 void Builder::copy(const View& target, const View& source) {
-  emit(graph::Pointwise{source.type == target.type ? "copy" : "cast", std::string(source.type->name)},
+  emit(graph::Pointwise{source.type == target.type ? "copy" : "cast",
+                        std::string(source.type->name)},
        target, {source.broadcast(target.sizes)});
 }
 
@@ -107,7 +117,8 @@ void Builder::gather(const View& target, const View& source, size_t axis, const 
 View Builder::positions_in(const View& chunks, size_t axis) {
   const DataType* type = data_type("i64");
   const Indices& sizes = chunks.sizes;
-  const View starts = apply("mul", type, {iota(sizes[axis], axis, sizes.size()), number_of(sizes[axis + 1], type)});
+  const View starts =
+      apply("mul", type, {iota(sizes[axis], axis, sizes.size()), number_of(sizes[axis + 1], type)});
   return apply("add", type, {starts, iota(sizes[axis + 1], axis + 1, sizes.size())});
 }
 
@@ -116,7 +127,8 @@ View Builder::chunked(const View& source, size_t axis, int64_t length, const Num
   View chunks = source.split(axis, count, length);
   if (count * length == source.sizes[axis]) return chunks;
   chunks = allocate(source.type, chunks.sizes, chunks.without_repeats().memory_order());
-  gather(chunks, source.split(axis, 1, source.sizes[axis]), axis + 1, positions_in(chunks, axis), other);
+  gather(chunks, source.split(axis, 1, source.sizes[axis]), axis + 1, positions_in(chunks, axis),
+         other);
   return chunks;
 }
 

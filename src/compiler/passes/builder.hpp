@@ -20,7 +20,8 @@ class Builder {
 
   // `order` lists some axes, from the outermost. The others lie outside those.
   View allocate(const DataType* type, const Indices& sizes, const Axes& order);
-  void emit(messages::graph::Computation computation, const View& result, std::vector<Operand> operands);
+  void emit(messages::graph::Computation computation, const View& result,
+            std::vector<Operand> operands);
 
   // The operands are converted to `type`. The result is laid out as the largest of them.
   View apply(const std::string& function, const DataType* type, std::vector<Operand> operands);
@@ -28,7 +29,8 @@ class Builder {
   View reduce(const messages::graph::Reduce& reduction, const View& terms, const DataType* type);
   View iota(const Index& size, size_t axis, size_t rank);
   // Sets `target` to the source at these coordinates along one axis, or to `other` outside it.
-  void gather(const View& target, const View& source, size_t axis, const View& coordinates, const Number& other);
+  void gather(const View& target, const View& source, size_t axis, const View& coordinates,
+              const Number& other);
   // Splits an axis into chunks of this length. The last chunk is filled up with `other`.
   View chunked(const View& source, size_t axis, int64_t length, const Number& other);
   // The position along the original axis of each element of `chunked`'s result.

@@ -68,9 +68,9 @@ void share_equal_nodes(Graph& graph) {
     for (const Operand& operand : node.operands) {
       const View* view = std::get_if<View>(&operand);
       key = combine_hashes(
-          key, view == nullptr
-                   ? std::hash<std::string>()(std::get<Number>(operand).formula.text())
-                   : combine_hashes(view->offset.hash() + view->storage, last_write[view->storage]));
+          key, view == nullptr ? std::hash<std::string>()(std::get<Number>(operand).formula.text())
+                               : combine_hashes(view->offset.hash() + view->storage,
+                                                last_write[view->storage]));
     }
     for (const Index& size : node.result.sizes) key = combine_hashes(key, size.hash());
     const size_t written = node.result.storage;
@@ -80,9 +80,8 @@ void share_equal_nodes(Graph& graph) {
         !graph.writes_whole(node))
       continue;
     const auto [first, last] = seen.equal_range(key);
-    const auto equal = std::find_if(first, last, [&](const auto& each) {
-      return computes_the_same(*each.second, node);
-    });
+    const auto equal = std::find_if(
+        first, last, [&](const auto& each) { return computes_the_same(*each.second, node); });
     if (equal == last) {
       seen.emplace(key, &node);
     } else {

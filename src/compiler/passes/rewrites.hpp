@@ -11,11 +11,14 @@ namespace precast::compiler {
 struct Chip {
   explicit Chip(const messages::templates::TileTarget& target)
       : sm_count(target.sm_count),
-        capacity(static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(target.shared_bytes) / 16))),
+        capacity(
+            static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(target.shared_bytes) / 16))),
         uses_tf32(target.has_tf32 && target.allows_tf32) {}
 
   // A part of the capacity. Every threshold is one, so a test can reach them with a tiny chip.
-  [[nodiscard]] int64_t part(int64_t divisor) const { return std::max<int64_t>(capacity / divisor, 2); }
+  [[nodiscard]] int64_t part(int64_t divisor) const {
+    return std::max<int64_t>(capacity / divisor, 2);
+  }
 
   int64_t sm_count;
   int64_t capacity;  // the elements that a thread block can hold at ease: 8,192 on an H100

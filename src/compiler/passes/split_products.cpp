@@ -36,7 +36,8 @@ void attend_in_steps(const Node& node, Builder& builder) {
   const View weights = builder.apply("exp", wide, {builder.apply("sub", wide, {scores, shift})});
   const View mass = builder.reduce({"sum", keys}, weights, wide);
   const View is_empty = builder.apply("eq", wide, {mass, zero});
-  const View total = multiply(builder, builder.apply("copy", node.type(), {weights}), node.view(2), wide);
+  const View total =
+      multiply(builder, builder.apply("copy", node.type(), {weights}), node.view(2), wide);
   const View divisor = builder.apply("where", wide, {is_empty, number_of(1.0, wide), mass});
   builder.copy(node.result, builder.apply("div", wide, {total, divisor}));
 }
@@ -44,8 +45,9 @@ void attend_in_steps(const Node& node, Builder& builder) {
 // The views get the axes [batch..., M, K, N].
 void multiply_as_a_reduction(const Node& node, Builder& builder) {
   const size_t depth = node.result.sizes.size() - 1;
-  const View terms = builder.apply("mul", register_type(node.type()),
-                                   {node.view(0).with_new_axis(depth + 1), node.view(1).with_new_axis(depth - 1)});
+  const View terms =
+      builder.apply("mul", register_type(node.type()),
+                    {node.view(0).with_new_axis(depth + 1), node.view(1).with_new_axis(depth - 1)});
   builder.emit(graph::Reduce{"sum", {depth}}, node.result.with_new_axis(depth), {terms});
 }
 
@@ -54,7 +56,8 @@ void multiply_in_parts(const Node& node, int64_t parts, const Index& length, Bui
   View left = node.view(0).split(rows + 1, parts, length);
   std::swap(left.sizes[rows], left.sizes[rows + 1]);
   std::swap(left.strides[rows], left.strides[rows + 1]);
-  const View partial = multiply(builder, left, node.view(1).split(rows, parts, length), data_type("fp32"));
+  const View partial =
+      multiply(builder, left, node.view(1).split(rows, parts, length), data_type("fp32"));
   builder.emit(graph::Reduce{"sum", {rows}}, node.result.with_new_axis(rows), {partial});
 }
 
@@ -68,7 +71,8 @@ void split_attention(Graph& graph, const Chip& chip) {
     const Index& queries = sizes[sizes.size() - 2];
     const int64_t blocks = product({sizes.begin(), sizes.end() - 2}).typical();
     const int64_t keys = node.view(1).sizes[sizes.size() - 2].typical();
-    if (queries.range().high > 16 || blocks >= 2 * chip.sm_count || keys < chip.part(4)) return false;
+    if (queries.range().high > 16 || blocks >= 2 * chip.sm_count || keys < chip.part(4))
+      return false;
     attend_in_steps(node, builder);
     return true;
   });
@@ -76,16 +80,19 @@ void split_attention(Graph& graph, const Chip& chip) {
 
 void split_products(Graph& graph, const Chip& chip) {
   replace_nodes(graph, [&](const Node& node, Builder& builder) {
-    if (node.as<graph::Matmul>() == nullptr || register_type(node.type()) != data_type("fp32")) return false;
+    if (node.as<graph::Matmul>() == nullptr || register_type(node.type()) != data_type("fp32"))
+      return false;
     const ProductSizes sizes = product_sizes(node);
     const Index& depth = sizes.depth;
     if (sizes.rows == 1 || sizes.columns == 1) {
       multiply_as_a_reduction(node, builder);
       return true;
     }
-    const int64_t tiles = sizes.rows.typical() <= 32 ? sizes.typical_tiles(16, 32) : sizes.typical_tiles(64, 64);
+    const int64_t tiles =
+        sizes.rows.typical() <= 32 ? sizes.typical_tiles(16, 32) : sizes.typical_tiles(64, 64);
     if (tiles >= chip.sm_count * 7 / 10 || depth.typical() < chip.part(4)) return false;
-    for (int64_t parts = std::min(4 * chip.sm_count / tiles, depth.typical() / chip.part(16)); parts > 1; --parts) {
+    for (int64_t parts = std::min(4 * chip.sm_count / tiles, depth.typical() / chip.part(16));
+         parts > 1; --parts) {
       if (const std::optional<Index> blocks = divide_exactly(depth, parts * chip.part(128))) {
         multiply_in_parts(node, parts, *blocks * chip.part(128), builder);
         return true;

@@ -30,11 +30,13 @@ class SecondPassFinder {
 
   [[nodiscard]] std::optional<SecondPass> find(const Node& sum) const {
     const auto* reduce = sum.as<graph::Reduce>();
-    if (reduce == nullptr || reduce->reduction != "sum" || sum.has_users_template) return std::nullopt;
+    if (reduce == nullptr || reduce->reduction != "sum" || sum.has_users_template)
+      return std::nullopt;
     const Node* term = definition(sum.operands[0], "exp");
     const bool is_softmax = term != nullptr;
     if (!is_softmax) term = definition(sum.operands[0], "mul");
-    if (term == nullptr || term->result != sum.view(0) || term->operands.front() != term->operands.back())
+    if (term == nullptr || term->result != sum.view(0) ||
+        term->operands.front() != term->operands.back())
       return std::nullopt;
     const Node* difference = definition(term->operands[0], "sub");
     if (difference == nullptr || difference->result != term->view(0)) return std::nullopt;
@@ -46,21 +48,24 @@ class SecondPassFinder {
     const Node* last_change = last_writers_[first->view(0).storage];
     const View& shift = difference->view(1);
     const auto varies = [&](size_t axis) { return shift.without_repeats().sizes[axis] != 1; };
-    if ((last_change != nullptr && last_change > first) || std::ranges::any_of(reduce->axes, varies))
+    if ((last_change != nullptr && last_change > first) ||
+        std::ranges::any_of(reduce->axes, varies))
       return std::nullopt;
     return SecondPass{first->step.get(), shift};
   }
 
  private:
-  // Returns the only node that writes the operand, if it has this name and rounds nothing to a half.
+  // Returns the only node that writes the operand, if it has this name and rounds nothing to a
+  // half.
   [[nodiscard]] const Node* definition(const Operand& operand, std::string_view name) const {
     const View* view = std::get_if<View>(&operand);
-    if (view == nullptr || write_counts_[view->storage] != 1 || graph_.storages[view->storage].is_parameter())
+    if (view == nullptr || write_counts_[view->storage] != 1 ||
+        graph_.storages[view->storage].is_parameter())
       return nullptr;
     const Node* node = last_writers_[view->storage];
     const bool is_wide = view->type == data_type("fp32") || view->type == data_type("fp64");
-    return is_wide && graph_.writes_whole(*node) && node->name() == name && node->type() == view->type &&
-                   !node->has_users_template
+    return is_wide && graph_.writes_whole(*node) && node->name() == name &&
+                   node->type() == view->type && !node->has_users_template
                ? node
                : nullptr;
   }
@@ -71,7 +76,8 @@ class SecondPassFinder {
 };
 
 Number identity_of(const std::string& reduction, const DataType* type) {
-  if (reduction == "sum" || reduction == "prod") return number_of(Index(reduction == "sum" ? 0 : 1), type);
+  if (reduction == "sum" || reduction == "prod")
+    return number_of(Index(reduction == "sum" ? 0 : 1), type);
   const bool is_max = reduction.ends_with("max");
   if (type->is_integer()) return number_of(Index(is_max ? type->lowest() : type->highest()), type);
   return number_of(is_max ? -infinity : infinity, type);
@@ -90,7 +96,8 @@ class Split {
   static std::optional<Split> choose(const Node& node, bool has_second_pass, const Chip& chip) {
     const graph::Reduce& reduce = *node.as<graph::Reduce>();
     const DataType* type = node.type();
-    if (type == data_type("i1") || type == data_type("u64") || (reduce.reduction.starts_with("arg") && reduce.axes.size() > 1))
+    if (type == data_type("i1") || type == data_type("u64") ||
+        (reduce.reduction.starts_with("arg") && reduce.axes.size() > 1))
       return std::nullopt;
     Split split(node);
     const Indices& sizes = split.terms_.sizes;
@@ -98,19 +105,23 @@ class Split {
     const int64_t rows = product({sizes.begin(), first_reduced}).typical();
     const int64_t length = product({first_reduced, sizes.end()}).typical();
     const Axes order = split.terms_.without_repeats().memory_order();
-    const bool runs_down_columns = !order.empty() && order.back() < split.kept_.size() && sizes[order.back()].typical() >= 8;
+    const bool runs_down_columns =
+        !order.empty() && order.back() < split.kept_.size() && sizes[order.back()].typical() >= 8;
     // Enough elements for each of 8 blocks on each multiprocessor.
     const int64_t share = product(sizes).typical() / (8 * chip.sm_count);
     int64_t most = 0;
     if (runs_down_columns) {
-      if (rows / 32 >= 2 * chip.sm_count || length < 4 * chip.part(64) || product(sizes).typical() < 32 * chip.capacity)
+      if (rows / 32 >= 2 * chip.sm_count || length < 4 * chip.part(64) ||
+          product(sizes).typical() < 32 * chip.capacity)
         return std::nullopt;
       most = has_second_pass ? chip.part(64) : std::max(share / 64, chip.part(64));
     } else {
-      if (length <= 2 * chip.capacity || (rows >= 2 * chip.sm_count && !has_second_pass)) return std::nullopt;
+      if (length <= 2 * chip.capacity || (rows >= 2 * chip.sm_count && !has_second_pass))
+        return std::nullopt;
       most = std::clamp(share, chip.part(4), chip.capacity);
     }
-    auto room = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::min(most, length / 2))));
+    auto room =
+        static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(std::min(most, length / 2))));
     for (split.axis_ = sizes.size() - 1;; --split.axis_) {
       const std::optional<int64_t> size = sizes[split.axis_].constant();
       if (!size || *size > room || split.axis_ == split.kept_.size()) break;
@@ -128,7 +139,9 @@ class Split {
     const bool is_total = name == "sum" || name == "prod";
     partial_ = builder.reduce({name, inside(), reduce.keeps_nan}, chunks_,
                               is_total ? accumulator_type(terms_.type) : terms_.type);
-    if (!wants_position) return builder.emit(graph::Reduce{name, outside(), reduce.keeps_nan}, aligned(node.result), {partial_});
+    if (!wants_position)
+      return builder.emit(graph::Reduce{name, outside(), reduce.keeps_nan}, aligned(node.result),
+                          {partial_});
 
     const DataType* type = node.result.type;
     const View within = builder.reduce({reduce.reduction, inside()}, chunks_, type);
@@ -140,7 +153,8 @@ class Split {
   }
 
   // Each chunk is shifted by its own maximum or mean, and the sums are corrected afterwards.
-  void write_second_pass(const Node& node, bool is_softmax, const View& shift, Builder& builder) const {
+  void write_second_pass(const Node& node, bool is_softmax, const View& shift,
+                         Builder& builder) const {
     const DataType* type = node.type();
     const auto apply = [&](const std::string& function, std::vector<Operand> operands) {
       return builder.apply(function, type, std::move(operands));
@@ -148,8 +162,10 @@ class Split {
     const Number zero = number_of(0.0, type);
     View corrected;
     if (is_softmax) {
-      const View own = apply("where", {apply("eq", {partial_, number_of(-infinity, type)}), zero, partial_});
-      const View mass = builder.reduce({"sum", inside()}, apply("exp", {apply("sub", {chunks_, own})}), type);
+      const View own =
+          apply("where", {apply("eq", {partial_, number_of(-infinity, type)}), zero, partial_});
+      const View mass =
+          builder.reduce({"sum", inside()}, apply("exp", {apply("sub", {chunks_, own})}), type);
       corrected = apply("mul", {mass, apply("exp", {apply("sub", {partial_, aligned(shift)})})});
     } else {
       const Operand count = count_in_each_chunk(builder);
@@ -157,12 +173,16 @@ class Split {
       View deviation = apply("sub", {chunks_, mean});
       if (is_padded()) {
         const DataType* index = data_type("i64");
-        const View is_real = builder.apply("lt", index, {builder.positions_in(chunks_, axis_), number_of(terms_.sizes[axis_], index)});
+        const View is_real = builder.apply(
+            "lt", index,
+            {builder.positions_in(chunks_, axis_), number_of(terms_.sizes[axis_], index)});
         deviation = apply("where", {is_real, deviation, zero});
       }
-      const View squares = builder.reduce({"sum", inside()}, apply("mul", {deviation, deviation}), type);
+      const View squares =
+          builder.reduce({"sum", inside()}, apply("mul", {deviation, deviation}), type);
       const View distance = apply("sub", {mean, aligned(shift)});
-      corrected = apply("add", {squares, apply("mul", {apply("mul", {distance, distance}), count})});
+      corrected =
+          apply("add", {squares, apply("mul", {apply("mul", {distance, distance}), count})});
     }
     builder.emit(graph::Reduce{"sum", outside()}, aligned(node.result), {corrected});
   }
@@ -178,7 +198,8 @@ class Split {
     terms_ = terms.with_axes(kept_);
     for (const size_t axis : terms.memory_order()) {
       if (!contains(reduced, axis)) continue;
-      if (terms_.sizes.size() > kept_.size() && terms_.strides.back() == terms.strides[axis] * terms.sizes[axis]) {
+      if (terms_.sizes.size() > kept_.size() &&
+          terms_.strides.back() == terms.strides[axis] * terms.sizes[axis]) {
         terms_.sizes.back() = terms_.sizes.back() * terms.sizes[axis];
         terms_.strides.back() = terms.strides[axis];
       } else {
@@ -201,12 +222,17 @@ class Split {
   }
 
   Operand count_in_each_chunk(Builder& builder) const {
-    const Index inner = product({terms_.sizes.begin() + static_cast<ptrdiff_t>(axis_) + 1, terms_.sizes.end()});
+    const Index inner =
+        product({terms_.sizes.begin() + static_cast<ptrdiff_t>(axis_) + 1, terms_.sizes.end()});
     if (!is_padded()) return number_of(inner * length_, terms_.type);
     const DataType* type = data_type("i64");
     const Number whole = number_of(inner * length_, type);
-    const View before = builder.apply("mul", type, {builder.iota(chunks_.sizes[axis_], axis_, chunks_.sizes.size()), whole});
-    return builder.apply("min", type, {builder.apply("sub", type, {number_of(inner * terms_.sizes[axis_], type), before}), whole});
+    const View before = builder.apply(
+        "mul", type, {builder.iota(chunks_.sizes[axis_], axis_, chunks_.sizes.size()), whole});
+    return builder.apply(
+        "min", type,
+        {builder.apply("sub", type, {number_of(inner * terms_.sizes[axis_], type), before}),
+         whole});
   }
 
   Axes kept_;
@@ -234,7 +260,8 @@ bool split_once(Graph& graph, const Chip& chip) {
     if (node.as<graph::Reduce>() == nullptr) return false;
     if (const auto second = second_passes.find(node.step.get()); second != second_passes.end()) {
       const auto& [first, shift] = second->second;
-      if (splits.contains(first)) splits.at(first).write_second_pass(node, is_softmax[first], shift, builder);
+      if (splits.contains(first))
+        splits.at(first).write_second_pass(node, is_softmax[first], shift, builder);
       return splits.contains(first);
     }
     std::optional<Split> split = Split::choose(node, is_softmax.contains(node.step.get()), chip);
@@ -251,7 +278,8 @@ bool split_running_sum(const Node& node, const Chip& chip, Builder& builder) {
   if (scan == nullptr || scan->scan != "cumsum") return false;
   const size_t axis = scan->axis;
   const Index& length = node.result.sizes[axis];
-  if (length.typical() <= 4 * chip.capacity || product(node.result.sizes).typical() / length.typical() >= 2 * chip.sm_count)
+  if (length.typical() <= 4 * chip.capacity ||
+      product(node.result.sizes).typical() / length.typical() >= 2 * chip.sm_count)
     return false;
   const DataType* type = accumulator_type(node.type());
   const DataType* index = data_type("i64");
@@ -261,11 +289,13 @@ bool split_running_sum(const Node& node, const Chip& chip, Builder& builder) {
     builder.emit(graph::Scan{"cumsum", along}, sums, {terms});
     return sums;
   };
-  const View chunks = builder.chunked(node.view(0), axis, chip.part(2), number_of(Index(0), node.type()));
+  const View chunks =
+      builder.chunked(node.view(0), axis, chip.part(2), number_of(Index(0), node.type()));
   const View totals = running(builder.reduce({"sum", {axis + 1}}, chunks, type), axis);
   const View before = builder.allocate(type, totals.sizes, {});
   const View own = builder.iota(totals.sizes[axis], axis, totals.sizes.size());
-  builder.gather(before, totals, axis, builder.apply("sub", index, {own, number_of(Index(1), index)}), zero);
+  builder.gather(before, totals, axis,
+                 builder.apply("sub", index, {own, number_of(Index(1), index)}), zero);
   View sums = builder.apply("add", type, {running(chunks, axis + 1), before});
   Axes axes = axes_from(0, sums.sizes.size());
   std::erase(axes, axis);
@@ -276,7 +306,9 @@ bool split_running_sum(const Node& node, const Chip& chip, Builder& builder) {
 }  // namespace
 
 void split_reductions(Graph& graph, const Chip& chip) {
-  replace_nodes(graph, [&](const Node& node, Builder& builder) { return split_running_sum(node, chip, builder); });
+  replace_nodes(graph, [&](const Node& node, Builder& builder) {
+    return split_running_sum(node, chip, builder);
+  });
   // The results of the chunks may themselves be too many for one block.
   if (split_once(graph, chip)) split_once(graph, chip);
 }

@@ -25,8 +25,11 @@ long double value_at(const Index& index, size_t axis) {
     switch (atom.kind) {
       case Atom::Kind::size: return static_cast<long double>(atom.index().typical());
       case Atom::Kind::loop: return atom.axis == axis ? 1 : 0;
-      case Atom::Kind::quotient: return std::floor(value_at(atom.operand, axis) / std::max(value_at(atom.extent, axis), 1.0L));
-      case Atom::Kind::remainder: return std::fmod(value_at(atom.operand, axis), std::max(value_at(atom.extent, axis), 1.0L));
+      case Atom::Kind::quotient:
+        return std::floor(value_at(atom.operand, axis) /
+                          std::max(value_at(atom.extent, axis), 1.0L));
+      case Atom::Kind::remainder:
+        return std::fmod(value_at(atom.operand, axis), std::max(value_at(atom.extent, axis), 1.0L));
       case Atom::Kind::bounded: break;
     }
     if (atom.value->kind == Value::Kind::index) return value_at(atom.value->index, axis);
@@ -47,7 +50,8 @@ long double value_at(const Index& index, size_t axis) {
 bool reduces_plain_rows(const Nest& nest, const Value& load) {
   std::vector<std::pair<int64_t, size_t>> steps;
   for (size_t axis = 0; axis < nest.axes.size(); ++axis) {
-    if (const int64_t step = step_along(load.index, axis); step != 0) steps.emplace_back(step, axis);
+    if (const int64_t step = step_along(load.index, axis); step != 0)
+      steps.emplace_back(step, axis);
   }
   std::ranges::sort(steps);
   int runs = 0;
@@ -65,7 +69,8 @@ bool reduces_plain_rows(const Nest& nest, const Value& load) {
 }  // namespace
 
 int64_t step_along(const Index& index, size_t axis) {
-  return static_cast<int64_t>(std::min(std::abs(value_at(index, axis) - value_at(index, SIZE_MAX)), 0x1p62L));
+  return static_cast<int64_t>(
+      std::min(std::abs(value_at(index, axis) - value_at(index, SIZE_MAX)), 0x1p62L));
 }
 
 std::optional<size_t> fastest_axis(const Nest& nest, const Index& index, Role role) {
@@ -86,7 +91,8 @@ const Value* largest_load(const Nest& nest) {
     std::set<size_t> axes;
     add_axes_of(value->index, axes);
     long double count = 1;
-    for (const size_t axis : axes) count *= static_cast<long double>(nest.axes[axis].extent.typical());
+    for (const size_t axis : axes)
+      count *= static_cast<long double>(nest.axes[axis].extent.typical());
     if (count > most) std::tie(most, largest) = std::pair{count, value};
   }
   return largest;
@@ -103,7 +109,8 @@ std::string preferred_form(const Nest& nest) {
   if (load == nullptr) return form::row;
   const bool runs_down_columns = moves_along(nest, load->index, Role::row, Role::reduced);
   const int64_t length = nest.extent_of(Role::reduced).constant().value_or(INT64_MAX);
-  if (length <= longest_unrolled && (length <= (runs_down_columns ? 16 : 4) || !reduces_plain_rows(nest, *load)))
+  if (length <= longest_unrolled &&
+      (length <= (runs_down_columns ? 16 : 4) || !reduces_plain_rows(nest, *load)))
     return form::unrolled;
   return runs_down_columns ? form::columns : form::row;
 }

@@ -63,8 +63,9 @@ class Grouper {
     const size_t earliest = needs.empty() ? 0 : *needs.rbegin();
     std::vector<size_t> hosts(neighbours.lower_bound(earliest), neighbours.end());
     if (!needs.empty()) hosts.insert(hosts.begin(), earliest);
-    const auto host = std::ranges::find_if(
-        hosts, [&](size_t group) { return try_merge(groups_[group].nest, nest, groups_[group].nest); });
+    const auto host = std::ranges::find_if(hosts, [&](size_t group) {
+      return try_merge(groups_[group].nest, nest, groups_[group].nest);
+    });
     const size_t place = host == hosts.end() ? groups_.size() : *host;
     if (host == hosts.end()) groups_.push_back({std::move(nest), place});
 

@@ -100,7 +100,9 @@ class Inliner {
     if (!producer || !is_worth_it(*producer, *load, reader)) return load;
     const Nest& nest = nests_[producer->nest];
     const View& stored = graph_.nodes[producer->nest].result;
-    const auto has_changed = [&](size_t storage) { return last_writers_[storage] >= producer->nest; };
+    const auto has_changed = [&](size_t storage) {
+      return last_writers_[storage] >= producer->nest;
+    };
     if (stored.type != load->type || std::ranges::any_of(producer->loads, has_changed)) return load;
 
     const Value* guard = load->operands.empty() ? nullptr : load->operands[0];
@@ -113,7 +115,8 @@ class Inliner {
                   inner->type != node.result.type || inner->index != reader.stores[0].index);
       Value guarded = *inner;
       if (guard != nullptr)
-        guarded.operands = {inner->operands.empty() ? guard : call_value("and", {guard, inner->operands[0]})};
+        guarded.operands = {
+            inner->operands.empty() ? guard : call_value("and", {guard, inner->operands[0]})};
       return make_value(std::move(guarded));
     });
     const Value* value = rewriter(nest.stores[0].value);

@@ -12,13 +12,14 @@ struct Run {
   Index extent;
 };
 
-// Returns nothing unless the index is a sum of loop variables times strides. Within a nest's domain,
-// a bounded index also runs over its whole extent, and so counts as a loop variable.
+// Returns nothing unless the index is a sum of loop variables times strides. Within a nest's
+// domain, a bounded index also runs over its whole extent, and so counts as a loop variable.
 std::optional<std::vector<Run>> runs_of(const Index& index, bool has_domain) {
   std::vector<Run> singles;
   for (const auto& [term, stride] : index.strides()) {
     const Atom& atom = *term.atoms[0];
-    const bool is_axis = atom.kind == Atom::Kind::loop || (has_domain && atom.kind == Atom::Kind::bounded);
+    const bool is_axis =
+        atom.kind == Atom::Kind::loop || (has_domain && atom.kind == Atom::Kind::bounded);
     if (term.atoms.size() > 1 || !is_axis) return std::nullopt;
     singles.push_back({{&atom}, stride, atom.extent});
   }
@@ -56,7 +57,8 @@ class AxisMap {
     }
     if (!link_the_rest()) return std::nullopt;
     Indices variables;
-    for (const std::optional<Index>& variable : variables_) variables.push_back(variable.value_or(0));
+    for (const std::optional<Index>& variable : variables_)
+      variables.push_back(variable.value_or(0));
     return variables;
   }
 
@@ -74,16 +76,18 @@ class AxisMap {
     for (const Atom* axis : theirs) extents.push_back(axis->extent);
     if (product(extents) != count) return false;
     for (const Atom* axis : ours) {
-      (axis->value != nullptr ? axis->value->index : axis->index()).for_each_atom([&](const Atom& atom) {
-        if (atom.kind == Atom::Kind::loop) is_used_[atom.axis] = true;
-      });
+      (axis->value != nullptr ? axis->value->index : axis->index())
+          .for_each_atom([&](const Atom& atom) {
+            if (atom.kind == Atom::Kind::loop) is_used_[atom.axis] = true;
+          });
     }
     const Indices coordinates = split_position(position, extents);
     for (size_t i = 0; i < theirs.size(); ++i) variables_[theirs[i]->axis] = coordinates[i];
     return true;
   }
 
-  static Atoms axes_of(const Nest& nest, bool is_outer, const std::function<bool(size_t)>& is_taken) {
+  static Atoms axes_of(const Nest& nest, bool is_outer,
+                       const std::function<bool(size_t)>& is_taken) {
     Atoms atoms;
     for (size_t axis = 0; axis < nest.axes.size(); ++axis) {
       if (!is_taken(axis) && nest.axes[axis].is_outer() == is_outer)
@@ -205,8 +209,8 @@ std::optional<Nest> merge(const Nest& earlier, const Nest& later) {
   const bool prefers_later =
       earlier.kind == Nest::Kind::pointwise && later.axes.size() > earlier.axes.size();
   for (const bool is_host_earlier : {!prefers_later, prefers_later}) {
-    std::optional<Nest> merged = is_host_earlier ? merge_into(earlier, later, true)
-                                                 : merge_into(later, earlier, false);
+    std::optional<Nest> merged =
+        is_host_earlier ? merge_into(earlier, later, true) : merge_into(later, earlier, false);
     if (merged) return merged;
   }
   return std::nullopt;

@@ -64,13 +64,16 @@ class TemplateList {
   }
 
   void add_for_tilelang() {
-    if (node_.as<graph::Scatter>() != nullptr || (function() != nullptr && function()->tilelang.empty()))
+    if (node_.as<graph::Scatter>() != nullptr ||
+        (function() != nullptr && function()->tilelang.empty()))
       return;
     std::vector<size_t> storages = node_.reads();
     storages.push_back(node_.result.storage);
     const bool is_fixed =
         product(node_.extents()).constant() &&
-        std::ranges::all_of(storages, [&](size_t s) { return graph_.storages[s].elements.constant().has_value(); }) &&
+        std::ranges::all_of(
+            storages,
+            [&](size_t s) { return graph_.storages[s].elements.constant().has_value(); }) &&
         std::ranges::all_of(node_.operands, [](const Operand& operand) {
           const auto* number = std::get_if<Number>(&operand);
           return number == nullptr || number->formula.is_literal();
@@ -84,7 +87,9 @@ class TemplateList {
       const View& result = node_.result;
       const auto is_alike = [&](const Operand& operand) {
         const auto* view = std::get_if<View>(&operand);
-        const auto all_axes = [&](const auto& test) { return std::ranges::all_of(result.memory_order(), test); };
+        const auto all_axes = [&](const auto& test) {
+          return std::ranges::all_of(result.memory_order(), test);
+        };
         return view == nullptr || all_axes([&](size_t a) { return view->strides[a] == 0; }) ||
                all_axes([&](size_t a) { return view->strides[a] == result.strides[a]; });
       };
@@ -92,24 +97,29 @@ class TemplateList {
                                result.is_dense() && std::ranges::all_of(node_.operands, is_alike)};
       add(form::no_tail, {form::no_tail}, 2,
           {is_flat,
-           {"it has a multiple of 4096 elements", divide_exactly(product(result.sizes), 4096).has_value()}});
+           {"it has a multiple of 4096 elements",
+            divide_exactly(product(result.sizes), 4096).has_value()}});
       add(form::flat, {form::flat}, 1, {is_flat});
     }
     add(form::two_dimensional,
-        {form::two_dimensional, form::row, form::long_row, form::columns, form::unrolled, form::product}, 0);
+        {form::two_dimensional, form::row, form::long_row, form::columns, form::unrolled,
+         form::product},
+        0);
   }
 
   // Which of these suits best is known only after fusing. See `preferred_form`.
   void add_reductions() {
     const auto* reduce = node_.as<graph::Reduce>();
-    const Index length = reduce != nullptr ? product(node_.view(0).with_axes(reduce->axes).sizes) : product_sizes(node_).depth;
+    const Index length = reduce != nullptr ? product(node_.view(0).with_axes(reduce->axes).sizes)
+                                           : product_sizes(node_).depth;
     const long double longest = is_ascend(target_) ? 2048 : 16384;
     add(form::row, {form::row}, 1, {{"a row fits one block", length.range().high <= longest}});
     add(form::long_row, {form::long_row}, 0);
     add(form::columns, {form::columns}, -1);
     if (is_ascend(target_)) return;
     add(form::unrolled, {form::unrolled}, -2,
-        {{"it has a small, fixed number of terms", length.constant().value_or(INT64_MAX) <= longest_unrolled}});
+        {{"it has a small, fixed number of terms",
+          length.constant().value_or(INT64_MAX) <= longest_unrolled}});
   }
 
   void add_products(std::string_view fallback) {
@@ -122,21 +132,29 @@ class TemplateList {
     int64_t priority = 1;
     for (const ProductTile& tile : product_tiles) {
       --priority;
-      const Constraint fills{"its tiles fill the chip",
-                             rows > tile.rows / 2 && (columns > tile.columns / 2 || tile.name == "tall") &&
-                                 sizes.typical_tiles(tile.rows, tile.columns) >= target_.sm_count * 7 / 10};
-      const Constraint fits{"its tiles fit in shared memory",
-                            (tile.rows + tile.columns) * tile.depth_bytes * (tile.stages + (takes_three ? 1 : 0)) <=
-                                target_.shared_bytes};
+      const Constraint fills{
+          "its tiles fill the chip",
+          rows > tile.rows / 2 && (columns > tile.columns / 2 || tile.name == "tall") &&
+              sizes.typical_tiles(tile.rows, tile.columns) >= target_.sm_count * 7 / 10};
+      const Constraint fits{
+          "its tiles fit in shared memory",
+          (tile.rows + tile.columns) * tile.depth_bytes * (tile.stages + (takes_three ? 1 : 0)) <=
+              target_.shared_bytes};
       if (tile.name == "small") add(fallback, {form::product}, priority);
       if (is_ascend(target_)) continue;
       if (tile.name == "large") {
         add(tile.name, {form::product}, priority,
-            {fits, fills, {"it has 16 bits, or may use TF32", !takes_three}, {"its sum is long", is_long}});
+            {fits,
+             fills,
+             {"it has 16 bits, or may use TF32", !takes_three},
+             {"its sum is long", is_long}});
       }
       if (tile.name == "tall") {
         add(tile.name, {form::product}, priority,
-            {fits, fills, {"it is in full fp32, short or narrow", takes_three || !is_long || columns <= tile.columns}});
+            {fits,
+             fills,
+             {"it is in full fp32, short or narrow",
+              takes_three || !is_long || columns <= tile.columns}});
       }
       if (tile.name == "medium") add(tile.name, {form::product}, priority, {fits, fills});
       if (tile.name == "skinny")
@@ -146,7 +164,8 @@ class TemplateList {
 
   void add_sorts() {
     const size_t axis = node_.as<graph::Sort>()->sorted_axis;
-    add("selection", {"selection"}, 2, {{"it wants at most 16", node_.result.sizes[axis].typical() <= 16}});
+    add("selection", {"selection"}, 2,
+        {{"it wants at most 16", node_.result.sizes[axis].typical() <= 16}});
     if (!is_ascend(target_)) {
       add("network", {"network"}, 1,
           {{"a row has at most 4096 elements", node_.view(0).sizes[axis].range().high <= 4096}});

@@ -1,5 +1,6 @@
 // The built-in templates. A template is one way to run an operation, with its constraints and its
-// priority. Users can add templates, and tuning files name them, so their ids must stay as they are.
+// priority. Users can add templates, and tuning files name them, so their ids must stay as they
+// are.
 #pragma once
 
 #include "compiler/graph/graph.hpp"

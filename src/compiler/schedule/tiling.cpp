@@ -61,7 +61,8 @@ size_t innermost_run(const Nest& nest, const std::vector<size_t>& axes, const In
     const size_t inner = axes[axes.size() - count];
     const Index outer = nest.variable(axes[axes.size() - count - 1]);
     const auto has_gap = [&](const Index& index) {
-      return stride_of(index, outer) != stride_of(index, nest.variable(inner)) * nest.axes[inner].extent;
+      return stride_of(index, outer) !=
+             stride_of(index, nest.variable(inner)) * nest.axes[inner].extent;
     };
     if (std::ranges::any_of(indices, has_gap)) break;
   }
@@ -72,23 +73,30 @@ size_t innermost_run(const Nest& nest, const std::vector<size_t>& axes, const In
 bool has_aligned_runs(const Nest& nest, const std::vector<size_t>& axes) {
   const Value* load = largest_load(nest);
   if (load == nullptr || axes.empty()) return false;
-  return divide_exactly(nest.axes[axes.back()].extent, 4) && divide_exactly(load->index - nest.variable(axes.back()), 4);
+  return divide_exactly(nest.axes[axes.back()].extent, 4) &&
+         divide_exactly(load->index - nest.variable(axes.back()), 4);
 }
 
 class Tiler {
  public:
   Tiler(const Nest& nest, const std::string& form, const TileTarget& target)
-      : tiled_{.nest = nest, .form = form}, is_ascend_(is_ascend(target)), sm_count_(target.sm_count), shared_bytes_(target.shared_bytes) {
+      : tiled_{.nest = nest, .form = form},
+        is_ascend_(is_ascend(target)),
+        sm_count_(target.sm_count),
+        shared_bytes_(target.shared_bytes) {
     Indices indices = indices_of(nest);
     // A reduction reads more than it writes, so its loads decide the order.
-    if (const Value* load = largest_load(nest); load != nullptr && nest.kind == Nest::Kind::reduction)
+    if (const Value* load = largest_load(nest);
+        load != nullptr && nest.kind == Nest::Kind::reduction)
       indices.insert(indices.begin(), load->index);
     AxesByRole by_role;
     for (size_t role = 0; role < by_role.size(); ++role)
       by_role.at(role) = ordered_axes(nest, static_cast<Role>(role), indices);
-    if (nest.kind == Nest::Kind::pointwise) choose_columns(by_role, indices, target.backend == "tilelang");
+    if (nest.kind == Nest::Kind::pointwise)
+      choose_columns(by_role, indices, target.backend == "tilelang");
     tiled_.has_rows_last = !is_ascend_ && wants_rows_last();
-    loads_vectors_ = form == form::unrolled && has_aligned_runs(nest, by_role[static_cast<size_t>(Role::row)]);
+    loads_vectors_ =
+        form == form::unrolled && has_aligned_runs(nest, by_role[static_cast<size_t>(Role::row)]);
     join_axes(by_role);
   }
 
@@ -140,7 +148,8 @@ class Tiler {
   [[nodiscard]] bool wants_rows_last() const {
     const Nest& nest = tiled_.nest;
     if (nest.kind == Nest::Kind::reduction) return tiled_.form == form::columns;
-    if (nest.kind == Nest::Kind::scan) return moves_along(nest, nest.stores[0].index, Role::row, Role::reduced);
+    if (nest.kind == Nest::Kind::scan)
+      return moves_along(nest, nest.stores[0].index, Role::row, Role::reduced);
     return (nest.kind == Nest::Kind::matmul || nest.kind == Nest::Kind::convolution) &&
            moves_along(nest, nest.stores.back().index, Role::row, Role::column);
   }
@@ -167,13 +176,16 @@ class Tiler {
 
   [[nodiscard]] int64_t operand_bytes() const {
     const Values values = tiled_.nest.values();
-    return (*std::ranges::find(values, Value::Kind::combine, &Value::kind))->operands[0]->type->bytes;
+    return (*std::ranges::find(values, Value::Kind::combine, &Value::kind))
+        ->operands[0]
+        ->type->bytes;
   }
 
   void tile_pointwise() {
     int64_t bytes = 8;
     for (const Access& access : tiled_.nest.accesses()) {
-      if (access.store != nullptr || !access.index.is_size()) bytes = std::min<int64_t>(bytes, access.type->bytes);
+      if (access.store != nullptr || !access.index.is_size())
+        bytes = std::min<int64_t>(bytes, access.type->bytes);
     }
     int64_t elements = 4096 / std::max<int64_t>(bytes, 2);
     // Ascend's on-chip memory must hold two copies of the tile's values.
@@ -210,7 +222,8 @@ class Tiler {
     } else if (tiled_.form == form::columns) {
       rows = std::min(block_for(spare, 8, longest <= 32 ? 128 : 64), block_for(count, 1, 128));
       const bool fits_whole = !is_ascend_ && longest <= 2 * most / std::min<int64_t>(rows, 32);
-      across = fits_whole ? block_for(longest, 1, INT32_MAX) : block_for(typical(Role::reduced), narrowest(), most / rows);
+      across = fits_whole ? block_for(longest, 1, INT32_MAX)
+                          : block_for(typical(Role::reduced), narrowest(), most / rows);
       if (fits_whole) rows = std::min(rows, 2 * most / across);
     } else {
       across = block_for(typical(Role::reduced), narrowest(), most);
@@ -220,30 +233,37 @@ class Tiler {
       rows = std::max(rows, block_for(spare / 2, 1, std::clamp<int64_t>(4 * most / across, 1, 4)));
     tiled_.is_looped = across < longest;
     const int64_t elements = rows * across;
-    tiled_.warps = static_cast<int>(std::clamp<int64_t>(elements / 512, 1, elements <= 8192 ? 8 : 16));
+    tiled_.warps =
+        static_cast<int>(std::clamp<int64_t>(elements / 512, 1, elements <= 8192 ? 8 : 16));
   }
 
   [[nodiscard]] bool shares_a_long_load() const {
-    const auto moves = [](const Index& index, Role role) { return step_along(index, static_cast<size_t>(role)) != 0; };
+    const auto moves = [](const Index& index, Role role) {
+      return step_along(index, static_cast<size_t>(role)) != 0;
+    };
     const std::vector<Access> accesses = tiled_.nest.accesses();
     const auto has = [&](bool is_store, bool moves_with_rows) {
       return std::ranges::any_of(accesses, [&](const Access& each) {
-        return (each.store != nullptr) == is_store && moves(each.index, Role::reduced) && moves(each.index, Role::row) == moves_with_rows;
+        return (each.store != nullptr) == is_store && moves(each.index, Role::reduced) &&
+               moves(each.index, Role::row) == moves_with_rows;
       });
     };
     return has(false, false) && !has(true, true);
   }
 
   void tile_scan() {
-    const bool runs_down_columns = step_along(tiled_.nest.stores[0].index, static_cast<size_t>(Role::reduced)) > 1;
+    const bool runs_down_columns =
+        step_along(tiled_.nest.stores[0].index, static_cast<size_t>(Role::reduced)) > 1;
     if (runs_down_columns) block(Role::row) = block_for(typical(Role::row), 1, 32);
-    block(Role::reduced) = block_for(typical(Role::reduced), 32, (is_ascend_ ? 1024 : 2048) / block(Role::row));
+    block(Role::reduced) =
+        block_for(typical(Role::reduced), 32, (is_ascend_ ? 1024 : 2048) / block(Role::row));
   }
 
   void tile_product(const ProductTile& tile) {
     block(Role::row) = block_for(typical(Role::row), 16, tile.rows);
     block(Role::column) = block_for(typical(Role::column), 16, tile.columns);
-    block(Role::reduced) = block_for(typical(Role::reduced), 16, tile.depth_bytes / operand_bytes());
+    block(Role::reduced) =
+        block_for(typical(Role::reduced), 16, tile.depth_bytes / operand_bytes());
     // With a short sum, a smaller step can save much of the work on zeros past its end.
     const int64_t depth = typical(Role::reduced);
     int64_t& step = block(Role::reduced);
@@ -257,13 +277,16 @@ class Tiler {
       block(width) = block_for(highest(tiled_.size(width)), 16, INT32_MAX);
     const int64_t row_bytes = std::max(block(Role::column), block(Role::second)) * operand_bytes();
     const int64_t most = row_bytes <= 256 && !is_ascend_ ? 64 : 32;
-    for (const Role length : {Role::row, Role::reduced}) block(length) = block_for(typical(length), 16, most);
+    for (const Role length : {Role::row, Role::reduced})
+      block(length) = block_for(typical(length), 16, most);
     // Each block reads all the keys, so taller ones save loads while they still fill the chip.
-    const bool is_tall = most == 64 && typical(Role::row) >= 128 && shared_bytes_ >= (128 + 4 * 64) * row_bytes &&
+    const bool is_tall = most == 64 && typical(Role::row) >= 128 &&
+                         shared_bytes_ >= (128 + 4 * 64) * row_bytes &&
                          typical(Role::batch) * (typical(Role::row) / 128) >= sm_count_;
     if (is_tall) block(Role::row) = 128;
     tiled_.warps = is_tall ? 8 : 4;
-    tiled_.stages = row_bytes <= 128 || (is_tall && shared_bytes_ >= (128 + 6 * 64) * row_bytes) ? 3 : 2;
+    tiled_.stages =
+        row_bytes <= 128 || (is_tall && shared_bytes_ >= (128 + 6 * 64) * row_bytes) ? 3 : 2;
   }
 
   void tile_sort() {
@@ -288,7 +311,8 @@ class Tiler {
 
 bool Tiled::has_tail(Role role) const {
   const bool is_one_block = !is_looped && role == Role::reduced;
-  const bool is_head = nest.kind == Nest::Kind::attention && (role == Role::column || role == Role::second);
+  const bool is_head =
+      nest.kind == Nest::Kind::attention && (role == Role::column || role == Role::second);
   if (is_one_block || is_head || form == "network") return size(role) != block(role);
   if (nest.kind == Nest::Kind::sort && role == Role::column) return form == "ranking";
   return (form == form::flat && role == Role::column) || !divide_exactly(size(role), block(role));

@@ -68,7 +68,8 @@ void expand_tiles(const FunctionCase& function_case, Path& path, worker::JobRunn
       function_case.project(), tuned_templates(function_case)};
   Exprs conditions = path.conditions();
   conditions.insert(conditions.end(), function_case.domain().begin(), function_case.domain().end());
-  compiler::Sizes sizes([&](const std::string& text) { return function_case.read(text); }, conditions);
+  compiler::Sizes sizes([&](const std::string& text) { return function_case.read(text); },
+                        conditions);
   auto expanded = std::make_shared<messages::trace::Trace>(*path.trace);
   const std::vector<compiler::Launch> launches = generate_kernels(
       compiler::make_graph(path.trace->steps, path.trace->storages, std::move(sizes)),

@@ -4,7 +4,12 @@ import timm
 import torch
 import transformers as hf
 
-SIZES = {"hidden_size": 32, "num_attention_heads": 2, "num_hidden_layers": 2, "intermediate_size": 48}
+SIZES = {
+    "hidden_size": 32,
+    "num_attention_heads": 2,
+    "num_hidden_layers": 2,
+    "intermediate_size": 48,
+}
 TEXT = {**SIZES, "vocab_size": 50, "max_position_embeddings": 64}
 
 
@@ -36,7 +41,9 @@ class Whisper(hf.WhisperModel):
         sizes = {f"{half}_{k}": v for half in ("encoder", "decoder") for k, v in halves.items()}
         tokens = {f"{name}_token_id": 0 for name in ("pad", "bos", "eos", "decoder_start")}
         lengths = {"num_mel_bins": 8, "max_source_positions": 10, "max_target_positions": 64}
-        config = hf.WhisperConfig(vocab_size=50, d_model=32, use_cache=False, **sizes, **tokens, **lengths)
+        config = hf.WhisperConfig(
+            vocab_size=50, d_model=32, use_cache=False, **sizes, **tokens, **lengths
+        )
         super().__init__(config)
 
 

@@ -55,7 +55,9 @@ def _fresh(value: Operand | None, sizes: Sequence[Size], **options: UserValue) -
     return make(sizes, torch.get_default_dtype(), value, **options)
 
 
-def _new(value: Operand | None, like: Tensor, sizes: Sequence[Size], **options: UserValue) -> Tensor:
+def _new(
+    value: Operand | None, like: Tensor, sizes: Sequence[Size], **options: UserValue
+) -> Tensor:
     return make(sizes, like.dtype, value, **options)
 
 
@@ -88,7 +90,9 @@ def _scalar_tensor(value: Operand, **options: UserValue) -> Tensor:
 
 
 @basic("new_full")
-def _new_full(tensor: Tensor, sizes: Sequence[Size], value: Operand, **options: UserValue) -> Tensor:
+def _new_full(
+    tensor: Tensor, sizes: Sequence[Size], value: Operand, **options: UserValue
+) -> Tensor:
     return _new(value, tensor, sizes, **options)
 
 
@@ -212,7 +216,9 @@ def _empty_permuted(sizes: Sequence[Size], order: Sequence[int], **options: User
 
 
 @basic("resize_")
-def _resize(tensor: Tensor, sizes: Sequence[Size], memory_format: torch.memory_format | None = None) -> UserValue:
+def _resize(
+    tensor: Tensor, sizes: Sequence[Size], memory_format: torch.memory_format | None = None
+) -> UserValue:
     """A storage cannot grow, because other views of it would not follow."""
     view = view_of(tensor)
     strides = layouts.dense_strides(sizes, memory_order(len(sizes), memory_format))

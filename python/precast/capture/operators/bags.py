@@ -17,7 +17,10 @@ from precast.sizes.operators import Scalar
 def _renormalise(weight: Tensor, index: Tensor, most: float, power: float) -> UserValue:
     rows = widened(weight[index.flatten()])
     norms = torch.linalg.vector_norm(rows, power, 1, keepdim=True)
-    return weight.index_put_((index.flatten(),), where(norms > most, rows * (most / (norms + 1e-7)), rows).to(weight.dtype))
+    return weight.index_put_(
+        (index.flatten(),),
+        where(norms > most, rows * (most / (norms + 1e-7)), rows).to(weight.dtype),
+    )
 
 
 @computation("embedding_bag")
@@ -42,7 +45,13 @@ def _embedding_bag(
     sizes = bags.new_zeros(count)
     scatter(sizes, [bags], torch.ones_like(bags), "add")
     result = rows.new_zeros(count, weight.shape[1])
-    result.scatter_reduce_(0, bags[:, None].expand(rows.shape), rows, "amax" if mode == 2 else "sum", include_self=False)
+    result.scatter_reduce_(
+        0,
+        bags[:, None].expand(rows.shape),
+        rows,
+        "amax" if mode == 2 else "sum",
+        include_self=False,
+    )
     result = result / sizes.clamp(min=1)[:, None] if mode == 1 else result
     return result.to(weight.dtype), bags, sizes, sizes
 
@@ -64,12 +73,23 @@ def _reduce_segments(
         offsets = torch.nn.functional.pad(torch.cumsum(lengths, -1), (1, 0))
     positions = iota(data.shape[axis]).expand(*data.shape[:axis], -1)
     rest = (..., *[None] * (data.ndim - axis - 1))
-    segments = (torch.searchsorted(offsets.long(), positions, right=True) - 1)[rest].expand(data.shape)
+    segments = (torch.searchsorted(offsets.long(), positions, right=True) - 1)[rest].expand(
+        data.shape
+    )
     counts = offsets.diff()[rest]
-    start = {"max": -math.inf, "min": math.inf, "prod": 1}.get(reduction, 0) if initial is None else initial
+    start = (
+        {"max": -math.inf, "min": math.inf, "prod": 1}.get(reduction, 0)
+        if initial is None
+        else initial
+    )
     wide = widened(data)
     result = wide.new_full([*data.shape[:axis], counts.shape[axis], *data.shape[axis + 1 :]], start)
-    result.scatter_reduce_(axis, segments, wide, {"max": "amax", "min": "amin", "mean": "sum"}.get(reduction, reduction))
+    result.scatter_reduce_(
+        axis,
+        segments,
+        wide,
+        {"max": "amax", "min": "amin", "mean": "sum"}.get(reduction, reduction),
+    )
     if reduction == "mean":
         result = result / (counts if initial is None else counts.clamp(min=1))
     return result.to(data.dtype)
@@ -81,7 +101,9 @@ def _histc(x: Tensor, bins: int = 100, low: UserValue = 0, high: UserValue = 0) 
     if low == high and x.numel() > 0:
         low, high = values.min(), values.max()
         low, high = where(low == high, low - 1, low), where(low == high, high + 1, high)
-    scaled = ((values - low) * bins).div(high - low, rounding_mode=None if x.is_floating_point() else "trunc")
+    scaled = ((values - low) * bins).div(
+        high - low, rounding_mode=None if x.is_floating_point() else "trunc"
+    )
     places = where((values >= low) & (values <= high), scaled.long().clamp(max=bins - 1), -1)
     counts = places.new_zeros(bins)
     scatter(counts, [places], torch.ones_like(places), "add")

@@ -84,7 +84,11 @@ def _add_into(x: Tensor, placement: Placement, values: Tensor) -> None:
 
 @computation("index_put_", "_index_put_impl_")
 def _index_put(
-    x: Tensor, indices: Sequence[Tensor | None], values: Tensor, adds: bool = False, unsafe: bool = False
+    x: Tensor,
+    indices: Sequence[Tensor | None],
+    values: Tensor,
+    adds: bool = False,
+    unsafe: bool = False,
 ) -> Tensor:
     require(values.dtype == x.dtype, "index_put needs values of the tensor's own type")
     *skipped, mask = indices
@@ -147,11 +151,18 @@ def _multiply_into(x: Tensor, axis: int, index: Tensor, values: Tensor) -> None:
     """A GPU has no atomic multiplication, so each element looks at every value of its row."""
     part = x[tuple(slice(None if a == axis else n) for a, n in enumerate(index.shape))]
     is_own = index.unsqueeze(axis) == iota(x.shape[axis], axis, x.ndim + 1)
-    part.mul_(where(is_own, values.unsqueeze(axis), values.new_ones(())).prod(axis + 1, dtype=x.dtype))
+    part.mul_(
+        where(is_own, values.unsqueeze(axis), values.new_ones(())).prod(axis + 1, dtype=x.dtype)
+    )
 
 
 def _reduce_into(
-    x: Tensor, dim: Size, index: Tensor, source: Operand, reduction: str | None, include_self: bool = True
+    x: Tensor,
+    dim: Size,
+    index: Tensor,
+    source: Operand,
+    reduction: str | None,
+    include_self: bool = True,
 ) -> Tensor:
     if is_same(index.numel(), 0):
         return x
@@ -159,7 +170,9 @@ def _reduce_into(
     if isinstance(source, Tensor):
         require(source.dtype == x.dtype, "scatter needs values of the tensor's own type")
         source = _at_least_1d(source)
-        fits = source.ndim == index.ndim and all(map(lambda a, b: a <= b, index.shape, source.shape))
+        fits = source.ndim == index.ndim and all(
+            map(lambda a, b: a <= b, index.shape, source.shape)
+        )
         require(fits, "the index is larger than the values")
         values = source[tuple(map(slice, index.shape))]
     else:
@@ -174,7 +187,9 @@ def _reduce_into(
         _multiply_into(target, view_of(target).axis(dim), index, values)
     elif reduction in ("amax", "amin"):
         # As integers, because an atomic maximum of floats does not keep a NaN.
-        keys, new = (ordered_integers(each, nan_is_least=reduction == "amin") for each in (target, values))
+        keys, new = (
+            ordered_integers(each, nan_is_least=reduction == "amin") for each in (target, values)
+        )
         keys = keys.clone()
         scatter(keys, placement, new, reduction[1:])
         target.copy_(from_ordered_integers(keys, x.dtype))
@@ -184,16 +199,27 @@ def _reduce_into(
     if reduction == "mean":
         counts = torch.full_like(target, include_self, dtype=torch.int32)
         scatter(counts, placement, torch.ones_like(values, dtype=torch.int32), "add")
-        target.copy_(target.div(counts.clamp(min=1), rounding_mode=None if x.is_floating_point() else "floor"))
+        target.copy_(
+            target.div(
+                counts.clamp(min=1), rounding_mode=None if x.is_floating_point() else "floor"
+            )
+        )
     return x
 
 
-def _scatter(x: Tensor, dim: Size, index: Tensor, source: Operand, reduce: str | None = None) -> Tensor:
+def _scatter(
+    x: Tensor, dim: Size, index: Tensor, source: Operand, reduce: str | None = None
+) -> Tensor:
     return _reduce_into(x, dim, index, source, reduce)
 
 
 def _reduce_slices(
-    x: Tensor, dim: Size, index: Tensor, source: Tensor, reduction: str | None = None, include_self: bool = True
+    x: Tensor,
+    dim: Size,
+    index: Tensor,
+    source: Tensor,
+    reduction: str | None = None,
+    include_self: bool = True,
 ) -> Tensor:
     source, axis = _at_least_1d(source), view_of(x).axis(dim)
     wanted = [index.numel() if a == axis else n for a, n in enumerate(_at_least_1d(x).shape)]
@@ -240,7 +266,9 @@ computation("masked_scatter_")(_masked_scatter)
 
 @computation("masked_scatter")
 def _masked_scatter_on_a_copy(x: Tensor, mask: Tensor, source: Tensor) -> Tensor:
-    return _masked_scatter(x.expand(broadcast_sizes([x.shape, mask.shape])).contiguous().clone(), mask, source)
+    return _masked_scatter(
+        x.expand(broadcast_sizes([x.shape, mask.shape])).contiguous().clone(), mask, source
+    )
 
 
 def _joined(tensors: Sequence[Tensor], axis: int) -> UserValue:
@@ -262,14 +290,21 @@ def _cat(given: Sequence[Tensor], dim: Size = 0) -> UserValue:
     dtype = reduce(torch.promote_types, (tensor.dtype for tensor in given))
     # For old code's sake, PyTorch skips an empty vector whatever the rank of the others.
     tensors = [t for t in given if not (t.ndim == 1 and is_same(t.shape[0], 0))] or given[:1]
-    first, axis = tensors[0], 0 if is_same(tensors[0].numel(), 0) and tensors[0].ndim == 1 else view_of(tensors[0]).axis(dim)
+    first, axis = (
+        tensors[0],
+        0
+        if is_same(tensors[0].numel(), 0) and tensors[0].ndim == 1
+        else view_of(tensors[0]).axis(dim),
+    )
     require(first.ndim > 0, "a 0-d tensor cannot be joined")
     for tensor in tensors:
         fits = tensor.ndim == first.ndim and all(
             a == axis or tensor.shape[a] == first.shape[a] for a in range(first.ndim)
         )
         require(fits, f"the sizes of the tensors must match, except in dimension {axis}")
-    sizes = [sum(t.shape[a] for t in tensors) if a == axis else n for a, n in enumerate(first.shape)]
+    sizes = [
+        sum(t.shape[a] for t in tensors) if a == axis else n for a, n in enumerate(first.shape)
+    ]
     is_channels_last = first.ndim in (4, 5) and all(
         is_same(t.stride(1), 1) and not is_same(t.stride(-1), 1) for t in tensors
     )
@@ -277,7 +312,9 @@ def _cat(given: Sequence[Tensor], dim: Size = 0) -> UserValue:
     result, start = tensor_of(allocate(dtype, sizes, strides)), 0
     is_bytes = dtype.is_floating_point and dtype.itemsize == 1
     for at in range(0, len(tensors), 1 if is_bytes else _MOST_JOINED):
-        batch = [tensor.to(dtype) for tensor in tensors[at : at + (1 if is_bytes else _MOST_JOINED)]]
+        batch = [
+            tensor.to(dtype) for tensor in tensors[at : at + (1 if is_bytes else _MOST_JOINED)]
+        ]
         part = batch[0] if len(batch) == 1 else _joined(batch, axis)
         result.narrow(axis, start, part.shape[axis]).copy_(part)
         start += part.shape[axis]
@@ -299,10 +336,14 @@ def _flip(x: Tensor, dims: Sequence[Size]) -> Tensor:
 
 @computation("constant_pad_nd")
 def _pad(x: Tensor, amounts: Sequence[Size], value: Scalar = 0) -> Tensor:
-    require(len(amounts) % 2 == 0 and len(amounts) <= 2 * x.ndim, "the padding does not fit the tensor")
+    require(
+        len(amounts) % 2 == 0 and len(amounts) <= 2 * x.ndim, "the padding does not fit the tensor"
+    )
     sizes: list[Size] = list(x.shape)
     placement: list[int | Tensor] = list(range(x.ndim))
-    for axis, before, after in zip(reversed(range(x.ndim)), amounts[::2], amounts[1::2], strict=False):
+    for axis, before, after in zip(
+        reversed(range(x.ndim)), amounts[::2], amounts[1::2], strict=False
+    ):
         if not (is_same(before, 0) and is_same(after, 0)):
             sizes[axis] += before + after
             placement[axis] = iota(sizes[axis], axis, x.ndim) - before
@@ -314,7 +355,9 @@ def _repeat(x: Tensor, counts: Sequence[Size]) -> UserValue:
     require(len(counts) >= x.ndim, "repeat needs a count for each dimension")
     sizes = [*[1] * (len(counts) - x.ndim), *x.shape]
     pairs = list(zip(counts, sizes, strict=True))
-    spread = x.reshape([n for size in sizes for n in (1, size)]).expand([n for pair in pairs for n in pair])
+    spread = x.reshape([n for size in sizes for n in (1, size)]).expand(
+        [n for pair in pairs for n in pair]
+    )
     return spread.clone(memory_format=torch.contiguous_format).view(list(map(math.prod, pairs)))
 
 
@@ -332,7 +375,11 @@ def _one_hot(x: Tensor, classes: Size = -1) -> UserValue:
 
 @computation("as_strided_scatter")
 def _as_strided_scatter(
-    x: Tensor, values: Tensor, sizes: Sequence[Size], strides: Sequence[Size], offset: Size | None = None
+    x: Tensor,
+    values: Tensor,
+    sizes: Sequence[Size],
+    strides: Sequence[Size],
+    offset: Size | None = None,
 ) -> UserValue:
     if not (x.is_contiguous() and x.storage_offset() == 0):
         return NotImplemented

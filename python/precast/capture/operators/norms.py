@@ -12,7 +12,9 @@ from precast.capture.operators.reductions import count_of, mean, variance_and_me
 from precast.capture.tensors import Tensor
 
 
-def _affine(y: UserValue, weight: Tensor | None, bias: Tensor | None, shape: Sequence[Size]) -> UserValue:
+def _affine(
+    y: UserValue, weight: Tensor | None, bias: Tensor | None, shape: Sequence[Size]
+) -> UserValue:
     y = y if weight is None else y * weight.reshape(shape).to(y.dtype)
     return y if bias is None else y + bias.reshape(shape).to(y.dtype)
 
@@ -95,7 +97,9 @@ def _normalise_channels(
     elif running_mean is None or running_variance is None:
         raise RuntimeError("in evaluation mode, a norm needs its running mean and variance")
     else:
-        average, variance = (each.reshape(shape).to(wide.dtype) for each in (running_mean, running_variance))
+        average, variance = (
+            each.reshape(shape).to(wide.dtype) for each in (running_mean, running_variance)
+        )
     return _affine((wide - average) * (variance + eps).rsqrt(), weight, bias, shape).to(x.dtype)
 
 

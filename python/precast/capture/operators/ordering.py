@@ -34,14 +34,18 @@ def ordered_integers(x: Tensor, nan_is_least: bool = False) -> UserValue:
 
 
 def from_ordered_integers(keys: Tensor, dtype: torch.dtype) -> UserValue:
-    return (bitcast(_flip_negatives(keys), wide_type(dtype)) if dtype.is_floating_point else keys).to(dtype)
+    return (
+        bitcast(_flip_negatives(keys), wide_type(dtype)) if dtype.is_floating_point else keys
+    ).to(dtype)
 
 
 def _first_positions(keys: UserValue, axis: int, count: Size) -> UserValue:
     if keys.dtype == torch.int64:
         # A stable sort by the high half keeps the order of the low half.
         by_low = _first_positions((keys - (1 << 31)).int(), axis, keys.shape[axis])
-        return by_low.gather(axis, _first_positions((keys >> 32).int().gather(axis, by_low), axis, count))
+        return by_low.gather(
+            axis, _first_positions((keys >> 32).int().gather(axis, by_low), axis, count)
+        )
     view = view_of(keys)
     require(view.sizes[axis] < 1 << 31, "a row to sort must have fewer than 2**31 elements")
     made = allocate(torch.int64, [count if a == axis else n for a, n in enumerate(view.sizes)])
@@ -55,7 +59,9 @@ def _sorted(x: Tensor, dim: Size, descending: bool, count: Size | None = None) -
         return x.clone(), torch.zeros_like(x, dtype=torch.int64)
     # The two zeros are equal, so a stable sort keeps their order.
     keys = ordered_integers(where(x == 0, 0, x) if x.is_floating_point() else x)
-    positions = _first_positions(~keys if descending else keys, axis, x.shape[axis] if count is None else count)
+    positions = _first_positions(
+        ~keys if descending else keys, axis, x.shape[axis] if count is None else count
+    )
     return x.gather(axis, positions), positions
 
 
@@ -69,7 +75,9 @@ def _length(x: Tensor, dim: Size) -> Size:
 
 
 @computation("topk")
-def _topk(x: Tensor, count: Size, dim: Size = -1, largest: bool = True, is_sorted: bool = True) -> Pair:
+def _topk(
+    x: Tensor, count: Size, dim: Size = -1, largest: bool = True, is_sorted: bool = True
+) -> Pair:
     require(0 <= count <= _length(x, dim), "selected index k out of range")
     return _sorted(x, dim, largest, count)
 
@@ -88,14 +96,23 @@ def _kthvalue(x: Tensor, rank: Size, dim: Size = -1, keepdim: bool = False) -> P
     return _picked(_sorted(x, dim, False, rank), dim, ranks, keepdim)
 
 
-def _median(ignores_nan: bool, x: Tensor, dim: Size | None = None, keepdim: bool = False) -> UserValue:
+def _median(
+    ignores_nan: bool, x: Tensor, dim: Size | None = None, keepdim: bool = False
+) -> UserValue:
     if dim is None:
-        return x.new_full((), math.nan) if x.numel() == 0 else _median(ignores_nan, x.flatten(), 0)[0]
+        return (
+            x.new_full((), math.nan) if x.numel() == 0 else _median(ignores_nan, x.flatten(), 0)[0]
+        )
     length = _length(x, dim)
     require(length > 0, "median needs at least one element along its dimension")
     count = (~x.isnan()).sum(dim, keepdim=True)  # the NaNs are sorted after these
     rank = (count - 1).clamp(min=0) >> 1
-    return _picked(_sorted(x, dim, False), dim, rank if ignores_nan else where(count < length, count, rank), keepdim)
+    return _picked(
+        _sorted(x, dim, False),
+        dim,
+        rank if ignores_nan else where(count < length, count, rank),
+        keepdim,
+    )
 
 
 computation("median")(lambda *arguments: _median(False, *arguments))
@@ -126,7 +143,9 @@ def _search(
 ) -> UserValue:
     dtype = common_type(rows, given)
     wanted = as_tensor(given, dtype).to(dtype)
-    require(rows.ndim == 1 or rows.shape[:-1] == wanted.shape[:-1], "the rows do not match the values")
+    require(
+        rows.ndim == 1 or rows.shape[:-1] == wanted.shape[:-1], "the rows do not match the values"
+    )
     rows = rows.to(dtype) if sorter is None else rows.to(dtype).gather(-1, sorter)
     length, found = rows.shape[-1], torch.zeros_like(wanted, dtype=torch.int64)
     # A binary search, with as many steps as the longest row needs.
@@ -139,6 +158,8 @@ def _search(
 
 
 @computation("bucketize")
-def _bucketize(x: Operand, boundaries: Tensor, out_int32: bool = False, right: bool = False) -> UserValue:
+def _bucketize(
+    x: Operand, boundaries: Tensor, out_int32: bool = False, right: bool = False
+) -> UserValue:
     require(boundaries.ndim == 1, "the boundaries must be a vector")
     return _search(boundaries, x, out_int32, right)

@@ -84,8 +84,39 @@ def _plain(function: str, for_bools: str = "") -> Callable[..., Tensor]:
     return call
 
 
-for _name in """exp exp2 expm1 log log2 log10 log1p sin cos tan asin acos atan sinh cosh tanh asinh
-    acosh atanh erf erfc erfinv lgamma sqrt rsqrt sigmoid silu relu neg atan2 hypot""".split():
+for _name in [
+    "exp",
+    "exp2",
+    "expm1",
+    "log",
+    "log2",
+    "log10",
+    "log1p",
+    "sin",
+    "cos",
+    "tan",
+    "asin",
+    "acos",
+    "atan",
+    "sinh",
+    "cosh",
+    "tanh",
+    "asinh",
+    "acosh",
+    "atanh",
+    "erf",
+    "erfc",
+    "erfinv",
+    "lgamma",
+    "sqrt",
+    "rsqrt",
+    "sigmoid",
+    "silu",
+    "relu",
+    "neg",
+    "atan2",
+    "hypot",
+]:
     elementwise(_name)(_plain(_name))
 for _name, _function in {
     "special_erfcx": "erfcx",
@@ -318,7 +349,11 @@ def _pow(dtype: torch.dtype, a: Operand, b: Operand) -> Tensor:
     base = as_tensor(a, dtype)
     if isinstance(b, Tensor) or numbers.is_symbolic(b):
         exponent = as_tensor(b, dtype)
-        return pointwise("pow", base, exponent) if dtype.is_floating_point else _integer_power(base, exponent)
+        return (
+            pointwise("pow", base, exponent)
+            if dtype.is_floating_point
+            else _integer_power(base, exponent)
+        )
     if not dtype.is_floating_point:
         require(b >= 0, "integers to negative integer powers are not allowed")
         return _whole_power(base, int(b))
@@ -352,7 +387,9 @@ def _arange(*ends: Scalar, dtype: torch.dtype | None = None, **options: object) 
 
 
 @computation("prims.iota")
-def _iota(length: Size, start: Size, step: Size, dtype: torch.dtype, **options: object) -> UserValue:
+def _iota(
+    length: Size, start: Size, step: Size, dtype: torch.dtype, **options: object
+) -> UserValue:
     return (iota(length) * step + start).to(dtype)
 
 
@@ -389,7 +426,15 @@ def _frexp(x: Tensor) -> tuple[UserValue, UserValue]:
 
 @computation("rrelu")
 def _rrelu(
-    x: Tensor, low: Scalar = 1 / 8, high: Scalar = 1 / 3, is_training: bool = False, generator: object = None
+    x: Tensor,
+    low: Scalar = 1 / 8,
+    high: Scalar = 1 / 3,
+    is_training: bool = False,
+    generator: object = None,
 ) -> Tensor:
-    slope = torch.empty_like(x).uniform_(low, high, generator=generator) if is_training else (low + high) / 2
+    slope = (
+        torch.empty_like(x).uniform_(low, high, generator=generator)
+        if is_training
+        else (low + high) / 2
+    )
     return where(x > 0, x, x * slope)

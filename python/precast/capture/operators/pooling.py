@@ -9,10 +9,17 @@ import torch
 
 from precast.base.user_values import UserValue
 from precast.capture import numbers
-from precast.capture.handlers import COMPUTATIONS, computation, require
+from precast.capture.handlers import computation, require
 from precast.capture.numbers import Size, is_same
 from precast.capture.operators.pointwise import where
-from precast.capture.operators.primitives import broadcast_sizes, gather, iota, reduce, wide_type, widened
+from precast.capture.operators.primitives import (
+    broadcast_sizes,
+    gather,
+    iota,
+    reduce,
+    wide_type,
+    widened,
+)
 from precast.capture.tensors import Tensor
 from precast.sizes.operators import Scalar
 
@@ -36,14 +43,19 @@ def _coordinates_of(axes: Sequence[_Axis]) -> list[Tensor]:
 
 def _windows(x: Tensor, coordinates: Sequence[Tensor], other: Scalar) -> Tensor:
     rank = len(coordinates)
-    require(x.ndim in (rank + 1, rank + 2), f"pooling in {rank} dimensions got a tensor of rank {x.ndim}")
+    require(
+        x.ndim in (rank + 1, rank + 2),
+        f"pooling in {rank} dimensions got a tensor of rank {x.ndim}",
+    )
     sizes = broadcast_sizes([each.shape[-2 * rank :] for each in coordinates])
     return gather(x, [*range(x.ndim - rank), *coordinates], [*x.shape[:-rank], *sizes], other)
 
 
 def _like_input(x: Tensor, pooled: UserValue) -> UserValue:
     if x.ndim in (4, 5) and is_same(x.stride(1), 1) and not is_same(x.stride(-1), 1):
-        return pooled.contiguous(memory_format=torch.channels_last if x.ndim == 4 else torch.channels_last_3d)
+        return pooled.contiguous(
+            memory_format=torch.channels_last if x.ndim == 4 else torch.channels_last_3d
+        )
     return pooled
 
 
@@ -57,7 +69,10 @@ def _maximum(x: Tensor, axes: Sequence[Tensor], has_indices: bool) -> UserValue:
     positions: UserValue = 0
     is_best = (windows == values) | windows.isnan()
     for coordinates, size in zip(axes, x.shape[-rank:], strict=True):
-        positions, is_best = positions * size + coordinates, is_best & (coordinates >= 0) & (coordinates < size)
+        positions, is_best = (
+            positions * size + coordinates,
+            is_best & (coordinates >= 0) & (coordinates < size),
+        )
     # PyTorch gives the first of equal maxima, but the last NaN.
     keys = where(is_best, where(windows.isnan(), -1 - positions, positions), 1 << 62)
     first = reduce("amin", keys, taps, keepdim=False)
@@ -66,13 +81,22 @@ def _maximum(x: Tensor, axes: Sequence[Tensor], has_indices: bool) -> UserValue:
 
 def _average(x: Tensor, axes: Sequence[_Axis], divisor: Size | None = None) -> UserValue:
     rank = len(axes)
-    totals = reduce("sum", widened(_windows(x, _coordinates_of(axes), 0)), list(range(x.ndim, x.ndim + rank)), False)
+    totals = reduce(
+        "sum",
+        widened(_windows(x, _coordinates_of(axes), 0)),
+        list(range(x.ndim, x.ndim + rank)),
+        False,
+    )
     counts = math.prod(
-        each.counts.view(-1, *[1] * (rank - 1 - i)) if isinstance(each.counts, Tensor) else each.counts
+        each.counts.view(-1, *[1] * (rank - 1 - i))
+        if isinstance(each.counts, Tensor)
+        else each.counts
         for i, each in enumerate(axes)
     )
     mode = None if x.is_floating_point() else "trunc"
-    return _like_input(x, totals.div(counts if divisor is None else divisor, rounding_mode=mode).to(x.dtype))
+    return _like_input(
+        x, totals.div(counts if divisor is None else divisor, rounding_mode=mode).to(x.dtype)
+    )
 
 
 def _sliding(
@@ -84,11 +108,16 @@ def _sliding(
 ) -> list[_Axis]:
     """The settings are the kernel's size, the stride, the padding and the dilation."""
     kernel, stride, padding, dilation = settings
-    lists = [list(each) * (rank // len(each)) for each in (kernel, stride or kernel, padding, dilation)]
+    lists = [
+        list(each) * (rank // len(each)) for each in (kernel, stride or kernel, padding, dilation)
+    ]
     axes = []
     for size, k, s, p, d in zip(x.shape[-rank:], *lists, strict=True):
         reach = d * (k - 1) + 1
-        require(k > 0 and s > 0 and d > 0 and 0 <= 2 * p <= reach, "the settings of this pooling are wrong")
+        require(
+            k > 0 and s > 0 and d > 0 and 0 <= 2 * p <= reach,
+            "the settings of this pooling are wrong",
+        )
         count = (size + 2 * p - reach + (s - 1 if ceil_mode else 0)) // s + 1
         if ceil_mode:  # the last window must start inside the input or its left padding
             count = numbers.min_or_max("min", count, numbers.cdiv(size + p, s))
@@ -126,7 +155,9 @@ def _avg_pool(
     counts_padding: bool = True,
     divisor: Size | None = None,
 ) -> UserValue:
-    return _average(x, _sliding(x, rank, (kernel, stride, padding, (1,)), ceil_mode, counts_padding), divisor)
+    return _average(
+        x, _sliding(x, rank, (kernel, stride, padding, (1,)), ceil_mode, counts_padding), divisor
+    )
 
 
 def _adaptive(x: Tensor, wanted: Sequence[Size]) -> list[_Axis]:
@@ -145,7 +176,9 @@ def _adaptive(x: Tensor, wanted: Sequence[Size]) -> list[_Axis]:
     return axes
 
 
-def _fractional(x: Tensor, kernel: Sequence[Size], wanted: Sequence[Size], samples: Tensor) -> UserValue:
+def _fractional(
+    x: Tensor, kernel: Sequence[Size], wanted: Sequence[Size], samples: Tensor
+) -> UserValue:
     """The starts of the windows are spaced unevenly, by a random sample for each channel."""
     rank, planes = len(kernel), x.shape[: -len(kernel)]
     samples = widened(samples).reshape(*planes, rank)
@@ -157,7 +190,9 @@ def _fractional(x: Tensor, kernel: Sequence[Size], wanted: Sequence[Size], sampl
         step = samples.new_full((), size - k) / numbers.min_or_max("max", count - 1, 1)
         windows = iota(count, i, 2 * rank)
         starts = ((windows + sample) * step).long() - (sample * step).long()
-        coordinates.append(where(windows == count - 1, size - k, starts) + iota(k, rank + i, 2 * rank))
+        coordinates.append(
+            where(windows == count - 1, size - k, starts) + iota(k, rank + i, 2 * rank)
+        )
     return _maximum(x, coordinates, True)
 
 

@@ -63,7 +63,9 @@ def spread(tensor: Tensor, sizes: Sequence[Size]) -> View:
 def allocate_like(dtype: torch.dtype, sizes: list[Size], models: Sequence[View]) -> View:
     """As in PyTorch, the axes are in the order of the first operand that is not broadcast."""
     for model in models:
-        if all(is_same(n, 1) or not is_same(s, 0) for n, s in zip(sizes, model.strides, strict=True)):
+        if all(
+            is_same(n, 1) or not is_same(s, 0) for n, s in zip(sizes, model.strides, strict=True)
+        ):
             return allocate(dtype, sizes, layouts.strides_in_order(sizes, model.strides))
     return allocate(dtype, sizes)
 
@@ -119,7 +121,9 @@ def reduce(
         tensor_of(made).copy_(tensor)
     else:
         emit(graph.Reduce(reduction, axes, keeps_nan), made, [view])
-    return tensor_of(made if keepdim else made.with_axes([a for a in range(view.ndim) if a not in axes]))
+    return tensor_of(
+        made if keepdim else made.with_axes([a for a in range(view.ndim) if a not in axes])
+    )
 
 
 def scan(function: str, tensor: Tensor, dim: Size) -> Tensor:

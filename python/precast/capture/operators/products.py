@@ -110,7 +110,9 @@ def _linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> UserValue:
 
 @computation("bilinear")
 def _bilinear(a: Tensor, b: Tensor, weight: Tensor, bias: Tensor | None = None) -> UserValue:
-    inner = _multiply(b, weight.flatten(0, 1).t(), wide_type(a.dtype)).unflatten(-1, weight.shape[:2])
+    inner = _multiply(b, weight.flatten(0, 1).t(), wide_type(a.dtype)).unflatten(
+        -1, weight.shape[:2]
+    )
     total = (inner * widened(a).unsqueeze(-2)).sum(-1, dtype=inner.dtype)
     return (total if bias is None else total + bias).to(a.dtype)
 
@@ -144,11 +146,17 @@ def _convolution(
     require(all(n >= 0 for n in (*padding, *extra)), "negative padding is not supported")
     weights = weight.unflatten(0, (groups, weight.shape[0] // groups))
     weights = weights.transpose(1, 2) if is_transposed else weights
-    require(x.shape[1] == groups * weights.shape[2], "the input does not have the weight's channels")
+    require(
+        x.shape[1] == groups * weights.shape[2], "the input does not have the weight's channels"
+    )
     sizes = [x.shape[0], groups * weights.shape[1]]
-    for n, k, s, p, d, e in zip(x.shape[2:], weight.shape[2:], stride, padding, dilation, extra, strict=True):
+    for n, k, s, p, d, e in zip(
+        x.shape[2:], weight.shape[2:], stride, padding, dilation, extra, strict=True
+    ):
         reach = d * (k - 1) + 1
-        sizes.append((n - 1) * s - 2 * p + reach + e if is_transposed else (n + 2 * p - reach) // s + 1)
+        sizes.append(
+            (n - 1) * s - 2 * p + reach + e if is_transposed else (n + 2 * p - reach) // s + 1
+        )
         require(sizes[-1] > 0, "the kernel is larger than the padded input")
     is_channels_last = rank > 1 and any(
         is_same(each.stride(1), 1) and not is_same(each.stride(-1), 1) for each in (x, weight)
@@ -166,7 +174,13 @@ def _convolution(
 
 
 def _attention_by_steps(
-    q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None, scale: float, is_causal: bool, dropout: float
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    bias: Tensor | None,
+    scale: float,
+    is_causal: bool,
+    dropout: float,
 ) -> UserValue:
     scores = _multiply(q, k.transpose(-2, -1), wide_type(q.dtype)) * scale
     scores = scores if bias is None else scores + bias
@@ -193,7 +207,11 @@ def _attention(
         heads, groups = q.shape[-3], math.lcm(k.shape[-3], v.shape[-3])
         require(heads % groups == 0, "the heads of the queries do not divide among the keys")
         k, v = (
-            (each if each.shape[-3] == groups else each.repeat_interleave(groups // each.shape[-3], -3)).unsqueeze(-3)
+            (
+                each
+                if each.shape[-3] == groups
+                else each.repeat_interleave(groups // each.shape[-3], -3)
+            ).unsqueeze(-3)
             for each in (k, v)
         )
         if mask is not None:
@@ -203,7 +221,10 @@ def _attention(
     scale = 1 / math.sqrt(max(q.shape[-1], 1)) if scale is None else scale
     if mask is not None and mask.dtype == torch.bool:
         mask = where(mask, 0.0, -math.inf)
-    is_narrow = all(0 < low and high <= _WIDEST_HEAD for low, high in map(numbers.bounds_of, (q.shape[-1], v.shape[-1])))
+    is_narrow = all(
+        low > 0 and high <= _WIDEST_HEAD
+        for low, high in map(numbers.bounds_of, (q.shape[-1], v.shape[-1]))
+    )
     if dropout > 0 or not is_narrow or wide_type(q.dtype) != torch.float32:
         return _attention_by_steps(q, k, v, mask, scale, is_causal, dropout)
     batch = broadcast_sizes([each.shape[:-2] for each in (q, k, v)])

@@ -61,7 +61,11 @@ def _distribution(name: str) -> Callable[[Callable[..., UserValue]], Callable[..
 
         computation(f"{name}_")(in_place)
         if name != "normal":
-            computation(name)(lambda x, *rest, **more: in_place(torch.empty_like(x), *(rest or [x] * (name == "bernoulli")), **more))
+            computation(name)(
+                lambda x, *rest, **more: in_place(
+                    torch.empty_like(x), *(rest or [x] * (name == "bernoulli")), **more
+                )
+            )
         return draw
 
     return register
@@ -108,14 +112,20 @@ def _integers(x: Tensor, low: Size, high: Size) -> Tensor:
     return x.copy_((_bits(x.shape) & ((1 << 63) - 1)).fmod(high - low) + low)
 
 
-def _new(sizes: Sequence[Size], default: torch.dtype, dtype: torch.dtype | None = None, **options: object) -> UserValue:
+def _new(
+    sizes: Sequence[Size], default: torch.dtype, dtype: torch.dtype | None = None, **options: object
+) -> UserValue:
     if options.get("generator") is not None:
         recording.refuse("draws from a generator of its own", "leave `generator` out")
     return torch.empty(sizes, dtype=dtype or default, device=DEVICE)
 
 
-computation("rand")(lambda sizes, **options: _new(sizes, torch.get_default_dtype(), **options).uniform_())
-computation("randn")(lambda sizes, **options: _new(sizes, torch.get_default_dtype(), **options).normal_())
+computation("rand")(
+    lambda sizes, **options: _new(sizes, torch.get_default_dtype(), **options).uniform_()
+)
+computation("randn")(
+    lambda sizes, **options: _new(sizes, torch.get_default_dtype(), **options).normal_()
+)
 computation("rand_like")(lambda x, **options: _new(x.shape, x.dtype, **options).uniform_())
 computation("randn_like")(lambda x, **options: _new(x.shape, x.dtype, **options).normal_())
 
@@ -132,10 +142,14 @@ def _randint_like(x: Tensor, *ends: Size, **options: UserValue) -> Tensor:
 
 
 @computation("normal")
-def _normal_around(mean: Operand, deviation: Operand = 1.0, *sizes: Sequence[Size], **options: UserValue) -> Tensor:
+def _normal_around(
+    mean: Operand, deviation: Operand = 1.0, *sizes: Sequence[Size], **options: UserValue
+) -> Tensor:
     tensors = [each for each in (mean, deviation) if isinstance(each, Tensor)]
     shape = sizes[0] if sizes else torch.broadcast_shapes(*(each.shape for each in tensors))
-    made: Tensor = _new(shape, tensors[0].dtype if tensors else torch.get_default_dtype(), **options)
+    made: Tensor = _new(
+        shape, tensors[0].dtype if tensors else torch.get_default_dtype(), **options
+    )
     return made.copy_(_normal(made, mean, deviation))
 
 
@@ -145,7 +159,9 @@ def _randperm(count: Size, **options: UserValue) -> UserValue:
 
 
 @computation("multinomial")
-def _multinomial(weights: Tensor, count: Size, replaces: bool = False, generator: object = None) -> UserValue:
+def _multinomial(
+    weights: Tensor, count: Size, replaces: bool = False, generator: object = None
+) -> UserValue:
     """The largest of the weights, each divided by an exponential draw, is a sample."""
     weights = weights.to(wide_type(weights.dtype))
     if replaces:

@@ -37,7 +37,9 @@ def _plain(function: str) -> Cell:
     return lambda from_input, from_hidden, _: [pointwise(function, _add(from_input, from_hidden))]
 
 
-def _step(cell: Cell, projected: Tensor, state: list[Tensor], weights: Sequence[UserValue]) -> list[Tensor]:
+def _step(
+    cell: Cell, projected: Tensor, state: list[Tensor], weights: Sequence[UserValue]
+) -> list[Tensor]:
     """The weights are those of the hidden state: its matrix, its bias, and an LSTM's projection."""
     matrix, bias, projection = weights
     wide = cell(projected, wide_linear(state[0], matrix, bias), list(map(widened, state)))
@@ -92,7 +94,9 @@ def _one_step(
 ) -> UserValue:
     state = [initial] if isinstance(initial, Tensor) else list(initial)
     require(all(each.shape[0] == x.shape[0] for each in state), "the batch sizes do not match")
-    state = _step(cell, wide_linear(x, for_input, input_bias), state, (for_hidden, hidden_bias, None))
+    state = _step(
+        cell, wide_linear(x, for_input, input_bias), state, (for_hidden, hidden_bias, None)
+    )
     return tuple(state) if len(state) > 1 else state[0]
 
 

@@ -28,7 +28,11 @@ def _accumulated(x: Tensor, dtype: torch.dtype | None) -> UserValue:
 
 
 def _total(
-    reduction: str, x: Tensor, dims: Dims = None, keepdim: bool = False, dtype: torch.dtype | None = None
+    reduction: str,
+    x: Tensor,
+    dims: Dims = None,
+    keepdim: bool = False,
+    dtype: torch.dtype | None = None,
 ) -> Tensor:
     return reduce(reduction, _accumulated(x, dtype), axes_of(x, dims), keepdim)
 
@@ -38,14 +42,18 @@ computation("prod")(partial(_total, "prod"))
 
 
 @computation("mean")
-def mean(x: Tensor, dims: Dims = None, keepdim: bool = False, dtype: torch.dtype | None = None) -> UserValue:
+def mean(
+    x: Tensor, dims: Dims = None, keepdim: bool = False, dtype: torch.dtype | None = None
+) -> UserValue:
     dtype, axes = dtype or x.dtype, axes_of(x, dims)
     require(dtype.is_floating_point, "mean needs a floating-point type")
     total = reduce("sum", x.to(wide_type(dtype)), axes, keepdim)
     return (total / count_of(x, axes)).to(dtype)
 
 
-def variance_and_mean(x: Tensor, axes: list[int], correction: float = 0) -> tuple[UserValue, UserValue]:
+def variance_and_mean(
+    x: Tensor, axes: list[int], correction: float = 0
+) -> tuple[UserValue, UserValue]:
     """Both keep the reduced axes, and are at least fp32."""
     require(x.is_floating_point(), "the variance needs a floating-point type")
     wide = widened(x)
@@ -81,7 +89,9 @@ def _extreme(reduction: str, x: Tensor, dims: Dims = None, keepdim: bool = False
     return reduce(reduction, x, axes, keepdim, torch.int64 if reduction.startswith("arg") else None)
 
 
-def _extreme_and_position(end: str, x: Tensor, dim: Size, keepdim: bool = False) -> tuple[Tensor, Tensor]:
+def _extreme_and_position(
+    end: str, x: Tensor, dim: Size, keepdim: bool = False
+) -> tuple[Tensor, Tensor]:
     return _extreme(f"a{end}", x, dim, keepdim), _extreme(f"arg{end}", x, dim, keepdim)
 
 
@@ -122,7 +132,9 @@ for _name in ("cumsum", "cumprod", "logcumsumexp"):
     computation(_name)(_running(_name))
 
 
-def _softmax(is_log: bool, x: Tensor, dim: Size, dtype: torch.dtype | bool | None = None) -> UserValue:
+def _softmax(
+    is_log: bool, x: Tensor, dim: Size, dtype: torch.dtype | bool | None = None
+) -> UserValue:
     """`_softmax` has the flag `half_to_float` in place of a type."""
     x = x.float() if dtype is True else x.to(dtype) if dtype else x
     require(x.is_floating_point(), "softmax needs a floating-point type")

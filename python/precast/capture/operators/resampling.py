@@ -4,7 +4,6 @@ import itertools
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import NamedTuple
 
 import torch
 
@@ -13,24 +12,29 @@ from precast.capture import numbers
 from precast.capture.handlers import Handler, computation, require
 from precast.capture.numbers import Size, is_same
 from precast.capture.operators.pointwise import where
-from precast.capture.operators.primitives import gather, iota, reduce, wide_type, widened
+from precast.capture.operators.primitives import gather, iota, wide_type, widened
 from precast.capture.tensors import Tensor
-from precast.sizes.operators import Scalar
 
 
-def _nearest_positions(size: Size, count: Size, scale: float | None, is_exact: bool, axis: int, rank: int) -> UserValue:
+def _nearest_positions(
+    size: Size, count: Size, scale: float | None, is_exact: bool, axis: int, rank: int
+) -> UserValue:
     positions = iota(count, axis, rank)
     if is_same(count, 2 * size) and scale in (None, 2):
         return positions.div(2, rounding_mode="trunc")
     # PyTorch computes these in fp32, whatever the type of the tensor.
-    step = torch.full((), 1 / scale if scale else size, device=positions.device, dtype=torch.float32)
+    step = torch.full(
+        (), 1 / scale if scale else size, device=positions.device, dtype=torch.float32
+    )
     step = step if scale else step / count
     return ((positions + 0.5 if is_exact else positions) * step).long().clamp(max=size - 1)
 
 
 def _nearest(is_exact: bool, x: Tensor, wanted: Sequence[Size], *scales: float | None) -> UserValue:
     require(x.ndim == len(wanted) + 2, "the input does not have the rank of this resampling")
-    require(all(n > 0 for n in (*wanted, *x.shape[2:])), "the sizes of a resampling must be positive")
+    require(
+        all(n > 0 for n in (*wanted, *x.shape[2:])), "the sizes of a resampling must be positive"
+    )
     if list(x.shape[2:]) == list(wanted):
         return x.clone()
     scales += (None,) * len(wanted)
@@ -63,9 +67,13 @@ def _blend(
     return below * (1 - share) + above * share
 
 
-def _linear(x: Tensor, wanted: Sequence[Size], aligns_corners: bool, *scales: float | None) -> UserValue:
+def _linear(
+    x: Tensor, wanted: Sequence[Size], aligns_corners: bool, *scales: float | None
+) -> UserValue:
     require(x.ndim == len(wanted) + 2, "the input does not have the rank of this resampling")
-    require(all(n > 0 for n in (*wanted, *x.shape[2:])), "the sizes of a resampling must be positive")
+    require(
+        all(n > 0 for n in (*wanted, *x.shape[2:])), "the sizes of a resampling must be positive"
+    )
     if not x.is_floating_point():
         return NotImplemented
     if list(x.shape[2:]) == list(wanted):
@@ -76,7 +84,9 @@ def _linear(x: Tensor, wanted: Sequence[Size], aligns_corners: bool, *scales: fl
     return result.to(x.dtype)
 
 
-def _by_size_or_scale(handler: Handler, x: Tensor, wanted: Sequence[Size] | None, *rest: UserValue) -> UserValue:
+def _by_size_or_scale(
+    handler: Handler, x: Tensor, wanted: Sequence[Size] | None, *rest: UserValue
+) -> UserValue:
     *flags, scales = rest
     wanted = wanted or [
         size * int(scale) if scale == int(scale) else math.trunc(size * scale)
@@ -85,10 +95,14 @@ def _by_size_or_scale(handler: Handler, x: Tensor, wanted: Sequence[Size] | None
     return handler(x, wanted, *flags, *(scales or ()))
 
 
-def _smooth(x: UserValue, axis: int, count: Size, scale: float | None, aligns_corners: bool, is_cubic: bool) -> UserValue:
+def _smooth(
+    x: UserValue, axis: int, count: Size, scale: float | None, aligns_corners: bool, is_cubic: bool
+) -> UserValue:
     """Resamples one axis with a filter that widens as the axis shrinks."""
     size = x.shape[axis]
-    step = (size - 1) / max(count - 1, 1) if aligns_corners else 1 / scale if scale else size / count
+    step = (
+        (size - 1) / max(count - 1, 1) if aligns_corners else 1 / scale if scale else size / count
+    )
     stretch = max(step, 1.0)
     reach = (2 if is_cubic else 1) * stretch
     centres = (iota(count, 0, 2).to(x.dtype) + 0.5) * step
@@ -98,14 +112,20 @@ def _smooth(x: UserValue, axis: int, count: Size, scale: float | None, aligns_co
     if is_cubic:
         near = (1.5 * distance - 2.5) * distance**2 + 1
         weights = where(distance < 1, near, (((distance - 5) * distance + 8) * distance - 4) * -0.5)
-    is_used = (distance < (2 if is_cubic else 1)) & (taps < (centres + reach + 0.5).long().clamp(max=size))
+    is_used = (distance < (2 if is_cubic else 1)) & (
+        taps < (centres + reach + 0.5).long().clamp(max=size)
+    )
     weights = where(is_used, weights, 0)
     rows = x.movedim(axis, -1)
-    windows = gather(rows, [*range(x.ndim - 1), where(is_used, taps, -1)], [*rows.shape[:-1], *taps.shape], 0)
+    windows = gather(
+        rows, [*range(x.ndim - 1), where(is_used, taps, -1)], [*rows.shape[:-1], *taps.shape], 0
+    )
     return (windows * (weights / weights.sum(-1, keepdim=True))).sum(-1).movedim(-1, axis)
 
 
-def _antialiased(is_cubic: bool, x: Tensor, wanted: Sequence[Size], aligns_corners: bool, *scales: float | None) -> UserValue:
+def _antialiased(
+    is_cubic: bool, x: Tensor, wanted: Sequence[Size], aligns_corners: bool, *scales: float | None
+) -> UserValue:
     if not x.is_floating_point():
         return NotImplemented
     result, scales = widened(x), (*scales, None, None)
@@ -126,22 +146,37 @@ def _grid_position(given: UserValue, size: Size, padding: int, aligns_corners: b
 
 
 @computation("grid_sampler", "grid_sampler_3d")
-def _sample_grid(x: Tensor, grid: Tensor, mode: int, padding: int, aligns_corners: bool) -> UserValue:
+def _sample_grid(
+    x: Tensor, grid: Tensor, mode: int, padding: int, aligns_corners: bool
+) -> UserValue:
     """The mode is 0 for linear, 1 for nearest or 2 for cubic."""
     rank = x.ndim - 2
-    require(grid.ndim == x.ndim and grid.shape[0] == x.shape[0] and grid.shape[-1] == rank, "the grid does not fit the input")
+    require(
+        grid.ndim == x.ndim and grid.shape[0] == x.shape[0] and grid.shape[-1] == rank,
+        "the grid does not fit the input",
+    )
     if mode == 2:
-        return torch.ops.aten.grid_sampler_2d(widened(x), widened(grid), mode, padding, aligns_corners).to(x.dtype)
+        return torch.ops.aten.grid_sampler_2d(
+            widened(x), widened(grid), mode, padding, aligns_corners
+        ).to(x.dtype)
     points = widened(grid).unsqueeze(1)
-    positions = [_grid_position(points[..., rank - 1 - i], x.shape[2 + i], padding, aligns_corners) for i in range(rank)]
+    positions = [
+        _grid_position(points[..., rank - 1 - i], x.shape[2 + i], padding, aligns_corners)
+        for i in range(rank)
+    ]
     sizes = [*x.shape[:2], *grid.shape[1:-1]]
     if mode == 1:
         return gather(x, [0, 1, *(at.round().long() for at in positions)], sizes, 0)
     total: UserValue = 0
     for corner in itertools.product((0, 1), repeat=rank):
         places = [at.floor() + step for at, step in zip(positions, corner, strict=True)]
-        share = math.prod(1 - (at - place).abs() for at, place in zip(positions, places, strict=True))
-        total = total + widened(gather(x, [0, 1, *(place.long() for place in places)], sizes, 0)) * share
+        share = math.prod(
+            1 - (at - place).abs() for at, place in zip(positions, places, strict=True)
+        )
+        total = (
+            total
+            + widened(gather(x, [0, 1, *(place.long() for place in places)], sizes, 0)) * share
+        )
     return total.to(x.dtype)
 
 

@@ -69,7 +69,9 @@ def _polygamma(dtype: torch.dtype, order: int, x: Tensor) -> UserValue:
     if order == 0:
         return _digamma(dtype, x)
     q = _double(x, dtype)
-    return _zeta(torch.full_like(q, order + 1), q) * ((-1) ** (order + 1) * math.factorial(order) * 1.0)
+    return _zeta(torch.full_like(q, order + 1), q) * (
+        (-1) ** (order + 1) * math.factorial(order) * 1.0
+    )
 
 
 def _scaled_bessel_i(order: int, dtype: torch.dtype, given: Tensor) -> UserValue:
@@ -119,7 +121,9 @@ def _spherical_bessel_j0(dtype: torch.dtype, given: Tensor) -> UserValue:
     return where(x.isinf(), 0, where(x == 0, 1, x.sin() / x))
 
 
-def _chebyshev(kind: str, is_shifted: bool, dtype: torch.dtype, given: Operand, degree: Operand) -> UserValue:
+def _chebyshev(
+    kind: str, is_shifted: bool, dtype: torch.dtype, given: Operand, degree: Operand
+) -> UserValue:
     """By their closed forms. Negating x exchanges the third kind with the fourth."""
     x, n = _double(given, dtype), _double(degree, dtype).trunc()
     x = 2 * x - 1 if is_shifted else x
@@ -129,13 +133,19 @@ def _chebyshev(kind: str, is_shifted: bool, dtype: torch.dtype, given: Operand, 
 
     def ratio(top: UserValue, bottom: float, is_even: bool) -> UserValue:
         circular, hyperbolic = (torch.cos, torch.cosh) if is_even else (torch.sin, torch.sinh)
-        value = where(is_inside, circular(top * angle) / circular(bottom * angle), hyperbolic(top * angle) / hyperbolic(bottom * angle))
+        value = where(
+            is_inside,
+            circular(top * angle) / circular(bottom * angle),
+            hyperbolic(top * angle) / hyperbolic(bottom * angle),
+        )
         return value if is_even else where(size == 1, top / bottom, value)
 
     if kind in "tu":
         value = ratio(n, 0, True) if kind == "t" else ratio(n + 1, 1, False)
     else:
-        value = where((x < 0) == (kind == "w"), ratio(n + 0.5, 0.5, True), ratio(n + 0.5, 0.5, False))
+        value = where(
+            (x < 0) == (kind == "w"), ratio(n + 0.5, 0.5, True), ratio(n + 0.5, 0.5, False)
+        )
     return where(n < 0, 0, where(n == 0, 1, where((x < 0) & (n % 2 == 1), -value, value)))
 
 

@@ -120,7 +120,9 @@ def _record(called: list[Program], program: Program, *arguments: object) -> Tens
         if parameter.is_pointer:
             if parameter.is_written:
                 view_of(value).check_writable(f"`{name}`")
-            encoded.append(trace.PointerArgument(view_of(value).pointer(), parameter.type_name or "u8"))
+            encoded.append(
+                trace.PointerArgument(view_of(value).pointer(), parameter.type_name or "u8")
+            )
         else:
             encoded.append(trace.NumberArgument(text_of(value), parameter.type_name or "i64"))
     details = CallDetails(_index_of(program, called))

@@ -30,7 +30,11 @@ def _may_write(step: trace.Step, pointer: trace.Pointer) -> bool:
 
 def _was_zero(tensor: Tensor) -> bool:
     """Whether the tensor held zeros before the last step, which is the launch."""
-    span, pointer, steps = span_of(view_of(tensor)), view_of(tensor).pointer(), recording.current.steps
+    span, pointer, steps = (
+        span_of(view_of(tensor)),
+        view_of(tensor).pointer(),
+        recording.current.steps,
+    )
     if span.size == 0:
         return True
     for index in reversed(range(len(steps) - 1)):
