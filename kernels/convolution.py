@@ -1,7 +1,7 @@
 """A convolution as a matrix product, whose rows are pixels and whose columns are output channels.
 
-The hooks decide the number of dimensions, the stride and the padding. As it stands here, it takes an
-image [BATCHES, K, M + TAPS - 1] and a weight [BATCHES, N, K, TAPS].
+The hooks decide the number of dimensions, the stride and the padding. As it stands here, it takes
+an image [BATCHES, K, M + TAPS - 1] and a weight [BATCHES, N, K, TAPS].
 """
 
 import triton

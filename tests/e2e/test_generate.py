@@ -55,7 +55,8 @@ def rendered_in(dump):
 # The templates that the tasks of each kind must reach. The forms' test has those of `add`.
 KINDS = {
     "elementwise": "",
-    "matmul": "matmul.large matmul.tall matmul.medium matmul.skinny matmul.small convolution.implicit",
+    "matmul": "matmul.large matmul.tall matmul.medium matmul.skinny matmul.small "
+    "convolution.implicit",
     "reduce": "sum.row sum.long_row sum.columns amax.row argmax.row argmin.columns cumsum.chunks",
     "attention": "attention.flash",
     "select": "argsort.selection argsort.network argsort.ranking",

@@ -1,4 +1,4 @@
-"""Models of transformers and timm export unedited, and match PyTorch from a batch and length of 1 up."""
+"""Models of transformers and timm export unedited, and match PyTorch from sizes of 1 up."""
 
 import json
 import sys

@@ -1,9 +1,9 @@
 """Traces a function, compiles it and runs its kernels, all from one process.
 
-This is the path of `precast generate`, without its workers, so that thousands of small programs take
-minutes. It changes PyTorch and Triton for good, so it needs a process of its own.
-Without a GPU, the kernels run in the interpreter. If PRECAST_TEST_ALSO_COMPILE is set, Triton compiles
-them too.
+This is the path of `precast generate`, without its workers, so that thousands of small programs
+take minutes. It changes PyTorch and Triton for good, so it needs a process of its own.
+Without a GPU, the kernels run in the interpreter. If PRECAST_TEST_ALSO_COMPILE is set, Triton
+compiles them too.
 """
 
 import functools

@@ -14,7 +14,7 @@ torch.manual_seed(0)
 
 
 def case(launches=None, tolerance=None):
-    """`launches` is the number of kernels that it must become. A tolerance of 0 asks for every bit."""
+    """`launches` is the number of kernels that it must become. A tolerance of 0 means exact."""
 
     def register(function):
         CASES[function.__name__] = (function, launches, tolerance)

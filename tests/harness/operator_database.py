@@ -11,7 +11,8 @@ import re
 TYPES = ("float32", "bfloat16", "int64", "bool")
 # The classes of operator that a library of fixed-size GPU kernels does not cover.
 LEFT_OUT = {
-    "factorisations and solvers": r"""linalg\.(?!cross|diagonal|multi_dot|vander|vecdot|vector_norm).*
+    "factorisations and solvers": r"""
+        linalg\.(?!cross|diagonal|multi_dot|vander|vecdot|vector_norm).*
         |cholesky.*|lu.*|qr|geqrf|ormqr|.*svd.*|pca_lowrank|pinverse|logdet|triangular_solve
         |matrix_exp|norm\.nuc""",
     "FFT": r"fft\..*|i?stft",

@@ -1,4 +1,4 @@
-"""Checks that the compiler's random operators have PyTorch's distributions. See `harness.shards`."""
+"""Checks that compiled random operators have PyTorch's distributions. See `harness.shards`."""
 
 import functools
 import random

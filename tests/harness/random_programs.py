@@ -1,4 +1,4 @@
-"""Makes seeded random PyTorch programs, with views, in-place updates, mixed types and dynamic sizes.
+"""Makes seeded random programs, with views, in-place updates, mixed types and dynamic sizes.
 
 The inputs are small multiples of 1/4, NaN and the infinities. So most results are exact in whatever
 order their terms are added, and may safely be compared, rounded and sorted. A result that is not

@@ -1,4 +1,4 @@
-"""Spreads many small checks of the compiler over processes, each of which changes PyTorch for good."""
+"""Runs checks of the compiler in other processes, because they change PyTorch for good."""
 
 import importlib
 import json

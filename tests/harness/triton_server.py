@@ -1,6 +1,6 @@
 """Compiles generated kernels with Triton itself, which is stricter than the CPU interpreter.
 
-Each line of input names a solution's file and its launches. Each line of output is an error, or null.
+Each line of input names a solution's file and its launches. Each reply is an error, or null.
 """
 
 import json

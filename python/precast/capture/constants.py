@@ -77,7 +77,7 @@ def traced(value: UserValue) -> UserValue:
 
 def _positions_of_masks(indices: Sequence[UserValue]) -> list[UserValue]:
     """A constant mask selects a known number of elements."""
-    result = []
+    result: list[UserValue] = []
     for index in indices:
         is_mask = is_real_tensor(index) and index.dtype in (torch.bool, torch.uint8)
         result += index.nonzero().unbind(1) if is_mask and not index.is_meta else [index]

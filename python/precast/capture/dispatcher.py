@@ -4,6 +4,7 @@ import contextlib
 import functools
 import importlib
 from collections.abc import Callable, Iterator, Sequence
+from typing import TypeAlias
 
 import torch
 from torch._C import DispatchKey
@@ -22,7 +23,7 @@ from precast.capture.tensors import (
     view_of,
 )
 
-Operator = torch._ops.OpOverload
+Operator: TypeAlias = torch._ops.OpOverload
 _MODULES_FOR_FUSING = (
     *("pointwise", "special", "reductions", "norms", "indexing", "ordering"),
     *("products", "recurrent", "pooling", "resampling", "bags", "random"),

@@ -9,7 +9,7 @@ from precast.base.user_values import UserValue
 Handler = Callable[..., UserValue]
 _Handler = TypeVar("_Handler", bound=Handler)
 
-# A key is a name in `torch.ops.aten`, perhaps with its overload, or a name that starts with "prims."
+# A key is a name in `torch.ops.aten`, perhaps with its overload, or it starts with "prims."
 BASIC: dict[str, Handler] = {}  # views, allocations and copies
 COMPUTATIONS: dict[str, Handler] = {}  # these need `fuse`, and come first
 

@@ -141,7 +141,7 @@ for _name in ("add", "sub", "mul", "mod", "neg", "pow", "floordiv", "truediv"):
     for _prefix in ("", "int_", "float_"):
         _define(_prefix + _name, getattr(operator, _name))
 for _spelling, _name in operators.COMPARISONS.items():
-    _define(_name, lambda a, b, spelling=_spelling: numbers.compare(spelling, a, b))  # type: ignore[misc]
+    _define(_name, lambda a, b, spelling=_spelling: numbers.compare(spelling, a, b))
 _define("pow_by_natural", operator.pow)
 _define("sym_min", lambda a, b: numbers.min_or_max("min", a, b))
 _define("sym_max", lambda a, b: numbers.min_or_max("max", a, b))

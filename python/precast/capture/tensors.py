@@ -7,7 +7,7 @@ methods here are those that do not reach the dispatcher, or that would add needl
 import math
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import torch
 
@@ -93,7 +93,7 @@ class Tensor(torch.Tensor):  # type: ignore[misc]
     @property
     def shape(self) -> Shape:
         sizes = self._precast_view.sizes
-        return (Shape if any(map(numbers.is_symbolic, sizes)) else torch.Size)(sizes)  # type: ignore[no-any-return]
+        return (Shape if any(map(numbers.is_symbolic, sizes)) else torch.Size)(sizes)
 
     @property
     def ndim(self) -> int:
@@ -150,6 +150,13 @@ class Tensor(torch.Tensor):  # type: ignore[misc]
         is_tensor = isinstance(src, torch.Tensor)
         (torch.ops.aten.copy_.default if is_tensor else torch.ops.aten.fill_)(self, src)
         return self
+
+    if TYPE_CHECKING:  # without these, mypy takes the number on the right to give the result
+
+        def _operator(self, other: object) -> UserValue: ...
+
+        __eq__ = __ne__ = __lt__ = __gt__ = __add__ = __mul__ = __truediv__ = _operator
+        __and__ = __rshift__ = _operator
 
     def __invert__(self) -> "Tensor":
         inverted: Tensor = self.bitwise_not()

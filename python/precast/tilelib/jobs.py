@@ -1,4 +1,4 @@
-"""The jobs that find the user's templates which suit each operation, and that run one's `render`."""
+"""The jobs that find the user's templates for each operation, and that run one's `render`."""
 
 from dataclasses import replace
 

@@ -35,7 +35,7 @@ def _embedding_bag(
     has_last_offset: bool = False,
     padding: int | None = None,
 ) -> UserValue:
-    """The mode is 0 for a sum, 1 for a mean or 2 for a maximum. Only training uses the other results."""
+    """Modes 0, 1 and 2 are sum, mean and maximum. Only training uses the other results."""
     count = offsets.shape[0] - has_last_offset
     bags = torch.searchsorted(offsets.long(), iota(index.shape[0]), right=True) - 1
     if padding is not None:

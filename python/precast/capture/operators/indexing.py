@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial, reduce
 
 import torch
@@ -248,7 +248,7 @@ def _on_a_copy(in_place: UserValue, x: Tensor, *rest: object, **keywords: object
     return in_place(x.clone(), *rest, **keywords)
 
 
-for _name, _in_place in {
+_UPDATES: dict[str, Callable[..., Tensor]] = {
     "scatter": _scatter,
     "scatter_add": partial(_scatter, reduce="sum"),
     "scatter_reduce": _reduce_into,
@@ -257,7 +257,8 @@ for _name, _in_place in {
     "index_add": _index_add,
     "index_put": _index_put,
     "put": _put,
-}.items():
+}
+for _name, _in_place in _UPDATES.items():
     computation(f"{_name}_")(_in_place)
     computation(_name)(partial(_on_a_copy, _in_place))
 computation("_unsafe_index_put")(partial(_on_a_copy, _index_put))

@@ -1,4 +1,4 @@
-"""Normalisation layers. PyTorch's decompositions would add guards, and cannot take a run-time eps."""
+"""Normalisation layers. PyTorch's decompositions add guards, and take no run-time eps."""
 
 from collections.abc import Sequence
 
@@ -109,6 +109,6 @@ computation("instance_norm")(lambda *arguments: _normalise_channels(True, *argum
 
 @computation("_batch_norm_with_update")
 def _with_update(x: Tensor, *rest: UserValue) -> UserValue:
-    """PyTorch's decomposition asks cuDNN for the size of the last result, which only training uses."""
+    """PyTorch's decomposition asks cuDNN for the size of a result that only training uses."""
     results = torch.native_batch_norm(x, *rest[:4], True, *rest[4:])
     return *results, x.new_empty(0, dtype=torch.uint8)

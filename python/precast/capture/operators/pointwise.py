@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
+from typing import cast
 
 import torch
 
@@ -326,7 +327,7 @@ elementwise("bitwise_right_shift", "__rshift__")(functools.partial(_shift, "shr"
 
 def _whole_power(x: Tensor, exponent: int) -> Tensor:
     if exponent <= 1:
-        return pointwise("copy", x) if exponent else torch.ones_like(x)  # type: ignore[no-any-return]
+        return pointwise("copy", x) if exponent else torch.ones_like(x)
     half = x if exponent < 4 else _whole_power(x, exponent // 2)
     square = pointwise("mul", half, half)
     return pointwise("mul", square, x) if exponent % 2 else square
@@ -375,7 +376,8 @@ def _arange(*ends: Scalar, dtype: torch.dtype | None = None, **options: object) 
     require(end >= start if step > 0 else end <= start, "the ends of arange do not suit its step")
     count: Size
     if are_integers:
-        count = numbers.cdiv(end - start, step) if step > 0 else numbers.cdiv(start - end, -step)
+        span, stride = (end - start, step) if step > 0 else (start - end, -step)
+        count = numbers.cdiv(cast(Size, span), cast(Size, stride))
     else:
         count = math.ceil((end - start) / step)
     if not dtype.is_floating_point:

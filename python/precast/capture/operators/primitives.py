@@ -168,7 +168,9 @@ def gather(
     if other is None:
         other = math.nan if source.dtype.is_floating_point else 0
     view, coordinates = _placed(view_of(source), placement, sizes)
-    made = allocate(view.dtype, list(sizes), order and layouts.strides_in_order(sizes, order))
+    made = allocate(
+        view.dtype, list(sizes), layouts.strides_in_order(sizes, order) if order else None
+    )
     operands = [view, TypedNumber(other, view.dtype), *coordinates]
     emit(graph.Gather(len(coordinates)), made, operands)  # type: ignore[arg-type]
     return tensor_of(made)

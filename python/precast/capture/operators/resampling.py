@@ -136,7 +136,7 @@ def _antialiased(
 
 
 def _grid_position(given: UserValue, size: Size, padding: int, aligns_corners: bool) -> UserValue:
-    """From the range -1 to 1 to a coordinate. The padding is 0 for zeros, 1 for the border or 2 to reflect."""
+    """Maps [-1, 1] to a coordinate. Paddings 0, 1 and 2 are zeros, border and reflection."""
     at = (given + 1) / 2 * (size - 1) if aligns_corners else ((given + 1) * size - 1) / 2
     if padding == 2:
         low, span = (0, numbers.min_or_max("max", size - 1, 1)) if aligns_corners else (-0.5, size)

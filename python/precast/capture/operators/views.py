@@ -18,7 +18,7 @@ Dims = Size | Sequence[Size] | None
 
 
 def _views(*names: str) -> Callable[[_Function], _Function]:
-    """Registers a function of views as the handler of these operators and of their in-place forms."""
+    """Registers a function of views as the handler of these operators and their in-place forms."""
 
     def register(function: _Function) -> _Function:
         def handler(tensor: Tensor, *rest: object, **keywords: object) -> object:
