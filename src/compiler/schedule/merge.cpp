@@ -166,13 +166,13 @@ std::optional<std::vector<Store>> join_stores(const Nest& earlier, Nest later) {
 }
 
 bool can_host(const Nest& host, const Nest& guest) {
-  using Kind = Nest::Kind;
-  if (guest.kind == Kind::reduction) return host.kind == Kind::reduction;
+  if (guest.kind == Nest::Kind::reduction) return host.kind == Nest::Kind::reduction;
   // An atomic addition must run exactly once in each iteration of its own nest.
-  if (host.kind != Kind::pointwise && std::ranges::count(guest.stores, "add", &Store::update) > 0)
+  if (host.kind != Nest::Kind::pointwise &&
+      std::ranges::count(guest.stores, "add", &Store::update) > 0)
     return false;
-  return guest.kind == Kind::pointwise && host.kind != Kind::sort && host.kind != Kind::table &&
-         host.kind != Kind::opaque;
+  return guest.kind == Nest::Kind::pointwise && host.kind != Nest::Kind::sort &&
+         host.kind != Nest::Kind::table && host.kind != Nest::Kind::opaque;
 }
 
 std::optional<Nest> merge_into(const Nest& host, const Nest& guest, bool is_host_earlier) {
