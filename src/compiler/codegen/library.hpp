@@ -27,7 +27,7 @@ class Library {
   struct Definition {
     std::string text;
     Strings body;  // without the docstring
-    bool is_helper;
+    bool is_helper = false;
   };
   std::map<std::string, Definition> definitions_;
 };

@@ -24,7 +24,7 @@ std::optional<std::string> bare_literal(const Value* value) {
   }
   if (value->kind != Kind::number || !value->number.is_literal() || is_negative_zero(value->number))
     return std::nullopt;
-  const std::string text = literal_text(value->number, value->type);
+  std::string text = literal_text(value->number, value->type);
   if (value->type == data_type("i32")) return text;
   if (value->type != data_type("fp32")) return std::nullopt;
   // Triton makes an fp64 of a literal that is not a normal fp32.

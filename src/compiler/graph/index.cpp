@@ -109,8 +109,8 @@ std::pair<Index, Index> split_multiples(const Index& x, const Index& divisor) {
     for (const Term& term : x.terms()) {
       if (const std::optional<Term> part = divide(term, divisor.terms()[0])) {
         whole = whole + Index::of(*part);
-      } else if (term.atoms.empty() && divisor.constant()) {
-        whole = whole + term.coefficient / *divisor.constant();
+      } else if (const auto number = divisor.constant(); number && term.atoms.empty()) {
+        whole = whole + term.coefficient / *number;
       }
     }
   } else {

@@ -32,11 +32,11 @@ struct Store {
 
 // A load or a store.
 struct Access {
-  size_t storage;
-  const DataType* type;
+  size_t storage = 0;
+  const DataType* type = nullptr;
   Index index;
-  bool is_guarded;
-  const Store* store;  // null for a load
+  bool is_guarded = false;
+  const Store* store = nullptr;  // null for a load
 };
 
 struct Nest {

@@ -56,7 +56,7 @@ const DataType* accumulator_type(const DataType* type);
 // A coordinate that may be outside its axis.
 struct Coordinate {
   Index index;
-  const Value* guard;  // says whether it is inside; null if it always is
+  const Value* guard = nullptr;  // says whether it is inside; null if it always is
 };
 Coordinate check_coordinate(const Value* value, const Index& extent);
 

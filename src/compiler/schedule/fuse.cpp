@@ -56,7 +56,7 @@ class Grouper {
       if (!users.readers.empty()) neighbours.insert(current(users.readers.back()));
     }
     for (const size_t storage : effects.writes) {
-      if (users_[storage].writer) needs.insert(current(*users_[storage].writer));
+      if (const auto writer = users_[storage].writer) needs.insert(current(*writer));
       for (const size_t reader : users_[storage].readers) needs.insert(current(reader));
     }
     // It may move up as far as the last group that it needs.
