@@ -29,6 +29,8 @@ def attention(
     IS_CAUSAL: tl.constexpr,
     HAS_TAIL: tl.constexpr,
     SCALES_FIRST: tl.constexpr,
+    BIAS_REPLACES: tl.constexpr = False,
+    ALLOWS_NO_KEYS: tl.constexpr = True,
 ):
     # hook: tile
     tile = tl.program_id(0)
@@ -68,6 +70,8 @@ def attention(
             if HAS_BIAS:
                 # hook: bias
                 bias = tl.load(bias_ptr + (batch * M + row) * K + left_k, (row < M) & (left_k < K))
+                if BIAS_REPLACES:
+                    scores = tl.where(bias == 0, scores, 0)
                 scores += bias
             if IS_CAUSAL:
                 scores = tl.where(left_k <= row, scores, float("-inf")) if is_masked else scores
@@ -84,7 +88,9 @@ def attention(
             )
             total = tl.dot(weights.to(value.dtype), value, total * decay, input_precision=PRECISION)
             peak = higher
-    # As in PyTorch, a query that may see no key gives zeros.
-    total = total * (1 / tl.where(mass == 0, 1, mass))
+    if ALLOWS_NO_KEYS:
+        # As in `scaled_dot_product_attention`, a query that may see no key gives zeros.
+        mass = tl.where(mass == 0, 1, mass)
+    total = total * (1 / mass)
     # hook: store
     tl.store(out_ptr + (batch * M + row) * N + column, total, (row < M) & (column < N))

@@ -9,6 +9,7 @@
 #include "compiler/passes/rewrites.hpp"
 #include "compiler/schedule/access.hpp"
 #include "compiler/schedule/fuse.hpp"
+#include "compiler/schedule/tile_reductions.hpp"
 
 namespace precast::compiler {
 namespace {
@@ -83,6 +84,8 @@ void rewrite(Graph& graph, const Options& options) {
   mark_users_operations(graph, options);
   const Chip chip(options.target);
   run("split_attention", [&](Graph& each) { split_attention(each, chip); });
+  run("recognize_attention", recognize_attention);
+  run("remove_dead_code", remove_dead_code);
   run("split_products", [&](Graph& each) { split_products(each, chip); });
   run("keep_channels_last", keep_channels_last);
   run("lay_out_operands", [&](Graph& each) { lay_out_operands(each, chip); });
@@ -146,8 +149,7 @@ Strings possible_forms(const Group& group, const Graph& graph) {
   for (const Candidate& candidate : group.candidates.at(nest.lead)) {
     const std::string& own = candidate.fits.at(0);
     const bool suits_all = std::ranges::all_of(group.candidates, [&](const auto& each) {
-      const bool has_a_say =
-          is_pointwise || kind_of(graph.nodes[each.first]) != Nest::Kind::pointwise;
+      const bool has_a_say = is_pointwise || kind_of(graph.nodes[each.first]) == nest.kind;
       return !has_a_say ||
              std::ranges::any_of(each.second, [&](const Candidate& c) { return fits(c, own); });
     });
@@ -158,9 +160,11 @@ Strings possible_forms(const Group& group, const Graph& graph) {
   return forms;
 }
 
-std::vector<Group> make_groups(Graph& graph) {
+std::vector<Group> make_groups(Graph& graph, const TileTarget& target) {
+  std::vector<Nest> nests = fuse(graph);
+  if (!is_ascend(target)) reduce_in_tiles(nests, graph, Chip(target));
   std::vector<Group> groups;
-  for (Nest& nest : fuse(graph)) {
+  for (Nest& nest : nests) {
     Group& group = groups.emplace_back(Group{std::move(nest)});
     for (const size_t node : group.nest.nodes)
       group.candidates[node] = graph.nodes[node].candidates;
@@ -321,7 +325,7 @@ std::vector<Launch> compile(Graph& graph, const Options& options) {
   attach(graph, options);
   if (options.dump)
     options.dump("// after attach\n" + join(map_to_strings(graph.nodes, node_text), ""));
-  std::vector<Group> groups = make_groups(graph);
+  std::vector<Group> groups = make_groups(graph, options.target);
   if (options.dump) options.dump("// after fuse\n" + groups_text(groups, graph));
   std::vector<Launch> launches = Expander(graph, options).run(groups);
   if (options.dump) options.dump("// after expand\n" + groups_text(groups, graph));

@@ -1,4 +1,4 @@
-// Writes a task's solution from the tile library.
+// Writes a task's solution with the compiler.
 #pragma once
 
 #include "generate/options.hpp"

@@ -111,14 +111,18 @@ std::string imports_text(const TracedTask& task, const std::string& kernels,
 
 compiler::Graph graph_of(const TracedForward& forward) {
   expr::Scope scope;
-  for (const auto& [name, low, high] : forward.integers)
+  expr::Values typical;
+  for (const auto& [name, low, high, value] : forward.integers) {
     scope[name] = expr::Expr::of({.name = name, .lowest = low, .highest = high});
+    typical[name] = value;
+  }
   for (const std::string& name : forward.floats)
     scope[name] = expr::Expr::of({.name = name, .type = expr::Type::real});
   const auto parse = [scope](const std::string& text) {
     return expr::resolve(expr::parse_printed(Text::standalone("a traced size", text)), scope);
   };
-  return compiler::make_graph(forward.steps, forward.storages, {parse, {}}, forward.results);
+  return compiler::make_graph(forward.steps, forward.storages, {parse, {}, typical},
+                              forward.results);
 }
 
 std::string solution_file(const TracedTask& task, const std::vector<compiler::Launch>& launches,

@@ -5,6 +5,7 @@
 #include "base/match.hpp"
 #include "export/function/fusion.hpp"
 #include "export/function/lowering.hpp"
+#include "export/function/size_ranges.hpp"
 #include "expr/search.hpp"
 #include "tune/tuning_cases.hpp"
 
@@ -50,7 +51,11 @@ void read_traces(std::deque<ConfigTrace>& traces, size_t first, worker::JobRunne
       each.trouble = problem->message;
       continue;
     }
-    each.path = traced::path_taken(each.function_case, values, trace);
+    const traced::Path taken = traced::path_taken(each.function_case, values, trace);
+    for (traced::Path& part : traced::split_by_size(each.function_case, taken)) {
+      if (expr::holds_at(expr::all_of(part.conditions()), values)) each.path = std::move(part);
+    }
+    each.path.sample = each.path.typical = values;
     traced::expand_tiles(each.function_case, each.path, runner);
     const traced::TracedSteps whole = traced::read_steps(each.function_case, each.path);
     for (traced::SpecializationLevel& level :

@@ -151,3 +151,21 @@ def test_tf32_is_used_only_on_request(project):
 def test_a_wrong_precision_is_named(project, keys, message):
     table = TABLE.format(name="f", more="").replace("fuse = true", keys)
     assert message in project.declare(table, "").error(2)
+
+
+@pytest.mark.extended
+def test_a_wide_range_of_sizes_has_kernels_for_each_part(project):
+    table = """
+        [function.f]
+        python = "kernels.py:f"
+        fuse = true
+        signature = "x: bf16[B, T, 32], w: bf16[32, 48]"
+        returns = "y: bf16[B, T, 48]"
+        dims = { B = "1..8", T = "1..512" }
+    """
+    project.declare(table, "def f(x, w):\n    return (x @ w).relu()\n")
+    guards = " ".join(str(variant["guard"]) for variant in project.variants())
+    assert "<= 16" in guards and "> 256" in guards
+    assert len({variant["steps"][0]["grid"][0] for variant in project.variants()}) > 1
+    report = project.json("test", "--device", DEVICE, "--strict", "--quick")
+    assert passed_entry_points(report) == ["ops_f"]

@@ -1,4 +1,4 @@
-"""`precast generate` from the tile library. Each solution is verified before it is written."""
+"""`precast generate` with the compiler. Each solution is verified before it is written."""
 
 import re
 

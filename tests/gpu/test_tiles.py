@@ -1,4 +1,4 @@
-"""The tile library's TileLang kernels, and plain PyTorch called from C."""
+"""The compiler's TileLang kernels, and plain PyTorch called from C."""
 
 import runpy
 import subprocess

@@ -287,3 +287,70 @@ def a_chain_of_convolutions(x=randn(2, 3, 13, 12), w=randn(32, 32, 3, 3) / 12):
 @case(launches=1)
 def a_transposition_of_odd_sizes(x=randn(3, 37, 5, 7)):
     return x.permute(0, 2, 3, 1).contiguous()
+
+
+def _by_hand(q, k, v, change=lambda scores: scores):
+    return F.softmax(change(q @ k.mT), -1, dtype=torch.float32).to(v.dtype) @ v
+
+
+@case(launches=3)
+def attention_written_as_two_products(
+    q=randn(2, 2, 20, 8), k=randn(2, 2, 23, 8), bias=randn(20, 23)
+):
+    plain = _by_hand(q.half(), k.half(), k.half(), lambda s: s / 3)
+    return plain, _by_hand(q, k, k, lambda s: s * 0.5 + bias)
+
+
+@case(launches=2)
+def a_mask_hides_nan_and_may_hide_every_key(
+    q=randn(2, 20, 8),
+    k=randn(2, 23, 8).index_fill(1, torch.tensor(22), math.nan),
+    v=randn(2, 23, 4),
+    mask=torch.ones(20, 23).tril(-1) > 0,
+):
+    hidden = _by_hand(q, k, v, lambda s: s.masked_fill(~mask, -math.inf))
+    return hidden, _by_hand(q, k[:, :22], v[:, :22], lambda s: torch.where(mask[:, :22], s, -1e9))
+
+
+@case()
+def products_and_softmaxes_that_are_no_attention(q=randn(20, 8), k=randn(20, 8)):
+    weights, changed = (q @ k.T).softmax(-1), q.clone()
+    late = (changed @ q.T).softmax(-1)
+    changed.zero_()
+    return (
+        weights @ k,
+        weights,
+        (k @ q.T).softmax(0) @ k,
+        (k @ k.T).softmax(1).T @ k,
+        late @ changed.add_(k),
+    )
+
+
+def _channels_last(x):
+    return x.permute(0, 3, 1, 2)
+
+
+@case(launches=3)
+def pooling_inside_a_convolution(x=randn(2, 11, 12, 4), w=randn(3, 20, 3, 3, 4)):
+    first, second, third = (F.conv2d(_channels_last(x), _channels_last(each)) for each in w)
+    return F.max_pool2d(first.relu(), 2) + 1, F.avg_pool2d(second, (4, 2)), third[:, :10].softmax(1)
+
+
+@case(launches=3)
+def reductions_inside_a_product(x=X[:, :24], w=randn(3, 24, 40), b=randn(40)):
+    pooled = (x @ w[0]).view(4, 4, 40).amin(1) + b
+    return pooled, F.group_norm(x @ w[1], 5, b, b), (x @ w[2, :, :5]).logsumexp(1)
+
+
+@case(launches=2)
+def a_softmax_over_a_whole_tile(x=randn(11_000, 16), w=randn(16, 100)):
+    return (x @ w).softmax(1), (x.half() @ w.half()).amax(1)
+
+
+@case()
+def reductions_that_stay_outside_a_product(x=X, w=W):
+    operand = x.clone()
+    early = operand @ w
+    operand.neg_()
+    overlapping = F.max_pool1d((x + 1) @ w, 4, 2)
+    return early.view(16, 8, 4).sum(2), operand, overlapping, (x * 3 @ w)[:, :8].argmax(1)

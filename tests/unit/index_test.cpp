@@ -11,8 +11,8 @@ namespace {
 using compiler::Atom;
 using compiler::Index;
 
-Index size_n() { return Index::size(expression("n"), {1, 6}); }
-Index size_m() { return Index::size(expression("m"), {2, 5}); }
+Index size_n() { return Index::size(expression("n"), {1, 6}, 6); }
+Index size_m() { return Index::size(expression("m"), {2, 5}, 5); }
 std::array<Index, 3> loop_extents() { return {size_n(), size_m() * 2, 12}; }
 
 struct Point {

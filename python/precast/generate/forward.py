@@ -51,7 +51,7 @@ class Forward:
         self._results: set[int] = set()
 
     def _integer(self, name: str, value: int, low: int, high: int) -> Size:
-        self._integers.append(Dimension(name, low, high))
+        self._integers.append(Dimension(name, low, high, value))
         return numbers.integer_variable(name, value, low, high)
 
     def _size(self, seen: tuple[int, ...], source: str) -> Size:

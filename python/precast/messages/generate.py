@@ -24,6 +24,7 @@ class Dimension:
     name: str
     low: int
     high: int
+    traced_value: int
 
 
 @dataclass

@@ -121,6 +121,8 @@ class Attention:
     """The operands are queries, keys, values, the scale, and perhaps a bias for the scores."""
 
     is_causal: bool
+    is_plain_softmax: bool = False  # a query that may see no key gives NaN, and not zeros
+    bias_replaces: bool = False  # a bias that is not 0 takes the place of the score
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""The tile library's templates. docs/how-to/add-a-template.md says how to register more."""
+"""Users' templates for the compiler. docs/how-to/add-a-template.md says how to register one."""
 
 from precast.tilelib.registry import Operation, Template, register
 

@@ -24,6 +24,7 @@ struct Use {
   Role role;
   const char* variable;
   std::optional<size_t> dimension{};
+  int64_t step = 1;
 };
 
 // A hook that defines the variable of its own name as one operand of the nest's combination.
@@ -61,9 +62,8 @@ class HookWriter {
         library_(library),
         tiled_(source.tiled()),
         is_sort_(tiled_.nest.kind == Nest::Kind::sort),
-        values_(source, bit_of(Role::batch) | bit_of(Role::row) | bit_of(Role::column)) {
-    const Values all = tiled_.nest.values();
-    combination_ = *std::ranges::find(all, Value::Kind::combine, &Value::kind);
+        values_(source, bit_of(Role::batch) | bit_of(Role::row) | bit_of(Role::column)),
+        combination_(tiled_.nest.combination()) {
     values_.set_rank(is_sort_ ? 1 : 2);
   }
 
@@ -76,6 +76,8 @@ class HookWriter {
     const std::map<std::string, bool> flags{
         {"HAS_BIAS", combination_->operands.size() == 5},
         {"IS_CAUSAL", attention != nullptr && attention->is_causal},
+        {"BIAS_REPLACES", attention != nullptr && attention->bias_replaces},
+        {"ALLOWS_NO_KEYS", attention != nullptr && !attention->is_plain_softmax},
         {"HAS_TAIL", tiled_.has_tail(Role::reduced)},
         {"SCALES_FIRST", attention != nullptr && !can_scale_last()},
         {"HAS_ROWS_LAST", tiled_.has_rows_last}};
@@ -132,13 +134,14 @@ class HookWriter {
   Roles bind(const std::vector<Use>& uses) {
     values_.bind(Role::batch, {"batch"});
     Roles roles = 0;
-    for (const auto& [role, variable, dimension] : uses) {
+    for (const auto& [role, variable, dimension, step] : uses) {
       const bool is_masked = dimension && tiled_.has_tail(role);
       values_.bind(
           role,
           {fmt::format("{}{}", variable, tiled_.has_wide_loops && dimension ? ".to(tl.int64)" : ""),
            dimension,
-           is_masked ? fmt::format("{} < {}", variable, size_name(role, tiled_.nest.kind)) : ""});
+           is_masked ? fmt::format("{} < {}", variable, size_name(role, tiled_.nest.kind)) : "",
+           step});
       roles |= bit_of(role);
     }
     return roles;
@@ -146,8 +149,8 @@ class HookWriter {
 
   void write_hook(const std::string& name) {
     if (name == "tile") return begin_programs(source_, program_count());
+    if (name == "store") return write_stores();
     values_.in_scope([&] {
-      if (name == "store") return write_stores();
       const LoadHook& hook = load_hooks().at(name);
       const Roles roles = bind(hook.uses);
       const Value* operand = combination_->operands.at(hook.operand);
@@ -157,16 +160,77 @@ class HookWriter {
     });
   }
 
-  void write_stores() {
-    const size_t of_rows = tiled_.has_rows_last ? 1 : 0;
-    bind(is_sort_ ? std::vector<Use>{{Role::column, "column", 0}}
-                  : std::vector<Use>{{Role::row, "row", of_rows},
-                                     {Role::column, "column", 1 - of_rows}});
-    values_.set_domain(tiled_.nest.domain);
-    values_.define(combination_, is_sort_ ? "order" : "total");
+  [[nodiscard]] size_t dimension_of(Role role) const {
+    return (role == Role::row) == tiled_.has_rows_last ? 1 : 0;
+  }
+
+  void bind_results(int64_t group) {
+    if (is_sort_) {
+      bind({{Role::column, "column", 0}});
+      return;
+    }
+    const auto step = [&](Role role) { return role == tiled_.grouped_role ? group : 1; };
+    bind({{Role::row, "row", dimension_of(Role::row), step(Role::row)},
+          {Role::column, "column", dimension_of(Role::column), step(Role::column)}});
+  }
+
+  void store_some(bool is_per_group) {
     std::vector<const Store*> stores;
-    for (const Store& store : tiled_.nest.stores) stores.push_back(&store);
+    for (const Store& store : tiled_.nest.stores) {
+      if (store.is_per_group == is_per_group) stores.push_back(&store);
+    }
     values_.store(stores);
+  }
+
+  // Returns the name of a tile with one result for each group. The reduction's value is defined as
+  // that result, repeated for each of its terms.
+  std::string reduce_groups(const Value& reduction) {
+    const Role role = tiled_.grouped_role;
+    const Roles whole = bit_of(Role::row) | bit_of(Role::column);
+    const size_t dimension = dimension_of(role);
+    const bool is_one_group = tiled_.group == tiled_.block(role);
+    std::string terms = values_.filled(reduction.operands[0], whole,
+                                       is_one_group ? bit_of(role) : 0, identity_text(reduction));
+    std::vector<int64_t> extents{tiled_.block(Role::row), tiled_.block(Role::column)};
+    if (tiled_.has_rows_last) std::ranges::reverse(extents);
+    extents[dimension] /= tiled_.group;
+    extents.insert(extents.begin() + static_cast<ptrdiff_t>(dimension) + 1, tiled_.group);
+    const std::string grouped = fmt::format("({})", fmt::join(extents, ", "));
+    if (!is_one_group) terms = fmt::format("tl.reshape({}, {})", terms, grouped);
+    std::string name = source_.let(
+        source_.stem_of(reduction),
+        reduce_tile(source_, reduction, terms, dimension + (is_one_group ? 0 : 1), is_one_group));
+    values_.define(&reduction,
+                   is_one_group ? fmt::format("tl.broadcast_to({}, {})", name, values_.shape(whole))
+                                : fmt::format("tl.expand_dims({}, {}).broadcast_to{}.reshape{}",
+                                              name, dimension + 1, grouped, values_.shape(whole)));
+    return name;
+  }
+
+  void write_stores() {
+    std::vector<std::pair<const Value*, std::string>> reductions;
+    values_.in_scope([&] {
+      bind_results(1);
+      values_.set_domain(tiled_.nest.domain);
+      values_.define(combination_, is_sort_ ? "order" : "total");
+      for (const Value* value : tiled_.nest.values()) {
+        if (value->kind == Value::Kind::combine && value != combination_)
+          reductions.emplace_back(value, reduce_groups(*value));
+      }
+      store_some(false);
+    });
+    if (std::ranges::none_of(tiled_.nest.stores, &Store::is_per_group)) return;
+    // From here on, each group is represented by its first position.
+    const Role role = tiled_.grouped_role;
+    source_.line(fmt::format("{} + {} * tl.arange(0, {})[{}]",
+                             role == Role::row ? "row = top" : "column = first", tiled_.group,
+                             tiled_.block(role) / tiled_.group,
+                             dimension_of(role) == 0 ? ":, None" : "None, :"));
+    values_.in_scope([&] {
+      bind_results(tiled_.group);
+      for (const auto& [value, name] : reductions) values_.define(value, name);
+      store_some(true);
+    });
   }
 
   Source& source_;
@@ -174,7 +238,7 @@ class HookWriter {
   const Tiled& tiled_;
   bool is_sort_;
   TritonValues values_;
-  const Value* combination_ = nullptr;
+  const Value* combination_;
 };
 
 }  // namespace

@@ -211,20 +211,13 @@ class RowWriter {
   }
 
   void finish(const Value& value, const Strings& tiles) {
-    const std::string function = combiner_of(value).function;
-    const auto* reduce = source_.graph().nodes[value.node].as<messages::graph::Reduce>();
     if (is_unrolled())
       return values_.define(&value, tiles.size() > 1 ? tiles[1] + ".to(tl.int64)" : tiles[0]);
-    std::string text =
-        fmt::format("tl.reduce({}, {}, {}, keep_dims=True)", tiles[0], along(), function);
-    if (tiles.size() > 1) {
-      text = fmt::format("tl.reduce(({}), {}, {})[1][{}].to(tl.int64)", join(tiles, ", "), along(),
-                         function, along() == 1 ? ":, None" : "None, :");
-    } else if (function.empty() ||
-               (value.function != "prod" && (value.type->is_integer() || !reduce->keeps_nan))) {
-      text = fmt::format("tl.{}({}, {}, keep_dims=True)",
-                         value.function.substr(value.function.size() - 3), tiles[0], along());
-    }
+    const std::string text =
+        tiles.size() == 1
+            ? reduce_tile(source_, value, tiles[0], along(), true)
+            : fmt::format("tl.reduce(({}), {}, {})[1][{}].to(tl.int64)", join(tiles, ", "), along(),
+                          combiner_of(value).function, along() == 1 ? ":, None" : "None, :");
     values_.define(&value, source_.let(source_.stem_of(value), text));
   }
 
@@ -233,6 +226,19 @@ class RowWriter {
 };
 
 }  // namespace
+
+std::string identity_text(const Value& reduction) { return combiner_of(reduction).identity; }
+
+std::string reduce_tile(const Source& source, const Value& reduction, const std::string& tile,
+                        size_t dimension, bool keeps_dimension) {
+  const std::string helper = combiner_of(reduction).function;
+  const std::string& name = reduction.function;
+  const auto* reduce = source.graph().nodes[reduction.node].as<messages::graph::Reduce>();
+  const char* option = keeps_dimension ? ", keep_dims=True" : "";
+  if (helper.empty() || (name != "prod" && (reduction.type->is_integer() || !reduce->keeps_nan)))
+    return fmt::format("tl.{}({}, {}{})", name.substr(name.size() - 3), tile, dimension, option);
+  return fmt::format("tl.reduce({}, {}, {}{})", tile, dimension, helper, option);
+}
 
 void begin_programs(Source& source, const Index& count) {
   const std::string first =

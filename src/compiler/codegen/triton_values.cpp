@@ -106,7 +106,7 @@ std::string TritonValues::shape(Roles roles) {
   for (size_t role = 0; role < Tiled::role_count; ++role) {
     if ((in_tile(roles) & bit_of(static_cast<Role>(role))) != 0) {
       extents.at(state_.lanes.at(role).dimension.value_or(0)) =
-          std::to_string(source_.tiled().blocks.at(role));
+          std::to_string(source_.tiled().blocks.at(role) / state_.lanes.at(role).step);
     }
   }
   return "(" + join(extents, ", ") + (rank_ == 1 ? ",)" : ")");

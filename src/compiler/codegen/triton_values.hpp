@@ -24,6 +24,7 @@ class TritonValues {
     std::string variable{};
     std::optional<size_t> dimension{};
     std::string mask{};
+    int64_t step = 1;  // the tile has only every so many positions of the block
   };
   void bind(Role role, Lanes lanes);
   // From here on, each load and store that varies with this guard is masked by it.

@@ -78,6 +78,24 @@ Indices Sizes::indices(const Strings& texts, const Index& elements) {
   return all;
 }
 
+int64_t Sizes::typical_value(const expr::Expr& e) {
+  constexpr int64_t usual = 1024;
+  expr::Values values;
+  for (const expr::Variable& variable : expr::variables_in(e)) {
+    if (variable.type != expr::Type::integer) return usual;
+    const auto given = typical_.find(variable.name);
+    // With a size of 1, the strides would not tell the order of the axes.
+    const int64_t wanted =
+        given == typical_.end() ? usual : std::max<int64_t>(std::get<int64_t>(given->second), 2);
+    const expr::Range range = expr::range_under(expr::Expr::of(variable), conditions_);
+    values[variable.name] = std::max(std::min(wanted, range.high), range.low);
+  }
+  const expr::Evaluation result = expr::evaluate(e, values);
+  return result.fault.empty() && e.type() == expr::Type::integer
+             ? std::max<int64_t>(std::get<int64_t>(result.value), 1)
+             : usual;
+}
+
 Index Sizes::convert(const expr::Expr& e, const Index& elements) {
   if (e.is_integer_literal()) return e.as_integer();
   const auto operand = [&](size_t index) { return convert(e[index], elements); };
@@ -98,7 +116,8 @@ Index Sizes::convert(const expr::Expr& e, const Index& elements) {
     expr::Range range = expr::range_under(e, conditions_);
     if (range.is_empty()) range = {};
     atom->second =
-        Index::size(e, {static_cast<long double>(range.low), static_cast<long double>(range.high)});
+        Index::size(e, {static_cast<long double>(range.low), static_cast<long double>(range.high)},
+                    typical_value(e));
   }
   return atom->second;
 }
@@ -135,6 +154,13 @@ View View::with_axes(const std::vector<size_t>& axes) const {
     result.sizes.push_back(sizes[axis]);
     result.strides.push_back(strides[axis]);
   }
+  return result;
+}
+
+View View::transposed() const {
+  View result = *this;
+  std::reverse(result.sizes.end() - 2, result.sizes.end());
+  std::reverse(result.strides.end() - 2, result.strides.end());
   return result;
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/strings.hpp"
 #include "compiler/graph/index.hpp"
+#include "expr/evaluate.hpp"
 #include "messages/templates.hpp"
 #include "messages/trace.hpp"
 #include "program/types.hpp"
@@ -20,9 +21,12 @@ class Sizes {
  public:
   using Parser = std::function<expr::Expr(const std::string&)>;
 
-  // The conditions are true of every call that takes this code path.
-  Sizes(Parser parse, expr::Exprs conditions)
-      : parse_(std::move(parse)), conditions_(std::move(conditions)) {}
+  // The conditions are true of every call that takes this code path. The kernels are chosen for a
+  // call with the `typical` values. A variable that has none gets its nearest value to 1,024.
+  Sizes(Parser parse, expr::Exprs conditions, expr::Values typical = {})
+      : parse_(std::move(parse)),
+        conditions_(std::move(conditions)),
+        typical_(std::move(typical)) {}
 
   const expr::Expr& formula(const std::string& text);
   // PyTorch's dense strides have `max(n, 1)` for a size that may be 0. That is read as `n` if `n`
@@ -34,9 +38,11 @@ class Sizes {
 
  private:
   Index convert(const expr::Expr& e, const Index& elements);
+  int64_t typical_value(const expr::Expr& e);
 
   Parser parse_;
   expr::Exprs conditions_;
+  expr::Values typical_;
   std::map<std::string, expr::Expr> formulas_;
   std::map<std::string, Index> atoms_;
 };
@@ -73,6 +79,7 @@ struct View {
 
   // These return other views of the same storage, and check no size.
   [[nodiscard]] View with_axes(const std::vector<size_t>& axes) const;
+  [[nodiscard]] View transposed() const;  // in its last two axes
   [[nodiscard]] View with_new_axis(size_t axis) const;
   [[nodiscard]] View narrowed(size_t axis, const Index& size) const;
   [[nodiscard]] View split(size_t axis, const Index& outer, const Index& inner) const;

@@ -60,10 +60,10 @@ Index intern(Atom atom, uint64_t own_hash) {
                              combine_hashes(atom.operand.hash(), atom.extent.hash()));
   for (auto [at, end] = atoms.equal_range(atom.hash); at != end; ++at) {
     const Atom& other = at->second;
-    if (other.kind == atom.kind && other.axis == atom.axis && other.value == atom.value &&
-        other.formula == atom.formula && other.operand == atom.operand &&
-        other.extent == atom.extent && other.range.low == atom.range.low &&
-        other.range.high == atom.range.high)
+    if (other.typical == atom.typical && other.kind == atom.kind && other.axis == atom.axis &&
+        other.value == atom.value && other.formula == atom.formula &&
+        other.operand == atom.operand && other.extent == atom.extent &&
+        other.range.low == atom.range.low && other.range.high == atom.range.high)
       return other.index();
   }
   return atoms.emplace(atom.hash, std::move(atom))->second.index();
@@ -192,9 +192,9 @@ Index::Index(std::vector<Term> terms) {
 
 Index Index::of(Term term) { return Index(std::vector<Term>{std::move(term)}); }
 
-Index Index::size(const Expr& formula, Interval range) {
+Index Index::size(const Expr& formula, Interval range, int64_t typical) {
   if (range.low == range.high) return static_cast<int64_t>(range.low);
-  return intern({.kind = Atom::Kind::size, .range = range, .formula = formula},
+  return intern({.kind = Atom::Kind::size, .range = range, .formula = formula, .typical = typical},
                 std::hash<std::string>()(formula.text()));
 }
 
@@ -251,15 +251,13 @@ long double Index::magnitude() const {
 }
 
 int64_t Index::typical() const {
-  constexpr long double usual_dimension = 1024;
   long double sum = 0;
   for (const Term& term : terms_) {
     auto part = static_cast<long double>(term.coefficient);
-    for (const Atom* atom : term.atoms)
-      part *= std::clamp(usual_dimension, atom->range.low, atom->range.high);
+    for (const Atom* atom : term.atoms) part *= static_cast<long double>(atom->typical);
     sum += part;
   }
-  return static_cast<int64_t>(std::min(std::abs(sum), 0x1p62L));
+  return static_cast<int64_t>(std::clamp(std::abs(sum), terms_.empty() ? 0.0L : 1.0L, 0x1p62L));
 }
 
 bool Index::is_nonnegative() const {
@@ -376,7 +374,8 @@ Index count_blocks(const Index& size, int64_t block) {
   const Interval range = size.range();
   const auto width = static_cast<long double>(block);
   return Index::size(Expr::make(Op::cdiv, {size.formula(), Expr::integer(block)}),
-                     {std::ceil(std::max(range.low, 0.0L) / width), std::ceil(range.high / width)});
+                     {std::ceil(std::max(range.low, 0.0L) / width), std::ceil(range.high / width)},
+                     (size.typical() + block - 1) / block);
 }
 
 Index product(const Indices& factors) {

@@ -34,7 +34,7 @@ class Index {
  public:
   Index(int64_t constant = 0);  // NOLINT(*-explicit-*): a number is an index
   // A formula that is not a sum or a product, such as a dimension.
-  static Index size(const expr::Expr& formula, Interval range);
+  static Index size(const expr::Expr& formula, Interval range, int64_t typical);
   // A variable that runs from 0 to `extent - 1`.
   static Index loop(size_t axis, const Index& extent);
   // An integer value, for use only where a guard has checked that it is from 0 to `extent - 1`.
@@ -50,7 +50,8 @@ class Index {
   [[nodiscard]] long double magnitude() const;
   // Whether it, or the same index a tile further on, may not fit in 32 bits.
   [[nodiscard]] bool is_wide() const { return magnitude() >= 0x1p31L - 0x1p20L; }
-  // A likely value of a size. It may affect only speed.
+  // The magnitude of a size in the call that the kernels are chosen for. Unless the size is the
+  // constant 0, it is at least 1. It may affect only speed.
   [[nodiscard]] int64_t typical() const;
   // Returns false if that cannot be proved.
   [[nodiscard]] bool is_nonnegative() const;
@@ -88,6 +89,7 @@ struct Atom {
   uint64_t hash = 0;  // of its content alone, so that the order of terms is the same in every run
   Interval range{};
   expr::Expr formula{};          // of a size
+  int64_t typical = 1;           // of a size
   size_t axis = 0;               // of a loop
   Index operand{};               // of a quotient or a remainder
   Index extent{};                // or the divisor

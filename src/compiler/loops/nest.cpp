@@ -27,6 +27,13 @@ Values Nest::values() const {
   return all_values(roots);
 }
 
+const Value* Nest::combination() const {
+  const Values all = values();
+  return *std::ranges::find_if(all, [&](const Value* value) {
+    return value->kind == Value::Kind::combine && value->node == lead;
+  });
+}
+
 std::vector<Access> Nest::accesses() const {
   std::vector<Access> all;
   for (const Value* value : values()) {

@@ -18,6 +18,7 @@ enum class Role {
 struct Axis {
   Index extent;
   Role role = Role::row;
+  bool is_grouped = false;  // a reduction after the nest's product runs along it, inside one tile
 
   [[nodiscard]] bool is_outer() const { return role <= Role::column; }
 };
@@ -27,7 +28,8 @@ struct Store {
   Index index;
   const Value* value;
   const Value* guard = nullptr;
-  std::string update{};  // for a scatter: "store", "add", "max" or "min"
+  std::string update{};       // for a scatter: "store", "add", "max" or "min"
+  bool is_per_group = false;  // it does not vary along the grouped axes
 };
 
 // A load or a store.
@@ -67,6 +69,9 @@ struct Nest {
   [[nodiscard]] bool is_product() const {
     return kind == Kind::matmul || kind == Kind::convolution || kind == Kind::attention;
   }
+  [[nodiscard]] bool has_groups() const { return std::ranges::any_of(axes, &Axis::is_grouped); }
+  // Returns the product, the attention or the sort.
+  [[nodiscard]] const Value* combination() const;
   // Returns every value, each after its inputs.
   [[nodiscard]] Values values() const;
   [[nodiscard]] std::vector<Access> accesses() const;

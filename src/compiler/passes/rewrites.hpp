@@ -25,6 +25,12 @@ struct Chip {
   bool uses_tf32;
 };
 
+// This many queries fit in the smallest tile of an attention.
+inline constexpr int64_t few_queries = 16;
+
+// A product, a softmax and another product become one attention, which stores no scores.
+void recognize_attention(Graph& graph);
+
 // An attention with few queries and many keys becomes two products, which can fill the chip.
 void split_attention(Graph& graph, const Chip& chip);
 

@@ -7,13 +7,6 @@ namespace {
 
 namespace graph = messages::graph;
 
-View transposed(View view) {
-  const size_t last = view.sizes.size() - 1;
-  std::swap(view.sizes[last - 1], view.sizes[last]);
-  std::swap(view.strides[last - 1], view.strides[last]);
-  return view;
-}
-
 View multiply(Builder& builder, const View& left, const View& right, const DataType* type) {
   Indices sizes = left.sizes;
   sizes.back() = right.sizes.back();
@@ -26,7 +19,7 @@ void attend_in_steps(const Node& node, Builder& builder) {
   const DataType* wide = data_type("fp32");
   const Axes keys{node.result.sizes.size() - 1};
   const Number zero = number_of(0.0, wide);
-  View scores = multiply(builder, node.view(0), transposed(node.view(1)), wide);
+  View scores = multiply(builder, node.view(0), node.view(1).transposed(), wide);
   scores = builder.apply("mul", wide, {scores, node.operands[3]});
   if (node.operands.size() > 4) scores = builder.apply("add", wide, {scores, node.operands[4]});
   // As in the attention kernel, a query that may see no key gives zeros.
@@ -71,7 +64,7 @@ void split_attention(Graph& graph, const Chip& chip) {
     const Index& queries = sizes[sizes.size() - 2];
     const int64_t blocks = product({sizes.begin(), sizes.end() - 2}).typical();
     const int64_t keys = node.view(1).sizes[sizes.size() - 2].typical();
-    if (queries.range().high > 16 || blocks >= 2 * chip.sm_count || keys < chip.part(4))
+    if (queries.range().high > few_queries || blocks >= 2 * chip.sm_count || keys < chip.part(4))
       return false;
     attend_in_steps(node, builder);
     return true;

@@ -2,6 +2,7 @@
 
 #include "compiler/loops/value.hpp"
 #include "compiler/passes/builder.hpp"
+#include "compiler/passes/definitions.hpp"
 #include "compiler/passes/rewrites.hpp"
 
 namespace precast::compiler {
@@ -18,15 +19,7 @@ struct SecondPass {
 
 class SecondPassFinder {
  public:
-  explicit SecondPassFinder(const Graph& graph)
-      : graph_(graph), last_writers_(graph.storages.size()), write_counts_(graph.storages.size()) {
-    for (const Node& node : graph.nodes) {
-      for (const size_t storage : node.writes()) {
-        last_writers_[storage] = &node;
-        ++write_counts_[storage];
-      }
-    }
-  }
+  explicit SecondPassFinder(const Graph& graph) : definitions_(graph) {}
 
   [[nodiscard]] std::optional<SecondPass> find(const Node& sum) const {
     const auto* reduce = sum.as<graph::Reduce>();
@@ -45,34 +38,25 @@ class SecondPassFinder {
     if (first == nullptr || first->operands[0] != difference->operands[0] ||
         first->as<graph::Reduce>()->axes != reduce->axes || first->type() != sum.type())
       return std::nullopt;
-    const Node* last_change = last_writers_[first->view(0).storage];
     const View& shift = difference->view(1);
     const auto varies = [&](size_t axis) { return shift.without_repeats().sizes[axis] != 1; };
-    if ((last_change != nullptr && last_change > first) ||
-        std::ranges::any_of(reduce->axes, varies))
+    if (definitions_.is_overwritten(*first, 0) || std::ranges::any_of(reduce->axes, varies))
       return std::nullopt;
     return SecondPass{first->step.get(), shift};
   }
 
  private:
-  // Returns the only node that writes the operand, if it has this name and rounds nothing to a
-  // half.
+  // It skips a node that rounds its result to a half type.
   [[nodiscard]] const Node* definition(const Operand& operand, std::string_view name) const {
-    const View* view = std::get_if<View>(&operand);
-    if (view == nullptr || write_counts_[view->storage] != 1 ||
-        graph_.storages[view->storage].is_parameter())
-      return nullptr;
-    const Node* node = last_writers_[view->storage];
-    const bool is_wide = view->type == data_type("fp32") || view->type == data_type("fp64");
-    return is_wide && graph_.writes_whole(*node) && node->name() == name &&
-                   node->type() == view->type && !node->has_users_template
+    const Node* node = definitions_.find(operand, name);
+    if (node == nullptr) return nullptr;
+    const DataType* type = std::get<View>(operand).type;
+    return node->type() == type && (type == data_type("fp32") || type == data_type("fp64"))
                ? node
                : nullptr;
   }
 
-  const Graph& graph_;
-  std::vector<const Node*> last_writers_;
-  std::vector<size_t> write_counts_;
+  Definitions definitions_;
 };
 
 Number identity_of(const std::string& reduction, const DataType* type) {

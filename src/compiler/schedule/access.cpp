@@ -109,9 +109,10 @@ std::string preferred_form(const Nest& nest) {
   if (load == nullptr) return form::row;
   const bool runs_down_columns = moves_along(nest, load->index, Role::row, Role::reduced);
   const int64_t length = nest.extent_of(Role::reduced).constant().value_or(INT64_MAX);
-  if (length <= longest_unrolled &&
-      (length <= (runs_down_columns ? 16 : 4) || !reduces_plain_rows(nest, *load)))
-    return form::unrolled;
+  // A long window needs many rows to keep the threads busy.
+  const bool is_window = length <= longest_unrolled && !reduces_plain_rows(nest, *load) &&
+                         (length <= 16 || nest.extent_of(Role::row).typical() >= 32 * length);
+  if (is_window || length <= (runs_down_columns ? 16 : 4)) return form::unrolled;
   return runs_down_columns ? form::columns : form::row;
 }
 

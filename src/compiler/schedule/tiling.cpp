@@ -51,6 +51,7 @@ std::vector<size_t> ordered_axes(const Nest& nest, Role role, const Indices& ind
     std::ranges::stable_sort(axes, std::greater(), stride);
     break;
   }
+  std::ranges::stable_partition(axes, [&](size_t axis) { return !nest.axes[axis].is_grouped; });
   return axes;
 }
 
@@ -84,6 +85,11 @@ class Tiler {
         is_ascend_(is_ascend(target)),
         sm_count_(target.sm_count),
         shared_bytes_(target.shared_bytes) {
+    for (const Axis& axis : nest.axes) {
+      if (!axis.is_grouped) continue;
+      tiled_.grouped_role = axis.role;
+      tiled_.group *= axis.extent.typical();
+    }
     Indices indices = indices_of(nest);
     // A reduction reads more than it writes, so its loads decide the order.
     if (const Value* load = largest_load(nest);
@@ -175,10 +181,7 @@ class Tiler {
   [[nodiscard]] int64_t narrowest() const { return is_ascend_ ? 32 : 1; }
 
   [[nodiscard]] int64_t operand_bytes() const {
-    const Values values = tiled_.nest.values();
-    return (*std::ranges::find(values, Value::Kind::combine, &Value::kind))
-        ->operands[0]
-        ->type->bytes;
+    return tiled_.nest.combination()->operands[0]->type->bytes;
   }
 
   void tile_pointwise() {
@@ -262,8 +265,17 @@ class Tiler {
   void tile_product(const ProductTile& tile) {
     block(Role::row) = block_for(typical(Role::row), 16, tile.rows);
     block(Role::column) = block_for(typical(Role::column), 16, tile.columns);
-    block(Role::reduced) =
-        block_for(typical(Role::reduced), 16, tile.depth_bytes / operand_bytes());
+    int64_t depth_bytes = tile.depth_bytes;
+    if (tiled_.group > 1) {
+      int64_t& side = block(tiled_.grouped_role);
+      // A wider tile takes a shorter step, so that it needs no more shared memory.
+      for (; side < tiled_.group; side *= 2) {
+        if (block(Role::row) + block(Role::column) + side > tile.rows + tile.columns)
+          depth_bytes /= 2;
+      }
+      if (tiled_.size(tiled_.grouped_role) == tiled_.group) tiled_.group = side;
+    }
+    block(Role::reduced) = block_for(typical(Role::reduced), 16, depth_bytes / operand_bytes());
     // With a short sum, a smaller step can save much of the work on zeros past its end.
     const int64_t depth = typical(Role::reduced);
     int64_t& step = block(Role::reduced);

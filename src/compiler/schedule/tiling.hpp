@@ -20,6 +20,9 @@ struct Tiled {
   // The rows are the last dimension of the tile. Triton puts neighbouring threads along that one,
   // unless it can prove that memory is contiguous along the other.
   bool has_rows_last = false;
+  // A reduction after a product joins each `group` neighbouring positions along this role.
+  Role grouped_role = Role::batch;
+  int64_t group = 1;
 
   [[nodiscard]] const Index& size(Role role) const {
     return nest.axes[static_cast<size_t>(role)].extent;

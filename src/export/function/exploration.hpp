@@ -27,6 +27,7 @@ struct Path {
   expr::Values sample{};
   ConfigChoices choices{};
   std::shared_ptr<const messages::trace::Trace> trace{};
+  expr::Values typical{};  // of the call that generated kernels are chosen for
 
   [[nodiscard]] Exprs conditions() const;
 };

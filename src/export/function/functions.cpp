@@ -6,6 +6,7 @@
 
 #include "export/function/assembly.hpp"
 #include "export/function/fusion.hpp"
+#include "export/function/size_ranges.hpp"
 #include "manifest/function_interface.hpp"
 #include "program/workspace.hpp"
 
@@ -164,9 +165,11 @@ class Exporter {
     CompileBatch batch;
     for_each_export([&](TargetExport& target_export) {
       for (CaseExport& each : target_export.cases) {
-        for (Path& path : each.exploration.take_paths()) {
-          expand_tiles(each.function_case, path, runner_);
-          each.lowerings.emplace_back(each.function_case, std::move(path)).request(batch);
+        for (const Path& whole : each.exploration.take_paths()) {
+          for (Path& path : split_by_size(each.function_case, whole)) {
+            expand_tiles(each.function_case, path, runner_);
+            each.lowerings.emplace_back(each.function_case, std::move(path)).request(batch);
+          }
         }
       }
     });

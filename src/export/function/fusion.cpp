@@ -59,6 +59,14 @@ std::map<std::string, std::string> tuned_templates(const FunctionCase& function_
 
 }  // namespace
 
+compiler::Graph graph_of(const FunctionCase& function_case, const Path& path) {
+  const auto parse = [&](const std::string& text) { return function_case.read(text); };
+  Exprs conditions = path.conditions();
+  conditions.insert(conditions.end(), function_case.domain().begin(), function_case.domain().end());
+  return compiler::make_graph(path.trace->steps, path.trace->storages,
+                              {parse, conditions, path.typical});
+}
+
 void expand_tiles(const FunctionCase& function_case, Path& path, worker::JobRunner& runner) {
   const manifest::FunctionSpec& spec = function_case.spec();
   if (!spec.fuses || path.trace->rejection) return;
@@ -66,14 +74,9 @@ void expand_tiles(const FunctionCase& function_case, Path& path, worker::JobRunn
       gpu_tile_target(function_case.target(), generated_language, spec.allows_tf32),
       map_to_strings(spec.templates, [](const Text& file) { return file.value; }),
       function_case.project(), tuned_templates(function_case)};
-  Exprs conditions = path.conditions();
-  conditions.insert(conditions.end(), function_case.domain().begin(), function_case.domain().end());
-  compiler::Sizes sizes([&](const std::string& text) { return function_case.read(text); },
-                        conditions);
   auto expanded = std::make_shared<messages::trace::Trace>(*path.trace);
-  const std::vector<compiler::Launch> launches = generate_kernels(
-      compiler::make_graph(path.trace->steps, path.trace->storages, std::move(sizes)),
-      expanded->storages, generation, runner);
+  const std::vector<compiler::Launch> launches =
+      generate_kernels(graph_of(function_case, path), expanded->storages, generation, runner);
   expanded->steps.clear();
   for (const compiler::Launch& launch : launches)
     expanded->steps.push_back(launch.is_foreign() ? *launch.step : call_of(launch));

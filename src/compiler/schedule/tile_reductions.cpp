@@ -1,0 +1,155 @@
+#include "compiler/schedule/tile_reductions.hpp"
+
+#include <set>
+
+namespace precast::compiler {
+namespace {
+
+constexpr int64_t largest_group = 128;
+// No tile is narrower than this. A larger group may force fewer tiles on a small product.
+constexpr int64_t free_group = 16;
+
+std::set<size_t> axes_in(const Index& index) {
+  std::set<size_t> axes;
+  index.for_each_atom([&](const Atom& atom) {
+    if (atom.kind == Atom::Kind::loop) axes.insert(atom.axis);
+  });
+  return axes;
+}
+
+// Returns the product's loop variables with which it stores the element at `position`. Returns
+// nothing unless it stores each of the storage's elements once.
+std::optional<Indices> variables_storing(const Nest& nest, const Index& elements,
+                                         const Index& position) {
+  auto strides = nest.stores[0].index.strides();
+  std::ranges::sort(strides, std::greater(),
+                    [](const auto& each) { return each.second.typical(); });
+  Indices extents;
+  Index dense;
+  for (const auto& [term, stride] : strides) {
+    if (term.atoms[0]->kind != Atom::Kind::loop) return std::nullopt;
+    extents.push_back(term.atoms[0]->extent);
+    dense = dense * extents.back() + term.atoms[0]->index();
+  }
+  if (dense != nest.stores[0].index || product(extents) != elements) return std::nullopt;
+  const Indices coordinates = split_position(position, extents);
+  Indices variables(nest.axes.size());
+  for (size_t i = 0; i < strides.size(); ++i)
+    variables[strides[i].first.atoms[0]->axis] = coordinates[i];
+  return variables;
+}
+
+// Gives each axis of the reduction the role of the product's axes that it moves along.
+bool take_roles(Nest& fused, const Nest& host, const Indices& variables) {
+  std::vector<std::set<Role>> roles(fused.axes.size());
+  for (size_t axis = 0; axis < variables.size(); ++axis) {
+    for (const size_t own : axes_in(variables[axis])) roles[own].insert(host.axes[axis].role);
+  }
+  for (size_t axis = 0; axis < roles.size(); ++axis) {
+    if (roles[axis].size() != 1) return false;
+    Axis& own = fused.axes[axis];
+    own = {own.extent, *roles[axis].begin(), !own.is_outer()};
+  }
+  return true;
+}
+
+bool groups_fit_tiles(const Nest& fused, int64_t most) {
+  std::set<Role> roles;
+  Index count = 1;
+  for (const Axis& axis : fused.axes) {
+    if (!axis.is_grouped) continue;
+    roles.insert(axis.role);
+    count = count * axis.extent;
+  }
+  const int64_t size = count.constant().value_or(INT64_MAX);
+  return roles.size() == 1 && !roles.contains(Role::batch) && size <= most &&
+         (std::has_single_bit(static_cast<uint64_t>(size)) ||
+          fused.extent_of(*roles.begin()) == count);
+}
+
+bool has_plain_reductions(const Nest& nest) {
+  const auto wants_position = [](const Value* value) {
+    return value->kind == Value::Kind::combine && value->operands.size() > 1;
+  };
+  return std::ranges::none_of(nest.values(), wants_position) &&
+         std::ranges::all_of(nest.stores, &std::string::empty, &Store::update);
+}
+
+// `read` is the reduction's only access to what the product stores.
+std::optional<Nest> fuse_pair(const Nest& host, const Nest& reduction, const Access& read,
+                              const Index& elements, const Chip& chip) {
+  const Store& stored = host.stores[0];
+  if (host.domain != nullptr || stored.guard != nullptr || read.is_guarded ||
+      read.type != stored.value->type || !values_in(read.index).empty() ||
+      !has_plain_reductions(reduction))
+    return std::nullopt;
+  // Where windows overlap, the product would be computed several times.
+  if ((reduction.extent_of(Role::row) * reduction.extent_of(Role::reduced)).typical() >
+      elements.typical())
+    return std::nullopt;
+  std::optional<Indices> variables = variables_storing(host, elements, read.index);
+  Nest fused = reduction;
+  const bool is_large = elements.typical() >= chip.sm_count * chip.capacity;
+  if (!variables || !take_roles(fused, host, *variables) ||
+      !groups_fit_tiles(fused, is_large ? largest_group : free_group))
+    return std::nullopt;
+
+  for (size_t axis = 0; axis < host.axes.size(); ++axis) {
+    if (!host.axes[axis].is_outer())
+      (*variables)[axis] = fused.add_axis(host.axes[axis].extent, host.axes[axis].role);
+  }
+  const Value* value = Rewriter(*variables)(stored.value);
+  Rewriter forward(
+      {}, [&](const Value* load) { return load->storage == stored.storage ? value : load; });
+  fused.rewrite(forward);
+  for (Store& store : fused.stores) {
+    store.is_per_group = std::ranges::none_of(
+        axes_in(store.index), [&](size_t axis) { return fused.axes[axis].is_grouped; });
+  }
+  fused.kind = host.kind;
+  fused.lead = host.lead;
+  fused.add_nodes(host.nodes);
+  return fused;
+}
+
+}  // namespace
+
+void reduce_in_tiles(std::vector<Nest>& nests, const Graph& graph, const Chip& chip) {
+  std::vector<size_t> access_counts(graph.storages.size());
+  for (const Nest& nest : nests) {
+    for (const Access& access : nest.accesses()) ++access_counts[access.storage];
+    if (nest.kind != Nest::Kind::opaque) continue;
+    for (const size_t storage : graph.nodes[nest.lead].reads()) ++access_counts[storage];
+  }
+  std::vector<std::optional<size_t>> last_writers(graph.storages.size());
+  for (size_t position = 0; position < nests.size(); ++position) {
+    Nest& nest = nests[position];
+    for (const Store& store : nest.stores) last_writers[store.storage] = position;
+    if (nest.kind == Nest::Kind::opaque) {
+      for (const size_t storage : graph.nodes[nest.lead].writes()) last_writers[storage] = position;
+    }
+    if (nest.kind != Nest::Kind::reduction) continue;
+    for (const Access& read : nest.accesses()) {
+      const Storage& storage = graph.storages[read.storage];
+      const std::optional<size_t> writer = last_writers[read.storage];
+      if (!writer || access_counts[read.storage] != 2 || storage.is_visible) continue;
+      Nest& host = nests[*writer];
+      if ((host.kind != Nest::Kind::matmul && host.kind != Nest::Kind::convolution) ||
+          host.stores.size() != 1 || host.has_groups())
+        continue;
+      // The product moves down to the reduction, so nothing up to there may change its operands.
+      const auto has_changed = [&](const Access& each) {
+        return each.store == nullptr && last_writers[each.storage] >= writer;
+      };
+      if (std::ranges::any_of(host.accesses(), has_changed)) continue;
+      if (std::optional<Nest> fused = fuse_pair(host, nest, read, storage.elements, chip)) {
+        nest = std::move(*fused);
+        host.stores.clear();
+        break;
+      }
+    }
+  }
+  std::erase_if(nests, [](const Nest& nest) { return nest.is_product() && nest.stores.empty(); });
+}
+
+}  // namespace precast::compiler
