@@ -23,6 +23,8 @@ from scoring.tasks import Task
 _TURNS = 5
 _LARGER_THAN_A_CACHE = 256 << 20
 _CYCLES_PER_SECOND = 2e9
+# The driver queues about a thousand launches. Past that, the GPU would wait for Python.
+_MOST_QUEUED_LAUNCHES = 500
 
 
 class GpuLock:
@@ -90,6 +92,14 @@ def _device_milliseconds(sides: dict[str, Callable[[], Any]]) -> dict[str, float
     return times
 
 
+def _as_graph(call: Callable[[], Any]) -> Callable[[], Any]:
+    call()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        call()
+    return graph.replay
+
+
 def _slowest_kernels(call: Callable[[], Any]) -> str:
     """Names the three kernels that take longest in all, with their shares of the time."""
     launches = []
@@ -154,8 +164,10 @@ def measure(
         _check(module, eager, ours, uses_tf32, result)
         inputs = _seeded(module.get_inputs)
         sides = {name: partial(model, *inputs) for name, model in models.items()}
+        result.slowest_kernels = _slowest_kernels(sides["precast_ms"])
+        if (result.launches or 0) > _MOST_QUEUED_LAUNCHES:
+            sides = {name: _as_graph(call) for name, call in sides.items()}
         for name, milliseconds in _device_milliseconds(sides).items():
             setattr(result, name, milliseconds)
-        result.slowest_kernels = _slowest_kernels(sides["precast_ms"])
         del sides, inputs
         lock.give_up()

@@ -134,7 +134,7 @@ def test_tf32_is_used_only_on_request(project):
         table = TABLE.format(name="f", more="") + key
         project.declare(table, "def f(x):\n    return x @ x.new_ones(4, 4).tril()\n")
         project.tool("vendor")
-        [outline] = project.folder.glob("vendor/**/outline.json")
+        outline = project.folder / "vendor/precast-outline.json"
         return set(re.findall(r'PRECISION: tl.constexpr = \\*"(\w+)', outline.read_text()))
 
     assert precisions("") == precisions('precision = "full"') == {"tf32x3"}

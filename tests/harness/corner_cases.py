@@ -293,7 +293,7 @@ def _by_hand(q, k, v, change=lambda scores: scores):
     return F.softmax(change(q @ k.mT), -1, dtype=torch.float32).to(v.dtype) @ v
 
 
-@case(launches=3)
+@case(launches=2)
 def attention_written_as_two_products(
     q=randn(2, 2, 20, 8), k=randn(2, 2, 23, 8), bias=randn(20, 23)
 ):
@@ -342,7 +342,7 @@ def reductions_inside_a_product(x=X[:, :24], w=randn(3, 24, 40), b=randn(40)):
     return pooled, F.group_norm(x @ w[1], 5, b, b), (x @ w[2, :, :5]).logsumexp(1)
 
 
-@case(launches=2)
+@case(launches=3)
 def a_softmax_over_a_whole_tile(x=randn(11_000, 16), w=randn(16, 100)):
     return (x @ w).softmax(1), (x.half() @ w.half()).amax(1)
 
