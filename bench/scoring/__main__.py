@@ -30,6 +30,7 @@ def _parse() -> argparse.Namespace:
     add("--no-gpu", action="store_true", help="only generate and compile, even if there is a GPU")
     add("--no-torch-compile", action="store_true", help="time beside eager PyTorch alone")
     add("--precision", choices=("full", "tf32"), default="full", help="for every side")
+    add("--tune", action="store_true", help="generate with --tune")
     add("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="tasks at once")
     add("--timeout", type=float, default=600, metavar="SECONDS", help="for one task")
     add("--csv", type=Path, metavar="FILE", help="write a row for each task, as each ends")
@@ -80,7 +81,7 @@ def _run(
         warnings.filterwarnings("ignore", "TensorFloat32 tensor cores")  # off on purpose
 
     settings = running.Settings(
-        folder, options.jobs, options.timeout, uses_gpu, compiles, options.precision
+        folder, options.jobs, options.timeout, uses_gpu, compiles, options.precision, options.tune
     )
     results: list[result.Result] = []
     # After Ctrl-C, the table has the tasks that were done.

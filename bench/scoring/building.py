@@ -34,10 +34,9 @@ def input_bytes(task: Task) -> int:
     return sum(tensor.nbytes for tensor in tensors_in(inputs))
 
 
-def generate(task: Task, folder: Path, precision: str, result: Result) -> Path:
+def generate(task: Task, folder: Path, flags: list[str], result: Result) -> Path:
     solution = folder / f"solution_{task.level}_{task.number}.py"
-    command = [TOOL, "generate", task.path, "-o", solution, "--no-verify", "-j", "1"]
-    command += ["--precision", precision]
+    command = [TOOL, "generate", task.path, "-o", solution, "--no-verify", "-j", "1", *flags]
     environment = {"PRECAST_PYTHON": sys.executable, "PRECAST_CACHE_DIR": str(folder / "cache")}
     start = time.perf_counter()
     ended = subprocess.run(

@@ -27,6 +27,7 @@ class Settings:
     uses_gpu: bool
     compiles: bool
     precision: str
+    tunes: bool
 
 
 @dataclass
@@ -41,14 +42,19 @@ def _work(task: Task, result: Result, settings: Settings, parent: Connection) ->
     os.setsid()
     os.environ["TRITON_CACHE_DIR"] = str(settings.folder / f"triton_{task.level}_{task.number}")
     try:
-        solution = building.generate(task, settings.folder, settings.precision, result)
+        lock = measuring.GpuLock(settings.folder / "gpu.lock")
+        flags = ["--precision", settings.precision, *["--tune"] * settings.tunes]
+        if settings.tunes:
+            lock.take()
+        solution = building.generate(task, settings.folder, flags, result)
+        if settings.tunes:
+            lock.give_up()
         parent.send(result)
         if not settings.uses_gpu:
             building.use_no_gpu()
         building.compile_kernels(task, solution, result)
         parent.send(result)
         if settings.uses_gpu:
-            lock = measuring.GpuLock(settings.folder / "gpu.lock")
             options = {"compiles": settings.compiles, "uses_tf32": settings.precision == "tf32"}
             measuring.measure(task, solution, result, lock, **options)
     except (Exception, Failure) as error:

@@ -21,7 +21,7 @@ void add_generating_command(CLI::App& app, Arguments& in) {
       ->capture_default_str();
   command->add_option("--templates", options.templates, "A file that registers more")
       ->allow_extra_args(false);
-  command->add_flag("--dump-ir", options.dumps_ir, "Show the tile operations after each pass");
+  command->add_flag("--dump-ir", options.dumps_ir, "Show the operations after each pass");
 
   generate::ModelOptions& model = options.model;
   command->add_option("--model-url", model.url,
@@ -35,6 +35,10 @@ void add_generating_command(CLI::App& app, Arguments& in) {
   command
       ->add_flag("--no-verify", options.skips_verifying,
                  "Write the solution from templates without running it")
+      ->excludes("--model-url", "--model-command");
+  command
+      ->add_flag("--tune", options.tunes,
+                 "Time each kernel's templates on this machine's GPU, and write the fastest")
       ->excludes("--model-url", "--model-command");
   command->add_option("--model-timeout", model.seconds, "Seconds for one reply")
       ->check(CLI::PositiveNumber)

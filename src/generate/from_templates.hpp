@@ -9,7 +9,7 @@ namespace precast::generate {
 worker::Job trace_job(const fs::path& task);
 
 // The whole file, from the answer to that job. Throws Error.
-std::string solution_text(const worker::Answer& trace, const Options& options,
+std::string solution_text(const fs::path& task, const worker::Answer& trace, const Options& options,
                           worker::JobRunner& runner, Console& console);
 
 }  // namespace precast::generate

@@ -30,7 +30,7 @@ class Generator {
   Solution by_templates(const Order& order, const worker::Answer& trace,
                         worker::JobRunner& runner) {
     const fs::path draft = fs::path(order.output).replace_extension(".draft.py");
-    const std::string text = solution_text(trace, options_, runner, console_);
+    const std::string text = solution_text(order.task, trace, options_, runner, console_);
     if (options_.skips_verifying) {
       write_file(order.output, text);
       return {};

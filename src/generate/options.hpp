@@ -24,6 +24,7 @@ struct Options {
   std::string backend = "triton";
   std::string precision = "full";
   std::vector<fs::path> templates{};
+  bool tunes = false;
   bool dumps_ir = false;
   bool skips_verifying = false;
   bool prints_prompt = false;

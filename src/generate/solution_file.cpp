@@ -31,10 +31,14 @@ class ForwardWriter {
   void add(const compiler::Launch& launch) {
     const bool is_triton = options_.backend == "triton";
     Strings arguments;
+    std::vector<size_t> storages;
     for (const messages::templates::Parameter& parameter : launch.kernel.parameters) {
       arguments.push_back(match(
           parameter,
-          [&](const messages::templates::PointerParameter& each) { return name_of(each.storage); },
+          [&](const messages::templates::PointerParameter& each) {
+            storages.push_back(each.storage);
+            return name_of(each.storage);
+          },
           [](const messages::templates::NumberParameter& each) { return each.number; }));
       if (!is_triton)
         arguments.back() = fmt::format("{0}.as_strided(({0}.numel(),), (1,))", arguments.back());
@@ -47,9 +51,11 @@ class ForwardWriter {
                          launch.kernel.uses_dot ? "num_aicore" : "num_vectorcore");
     lines_.push_back(fmt::format("{}{}({})", launch.name, is_triton ? "[(" + grid + ",)]" : "()",
                                  join(arguments, ", ")));
+    for (const size_t storage : storages) last_uses_[storage] = lines_.size() - 1;
   }
 
   std::string finish(const std::string& signature) {
+    free_temporaries();
     std::string returned = forward_.returned;
     for (const size_t storage : forward_.results)
       returned = replace_all(returned, fmt::format("{{{}}}", storage), name_of(storage));
@@ -58,6 +64,18 @@ class ForwardWriter {
   }
 
  private:
+  // Later launches then reuse their memory.
+  void free_temporaries() {
+    std::map<size_t, Strings> names_by_line;
+    for (const auto& [storage, line] : last_uses_) {
+      if (forward_.storages[storage].parameter.empty() && !contains(forward_.results, storage) &&
+          line + 1 < lines_.size())
+        names_by_line[line].push_back(names_[storage]);
+    }
+    for (const auto& [line, names] : names_by_line)
+      lines_[line] += "\n        del " + join(names, ", ");
+  }
+
   // The first use of a storage also writes the line that allocates it, or makes it contiguous.
   std::string name_of(size_t index) {
     if (names_.contains(index)) return names_[index];
@@ -87,6 +105,7 @@ class ForwardWriter {
   const Options& options_;
   Strings lines_;
   std::map<size_t, std::string> names_;
+  std::map<size_t, size_t> last_uses_;  // the line, by storage
   int buffer_count_ = 0;
 };
 

@@ -197,3 +197,14 @@ def test_a_view_needs_no_kernel_and_none_is_compared_by_identity(project):
     text = (project.folder / "out.py").read_text()
     assert "assert mask is None" in text
     assert "@triton.jit" not in text
+
+
+def test_tuning_needs_a_gpu_and_writes_a_verified_solution(project):
+    command = (ROOT / "tests/tasks/matmul_large.py", "-o", "out.py", "--tune")
+    if DEVICE == "cpu":
+        assert "GPU" in generate(project, *command, status=3).stderr
+        assert not (project.folder / "out.py").exists()
+    else:
+        assert "wrote " in generate(project, *command).stdout
+    said = generate(project, *command, "--tile-backend", "tilelang", status=2).stderr
+    assert "`--tune` works only for Triton kernels" in said

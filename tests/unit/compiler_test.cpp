@@ -5,6 +5,7 @@
 #include "compiler/passes/passes.hpp"
 #include "compiler/schedule/fuse.hpp"
 #include "export/generated_kernels.hpp"
+#include "generate/template_choice.hpp"
 #include "support.hpp"
 
 namespace precast::testing {
@@ -141,6 +142,24 @@ TEST(Compiler, ALongChainIsCutIntoKernelsThatStayReadable) {
   EXPECT_LT(launches.size(), 10);
   for (const compiler::Launch& launch : launches)
     EXPECT_LT(std::ranges::count(launch.kernel.text, '\n'), 300);
+}
+
+TEST(Compiler, EachLaunchTakesItsFastestTemplateThatFits) {
+  const auto launch = [](const std::string& site, Strings candidates) {
+    return compiler::Launch{.step = {}, .site = site, .candidates = std::move(candidates)};
+  };
+  const std::vector launches{launch("a", {"a1", "a2", "a3"}), launch("b", {"b1", "b2"}),
+                             launch("c", {"c1", "c2"})};
+  using Templates = generate::TemplatesBySite;
+  EXPECT_THAT(generate::templates_to_measure(launches),
+              ::testing::ElementsAre(Templates{{"a", "a1"}, {"b", "b1"}, {"c", "c1"}},
+                                     Templates{{"a", "a2"}, {"b", "b2"}, {"c", "c2"}},
+                                     Templates{{"a", "a3"}}));
+  // `b2` wins only by noise, and `c1` does not fit.
+  const messages::generate::LaunchTimes times{
+      {{9.0, 5.0, std::nullopt}, {std::nullopt, 4.95, 7.0}, {3.0, 1.0, 1.0}}};
+  EXPECT_EQ(generate::fastest_templates(launches, times),
+            (Templates{{"a", "a3"}, {"b", "b1"}, {"c", "c2"}}));
 }
 
 }  // namespace precast::testing

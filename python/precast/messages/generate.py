@@ -1,4 +1,4 @@
-"""The job that traces a task for `precast generate`."""
+"""The jobs of `precast generate`, which trace a task and time its solutions."""
 
 from __future__ import annotations
 
@@ -47,3 +47,18 @@ class TracedTask:
     imports: list[str]
     constructor: str  # `ModelNew` without its `forward`, and all that it uses
     signature: str  # the parameters of `forward`
+
+
+@dataclass
+class TimeLaunches:
+    """The reply is `LaunchTimes`."""
+
+    job: ClassVar = "generate.time"
+    task: str
+    solutions: list[str]
+
+
+@dataclass
+class LaunchTimes:
+    # By solution, and then by launch. A kernel that does not fit the GPU has none.
+    microseconds: list[list[float | None]]

@@ -41,6 +41,7 @@ _JOBS = {
     "tile.candidates": Job("precast.tilelib.jobs:find_candidates", setups.for_templates),
     "tile.render": Job("precast.tilelib.jobs:render", setups.for_templates),
     "generate.trace": Job("precast.generate.job:trace_task", setups.for_generating),
+    "generate.time": Job("precast.check.verify.launch_times:time_launches", setups.for_running),
     "lint": Job("precast.lint.job:lint_files", setups.for_linting),
     "verify": Job("precast.check.verify.job:verify", setups.for_verifying),
     "test.device": Job("precast.check.devices:describe_gpu", setups.for_running),

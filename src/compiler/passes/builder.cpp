@@ -52,7 +52,8 @@ void Builder::emit(graph::Computation computation, const View& result,
                    std::vector<Operand> operands) {
   graph::Operation operation{to_message(result),  std::move(computation), {}, origin_.label, "",
                              origin_.source_line, origin_.place};
-  if (std::holds_alternative<graph::Attention>(operation.computation)) operation.label = "attention";
+  if (std::holds_alternative<graph::Attention>(operation.computation))
+    operation.label = "attention";
   if (result.storage == origin_.result.storage) operation.variable = origin_.variable;
   for (const Operand& operand : operands) operation.operands.push_back(to_message(operand));
   graph_.nodes.push_back(

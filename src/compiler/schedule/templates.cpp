@@ -17,6 +17,12 @@ constexpr auto product_tiles = std::to_array<ProductTile>({
     {"medium", 128, 128, 128, 8, 3},
     {"skinny", 16, 32, 512, 4, 4},
     {"small", 64, 64, 128, 4, 4},
+    // Only tuning picks these.
+    {"256x128", 256, 128, 128, 8, 3},
+    {"256x64", 256, 64, 128, 8, 2},
+    {"128x128", 128, 128, 64, 4, 4},
+    {"128x64", 128, 64, 64, 4, 4},
+    {"64x128", 64, 128, 128, 4, 3},
 });
 
 struct Constraint {
@@ -134,7 +140,7 @@ class TemplateList {
       --priority;
       const Constraint fills{
           "its tiles fill the chip",
-          rows > tile.rows / 2 && (columns > tile.columns / 2 || tile.name == "tall") &&
+          rows > tile.rows / 2 && (columns > tile.columns / 2 || tile.columns == 64) &&
               sizes.typical_tiles(tile.rows, tile.columns) >= target_.sm_count * 7 / 10};
       const Constraint fits{
           "its tiles fit in shared memory",
@@ -156,7 +162,8 @@ class TemplateList {
              {"it is in full fp32, short or narrow",
               takes_three || !is_long || columns <= tile.columns}});
       }
-      if (tile.name == "medium") add(tile.name, {form::product}, priority, {fits, fills});
+      if (tile.name == "medium" || std::isdigit(tile.name[0]) != 0)
+        add(tile.name, {form::product}, priority, {fits, fills});
       if (tile.name == "skinny")
         add(tile.name, {form::product}, priority, {fits, {"it has at most 32 rows", rows <= 32}});
     }
@@ -183,7 +190,7 @@ class TemplateList {
 
 const ProductTile& product_tile(std::string_view name) {
   const auto* found = std::ranges::find(product_tiles, name, &ProductTile::name);
-  return found == product_tiles.end() ? product_tiles.back() : *found;
+  return found == product_tiles.end() ? product_tile("small") : *found;
 }
 
 std::vector<Candidate> built_in_templates(const Node& node, const Graph& graph,
