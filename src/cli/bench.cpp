@@ -19,6 +19,10 @@ ExitStatus run_bench(const Context& context, const tune::BenchOptions& options,
     print_json(json);
   } else {
     print_table(tune::benchmark_table(report), 0);
+    if (const std::vector<Strings> kernels = tune::kernel_table(report); !kernels.empty()) {
+      print_line("");
+      print_table(kernels, 0);
+    }
     print_line(fmt::format("On {}, with a {} cache. Shares are of its measured ceilings.",
                            report.gpu, report.cache));
   }

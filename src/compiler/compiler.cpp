@@ -10,6 +10,7 @@
 #include "compiler/schedule/access.hpp"
 #include "compiler/schedule/fuse.hpp"
 #include "compiler/schedule/tile_reductions.hpp"
+#include "compiler/schedule/work.hpp"
 
 namespace precast::compiler {
 namespace {
@@ -304,7 +305,9 @@ class Expander {
     for (size_t i = 0; i < launch.kernel.parameters.size(); ++i)
       match(launch.kernel.parameters[i],
             [&](auto& each) { each.name = shared.parameter_names.at(i); });
-    if (plan.tiled) launch.helpers = options_.library->helpers_for(shared.text);
+    if (!plan.tiled) return;
+    launch.helpers = options_.library->helpers_for(shared.text);
+    launch.work = work_of(group.nest, graph_);
   }
 
   Graph& graph_;

@@ -35,6 +35,7 @@ struct Launch {
   Strings candidates{};  // the ids of the templates that could write it
   Kernel kernel{};       // its storages are the graph's
   Strings helpers{};     // the definitions of the functions that it calls
+  std::optional<messages::trace::Work> work{};
 
   [[nodiscard]] bool is_foreign() const { return name.empty(); }
   [[nodiscard]] std::optional<messages::Place> place() const;

@@ -104,6 +104,13 @@ struct Check {
   bool wants_multiple_of_16 = false;  // instead of a range
 };
 
+// The least that a generated kernel must do, for reports.
+struct KernelWork {
+  Expr bytes;
+  Expr flops;
+  Strings lines;  // of the user's code that it comes from
+};
+
 struct Launch {
   std::shared_ptr<const Kernel> kernel;
   std::array<Expr, 3> grid;  // in clusters
@@ -111,6 +118,7 @@ struct Launch {
   std::vector<Check> checks{};      // in addition to those of the arguments' types
   std::string settings{};           // its constants and options, for reports
   std::vector<size_t> only_read{};  // indices of the pointers that it never writes through
+  std::shared_ptr<const KernelWork> work{};
 };
 
 struct Fill {

@@ -8,6 +8,7 @@
 #include "languages/python_source.hpp"
 #include "program/prediction.hpp"
 #include "tune/bundle.hpp"
+#include "tune/kernel_shares.hpp"
 #include "tune/plan.hpp"
 #include "tune/tuning_cases.hpp"
 
@@ -107,9 +108,12 @@ class Benchmark {
                     .precast = times.precast,
                     .original = times.original,
                     .reference = times.reference};
-    result.bytes = rate_of(result, entry.test().bytes, values, ceilings_.bytes_per_second);
-    result.flops = rate_of(result, entry.test().flops, values,
-                           ceilings_.flops_per_second.at(arithmetic_of(built)));
+    const Roofline roofline{ceilings_.bytes_per_second,
+                            ceilings_.flops_per_second.at(arithmetic_of(built))};
+    result.bytes = rate_of(result, entry.test().bytes, values, roofline.bytes_per_second);
+    result.flops = rate_of(result, entry.test().flops, values, roofline.flops_per_second);
+    if (const Variant* variant = variant_taken(built, target, values))
+      result.kernels = kernel_shares(*variant, values, times.kernel_us, roofline);
     return result;
   }
 

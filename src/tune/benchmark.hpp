@@ -22,6 +22,8 @@ BenchReport run_benchmark(build::Project project, const BenchOptions& options,
 
 // A heading, and then the cells of each row.
 std::vector<Strings> benchmark_table(const BenchReport& report);
+// Empty if no function was timed.
+std::vector<Strings> kernel_table(const BenchReport& report);
 // An HTML page that needs no other file and no script.
 std::string benchmark_page(const BenchReport& report);
 

@@ -106,6 +106,19 @@ std::string rate_chart(const std::string& title, const Rows& rows, RateField fie
   return chart(title, labels_of(rows), groups);
 }
 
+std::string html_table(const std::string& title, const std::vector<Strings>& table) {
+  std::string text = fmt::format("<h2>{}</h2><div class=\"table\"><table>", title);
+  const char* tag = "th";
+  for (const Strings& row : table) {
+    const auto cell = [&](const std::string& each) {
+      return fmt::format("<{0}>{1}</{0}>", tag, escaped(each));
+    };
+    text += "<tr>" + join(map_to_strings(row, cell), "") + "</tr>\n";
+    tag = "td";
+  }
+  return text + "</table></div>";
+}
+
 constexpr std::string_view style = R"(
 :root{color-scheme:light dark}body{font:15px system-ui,sans-serif;max-width:1180px;margin:2em auto;padding:0 1em}
 .charts{display:grid;grid-template-columns:repeat(auto-fit,minmax(min(460px,100%),1fr));gap:1.5em}figure{margin:0}
@@ -126,6 +139,23 @@ std::vector<Strings> benchmark_table(const BenchReport& report) {
                      time_cell(row, 0, &Times::call_us), time_cell(row, 1, &Times::call_us),
                      rate_cell(row.bytes, 1e9), rate_cell(row.flops, 1e12)});
   }
+  return table;
+}
+
+std::vector<Strings> kernel_table(const BenchReport& report) {
+  const auto percent = [](double share) { return fmt::format("{:.0f}%", 100 * share); };
+  std::vector<Strings> table;
+  for (const BenchRow& row : report.results) {
+    for (const messages::tune::KernelShare& kernel : row.kernels) {
+      table.push_back({row.symbol, text_of(row.sizes), kernel.name, std::to_string(kernel.launches),
+                       fmt::format("{:.1f}", kernel.device_us), percent(kernel.of_call),
+                       kernel.of_roofline ? percent(*kernel.of_roofline) : "-",
+                       join(kernel.lines, " ")});
+    }
+  }
+  if (!table.empty())
+    table.insert(table.begin(), {"entry point", "sizes", "kernel", "launches", "device us",
+                                 "of the call", "of its roofline", "source"});
   return table;
 }
 
@@ -153,16 +183,10 @@ std::string benchmark_page(const BenchReport& report) {
         rate_chart("GB/s, and share of the ceiling", rows, &BenchRow::bytes, 1e9),
         rate_chart("TFLOP/s, and share of the ceiling", rows, &BenchRow::flops, 1e12));
   }
-  page += "<h2>All figures</h2><div class=\"table\"><table>";
-  const char* tag = "th";
-  for (const Strings& row : benchmark_table(report)) {
-    const auto cell = [&](const std::string& text) {
-      return fmt::format("<{0}>{1}</{0}>", tag, escaped(text));
-    };
-    page += "<tr>" + join(map_to_strings(row, cell), "") + "</tr>\n";
-    tag = "td";
-  }
-  return page + "</table></div></html>\n";
+  page += html_table("All figures", benchmark_table(report));
+  if (const std::vector<Strings> kernels = kernel_table(report); !kernels.empty())
+    page += html_table("Each kernel", kernels);
+  return page + "</html>\n";
 }
 
 }  // namespace precast::tune

@@ -3,6 +3,8 @@
 import json
 import shutil
 
+import pytest
+
 from harness import ROOT
 
 KERNELS = """
@@ -70,4 +72,5 @@ def test_the_tuned_example_is_right_and_has_a_report(project):
         assert row["flops"]["count"] == 2 * row["sizes"]["M"] * 4096**2
         assert all(row[side]["device_us"] > 0 for side in ("precast", "original", "reference"))
     assert "original" in towers
+    assert sum(kernel["of_call"] for kernel in towers["kernels"]) == pytest.approx(1)
     assert (project.folder / "page.html").read_text().count("<svg") == 6

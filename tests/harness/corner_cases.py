@@ -354,3 +354,10 @@ def reductions_that_stay_outside_a_product(x=X, w=W):
     operand.neg_()
     overlapping = F.max_pool1d((x + 1) @ w, 4, 2)
     return early.view(16, 8, 4).sum(2), operand, overlapping, (x * 3 @ w)[:, :8].argmax(1)
+
+
+@case(tolerance=0)
+def where_pytorchs_decompositions_differ_from_its_kernels(x=X[:, :1]):
+    integers = {"dtype": torch.int64, "device": x.device}
+    steps = torch.linspace(4.3, -3, 29, **integers), torch.arange(0.0, -8.000001, -4.0, **integers)
+    return torch.linalg.vector_norm(x, 1, -1), x.norm(dim=-1), steps

@@ -39,9 +39,12 @@ def checks(names=".*", types=TYPES, sample=0, most_samples=0, seed=0):
     from harness.operator_samples import check_operator
 
     def check(operator, dtype):
-        if kind := class_left_out(name_of(operator)):
-            return {"outcome": "left out", "why": kind}
-        return check_operator(operator, dtype, most_samples, seed)
+        row, kind = (
+            check_operator(operator, dtype, most_samples, seed),
+            class_left_out(name_of(operator)),
+        )
+        # Some samples of those classes do compile, and then they too must be right.
+        return {"outcome": "left out", "why": kind} if kind and row["outcome"] != "wrong" else row
 
     operators = [each for each in sorted(op_db, key=name_of) if re.fullmatch(names, name_of(each))]
     if sample:

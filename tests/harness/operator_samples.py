@@ -35,7 +35,7 @@ def _as_function(operator, sample):
     leaves, structure = tree.tree_flatten((sample.input, tuple(sample.args), sample.kwargs))
     places = [index for index, leaf in enumerate(leaves) if isinstance(leaf, torch.Tensor)]
 
-    def function(device, *tensors):
+    def function(device, *tensors, is_exact=False):
         given = dict(zip(places, tensors, strict=True))
         filled = [given.get(index, leaf) for index, leaf in enumerate(leaves)]
         filled = [
@@ -43,6 +43,8 @@ def _as_function(operator, sample):
             for x in filled
         ]
         first, rest, keywords = tree.tree_unflatten(filled, structure)
+        if is_exact and getattr(keywords.get("dtype"), "is_floating_point", False):
+            keywords["dtype"] = torch.float64
         with torch.no_grad():
             return tree.tree_leaves(operator.op(first, *rest, **keywords))
 
@@ -85,6 +87,14 @@ def _check_positions(name, sample, values, positions):
         raise Wrong("a position appears twice")
 
 
+def _integer_linspace_of_a_gpu(start, end, steps):
+    """PyTorch steps in fp32 on a GPU and in fp64 on the CPU, and the two truncate differently."""
+    start, end, positions = int(start), int(end), torch.arange(steps)
+    step = torch.tensor(float(end - start)) / max(steps - 1, 1)
+    is_early = positions < max(steps // 2, 1)
+    return torch.where(is_early, start + step * positions, end - step * positions.flip(0))
+
+
 def _check_sample(operator, sample):
     name = name_of(operator)
     tensors, function = _as_function(operator, sample)
@@ -102,7 +112,7 @@ def _check_sample(operator, sample):
 
     def in_fp64(index):
         try:
-            return function(DEVICE, *_copies(tensors, torch.float64))[index].double()
+            return function(DEVICE, *_copies(tensors, torch.float64), is_exact=True)[index].double()
         except Exception:
             return None
 
@@ -117,6 +127,11 @@ def _check_sample(operator, sample):
             raise Wrong(f"{forms[0]} for {forms[1]}")
     if compiled.is_random or UNDEFINED_VALUES.fullmatch(name):
         return
+    if name.startswith("linspace") and DEVICE == "cpu" and not expected[0].is_floating_point():
+        expected = [_integer_linspace_of_a_gpu(sample.input, *sample.args).to(expected[0].dtype)]
+    if name == "argsort" and not sample.kwargs.get("stable"):
+        values = sample.input.sort(*sample.args, **sample.kwargs).values
+        _check_positions(name, sample, values, actual.pop())
     if name in ANY_POSITION and len(actual) == 2 and not sample.kwargs.get("stable"):
         _check_positions(name, sample, actual[0], actual.pop())
         if name == "topk":  # it need not be sorted

@@ -7,6 +7,7 @@
 #include "export/generated_kernels.hpp"
 #include "generate/template_choice.hpp"
 #include "support.hpp"
+#include "tune/kernel_shares.hpp"
 
 namespace precast::testing {
 namespace {
@@ -160,6 +161,32 @@ TEST(Compiler, EachLaunchTakesItsFastestTemplateThatFits) {
       {{9.0, 5.0, std::nullopt}, {std::nullopt, 4.95, 7.0}, {3.0, 1.0, 1.0}}};
   EXPECT_EQ(generate::fastest_templates(launches, times),
             (Templates{{"a", "a3"}, {"b", "b1"}, {"c", "c2"}}));
+}
+
+TEST(Compiler, AKernelsTimeIsComparedWithTheBytesThatItMustMove) {
+  Operations ops;
+  const graph::View x = ops.input("x", 1000, 250);
+  const graph::View sums = ops.reduce_rows("sum", ops.apply("mul", {x, ops.apply("exp", {x})}));
+  const auto counted = ops.compile({sums.storage}).at(0).work.value_or(messages::trace::Work{});
+  const auto work = std::make_shared<KernelWork>(
+      KernelWork{expression(counted.bytes), expression(counted.flops), {"f.py:3"}});
+  const Launch generated{
+      .kernel = std::make_shared<Kernel>(Kernel{.function = "sums", .image = ""}),
+      .grid = {},
+      .work = work};
+  const Launch own{.kernel = std::make_shared<Kernel>(Kernel{.function = "own", .image = ""}),
+                   .grid = {}};
+  const Variant variant{.name = "", .steps = {own, generated, generated}};
+
+  // Each launch moves 1,004,000 bytes, which takes 1 microsecond.
+  const auto shares =
+      tune::kernel_shares(variant, {}, {{"sums", 8}, {"own", 2}, {"other", 50}}, {1.004e12, 1});
+  ASSERT_EQ(shares.size(), 2);
+  EXPECT_EQ(shares[0].launches, 2);
+  EXPECT_DOUBLE_EQ(shares[0].of_call, 0.8);
+  EXPECT_DOUBLE_EQ(shares[0].of_roofline.value_or(0), 0.25);
+  EXPECT_EQ(shares[0].lines, Strings{"f.py:3"});
+  EXPECT_EQ(shares[1].of_roofline, std::nullopt);
 }
 
 }  // namespace precast::testing

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 import torch
+from torch.profiler import ProfilerActivity, profile
 
 from precast.base.failures import wrong_declaration
 from precast.check import values
@@ -18,6 +19,7 @@ from precast.messages.tune import Ceilings, Times
 _Call = Callable[[], object]
 _LARGER_THAN_A_CACHE = 256 << 20
 _REPEATS = 30
+_PROFILED_CALLS = 5
 _CYCLES_PER_MICROSECOND = 2000
 
 
@@ -42,18 +44,23 @@ def _device_microseconds(call: _Call, before: _Call, host_microseconds: float) -
     return float(start.elapsed_time(end)) * 1000
 
 
-def time_calls(
-    calls: dict[str, _Call], is_cold: bool, restore: _Call = lambda: None
-) -> dict[str, Times]:
-    """`restore` runs before each call, and is not timed."""
+def _preparation(is_cold: bool, restore: _Call) -> _Call:
     eviction = torch.empty(_LARGER_THAN_A_CACHE, dtype=torch.uint8, device="cuda")
-    samples: dict[str, list[tuple[float, float]]] = {name: [] for name in calls}
 
     def before() -> None:
         restore()
         if is_cold:
             eviction.zero_()
 
+    return before
+
+
+def time_calls(
+    calls: dict[str, _Call], is_cold: bool, restore: _Call = lambda: None
+) -> dict[str, Times]:
+    """`restore` runs before each call, and is not timed."""
+    before = _preparation(is_cold, restore)
+    samples: dict[str, list[tuple[float, float]]] = {name: [] for name in calls}
     for call in calls.values():
         call()
     for _ in range(_REPEATS):
@@ -86,6 +93,16 @@ def measure_ceilings(request: MeasureCeilings) -> Ceilings:
     return Ceilings(copy, flops)
 
 
+def _kernel_microseconds(call: _Call, before: _Call) -> dict[str, float]:
+    """Returns the mean time in one call of each kernel, from the driver's own records."""
+    with profile(activities=[ProfilerActivity.CUDA]) as recorded:
+        for _ in range(_PROFILED_CALLS):
+            before()
+            call()
+        torch.cuda.synchronize()
+    return {each.key: each.device_time_total / _PROFILED_CALLS for each in recorded.key_averages()}
+
+
 def _on_gpu(call: _Call) -> None:
     with torch.device("cuda"):
         call()
@@ -114,7 +131,17 @@ def time_case(request: TimeCase) -> CaseTimes:
 
     updated = [p.name for p in entry.parameters if not p.is_const and p.name in tensors]
     kept = [(buffers[name].raw, buffers[name].raw.clone()) for name in updated]
+
+    def restore() -> None:
+        for tensor, old in kept:
+            tensor.copy_(old)
+
     with torch.no_grad():
-        times = time_calls(calls, request.is_cold, lambda: [to.copy_(old) for to, old in kept])
+        times = time_calls(calls, request.is_cold, restore)
+    kernels = {}
+    if entry.function is not None:
+        kernels = _kernel_microseconds(calls["precast"], _preparation(request.is_cold, restore))
     scalars = values.encode_scalars(data.scalars)
-    return CaseTimes(scalars, times["precast"], times.get("original"), times.get("reference"))
+    return CaseTimes(
+        scalars, times["precast"], times.get("original"), times.get("reference"), kernels
+    )

@@ -154,3 +154,4 @@ class CaseTimes:
     precast: tune.Times
     original: tune.Times | None
     reference: tune.Times | None
+    kernel_us: dict[str, float]  # in one call of the library, by name

@@ -178,6 +178,15 @@ class Tuning:
 
 
 @dataclass
+class Work:
+    """The least that a generated kernel must do. The counts are formulas."""
+
+    bytes: str
+    flops: str
+    lines: list[str]  # of the user's code, as "file.py:12"
+
+
+@dataclass
 class KernelCall:
     language: str
     name: str
@@ -187,6 +196,7 @@ class KernelCall:
     config_count: Index = 1
     tuning: Tuning | None = None
     place: Place | None = None
+    work: Work | None = None
 
 
 @dataclass

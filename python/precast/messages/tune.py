@@ -198,6 +198,16 @@ class Rate:
 
 
 @dataclass
+class KernelShare:
+    name: str
+    launches: int = 0
+    device_us: float = 0  # of all its launches in one call
+    of_call: float = 0
+    of_roofline: float | None = None
+    lines: list[str] = field(default_factory=list)
+
+
+@dataclass
 class BenchRow:
     symbol: str
     sizes: dict[str, int]
@@ -206,6 +216,7 @@ class BenchRow:
     reference: Times | None = None
     bytes: Rate | None = None
     flops: Rate | None = None
+    kernels: list[KernelShare] = field(default_factory=list)
 
 
 @dataclass

@@ -44,7 +44,8 @@ messages::trace::KernelCall call_of(const compiler::Launch& launch) {
           .arguments = std::move(arguments),
           .details = languages::language_named(generated_language).details_of(generated),
           .tuning = std::move(tuning),
-          .place = launch.place()};
+          .place = launch.place(),
+          .work = launch.work};
 }
 
 std::map<std::string, std::string> tuned_templates(const FunctionCase& function_case) {

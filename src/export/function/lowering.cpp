@@ -145,6 +145,10 @@ std::optional<uint32_t> Lowering::append_kernel(const TracedKernel& traced,
     return std::nullopt;
   }
   append_checked(lowered, *traced.language, variant);
+  if (const auto& work = traced.step->work) {
+    std::get<Launch>(variant.steps.back()).work = std::make_shared<KernelWork>(
+        KernelWork{case_->read(work->bytes), case_->read(work->flops), work->lines});
+  }
   return lowered.shared_bytes;
 }
 

@@ -370,6 +370,8 @@ def _pow(dtype: torch.dtype, a: Operand, b: Operand) -> Tensor:
 @computation("arange")
 def _arange(*ends: Scalar, dtype: torch.dtype | None = None, **options: object) -> UserValue:
     start, end, step = (0, *ends, 1)[:3] if len(ends) == 1 else (*ends, 1)[:3]
+    if dtype == torch.int64:  # only for this type, PyTorch counts with the truncated ends
+        start, end, step = map(math.trunc, (start, end, step))
     are_integers = all(isinstance(each, int) for each in (start, end, step))
     dtype = dtype or (torch.int64 if are_integers else torch.get_default_dtype())
     require(step != 0, "the step of arange must not be 0")
@@ -386,6 +388,19 @@ def _arange(*ends: Scalar, dtype: torch.dtype | None = None, **options: object) 
     if dtype.is_floating_point and not are_integers:
         positions = positions.to(torch.float64 if dtype == torch.float64 else torch.float32)
     return _add(positions.dtype, _scaled(positions.dtype, positions, step), start).to(dtype)
+
+
+@computation("linspace")
+def _linspace(
+    start: Operand, end: Operand, steps: Size, dtype: torch.dtype | None = None, **options: object
+) -> UserValue:
+    """For integers, PyTorch's kernel truncates the ends first, and its decomposition does not."""
+    if dtype is None or dtype.is_floating_point or dtype.is_complex or steps < 2:
+        return NotImplemented
+    first, last = (as_tensor(each, dtype).to(dtype).float() for each in (start, end))
+    step, positions = (last - first) / (steps - 1), iota(steps)
+    from_end = last - step * (steps - 1 - positions)
+    return where(positions < steps // 2, first + step * positions, from_end).to(dtype)
 
 
 @computation("prims.iota")

@@ -41,6 +41,15 @@ computation("sum.default", "sum.dim_IntList")(partial(_total, "sum"))
 computation("prod")(partial(_total, "prod"))
 
 
+@computation("linalg_vector_norm.default")
+def _vector_norm(
+    x: Tensor, order: float = 2, dims: Dims = None, keepdim: bool = False, **options: object
+) -> UserValue:
+    """PyTorch's decomposition keeps an axis of size 1 if its number is negative."""
+    axes = axes_of(x, dims) if dims else dims
+    return torch._refs.linalg.vector_norm(x, order, axes, keepdim, **options)
+
+
 @computation("mean")
 def mean(
     x: Tensor, dims: Dims = None, keepdim: bool = False, dtype: torch.dtype | None = None
