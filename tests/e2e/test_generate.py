@@ -1,6 +1,7 @@
 """`precast generate` with the compiler. Each solution is verified before it is written."""
 
 import re
+import shutil
 
 import pytest
 
@@ -208,3 +209,12 @@ def test_tuning_needs_a_gpu_and_writes_a_verified_solution(project):
         assert "wrote " in generate(project, *command).stdout
     said = generate(project, *command, "--tile-backend", "tilelang", status=2).stderr
     assert "`--tune` works only for Triton kernels" in said
+
+
+@pytest.mark.extended(needs=["nvcc"])
+def test_tilelang_compiles_what_is_generated_for_it(project):
+    """tests/gpu/test_tiles.py checks the numbers."""
+    shutil.copytree(ROOT / "tests/kernels/tilelang_tiles", project.folder, dirs_exist_ok=True)
+    generate(project, "task.py", "-o", "solution.py", "--tile-backend", "tilelang", "--no-verify")
+    assert "triton" not in (project.folder / "solution.py").read_text()
+    assert len(project.variants()[0]["steps"]) > 2

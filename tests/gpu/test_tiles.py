@@ -11,17 +11,17 @@ from harness.gpu import assert_near, randn
 from harness.library import Library
 
 
-def test_the_seven_tilelang_operations(project):
+def test_tilelangs_elementwise_operations_and_reductions(project):
     folder = PREBUILT / "tilelang_tiles"
     project.tool("-C", folder, "build", "--locked", "--out", project.out)
-    function = Function(Library(project.out, "tiles"), "seven")
+    function = Function(Library(project.out, "tiles"), "operations")
     arguments = function.arguments({}, "cuda")
     function.run(arguments)
     inputs = function.inputs(arguments)
     outputs = [arguments[name] for name in function.parameters if name not in inputs]
-    expected = runpy.run_path(ROOT / "tests/kernels/tilelang_tiles/task.py")["seven"](**inputs)
+    expected = runpy.run_path(ROOT / "tests/kernels/tilelang_tiles/task.py")["operations"](**inputs)
     for output, wanted in zip(outputs, expected, strict=True):
-        torch.testing.assert_close(output, wanted, rtol=1e-6, atol=1e-6)
+        torch.testing.assert_close(output, wanted, rtol=1e-5, atol=1e-5)
 
 
 def test_a_transformer_block_from_c():

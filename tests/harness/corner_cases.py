@@ -133,7 +133,8 @@ def powers_of_integers(bits=torch.randint(0, 2, (8, 60))):
 
 @case(tolerance=0)
 def the_sign_of_zero(x=EDGES):
-    return 1 / -x, 1 / (x * 0), 1 / x.abs(), 1 / torch.full_like(x, -0.0), x.signbit()
+    sums = 1 / x[None].sum(0), 1 / x.expand(4, -1).sum(0), 1 / x[:2, None].expand(-1, 32).mean(1)
+    return sums, 1 / -x, 1 / (x * 0), 1 / x.abs(), 1 / torch.full_like(x, -0.0), x.signbit()
 
 
 @case(tolerance=0)
@@ -361,3 +362,14 @@ def where_pytorchs_decompositions_differ_from_its_kernels(x=X[:, :1]):
     integers = {"dtype": torch.int64, "device": x.device}
     steps = torch.linspace(4.3, -3, 29, **integers), torch.arange(0.0, -8.000001, -4.0, **integers)
     return torch.linalg.vector_norm(x, 1, -1), x.norm(dim=-1), steps
+
+
+@case(tolerance=0)
+def one_value_is_added_to_many_elements(x=torch.arange(66).view(33, 2)):
+    one = torch.ones(1, dtype=torch.int64, device=x.device)
+    return x.clone().index_add_(1, one, one.expand(33, 1))
+
+
+@case()
+def a_convolution_of_no_channels(x=IMAGE):
+    return F.conv2d(x[:, :0], x[:, :0, :3, :3])

@@ -146,6 +146,9 @@ class _Writer:
             *(f".{name}({self.dim(x)})" for name in ("softmax", "log_softmax", "mean", "var")),
             *(f" / {y.name}", " / 3"),
         )
+        # On the CPU, PyTorch rounds the steps of a bf16 log-softmax, and is several units off.
+        if text.startswith(".log_softmax") and x.example.dtype == torch.bfloat16:
+            text = f".float(){text}.bfloat16()"
         self.define(x.name + text, Memory(math.inf))
 
     def reduction(self):
@@ -160,7 +163,7 @@ class _Writer:
             (f".{self.pick('cummax', 'cummin')}({a}).values", bits),
             (f".cumsum({a}, dtype=torch.{self.pick('float32', 'float64')})", bits + 6),
             (f".sort(dim={a}, stable=True, descending={keep})[{self.pick(0, 1)}]", max(bits, 10)),
-            (f".topk(2, {a}, {keep}).values", bits),
+            (f".topk(2, {a}, {keep}).values.add(0)", bits),  # either of two equal zeros may win
         )
         self.define(x.name + text, Memory(bits))
 
@@ -191,8 +194,10 @@ class _Writer:
         a, b = (f"{v.name}.to(torch.{t})" for t in [self.pick(*FLOATS)] for v in (x, y))
         # An infinity times 0 is NaN, so a library that pads with zeros differs from one that skips.
         finite = f"{a}.nan_to_num(1, 2, -2)"
+        # Whether a product of zeros is 0 or -0 depends on the library's algorithm, so 0 is added.
+        products = (f"{a} @ {b}", f"{a} @ {b}.mT", f"{a}.mT @ {b}", f"F.linear({a}, {b})")
         text = self.pick(
-            *(f"{a} @ {b}", f"{a} @ {b}.mT", f"{a}.mT @ {b}", f"F.linear({a}, {b})"),
+            *(f"{product} + 0" for product in products),
             f"F.conv1d({finite}, {finite}[:3, :, :2], padding=1, stride={self.pick(1, 2)})",
             f"F.max_pool2d({a}, 2, {self.pick(1, 2)}, 1)",
         )

@@ -172,9 +172,11 @@ class Builder(InterpreterBuilder):  # type: ignore[misc]
         self._check(pointers, mask, "writes")
         return super().create_masked_store(pointers, value, mask, *rest)
 
-    def create_atomic_cas(self, pointers: TensorHandle, *rest: object) -> TensorHandle:
+    def create_atomic_cas(
+        self, pointers: TensorHandle, expected: TensorHandle, value: TensorHandle, *rest: object
+    ) -> TensorHandle:
         self._check(pointers, None, "writes")
-        return super().create_atomic_cas(pointers, *rest)
+        return super().create_atomic_cas(*map(_dense, (pointers, expected, value)), *rest)
 
     def create_atomic_rmw(
         self,
@@ -187,7 +189,12 @@ class Builder(InterpreterBuilder):  # type: ignore[misc]
         self._check(pointers, mask, "writes")
         if value.dtype.scalar.is_bf16() and str(kind).endswith("FADD"):
             return _add_packed(pointers, value, mask)
-        return super().create_atomic_rmw(kind, pointers, value, mask, *rest)
+        return super().create_atomic_rmw(kind, *map(_dense, (pointers, value, mask)), *rest)
+
+
+def _dense(handle: TensorHandle) -> TensorHandle:
+    """Triton's atomics read an array's memory directly, and so would misread a broadcast one."""
+    return TensorHandle(np.require(handle.data, requirements="C"), handle.dtype)
 
 
 def _add_packed(pointers: TensorHandle, value: TensorHandle, mask: TensorHandle) -> TensorHandle:

@@ -235,6 +235,9 @@ std::string reduce_tile(const Source& source, const Value& reduction, const std:
   const std::string& name = reduction.function;
   const auto* reduce = source.graph().nodes[reduction.node].as<messages::graph::Reduce>();
   const char* option = keeps_dimension ? ", keep_dims=True" : "";
+  // PyTorch's sums start from 0, so none is -0.
+  if (helper.empty() && !reduction.type->is_integer())
+    return fmt::format("0.0 + tl.sum({}, {}{})", tile, dimension, option);
   if (helper.empty() || (name != "prod" && (reduction.type->is_integer() || !reduce->keeps_nan)))
     return fmt::format("tl.{}({}, {}{})", name.substr(name.size() - 3), tile, dimension, option);
   return fmt::format("tl.reduce({}, {}, {}{})", tile, dimension, helper, option);

@@ -118,7 +118,8 @@ def reduce(
     if is_same(count, 0) or (is_same(count, 1) and reduction.startswith("arg")):
         tensor_of(made).fill_(int(reduction == "prod"))
     elif is_same(count, 1):
-        tensor_of(made).copy_(tensor)
+        is_float_sum = reduction == "sum" and tensor.is_floating_point()
+        tensor_of(made).copy_(tensor + 0.0 if is_float_sum else tensor)  # a sum is never -0
     else:
         emit(graph.Reduce(reduction, axes, keeps_nan), made, [view])
     return tensor_of(

@@ -158,6 +158,8 @@ def _convolution(
             (n - 1) * s - 2 * p + reach + e if is_transposed else (n + 2 * p - reach) // s + 1
         )
         require(sizes[-1] > 0, "the kernel is larger than the padded input")
+    if x.shape[1] == 0:  # PyTorch then gives no channels either
+        return x.new_empty([sizes[0], 0, *sizes[2:]])
     is_channels_last = rank > 1 and any(
         is_same(each.stride(1), 1) and not is_same(each.stride(-1), 1) for each in (x, weight)
     )

@@ -146,7 +146,9 @@ def _softmax(
 ) -> UserValue:
     """`_softmax` has the flag `half_to_float` in place of a type."""
     x = x.float() if dtype is True else x.to(dtype) if dtype else x
-    require(x.is_floating_point(), "softmax needs a floating-point type")
+    if not x.is_floating_point():
+        require(x.numel() == 0, "softmax needs a floating-point type")
+        return x.clone()
     wide, axes = widened(x), axes_of(x, dim)
     shifted = wide - reduce("amax", wide, axes, keeps_nan=False)
     weights = shifted.exp()
