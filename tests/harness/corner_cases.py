@@ -373,3 +373,10 @@ def one_value_is_added_to_many_elements(x=torch.arange(66).view(33, 2)):
 @case()
 def a_convolution_of_no_channels(x=IMAGE):
     return F.conv2d(x[:, :0], x[:, :0, :3, :3])
+
+
+@case(tolerance=0)
+def a_long_chain_of_views_compiles_quickly(x=X[:6, :10]):
+    for _ in range(30):
+        x = (x.T.flip(0).reshape(x.shape) + 1).roll(3, 1)
+    return x

@@ -8,6 +8,8 @@ namespace {
 
 // Larger bodies are stored, which also keeps the time for a long chain linear.
 constexpr size_t most_values = 96;
+// Each reshape or roll may nest the index before it twice, so an index could grow exponentially.
+constexpr size_t most_atoms = 40;
 // The cost, in additions, up to which computing a value twice is cheaper than storing it.
 constexpr int most_repeated_cost = 12;
 constexpr int most_prologue_cost = 2;
@@ -58,6 +60,10 @@ class Inliner {
     const Values values = nests_[position].values();
     Producer producer{position, values.size()};
     for (const Value* value : values) {
+      size_t atoms = 0;
+      value->index.for_each_atom(
+          [&](const Atom& atom) { atoms += atom.kind == Atom::Kind::size ? 0 : 1; });
+      if (atoms > most_atoms) return;
       if (value->kind == Value::Kind::call) producer.cost += find_function(value->function)->cost;
       if (value->kind != Value::Kind::load) continue;
       producer.loads.push_back(value->storage);
