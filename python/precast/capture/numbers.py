@@ -268,7 +268,8 @@ def formula_of(number: Scalar | Integral | Number) -> Formula:
 
 
 def text_of(number: Scalar | Integral | Number) -> str:
-    return formula_of(number).text
+    is_plain = type(number) is int and number >= 0  # as most sizes of a large model are
+    return str(number) if is_plain else formula_of(number).text
 
 
 def bounds_of(number: Size | Integer) -> Bounds:
@@ -370,6 +371,8 @@ def compare(spelling: str, left: Scalar, right: Scalar) -> Truth:
 
 def is_same(left: Size, right: Size) -> bool:
     """Whether their formulas show that they are equal in every call. It adds no guard."""
+    if type(left) is int and type(right) is int:
+        return left == right
     return compare("==", left, right) is True
 
 

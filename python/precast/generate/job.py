@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import gc
 import inspect
 import textwrap
 from pathlib import Path
@@ -44,6 +45,7 @@ def _make_task(
 
 
 def trace_task(request: TraceTask) -> TracedTask:
+    gc.freeze()  # so that collections do not walk everything that PyTorch has imported
     path = request.source.file
     try:
         # Only the sizes of the inputs matter here, and their data may be gigabytes.
