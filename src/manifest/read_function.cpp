@@ -135,6 +135,17 @@ void read_scratch(const Node& list, FunctionSpec& function) {
                                                  : read_python_variable(text));
 }
 
+bool read_allows_tf32(const Node& precision, bool fuses) {
+  const std::string name = precision.text().value;
+  if (name != "full" && name != "tf32") throw precision.must_be(R"("full" or "tf32")");
+  if (!fuses) {
+    throw wrong_input(
+        precision.key.location, "`precision` applies only to generated kernels",
+        "set `fuse = true`; in a kernel of your own, `tl.dot` takes `input_precision`");
+  }
+  return name == "tf32";
+}
+
 }  // namespace
 
 FunctionSpec read_function(const Node& table) {
@@ -175,16 +186,8 @@ FunctionSpec read_function(const Node& table) {
       throw fuse->must_be("true or false");
     function.fuses = std::get<bool>(fuse->value);
   }
-  if (const Node* precision = table.find("precision")) {
-    const std::string name = precision->text().value;
-    if (name != "full" && name != "tf32") throw precision->must_be(R"("full" or "tf32")");
-    if (!function.fuses) {
-      throw wrong_input(
-          precision->key.location, "`precision` applies only to generated kernels",
-          "set `fuse = true`; in a kernel of your own, `tl.dot` takes `input_precision`");
-    }
-    function.allows_tf32 = name == "tf32";
-  }
+  if (const Node* precision = table.find("precision"))
+    function.allows_tf32 = read_allows_tf32(*precision, function.fuses);
   if (const Node* templates = table.find("templates")) function.templates = templates->texts();
   function.examples = read_examples(table);
   function.test = read_test_keys(table);

@@ -120,7 +120,8 @@ class AttentionMatcher {
     for (const bool divides : {false, true}) {
       const Node* node = step(divides ? "div" : "mul");
       const double factor = node != nullptr ? literal_of(node->operands[1]).value_or(0) : 0;
-      if (!(std::abs(factor) > 1e-9 && std::abs(factor) < 1e9)) continue;
+      const bool is_ordinary = std::abs(factor) > 1e-9 && std::abs(factor) < 1e9;
+      if (!is_ordinary) continue;
       move_to(node->operands[0]);
       return number_of(divides ? 1 / factor : factor, data_type("fp32"));
     }

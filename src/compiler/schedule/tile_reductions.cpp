@@ -112,15 +112,21 @@ std::optional<Nest> fuse_pair(const Nest& host, const Nest& reduction, const Acc
   return fused;
 }
 
+// By storage.
+std::vector<size_t> count_accesses(const std::vector<Nest>& nests, const Graph& graph) {
+  std::vector<size_t> counts(graph.storages.size());
+  for (const Nest& nest : nests) {
+    for (const Access& access : nest.accesses()) ++counts[access.storage];
+    if (nest.kind != Nest::Kind::opaque) continue;
+    for (const size_t storage : graph.nodes[nest.lead].reads()) ++counts[storage];
+  }
+  return counts;
+}
+
 }  // namespace
 
 void reduce_in_tiles(std::vector<Nest>& nests, const Graph& graph, const Chip& chip) {
-  std::vector<size_t> access_counts(graph.storages.size());
-  for (const Nest& nest : nests) {
-    for (const Access& access : nest.accesses()) ++access_counts[access.storage];
-    if (nest.kind != Nest::Kind::opaque) continue;
-    for (const size_t storage : graph.nodes[nest.lead].reads()) ++access_counts[storage];
-  }
+  const std::vector<size_t> access_counts = count_accesses(nests, graph);
   std::vector<std::optional<size_t>> last_writers(graph.storages.size());
   for (size_t position = 0; position < nests.size(); ++position) {
     Nest& nest = nests[position];
