@@ -1,6 +1,7 @@
 """Models of transformers and timm export unedited, and match PyTorch from sizes of 1 up."""
 
 import json
+import os
 import sys
 
 import pytest
@@ -26,6 +27,9 @@ MODELS = {
     "Vit": ("pixel_values: fp32[B, 3, 16, 16]", f"hidden: fp32[B, 5, 32], {POOLED}"),
     "ResNet": ("x: fp32[B, 3, 16, 16]", "logits: fp32[B, 10]"),
 }
+# The interpreter takes minutes for all six, so CI checks a decoder and a convolutional network.
+if DEVICE == "cpu" and "PRECAST_TEST_ALL_MODELS" not in os.environ:
+    MODELS = {name: MODELS[name] for name in ("Llama", "ResNet")}
 RANGES = {"B": "1..3", "T": "1..20", "P": "0..20"}
 LIST_WEIGHTS = """
 import json, models
