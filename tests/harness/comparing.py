@@ -19,6 +19,8 @@ def outcome_of(check, *arguments):
         check(*arguments)
     except (Wrong, Refused) as error:
         return {"outcome": type(error).__name__.lower(), "why": str(error)}
+    except torch.AcceleratorError:
+        raise  # the GPU is of no more use to this process
     except (Exception, Failure):
         return {"outcome": "failed", "why": traceback.format_exc(-3)[-900:]}
     return {"outcome": "passed"}

@@ -30,6 +30,8 @@ if DEVICE == "cpu":
     from precast.interpreter import jit
 
     jit.install()
+else:
+    torch.cuda.init()  # the tracer turns PyTorch's own start of the GPU off
 _FOLDER = tempfile.TemporaryDirectory(prefix="precast-compiled-")
 _NUMBERS = itertools.count()
 

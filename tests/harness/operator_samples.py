@@ -104,6 +104,8 @@ def _check_sample(operator, sample):
         if DEVICE == "cpu" and WIDER_ON_A_GPU.fullmatch(name):
             first, *rest = function(DEVICE, *_copies(tensors, torch.float32))
             expected = [first.to(expected[0].dtype), *rest]
+    except torch.AcceleratorError:
+        raise
     except Exception:
         return  # PyTorch itself rejects the sample
     compiled = compile_function(lambda *given: function("cuda", *given), tensors)

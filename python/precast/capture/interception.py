@@ -162,6 +162,13 @@ def _refuse_streams(*arguments: object, **keywords: object) -> None:
     )
 
 
+def _refuse_jiterator(*arguments: object) -> None:
+    recording.refuse(
+        "launches a kernel of `torch.cuda.jiterator`, which PyTorch compiles as it runs",
+        "write it with PyTorch's operators, or as a Triton kernel",
+    )
+
+
 @functools.cache
 def _patch_torch() -> None:
     subscripts.install()
@@ -183,6 +190,7 @@ def enable_fusing() -> None:
     """Makes the tracer record PyTorch's computations, where it would otherwise refuse them."""
     recording.current.fuses = True
     dispatcher.install_computations()
+    torch._C._cuda_jiterator_compile_and_launch_kernel = _refuse_jiterator  # it is no operator
     # By this, libraries such as transformers see that they must not read a tensor's data.
     torch.cuda.is_current_stream_capturing = lambda: True
     torch.cond = _substitutes.setdefault(id(torch.cond), _branch)
