@@ -23,6 +23,7 @@ def convolution(
     BLOCK_K: tl.constexpr,
     PRECISION: tl.constexpr,
     HAS_ROWS_LAST: tl.constexpr,
+    SKIPS_TAPS: tl.constexpr = False,
 ):
     # hook: tile
     tile = tl.program_id(0)
@@ -35,10 +36,25 @@ def convolution(
     column = first + tl.arange(0, BLOCK_N)[None, :]
     total = tl.zeros((BLOCK_M, BLOCK_N), tl.float32)
     # One loop covers both the window and the channels, so that all of its loads are pipelined.
-    for step in range((K + BLOCK_K - 1) // BLOCK_K * TAPS):
-        tap = step % TAPS
-        left_k = step // TAPS * BLOCK_K + tl.arange(0, BLOCK_K)[None, :]
-        right_k = step // TAPS * BLOCK_K + tl.arange(0, BLOCK_K)[:, None]
+    taps, steps = TAPS, (K + BLOCK_K - 1) // BLOCK_K * TAPS
+    if SKIPS_TAPS:
+        # A phase of a transposed convolution uses only some of the taps. Each of those gets a bit.
+        taps, used, waiting = 0, 0, 0
+        for each in tl.range(TAPS, loop_unroll_factor=TAPS):
+            # hook: is_used
+            is_used = each >= 0
+            taps += is_used.to(tl.int32)
+            used += is_used.to(tl.int32) << each
+        taps, steps = tl.maximum(taps, 1), steps // TAPS * taps
+    for step in range(steps):
+        tap = step % taps
+        if SKIPS_TAPS:
+            waiting = tl.where(waiting == 0, used, waiting)
+            # The number of the lowest bit is the exponent of that bit as a float.
+            tap = ((waiting & -waiting).to(tl.float32).to(tl.int32, bitcast=True) >> 23) - 127
+            waiting &= waiting - 1
+        left_k = step // taps * BLOCK_K + tl.arange(0, BLOCK_K)[None, :]
+        right_k = step // taps * BLOCK_K + tl.arange(0, BLOCK_K)[:, None]
         # hook: left
         left = tl.load(
             image_ptr + (batch * K + left_k) * (M + TAPS - 1) + row + tap,

@@ -34,6 +34,33 @@ def first_minimum(a, a_position, b, b_position):
 
 
 @triton.jit
+def later_maximum(a, a_position, b, b_position):
+    takes_b = ~(b <= a) & (a == a)
+    return tl.where(takes_b, b, a), tl.where(takes_b, b_position, a_position)
+
+
+@triton.jit
+def later_minimum(a, a_position, b, b_position):
+    takes_b = ~(b >= a) & (a == a)
+    return tl.where(takes_b, b, a), tl.where(takes_b, b_position, a_position)
+
+
+@triton.jit
+def round_to_tf32(x):
+    # Tensor cores would only cut the low bits off, which makes every product a little too small.
+    rounded = (x.to(tl.int32, bitcast=True) + 0x1000) & -0x2000
+    return tl.where(tl.abs(x) < 3e38, rounded.to(tl.float32, bitcast=True), x)
+
+
+@triton.jit
+def fast_mish(x):
+    # tanh(log(1 + e)) is n / (n + 2), and from 20 on that rounds to 1.
+    e = tl.exp(tl.minimum(x, 20.0))
+    n = e * (e + 2)
+    return x * (n / (n + 2))
+
+
+@triton.jit
 def log_add_exp(a, b):
     higher = tl.maximum(a, b, propagate_nan=tl.PropagateNan.ALL)
     # Two equal infinities have no difference.

@@ -7,6 +7,7 @@ It can also check the compiler against PyTorch's database of operators, and on r
 
 import argparse
 import os
+import signal
 import sys
 import tempfile
 import warnings
@@ -100,6 +101,7 @@ def _run(
 
 def main() -> None:
     options = _parse()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that no task is left running
     if options.operators or options.programs:
         chosen = options.operators, options.types, options.programs, options.seed
         print(conformance.text_of(*chosen, options.jobs))

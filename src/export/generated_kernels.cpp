@@ -68,7 +68,9 @@ compiler::TileTarget gpu_tile_target(const Target& target, std::string_view back
           .sm_count = target.sm_count,
           .shared_bytes = target.shared_bytes,
           .has_tf32 = target.vendor == Target::Vendor::nvidia,
-          .allows_tf32 = allows_tf32};
+          .allows_tf32 = allows_tf32,
+          .has_tma = target.vendor == Target::Vendor::nvidia && target.architecture >= 90 &&
+                     target.architecture < 110};
 }
 
 compiler::TileTarget ascend_tile_target() {

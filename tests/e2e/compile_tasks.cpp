@@ -1,6 +1,8 @@
 // Runs the compiler on traced tasks, without the tool's workers, so that a test can try thousands.
 // Each line of input is a TracedTask. Each line of output has its solution, or an error.
 // The argument `tf32` allows TF32. With `tiny`, the chip is so small that every rewrite applies.
+#include <fmt/format.h>
+
 #include <iostream>
 
 #include "base/match.hpp"
@@ -16,7 +18,10 @@ Json describe(const compiler::Launch& launch) {
     return match(
         parameter,
         [](const messages::templates::PointerParameter& each) { return "*" + each.type; },
-        [](const messages::templates::NumberParameter& each) { return each.type; });
+        [](const messages::templates::NumberParameter& each) { return each.type; },
+        [](const messages::templates::DescriptorParameter& each) {
+          return fmt::format("tensordesc<{}[{}]>", each.type, fmt::join(each.block, ", "));
+        });
   });
   return {{"name", launch.name},
           {"types", types},

@@ -30,7 +30,8 @@ def _matmul(has_rows_last):
 def _convolution(has_rows_last):
     image, weight, out = _randn(2, 19, 22), _randn(2, 17, 19, 3), _randn(2, 17, 20)
     sizes = (2, 20, 17, 19, 3)
-    _kernel("convolution")[(8,)](image, weight, out, *sizes, **TILE, HAS_ROWS_LAST=has_rows_last)
+    flags = {"HAS_ROWS_LAST": has_rows_last, "SKIPS_TAPS": has_rows_last}
+    _kernel("convolution")[(8,)](image, weight, out, *sizes, **TILE, **flags)
     expected = F.conv1d(image.cpu().flatten(0, 1), weight.cpu().flatten(0, 1), groups=2)
     torch.testing.assert_close(out.cpu().flatten(0, 1), expected)
 

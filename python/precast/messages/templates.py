@@ -22,6 +22,7 @@ class TileTarget:
     shared_bytes: int
     has_tf32: bool
     allows_tf32: bool = False  # the user lets fp32 products round their inputs to it
+    has_tma: bool = False  # the tensor memory accelerator
 
 
 @dataclass
@@ -86,7 +87,19 @@ class NumberParameter:
     type: str
 
 
-Parameter = PointerParameter | NumberParameter
+@dataclass
+class DescriptorParameter:
+    """A tensor descriptor that starts at the first element of a storage."""
+
+    base: Index
+    name: str
+    type: str
+    shape: list[str]
+    strides: list[str]
+    block: list[int]
+
+
+Parameter = PointerParameter | NumberParameter | DescriptorParameter
 
 
 @dataclass

@@ -64,6 +64,11 @@ std::string Source::pointer(size_t storage) {
   return pointers_.back().name;
 }
 
+std::string Source::descriptor(messages::templates::DescriptorParameter about) {
+  about.name = fresh(graph_.storages[about.base].name + "_desc");
+  return descriptors_.emplace_back(std::move(about)).name;
+}
+
 std::string Source::scalar(const expr::Expr& formula, const DataType* type) {
   std::string& name = scalars_[fmt::format("{}: {}", formula.text(), type->name)];
   if (name.empty()) {
@@ -93,7 +98,7 @@ std::string Source::offset(const Index& address) {
 }
 
 std::vector<messages::templates::Parameter> Source::parameters() const {
-  std::vector<messages::templates::Parameter> all;
+  std::vector<messages::templates::Parameter> all(descriptors_.begin(), descriptors_.end());
   for (const bool is_output : {false, true}) {
     for (const auto& pointer : pointers_) {
       if ((std::ranges::count(tiled_.nest.stores, pointer.storage, &Store::storage) > 0) ==

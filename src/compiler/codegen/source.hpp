@@ -42,6 +42,7 @@ class Source {
 
   // These return the name of a parameter. `size` returns a literal instead, if it can.
   std::string pointer(size_t storage);
+  std::string descriptor(messages::templates::DescriptorParameter about);
   std::string scalar(const expr::Expr& formula, const DataType* type);
   std::string size(const Index& size);
   // The same for the offset in the address of a load or a store. It is empty for 0.
@@ -65,6 +66,7 @@ class Source {
   std::set<std::string> names_;
   std::map<std::string, size_t> stem_counts_;
   std::vector<messages::templates::PointerParameter> pointers_;
+  std::vector<messages::templates::DescriptorParameter> descriptors_;
   std::vector<messages::templates::NumberParameter> numbers_;
   std::map<std::string, std::string> scalars_;  // a parameter's name, by its formula and its type
   size_t offset_count_ = 0;

@@ -25,6 +25,7 @@ Index write_body(Source& source, const Library& library) {
 std::string declaration_of(const messages::templates::Parameter& parameter) {
   return match(
       parameter, [](const messages::templates::PointerParameter& each) { return each.name; },
+      [](const messages::templates::DescriptorParameter& each) { return each.name; },
       // Triton's JIT passes a float as fp32, unless it is told otherwise.
       [](const messages::templates::NumberParameter& each) {
         return each.type == "fp64" ? each.name + ": tl.float64" : each.name;
@@ -48,6 +49,7 @@ Kernel write_triton(Source& source, const Library& library) {
   if (is_ascend(source.target())) return kernel;
   if (tiled.warps > 0) kernel.options["num_warps"] = int64_t{tiled.warps};
   if (tiled.stages > 0) kernel.options["num_stages"] = int64_t{tiled.stages};
+  if (tiled.most_registers > 0) kernel.options["maxnreg"] = int64_t{tiled.most_registers};
   return kernel;
 }
 

@@ -1,8 +1,10 @@
 // Copies a kernel of the library, and fills its hooks with the nest's loads and stores.
 #include <fmt/format.h>
 
+#include "compiler/codegen/triton_descriptors.hpp"
 #include "compiler/codegen/triton_loops.hpp"
 #include "compiler/codegen/triton_values.hpp"
+#include "compiler/schedule/access.hpp"
 
 namespace precast::compiler {
 namespace {
@@ -80,6 +82,7 @@ class HookWriter {
         {"ALLOWS_NO_KEYS", attention != nullptr && !attention->is_plain_softmax},
         {"HAS_TAIL", tiled_.has_tail(Role::reduced)},
         {"SCALES_FIRST", attention != nullptr && !can_scale_last()},
+        {"SKIPS_TAPS", tap_guard() != nullptr},
         {"HAS_ROWS_LAST", tiled_.has_rows_last}};
     library_.copy_body(kernel, flags, [&](const std::string& hook) { write_hook(hook); }, source_);
     return program_count();
@@ -95,6 +98,23 @@ class HookWriter {
                                : nullptr;
     return combination_->operands.size() == 4 && number != nullptr && *number > 1e-9 &&
            *number < 1e9;
+  }
+
+  // Says whether the tile's phase of a transposed convolution uses a tap. It may be null.
+  const Value* tap_guard() {
+    constexpr int64_t most_taps = 30;  // each is a bit of an i32
+    if (tiled_.nest.kind != Nest::Kind::convolution ||
+        tiled_.size(Role::second).constant().value_or(INT64_MAX) > most_taps)
+      return nullptr;
+    const Value& weight = *combination_->operands[1];
+    if (weight.function != "where" || weight.node != tiled_.nest.lead) return nullptr;
+    const Roles roles = values_.roles_of(weight.operands[0]);
+    return (roles & ~bit_of(Role::second)) == bit_of(Role::batch) ? weight.operands[0] : nullptr;
+  }
+
+  [[nodiscard]] bool rounds_to_tf32() const {
+    return source_.target().has_tf32 && source_.target().allows_tf32 &&
+           combination_->operands[0]->type->bytes == 4;
   }
 
   [[nodiscard]] Index program_count() const {
@@ -124,10 +144,8 @@ class HookWriter {
     if (is_sort_) return;
     // Three TF32 products together are as exact as one in fp32.
     const bool has_tf32 = source_.target().has_tf32 && combination_->operands[0]->type->bytes == 4;
-    source_.line(fmt::format(R"(PRECISION: tl.constexpr = "{}")", !has_tf32 ? "ieee"
-                                                                  : source_.target().allows_tf32
-                                                                      ? "tf32"
-                                                                      : "tf32x3"));
+    const char* precision = rounds_to_tf32() ? "tf32" : has_tf32 ? "tf32x3" : "ieee";
+    source_.line(fmt::format(R"(PRECISION: tl.constexpr = "{}")", precision));
   }
 
   // Returns the roles that the tile spans.
@@ -151,13 +169,24 @@ class HookWriter {
     if (name == "tile") return begin_programs(source_, program_count());
     if (name == "store") return write_stores();
     values_.in_scope([&] {
-      const LoadHook& hook = load_hooks().at(name);
-      const Roles roles = bind(hook.uses);
-      const Value* operand = combination_->operands.at(hook.operand);
-      source_.line(name + " = " +
-                   (hook.needs_zeros ? values_.filled(operand, roles, roles, "0")
-                                     : values_.tensor(operand)));
+      if (name == "is_used") bind({{Role::second, "each"}});
+      source_.line(name + " = " + (name == "is_used" ? values_.tensor(tap_guard()) : load(name)));
     });
+  }
+
+  std::string load(const std::string& name) {
+    const LoadHook& hook = load_hooks().at(name);
+    const Roles roles = bind(hook.uses);
+    const Value* operand = combination_->operands.at(hook.operand);
+    if (!hook.needs_zeros) return values_.tensor(operand);
+    const std::optional<std::string> described =
+        load_by_descriptor(source_, *operand, name == "left" ? Role::row : Role::column);
+    const std::string text = described ? *described : values_.filled(operand, roles, roles, "0");
+    // Tensor cores read TF32 from shared memory only along the sum. Computing on the left operand
+    // makes Triton pass it in registers, which works for any layout.
+    const bool runs_along_rows = name == "left" && operand->kind == Value::Kind::load &&
+                                 moves_along(tiled_.nest, operand->index, Role::row, Role::reduced);
+    return runs_along_rows && rounds_to_tf32() ? "round_to_tf32(" + text + ")" : text;
   }
 
   [[nodiscard]] size_t dimension_of(Role role) const {

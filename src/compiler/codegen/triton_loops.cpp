@@ -110,7 +110,7 @@ class RowWriter {
       std::ranges::copy_if(stores, std::back_inserter(per_term), is_per_term);
       std::erase_if(stores, is_per_term);
       for (const Store& store : tiled().nest.stores) values_.hoist(store.value, Role::reduced);
-      if (!per_term.empty()) loop([&] { values_.store(per_term); });
+      if (!per_term.empty()) loop([&] { values_.store(per_term); }, true);
     }
     values_.store(stores);
   }
@@ -152,14 +152,23 @@ class RowWriter {
                        literal, triton_type(type));
   }
 
-  void loop(const std::function<void()>& body) {
-    const std::string length = source_.size(tiled().size(Role::reduced));
-    source_.line(
-        is_unrolled()
-            ? fmt::format("for step in tl.range({0}, loop_unroll_factor={0}):", length)
-            : fmt::format("for start in range(0, {}, {}):", length, tiled().block(Role::reduced)));
+  // The last pass over a cached row runs backward, because the row's end is surest to be there.
+  void loop(const std::function<void()>& body, bool is_last = false) {
+    const Index& size = tiled().size(Role::reduced);
+    const int64_t block = tiled().block(Role::reduced);
+    const std::string length = source_.size(size);
+    if (is_unrolled()) {
+      source_.line(fmt::format("for step in tl.range({}, loop_unroll_factor={}):", length,
+                               tiled().unrolled_steps));
+    } else if (is_last && tiled().caches_rows) {
+      source_.line(fmt::format("for start in range(({} - 1) // {} * {}, -1, -{}):", length, block,
+                               block, block));
+    } else {
+      source_.line(fmt::format("for start in range(0, {}, {}):", length, block));
+    }
     source_.indent(1);
     values_.in_scope([&] {
+      if (tiled().caches_rows) values_.set_eviction(is_last ? "evict_first" : "evict_last");
       if (is_unrolled()) {
         values_.bind(Role::reduced, {"step"});
       } else {
@@ -188,6 +197,13 @@ class RowWriter {
     return tiles;
   }
 
+  // Whether it is an argmax or an argmin whose positions grow in the loop, so that a tie needs no test.
+  [[nodiscard]] bool comes_in_order(const Value& reduction) const {
+    return reduction.operands.size() > 1 && !is_ascend(source_.target()) &&
+           reduction.operands[1] ==
+               index_value(tiled().nest.variable(static_cast<size_t>(Role::reduced)));
+  }
+
   void reduce_in_a_loop(const Values& reductions) {
     std::vector<Strings> partials;
     for (const Value* value : reductions) {
@@ -196,15 +212,17 @@ class RowWriter {
           {source_.let(is_unrolled() ? source_.stem_of(*value) : "partial",
                        full(whole_tile, combiner_of(*value).identity, value->operands[0]->type))});
       if (value->operands.size() == 1) continue;
-      partials.back().push_back(source_.let(
-          "position",
-          full(whole_tile, std::to_string(position_type()->highest()), position_type())));
+      const std::string first = comes_in_order(*value) ? "0" : std::to_string(position_type()->highest());
+      partials.back().push_back(source_.let("position", full(whole_tile, first, position_type())));
     }
     loop([&] {
       for (size_t i = 0; i < reductions.size(); ++i) {
         const std::string partial = join(partials[i], ", ");
         const std::string terms = join(terms_of(*reductions[i]), ", ");
-        source_.line(partial + " = " + combined(combiner_of(*reductions[i]), partial, terms));
+        Combiner combiner = combiner_of(*reductions[i]);
+        if (comes_in_order(*reductions[i]))
+          combiner.function = replace_all(combiner.function, "first_", "later_");
+        source_.line(partial + " = " + combined(combiner, partial, terms));
       }
     });
     for (size_t i = 0; i < reductions.size(); ++i) finish(*reductions[i], partials[i]);

@@ -4,7 +4,9 @@
 
 #include <cmath>
 
+#include "compiler/codegen/triton_threads.hpp"
 #include "compiler/loops/functions.hpp"
+#include "compiler/schedule/access.hpp"
 
 namespace precast::compiler {
 namespace {
@@ -89,9 +91,11 @@ Roles TritonValues::roles_of(const Store& store) {
   return roles_of(store.index) | roles_of(store.value) | roles_of(store.guard);
 }
 
-Roles TritonValues::with_domain(Roles roles) {
-  const Roles of_domain = roles_of(state_.domain);
-  return (roles & of_domain) != 0 ? roles | of_domain : roles;
+std::string TritonValues::eviction_option(Roles roles) const {
+  constexpr Roles whole = bit_of(Role::row) | bit_of(Role::reduced);
+  return state_.eviction.empty() || (roles & whole) != whole
+             ? ""
+             : fmt::format(", eviction_policy='{}'", state_.eviction);
 }
 
 Roles TritonValues::in_tile(Roles roles) const {
@@ -118,13 +122,13 @@ std::string TritonValues::spread(const std::string& text, Roles own, Roles wante
   return fmt::format("tl.broadcast_to({}, {})", text, shape(own | wanted));
 }
 
-std::string TritonValues::mask(Roles roles, const Value* guard) {
+std::string TritonValues::mask(Roles roles, const Value* guard, const Value* domain) {
   Strings parts;
   for (size_t role = 0; role < Tiled::role_count; ++role) {
     const std::string& own = state_.lanes.at(role).mask;
     if ((roles & bit_of(static_cast<Role>(role))) != 0 && !own.empty()) parts.push_back(own);
   }
-  if ((roles & roles_of(state_.domain)) != 0) parts.push_back(tensor(state_.domain));
+  if ((roles & roles_of(domain)) != 0) parts.push_back(tensor(domain));
   if (guard != nullptr) parts.push_back(tensor(guard));
   return parts.size() == 1 ? parts[0] : join(map_to_strings(parts, as_operand), " & ");
 }
@@ -190,6 +194,23 @@ std::string TritonValues::index(const Index& index) {
   return replace_all(join(texts, " + "), "+ -", "- ");
 }
 
+// Returns the dimension of the tile along which the index moves least, if Triton cannot see that.
+std::optional<size_t> TritonValues::hidden_dimension(const Index& index) {
+  if (rank_ != 2 || is_ascend(source_.target())) return std::nullopt;
+  std::map<size_t, int64_t> steps;  // by dimension
+  for (size_t axis = 0; axis < Tiled::role_count; ++axis) {
+    const Lanes& lanes = state_.lanes.at(axis);
+    const auto role = static_cast<Role>(axis);
+    if (!lanes.dimension || (roles_of(index) & bit_of(role)) == 0 ||
+        source_.tiled().block(role) == lanes.step)
+      continue;
+    if (lanes.step == 1 && is_visibly_contiguous(index, role)) return std::nullopt;
+    steps[*lanes.dimension] = step_along(index, axis);
+  }
+  if (steps.size() != 2) return std::nullopt;
+  return steps[0] < steps[1] ? 0 : 1;
+}
+
 std::string TritonValues::address(size_t storage, const DataType* type, const Index& index,
                                   Roles roles) {
   std::string text = source_.pointer(storage);
@@ -201,16 +222,22 @@ std::string TritonValues::address(size_t storage, const DataType* type, const In
   if (const std::string offset = source_.offset(index); !offset.empty()) texts.push_back(offset);
   // The terms are added first, because Triton cannot subtract from a pointer.
   const std::string sum = replace_all(join(texts, " + "), "+ -", "- ");
-  if (!sum.empty())
+  if (const std::optional<size_t> dimension = hidden_dimension(index))
+    text += " + " + with_threads_along(sum, *dimension);
+  else if (!sum.empty())
     text += " + " + (texts.size() > 1 || sum.starts_with('-') ? "(" + sum + ")" : sum);
   return spread(text, roles_of(index), roles);
 }
 
 std::string TritonValues::load(const Value& value, Roles roles, const std::string& other) {
-  roles = with_domain(roles | roles_of(&value));
+  // An index that has no checked part is inside its storage, even outside the domain.
+  const Value* domain = values_in(value.index).empty() ? nullptr : state_.domain;
+  roles |= roles_of(&value);
+  if ((roles & roles_of(domain)) != 0) roles |= roles_of(domain);
   std::string text = "tl.load(" + address(value.storage, value.type, value.index, roles);
-  const std::string active = mask(roles, value.operands.empty() ? nullptr : value.operands[0]);
+  const std::string active = mask(roles, value.operands.empty() ? nullptr : value.operands[0], domain);
   if (!active.empty()) text += ", mask=" + active + (other.empty() ? "" : ", other=" + other);
+  text += eviction_option(roles);
   const bool is_punned_bool =
       value.type == data_type("i1") && source_.graph().storages[value.storage].type != value.type;
   return text + (is_punned_bool ? ") != 0" : ")");
@@ -319,7 +346,7 @@ std::string TritonValues::filled(const Value* value, Roles roles, Roles masked,
   if (is_zero && !is_defined(value) && (value->kind == Kind::load || load_filler(value) == "0.0"))
     return load(value->kind == Kind::load ? *value : *value->operands[1], roles, "0.0");
   const std::string text = tensor(value);
-  const std::string active = mask(masked, nullptr);
+  const std::string active = mask(masked, nullptr, state_.domain);
   if (active.empty()) return spread(text, roles_of(value), roles);
   const std::string other = is_zero && value->type != register_type(value->type)
                                 ? fmt::format("tl.zeros_like({})", text)
@@ -358,8 +385,9 @@ void TritonValues::store(const std::vector<const Store*>& stores) {
     std::string text =
         fmt::format("tl.{}({}, {}", is_atomic ? "atomic_" + store->update : "store",
                     address(store->storage, store->value->type, store->index, roles), value);
-    if (const std::string active = mask(roles, store->guard); !active.empty())
+    if (const std::string active = mask(roles, store->guard, state_.domain); !active.empty())
       text += ", mask=" + active;
+    if (!is_atomic) text += eviction_option(roles);
     lines.push_back(text + (is_atomic && !is_ascend(source_.target()) ? ", sem='relaxed')" : ")"));
     for (const Value* each : nest.values())
       overwrites |= each->kind == Kind::load && each->storage == store->storage;

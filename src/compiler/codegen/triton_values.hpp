@@ -29,6 +29,8 @@ class TritonValues {
   void bind(Role role, Lanes lanes);
   // From here on, each load and store that varies with this guard is masked by it.
   void set_domain(const Value* guard) { state_.domain = guard; }
+  // Sets the cache policy for the accesses to a reduction's terms.
+  void set_eviction(std::string policy) { state_.eviction = std::move(policy); }
   void set_rank(size_t rank) { rank_ = rank; }
   // Forgets, when `work` returns, what it has bound and computed. It is for the body of a loop.
   void in_scope(const std::function<void()>& work);
@@ -50,13 +52,14 @@ class TritonValues {
 
  private:
   Roles roles_of(const Index& index);
-  Roles with_domain(Roles roles);
+  [[nodiscard]] std::string eviction_option(Roles roles) const;
+  std::optional<size_t> hidden_dimension(const Index& index);
   [[nodiscard]] bool has_64_bits(const Atom& atom) const;
   [[nodiscard]] std::string converted(const std::string& text, Roles roles,
                                       const DataType* type) const;
   [[nodiscard]] Roles in_tile(Roles roles) const;
   std::string spread(const std::string& text, Roles own, Roles wanted);
-  std::string mask(Roles roles, const Value* guard);
+  std::string mask(Roles roles, const Value* guard, const Value* domain);
   std::string atom(const Atom& atom);
   Strings terms(const Index& index);
   std::string index(const Index& index);
@@ -73,6 +76,7 @@ class TritonValues {
     std::map<const Value*, std::string> values{};
     std::map<const Atom*, std::string> atoms{};
     const Value* domain = nullptr;
+    std::string eviction{};
   };
 
   Source& source_;

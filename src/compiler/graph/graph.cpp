@@ -264,6 +264,7 @@ Graph make_graph(const std::vector<trace::Step>& steps, const std::vector<trace:
     Storage storage{.name = last_identifier(traced.parameter),
                     .is_visible = !traced.parameter.empty(),
                     .is_allocated = !traced.bytes.empty(),
+                    .is_aligned = traced.parameter.empty(),
                     .traced = graph.storages.size()};
     if (const auto& layout = traced.layout) {
       storage.type = data_type(layout->type);
@@ -314,9 +315,9 @@ ProductSizes product_sizes(const Node& node) {
             product({right.sizes.begin() + 2, right.sizes.end()})};
   }
   ProductSizes result{1, sizes[sizes.size() - 2], sizes.back(), node.view(0).sizes.back()};
-  // A batch axis along which the right operand stays the same only adds rows.
+  // A batch axis along which one operand stays the same only adds rows or columns.
   for (size_t axis = 0; axis + 2 < sizes.size(); ++axis) {
-    Index& count = right.strides[axis] == 0 ? result.rows : result.batches;
+    Index& count = right.strides[axis] == 0 ? result.rows : node.view(0).strides[axis] == 0 ? result.columns : result.batches;
     count = count * sizes[axis];
   }
   return result;

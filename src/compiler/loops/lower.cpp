@@ -178,7 +178,8 @@ class NodeLowering {
     const size_t rank = matmul.batch_rank;
     const Indices at = add_axes(node_.result.sizes, [&](size_t axis) {
       if (axis == rank + 1) return Role::column;
-      return axis == rank || node_.view(1).strides[axis] == 0 ? Role::row : Role::batch;
+      if (axis == rank || node_.view(1).strides[axis] == 0) return Role::row;
+      return node_.view(0).strides[axis] == 0 ? Role::column : Role::batch;
     });
     const Index depth = nest_.add_axis(node_.view(0).sizes.back(), Role::reduced);
     Indices left_at = at;
@@ -214,7 +215,7 @@ class NodeLowering {
     };
     const Index& width = node_.view(0).sizes[axis];
     const int64_t shifts = last_tap.constant().value_or(0) / phases + 1;
-    if (phases == 1 || taps.typical() <= shifts) {
+    if (phases == 1 || taps.typical() < shifts) {
       const Index tap = nest_.add_axis(taps, role);
       const Value* spread = index_value(step * phases + phase + padding - tap * dilation);
       return {
@@ -246,7 +247,11 @@ class NodeLowering {
     });
     const View& image = node_.view(0);
     // Unless the channels fill whole blocks of the product, the window joins them in one loop.
-    const Role window_role = divide_exactly(image.sizes[2], 32) ? Role::second : Role::reduced;
+    // Only a loop of its own can skip the taps that a phase does not use.
+    const bool has_phases = convolution.is_transposed &&
+                            std::ranges::count(convolution.stride, "1") < std::ssize(convolution.stride);
+    const Role window_role =
+        divide_exactly(image.sizes[2], has_phases ? 16 : 32) ? Role::second : Role::reduced;
     const Index channel = nest_.add_axis(image.sizes[2], Role::reduced);
     Indices image_at{at[0], at[1], channel};
     Indices weight_at{at[1], at[2], channel};

@@ -68,15 +68,18 @@ bool is_aligned_along(const View& view, size_t axis, int64_t unit) {
 
 class OperandCopier {
  public:
-  OperandCopier(Graph& graph, Builder& builder) : graph_(graph), builder_(builder) {}
+  OperandCopier(Graph& graph, Builder& builder, bool rounds_to_tf32)
+      : graph_(graph), builder_(builder), rounds_to_tf32_(rounds_to_tf32) {}
 
   // The axis `summed` is filled up with zeros to `length`.
   View copy(const View& operand, const Axes& order, size_t summed, const Index& length) {
     View source = operand.without_repeats();
     source.sizes[summed] = operand.sizes[summed];
+    const std::string name = graph_.storages[source.storage].name + "_packed";
+    if (rounds_to_tf32_) source = builder_.apply("round_to_tf32", source.type, {source});
     const View target =
         builder_.allocate(source.type, source.narrowed(summed, length).sizes, order);
-    graph_.storages[target.storage].name = graph_.storages[source.storage].name + "_packed";
+    graph_.storages[target.storage].name = name;
     graph_.storages[target.storage].must_be_stored = true;
     if (length == source.sizes[summed]) {
       builder_.copy(target, source);
@@ -90,6 +93,7 @@ class OperandCopier {
  private:
   Graph& graph_;
   Builder& builder_;
+  bool rounds_to_tf32_;
 };
 
 Index padded(const Index& length, int64_t unit) {
@@ -97,8 +101,7 @@ Index padded(const Index& length, int64_t unit) {
 }
 
 // An image is [N, groups, channels, ...], and a weight is [groups, out, channels, ...].
-std::pair<View, View> convolution_operands(const Node& node, const Graph& graph,
-                                           OperandCopier& copier) {
+std::pair<View, View> convolution_operands(const Node& node, OperandCopier& copier) {
   constexpr size_t channel = 2;
   View image = node.view(0);
   View weight = node.view(1);
@@ -118,8 +121,7 @@ std::pair<View, View> convolution_operands(const Node& node, const Graph& graph,
   const Index& channels = image.sizes[channel];
   const int64_t unit = channels.typical() <= 4 ? 4 : vector_bytes / image.type->bytes;
   const Index length = padded(channels, unit);
-  const bool is_read_once = !has_window && graph.storages[image.storage].is_parameter() &&
-                            length == channels &&
+  const bool is_read_once = !has_window && length == channels && image.strides.back() == 1 &&
                             is_multiple(product(image.with_axes(window).sizes), unit);
   if (channels == 1 || is_read_once) return {image, weight};
   if (!is_aligned_along(image, channel, unit))
@@ -136,13 +138,19 @@ std::pair<View, View> matmul_operands(const Node& node, const Chip& chip, Operan
   const int64_t unit = vector_bytes / node.type()->bytes;
   const bool pads = padded(depth, unit) != depth &&
                     std::min(sizes.rows.typical(), sizes.columns.typical()) >= chip.part(32);
+  const auto is_direct = [&](const View& view, size_t summed) {
+    return is_aligned_along(view, summed, unit);
+  };
+  // Tensor cores can transpose 16-bit elements as they read them, but not TF32. One TF32 operand can
+  // pass through registers instead, which is a little slower.
+  const bool is_tf32 = chip.uses_tf32 && node.type()->bytes == 4;
+  const bool needs_one_copy = is_tf32 && !is_direct(node.view(0), last) && !is_direct(node.view(1), last - 1);
   const auto laid_out = [&](const View& view, size_t summed, size_t other, const Index& reads) {
-    const bool is_direct = is_aligned_along(view, summed, unit);
-    const bool is_aligned = is_direct || is_aligned_along(view, other, unit);
-    // Tensor cores can transpose 16-bit elements as they read them, but not TF32.
-    const bool is_slow =
-        !is_direct && chip.uses_tf32 && view.type->bytes == 4 && reads.typical() >= chip.part(8);
-    const bool is_worth_it = is_slow || (!is_aligned && reads.typical() >= chip.part(32));
+    const bool is_aligned = is_direct(view, summed) || is_direct(view, other);
+    const bool is_read_most = summed == last ? sizes.columns.typical() > sizes.rows.typical()
+                                             : sizes.rows.typical() >= sizes.columns.typical();
+    const int64_t enough = !is_aligned || (needs_one_copy && is_read_most) ? chip.part(32) : chip.capacity;
+    const bool is_worth_it = !is_direct(view, summed) && (is_tf32 || !is_aligned) && reads.typical() >= enough;
     if (!pads && !(is_worth_it && padded(depth, unit) == depth)) return view;
     return copier.copy(view, {other, summed}, summed, padded(depth, unit));
   };
@@ -150,12 +158,43 @@ std::pair<View, View> matmul_operands(const Node& node, const Chip& chip, Operan
   return {std::move(left), laid_out(node.view(1), last - 1, last, sizes.rows)};
 }
 
+// Only the left operand can pass through registers.
+bool should_swap(const Node& node, const View& left, const View& right, const Chip& chip) {
+  const size_t last = left.sizes.size() - 1;
+  return chip.uses_tf32 && left.type->bytes == 4 && left.strides[last] == 1 &&
+         right.strides[last - 1] != 1 && right.strides[last] == 1 &&
+         product_sizes(node).rows.typical() >= chip.part(128);
+}
+
+// Returns, for each storage, whether a window over an image with its channels first computes it.
+// Such a kernel could not both load and store neighbouring elements if the result had them last.
+std::vector<bool> windows_over_planes(const Graph& graph) {
+  std::vector<bool> has_planes;
+  for (const Storage& storage : graph.storages) has_planes.push_back(storage.is_parameter());
+  std::vector<bool> is_window(graph.storages.size());
+  for (const Node& node : graph.nodes) {
+    const Nest::Kind kind = kind_of(node);
+    if (kind != Nest::Kind::pointwise && kind != Nest::Kind::reduction) continue;
+    const size_t result = node.result.storage;
+    const int64_t elements = graph.storages[result].elements.typical();
+    for (const size_t read : node.reads()) {
+      // A bias, a weight or a mean says nothing about the layout.
+      if (!has_planes[read] || graph.storages[read].elements.typical() * 16 < elements ||
+          (node.as<graph::Convolution>() != nullptr && read != node.view(0).storage))
+        continue;
+      has_planes[result] = true;
+      if (is_window[read] || kind == Nest::Kind::reduction) is_window[result] = true;
+    }
+  }
+  return is_window;
+}
+
 }  // namespace
 
 void keep_channels_last(Graph& graph) {
   const std::vector<size_t> ranks = ranks_of_images(graph);
   std::vector<std::vector<View*>> views(graph.storages.size());
-  std::vector<bool> is_fixed(graph.storages.size());
+  std::vector<bool> is_fixed = windows_over_planes(graph);
   for (Node& node : graph.nodes) {
     for (View* view : views_of(node)) {
       views[view->storage].push_back(view);
@@ -183,9 +222,15 @@ void lay_out_operands(Graph& graph, const Chip& chip) {
   replace_nodes(graph, [&](const Node& node, Builder& builder) {
     const bool is_convolution = node.as<graph::Convolution>() != nullptr;
     if (!is_convolution && kind_of(node) != Nest::Kind::matmul) return false;
-    OperandCopier copier(graph, builder);
-    const auto [left, right] = is_convolution ? convolution_operands(node, graph, copier)
+    OperandCopier copier(graph, builder,
+                         chip.uses_tf32 && node.type() == data_type("fp32") && kind_of(node) != Nest::Kind::reduction);
+    const auto [left, right] = is_convolution ? convolution_operands(node, copier)
                                               : matmul_operands(node, chip, copier);
+    if (!is_convolution && should_swap(node, left, right, chip)) {
+      builder.emit(node.operation().computation, node.result.transposed(),
+                   {right.transposed(), left.transposed()});
+      return true;
+    }
     if (left == node.view(0) && right == node.view(1)) return false;
     builder.emit(node.operation().computation, node.result, {left, right});
     return true;

@@ -160,7 +160,7 @@ class TemplateList {
             {fits,
              fills,
              {"it is in full fp32, short or narrow",
-              takes_three || !is_long || columns <= tile.columns}});
+              takes_three || columns <= tile.columns || (!is_long && node_.as<graph::Matmul>() != nullptr)}});
       }
       if (tile.name == "medium" || std::isdigit(tile.name[0]) != 0)
         add(tile.name, {form::product}, priority, {fits, fills});

@@ -83,13 +83,13 @@ std::optional<Nest> fuse_pair(const Nest& host, const Nest& reduction, const Acc
       read.type != stored.value->type || !values_in(read.index).empty() ||
       !has_plain_reductions(reduction))
     return std::nullopt;
-  // Where windows overlap, the product would be computed several times.
+  const bool is_large = elements.typical() >= chip.sm_count * chip.capacity;
+  // Where windows overlap, the product is computed several times. A small one can afford a third more.
   if ((reduction.extent_of(Role::row) * reduction.extent_of(Role::reduced)).typical() >
-      elements.typical())
+      elements.typical() * (is_large ? 3 : 4) / 3)
     return std::nullopt;
   std::optional<Indices> variables = variables_storing(host, elements, read.index);
   Nest fused = reduction;
-  const bool is_large = elements.typical() >= chip.sm_count * chip.capacity;
   if (!variables || !take_roles(fused, host, *variables) ||
       !groups_fit_tiles(fused, is_large ? largest_group : free_group))
     return std::nullopt;
@@ -110,6 +110,60 @@ std::optional<Nest> fuse_pair(const Nest& host, const Nest& reduction, const Acc
   fused.lead = host.lead;
   fused.add_nodes(host.nodes);
   return fused;
+}
+
+// A pointwise nest may read a few chunks of a product's result, such as the gates of a recurrent
+// cell. This returns it as a reduction over those chunks, in which each sum picks out one of them.
+std::optional<Nest> as_reduction_over_chunks(const Nest& nest, size_t storage) {
+  Values loads = nest.values();
+  std::erase_if(loads, [&](const Value* each) {
+    return each->kind != Value::Kind::load || each->storage != storage;
+  });
+  std::ranges::sort(loads, {}, [](const Value* each) { return each->index.offset().range().low; });
+  const int64_t count = std::ssize(loads);
+  if (count < 2 || count > 4 || register_type(loads[0]->type) != data_type("fp32")) return std::nullopt;
+  const Index distance = loads[1]->index - loads[0]->index;
+  for (int64_t chunk = 0; const Value* load : loads) {
+    if (!distance.is_size() || !load->operands.empty() || load->type != loads[0]->type ||
+        load->index != loads[0]->index + distance * chunk++)
+      return std::nullopt;
+  }
+  Nest result = nest;
+  result.kind = Nest::Kind::reduction;
+  const Index chunk = result.add_axis(count == 2 ? 2 : 4, Role::reduced);
+  Value terms = *loads[0];
+  terms.index = terms.index + remainder(chunk, count) * distance;
+  // The sum is of bits, so it keeps the sign of a zero.
+  const auto bitcast = [](const Value* value, const char* type) {
+    return make_value({.kind = Value::Kind::bitcast, .type = data_type(type), .operands = {value}});
+  };
+  const Value* bits = bitcast(cast_value(make_value(terms), data_type("fp32")), "i32");
+  Rewriter pick({}, [&](const Value* load) {
+    if (load->storage != storage) return load;
+    const Value* own = index_value(std::ranges::find(loads, load) - loads.begin());
+    const Value* picked = call_value(
+        "where", {call_value("eq", {index_value(chunk), own}), bits, number_value(expr::Expr(), bits->type)});
+    const Value* sum = make_value({.kind = Value::Kind::combine, .type = bits->type, .operands = {picked}, .function = "sum", .node = nest.lead});
+    return cast_value(bitcast(sum, "fp32"), load->type);
+  });
+  result.rewrite(pick);
+  return result;
+}
+
+// Returns the host with the reader of its result fused into it.
+std::optional<Nest> fuse_reader(const Nest& host, const Nest& reader, const Index& elements,
+                                const Chip& chip) {
+  const size_t storage = host.stores[0].storage;
+  std::optional<Nest> reduction = reader;
+  if (reader.kind == Nest::Kind::pointwise) {
+    // A large product gains less from this than from plain rows of weights.
+    if (elements.typical() >= chip.sm_count * chip.capacity) return std::nullopt;
+    reduction = as_reduction_over_chunks(reader, storage);
+  }
+  if (!reduction) return std::nullopt;
+  std::vector<Access> reads = reduction->accesses();
+  std::erase_if(reads, [&](const Access& each) { return each.storage != storage; });
+  return reads.size() == 1 ? fuse_pair(host, *reduction, reads[0], elements, chip) : std::nullopt;
 }
 
 // By storage.
@@ -134,11 +188,13 @@ void reduce_in_tiles(std::vector<Nest>& nests, const Graph& graph, const Chip& c
     if (nest.kind == Nest::Kind::opaque) {
       for (const size_t storage : graph.nodes[nest.lead].writes()) last_writers[storage] = position;
     }
-    if (nest.kind != Nest::Kind::reduction) continue;
-    for (const Access& read : nest.accesses()) {
+    if (nest.kind != Nest::Kind::reduction && nest.kind != Nest::Kind::pointwise) continue;
+    const std::vector<Access> accesses = nest.accesses();
+    for (const Access& read : accesses) {
       const Storage& storage = graph.storages[read.storage];
       const std::optional<size_t> writer = last_writers[read.storage];
-      if (!writer || access_counts[read.storage] != 2 || storage.is_visible) continue;
+      const auto own = static_cast<size_t>(std::ranges::count(accesses, read.storage, &Access::storage));
+      if (!writer || access_counts[read.storage] != 1 + own || storage.is_visible) continue;
       Nest& host = nests[*writer];
       if ((host.kind != Nest::Kind::matmul && host.kind != Nest::Kind::convolution) ||
           host.stores.size() != 1 || host.has_groups())
@@ -148,7 +204,7 @@ void reduce_in_tiles(std::vector<Nest>& nests, const Graph& graph, const Chip& c
         return each.store == nullptr && last_writers[each.storage] >= writer;
       };
       if (std::ranges::any_of(host.accesses(), has_changed)) continue;
-      if (std::optional<Nest> fused = fuse_pair(host, nest, read, storage.elements, chip)) {
+      if (std::optional<Nest> fused = fuse_reader(host, nest, storage.elements, chip)) {
         nest = std::move(*fused);
         host.stores.clear();
         break;

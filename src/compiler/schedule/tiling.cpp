@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "compiler/passes/rewrites.hpp"
 #include "compiler/schedule/access.hpp"
 
 namespace precast::compiler {
@@ -84,7 +85,9 @@ class Tiler {
       : tiled_{.nest = nest, .form = form},
         is_ascend_(is_ascend(target)),
         sm_count_(target.sm_count),
-        shared_bytes_(target.shared_bytes) {
+        shared_bytes_(target.shared_bytes),
+        chip_(target),
+        is_nvidia_(target.has_tf32) {
     for (const Axis& axis : nest.axes) {
       if (!axis.is_grouped) continue;
       tiled_.grouped_role = axis.role;
@@ -217,6 +220,9 @@ class Tiler {
       rows = block_for(count, 32, spare >= 512 ? 512 : 128);
       // A thread that loads single elements takes one row, so that a warp's loads lie side by side.
       tiled_.warps = static_cast<int>(std::max<int64_t>(rows / (loads_vectors_ ? 128 : 32), 1));
+      // Triton's time grows much faster than the number of accesses.
+      const int64_t most_steps = 2 * longest_unrolled / std::max<int64_t>(accesses_in_loop(), 1);
+      tiled_.unrolled_steps = std::clamp<int64_t>(longest, 1, std::max<int64_t>(most_steps, 1));
       return;
     }
     if (tiled_.form == form::row) {
@@ -226,32 +232,43 @@ class Tiler {
       rows = std::min(block_for(spare, 8, longest <= 32 ? 128 : 64), block_for(count, 1, 128));
       const bool fits_whole = !is_ascend_ && longest <= 2 * most / std::min<int64_t>(rows, 32);
       across = fits_whole ? block_for(longest, 1, INT32_MAX)
-                          : block_for(typical(Role::reduced), narrowest(), most / rows);
+                          : block_for(typical(Role::reduced), narrowest(), (spare >= 64 ? 1024 : most) / rows);
       if (fits_whole) rows = std::min(rows, 2 * most / across);
     } else {
-      across = block_for(typical(Role::reduced), narrowest(), most);
+      // Blocks that are this large run one at a time on a multiprocessor, so their rows fit in L2.
+      const int64_t length = typical(Role::reduced);
+      tiled_.caches_rows = is_nvidia_ && has_access(true, true) && length > 2 * chip_.capacity &&
+                           length <= 16 * chip_.capacity;
+      across = block_for(length, narrowest(), tiled_.caches_rows ? 2 * chip_.capacity : most);
     }
     // In a product with a vector, the rows of a block share their loads of that vector.
-    if (tiled_.form != form::columns && !is_ascend_ && shares_a_long_load())
+    if (tiled_.form != form::columns && !is_ascend_ && has_access(false, false) &&
+        !has_access(true, true))
       rows = std::max(rows, block_for(spare / 2, 1, std::clamp<int64_t>(4 * most / across, 1, 4)));
     tiled_.is_looped = across < longest;
     const int64_t elements = rows * across;
-    tiled_.warps =
-        static_cast<int>(std::clamp<int64_t>(elements / 512, 1, elements <= 8192 ? 8 : 16));
+    const int64_t most_warps = tiled_.caches_rows ? 32 : elements <= 8192 ? 8 : 16;
+    const int64_t for_each_warp = tiled_.form == form::columns && tiled_.is_looped ? 256 : 512;
+    tiled_.warps = static_cast<int>(std::clamp<int64_t>(elements / for_each_warp, 1, most_warps));
   }
 
-  [[nodiscard]] bool shares_a_long_load() const {
-    const auto moves = [](const Index& index, Role role) {
-      return step_along(index, static_cast<size_t>(role)) != 0;
-    };
+  static bool moves(const Access& access, Role role) {
+    return step_along(access.index, static_cast<size_t>(role)) != 0;
+  }
+
+  // Looks only at the accesses in a reduction's loop.
+  [[nodiscard]] bool has_access(bool is_store, bool moves_with_rows) const {
+    return std::ranges::any_of(tiled_.nest.accesses(), [&](const Access& each) {
+      return (each.store != nullptr) == is_store && moves(each, Role::reduced) &&
+             moves(each, Role::row) == moves_with_rows;
+    });
+  }
+
+  // Each reduction and each store may load its terms again.
+  [[nodiscard]] int64_t accesses_in_loop() const {
     const std::vector<Access> accesses = tiled_.nest.accesses();
-    const auto has = [&](bool is_store, bool moves_with_rows) {
-      return std::ranges::any_of(accesses, [&](const Access& each) {
-        return (each.store != nullptr) == is_store && moves(each.index, Role::reduced) &&
-               moves(each.index, Role::row) == moves_with_rows;
-      });
-    };
-    return has(false, false) && !has(true, true);
+    const auto count = std::ranges::count_if(accesses, [](const Access& each) { return moves(each, Role::reduced); });
+    return count * std::ranges::count(tiled_.nest.values(), Value::Kind::combine, &Value::kind);
   }
 
   void tile_scan() {
@@ -282,6 +299,18 @@ class Tiler {
     while (step > 16 && (step - depth % step) % step > depth / 8) step /= 2;
     tiled_.warps = tile.warps;
     tiled_.stages = tile.stages;
+    const int64_t stage_bytes = (block(Role::row) + block(Role::column)) * step * operand_bytes();
+    int64_t blocks = typical(Role::batch);
+    for (const Role role : {Role::row, Role::column}) blocks *= tiled_.block_count(role).typical();
+    if (!is_nvidia_ || (operand_bytes() == 4 && !chip_.uses_tf32)) return;
+    // A block that has a multiprocessor to itself needs a deeper pipeline to hide its loads.
+    if (blocks <= sm_count_ || 2 * stage_bytes * tile.stages > shared_bytes_) {
+      tiled_.stages = static_cast<int>(std::max<int64_t>(
+          tile.stages, std::min<int64_t>((shared_bytes_ - (24 << 10)) / stage_bytes, 6)));
+    } else if (tile.warps == 8) {
+      // Two blocks then run together, and one's epilogue overlaps the other's products.
+      tiled_.most_registers = 128;
+    }
   }
 
   void tile_attention() {
@@ -315,6 +344,8 @@ class Tiler {
   bool is_ascend_;
   int64_t sm_count_;
   int64_t shared_bytes_;
+  Chip chip_;
+  bool is_nvidia_;
   bool is_transposing_ = false;
   bool loads_vectors_ = false;
 };

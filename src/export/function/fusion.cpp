@@ -18,6 +18,10 @@ messages::trace::Argument argument_for(const messages::templates::Parameter& par
       },
       [](const messages::templates::NumberParameter& each) -> messages::trace::Argument {
         return messages::trace::NumberArgument{each.number, each.type};
+      },
+      [](const messages::templates::DescriptorParameter& each) -> messages::trace::Argument {
+        return messages::trace::DescriptorArgument{
+            {{each.base, "0"}, each.type}, each.shape, each.strides, each.block, false, -1};
       });
 }
 

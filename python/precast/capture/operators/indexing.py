@@ -312,10 +312,13 @@ def _cat(given: Sequence[Tensor], dim: Size = 0) -> UserValue:
     strides = layouts.strides_in_order(sizes, first.stride()) if is_channels_last else None
     result, start = tensor_of(allocate(dtype, sizes, strides)), 0
     is_bytes = dtype.is_floating_point and dtype.itemsize == 1
-    for at in range(0, len(tensors), 1 if is_bytes else _MOST_JOINED):
-        batch = [
-            tensor.to(dtype) for tensor in tensors[at : at + (1 if is_bytes else _MOST_JOINED)]
-        ]
+    # A copy of a computed part fuses with its producer, which then writes the result in place.
+    # Parts of rows are joined by one expression instead, which fuses with its reader.
+    given_count = sum(view_of(tensor).memory.parameter is not None for tensor in tensors)
+    is_in_place = first.ndim > 2 and axis < first.ndim - 1 and given_count <= 1
+    step = 1 if is_bytes or is_in_place else _MOST_JOINED
+    for at in range(0, len(tensors), step):
+        batch = [tensor.to(dtype) for tensor in tensors[at : at + step]]
         part = batch[0] if len(batch) == 1 else _joined(batch, axis)
         result.narrow(axis, start, part.shape[axis]).copy_(part)
         start += part.shape[axis]

@@ -113,6 +113,7 @@ for _name in [
     "rsqrt",
     "sigmoid",
     "silu",
+    "mish",
     "relu",
     "neg",
     "atan2",
