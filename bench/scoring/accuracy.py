@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from precast.base.failures import Failure
-from precast.check.comparison import Comparison, default_tolerance, noise_of, widened
+from precast.check.comparison import Comparison, Errors, default_tolerance, noise_of
 
 _ELEMENTS_AT_ONCE = 1 << 26
 
@@ -18,17 +18,20 @@ def _parts(*tensors: Any) -> Iterator[tuple[Any, ...]]:
     yield from zip(*(each.split(_ELEMENTS_AT_ONCE // width) for each in rows), strict=True)
 
 
-def relative_error(outputs: list[Any], exact: list[Any]) -> float:
+def errors(outputs: list[Any], exact: list[Any]) -> list[Errors]:
+    found = [Errors() for _ in outputs]
+    for total, output, wanted in zip(found, outputs, exact, strict=True):
+        for ours, theirs in _parts(output, wanted):
+            total.add(ours, theirs)
+    return found
+
+
+def relative_error(found: list[Errors], exact: list[Any]) -> float:
     """Returns the largest relative error of any output, measured by norms."""
     worst = 0.0
-    for output, wanted in zip(outputs, exact, strict=True):
-        error = size = 0.0
-        for ours, theirs in _parts(output, wanted):
-            is_alike = (widened(ours) == theirs) | (ours.isnan() & theirs.isnan())
-            difference = (ours.double() - theirs.double()).masked_fill_(is_alike, 0)
-            error += float(difference.nan_to_num_(math.inf, math.inf).norm()) ** 2
-            size += float(theirs.double().nan_to_num(0, 0, 0).norm()) ** 2
-        worst = max(worst, math.sqrt(error / size) if size else math.sqrt(error))
+    for total, wanted in zip(found, exact, strict=True):
+        size = sum(float(part.double().nan_to_num(0, 0, 0).norm()) ** 2 for [part] in _parts(wanted))
+        worst = max(worst, math.sqrt(total.squares / (size or 1)))
     return worst
 
 

@@ -5,6 +5,7 @@ import fcntl
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,8 @@ import torch
 from triton.runtime.jit import JITFunction
 
 from precast.base.sources import import_file
-from precast.check.comparison import widened
+from precast.check.comparison import Errors, widened
+from precast.check.tf32 import InputsCutToTf32
 from precast.check.verify.models import map_tensors, outputs_of
 from scoring import accuracy
 from scoring.result import Result
@@ -69,7 +71,7 @@ def _compiled(model: Any, inputs: list[Any], lock: GpuLock) -> Any:
     return compiled
 
 
-def _device_milliseconds(sides: dict[str, Callable[[], Any]]) -> dict[str, float]:
+def device_milliseconds(sides: dict[str, Callable[[], Any]]) -> dict[str, float]:
     """Returns the fastest of several turns with a cold cache. The GPU waits for all launches."""
     eviction = torch.empty(_LARGER_THAN_A_CACHE, dtype=torch.uint8, device="cuda")
     host_seconds, times = {}, dict.fromkeys(sides, float("inf"))
@@ -107,7 +109,8 @@ def _slowest_kernels(call: Callable[[], Any]) -> str:
 
     def timed(kernel: Any, *arguments: Any, **keywords: Any) -> None:
         begin, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        torch.cuda._sleep(int(1e-4 * _CYCLES_PER_SECOND))  # while the host makes the launch
+        # The GPU waits while the host makes the launch, and the first one takes longest.
+        torch.cuda._sleep(int((1e-4 if launches else 2e-3) * _CYCLES_PER_SECOND))
         begin.record()
         launch(kernel, *arguments, **keywords)
         end.record()
@@ -122,25 +125,46 @@ def _slowest_kernels(call: Callable[[], Any]) -> str:
     return "; ".join(f"{name} {ms / times.total():.0%}" for name, ms in times.most_common(3))
 
 
-def _check(module: Any, eager: Any, ours: Any, uses_tf32: bool, result: Result) -> None:
-    """Each side gets inputs of its own, since a task may write to them."""
+def _check(module: Any, ours: Any, uses_tf32: bool, result: Result) -> None:
+    """Each side gets a model and inputs of its own, since a task may write to them."""
+
+    def model() -> Any:
+        return _seeded(module.Model, *module.get_init_inputs())
 
     def run(model: Any, change: Callable[[Any], Any] = lambda tensor: tensor) -> list[Any]:
-        return outputs_of(model(*map_tensors(change, _seeded(module.get_inputs))))
+        inputs = map_tensors(change, _seeded(module.get_inputs))
+        # A task may make tensors of its own in `forward`.
+        torch.set_default_dtype(torch.float64 if change is widened else torch.float32)
+        try:
+            return outputs_of(model(*inputs))
+        finally:
+            torch.set_default_dtype(torch.float32)
 
-    exact = run(copy.deepcopy(eager).double(), widened)
-    outputs = run(copy.deepcopy(eager))
+    exact = run(model().double(), widened)
+    outputs = run(model())
     allowed = accuracy.noises(outputs, exact)
-    result.eager_relative_error = accuracy.relative_error(outputs, exact)
+    result.eager_relative_error = accuracy.relative_error(accuracy.errors(outputs, exact), exact)
     forms = [(output.shape, output.dtype) for output in outputs]
     del outputs
     outputs = run(ours)
     if [(output.shape, output.dtype) for output in outputs] != forms:
         result.verdict, result.stopped_by = "wrong", "its outputs have other shapes or types"
         return
-    result.relative_error = accuracy.relative_error(outputs, exact)
+    errors = accuracy.errors(outputs, exact)
+    result.relative_error = accuracy.relative_error(errors, exact)
     result.stopped_by = accuracy.mismatch(outputs, exact, allowed, uses_tf32)
     result.verdict = "wrong" if result.stopped_by else "right"
+    if not result.stopped_by:
+        return
+    del outputs
+    with InputsCutToTf32() if uses_tf32 else nullcontext():
+        outputs = run(model())
+    theirs = accuracy.errors(outputs, exact)
+    result.eager_relative_error = accuracy.relative_error(theirs, exact)
+    if accuracy.mismatch(outputs, exact, allowed, uses_tf32) and all(
+        map(Errors.are_like, errors, theirs)
+    ):
+        result.verdict, result.stopped_by = "noisy", ""
 
 
 def measure(
@@ -161,13 +185,13 @@ def measure(
                 pass  # the table counts the tasks that it could compile
             del inputs
         lock.take()
-        _check(module, eager, ours, uses_tf32, result)
+        _check(module, ours, uses_tf32, result)
         inputs = _seeded(module.get_inputs)
         sides = {name: partial(model, *inputs) for name, model in models.items()}
         result.slowest_kernels = _slowest_kernels(sides["precast_ms"])
         if (result.launches or 0) > _MOST_QUEUED_LAUNCHES:
             sides = {name: _as_graph(call) for name, call in sides.items()}
-        for name, milliseconds in _device_milliseconds(sides).items():
+        for name, milliseconds in device_milliseconds(sides).items():
             setattr(result, name, milliseconds)
         del sides, inputs
         lock.give_up()

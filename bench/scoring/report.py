@@ -26,8 +26,8 @@ def _spread(values: list[float], form: str) -> str:
 
 
 def _gains(results: list[Result], peer: str) -> list[float]:
-    """The peer's time over Precast's, for the tasks that are right."""
-    timed = [r for r in results if r.verdict == "right" and r.precast_ms and getattr(r, peer)]
+    """The peer's time over Precast's, for the tasks that are not wrong."""
+    timed = [r for r in results if r.verdict != "wrong" and r.precast_ms and getattr(r, peer)]
     return [getattr(result, peer) / result.precast_ms for result in timed]
 
 
@@ -63,6 +63,7 @@ _BUILT: list[_Column] = [
 ]
 _MEASURED: list[_Column] = [
     ("Right", _count("right")),
+    ("Noisy", _count("noisy")),
     ("Wrong", _count("wrong")),
     ("Over eager (worst)", _mean_gain("eager_ms")),
     ("Over torch.compile (worst)", _mean_gain("compile_ms")),
@@ -92,13 +93,23 @@ def _worst(results: list[Result]) -> list[str]:
     return ["", "The worst, over eager:", *lines] if lines else []
 
 
+def _noisy(results: list[Result]) -> list[str]:
+    lines = [
+        f"  {r.level}/{r.task}: {r.relative_error:.1e}; PyTorch {r.eager_relative_error:.1e}"
+        for r in results
+        if r.verdict == "noisy"
+    ]
+    title = "Random or ill-conditioned, so that PyTorch fails the check too. The relative errors:"
+    return ["", title, *lines] if lines else []
+
+
 def text_of(results: list[Result]) -> str:
     is_measured = any(result.verdict for result in results)
     lines = _table(results, _BUILT + _MEASURED * is_measured)
     lines += ["", "Launches, and seconds to generate and compile, are medians."]
     if is_measured:
         lines.append("A ratio is the geometric mean of the peer's time over Precast's.")
-    lines += _worst(results)
+    lines += _worst(results) + _noisy(results)
     for title, is_wrong in (("Wrong:", True), ("Stopped:", False)):
         listed = [r for r in results if r.stopped_by and (r.verdict == "wrong") == is_wrong]
         lines += ["", title] if listed else []

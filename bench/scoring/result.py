@@ -15,7 +15,8 @@ class Result:
     kernels: int | None = None  # different ones
     generate_seconds: float | None = None
     compile_seconds: float | None = None
-    verdict: str = ""  # "right" or "wrong", if it was compared with fp64
+    # Against fp64: "right", "wrong", or "noisy" if PyTorch fails the check too, with like errors.
+    verdict: str = ""
     relative_error: float | None = None
     eager_relative_error: float | None = None
     precast_ms: float | None = None

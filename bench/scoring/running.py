@@ -80,7 +80,8 @@ def _end(running: _Running, is_late: bool, settings: Settings) -> Result:
 def run(tasks: list[Task], settings: Settings) -> Generator[Result, None, None]:
     """Yields the results in the order in which the tasks end."""
     context = multiprocessing.get_context("fork")
-    waiting = {task: building.input_bytes(task) if settings.uses_gpu else 0 for task in tasks}
+    # The whole models of level 3 take longest to compile, so they start first.
+    waiting = {t: building.input_bytes(t) if settings.uses_gpu else 0 for t in reversed(tasks)}
     running: dict[Connection, _Running] = {}
     try:
         while waiting or running:

@@ -169,3 +169,21 @@ def test_a_wide_range_of_sizes_has_kernels_for_each_part(project):
     assert len({variant["steps"][0]["grid"][0] for variant in project.variants()}) > 1
     report = project.json("test", "--device", DEVICE, "--strict", "--quick")
     assert passed_entry_points(report) == ["ops_f"]
+
+
+@pytest.mark.extended
+def test_a_large_product_of_temporaries_loads_by_tensor_descriptors(project):
+    """It is too large for the interpreter, so only a GPU checks its numbers."""
+    table = """
+[function.f]
+python = "kernels.py:f"
+fuse = true
+signature = "x: bf16[n, 2048], w: bf16[2048, 2048]"
+returns = "y: bf16[n, 2048]"
+dims = { n = "1000..3000" }
+"""
+    project.declare(table, "def f(x, w):\n    return x.tanh() @ w\n")
+    for variant in project.variants():
+        assert "descriptor" in str(variant["steps"][1]).lower()
+    if DEVICE == "gpu":
+        assert passed_entry_points(project.json("test", "--strict", "--quick")) == ["ops_f"]

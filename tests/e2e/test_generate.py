@@ -220,3 +220,34 @@ def test_tilelang_compiles_what_is_generated_for_it(project):
     generate(project, "task.py", "-o", "solution.py", "--tile-backend", "tilelang", "--no-verify")
     assert "triton" not in (project.folder / "solution.py").read_text()
     assert len(project.variants()[0]["steps"]) > 2
+
+
+LARGE_PRODUCTS = """
+import torch
+import torch.nn.functional as F
+
+class Model(torch.nn.Module):
+    def forward(self, x, w, q, k):
+        attended = F.scaled_dot_product_attention(q, k, k, is_causal=True, enable_gqa=True)
+        return x @ w, F.leaky_relu(x @ w.T), x.T @ w, x.bfloat16() @ w.bfloat16(), attended
+
+def get_inputs():
+    heads = [torch.randn(2, count, 1100, 128, dtype=torch.float16) for count in (12, 4)]
+    return [torch.randn(2000, 2000), torch.randn(2000, 2000), *heads]
+
+def get_init_inputs():
+    return []
+"""
+
+
+@pytest.mark.extended
+def test_large_products_load_by_tensor_descriptors(project):
+    """They are too large for the interpreter, so only a GPU verifies their numbers."""
+    project.write("task.py", LARGE_PRODUCTS)
+    flags = ["--no-verify"] if DEVICE == "cpu" else []
+    generate(project, "task.py", "-o", "solution.py", "--precision", "tf32", *flags)
+    project.tool("lint", "solution.py")
+    text = (project.folder / "solution.py").read_text()
+    assert len(re.findall(r"_desc\w*\.load\(", text)) == 10
+    # Triton 3.6 gives wrong results if such a tile passes through registers.
+    assert not re.search(r"round_to_tf32\(\w+_desc", text)

@@ -201,6 +201,50 @@ def recurrent_layers(x=randn(3, 2, 8), flat=randn(400) / 3):
 
 
 @case()
+def recurrent_layers_that_run_together(x=randn(40, 2, 4), w=randn(4, 4, 16, 4) / 2):
+    """Each layer is some steps behind the one before it. The LSTM projects its output."""
+    gru = [each for layer in w for each in (layer[0, :12], layer[1, :12])]
+    lstm = [w[0, 0], w[0, 1, :, :3], w[0, 2, :3], w[1, 0, :, :3], w[1, 1, :, :3], w[1, 2, :3]]
+    state = x[:4] / 2
+    return (
+        torch.gru(x, state, gru, False, 4, 0.0, False, False, False),
+        torch.lstm(x[:3], (state[:2, :, :3], state[2:]), lstm, False, 2, 0.0, False, False, False),
+    )
+
+
+@case(launches=2)
+def gates_fuse_with_their_product(x=X, w=randn(2, 96, 64) / 8):
+    gate, up = F.linear(x, w[0]).chunk(2, -1)
+    first, second, third = F.linear(x.half(), w[1].half()).chunk(3, -1)
+    return F.silu(gate) * up, torch.where(first > 0, second, third)
+
+
+@case(launches=3)
+def products_write_into_a_concatenation(x=randn(2, 9, 64), w=W):
+    return torch.cat([x @ w, x[:, :, :32], (x @ w.flip(0)).relu()], 1)
+
+
+@case()
+def transposed_convolutions_skip_their_unused_taps(x=randn(2, 16, 5, 6), w=randn(16, 5, 3, 3)):
+    x = x.clone()
+    x[0, 0, 2, 2] = math.inf  # it must reach only the outputs that use it
+    options = ({"stride": 2, "padding": 1}, {"stride": 2, "dilation": 2}, {"stride": (5, 3)})
+    return [F.conv_transpose2d(x, w, w[0, :, 0, 0], **each) for each in options]
+
+
+@case(tolerance=0)
+def positions_in_long_columns(x=randn(1100, 3, 5).round()):
+    x = x.clone()
+    x[:, 0, 0], x[:, 0, 1], x[700:, 0, 2] = -math.inf, math.inf, math.nan
+    return x.argmax(0), x.argmin(0)
+
+
+@case()
+def a_wide_window_over_many_loads(x=randn(6, 4, 40, 5)):
+    return F.avg_pool2d(torch.cat(list(x), 2), 9, 1)
+
+
+@case()
 def convolutions_of_every_rank(x=randn(2, 4, 5, 5, 5), w=randn(4, 2, 2, 3, 2)):
     return [
         function(x[index], w[index], stride=2, padding=1, groups=2)

@@ -3,6 +3,7 @@
 
 #include <random>
 
+#include "compiler/codegen/triton_threads.hpp"
 #include "support.hpp"
 
 namespace precast::testing {
@@ -136,6 +137,21 @@ TEST(Indices, SplittingAndJoiningUndoEachOther) {
   EXPECT_EQ(split_position(position, extents), loops);
   EXPECT_TRUE(is_within(position, product(extents)));
   EXPECT_FALSE(is_within(position + 1, product(extents)));
+}
+
+TEST(Index, TritonSeesContiguityOnlyThroughEvenDivisors) {
+  const Index row = Index::loop(static_cast<size_t>(compiler::Role::row), 1 << 20);
+  const auto is_seen = [](const Index& index) {
+    return is_visibly_contiguous(index, compiler::Role::row);
+  };
+  const auto in_planes = [&](const Index& size) {
+    return quotient(row, size) * size * 3 + remainder(row, size);
+  };
+  EXPECT_TRUE(is_seen(row + size_n()));
+  EXPECT_TRUE(is_seen(in_planes(4094)));
+  EXPECT_FALSE(is_seen(in_planes(4095)));
+  EXPECT_FALSE(is_seen(in_planes(size_m())));
+  EXPECT_FALSE(is_seen(row * 2));
 }
 
 }  // namespace precast::testing

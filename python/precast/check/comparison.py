@@ -1,5 +1,6 @@
 """Decides whether a result equals the expected one. docs/reference/verify.md gives the rule."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -37,6 +38,28 @@ def noise_of(output: torch.Tensor, exact: torch.Tensor) -> float:
     if not (output.is_floating_point() and output.numel() and output.shape == exact.shape):
         return 0.0
     return _NOISE_MARGIN * float((widened(output) - exact).abs().nan_to_num(0, 0).median())
+
+
+@dataclass
+class Errors:
+    """The errors of a result against fp64. A large result can be added a part at a time."""
+
+    squares: float = 0.0
+    largest: float = 0.0
+
+    def add(self, output: torch.Tensor, exact: torch.Tensor) -> "Errors":
+        output, exact = output.double(), exact.double()
+        is_alike = (output == exact) | (output.isnan() & exact.isnan())
+        error = (output - exact).abs_().masked_fill_(is_alike, 0).nan_to_num_(math.inf, math.inf)
+        if error.numel():
+            self.squares += float(error.norm()) ** 2
+            self.largest = max(self.largest, float(error.max()))
+        return self
+
+    def are_like(self, others: "Errors") -> bool:
+        """Whether the norm is at most twice the others', and the largest at most four times."""
+        is_small = self.squares <= 4 * others.squares and self.largest <= 4 * others.largest
+        return is_small and math.isfinite(self.squares)
 
 
 def _computable(tensor: torch.Tensor) -> torch.Tensor:

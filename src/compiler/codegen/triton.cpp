@@ -32,6 +32,13 @@ std::string declaration_of(const messages::templates::Parameter& parameter) {
       });
 }
 
+// By default, NVIDIA's maths functions take a subnormal number for 0. That matters for these, and
+// not for the exponentials, which it makes faster.
+bool needs_subnormals(const Value* value) {
+  static const Strings names = split("floor ceil fmod log log2 log10 sqrt rsqrt pow atan2 hypot lgamma", ' ');
+  return value->kind == Value::Kind::call && contains(names, value->function);
+}
+
 }  // namespace
 
 Kernel write_triton(Source& source, const Library& library) {
@@ -50,6 +57,8 @@ Kernel write_triton(Source& source, const Library& library) {
   if (tiled.warps > 0) kernel.options["num_warps"] = int64_t{tiled.warps};
   if (tiled.stages > 0) kernel.options["num_stages"] = int64_t{tiled.stages};
   if (tiled.most_registers > 0) kernel.options["maxnreg"] = int64_t{tiled.most_registers};
+  if (source.target().has_tf32 && std::ranges::any_of(tiled.nest.values(), needs_subnormals))
+    kernel.options["enable_reflect_ftz"] = false;
   return kernel;
 }
 

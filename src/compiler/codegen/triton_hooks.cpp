@@ -4,6 +4,7 @@
 #include "compiler/codegen/triton_descriptors.hpp"
 #include "compiler/codegen/triton_loops.hpp"
 #include "compiler/codegen/triton_values.hpp"
+#include "compiler/passes/rewrites.hpp"
 #include "compiler/schedule/access.hpp"
 
 namespace precast::compiler {
@@ -179,14 +180,35 @@ class HookWriter {
     const Roles roles = bind(hook.uses);
     const Value* operand = combination_->operands.at(hook.operand);
     if (!hook.needs_zeros) return values_.tensor(operand);
-    const std::optional<std::string> described =
-        load_by_descriptor(source_, *operand, name == "left" ? Role::row : Role::column);
-    const std::string text = described ? *described : values_.filled(operand, roles, roles, "0");
     // Tensor cores read TF32 from shared memory only along the sum. Computing on the left operand
     // makes Triton pass it in registers, which works for any layout.
-    const bool runs_along_rows = name == "left" && operand->kind == Value::Kind::load &&
-                                 moves_along(tiled_.nest, operand->index, Role::row, Role::reduced);
-    return runs_along_rows && rounds_to_tf32() ? "round_to_tf32(" + text + ")" : text;
+    if (name == "left" && rounds_to_tf32() && operand->kind == Value::Kind::load &&
+        moves_along(tiled_.nest, operand->index, Role::row, Role::reduced))
+      return "round_to_tf32(" + values_.filled(operand, roles, roles, "0") + ")";
+    const std::optional<std::string> described = describe(name, *operand);
+    return described ? *described : values_.filled(operand, roles, roles, "0");
+  }
+
+  // A descriptor serves only a tile that goes straight from shared memory to the tensor cores. With
+  // Triton 3.6, one that passed through registers gave wrong results on an H200.
+  std::optional<std::string> describe(const std::string& name, const Value& operand) {
+    const TileSide summed{Role::reduced, "start"};
+    const std::map<std::string, std::array<TileSide, 2>> sides{
+        {"left", {{{Role::row, "top"}, summed}}},
+        {"right", {{summed, {Role::column, "first"}}}},
+        {"key", {{summed, {Role::second, "0"}}}},
+        {"value", {{summed, {Role::column, "0"}}}}};
+    const bool is_matmul = tiled_.nest.kind == Nest::Kind::matmul;
+    const bool is_direct = operand.type->bytes == 2 ||
+                           (is_matmul && rounds_to_tf32() &&
+                            step_along(operand.index, static_cast<size_t>(Role::reduced)) == 1);
+    // Smaller tiles of keys are faster without one.
+    const bool is_small = tiled_.nest.kind == Nest::Kind::attention &&
+                          tiled_.block(Role::reduced) * tiled_.block(Role::second) < Chip(source_.target()).capacity;
+    if (!is_direct || is_small || tiled_.nest.kind == Nest::Kind::convolution || !sides.contains(name))
+      return std::nullopt;
+    return load_by_descriptor(source_, operand, sides.at(name),
+                              [&](const Atom& atom) { return values_.atom(atom); });
   }
 
   [[nodiscard]] size_t dimension_of(Role role) const {

@@ -49,6 +49,7 @@ class TritonValues {
   // Computes all the values first, because one store may overwrite what another reads.
   void store(const std::vector<const Store*>& stores);
   std::string shape(Roles roles);
+  std::string atom(const Atom& atom);
 
  private:
   Roles roles_of(const Index& index);
@@ -60,7 +61,6 @@ class TritonValues {
   [[nodiscard]] Roles in_tile(Roles roles) const;
   std::string spread(const std::string& text, Roles own, Roles wanted);
   std::string mask(Roles roles, const Value* guard, const Value* domain);
-  std::string atom(const Atom& atom);
   Strings terms(const Index& index);
   std::string index(const Index& index);
   std::string address(size_t storage, const DataType* type, const Index& index, Roles roles);

@@ -214,6 +214,9 @@ class Tiler {
     const int64_t longest = highest(tiled_.size(Role::reduced));
     // Rows share a block only while there are still enough blocks to fill the chip.
     const int64_t spare = count / (2 * sm_count_);
+    // A tile of narrow elements needs more of them, to keep as many bytes in flight.
+    const Value* load = largest_load(tiled_.nest);
+    const int64_t scale = load != nullptr && load->type->bytes < 4 && !is_ascend_ ? 2 : 1;
     int64_t& rows = block(Role::row);
     int64_t& across = block(Role::reduced);
     if (tiled_.form == form::unrolled) {
@@ -227,12 +230,12 @@ class Tiler {
     }
     if (tiled_.form == form::row) {
       across = block_for(longest, narrowest(), INT32_MAX);
-      rows = block_for(spare, 1, std::max<int64_t>(1024 / across, 1));
+      rows = block_for(spare, 1, std::max<int64_t>(1024 * scale / across, 1));
     } else if (tiled_.form == form::columns) {
-      rows = std::min(block_for(spare, 8, longest <= 32 ? 128 : 64), block_for(count, 1, 128));
+      rows = std::min(block_for(spare, 8, longest <= 32 ? 128 : 64 * scale), block_for(count, 1, 128));
       const bool fits_whole = !is_ascend_ && longest <= 2 * most / std::min<int64_t>(rows, 32);
       across = fits_whole ? block_for(longest, 1, INT32_MAX)
-                          : block_for(typical(Role::reduced), narrowest(), (spare >= 64 ? 1024 : most) / rows);
+                          : block_for(typical(Role::reduced), narrowest(), (spare >= 64 ? 1024 * scale : most) / rows);
       if (fits_whole) rows = std::min(rows, 2 * most / across);
     } else {
       // Blocks that are this large run one at a time on a multiprocessor, so their rows fit in L2.
@@ -249,7 +252,7 @@ class Tiler {
     const int64_t elements = rows * across;
     const int64_t most_warps = tiled_.caches_rows ? 32 : elements <= 8192 ? 8 : 16;
     const int64_t for_each_warp = tiled_.form == form::columns && tiled_.is_looped ? 256 : 512;
-    tiled_.warps = static_cast<int>(std::clamp<int64_t>(elements / for_each_warp, 1, most_warps));
+    tiled_.warps = static_cast<int>(std::clamp<int64_t>(elements / (for_each_warp * scale), 1, most_warps));
   }
 
   static bool moves(const Access& access, Role role) {
@@ -328,6 +331,14 @@ class Tiler {
     tiled_.warps = is_tall ? 8 : 4;
     tiled_.stages =
         row_bytes <= 128 || (is_tall && shared_bytes_ >= (128 + 6 * 64) * row_bytes) ? 3 : 2;
+    const bool is_long = typical(Role::reduced) >= chip_.part(2);
+    if (!is_tall || !is_nvidia_ || operand_bytes() != 2 ||
+        tiled_.nest.combination()->operands.size() > 4 || (row_bytes < 256 && !is_long))
+      return;
+    // Two blocks then run together, and one's softmax overlaps the other's products.
+    if (row_bytes < 256) block(Role::reduced) = 128;
+    tiled_.stages = 2;
+    tiled_.most_registers = 128;
   }
 
   void tile_sort() {

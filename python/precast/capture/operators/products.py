@@ -97,7 +97,7 @@ def _addbmm(bias: Tensor, a: Tensor, b: Tensor, beta: Scalar = 1, alpha: Scalar 
 
 def wide_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> UserValue:
     """The result is not rounded to a half type."""
-    product = _multiply(x, weight.t(), wide_type(x.dtype))
+    product = _multiply(x, weight.mT if weight.ndim > 2 else weight.t(), wide_type(x.dtype))
     return product if bias is None else product + widened(bias)
 
 

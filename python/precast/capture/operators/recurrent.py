@@ -1,7 +1,12 @@
-"""Recurrent layers, unrolled over their sequence. The inputs of all steps are projected at once."""
+"""Recurrent layers, unrolled over their sequence.
+
+A step is too small to fill a GPU, so independent steps run as one batch, each in a lane of its own.
+The lanes are the two directions of a layer, or else several layers, each some steps behind the one
+before it. The inputs of many steps are projected at once.
+"""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
 
 import torch
 
@@ -14,6 +19,7 @@ from precast.capture.tensors import Tensor
 # A cell takes the projections of the input and of the hidden state, and the state. It returns the
 # new state, which starts with the hidden one.
 Cell = Callable[[Tensor, Tensor, list[Tensor]], list[Tensor]]
+Dropout = Callable[[Tensor], Tensor]
 
 _add, _multiply = partial(pointwise, "add"), partial(pointwise, "mul")
 _sigmoid, _tanh = partial(pointwise, "sigmoid"), partial(pointwise, "tanh")
@@ -44,7 +50,77 @@ def _step(
     matrix, bias, projection = weights
     wide = cell(projected, wide_linear(state[0], matrix, bias), list(map(widened, state)))
     hidden, *rest = (each.to(matrix.dtype) for each in wide)
-    return [hidden if projection is None else hidden @ projection.t(), *rest]
+    return [hidden if projection is None else hidden @ projection.mT, *rest]
+
+
+def _stacked(tensors: Sequence[UserValue], axis: int = 0) -> UserValue:
+    if tensors[0] is None:
+        return None
+    return tensors[0].unsqueeze(axis) if len(tensors) == 1 else torch.stack(list(tensors), axis)
+
+
+class _Lanes:
+    """The weights and the state of every layer and direction, which PyTorch numbers together."""
+
+    def __init__(
+        self, cell: Cell, starts: list[Tensor], weights: Sequence[Tensor], has_biases: bool
+    ) -> None:
+        self._cell, each = cell, len(weights) // len(starts[0])
+        self.state = [start.clone(memory_format=torch.contiguous_format) for start in starts]
+        self._for_input, for_hidden = [], []
+        for first in range(0, len(weights), each):
+            of_input, of_hidden, *rest = weights[first : first + each]
+            biases, projection = (rest[:2], rest[2:]) if has_biases else ([None, None], rest)
+            self._for_input.append((of_input, biases[0]))
+            bias = None if biases[1] is None else biases[1][None]
+            for_hidden.append((of_hidden, bias, projection[0] if projection else None))
+        self._for_hidden = cache(
+            lambda first, end: list(map(_stacked, zip(*for_hidden[first:end], strict=True)))
+        )
+
+    def run(self, first: int, inputs: Sequence[Tensor]) -> list[Tensor]:
+        """Advances the lanes from `first` on, each by one of the inputs. Returns their outputs."""
+        end = first + len(inputs)
+        pairs = zip(inputs, self._for_input[first:end], strict=True)
+        projected = _stacked([wide_linear(x, *weights) for x, weights in pairs])
+        state, length = [each[first:end] for each in self.state], len(inputs[0])
+        outputs = state[0].new_empty(len(inputs), length, *state[0].shape[1:])
+        for time in range(length):
+            state = _step(self._cell, projected[:, time], state, self._for_hidden(first, end))
+            outputs[:, time] = state[0]
+        for kept, last in zip(self.state, state, strict=True):
+            kept[first:end] = last
+        return list(outputs)
+
+
+def _chunk_length(length: int, layers: int) -> int:
+    """How far each layer runs behind the one before it, for the fewest launches."""
+
+    def launches(chunk: int) -> int:
+        return (length // chunk + layers - 1) * (chunk + 2 * min(layers, length // chunk))
+
+    return min((chunk for chunk in range(length, 0, -1) if length % chunk == 0), key=launches)
+
+
+def _in_one_direction(lanes: _Lanes, x: Tensor, layers: int, between: Dropout) -> UserValue:
+    waiting = list(x.split(_chunk_length(len(x), layers)))
+    first, finished = 0, []
+    passed_on: list[Tensor] = []
+    while waiting or passed_on:
+        first += not waiting
+        inputs = ([waiting.pop(0)] if waiting else []) + list(map(between, passed_on))
+        passed_on = lanes.run(first, inputs)
+        if first + len(passed_on) == layers:
+            finished.append(passed_on.pop())
+    return torch.cat(finished) if len(finished) > 1 else finished[0]
+
+
+def _in_both_directions(lanes: _Lanes, x: Tensor, layers: int, between: Dropout) -> UserValue:
+    for layer in range(layers):
+        x = between(x) if layer else x
+        forward, backward = lanes.run(2 * layer, [x, x.flip(0)])
+        x = torch.cat([forward, backward.flip(0)], 2)
+    return x
 
 
 def _layers(
@@ -61,26 +137,11 @@ def _layers(
 ) -> UserValue:
     starts = [initial] if isinstance(initial, Tensor) else list(initial)
     x = x.transpose(0, 1) if is_batch_first else x
-    length, directions = len(x), 1 + is_bidirectional
-    require(length > 0, "a recurrent layer needs a sequence of at least one step")
-    each = len(weights) // (layers * directions)
-    ends = [torch.empty_like(start, memory_format=torch.contiguous_format) for start in starts]
-    for layer in range(layers):
-        x = torch.dropout(x, dropout if layer else 0.0, is_training)
-        outputs = x.new_empty(length, x.shape[1], directions, starts[0].shape[-1])
-        for direction in range(directions):
-            index = layer * directions + direction
-            for_input, for_hidden, *rest = weights[index * each :][:each]
-            biases, projection = (rest[:2], rest[2:]) if has_biases else ([None, None], rest)
-            hidden_weights = for_hidden, biases[1], projection[0] if projection else None
-            projected, state = wide_linear(x, for_input, biases[0]), [s[index] for s in starts]
-            for time in reversed(range(length)) if direction else range(length):
-                state = _step(cell, projected[time], state, hidden_weights)
-                outputs[time, :, direction] = state[0]
-            for end, last in zip(ends, state, strict=True):
-                end[index] = last
-        x = outputs.flatten(2)
-    return (x.transpose(0, 1) if is_batch_first else x), *ends
+    require(len(x) > 0, "a recurrent layer needs a sequence of at least one step")
+    lanes = _Lanes(cell, starts, weights, has_biases)
+    run = _in_both_directions if is_bidirectional else _in_one_direction
+    x = run(lanes, x, layers, lambda each: torch.dropout(each, dropout, is_training)).contiguous()
+    return (x.transpose(0, 1) if is_batch_first else x), *lanes.state
 
 
 def _one_step(

@@ -8,7 +8,8 @@ import torch
 from precast.base.failures import Failure
 from precast.check import devices
 from precast.check.buffers import bytes_of
-from precast.check.comparison import Comparison, default_tolerance, tolerance_of
+from precast.check.comparison import Comparison, Errors, default_tolerance, tolerance_of
+from precast.check.tf32 import InputsCutToTf32
 from precast.check.verify import commands, models, npu
 from precast.check.verify.process import SolutionProcess, bad_reply
 from precast.check.verify.task import Case, Task
@@ -102,7 +103,18 @@ class _Verifier:
             previous = self._previous[index] if index < len(self._previous) else None
             tolerance, noise = tolerance_for(expected), case.noises[index]
             in_fp64 = exact.get(len(inputs) + index)
-            Comparison(name, expected, tolerance, noise, previous, in_fp64).check(actual)
+            try:
+                Comparison(name, expected, tolerance, noise, previous, in_fp64).check(actual)
+            except Failure as failure:
+                may_round = uses_tf32 and self._request.tolerance is None and in_fp64 is not None
+                if failure.problem.kind != "values" or not may_round:
+                    raise
+                with InputsCutToTf32():
+                    rounded, again = (self._task.run_copy(case.arguments)[index] for _ in range(2))
+                if not torch.equal(bytes_of(rounded), bytes_of(again)):
+                    raise  # the task is random
+                if not Errors().add(actual, in_fp64).are_like(Errors().add(rounded, in_fp64)):
+                    raise
 
     def _look_for_another_cause(self, case: Case, failure: Failure) -> None:
         """Wrong values may come from a task that is random, or from different weights."""
