@@ -18,12 +18,11 @@ from typing import Any
 sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("python", "tests")]
 
 import torch
-from torch.nn.attention import SDPBackend, sdpa_kernel
-
 from scoring import building, tasks
 from scoring.measuring import device_milliseconds
 from scoring.report import aligned
 from scoring.result import Result
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 TASK = """
 import torch

@@ -30,7 +30,9 @@ def relative_error(found: list[Errors], exact: list[Any]) -> float:
     """Returns the largest relative error of any output, measured by norms."""
     worst = 0.0
     for total, wanted in zip(found, exact, strict=True):
-        size = sum(float(part.double().nan_to_num(0, 0, 0).norm()) ** 2 for [part] in _parts(wanted))
+        size = sum(
+            float(part.double().nan_to_num(0, 0, 0).norm()) ** 2 for [part] in _parts(wanted)
+        )
         worst = max(worst, math.sqrt(total.squares / (size or 1)))
     return worst
 

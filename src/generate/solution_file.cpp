@@ -56,8 +56,13 @@ class ForwardWriter {
       if (!is_triton)
         arguments.back() = fmt::format("{0}.as_strided(({0}.numel(),), (1,))", arguments.back());
     }
-    for (const auto& [name, value] : launch.kernel.options)
-      arguments.push_back(name + "=" + to_text(messages::encode(value)));
+    for (const auto& [name, value] : launch.kernel.options) {
+      const bool* flag = std::get_if<bool>(&value);
+      arguments.push_back(name + "=" +
+                          (flag == nullptr ? to_text(messages::encode(value))
+                           : *flag         ? "True"
+                                           : "False"));
+    }
     std::string grid = launch.kernel.grid;
     if (options_.is_for_ascend())
       grid = fmt::format("min({}, _CORES['{}'])", grid,

@@ -184,6 +184,8 @@ dims = { n = "1000..3000" }
 """
     project.declare(table, "def f(x, w):\n    return x.tanh() @ w\n")
     for variant in project.variants():
-        assert "descriptor" in str(variant["steps"][1]).lower()
+        # The caller's `w` may be at any address, which a descriptor does not allow.
+        arguments = variant["steps"][1]["arguments"]
+        assert [each["name"] for each in arguments if each["type"] == "tensor map"] == ["tanh_desc"]
     if DEVICE == "gpu":
         assert passed_entry_points(project.json("test", "--strict", "--quick")) == ["ops_f"]

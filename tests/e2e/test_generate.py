@@ -248,6 +248,6 @@ def test_large_products_load_by_tensor_descriptors(project):
     generate(project, "task.py", "-o", "solution.py", "--precision", "tf32", *flags)
     project.tool("lint", "solution.py")
     text = (project.folder / "solution.py").read_text()
-    assert len(re.findall(r"_desc\w*\.load\(", text)) == 10
+    assert len(re.findall(r"_desc\w*\.load\(", text)) == 6
     # Triton 3.6 gives wrong results if such a tile passes through registers.
     assert not re.search(r"round_to_tf32\(\w+_desc", text)

@@ -35,7 +35,8 @@ std::string declaration_of(const messages::templates::Parameter& parameter) {
 // By default, NVIDIA's maths functions take a subnormal number for 0. That matters for these, and
 // not for the exponentials, which it makes faster.
 bool needs_subnormals(const Value* value) {
-  static const Strings names = split("floor ceil fmod log log2 log10 sqrt rsqrt pow atan2 hypot lgamma", ' ');
+  static const Strings names =
+      split("floor ceil fmod log log2 log10 sqrt rsqrt pow atan2 hypot lgamma", ' ');
   return value->kind == Value::Kind::call && contains(names, value->function);
 }
 

@@ -203,9 +203,11 @@ class HookWriter {
                            (is_matmul && rounds_to_tf32() &&
                             step_along(operand.index, static_cast<size_t>(Role::reduced)) == 1);
     // Smaller tiles of keys are faster without one.
-    const bool is_small = tiled_.nest.kind == Nest::Kind::attention &&
-                          tiled_.block(Role::reduced) * tiled_.block(Role::second) < Chip(source_.target()).capacity;
-    if (!is_direct || is_small || tiled_.nest.kind == Nest::Kind::convolution || !sides.contains(name))
+    const bool is_small =
+        tiled_.nest.kind == Nest::Kind::attention &&
+        tiled_.block(Role::reduced) * tiled_.block(Role::second) < Chip(source_.target()).capacity;
+    if (!is_direct || is_small || tiled_.nest.kind == Nest::Kind::convolution ||
+        !sides.contains(name))
       return std::nullopt;
     return load_by_descriptor(source_, operand, sides.at(name),
                               [&](const Atom& atom) { return values_.atom(atom); });

@@ -197,7 +197,8 @@ class RowWriter {
     return tiles;
   }
 
-  // Whether it is an argmax or an argmin whose positions grow in the loop, so that a tie needs no test.
+  // Whether it is an argmax or an argmin whose positions grow in the loop, so that a tie needs no
+  // test.
   [[nodiscard]] bool comes_in_order(const Value& reduction) const {
     return reduction.operands.size() > 1 && !is_ascend(source_.target()) &&
            reduction.operands[1] ==
@@ -212,7 +213,8 @@ class RowWriter {
           {source_.let(is_unrolled() ? source_.stem_of(*value) : "partial",
                        full(whole_tile, combiner_of(*value).identity, value->operands[0]->type))});
       if (value->operands.size() == 1) continue;
-      const std::string first = comes_in_order(*value) ? "0" : std::to_string(position_type()->highest());
+      const std::string first =
+          comes_in_order(*value) ? "0" : std::to_string(position_type()->highest());
       partials.back().push_back(source_.let("position", full(whole_tile, first, position_type())));
     }
     loop([&] {

@@ -27,7 +27,8 @@ Pair pair_of(const Atom& atom, Role role) {
   }
   const Pair dividend = pair_of(atom.operand, role);
   if (dividend != Pair::consecutive) return dividend;
-  // Triton follows a division only if the dividend counts through the whole tile from an even start.
+  // Triton follows a division only if the dividend counts through the whole tile from an even
+  // start.
   const auto is_plain = [&](const std::pair<Term, Index>& each) {
     const Atom& first = *each.first.atoms[0];
     return (first.kind == Atom::Kind::loop && first.axis == static_cast<size_t>(role)) ||

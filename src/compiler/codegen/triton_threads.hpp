@@ -1,6 +1,6 @@
-// Triton puts neighbouring threads along the dimension in which it can prove that a tile's addresses
-// are contiguous. If it cannot, the dimension depends on its version, and the wrong one makes an
-// access 20 times slower. The generated code then has to name the dimension.
+// Triton puts neighbouring threads along the dimension in which it can prove that a tile's
+// addresses are contiguous. If it cannot, the dimension depends on its version, and the wrong one
+// makes an access 20 times slower. The generated code then has to name the dimension.
 #pragma once
 
 #include "compiler/loops/nest.hpp"

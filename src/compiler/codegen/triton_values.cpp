@@ -235,7 +235,8 @@ std::string TritonValues::load(const Value& value, Roles roles, const std::strin
   roles |= roles_of(&value);
   if ((roles & roles_of(domain)) != 0) roles |= roles_of(domain);
   std::string text = "tl.load(" + address(value.storage, value.type, value.index, roles);
-  const std::string active = mask(roles, value.operands.empty() ? nullptr : value.operands[0], domain);
+  const std::string active =
+      mask(roles, value.operands.empty() ? nullptr : value.operands[0], domain);
   if (!active.empty()) text += ", mask=" + active + (other.empty() ? "" : ", other=" + other);
   text += eviction_option(roles);
   const bool is_punned_bool =

@@ -317,7 +317,9 @@ ProductSizes product_sizes(const Node& node) {
   ProductSizes result{1, sizes[sizes.size() - 2], sizes.back(), node.view(0).sizes.back()};
   // A batch axis along which one operand stays the same only adds rows or columns.
   for (size_t axis = 0; axis + 2 < sizes.size(); ++axis) {
-    Index& count = right.strides[axis] == 0 ? result.rows : node.view(0).strides[axis] == 0 ? result.columns : result.batches;
+    Index& count = right.strides[axis] == 0          ? result.rows
+                   : node.view(0).strides[axis] == 0 ? result.columns
+                                                     : result.batches;
     count = count * sizes[axis];
   }
   return result;

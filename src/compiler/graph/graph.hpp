@@ -55,9 +55,9 @@ struct Storage {
   bool is_allocated = false;  // by the function, which may then have returned it
   bool is_foreign = false;    // a step that is not an operation uses it
   bool must_be_stored =
-      false;          // it is there for its layout, so its readers may not compute it again
+      false;               // it is there for its layout, so its readers may not compute it again
   bool is_aligned = true;  // it is known to start at a multiple of 16 bytes
-  size_t traced = 0;  // the storage of the trace that it stands for
+  size_t traced = 0;       // the storage of the trace that it stands for
   std::optional<messages::graph::Layout> own_layout{};  // if that is not the traced one's
   Indices row_major_sizes{};  // empty if it was allocated with another layout
 

@@ -248,8 +248,9 @@ class NodeLowering {
     const View& image = node_.view(0);
     // Unless the channels fill whole blocks of the product, the window joins them in one loop.
     // Only a loop of its own can skip the taps that a phase does not use.
-    const bool has_phases = convolution.is_transposed &&
-                            std::ranges::count(convolution.stride, "1") < std::ssize(convolution.stride);
+    const bool has_phases =
+        convolution.is_transposed &&
+        std::ranges::count(convolution.stride, "1") < std::ssize(convolution.stride);
     const Role window_role =
         divide_exactly(image.sizes[2], has_phases ? 16 : 32) ? Role::second : Role::reduced;
     const Index channel = nest_.add_axis(image.sizes[2], Role::reduced);

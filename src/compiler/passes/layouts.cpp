@@ -141,16 +141,19 @@ std::pair<View, View> matmul_operands(const Node& node, const Chip& chip, Operan
   const auto is_direct = [&](const View& view, size_t summed) {
     return is_aligned_along(view, summed, unit);
   };
-  // Tensor cores can transpose 16-bit elements as they read them, but not TF32. One TF32 operand can
-  // pass through registers instead, which is a little slower.
+  // Tensor cores can transpose 16-bit elements as they read them, but not TF32. One TF32 operand
+  // can pass through registers instead, which is a little slower.
   const bool is_tf32 = chip.uses_tf32 && node.type()->bytes == 4;
-  const bool needs_one_copy = is_tf32 && !is_direct(node.view(0), last) && !is_direct(node.view(1), last - 1);
+  const bool needs_one_copy =
+      is_tf32 && !is_direct(node.view(0), last) && !is_direct(node.view(1), last - 1);
   const auto laid_out = [&](const View& view, size_t summed, size_t other, const Index& reads) {
     const bool is_aligned = is_direct(view, summed) || is_direct(view, other);
     const bool is_read_most = summed == last ? sizes.columns.typical() > sizes.rows.typical()
                                              : sizes.rows.typical() >= sizes.columns.typical();
-    const int64_t enough = !is_aligned || (needs_one_copy && is_read_most) ? chip.part(32) : chip.capacity;
-    const bool is_worth_it = !is_direct(view, summed) && (is_tf32 || !is_aligned) && reads.typical() >= enough;
+    const int64_t enough =
+        !is_aligned || (needs_one_copy && is_read_most) ? chip.part(32) : chip.capacity;
+    const bool is_worth_it =
+        !is_direct(view, summed) && (is_tf32 || !is_aligned) && reads.typical() >= enough;
     if (!pads && !(is_worth_it && padded(depth, unit) == depth)) return view;
     return copier.copy(view, {other, summed}, summed, padded(depth, unit));
   };
@@ -223,9 +226,10 @@ void lay_out_operands(Graph& graph, const Chip& chip) {
     const bool is_convolution = node.as<graph::Convolution>() != nullptr;
     if (!is_convolution && kind_of(node) != Nest::Kind::matmul) return false;
     OperandCopier copier(graph, builder,
-                         chip.uses_tf32 && node.type() == data_type("fp32") && kind_of(node) != Nest::Kind::reduction);
-    const auto [left, right] = is_convolution ? convolution_operands(node, copier)
-                                              : matmul_operands(node, chip, copier);
+                         chip.uses_tf32 && node.type() == data_type("fp32") &&
+                             kind_of(node) != Nest::Kind::reduction);
+    const auto [left, right] =
+        is_convolution ? convolution_operands(node, copier) : matmul_operands(node, chip, copier);
     if (!is_convolution && should_swap(node, left, right, chip)) {
       builder.emit(node.operation().computation, node.result.transposed(),
                    {right.transposed(), left.transposed()});

@@ -101,7 +101,8 @@ class Split {
       most = has_second_pass ? chip.part(64) : std::max(share / 64, chip.part(64));
     } else {
       // The passes of a softmax share one kernel if the rows that run together fit in the L2 cache.
-      const bool is_cached = reduce.reduction == "amax" && length * type->bytes <= 32 * chip.capacity;
+      const bool is_cached =
+          reduce.reduction == "amax" && length * type->bytes <= 32 * chip.capacity;
       if (length <= 2 * chip.capacity ||
           (rows >= 2 * chip.sm_count && (!has_second_pass || is_cached)))
         return std::nullopt;

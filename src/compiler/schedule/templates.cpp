@@ -160,7 +160,8 @@ class TemplateList {
             {fits,
              fills,
              {"it is in full fp32, short or narrow, or has few wider tiles",
-              sizes.typical_tiles(128, 128) < target_.sm_count * 7 / 10 || takes_three || columns <= tile.columns || (!is_long && node_.as<graph::Matmul>() != nullptr)}});
+              sizes.typical_tiles(128, 128) < target_.sm_count * 7 / 10 || takes_three ||
+                  columns <= tile.columns || (!is_long && node_.as<graph::Matmul>() != nullptr)}});
       }
       if (tile.name == "medium" || std::isdigit(tile.name[0]) != 0)
         add(tile.name, {form::product}, priority, {fits, fills});

@@ -84,7 +84,8 @@ std::optional<Nest> fuse_pair(const Nest& host, const Nest& reduction, const Acc
       !has_plain_reductions(reduction))
     return std::nullopt;
   const bool is_large = elements.typical() >= chip.sm_count * chip.capacity;
-  // Where windows overlap, the product is computed several times. A small one can afford a third more.
+  // Where windows overlap, the product is computed several times. A small one can afford a third
+  // more.
   if ((reduction.extent_of(Role::row) * reduction.extent_of(Role::reduced)).typical() >
       elements.typical() * (is_large ? 3 : 4) / 3)
     return std::nullopt;
@@ -121,7 +122,8 @@ std::optional<Nest> as_reduction_over_chunks(const Nest& nest, size_t storage) {
   });
   std::ranges::sort(loads, {}, [](const Value* each) { return each->index.offset().range().low; });
   const int64_t count = std::ssize(loads);
-  if (count < 2 || count > 4 || register_type(loads[0]->type) != data_type("fp32")) return std::nullopt;
+  if (count < 2 || count > 4 || register_type(loads[0]->type) != data_type("fp32"))
+    return std::nullopt;
   const Index distance = loads[1]->index - loads[0]->index;
   for (int64_t chunk = 0; const Value* load : loads) {
     if (!distance.is_size() || !load->operands.empty() || load->type != loads[0]->type ||
@@ -141,9 +143,13 @@ std::optional<Nest> as_reduction_over_chunks(const Nest& nest, size_t storage) {
   Rewriter pick({}, [&](const Value* load) {
     if (load->storage != storage) return load;
     const Value* own = index_value(std::ranges::find(loads, load) - loads.begin());
-    const Value* picked = call_value(
-        "where", {call_value("eq", {index_value(chunk), own}), bits, number_value(expr::Expr(), bits->type)});
-    const Value* sum = make_value({.kind = Value::Kind::combine, .type = bits->type, .operands = {picked}, .function = "sum", .node = nest.lead});
+    const Value* picked = call_value("where", {call_value("eq", {index_value(chunk), own}), bits,
+                                               number_value(expr::Expr(), bits->type)});
+    const Value* sum = make_value({.kind = Value::Kind::combine,
+                                   .type = bits->type,
+                                   .operands = {picked},
+                                   .function = "sum",
+                                   .node = nest.lead});
     return cast_value(bitcast(sum, "fp32"), load->type);
   });
   result.rewrite(pick);
@@ -193,7 +199,8 @@ void reduce_in_tiles(std::vector<Nest>& nests, const Graph& graph, const Chip& c
     for (const Access& read : accesses) {
       const Storage& storage = graph.storages[read.storage];
       const std::optional<size_t> writer = last_writers[read.storage];
-      const auto own = static_cast<size_t>(std::ranges::count(accesses, read.storage, &Access::storage));
+      const auto own =
+          static_cast<size_t>(std::ranges::count(accesses, read.storage, &Access::storage));
       if (!writer || access_counts[read.storage] != 1 + own || storage.is_visible) continue;
       Nest& host = nests[*writer];
       if ((host.kind != Nest::Kind::matmul && host.kind != Nest::Kind::convolution) ||

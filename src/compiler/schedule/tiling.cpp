@@ -232,10 +232,12 @@ class Tiler {
       across = block_for(longest, narrowest(), INT32_MAX);
       rows = block_for(spare, 1, std::max<int64_t>(1024 * scale / across, 1));
     } else if (tiled_.form == form::columns) {
-      rows = std::min(block_for(spare, 8, longest <= 32 ? 128 : 64 * scale), block_for(count, 1, 128));
+      rows =
+          std::min(block_for(spare, 8, longest <= 32 ? 128 : 64 * scale), block_for(count, 1, 128));
       const bool fits_whole = !is_ascend_ && longest <= 2 * most / std::min<int64_t>(rows, 32);
       across = fits_whole ? block_for(longest, 1, INT32_MAX)
-                          : block_for(typical(Role::reduced), narrowest(), (spare >= 64 ? 1024 * scale : most) / rows);
+                          : block_for(typical(Role::reduced), narrowest(),
+                                      (spare >= 64 ? 1024 * scale : most) / rows);
       if (fits_whole) rows = std::min(rows, 2 * most / across);
     } else {
       // Blocks that are this large run one at a time on a multiprocessor, so their rows fit in L2.
@@ -252,7 +254,8 @@ class Tiler {
     const int64_t elements = rows * across;
     const int64_t most_warps = tiled_.caches_rows ? 32 : elements <= 8192 ? 8 : 16;
     const int64_t for_each_warp = tiled_.form == form::columns && tiled_.is_looped ? 256 : 512;
-    tiled_.warps = static_cast<int>(std::clamp<int64_t>(elements / (for_each_warp * scale), 1, most_warps));
+    tiled_.warps =
+        static_cast<int>(std::clamp<int64_t>(elements / (for_each_warp * scale), 1, most_warps));
   }
 
   static bool moves(const Access& access, Role role) {
@@ -270,7 +273,8 @@ class Tiler {
   // Each reduction and each store may load its terms again.
   [[nodiscard]] int64_t accesses_in_loop() const {
     const std::vector<Access> accesses = tiled_.nest.accesses();
-    const auto count = std::ranges::count_if(accesses, [](const Access& each) { return moves(each, Role::reduced); });
+    const auto count = std::ranges::count_if(
+        accesses, [](const Access& each) { return moves(each, Role::reduced); });
     return count * std::ranges::count(tiled_.nest.values(), Value::Kind::combine, &Value::kind);
   }
 

@@ -15,12 +15,12 @@ struct Tiled {
   std::string form{};
   int warps = 0;  // 0 leaves it to the language
   int stages = 0;
-  int most_registers = 0;      // for each thread; 0 sets no limit
-  int64_t unrolled_steps = 1;  // of a reduction that each thread does by itself
-  bool caches_rows = false;    // a reduction reads its long rows again, from the L2 cache
+  int most_registers = 0;       // for each thread; 0 sets no limit
+  int64_t unrolled_steps = 1;   // of a reduction that each thread does by itself
+  bool caches_rows = false;     // a reduction reads its long rows again, from the L2 cache
   bool has_wide_loops = false;  // its loop variables need 64 bits
   bool is_looped = true;        // one block does not hold all that a reduction sums over
-  bool has_rows_last = false;  // the rows are the tile's last dimension, as they are in memory
+  bool has_rows_last = false;   // the rows are the tile's last dimension, as they are in memory
   // A reduction after a product joins each `group` neighbouring positions along this role.
   Role grouped_role = Role::batch;
   int64_t group = 1;
