@@ -40,7 +40,7 @@ def convolution(
     if SKIPS_TAPS:
         # A phase of a transposed convolution uses only some of the taps. Each of those gets a bit.
         taps, used, waiting = 0, 0, 0
-        for each in tl.range(TAPS, loop_unroll_factor=TAPS):
+        for each in range(TAPS):
             # hook: is_used
             is_used = each >= 0
             taps += is_used.to(tl.int32)

@@ -113,6 +113,10 @@ def test_each_matches_python(project):
             "this branch needs the data",
         ),
         ("return torch.linalg.qr(x)[0]", "no template covers `torch.linalg.qr`"),
+        (
+            "return torch._C._cuda_jiterator_compile_and_launch_kernel('', 'f', 0, 1, [x], {})",
+            "launches a kernel of `torch.cuda.jiterator`",
+        ),
         ("return x + torch.rand_like(x)", "draws random numbers, and there is no seed"),
         ("return x * torch.linspace(0, 1, 5000).to(x)[:4]", "and the limit is 16384"),
     ],

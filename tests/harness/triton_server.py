@@ -16,7 +16,8 @@ def _compile(kernel, types, options):
     signature = dict(zip(kernel.arg_names, types, strict=True))
     aligned = {(i,): [["tt.divisibility", 16]] for i, each in enumerate(types) if each[0] == "*"}
     source = ASTSource(kernel, signature, attrs=aligned)
-    triton.compile(source, target=GPUTarget("cuda", 90, 32), options=options)
+    compiled = triton.compile(source, target=GPUTarget("cuda", 90, 32), options=options)
+    assert compiled.metadata.shared <= 227 << 10, "it needs more shared memory than an H100 has"
 
 
 def _first_error(path, launches):

@@ -162,11 +162,20 @@ def _refuse_streams(*arguments: object, **keywords: object) -> None:
     )
 
 
-def _refuse_jiterator(*arguments: object) -> None:
-    recording.refuse(
-        "launches a kernel of `torch.cuda.jiterator`, which PyTorch compiles as it runs",
-        "write it with PyTorch's operators, or as a Triton kernel",
-    )
+def _launch_jiterator(launch: UserValue, *arguments: object) -> object:
+    """These kernels bypass the dispatcher, so nothing else would see them."""
+    if any(type(each) is Tensor for each in numbers.leaves_of(arguments)):
+        recording.refuse(
+            "launches a kernel of `torch.cuda.jiterator`, which PyTorch compiles as it runs",
+            "write it with PyTorch's operators, or as a Triton kernel",
+        )
+    return launch(*arguments)
+
+
+@functools.cache
+def _watch_jiterator() -> None:
+    name = "_cuda_jiterator_compile_and_launch_kernel"  # a build without CUDA has none
+    setattr(torch._C, name, functools.partial(_launch_jiterator, getattr(torch._C, name, None)))
 
 
 @functools.cache
@@ -190,7 +199,7 @@ def enable_fusing() -> None:
     """Makes the tracer record PyTorch's computations, where it would otherwise refuse them."""
     recording.current.fuses = True
     dispatcher.install_computations()
-    torch._C._cuda_jiterator_compile_and_launch_kernel = _refuse_jiterator  # it is no operator
+    _watch_jiterator()
     # By this, libraries such as transformers see that they must not read a tensor's data.
     torch.cuda.is_current_stream_capturing = lambda: True
     torch.cond = _substitutes.setdefault(id(torch.cond), _branch)

@@ -187,6 +187,17 @@ class Tiler {
     return tiled_.nest.combination()->operands[0]->type->bytes;
   }
 
+  // An operand that is converted as it is loaded takes the shared memory of its source's type.
+  [[nodiscard]] int64_t loaded_bytes() const {
+    const Values& operands = tiled_.nest.combination()->operands;
+    int64_t bytes = operand_bytes();
+    const auto end = operands.begin() + std::min<ptrdiff_t>(std::ssize(operands), 3);
+    for (const Value* value : all_values({operands.begin(), end})) {
+      if (value->kind == Value::Kind::load) bytes = std::max<int64_t>(bytes, value->type->bytes);
+    }
+    return bytes;
+  }
+
   void tile_pointwise() {
     int64_t bytes = 8;
     for (const Access& access : tiled_.nest.accesses()) {
@@ -208,6 +219,16 @@ class Tiler {
     block(Role::row) = block_for(typical(Role::row), 1, std::max<int64_t>(elements / columns, 1));
   }
 
+  void tile_unrolled(int64_t count, int64_t spare, int64_t longest) {
+    int64_t& rows = block(Role::row);
+    rows = block_for(count, 32, spare >= 512 ? 512 : 128);
+    // A thread that loads single elements takes one row, so that a warp's loads lie side by side.
+    tiled_.warps = static_cast<int>(std::max<int64_t>(rows / (loads_vectors_ ? 128 : 32), 1));
+    // Triton's time grows much faster than the number of accesses.
+    const int64_t most_steps = 2 * longest_unrolled / std::max<int64_t>(accesses_in_loop(), 1);
+    tiled_.unrolled_steps = std::clamp<int64_t>(longest, 1, std::max<int64_t>(most_steps, 1));
+  }
+
   void tile_reduction() {
     const int64_t count = typical(Role::row);
     const int64_t most = is_ascend_ ? 1024 : 4096;
@@ -219,15 +240,7 @@ class Tiler {
     const int64_t scale = load != nullptr && load->type->bytes < 4 && !is_ascend_ ? 2 : 1;
     int64_t& rows = block(Role::row);
     int64_t& across = block(Role::reduced);
-    if (tiled_.form == form::unrolled) {
-      rows = block_for(count, 32, spare >= 512 ? 512 : 128);
-      // A thread that loads single elements takes one row, so that a warp's loads lie side by side.
-      tiled_.warps = static_cast<int>(std::max<int64_t>(rows / (loads_vectors_ ? 128 : 32), 1));
-      // Triton's time grows much faster than the number of accesses.
-      const int64_t most_steps = 2 * longest_unrolled / std::max<int64_t>(accesses_in_loop(), 1);
-      tiled_.unrolled_steps = std::clamp<int64_t>(longest, 1, std::max<int64_t>(most_steps, 1));
-      return;
-    }
+    if (tiled_.form == form::unrolled) return tile_unrolled(count, spare, longest);
     if (tiled_.form == form::row) {
       across = block_for(longest, narrowest(), INT32_MAX);
       rows = block_for(spare, 1, std::max<int64_t>(1024 * scale / across, 1));
@@ -299,14 +312,14 @@ class Tiler {
       }
       if (tiled_.size(tiled_.grouped_role) == tiled_.group) tiled_.group = side;
     }
-    block(Role::reduced) = block_for(typical(Role::reduced), 16, depth_bytes / operand_bytes());
+    block(Role::reduced) = block_for(typical(Role::reduced), 16, depth_bytes / loaded_bytes());
     // With a short sum, a smaller step can save much of the work on zeros past its end.
     const int64_t depth = typical(Role::reduced);
     int64_t& step = block(Role::reduced);
     while (step > 16 && (step - depth % step) % step > depth / 8) step /= 2;
     tiled_.warps = tile.warps;
     tiled_.stages = tile.stages;
-    const int64_t stage_bytes = (block(Role::row) + block(Role::column)) * step * operand_bytes();
+    const int64_t stage_bytes = (block(Role::row) + block(Role::column)) * step * loaded_bytes();
     int64_t blocks = typical(Role::batch);
     for (const Role role : {Role::row, Role::column}) blocks *= tiled_.block_count(role).typical();
     if (!is_nvidia_ || (operand_bytes() == 4 && !chip_.uses_tf32)) return;
@@ -323,7 +336,7 @@ class Tiler {
   void tile_attention() {
     for (const Role width : {Role::column, Role::second})
       block(width) = block_for(highest(tiled_.size(width)), 16, INT32_MAX);
-    const int64_t row_bytes = std::max(block(Role::column), block(Role::second)) * operand_bytes();
+    const int64_t row_bytes = std::max(block(Role::column), block(Role::second)) * loaded_bytes();
     const int64_t most = row_bytes <= 256 && !is_ascend_ ? 64 : 32;
     for (const Role length : {Role::row, Role::reduced})
       block(length) = block_for(typical(length), 16, most);
@@ -336,7 +349,7 @@ class Tiler {
     tiled_.stages =
         row_bytes <= 128 || (is_tall && shared_bytes_ >= (128 + 6 * 64) * row_bytes) ? 3 : 2;
     const bool is_long = typical(Role::reduced) >= chip_.part(2);
-    if (!is_tall || !is_nvidia_ || operand_bytes() != 2 ||
+    if (!is_tall || !is_nvidia_ || loaded_bytes() != 2 ||
         tiled_.nest.combination()->operands.size() > 4 || (row_bytes < 256 && !is_long))
       return;
     // Two blocks then run together, and one's softmax overlaps the other's products.
