@@ -35,11 +35,14 @@ typedef struct {
   uint32_t strides[5];
 } RtTensorMapRow;
 
-typedef enum { RT_STEP_LAUNCH, RT_STEP_FILL, RT_STEP_COPY } RtStepKind;
+typedef enum { RT_STEP_LAUNCH, RT_STEP_FILL, RT_STEP_COPY, RT_STEP_CALL } RtStepKind;
+
+// Runs a callback or another entry point. A query only checks that it can run.
+typedef int (*RtCallee)(RtCall* call, void** operands, bool is_query);
 
 typedef struct {
   uint32_t kind;  // an RtStepKind
-  uint32_t size;  // a launch's grid, or the slot of a fill's count or of a copy's bytes
+  uint32_t size;  // a launch's grid, a call's callee, or the slot of a fill's or a copy's size
   // Where its slots start in `arguments`. A fill has its address, the bytes of an element and the
   // pattern. A copy has its destination and its source.
   uint32_t first_argument;
@@ -66,6 +69,7 @@ typedef struct {
   uint32_t step_count;
   // For each step, how many steps it waits for, and then those. NULL if the steps have no branches.
   const uint32_t* parents;
+  const RtCallee* callees;  // NULL if no step is a call. A table with calls has no branches
 } RtStepTable;
 
 typedef struct {
@@ -128,29 +132,45 @@ RT_INLINE int rt_encode_row(RtCall* call, const RtTensorMapRow* row, uint64_t* v
 }
 #endif
 
-RT_INLINE int rt_prepare_table(RtCall* call, const RtTableCall* run) {
+RT_HOT void rt_place_arguments(const RtCall* call, const RtTableCall* run, uint64_t workspace) {
   const RtStepTable* table = run->table;
   uint64_t* values = run->slots.values;
-  for (uint32_t i = 0; i < table->grid_count; ++i) {
-    if (!run->grids[i].grid.is_empty) RT_TRY(rt_load_kernel(call, run->grids[i].kernel));
-  }
-  uint64_t workspace = table->checks_lent_workspace ? call->lent.address : 0;
-  if (workspace == 0) RT_TRY(rt_take_workspace(call, call->lent.needed_bytes, &workspace));
   uint64_t* addresses = values + RT_SLOT_FIRST_PARAMETER + call->entry->parameter_count +
                         table->formulas.operation_count;
   for (uint32_t i = 0; i < table->offset_count; ++i) {
     addresses[i] = workspace + values[table->offsets[i]];
   }
-#ifndef RT_USE_HIP
-  for (uint32_t i = 0; i < table->tensor_map_count; ++i) {
-    const RtTensorMapRow* row = &table->tensor_maps[i];
-    if (!run->grids[row->grid].grid.is_empty) RT_TRY(rt_encode_row(call, row, values));
-  }
-#endif
   // A kernel reads as many bytes of a slot as its parameter has, and those are the low ones.
   for (uint32_t i = 0; i < table->argument_count; ++i) {
     run->arguments[i] = &values[table->arguments[i]];
   }
+}
+
+// The callees are asked before the workspace is taken. They see aligned addresses in its place.
+RT_APART int rt_query_callees(RtCall* call, const RtTableCall* run) {
+  rt_place_arguments(call, run, RT_WORKSPACE_ALIGNMENT);
+  for (uint32_t i = 0; i < run->table->step_count; ++i) {
+    const RtStepRow* step = &run->table->steps[i];
+    if (step->kind == RT_STEP_CALL)
+      RT_TRY(run->table->callees[step->size](call, run->arguments + step->first_argument, true));
+  }
+  return RT_OK;
+}
+
+RT_INLINE int rt_prepare_table(RtCall* call, const RtTableCall* run) {
+  const RtStepTable* table = run->table;
+  for (uint32_t i = 0; i < table->grid_count; ++i) {
+    if (!run->grids[i].grid.is_empty) RT_TRY(rt_load_kernel(call, run->grids[i].kernel));
+  }
+  uint64_t workspace = table->checks_lent_workspace ? call->lent.address : 0;
+  if (workspace == 0) RT_TRY(rt_take_workspace(call, call->lent.needed_bytes, &workspace));
+  rt_place_arguments(call, run, workspace);
+#ifndef RT_USE_HIP
+  for (uint32_t i = 0; i < table->tensor_map_count; ++i) {
+    const RtTensorMapRow* row = &table->tensor_maps[i];
+    if (!run->grids[row->grid].grid.is_empty) RT_TRY(rt_encode_row(call, row, run->slots.values));
+  }
+#endif
   return RT_OK;
 }
 
@@ -159,7 +179,9 @@ RT_HOT bool rt_is_empty_step(const RtTableCall* run, const RtStepRow* step) {
                                       : run->slots.values[step->size] == 0;
 }
 
-RT_APART int rt_fill_or_copy(RtCall* call, const RtTableCall* run, const RtStepRow* step) {
+RT_APART int rt_enqueue_other_step(RtCall* call, const RtTableCall* run, const RtStepRow* step) {
+  if (step->kind == RT_STEP_CALL)
+    return run->table->callees[step->size](call, run->arguments + step->first_argument, false);
   const uint64_t* values = run->slots.values;
   const uint32_t* slots = &run->table->arguments[step->first_argument];
   const int64_t size = (int64_t)values[step->size];
@@ -169,7 +191,7 @@ RT_APART int rt_fill_or_copy(RtCall* call, const RtTableCall* run, const RtStepR
 }
 
 RT_HOT int rt_enqueue_step(RtCall* call, const RtTableCall* run, const RtStepRow* step) {
-  if (step->kind != RT_STEP_LAUNCH) return rt_fill_or_copy(call, run, step);
+  if (step->kind != RT_STEP_LAUNCH) return rt_enqueue_other_step(call, run, step);
   const RtPreparedGrid* prepared = &run->grids[step->size];
   if (RT_UNLIKELY(prepared->grid.is_empty)) return RT_OK;
   return rt_launch(call, prepared->kernel, &prepared->grid, run->arguments + step->first_argument);
@@ -200,6 +222,7 @@ RT_COLD int rt_capture_branches(RtCall* call, const RtTableCall* run) {
 
 RT_INLINE int rt_check_and_enqueue(RtCall* call, const RtTableCall* run, const uint32_t* kernels) {
   RT_TRY(rt_check_table(call, run, kernels));
+  if (run->table->callees != NULL) RT_TRY(rt_query_callees(call, run));
   if (call->is_query) return RT_OK;
   RT_TRY(rt_prepare_table(call, run));
   if (run->nodes != NULL && !rt_has_empty_step(run)) return rt_capture_branches(call, run);

@@ -2,7 +2,8 @@
 
 With no GPU it counts the tasks that generate, their kernels and the seconds to build them. On a GPU
 it also compares each with an fp64 run, and times it beside eager PyTorch and torch.compile.
-It can also check the compiler against PyTorch's database of operators, and on random programs.
+It can also check the compiler against PyTorch's database of operators, and on random programs,
+and count the launchers of inference engines that export.
 """
 
 import argparse
@@ -15,7 +16,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from harness.operator_database import TYPES
-from scoring import conformance, report, result, tasks
+from scoring import conformance, launchers, report, result, tasks
 
 
 def _parse() -> argparse.Namespace:
@@ -39,11 +40,13 @@ def _parse() -> argparse.Namespace:
     add("--operators", nargs="?", const=".*", metavar="REGEX", help="check PyTorch's operators")
     add("--types", nargs="+", default=TYPES, help="for --operators")
     add("--programs", type=int, default=0, metavar="N", help="check N random programs")
+    add("--launchers", type=Path, nargs="+", metavar="PROJECT", help="export and test these")
     options = parser.parse_args()
     if options.checkout and options.show:
         parser.error("name either a checkout, or files with --show")
-    if not (options.checkout or options.show or options.operators or options.programs):
-        parser.error("name a checkout, or give --show, --operators or --programs")
+    others = (options.show, options.operators, options.programs, options.launchers)
+    if not (options.checkout or any(others)):
+        parser.error("name a checkout, or give --show, --operators, --programs or --launchers")
     if options.jobs < 1 or (options.sample or 0) < 0:
         parser.error("--jobs and --sample must be positive")
     return options
@@ -110,6 +113,10 @@ def main() -> None:
     elif options.checkout:
         with tempfile.TemporaryDirectory() as folder:
             print(report.text_of(_run(_chosen(options), options, Path(folder))))
+    if options.launchers:
+        text, has_passed = launchers.text_of(options.launchers)
+        print(text)
+        sys.exit(0 if has_passed else 1)
 
 
 main()

@@ -5,7 +5,7 @@
 
 namespace dlpack {
 
-enum : int32_t { cpu = 1, cuda = 2, rocm = 10, cuda_managed = 13 };
+enum : int32_t { cpu = 1, cuda = 2, cuda_host = 3, rocm = 10, rocm_host = 11, cuda_managed = 13 };
 enum : uint64_t { is_read_only = 1, is_copied = 2 };
 constexpr uint32_t major_version = 1;
 

@@ -100,6 +100,7 @@ class Invocation {
   // The first framework with an exchange table decides the stream, which the others are then told.
   bool borrow(PyObject* stream, int count) {
     for (Wanted* one = wanted_; one < wanted_ + count; ++one) {
+      if (one->parameter->kind == Kind::host) continue;
       const dlpack::Exchange* exchange = one->given != none() ? exchange_of(one->given) : nullptr;
       if (exchange == nullptr || (framework.exchange != nullptr && framework.exchange != exchange))
         continue;

@@ -11,7 +11,7 @@ namespace {
 constexpr int most_arguments = RT_MOST_ARGUMENTS + 1;
 constexpr int invalid_argument = 1003;
 
-enum class Kind { input, writable, integer, u64, real };
+enum class Kind { input, writable, host, integer, u64, real };
 
 struct Parameter {
   const char* name;
@@ -22,7 +22,7 @@ struct Parameter {
   int64_t lowest = 0;
   int64_t highest = 0;
 
-  [[nodiscard]] bool is_tensor() const { return kind == Kind::input || kind == Kind::writable; }
+  [[nodiscard]] bool is_tensor() const { return kind <= Kind::host; }
 };
 
 union Number {

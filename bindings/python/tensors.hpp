@@ -84,6 +84,11 @@ inline bool refuse_element(const char* symbol, const Parameter& parameter, dlpac
   return false;
 }
 
+inline bool is_on_host(long long device_type) {
+  return device_type == dlpack::cpu || device_type == dlpack::cuda_host ||
+         device_type == dlpack::rocm_host;
+}
+
 // The tensors of one call, until it has been enqueued.
 class Loans {
  public:
@@ -145,7 +150,9 @@ class Loans {
     const Owned place(PyObject_CallFunction(locate, nullptr));
     PyObject* device_type = place != nullptr ? PyTuple_GetItem(place, 0) : nullptr;
     const long long code = device_type != nullptr ? PyLong_AsLongLong(device_type) : 0;
-    if (PyErr_Occurred() != nullptr || !is_on_gpu(parameter, code)) return nullptr;
+    if (PyErr_Occurred() != nullptr || !is_in_place(parameter, code)) return nullptr;
+
+    if (parameter.kind == Kind::host) return PyObject_CallFunction(lend, nullptr);
 
     // For CUDA, DLPack calls the default stream 1.
     unsigned long long number = reinterpret_cast<uintptr_t>(stream);
@@ -160,7 +167,10 @@ class Loans {
     return legacy != nullptr ? PyObject_Call(lend, nothing, legacy) : nullptr;
   }
 
-  [[nodiscard]] bool is_on_gpu(const Parameter& parameter, long long device_type) const {
+  [[nodiscard]] bool is_in_place(const Parameter& parameter, long long device_type) const {
+    if (parameter.kind == Kind::host) {
+      return is_on_host(device_type) || refuse(symbol_, parameter.name, "must be on the CPU");
+    }
     const bool is_cuda = library().device_type == dlpack::cuda;
     if (device_type == library().device_type || (is_cuda && device_type == dlpack::cuda_managed))
       return true;
@@ -187,7 +197,7 @@ class Loans {
     if (wanted.bits != 0 &&
         (given.code != wanted.code || given.bits != wanted.bits || given.lanes != wanted.lanes))
       return refuse_element(symbol_, parameter, given);
-    return is_on_gpu(parameter, tensor.device_type);
+    return is_in_place(parameter, tensor.device_type);
   }
 
   const char* symbol_;
@@ -197,10 +207,11 @@ class Loans {
 
 inline RtTensor view_of(const dlpack::Tensor* tensor) {
   if (tensor == nullptr) return {nullptr, nullptr, nullptr, RT_ABSENT, RT_UNKNOWN_DEVICE};
-  const bool is_managed = tensor->device_type == dlpack::cuda_managed;
+  const bool has_no_device =
+      tensor->device_type == dlpack::cuda_managed || is_on_host(tensor->device_type);
   return {reinterpret_cast<void*>(reinterpret_cast<uintptr_t>(tensor->data) + tensor->byte_offset),
           tensor->shape, tensor->strides, tensor->rank,
-          is_managed ? RT_UNKNOWN_DEVICE : tensor->device};
+          has_no_device ? RT_UNKNOWN_DEVICE : tensor->device};
 }
 
 }  // namespace

@@ -39,7 +39,7 @@ worker::Settings worker_settings(const Project& project, const SessionOptions& o
   const manifest::PythonSpec& python = project.manifest.python;
   return {project.folder,
           {map_to_strings(python.path, [](const Text& folder) { return folder.value; }),
-           python.environment},
+           python.environment, python.preloaded},
           options.jobs > 0 ? options.jobs : processor_count()};
 }
 
@@ -71,7 +71,7 @@ Library Session::declare_library() {
   }
   result.diagnostics.throw_if_failed();
   return {manifest.name, manifest.abi_version, manifest.targets, std::move(result.programs),
-          true,          manifest.banner(),    manifest.bindings};
+          true,          manifest.banner(),    manifest.bindings, manifest.callbacks()};
 }
 
 Library Session::compile_library(exporter::Pairing pairing) {
@@ -84,7 +84,7 @@ Library Session::compile_library(exporter::Pairing pairing) {
   exporter::Result result = exporter::build_programs(
       {&manifest, project_.folder, project_.has_all_targets, pairing, &tuning_}, runner_);
   Library library{manifest.name, manifest.abi_version, manifest.targets, std::move(result.programs),
-                  false,         manifest.banner(),    manifest.bindings};
+                  false,         manifest.banner(),    manifest.bindings, manifest.callbacks()};
   if (result.diagnostics.has_failed()) {
     result.diagnostics.add(Error(ExitStatus::failed, {summary_of(result, library)}));
     throw FailedEntries({result.diagnostics.status(), result.diagnostics.all()},

@@ -46,11 +46,13 @@ messages::check::EntryPoint encode_entry(const manifest::EntryPoint& entry, cons
                                       .reference = encode_existing(test.reference, project),
                                       .tolerance = test.tolerance};
   for (const Parameter& parameter : program.parameters) {
+    const Parameter* declared = entry.program.find_parameter(parameter.name);
     encoded.parameters.push_back({.name = parameter.name,
                                   .type = std::string(parameter.type.element->name),
                                   .is_pointer = parameter.type.is_pointer,
                                   .is_const = parameter.type.is_const,
-                                  .is_dimension = parameter.is_dimension});
+                                  .is_dimension = parameter.is_dimension,
+ .is_reading = declared != nullptr && declared->reading});
   }
   for (const auto& [name, type] : entry.types) encoded.types[name] = type->name;
   if (entry.kernel != nullptr) {

@@ -49,6 +49,13 @@ Json step_json(const Step& step) {
                     {"to", copy.to.text()},
                     {"from", copy.from.text()},
                     {"bytes", copy.bytes.text()}};
+      },
+      [](const Call& call) {
+        Json arguments = Json::object();
+        for (const ValueArgument& each : call.arguments) arguments[each.name] = each.value.text();
+        return Json{{"kind", call.is_callback ? "callback" : "call"},
+                    {"callee", call.callee},
+                    {"arguments", arguments}};
       });
 }
 
@@ -58,7 +65,7 @@ Json program_json(const Library& library, const Program& program) {
             {"parameters", Json::array()},
             {"variants", Json::array()},
             {"dropped", Json::array()}};
-  for (const Parameter& parameter : program.parameters) {
+  for (const Parameter& parameter : program.c_parameters()) {
     json["parameters"].push_back({{"name", parameter.name},
                                   {"type", parameter.type.name()},
                                   {"c_type", parameter.type.c_name()},
@@ -103,10 +110,12 @@ void add_variant_rows(const Program& program, const Target& target, const Varian
                     std::to_string(kernel.shared_bytes), std::to_string(kernel.registers),
                     std::to_string(kernel.image.size()), program.is_function ? "" : when});
   }
+  for (const Call* call : calls_of(variant))
+    rows.push_back({"", "  " + call->callee, "", "", "", "", call->is_callback ? "callback" : ""});
 }
 
 void print_program(const Library& library, const Program& program) {
-  const Strings parameters = map_to_strings(program.parameters, [](const Parameter& parameter) {
+  const Strings parameters = map_to_strings(program.c_parameters(), [](const Parameter& parameter) {
     return fmt::format("{}: {}{}", parameter.name, parameter.type.name(),
                        parameter.is_optional ? "?" : "");
   });

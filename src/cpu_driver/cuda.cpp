@@ -36,6 +36,7 @@ precast::cpu_driver::Host precast_host;
 int cuInit(unsigned) { return 0; }
 int cuDriverGetVersion(int* version) { return give(version, 12000); }
 int cuGetErrorName(int, const char** name) { return give(name, "an error of the CPU driver"); }
+int cuDeviceGetCount(int* count) { return give(count, 1); }
 int cuDeviceGet(int* device, int) { return give(device, 0); }
 int cuDevicePrimaryCtxRetain(void** context, int) { return give(context, handle); }
 int cuCtxGetCurrent(void** context) { return give(context, handle); }

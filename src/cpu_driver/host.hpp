@@ -8,15 +8,22 @@
 
 namespace precast::cpu_driver {
 
-// Each function returns a driver's status.
+template <typename... Arguments>
+int refuse(Arguments... /*arguments*/) {
+  constexpr int not_supported = 801;
+  return not_supported;
+}
+
+// Each function returns a driver's status. While a library is built, the driver only answers
+// questions about the target, and refuses all work.
 struct Host {
-  int architecture;
-  int sm_count;
-  int shared_bytes;
-  int (*launch)(const void* image, unsigned x, unsigned y, unsigned z, void** parameters);
-  int (*fill)(uint64_t address, size_t count, unsigned element_bytes, unsigned pattern);
-  int (*copy)(uint64_t to, uint64_t from, size_t bytes);
-  int (*allocate)(uint64_t* address, size_t bytes);
+  int architecture = 0;
+  int sm_count = 0;
+  int shared_bytes = 0;
+  int (*launch)(const void* image, unsigned x, unsigned y, unsigned z, void** parameters) = refuse;
+  int (*fill)(uint64_t address, size_t count, unsigned element_bytes, unsigned pattern) = refuse;
+  int (*copy)(uint64_t to, uint64_t from, size_t bytes) = refuse;
+  int (*allocate)(uint64_t* address, size_t bytes) = refuse;
 };
 
 // Writes an output parameter, and returns the status for success.

@@ -87,6 +87,8 @@ Typed type_bitwise(Op op, Exprs& operands) {
 // An integer is not converted to be compared with a float, because Python compares the two exactly.
 Typed type_comparison(Op op, Exprs& operands) {
   const bool is_equality = op == Op::equal || op == Op::not_equal;
+  if (is_equality && operands[0].type() == Type::pointer && operands[1].type() == Type::pointer)
+    return Type::boolean;
   for (Expr& operand : operands) {
     if (operand.type() == Type::pointer) refuse_operand(op, operand);
     if (!is_number(operand)) {

@@ -113,6 +113,15 @@ std::vector<EntryPoint> entry_points_of(const EntryPoint& table, const TypeTable
   return entries;
 }
 
+// The tables of the kernels that any function may call in place of an operator.
+Strings kernels_of_operators(const Manifest& manifest) {
+  Strings tables;
+  for (const auto& each : manifest.operators) {
+    if (each->kernel) tables.push_back(each->kernel_table);
+  }
+  return tables;
+}
+
 }  // namespace
 
 std::vector<EntryPoint> list_entry_points(const Manifest& manifest) {
@@ -155,7 +164,9 @@ expr::Scope general_scope(const EntryPoint& entry) {
 
 Manifest narrowed_to(const Manifest& manifest, const EntryPoint& entry) {
   Manifest narrow = manifest;
-  narrow.kernels.clear();
+  const Strings called = entry.function != nullptr ? kernels_of_operators(manifest) : Strings{};
+  std::erase_if(narrow.kernels,
+                [&](const KernelSpec& kernel) { return !contains(called, kernel.name.value); });
   narrow.functions.clear();
   TypeTable& types = entry.kernel != nullptr ? narrow.kernels.emplace_back(*entry.kernel).types
                                              : narrow.functions.emplace_back(*entry.function).types;
@@ -177,8 +188,9 @@ void keep_entry_points(Manifest& manifest, const Strings& wanted) {
     throw wrong_input({}, fmt::format("there is no entry point `{}`", name), suggest(name, known));
   }
   const auto is_unwanted = [&](const auto& table) { return !contains(tables, table.name.value); };
-  std::erase_if(manifest.kernels, is_unwanted);
   std::erase_if(manifest.functions, is_unwanted);
+  if (!manifest.functions.empty()) tables = concatenate({tables, kernels_of_operators(manifest)});
+  std::erase_if(manifest.kernels, is_unwanted);
   std::erase_if(manifest.backends, [&](const auto& b) { return !contains(wanted, b.name.value); });
 }
 

@@ -43,6 +43,39 @@ Expr extent_of(const ArgumentSpec& tensor, const Parameter& parameter, const exp
   return Expr::make(Op::multiply, {elements, Expr::integer(parameter.type.element->bytes)});
 }
 
+void add_extent_conditions(const Expr& variable, const Extent& extent, Exprs& conditions) {
+  const auto compared = [&](Op op, int64_t value) {
+    return Expr::make(op, {variable, Expr::integer(value)});
+  };
+  if (extent.low == extent.high) return conditions.push_back(compared(Op::equal, extent.low));
+  // A set gets these bounds too, because range analysis reads them.
+  conditions.push_back(compared(Op::greater_equal, extent.low));
+  conditions.push_back(compared(Op::less_equal, extent.high));
+  const uint64_t width = static_cast<uint64_t>(extent.high) - static_cast<uint64_t>(extent.low);
+  if (extent.values.empty() || extent.values.size() == width + 1) return;
+  Expr is_listed = Expr::boolean(false);
+  for (const int64_t value : extent.values) {
+    is_listed = Expr::make(Op::logical_or, {is_listed, compared(Op::equal, value)});
+  }
+  conditions.push_back(is_listed);
+}
+
+Exprs extent_conditions(const EntryPoint& entry) {
+  const FunctionSpec& function = *entry.function;
+  Exprs conditions;
+  for (const Parameter& parameter : entry.program.parameters) {
+    const auto* extent = find_named(function.extents, parameter.name);
+    if (extent == nullptr && !parameter.is_dimension) continue;
+    add_extent_conditions(Expr::of(parameter.variable()),
+                          extent != nullptr ? extent->value : Extent{0, largest_default_dimension},
+                          conditions);
+  }
+  if (const auto* extent = find_named(function.extents, device_sm_count().text())) {
+    add_extent_conditions(device_sm_count(), extent->value, conditions);
+  }
+  return conditions;
+}
+
 class FunctionDeclarer {
  public:
   explicit FunctionDeclarer(EntryPoint& entry) : entry_(entry), function_(*entry.function) {}
@@ -52,9 +85,10 @@ class FunctionDeclarer {
     program.is_function = true;
     for (const ArgumentSpec* argument : function_.c_arguments()) add_argument(*argument);
     for (const ArgumentSpec* argument : function_.c_arguments()) add_dimensions(*argument);
+    for (const ArgumentSpec* argument : function_.c_arguments()) add_readings(*argument);
     for (size_t i = 0; i < function_.constants.size(); ++i) {
       const Text& name = function_.constants[i].name;
-      if (program.find_parameter(name.value) != nullptr ||
+      if (program.find_parameter(c_name_of(name.value)) != nullptr ||
           find_named(function_.constants, name.value) != &function_.constants[i]) {
         throw wrong_input(name.location, fmt::format("`{}` is given twice", name.value),
                           "keep it in only one of `signature`, `constants` and `none`");
@@ -112,6 +146,32 @@ class FunctionDeclarer {
     }
   }
 
+  void add_readings(const ArgumentSpec& array) {
+    if (!array.is_on_host) return;
+    const DataType* element = resolve_type(array.type, entry_.types).element;
+    if (function_.find_input(array.name.value) != &array || array.is_mutable ||
+        array.sizes.size() != 1 || !array.strides.empty() ||
+        element->kind == DataType::Kind::floating || element->name == "u64") {
+      throw wrong_input(
+          array.name.location, fmt::format("`{}` cannot be on the host", array.name.value),
+          "a host array is an input of integers with one dimension, as in `lengths: host i32[B]`");
+    }
+    // Other elements can be read only as the last one, or through the maximum, minimum or sum.
+    constexpr int64_t most_elements = 16;
+    const expr::Scope scope = function_scope(entry_, general_scope(entry_));
+    const Expr length = expr::resolve_integer(array.sizes[0], scope);
+    const int64_t longest = expr::range_under(length, extent_conditions(entry_)).high;
+    const auto add_reading = [&](const std::string& kind, const DataType* type) {
+      const Text name{array.name.value + "_" + kind, array.name.location};
+      add(name, {.name = name.value, .type = {type}, .reading = {{array.name.value, kind}}});
+    };
+    if (element->kind == DataType::Kind::boolean) element = data_type("u8");
+    for (const char* kind : {"max", "min", "last"}) add_reading(kind, element);
+    for (const char* kind : {"sum", "max_step"}) add_reading(kind, data_type("i64"));
+    for (int64_t index = 0; index < std::min(longest, most_elements); ++index)
+      add_reading(std::to_string(index), element);
+  }
+
   const Parameter& number_named(const Text& name, expr::Type widest) const {
     Strings known;
     for (const Parameter& parameter : entry_.program.parameters) {
@@ -163,6 +223,9 @@ class FunctionDeclarer {
       if (parameter.is_dimension) {
         parameter.note =
             extent_text(extent != nullptr ? extent->value : Extent{0, largest_default_dimension});
+      } else if (parameter.type.is_pointer && arguments[i]->is_on_host) {
+        parameter.note = tensor_text(*arguments[i], parameter, scope) + " in host memory";
+        parameter.host_length = resolve_sizes(arguments[i]->sizes, fixed).at(0);
       } else if (parameter.type.is_pointer) {
         parameter.note = tensor_text(*arguments[i], parameter, scope);
         parameter.extent = extent_of(*arguments[i], parameter, fixed);
@@ -194,23 +257,6 @@ class FunctionDeclarer {
   const FunctionSpec& function_;
 };
 
-void add_extent_conditions(const Expr& variable, const Extent& extent, Exprs& conditions) {
-  const auto compared = [&](Op op, int64_t value) {
-    return Expr::make(op, {variable, Expr::integer(value)});
-  };
-  if (extent.low == extent.high) return conditions.push_back(compared(Op::equal, extent.low));
-  // A set gets these bounds too, because range analysis reads them.
-  conditions.push_back(compared(Op::greater_equal, extent.low));
-  conditions.push_back(compared(Op::less_equal, extent.high));
-  const uint64_t width = static_cast<uint64_t>(extent.high) - static_cast<uint64_t>(extent.low);
-  if (extent.values.empty() || extent.values.size() == width + 1) return;
-  Expr is_listed = Expr::boolean(false);
-  for (const int64_t value : extent.values) {
-    is_listed = Expr::make(Op::logical_or, {is_listed, compared(Op::equal, value)});
-  }
-  conditions.push_back(is_listed);
-}
-
 }  // namespace
 
 void declare_function(EntryPoint& entry) try {
@@ -241,17 +287,7 @@ Exprs resolve_sizes(const std::vector<expr::Syntax>& sizes, const expr::Scope& s
 
 Exprs function_domain(const EntryPoint& entry, const expr::Scope& scope) {
   const FunctionSpec& function = *entry.function;
-  Exprs conditions;
-  for (const Parameter& parameter : entry.program.parameters) {
-    const auto* extent = find_named(function.extents, parameter.name);
-    if (extent == nullptr && !parameter.is_dimension) continue;
-    add_extent_conditions(Expr::of(parameter.variable()),
-                          extent != nullptr ? extent->value : Extent{0, largest_default_dimension},
-                          conditions);
-  }
-  if (const auto* extent = find_named(function.extents, device_sm_count().text())) {
-    add_extent_conditions(device_sm_count(), extent->value, conditions);
-  }
+  Exprs conditions = extent_conditions(entry);
   if (function.requirement) {
     for (const Expr& term :
          expr::conjuncts(expr::resolve_condition(*function.requirement, scope))) {

@@ -8,6 +8,7 @@
 #include "manifest/read_backend.hpp"
 #include "manifest/read_function.hpp"
 #include "manifest/read_kernel.hpp"
+#include "manifest/read_operator.hpp"
 
 namespace precast::manifest {
 namespace {
@@ -54,7 +55,16 @@ void read_library(const Node& table, Manifest& manifest) {
 }
 
 void read_python(const Node& table, PythonSpec& python) {
-  table.allow_only({"path", "env"});
+  table.allow_only({"path", "env", "preload"});
+  if (const Node* preload = table.find("preload")) {
+    for (const Text& module : preload->texts()) {
+      if (module.value.ends_with(".py") || !is_identifier(c_name_of(module.value))) {
+        throw wrong_input(module.location, fmt::format("`{}` is not a module's name", module.value),
+                          R"(write it as `import` takes it, as in "package.module")");
+      }
+      python.preloaded.push_back(module.value);
+    }
+  }
   if (const Node* path = table.find("path")) python.path = path->texts();
   const Node* environment = table.find("env");
   if (environment == nullptr) return;
@@ -95,6 +105,14 @@ Strings Manifest::banner(const Strings& lines) const {
   return notice.empty() ? lines : concatenate({notice, {""}, lines});
 }
 
+std::vector<Program> Manifest::callbacks() const {
+  std::vector<Program> all;
+  for (const auto& each : operators) {
+    if (each->is_callback()) all.push_back(each->operands);
+  }
+  return all;
+}
+
 std::vector<const Reference*> Manifest::references() const {
   std::vector<const Reference*> all;
   for (const KernelSpec& kernel : kernels) {
@@ -103,6 +121,9 @@ std::vector<const Reference*> Manifest::references() const {
   for (const FunctionSpec& function : functions) {
     all.push_back(&function.source);
     for (const Replacement& replacement : function.replacements) all.push_back(&replacement.helper);
+  }
+  for (const auto& each : operators) {
+    if (const std::optional<Reference>& source = each->python) all.push_back(&*source);
   }
   return all;
 }
@@ -117,7 +138,7 @@ Strings notice_lines(const Text& text) {
 
 Manifest read_manifest(SourceFile file, const Languages& languages) {
   const Node document = parse_document(std::move(file));
-  document.allow_only({"library", "python", "kernel", "function", "backend"});
+  document.allow_only({"library", "python", "kernel", "function", "operator", "backend"});
 
   Manifest manifest;
   Diagnostics problems;
@@ -145,8 +166,14 @@ Manifest read_manifest(SourceFile file, const Languages& languages) {
     problems.add(wrong_input(document.location, "no kernel is declared",
                              "write [kernel.NAME], [function.NAME] or [backend.NAME]"));
   }
-  problems.attempt([&] { list_entry_points(manifest); });
+  std::vector<EntryPoint> entries;
+  problems.attempt([&] { entries = list_entry_points(manifest); });
   problems.throw_if_failed();
+  read_tables("operator", manifest.operators, [&](const Node& table) {
+    return std::make_shared<const OperatorSpec>(read_operator(table, entries));
+  });
+  problems.throw_if_failed();
+  for (FunctionSpec& function : manifest.functions) function.operators = manifest.operators;
   return manifest;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,6 +10,7 @@
 #include "expr/syntax.hpp"
 #include "manifest/tensors.hpp"
 #include "messages/common.hpp"
+#include "program/program.hpp"
 
 namespace precast::manifest {
 
@@ -184,6 +186,11 @@ struct BoundState {
   Text input;
 };
 
+// The class of a Python argument that has members. It has no container if it is built in.
+using ClassName = Reference;
+
+struct OperatorSpec;
+
 struct FunctionSpec {
   Text name;
   Reference source;
@@ -197,6 +204,8 @@ struct FunctionSpec {
   std::vector<Replacement> replacements{};
   std::vector<BoundState> state{};
   std::vector<Reference> scratch{};  // Python variables, in which `*` matches any name
+  Table<ClassName> classes{};  // by the argument's path
+  std::vector<std::shared_ptr<const OperatorSpec>> operators{};  // all those of the manifest
   Table<Table<Constant>> configs{};  // by kernel
   Table<std::vector<SearchRow>> search{};
   TypeTable types{};
@@ -212,6 +221,20 @@ struct FunctionSpec {
   [[nodiscard]] std::vector<const ArgumentSpec*> c_arguments() const;
   [[nodiscard]] const ArgumentSpec* find_input(std::string_view wanted) const;
   [[nodiscard]] bool is_output(const ArgumentSpec& argument) const;
+};
+
+// What runs in place of one of PyTorch's compiled operators: a Python function, one of the
+// manifest's kernels, or else a callback.
+struct OperatorSpec {
+  Text qualified_name;
+  FunctionSpec interface;  // its name, signature, results and constants
+  std::optional<Reference> python{};
+  std::optional<Text> kernel{};  // an entry point
+  std::string kernel_table{};  // the table that declares it
+  Program operands{};  // its parameters are the inputs, the results, and then the dimensions
+  std::vector<Parameter> callee_parameters{};  // each has the name of an operand
+
+  [[nodiscard]] bool is_callback() const { return !python && !kernel; }
 };
 
 struct BackendSpec {
@@ -233,6 +256,7 @@ struct BackendSpec {
 struct PythonSpec {
   std::vector<Text> path{};
   std::map<std::string, std::string> environment{};
+  Strings preloaded{};  // modules
 };
 
 struct Manifest {
@@ -246,7 +270,9 @@ struct Manifest {
   const Target* default_target = nullptr;
   Strings notice{};
   Strings bindings{};
+  std::vector<std::shared_ptr<const OperatorSpec>> operators{};
 
+  [[nodiscard]] std::vector<Program> callbacks() const;
   [[nodiscard]] bool has_library() const { return !kernels.empty() || !functions.empty(); }
   // Returns the opening comment of a generated file: the notice, and then these lines.
   [[nodiscard]] Strings banner(const Strings& lines = {

@@ -44,21 +44,6 @@ Extent read_extent(const Node& node) {
   return {*values.begin(), *values.rbegin(), {values.begin(), values.end()}};
 }
 
-std::vector<ArgumentSpec> read_inputs(const Node& node) {
-  std::vector<ArgumentSpec> inputs = parse_arguments(node.text());
-  for (const ArgumentSpec& input : inputs) {
-    const bool is_weight = node.key.value == "weights";
-    if (input.kind == ArgumentSpec::Kind::bare ||
-        (is_weight && input.kind != ArgumentSpec::Kind::tensor)) {
-      throw wrong_input(
-          input.name.location, fmt::format("`{}` needs a type", input.name.value),
-          is_weight ? "write a weight as `weight: bf16[cols]`"
-                    : "write a tensor as `x: bf16[rows, cols]`, and a scalar as `eps: fp32`");
-    }
-  }
-  return inputs;
-}
-
 void check_results(const FunctionSpec& function) {
   for (const ArgumentSpec& result : function.results) {
     const std::string& name = result.name.value;
@@ -80,6 +65,26 @@ Table<Constant> read_constants(const Node* table) {
   if (table == nullptr) return constants;
   for (const Node& entry : table->entries()) constants.push_back({entry.key, read_constant(entry)});
   return constants;
+}
+
+// Makes `{ a = { b = 1 } }` the same as `{ "a.b" = 1 }`. A table whose only key is one of
+// `value_keys` is a value.
+std::vector<Node> members_in(const Node& table, const Strings& value_keys) {
+  std::vector<Node> members;
+  for (const Node& entry : table.entries()) {
+    const bool is_value =
+        entry.kind != Node::Kind::table || entry.children.empty() ||
+        (entry.children.size() == 1 && contains(value_keys, entry.children[0].key.value));
+    if (is_value) {
+      members.push_back(entry);
+      continue;
+    }
+    for (Node& member : members_in(entry, value_keys)) {
+      member.key.value = entry.key.value + "." + member.key.value;
+      members.push_back(std::move(member));
+    }
+  }
+  return members;
 }
 
 Reference reference_in(const Text& text) {
@@ -146,20 +151,63 @@ bool read_allows_tf32(const Node& precision, bool fuses) {
   return name == "tf32";
 }
 
+void read_classes(const Node& table, FunctionSpec& function) {
+  Strings paths = map_to_strings(function.constants, [](const auto& each) { return each.name.value; });
+  for (const ArgumentSpec& input : function.inputs)
+    paths.push_back(input.path.empty() ? input.name.value : input.path);
+  for (const Node& entry : members_in(table, {})) {
+    const std::string& path = entry.key.value;
+    if (std::ranges::none_of(paths, [&](const std::string& each) {
+          return each == path || each.starts_with(path + ".");
+        })) {
+      throw wrong_input(entry.key.location, fmt::format("there is no argument `{}`", path),
+                        fmt::format("name its members in `signature`, as in `{}.x: fp32[N]`", path));
+    }
+    const Text name = entry.text();
+    const bool is_built_in = contains(Strings{"dict", "list", "tuple"}, name.value);
+    if (!is_built_in && name.value.find(':') == std::string::npos)
+      throw entry.must_be(R"("dict", "list", "tuple" or a class, as in "file.py:Name")");
+    function.classes.push_back({entry.key, is_built_in ? ClassName{{}, name} : reference_in(name)});
+  }
+}
+
 }  // namespace
+
+std::vector<ArgumentSpec> read_inputs(const Node& node) {
+  std::vector<ArgumentSpec> inputs = parse_arguments(node.text());
+  for (const ArgumentSpec& input : inputs) {
+    const bool is_weight = node.key.value == "weights";
+    if (input.kind == ArgumentSpec::Kind::bare ||
+        (is_weight && input.kind != ArgumentSpec::Kind::tensor)) {
+      throw wrong_input(
+          input.name.location, fmt::format("`{}` needs a type", input.name.value),
+          is_weight ? "write a weight as `weight: bf16[cols]`"
+                    : "write a tensor as `x: bf16[rows, cols]`, and a scalar as `eps: fp32`");
+    }
+  }
+  return inputs;
+}
+
+Table<Constant> read_arguments(const Node* table) {
+  Table<Constant> constants;
+  if (table == nullptr) return constants;
+  for (const Node& entry : members_in(*table, {"dtype", "python"}))
+    constants.push_back({entry.key, read_constant(entry)});
+  return constants;
+}
 
 FunctionSpec read_function(const Node& table) {
   check_name(table.key, "a function");
   table.allow_only(concatenate(
       {{"python",  "signature", "returns",   "dims",      "constants", "none",    "init",
         "weights", "replace",   "configs",   "types",     "requires",  "targets", "max_variants",
-        "search",  "fuse",      "precision", "templates", "state",     "scratch"},
+        "search",  "fuse",      "precision", "templates", "state",     "scratch", "classes"},
        test_keys()}));
   FunctionSpec function{
       .name = table.key,
       .source = read_reference(table.require("python", R"(python = "layers.py:name")")),
       .inputs = read_inputs(table.require("signature", R"(signature = "x: bf16[rows, cols]")")),
-      .constants = read_constants(table.find("constants")),
+      .constants = read_arguments(table.find("constants")),
       .init = read_constants(table.find("init"))};
   if (const Node* weights = table.find("weights")) function.weights = read_inputs(*weights);
   if (const Node* results = table.find("returns"))
@@ -194,6 +242,7 @@ FunctionSpec read_function(const Node& table) {
   if (const Node* replace = table.find("replace")) read_replacements(*replace, function);
   if (const Node* state = table.find("state")) read_state(*state, function);
   if (const Node* scratch = table.find("scratch")) read_scratch(*scratch, function);
+  if (const Node* classes = table.find("classes")) read_classes(*classes, function);
   if (const Node* types = table.find("types")) function.types = read_types(*types);
   if (const Node* targets = table.find("targets"))
     function.targets = find_targets(targets->texts());

@@ -43,6 +43,8 @@ std::vector<expr::Syntax> take_list(Text& rest) {
 
 void read_tensor(Text rest, ArgumentSpec& spec) {
   spec.is_mutable = take_prefix(rest, "mut ");
+  spec.is_on_host = take_prefix(rest, "host ");
+  spec.is_mutable |= spec.is_on_host && take_prefix(rest, "mut ");
   const size_t open = rest.value.find('[');
   spec.type = parse_type(rest.slice(0, open));
   if (spec.type.is_pointer) {
@@ -50,7 +52,7 @@ void read_tensor(Text rest, ArgumentSpec& spec) {
                       std::string(tensor_example));
   }
   spec.type.is_pointer = true;
-  spec.type.hint = Hint::multiple_of_16;
+  spec.type.hint = spec.is_on_host ? Hint::none : Hint::multiple_of_16;
   rest = rest.slice(open, std::string::npos);
   spec.sizes = take_list(rest);
   while (!rest.value.empty()) {
@@ -74,7 +76,8 @@ void read_tensor(Text rest, ArgumentSpec& spec) {
 ArgumentSpec parse_argument(const Text& entry) {
   const size_t colon = std::min(entry.value.find(':'), entry.value.size());
   ArgumentSpec spec{ArgumentSpec::Kind::bare, trimmed(entry.slice(0, colon))};
-  spec.name.value = replace_all(spec.name.value, ".", "_");
+  if (spec.name.value.find('.') != std::string::npos) spec.path = spec.name.value;
+  spec.name.value = c_name_of(spec.name.value);
   if (!is_identifier(spec.name.value)) {
     throw wrong_input(entry.location, "expected `name: type`",
                       fmt::format("{}, and a scalar as `eps: fp32`", tensor_example));
@@ -87,7 +90,8 @@ ArgumentSpec parse_argument(const Text& entry) {
     return spec;
   }
   spec.kind = ArgumentSpec::Kind::scalar;
-  if (type.value.starts_with('*') || type.value.starts_with("mut ")) {
+  if (type.value.starts_with('*') || type.value.starts_with("mut ") ||
+      type.value.starts_with("host ")) {
     throw wrong_input(type.location, "a tensor needs its sizes", std::string(tensor_example));
   }
   spec.type = parse_type(type);
@@ -99,6 +103,8 @@ ArgumentSpec parse_argument(const Text& entry) {
 }
 
 }  // namespace
+
+std::string c_name_of(const std::string& path) { return replace_all(path, ".", "_"); }
 
 std::vector<ArgumentSpec> parse_arguments(const Text& text) {
   check_parameter_count(text);

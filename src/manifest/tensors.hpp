@@ -17,7 +17,12 @@ struct ArgumentSpec {
   std::vector<expr::Syntax> sizes{};
   std::vector<expr::Syntax> strides{};  // empty if it is dense
   bool is_mutable = false;
+  bool is_on_host = false;
+  std::string path{};  // the name as it was written, if that has dots
 };
+
+// "info_x" for "info.x".
+std::string c_name_of(const std::string& path);
 
 // Throws Error.
 std::vector<ArgumentSpec> parse_arguments(const Text& text);

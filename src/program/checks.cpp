@@ -49,7 +49,8 @@ std::vector<Check> extent_checks(const Step& step) {
         return checks;
       },
       [](const Fill& fill) { return std::vector{check_not_negative(fill.count)}; },
-      [](const Copy& copy) { return std::vector{check_not_negative(copy.bytes)}; });
+      [](const Copy& copy) { return std::vector{check_not_negative(copy.bytes)}; },
+      [](const Call&) { return std::vector<Check>{}; });
 }
 
 void add_range_check(const ValueArgument& scalar, std::vector<Check>& checks) {
@@ -115,6 +116,12 @@ bool is_passed_whole(const ValueArgument& argument) {
   if (variable.is_u64) return type.name == "u64";
   return variable.type == expr::Type::integer && type.is_integer() &&
          variable.lowest >= type.lowest() && variable.highest <= type.highest();
+}
+
+std::vector<Check> argument_checks(const Call& call) {
+  std::vector<Check> checks;
+  for (const ValueArgument& argument : call.arguments) add_range_check(argument, checks);
+  return checks;
 }
 
 std::vector<Check> argument_checks(const Launch& launch) {

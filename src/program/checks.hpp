@@ -15,6 +15,7 @@ std::vector<Check> size_checks(const Step& step);
 Check size_check(const Temporary& temporary);
 // These run only if the grid is not empty.
 std::vector<Check> argument_checks(const Launch& launch);
+std::vector<Check> argument_checks(const Call& call);
 
 // Whether a C parameter goes to the kernel as it is, with no conversion.
 bool is_passed_whole(const ValueArgument& argument);

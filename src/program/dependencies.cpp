@@ -20,8 +20,9 @@ StepSet users_in_last_window(const Lifetime& lifetime) {
 }
 
 // A dependent launch relies on the stream's order, and a cooperative launch needs the whole device.
-// A kernel with hidden accesses may touch any buffer.
+// A kernel with hidden accesses may touch any buffer, and a call may enqueue any number of steps.
 bool keeps_stream_order(const Variant& variant) {
+  if (!calls_of(variant).empty()) return true;
   const std::vector<const Launch*> launches = launches_of(variant);
   return std::any_of(launches.begin(), launches.end(), [](const Launch* launch) {
     const Kernel& kernel = *launch->kernel;
@@ -118,14 +119,24 @@ std::vector<Access> accesses_of_launch(const Launch& launch) {
 bool is_worth_a_branch(const Step& step) {
   return match(
       step, [](const Launch&) { return true; }, [](const Fill&) { return false; },
-      [](const Copy&) { return true; });
+      [](const Copy&) { return true; }, [](const Call&) { return true; });
 }
 
 // Whether the step may start while the steps before it are still running.
 bool may_start_early(const Step& step) {
   return match(
       step, [](const Launch& launch) { return launch.kernel->is_dependent_launch; },
-      [](const Fill&) { return false; }, [](const Copy&) { return false; });
+      [](const Fill&) { return false; }, [](const Copy&) { return false; },
+      [](const Call&) { return true; });
+}
+
+std::vector<Access> accesses_of_call(const Call& call) {
+  std::vector<Access> accesses;
+  for (const ValueArgument& argument : call.arguments) {
+    if (argument.value.type() == expr::Type::pointer)
+      accesses.push_back({expr::base_of(argument.value).name, !argument.type.is_const});
+  }
+  return accesses;
 }
 
 }  // namespace
@@ -139,7 +150,8 @@ std::vector<Access> accesses_of(const Step& step) {
       [](const Copy& copy) {
         return std::vector<Access>{{expr::base_of(copy.to).name, true},
                                    {expr::base_of(copy.from).name, false}};
-      });
+      },
+      [](const Call& call) { return accesses_of_call(call); });
 }
 
 Ancestry ancestry_of(const Variant& variant, bool follows_plan) {
@@ -192,6 +204,12 @@ std::vector<Lifetime> lifetimes_of(const Variant& variant) {
       if (lifetime.users.empty() || lifetime.last_step != step) lifetime.users.push_back(step);
       lifetime.last_step = step;
     }
+  }
+  for (size_t i = 0; i < lifetimes.size(); ++i) {
+    Lifetime& lifetime = lifetimes[i];
+    if (!variant.temporaries[i].is_in_table || lifetime.users.empty()) continue;
+    while (lifetime.last_step + 1 < variant.steps.size())
+      lifetime.users.push_back(++lifetime.last_step);
   }
   return lifetimes;
 }

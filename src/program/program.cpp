@@ -53,6 +53,17 @@ const Parameter* Program::find_parameter(const std::string& wanted) const {
   return nullptr;
 }
 
+std::vector<Parameter> Program::c_parameters() const {
+  return {parameters.begin(), std::ranges::find_if(parameters, [](const Parameter& each) {
+            return each.reading.has_value();
+          })};
+}
+
+bool Program::has_host_arrays() const {
+  return std::ranges::any_of(parameters,
+                             [](const Parameter& each) { return each.host_length.has_value(); });
+}
+
 bool Program::depends_only_on_dimensions(const Expr& e) const {
   const std::vector<expr::Variable> variables = expr::variables_in(e);
   return std::all_of(variables.begin(), variables.end(), [&](const expr::Variable& variable) {
@@ -66,9 +77,17 @@ std::vector<const Launch*> launches_of(const Variant& variant) {
   for (const Step& step : variant.steps) {
     match(
         step, [&](const Launch& launch) { launches.push_back(&launch); }, [](const Fill&) {},
-        [](const Copy&) {});
+        [](const Copy&) {}, [](const Call&) {});
   }
   return launches;
+}
+
+std::vector<const Call*> calls_of(const Variant& variant) {
+  std::vector<const Call*> calls;
+  for (const Step& step : variant.steps) {
+    if (const auto* call = std::get_if<Call>(&step)) calls.push_back(call);
+  }
+  return calls;
 }
 
 std::vector<const Kernel*> kernels_of(const Library& library) {

@@ -31,6 +31,12 @@ struct Layout {
   bool is_output = false;
 };
 
+// A value that the library reads from a host array when it is called.
+struct HostReading {
+  std::string array;
+  std::string kind;  // "max", "min", "sum", "last", "max_step", or an index
+};
+
 struct Parameter {
   std::string name;
   ValueType type;
@@ -41,6 +47,9 @@ struct Parameter {
   std::string note{};              // shown in the header in place of its type
   std::optional<Expr> extent{};    // the bytes that a function's tensor spans
   std::optional<Layout> layout{};
+  std::optional<Expr> host_length{};  // set if it is an array on the host
+  // A reading is not a C parameter. Readings come after all those that are.
+  std::optional<HostReading> reading{};
 
   [[nodiscard]] expr::Variable variable() const;
 };
@@ -134,9 +143,16 @@ struct Copy {
   Expr bytes;
 };
 
+// Runs a callback of the application's, or another entry point of this library, on the stream.
+struct Call {
+  std::string callee;
+  bool is_callback = false;
+  std::vector<ValueArgument> arguments{};
+};
+
 // Read a Step or an Argument with `match` (base/match.hpp), and name every alternative. A new
 // alternative then fails to compile wherever it is not handled.
-using Step = std::variant<Launch, Fill, Copy>;
+using Step = std::variant<Launch, Fill, Copy, Call>;
 
 // Device memory that lasts for one call, aligned to 256 bytes.
 struct Temporary {
@@ -145,6 +161,7 @@ struct Temporary {
   // It is placed after the end of each of these earlier temporaries. If the workspace has not been
   // planned, it is placed after the previous temporary.
   std::optional<std::vector<size_t>> below{};
+  bool is_in_table = false;  // a table of pointers has its address, so it lasts until the last step
 
   [[nodiscard]] Expr address() const;
 };
@@ -179,6 +196,8 @@ struct Program {
   Exprs domain{};            // the conditions that all variants share
 
   [[nodiscard]] const Parameter* find_parameter(const std::string& wanted) const;
+  [[nodiscard]] std::vector<Parameter> c_parameters() const;
+  [[nodiscard]] bool has_host_arrays() const;
   [[nodiscard]] bool depends_only_on_dimensions(const Expr& e) const;
 };
 
@@ -190,6 +209,7 @@ struct Library {
   bool is_built_off = false;  // it has no kernels, so every call runs its fallback
   Strings banner{};           // the comment that opens each generated file
   Strings bindings{};         // the other languages to write bindings for
+  std::vector<Program> callbacks{};  // only their names, parameters and descriptions
 
   [[nodiscard]] bool has_functions() const {
     return std::any_of(programs.begin(), programs.end(),
@@ -201,6 +221,7 @@ struct Library {
 };
 
 std::vector<const Launch*> launches_of(const Variant& variant);
+std::vector<const Call*> calls_of(const Variant& variant);
 // The kernel of every launch. A kernel may appear more than once.
 std::vector<const Kernel*> kernels_of(const Library& library);
 

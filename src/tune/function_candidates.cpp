@@ -99,7 +99,8 @@ std::vector<LaunchCandidates> split_by_launch(const ConfigTrace& each,
   for (const traced::TracedStep& step : level.trace.steps) {
     match(
         step, end_launch, [&](const Fill& fill) { next.variant.steps.emplace_back(fill); },
-        [&](const Copy& copy) { next.variant.steps.emplace_back(copy); });
+        [&](const Copy& copy) { next.variant.steps.emplace_back(copy); },
+        [&](const Call& call) { next.variant.steps.emplace_back(call); });
   }
   return launches;
 }

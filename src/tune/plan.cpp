@@ -80,6 +80,11 @@ planned::Step plan_step(const Step& step, const expr::Values& values) {
       [&](const Copy& copy) -> planned::Step {
         return planned::Copy{plan_address(copy.to, values), plan_address(copy.from, values),
                              plan_number(copy.bytes, values)};
+      },
+      [](const Call& call) -> planned::Step {
+        throw wrong_input(
+            {}, fmt::format("a function that calls `{}` for an operator cannot be tuned", call.callee),
+            "tune the other entry points by name, or map that operator with `python` while you tune");
       });
 }
 

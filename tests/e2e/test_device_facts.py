@@ -17,7 +17,10 @@ from precast.base import target_device
 from precast.messages.common import Target
 
 torch = sys.modules["torch"] = SimpleNamespace(
-    cuda=SimpleNamespace(), version=SimpleNamespace(hip=None, cuda=None)
+    cuda=SimpleNamespace(),
+    accelerator=SimpleNamespace(),
+    device=str,
+    version=SimpleNamespace(hip=None, cuda=None),
 )
 for backend, number in json.loads(sys.argv[1]):
     target_device.install(Target("", backend, number, False, "", sm_count=1, shared_bytes=1))
@@ -64,3 +67,45 @@ def test_registers_are_counted_for_whole_groups_of_four_warps(project, cuda, thr
     project.declare(HUNGRY_TABLE.format(threads)).write("kernels.cu", HUNGRY)
     assert "needs 73728 registers" in project.tool("build").stderr
     assert cuda.launch(project.library(), "hungry", X).threads == 384
+
+
+CURIOUS = """
+import ctypes, os, subprocess
+
+nvml, card = ctypes.CDLL("libnvidia-ml.so.1"), ctypes.c_void_p()
+query = ["nvidia-smi", "--query-gpu=compute_cap,name", "--format=csv,noheader"]
+listed = subprocess.run(query, capture_output=True, text=True)
+ANSWER = 0
+if nvml.nvmlInit_v2() == 0:
+    major, minor, name = ctypes.c_int(), ctypes.c_int(), ctypes.create_string_buffer(96)
+    assert nvml.nvmlDeviceGetHandleByIndex_v2(0, ctypes.byref(card)) == 0
+    assert nvml.nvmlDeviceGetCudaComputeCapability(card, *map(ctypes.byref, (major, minor))) == 0
+    assert nvml.nvmlDeviceGetName(card, name, 96) == 0
+    assert listed.stdout == f"{major.value}.{minor.value}, {name.value.decode()}\\n"
+    extension = ctypes.CDLL(os.path.join(os.path.dirname(__file__), "extension.so"))
+    assert (extension.major(), extension.reserve()) == (major.value, 34)
+    ANSWER = 10 * major.value + minor.value
+else:
+    assert listed.returncode != 0
+
+@triton.heuristics({"CHIP": lambda _: ANSWER})
+@triton.jit
+def chip(x, CHIP: tl.constexpr):
+    tl.store(x, CHIP)
+"""
+EXTENSION = """
+int cuDeviceGetAttribute(int*, int, int);
+int cuMemAddressReserve(void);
+int cuMemcpyHtoDAsync_v2_ptsz(void);
+int major(void) { int value = 0; cuDeviceGetAttribute(&value, 75, 0); return value; }
+int reserve(void) { return cuMemAddressReserve() | cuMemcpyHtoDAsync_v2_ptsz(); }
+"""
+
+
+@pytest.mark.parametrize(("target", "chip"), [("sm_86", 86), ("gfx942", 0)])
+def test_nvml_nvidia_smi_and_an_extension_see_the_target(project, target, chip):
+    table = '[kernel.chip]\ntriton = "kernels.py:chip"\nsignature = "x: *i32"\ngrid = 1\n'
+    project.declare(table, CURIOUS, [target]).write("extension.c", EXTENSION)
+    driver = BUILD / "share/precast/cpu-driver/libcuda.so.1"
+    project.run("cc", "-shared", "-fPIC", "-Wl,-z,now", "extension.c", driver, "-o", "extension.so")
+    assert all(f"CHIP={chip}" in variant["settings"] for variant in project.variants())

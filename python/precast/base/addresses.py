@@ -23,7 +23,7 @@ class Address:
         self.refuse()
 
     __eq__ = __bool__ = __hash__ = __index__ = __add__ = __radd__ = __sub__ = _refuse
-    __lt__ = __le__ = __gt__ = __ge__ = __repr__ = _refuse
+    __lt__ = __le__ = __gt__ = __ge__ = __repr__ = __mul__ = __floordiv__ = __rshift__ = _refuse
 
 
 class _Remainder(Address):

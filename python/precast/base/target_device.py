@@ -13,7 +13,7 @@ from typing import NoReturn
 from precast.base.user_values import UserValue
 from precast.messages.common import Target
 
-_MEMORY_BYTES = 80 << 30
+MEMORY_BYTES = 80 << 30
 _REGISTERS = 65536
 _sm_count_holders: list[tuple[dict[str, object], str]] = []
 
@@ -98,7 +98,7 @@ def _patch_torch(torch: UserValue, target: Target) -> None:
         major=major,
         minor=minor,
         gcnArchName=target.name if is_hip else target.card,
-        total_memory=_MEMORY_BYTES,
+        total_memory=MEMORY_BYTES,
         multi_processor_count=target.sm_count,
         max_threads_per_block=1024,
         max_threads_per_multi_processor=_threads_per_multiprocessor(target),
@@ -124,11 +124,22 @@ def _patch_torch(torch: UserValue, target: Target) -> None:
         "get_device_name": target.card,
         "get_device_capability": (major, minor),
         "get_device_properties": properties,
-        "mem_get_info": (_MEMORY_BYTES, _MEMORY_BYTES),
+        "mem_get_info": (MEMORY_BYTES, MEMORY_BYTES),
     }
     for name, answer in answers.items():
         setattr(torch.cuda, name, _returning(answer))
-    torch.cuda.device = _DeviceGuard
+    accelerator_answers = {
+        "is_available": True,
+        "current_accelerator": torch.device("cuda"),
+        "device_count": 1,
+        "current_device_index": 0,
+        "set_device_index": None,
+        "synchronize": None,
+        "get_memory_info": (MEMORY_BYTES, MEMORY_BYTES),
+    }
+    for name, answer in accelerator_answers.items():
+        setattr(torch.accelerator, name, _returning(answer))
+    torch.cuda.device = torch.cuda.device_of = torch.accelerator.device_index = _DeviceGuard
     torch.cuda._lazy_init = _refuse_gpu_work
     # Libraries tell the vendors apart by these, whichever build of PyTorch is installed.
     torch.version.hip = (torch.version.hip or "7.0.0") if is_hip else None

@@ -14,6 +14,8 @@ from precast.base import constants
 from precast.base.addresses import Address
 from precast.base.user_values import UserValue
 from precast.capture import recording
+from precast.capture.addresses import TracedAddress
+from precast.capture.host_arrays import HostArray
 from precast.capture.numbers import pinned, text_of
 from precast.capture.tensors import Tensor, view_of
 from precast.messages import trace
@@ -47,11 +49,15 @@ def encode_argument(value: UserValue) -> trace.Argument:
         return trace.PointerArgument(view_of(value).pointer(), type_name_of(value.dtype))
     if type(value) is Typed:
         return trace.NumberArgument(text_of(value.number), value.type_name, value.is_opaque)
+    if type(value) is HostArray:
+        value.refuse("passing it to a kernel")
     if isinstance(value, torch.Tensor):
         recording.refuse(
             "passes a kernel a tensor that is neither an input nor allocated by the function",
             "list it in `signature`, or in `weights` if it belongs to the module",
         )
+    if hasattr(value, "data_ptr") and type(address := value.data_ptr()) is TracedAddress:
+        return trace.PointerArgument(address.pointer(), type_name_of(value.dtype))
     if isinstance(value, bool):
         return trace.NumberArgument(str(value), "i1")
     if isinstance(value, Integral):

@@ -20,6 +20,7 @@ import torch
 from precast.base.failures import is_machinery
 from precast.base.user_values import UserValue
 from precast.capture import numbers
+from precast.capture.host_arrays import HostArray, HostNumber, reduction
 from precast.capture.recording import TraceFunction, is_users
 from precast.capture.tensors import Tensor, length_of
 
@@ -35,6 +36,8 @@ def _min_or_max(pick: Callable[..., object], *values: UserValue, **keywords: Use
 
 def _converter(builtin: type, convert: Callable[[UserValue], object]) -> Callable[..., object]:
     def call(*values: UserValue, **keywords: UserValue) -> object:
+        if len(values) == 1 and type(values[0]) is HostNumber and builtin is not type:
+            values = (values[0].item(),)
         is_ours = len(values) == 1 and (numbers.is_symbolic(values[0]) or builtin is type)
         return convert(values[0]) if is_ours else builtin(*values, **keywords)
 
@@ -49,10 +52,17 @@ def _type_of(value: object) -> type:
     return found
 
 
+def _length_of(value: UserValue) -> int:
+    if type(value) is HostArray:
+        return value.numel()
+    return length_of(value) if type(value) is Tensor else len(value)
+
+
 _FUNCTIONS = {
-    "len": lambda value: length_of(value) if type(value) is Tensor else len(value),
-    "min": functools.partial(_min_or_max, min),
-    "max": functools.partial(_min_or_max, max),
+    "len": _length_of,
+    "min": reduction("min", functools.partial(_min_or_max, min)),
+    "max": reduction("max", functools.partial(_min_or_max, max)),
+    "sum": reduction("sum", sum),
 }
 _TYPES = {
     "int": _converter(int, math.trunc),

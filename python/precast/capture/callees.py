@@ -11,6 +11,8 @@ from precast.base import sources
 from precast.base.failures import Failure, unknown_name, wrong_declaration
 from precast.base.user_values import UserValue
 from precast.capture import interception, modules
+from precast.capture.structures import Structures, annotations_of
+from precast.messages import trace
 from precast.messages.common import Constants, Reference
 
 _Parameter = inspect.Parameter
@@ -72,7 +74,30 @@ class Callee:
         self._name = source.name
         self._parameters = list(inspect.signature(signed).parameters.values())[skipped:]
 
-    def bind(self, given: dict[str, object], optional: set[str]) -> Callable[[], object]:
+    def bind(self, request: trace.Request, given: dict[str, object]) -> Callable[[], object]:
+        """`given` has a value for each of the request's arguments, by its name in C."""
+        known = {parameter.name for parameter in self._parameters} | request.classes.keys()
+        by_path, host_arrays = {}, set()
+        for spec in request.arguments:
+            # A function may also take `info.x` as a parameter `info_x`.
+            is_member = spec.name not in known and spec.path.partition(".")[0] in known
+            path = spec.path if is_member else spec.name
+            by_path[path] = given[spec.name]
+            if isinstance(spec.value, trace.HostInput):
+                host_arrays.add(path)
+        structures = Structures(request.classes, host_arrays)
+        arguments = structures.arguments(by_path, partial(annotations_of, self.function))
+        optional = {spec.name for spec in request.arguments if spec.is_optional_to_take}
+        call = self._bind_by_name(arguments, optional)
+
+        def checked_call() -> object:
+            result = call()
+            structures.check_unchanged()
+            return result
+
+        return call if arguments.keys() == given.keys() else checked_call
+
+    def _bind_by_name(self, given: dict[str, object], optional: set[str]) -> Callable[[], object]:
         """A name in `optional` is passed only if the function has a parameter of that name."""
         kinds = {parameter.kind for parameter in self._parameters}
         variadic = (_Parameter.VAR_POSITIONAL, _Parameter.VAR_KEYWORD)

@@ -11,7 +11,7 @@ from precast.base import target_device
 from precast.base.failures import Failure
 from precast.base.language import CallRecorder, make_recorders
 from precast.base.user_values import UserValue
-from precast.capture import chance, constants, holders, recording, results, symbolic_nodes
+from precast.capture import chance, compiled_operators, constants, holders, launch_caches, recording, results, symbolic_nodes
 from precast.capture.builtins_shim import symbolic_builtins
 from precast.capture.callees import Callee
 from precast.capture.declared import Declarations
@@ -92,6 +92,7 @@ class Caller:
 
     def prepare(self) -> None:
         symbolic_nodes.install()
+        compiled_operators.declare(self.request.operators)
         if self.request.fuses:
             enable_fusing()
         clocks = chance.install()
@@ -199,8 +200,7 @@ class Caller:
         for recorder in self.recorders:
             recorder.begin_call()
         recording.current.seed, recording.current.draws = inputs.get("seed"), 0
-        optional = {spec.name for spec in specs if spec.is_optional_to_take}
-        return self.callee.bind(inputs, optional), inputs | self._lasting
+        return self.callee.bind(self.request, inputs), inputs | self._lasting
 
     def _call(
         self, declarations: Declarations, context: AbstractContextManager[None], is_first: bool
@@ -214,6 +214,7 @@ class Caller:
             afterwards.callback(self._reset, updated, buffers)
             with context:
                 result = function()
+            launch_caches.drop_their_guards()
             taken = results.pair_up(result, self.request.returns)
             taken += self._assignments(updated, buffers)
             views = [(spec.name, _describe(value)) for value, spec in taken]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import torch
 
 from precast.base.user_values import UserValue
-from precast.capture import numbers, recording
+from precast.capture import numbers, recording, tables
 from precast.capture.operations import emit
 from precast.capture.operators.views import reinterpreted
 from precast.capture.tensors import DEVICE, Tensor, refuse_computation, tensor_of
@@ -42,7 +42,10 @@ def _from_table(tensor: torch.Tensor) -> Tensor:
     data = tensor.contiguous().flatten().view(torch.uint8)
     words = torch.nn.functional.pad(data, (0, -len(data) % 8)).view(torch.int64).tolist()
     table = allocate(torch.int64, [len(words)])
-    emit(graph.Table(words), table)
+    if recording.current.fuses:
+        emit(graph.Table(words), table)
+    else:
+        tables.write_words(table, words)
     elements = tensor_of(reinterpreted(table, tensor.dtype))
     shaped: Tensor = elements[: tensor.numel()].view(tensor.shape)
     return shaped
@@ -63,14 +66,13 @@ def traced(value: UserValue) -> UserValue:
         refuse_computation()
     if value.numel() == 0:
         return torch.empty(value.shape, dtype=value.dtype, device=DEVICE)
-    if not recording.current.fuses:
-        refuse_computation("copying from the host")
     value = value.detach()
     elements = value.flatten()
     bits = elements.contiguous().view(torch.uint8).view(value.numel(), -1)
     if bool((bits == bits[0]).all()):
         return torch.full(value.shape, elements[0].item(), dtype=value.dtype, device=DEVICE)
-    if value.dtype == torch.int64 and torch.equal(elements, torch.arange(len(elements))):
+    is_count = value.dtype == torch.int64 and torch.equal(elements, torch.arange(len(elements)))
+    if is_count and recording.current.fuses:
         return torch.arange(len(elements), device=DEVICE).view(value.shape)
     return _from_table(value)
 

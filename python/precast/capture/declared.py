@@ -6,6 +6,7 @@ from precast.base import constants
 from precast.base.dtypes import torch_name
 from precast.base.user_values import UserValue
 from precast.capture import layouts, numbers, recording
+from precast.capture.host_arrays import HostArray
 from precast.capture.tensors import Tensor, tensor_of
 from precast.capture.views import Storage, whole_view
 from precast.messages import trace
@@ -45,6 +46,10 @@ class Declarations:
             return constants.decode(spec.value.constant)
         if isinstance(spec.value, trace.NumberInput):
             return self.size(spec.value.formula)
+        if isinstance(spec.value, trace.HostInput):
+            readings = {kind: self.size(each) for kind, each in spec.value.readings.items()}
+            length = self.size(spec.value.length)
+            return HostArray(spec.name, length, torch_dtype(spec.value.type), readings)
         return self.tensor(spec.name, spec.value, spec.value.is_mutable)
 
 

@@ -8,6 +8,7 @@ import functools
 from dataclasses import dataclass, field, fields, is_dataclass
 
 from precast.base.failures import Failure, describe_exception
+from precast.capture import recording
 from precast.capture.calls import REJECTIONS, Call, Caller, Return, Step
 from precast.capture.declared import Declarations
 from precast.capture.recording import Stack
@@ -20,6 +21,7 @@ _WITHOUT_STORAGES = frozenset({"details", "configs", "constant", "computation", 
 _STEP_NAMES: dict[type, str] = {
     trace.Fill: "fill",
     trace.Copy: "copy",
+    trace.OperatorCall: "call of an operator",
     Operation: "operation",
     Return: "return",
 }
@@ -96,7 +98,8 @@ class _Matcher:
         names = self._caller.parameters
         pairs: dict[int, int] = {}
         for first, later in zip(our_storages, their_storages, strict=True):
-            is_stale = later < self._later.first_storage and later not in self._caller.lasting
+            is_lasting = later in self._caller.lasting or later in recording.current.passed_again
+            is_stale = later < self._later.first_storage and not is_lasting
             if later in names and is_stale:
                 self._stale_input = names[later]
                 return False

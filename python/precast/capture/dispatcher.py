@@ -11,7 +11,7 @@ from torch._C import DispatchKey
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from precast.base.user_values import UserValue
-from precast.capture import constants, numbers, recording
+from precast.capture import compiled_operators, constants, numbers, recording
 from precast.capture.handlers import BASIC, COMPUTATIONS, Handler, require
 from precast.capture.operators import allocations
 from precast.capture.symbolic_nodes import float_tokens
@@ -105,7 +105,7 @@ def _users_kernel(operator: Operator) -> Handler | None:
 @functools.cache
 def _ways_to_run(operator: Operator, fuses: bool) -> list[Handler]:
     """Each of them may decline, by returning NotImplemented."""
-    ways: list[Handler | None] = [*_handlers_of(operator)]
+    ways: list[Handler | None] = [compiled_operators.replacement_of(operator), *_handlers_of(operator)]
     composite = _kernel_for(operator, DispatchKey.CompositeImplicitAutograd)
     if operator.namespace not in ("aten", "prims"):
         ways += [_users_kernel(operator), composite]
@@ -137,6 +137,8 @@ def _run(operator: Operator, arguments: Sequence[object], keywords: dict[str, ob
                 return result
     finally:
         _depth -= 1
+    if operator.namespace not in ("aten", "prims"):
+        compiled_operators.refuse_unmapped(operator)
     if torch.Tag.dynamic_output_shape in operator.tags and recording.current.fuses:
         recording.refuse(
             f"the size of the result of `{recording.current.call.name}` depends on a tensor's data",

@@ -14,7 +14,7 @@ from torch.overrides import TorchFunctionMode
 
 from precast.base.failures import is_machinery
 from precast.base.user_values import UserValue
-from precast.capture import constants, dispatcher, numbers, recording, subscripts
+from precast.capture import compiled_operators, constants, dispatcher, numbers, recording, subscripts, tables
 from precast.capture.caches import LRU_CACHE, TracedCache
 from precast.capture.handlers import Handler
 from precast.capture.operators.allocations import is_host
@@ -48,10 +48,13 @@ def _from_python(function: Handler, arguments: Sequence[UserValue], keywords: Us
     like, data = arguments if function is torch.Tensor.new_tensor else (None, *arguments[:1])
     dtype = keywords.get("dtype", getattr(like, "dtype", None))
     device = keywords.get("device", getattr(data if like is None else like, "device", None))
+    if tables.has_addresses(data):
+        return tables.table_of_pointers(data, dtype)
     if isinstance(data, torch.Tensor) and (data.is_cuda or not is_host(device)):
         return data.to(device, dtype, copy=function in (torch.tensor, torch.Tensor.new_tensor))
     if device is None or is_host(device):
-        return function(*numbers.pinned(arguments), **keywords)
+        unpinned = {name: value for name, value in keywords.items() if name != "pin_memory"}
+        return function(*numbers.pinned(arguments), **unpinned)
     return constants.from_python(data, dtype)
 
 
@@ -71,6 +74,8 @@ def _call(function: Handler, arguments: Sequence[UserValue], keywords: dict[str,
         is_on_host = not arguments[0].is_cuda and any(type(index) is Tensor for index in indices)
         if type(arguments[0]) is Tensor or is_on_host:
             return constants.traced(arguments[0])[arguments[1]]
+    if function is torch.Tensor.pin_memory:  # a constant needs no pinned memory to reach the GPU
+        return arguments[0]
     if function in _FROM_PYTHON and arguments:
         return _from_python(function, arguments, keywords)
     is_factory = function in _FACTORIES or (
@@ -104,9 +109,11 @@ class _Mode(TorchFunctionMode):  # type: ignore[misc]
         arguments: Sequence[object] = (),
         keywords: dict[str, object] | None = None,
     ) -> object:
-        if definition := _python_definition(function):
+        for definition in filter(None, _definitions_of(function)):
             with self:
-                return definition(*arguments, **(keywords or {}))
+                result = definition(*arguments, **(keywords or {}))
+            if result is not NotImplemented:
+                return result
         record = recording.current
         outer, record.call, first_step = (
             record.call,
@@ -123,11 +130,16 @@ class _Mode(TorchFunctionMode):  # type: ignore[misc]
         return result
 
 
-def _python_definition(function: Handler) -> Handler | None:
-    """The body of a `torch.library.custom_op` or `triton_op`."""
+def _definitions_of(function: Handler) -> list[Handler | None]:
+    """What the manifest maps an operator to, and the body of a `custom_op` or `triton_op`.
+
+    They are called before PyTorch parses the arguments, which would need each integer's value.
+    """
     name = getattr(getattr(function, "overloadpacket", function), "_qualified_op_name", None)
-    definition = torch._library.custom_ops.OPDEFS.get(name) if name else None
-    return definition._init_fn if definition else None
+    if name is None:
+        return []
+    definition = torch._library.custom_ops.OPDEFS.get(name)
+    return [compiled_operators.replacement_of(function), definition and definition._init_fn]
 
 
 class _Context:

@@ -30,9 +30,11 @@ def trace_function(request: trace.Request) -> trace.Trace:
         if guard.refusal is not None:
             raise guard.refusal
     traced = trace.Trace([guard.to_message() for guard in guards], rejection)
+    traced.readings = sorted(record.readings)
     if rejection is not None:
         return traced
     traced.steps, traced.storages = list(record.steps), list(record.storages)
+    traced.unequal = list(record.unequal)
     traced.tuned = sorted({name for recorder in caller.recorders for name in recorder.tuned})
     traced.replaced = [index for index, each in enumerate(caller.replacements) if each.was_called]
     LaterCalls(caller, first, before).check()

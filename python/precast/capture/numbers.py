@@ -5,6 +5,7 @@ that needs the number itself, such as `range(n)`, pins it: it adds a guard that 
 """
 
 import math
+import sys
 from collections.abc import Callable
 from numbers import Integral
 from typing import NoReturn, TypeVar, cast
@@ -13,7 +14,7 @@ import torch
 
 from precast.base.failures import Failure
 from precast.base.user_values import UserValue
-from precast.capture import recording
+from precast.capture import launch_caches, recording
 from precast.capture.conditions import Condition, Truth
 from precast.sizes import formulas, normal_form, operators
 from precast.sizes.formulas import Formula
@@ -140,6 +141,11 @@ class Integer(Number, torch.SymInt):  # type: ignore[misc]
 
     def __index__(self) -> int:
         return self.pin()
+
+    def __hash__(self) -> int:
+        tables = launch_caches.tables_in_reach(sys._getframe(1))
+        recording.add_key_guard(self.formula.text, self.value, tables)
+        return hash(self.value)
 
     def __invert__(self) -> Scalar:
         return combine("-", -1, self)

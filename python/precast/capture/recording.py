@@ -28,6 +28,8 @@ class Guard(trace.Guard):
     """A guard as the tracer keeps it. Its value is not yet clamped to 64 bits."""
 
     refusal: Failure | None = None  # raised, unless the number only went into an exception's text
+    # If the number was only used in keys: the tables that those lines of code can reach.
+    tables: list[object] | None = None
 
     def to_message(self) -> trace.Guard:
         if self.value is None:
@@ -67,6 +69,10 @@ class Recording:
     seed: object = None  # the scalar from which random operations draw
     draws: int = 0  # how many have done so in this call
     call: TorchCall = field(default_factory=TorchCall)
+    unequal: list[trace.AddressPair] = field(default_factory=list)
+    # The storages of inputs whose addresses were found to be the same in two calls.
+    passed_again: set[int] = field(default_factory=set)
+    readings: set[str] = field(default_factory=set)  # the values of host arrays that were used
 
 
 current = Recording()
@@ -126,12 +132,22 @@ def add_guard(
     """The expression is true in this run. Or, if a value is given, it has that value."""
     key = expression if value is None else f"{expression} == {value}"
     if key in current.guards:
+        current.guards[key].tables = None
         return
     if not is_for_text:
         current.guards_before_text = None
     elif current.guards_before_text is None:
         current.guards_before_text = len(current.guards)
     current.guards[key] = Guard(expression, value, here(), refusal)
+
+
+def add_key_guard(expression: str, value: int, tables: list[object]) -> None:
+    """The expression has this value, and is used in a key of one of the tables."""
+    key = f"{expression} == {value}"
+    earlier = current.guards[key].tables if key in current.guards else []
+    add_guard(expression, value)
+    if earlier is not None and tables:
+        current.guards[key].tables = earlier + tables
 
 
 def add_step(step: trace.Step) -> None:

@@ -46,6 +46,9 @@ def _names_that_vary(request: trace.Request) -> set[str]:
     """The sizes of weights and of bound state are the same in every call."""
     bound = {state.input for state in request.state}
     names = {spec.name for spec in request.arguments}
+    for spec in request.arguments:
+        if isinstance(spec.value, trace.HostInput):
+            names.update(_names_in(list(spec.value.readings.values())))
     for spec in (*request.weights, *(each for each in request.arguments if each.name in bound)):
         if isinstance(spec.value, trace.TensorInput):
             names.difference_update(_names_in([*spec.value.sizes, *spec.value.strides]))

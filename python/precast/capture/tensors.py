@@ -6,22 +6,18 @@ methods here are those that do not reach the dispatcher, or that would add needl
 
 import math
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import TYPE_CHECKING, NoReturn
 
 import torch
 
-from precast.base.addresses import Address
 from precast.base.user_values import UserValue
 from precast.capture import numbers, recording
-from precast.capture.conditions import Condition
+from precast.capture.addresses import TracedAddress, refuse_address
 from precast.capture.numbers import Size, text_of
 from precast.capture.views import View
-from precast.sizes import formulas
 from precast.sizes.operators import Scalar
 
 DEVICE = torch.device("cuda", 0)
-WORKSPACE_ALIGNMENT = 256
 
 
 def refuse_computation(name: str = "") -> NoReturn:
@@ -47,13 +43,6 @@ def refuse_reading(what: str) -> NoReturn:
 
 def _refusing(what: str) -> Callable[..., NoReturn]:
     return lambda *arguments, **keywords: refuse_reading(what)
-
-
-def _refuse_address(*arguments: object, **keywords: object) -> NoReturn:
-    recording.refuse(
-        "uses the address of a tensor",
-        "pass the tensor itself; of an address, only `% 16 == 0` and the like can be used",
-    )
 
 
 class Shape(tuple[Size, ...]):
@@ -162,10 +151,11 @@ class Tensor(torch.Tensor):  # type: ignore[misc]
         inverted: Tensor = self.bitwise_not()
         return inverted
 
-    def data_ptr(self) -> Address:
-        return Address(partial(_is_aligned, self._precast_view), _refuse_address)
+    def data_ptr(self) -> TracedAddress:
+        view = self._precast_view
+        return TracedAddress(view.memory, view.offset * view.itemsize)
 
-    untyped_storage = storage = __dlpack__ = _refuse_address
+    untyped_storage = storage = __dlpack__ = refuse_address
     item, tolist, numpy = _refusing("`.item()`"), _refusing("`.tolist()`"), _refusing("`.numpy()`")
     __array__ = _refusing("NumPy")
     __bool__ = _refusing("this branch")
@@ -226,16 +216,3 @@ def length_of(tensor: Tensor) -> Size:
     if tensor.ndim == 0:
         raise TypeError("len() of a 0-d tensor")
     return view_of(tensor).sizes[0]
-
-
-def _is_aligned(view: View, unit: int) -> bool:
-    memory, offset = view.memory, view.offset * view.itemsize
-    if memory.parameter is not None:
-        address = formulas.make("+", formulas.name(memory.parameter), numbers.formula_of(offset))
-        holds = (memory.address + numbers.value_of(offset)) % unit == 0
-        return bool(Condition(formulas.make("aligned", address, formulas.literal(unit)), holds))
-    if unit > WORKSPACE_ALIGNMENT:
-        recording.refuse(f"asks for an alignment of {unit}, and a workspace promises only 256")
-    # It may later turn out to be an output, whose address the caller chooses.
-    memory.entry.alignment = max(unit, memory.entry.alignment or 1)
-    return bool(offset % unit == 0)

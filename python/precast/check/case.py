@@ -13,7 +13,7 @@ import torch
 from precast.base import sources
 from precast.base.failures import unknown_name, wrong_declaration
 from precast.base.user_values import UserValue
-from precast.check import values
+from precast.check import host_arrays, values
 from precast.check.buffers import Buffer, copy_of
 from precast.check.comparison import widened
 from precast.check.devices import HostAsGpu
@@ -55,6 +55,8 @@ class CaseData:
         self._misalignments = dict(case.misalignments)  # a pointer that is not here is NULL
         self._pointers = {p.name: p for p in entry.parameters if p.is_pointer}
         self._tensor_specs = _tensors_of(entry.function) if entry.function else {}
+        arguments = entry.function.arguments if entry.function else []
+        self._on_host = {a.name: a.value for a in arguments if isinstance(a.value, trace.HostInput)}
         self._returns = entry.function.returns if entry.function else []
         self._weights = entry.function.weights if entry.function else []
         self.scalars: values.Scalars = {
@@ -110,6 +112,8 @@ class CaseData:
             raise wrong_declaration("`inputs` must return a dict of tensors by parameter name")
         for name, value in given.items():
             self._take_input(name, value)
+        for name in self._on_host.keys() & self._misalignments.keys():
+            self._lay_out_on_host(name)
         returned = {result.name for result in self._returns if result and result.tensor}
         weights = {weight.name for weight in self._weights}
         for name in [name for name in self._tensor_specs if name in self._misalignments]:
@@ -140,7 +144,8 @@ class CaseData:
         content: torch.Tensor | None = None,
     ) -> Buffer:
         dtype, misalignment = self._dtype_of(name), self._misalignments[name]
-        buffer = Buffer(f"`{name}`", sizes, strides, dtype, self._device, misalignment)
+        device = "cpu" if name in self._on_host else self._device
+        buffer = Buffer(f"`{name}`", sizes, strides, dtype, device, misalignment)
         if content is not None:
             buffer.fill(content)
         return buffer
@@ -151,10 +156,20 @@ class CaseData:
             content = self.inputs[name].tensor
         else:
             content = values.random_tensor(sizes, self._dtype_of(name), is_weight, self._device)
+        self._put(name, sizes, strides, content)
+
+    def _put(self, name: str, sizes: list[int], strides: list[int], content: torch.Tensor) -> None:
         if list(content.shape) != sizes:
             message = f"`inputs` gives `{name}` the shape {list(content.shape)}, and not {sizes}"
             raise wrong_declaration(message)
         self.inputs[name] = self._in_buffer(name, sizes, strides, content)
+
+    def _lay_out_on_host(self, name: str) -> None:
+        spec, given = self._on_host[name], self.inputs.get(name)
+        content = given.tensor if given else host_arrays.random_array(spec, self.scalars)
+        self._put(name, [int(values.evaluate(spec.length, self.scalars))], [], content)
+        found = host_arrays.readings_of(spec, self.inputs[name].tensor)
+        self.scalars |= {each: value for each, value in found.items() if each in self.scalars}
 
     def bind_reference(self, reference: Reference, tensors: Tensors) -> Callable[[], UserValue]:
         """A call of the manifest's `reference`, with these tensors as its inputs."""

@@ -54,7 +54,7 @@ class _Runner:
 
                 launches.skip_autotuning()
         self._uses_tf32 = any(recipe.uses_tf32 for recipe in recipes.values())
-        self._library = NativeEntryPoint(request.library, request.entry)
+        self._library = NativeEntryPoint(request.library, request.entry, self._device)
         self._called_twice: set[str | None] = set()
 
     def run(self, case: Case) -> CaseResult:

@@ -2,14 +2,14 @@
 
 import copy
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from triton.runtime.autotuner import Autotuner
 from triton.runtime.errors import OutOfResources
 from triton.runtime.jit import JITFunction
 
 from precast.interpreter.limits import needs_gpu
-from precast.languages.triton import captures
+from precast.languages.triton import captures, originals
 
 # By the kernel's name, and then by the digest of the values that it captured.
 LaunchedKernels = dict[str, dict[str, tuple[JITFunction, captures.Captured]]]
@@ -67,9 +67,8 @@ class Launches:
 
 def skip_autotuning() -> None:
     """Each autotuner then takes its first configuration that fits, and times nothing."""
-    tune = Autotuner.run
 
-    def run(tuner: Autotuner, /, *arguments: object, **keywords: object) -> object:
+    def run(tune: Callable[..., object], tuner: Autotuner, /, *arguments: object, **keywords: object) -> object:
         configs = tuner.configs
         if len(configs) > 1 and tuner.early_config_prune:
             named = dict(zip(tuner.arg_names, arguments, strict=False))
@@ -84,4 +83,4 @@ def skip_autotuning() -> None:
                     raise
         raise ValueError("early_config_prune leaves no configuration")
 
-    Autotuner.run = run
+    originals.wrap_autotuners(run)

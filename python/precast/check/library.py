@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 
 from precast.base.failures import Failure
+from precast.check.operators import Callback
 from precast.check.values import Scalars
 from precast.messages.check import EntryPoint, Library, Parameter
 
@@ -23,21 +24,33 @@ _C_TYPES: dict[str, Callable[..., object]] = {
 }
 
 
+def _c_type(type_name: str, is_pointer: bool) -> Callable[..., object]:
+    return _C_TYPES.get("pointer" if is_pointer else type_name, ctypes.c_float)
+
+
 def _c_value(parameter: Parameter, value: float | None) -> object:
-    type_name = "pointer" if parameter.is_pointer else parameter.type
-    return _C_TYPES.get(type_name, ctypes.c_float)(value)
+    return _c_type(parameter.type, parameter.is_pointer)(value)
 
 
 class NativeEntryPoint:
-    def __init__(self, library: Library, entry: EntryPoint, is_logging: bool = True) -> None:
+    def __init__(self, library: Library, entry: EntryPoint, device: str, is_logging: bool = True) -> None:
         if is_logging:
             os.environ["PRECAST_LOG"] = "2"  # the log then names the variant that each call takes
         self._library = ctypes.CDLL(library.path)
         self._prefix, self._entry = library.prefix, entry
         self.variant: str | None = None
+        self._callbacks: list[Callback] = []
+        for spec in entry.function.operators if entry.function else []:
+            if spec.is_callback and entry.function:
+                self._callbacks.append(Callback(spec, entry.function.source, device, _c_type))
+                self._invoke(f"rt_set_{spec.name}_callback", self._callbacks[-1].pointer, None)
 
     def _invoke(self, name: str, *arguments: object) -> None:
         if status := self._library[f"{self._prefix}_{name}"](*arguments):
+            for callback in self._callbacks:
+                if error := callback.error:
+                    callback.error = None
+                    raise error
             last_error = self._library[f"{self._prefix}_last_error"]
             last_error.restype = ctypes.c_char_p
             cause = last_error().decode(errors="replace")
@@ -54,11 +67,12 @@ class NativeEntryPoint:
                 os.dup2(original, 2)
                 os.close(original)
                 log.seek(0)
-                if found := re.search(rb"\): variant (.+?) for \w+", log.read()):
-                    self.variant = found[1].decode()
+                # A function's line comes after those of the kernels that it calls for operators.
+                if found := re.findall(rb"\): variant (.+?) for \w+", log.read()):
+                    self.variant = found[-1].decode()
 
     def _arguments(self, values: Scalars, workspace: Workspace) -> list[object]:
-        given = [_c_value(p, values.get(p.name)) for p in self._entry.parameters]
+        given = [_c_value(p, values.get(p.name)) for p in self._entry.parameters if not p.is_reading]
         if self._entry.function is not None:
             given += [ctypes.c_void_p(workspace[0]), ctypes.c_size_t(workspace[1])]
         return [None, *given]

@@ -11,7 +11,7 @@ from precast.base.failures import wrong_declaration
 from precast.base.user_values import UserValue
 from precast.capture import holders
 from precast.capture.callees import Callee
-from precast.check import values
+from precast.check import operators, values
 from precast.check.buffers import Buffer
 from precast.languages.triton import versions
 from precast.languages.triton.argument_types import PassedType, assemble
@@ -45,7 +45,7 @@ class Original:
     """The exported function, which keeps its Python state from one call to the next."""
 
     def __init__(self, function: trace.Request, given: dict[str, UserValue], device: str) -> None:
-        self._arguments = function.arguments
+        self._function, self._device = function, device
         weight_names = [weight.name for weight in function.weights]
         place = (lambda constant: constant.to(device)) if function.fuses else None
         self._callee = Callee(
@@ -61,9 +61,10 @@ class Original:
     def bind(self, given: dict[str, UserValue]) -> Callable[[], UserValue]:
         for holder in self._holders:
             holder.put(given[holder.name])
-        arguments = {each.name: given[each.name] for each in self._arguments}
-        optional = {each.name for each in self._arguments if each.is_optional_to_take}
-        call = self._callee.bind(arguments, optional)
+        arguments = {each.name: given[each.name] for each in self._function.arguments}
+        call = self._callee.bind(self._function, arguments)
+        if self._function.operators and self._device == "cpu":
+            call = partial(operators.call_on_host, call, self._function.operators)
         return partial(_without_draws, call) if self._may_draw else call
 
     def held(self) -> dict[str, torch.Tensor]:

@@ -114,7 +114,7 @@ def time_case(request: TimeCase) -> CaseTimes:
     if not data.make_inputs():
         raise wrong_declaration("`inputs` returns None for this example")
     buffers = data.inputs | data.blank_outputs()
-    native = NativeEntryPoint(request.library, entry, is_logging=False)
+    native = NativeEntryPoint(request.library, entry, "cuda", is_logging=False)
     count = native.workspace_bytes(data.scalars)
     workspace = Buffer.of_bytes("the workspace", count, "cuda")
     addresses = {name: buffer.address for name, buffer in buffers.items()}

@@ -2,8 +2,11 @@
 
 import functools
 import math
+import sys
+import weakref
 from collections.abc import Callable, Sequence
 
+import torch
 from triton.runtime.jit import JITFunction
 
 from precast.base import constants
@@ -19,11 +22,25 @@ class Limits:
     most_programs = 2**63  # an NPU has a lower limit
 
 
+# A kernel can reach these without being passed them, through a wrapper or a table of pointers.
+_addressed: "weakref.WeakSet[torch.UntypedStorage]" = weakref.WeakSet()
+
+
+def _region_of(storage: torch.UntypedStorage, name: str) -> Region:
+    return Region(storage.data_ptr(), storage.data_ptr() + storage.nbytes(), name)
+
+
+def _noting_data_ptr(tensor: torch.Tensor) -> int:
+    if not sys._getframe(1).f_globals.get("__name__", "").startswith(("precast.", "torch.")):
+        _addressed.add(tensor.untyped_storage())
+    with torch._C.DisableTorchFunction():
+        return int(torch._C.TensorBase.data_ptr(tensor))
+
+
 def _argument(value: UserValue, name: str, annotation: str, regions: list[Region]) -> object:
     if hasattr(value, "data_ptr"):
-        storage = (value if hasattr(value, "untyped_storage") else value.base).untyped_storage()
-        start = storage.data_ptr()
-        regions.append(Region(start, start + storage.nbytes(), f"`{name}`"))
+        if isinstance(value, torch.Tensor):
+            regions.append(_region_of(value.untyped_storage(), f"`{name}`"))
         return value_of(f"*{constants.short_name(value.dtype)}", value.data_ptr())
     if isinstance(value, tuple):
         items = [_argument(item, name, "", regions) for item in value]
@@ -41,7 +58,7 @@ def _argument(value: UserValue, name: str, annotation: str, regions: list[Region
 
 def _run(
     function: JITFunction, /, *positional: object, grid: _Grid, warmup: bool, **given: object
-) -> None:
+) -> "_Compiled":
     if warmup or given.get("launch_cooperative_grid"):
         needs_gpu("`warmup`" if warmup else "a cooperative launch")
     for hook in function.pre_run_hooks:
@@ -59,8 +76,28 @@ def _run(
         value if p.is_constexpr else _argument(value, p.name, p.annotation_type, regions)
         for p, value in zip(function.params, bound.arguments.values(), strict=True)
     ]
+    passed = {region.start for region in regions}
+    others = (_region_of(storage, "a tensor whose address was taken") for storage in _addressed)
+    regions += [region for region in others if region.start not in passed]
     run_grid(function, arguments, sizes, Memory(regions))
+    fixed = {p.name: bound.arguments[p.name] for p in function.params if p.is_constexpr}
+    return _Compiled(function, fixed)
+
+
+class _Compiled:
+    """What a launch returns. A launch cache calls it again, with a value for every parameter."""
+
+    def __init__(self, function: JITFunction, constexprs: dict[str, object]) -> None:
+        self._function, self._constexprs = function, constexprs
+
+    def __getitem__(self, grid: _Grid) -> Callable[..., object]:
+        def launch(*values: object) -> object:
+            named = dict(zip(self._function.arg_names, values, strict=True)) | self._constexprs
+            return self._function.run(grid=grid, warmup=False, **named)
+
+        return launch
 
 
 def install() -> None:
     JITFunction.run = functools.partialmethod(_run)
+    torch.Tensor.data_ptr = _noting_data_ptr

@@ -33,6 +33,7 @@ class Parameter:
     is_pointer: bool
     is_const: bool
     is_dimension: bool
+    is_reading: bool = False  # the library reads it from a host array, so no caller passes it
 
 
 @dataclass

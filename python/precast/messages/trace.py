@@ -55,7 +55,17 @@ class TensorInput:
     is_mutable: bool
 
 
-InputValue = ConstantArgument | NumberInput | TensorInput
+@dataclass
+class HostInput:
+    """An array of integers on the host. The library reads it when it is called."""
+
+    length: Formula
+    type: str
+    # By "max", "min", "sum", "last", "max_step" or an index: the variable that has that value.
+    readings: dict[str, Formula]
+
+
+InputValue = ConstantArgument | NumberInput | TensorInput | HostInput
 
 
 @dataclass
@@ -64,6 +74,7 @@ class Input:
     value: InputValue
     # True if the manifest itself uses this input, so the function does not have to take it.
     is_optional_to_take: bool = False
+    path: str = ""  # as in "info.x", if it is a member of a Python argument
 
 
 @dataclass
@@ -86,6 +97,34 @@ class BoundState:
     input: str
 
 
+# "dict", "list" or "tuple", or else a class.
+ClassName = str | Reference
+
+
+@dataclass
+class Operand:
+    """A tensor or a scalar in the signature of an `[operator]`."""
+
+    name: str
+    type: str
+    tensor: TensorInput | None  # None for a scalar
+    is_optional: bool = False
+
+
+@dataclass
+class Operator:
+    """An `[operator]`. It has either a Python function or a signature."""
+
+    name: str
+    qualified_name: str  # as in "_C::silu_and_mul"
+    python: Reference | None = None
+    is_callback: bool = False
+    inputs: list[Operand] = field(default_factory=list)
+    results: list[Operand] = field(default_factory=list)
+    dimensions: list[str] = field(default_factory=list)
+    constants: Constants = field(default_factory=dict)
+
+
 @dataclass
 class Request:
     """The reply is a `Trace`."""
@@ -102,6 +141,8 @@ class Request:
     replace: list[Replacement] = field(default_factory=list)
     state: list[BoundState] = field(default_factory=list)
     scratch: list[Reference] = field(default_factory=list)
+    classes: dict[str, ClassName] = field(default_factory=dict)  # by an argument's path
+    operators: list[Operator] = field(default_factory=list)
     fuses: bool = False
     configs: dict[str, Constants] = field(default_factory=dict)  # by kernel
     search: dict[str, list[Constants]] = field(default_factory=dict)  # by kernel
@@ -131,6 +172,7 @@ class Storage:
     alignment: int | None = None  # the alignment that the function relied on
     layout: Layout | None = None
     place: Place | None = None
+    is_in_table: bool = False  # a table of pointers has its address, so any kernel may use it
 
 
 @dataclass
@@ -216,7 +258,22 @@ class Copy:
     place: Place | None = None
 
 
-Step = KernelCall | Fill | Copy | Operation
+@dataclass
+class OperatorCall:
+    """A call of the kernel or the callback that stands for a compiled operator."""
+
+    name: str  # of its `[operator]`
+    arguments: list[Argument]  # its inputs, its results, and then its dimensions
+    place: Place | None = None
+
+
+Step = KernelCall | Fill | Copy | OperatorCall | Operation
+
+
+@dataclass
+class AddressPair:
+    first: Pointer
+    second: Pointer
 
 
 @dataclass
@@ -228,3 +285,5 @@ class Trace:
     tuned: list[str] = field(default_factory=list)  # the autotuned kernels that it launched
     replaced: list[Index] = field(default_factory=list)  # the entries of `replace` that it called
     warnings: list[BuildWarning] = field(default_factory=list)
+    unequal: list[AddressPair] = field(default_factory=list)  # addresses that it took to differ
+    readings: list[str] = field(default_factory=list)  # the values of host arrays that it used

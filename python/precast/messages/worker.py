@@ -13,8 +13,9 @@ from precast.messages.common import Problem, Reference, Target
 class Settings:
     """The first message that a worker gets. It answers with an empty `Reply`."""
 
-    path: list[str] = field(default_factory=list)  # these two are the manifest's `[python]`
+    path: list[str] = field(default_factory=list)  # these three are the manifest's `[python]`
     env: dict[str, str] = field(default_factory=dict)
+    preload: list[str] = field(default_factory=list)
     uses_gpu: bool = False
     # On a Ray node: the folders that `.pth` files add to the search path on the tool's machine.
     last_path: list[str] = field(default_factory=list)

@@ -241,6 +241,7 @@ def main(observer: str) -> None:
         os.environ[f"{name}_CACHE_DIR"] = os.path.join(os.environ["TMPDIR"], name.lower())
 
     sys.path += settings.last_path
+    setups.preloaded += settings.preload
     recorder = Recorder(observer, scratch, set(_FROM_SHELL) - settings.env.keys())
     recorder.install()
     sys.dont_write_bytecode = False  # the recorder lets it through for installed packages alone

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from precast.base import language, sources, target_device
+from precast.base import language, sources, stand_in, target_device
 from precast.languages.registry import LANGUAGES
 from precast.messages.common import Reference, Target
 from precast.messages.worker import Setup
@@ -14,6 +14,7 @@ from precast.messages.worker import Setup
 HEAVY_PACKAGES = ("torch", *(each.package for each in LANGUAGES if each.package))
 BASIC_LANGUAGES = "languages"  # the key of the step that loads all the others
 loaded_packages: set[str] = set()
+preloaded: list[str] = []  # the user's modules that all sources share
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ def _load_torch() -> None:
 def _prepare_for(target: Target) -> None:
     from precast.languages.triton import versions
 
-    target_device.install(target)
+    stand_in.install(target)
     versions.warm_up_for(target_device.gpu_target(target))
 
 
@@ -64,12 +65,13 @@ def _import_step(*modules: str) -> Step:
 def _source_steps(source: Reference | None) -> list[Step]:
     if source is None:
         return []
+    shared = [Step(name, partial(sources.import_module, name), True) for name in preloaded]
     if source.file:
-        return [Step(source.file, partial(sources.import_file, source.file), True)]
+        return [*shared, Step(source.file, partial(sources.import_file, source.file), True)]
     # Each package on the way is a step, so that its other modules need not import it again.
     parts = source.module.split(".")
     names = [".".join(parts[:count]) for count in range(1, len(parts) + 1)]
-    return [Step(name, partial(sources.import_module, name), True) for name in names]
+    return shared + [Step(name, partial(sources.import_module, name), True) for name in names]
 
 
 def for_nothing(setup: Setup) -> list[Step]:
@@ -107,7 +109,7 @@ def for_running(setup: Setup) -> list[Step]:
     return [
         *steps,
         _import_step("interpreter.jit", "check.driver", "check.launches", "check.originals"),
-        Step(repr(setup.target), partial(target_device.install, setup.target)),
+        Step(repr(setup.target), partial(stand_in.install, setup.target)),
         *_source_steps(setup.source),
     ]
 

@@ -285,14 +285,21 @@ Graph make_graph(const std::vector<trace::Step>& steps, const std::vector<trace:
     graph.storages.push_back(std::move(storage));
   }
   for (const size_t result : results) graph.storages.at(result).is_visible = true;
+  std::set<size_t> in_tables;
   for (const trace::Step& step : steps) {
     Node node{{std::shared_ptr<void>(), &step}};
     std::vector<size_t>& foreign = node.foreign_storages;
     match(
         step, [&](const trace::KernelCall& call) { add_storages(call.arguments, foreign); },
+        [&](const trace::OperatorCall& call) { add_storages(call.arguments, foreign); },
         [&](const trace::Fill& fill) { foreign = {fill.target.storage}; },
         [&](const trace::Copy& copy) { foreign = {copy.source.storage, copy.target.storage}; },
         [&](const graph::Operation& operation) { read_operation(operation, node, graph); });
+    // Once its address is in a table, any launch may use a storage.
+    for (const size_t storage : foreign) {
+      if (storages.at(storage).is_in_table) in_tables.insert(storage);
+    }
+    if (node.is_foreign()) foreign.insert(foreign.end(), in_tables.begin(), in_tables.end());
     for (const size_t storage : foreign) graph.storages.at(storage).is_foreign = true;
     if (node.is_foreign() || !contains(node.result.sizes, Index(0)))
       graph.nodes.push_back(std::move(node));
@@ -334,6 +341,7 @@ std::string node_text(const Node& node) {
       *node.step, [](const trace::KernelCall& call) { return call.language + " " + call.name; },
       [](const trace::Fill& /*fill*/) { return std::string("fill"); },
       [](const trace::Copy& /*copy*/) { return std::string("copy"); },
+      [](const trace::OperatorCall& call) { return "operator " + call.name; },
       [&](const graph::Operation& /*operation*/) {
         return fmt::format("{} = {} {}[{}] {}", operand_text(node.result), node.name(),
                            node.result.type->name, sizes_text(node.extents()),

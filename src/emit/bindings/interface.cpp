@@ -74,6 +74,7 @@ Interface::Interface(const Library& library, size_t position, std::string own_na
       rename(map_to_strings(program.parameters, [](const Parameter& p) { return p.name; }));
   std::map<Slot::Kind, size_t> counts;
   for (const Parameter& parameter : program.parameters) {
+    if (parameter.reading) continue;
     if (program.is_function && parameter.type.is_pointer && !parameter.layout)
       throw std::logic_error(fmt::format("{} of {} has no layout", parameter.name, symbol));
     const Slot::Kind kind = kind_of_slot(parameter);

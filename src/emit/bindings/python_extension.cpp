@@ -38,7 +38,8 @@ std::string parameter_row(const Slot& slot) {
     rest = fmt::format(", {{}}, false, {}, {}", expr::integer_code(element.lowest()),
                        expr::integer_code(element.highest()));
   }
-  const std::string_view access = type.is_const ? "input" : "writable";
+  std::string_view access = type.is_const ? "input" : "writable";
+  if (slot.parameter->host_length) access = "host";
   return fmt::format("{{{}, Kind::{}, {}{}}},", emit::string_literal(slot.name),
                      type.is_pointer ? access : number_kind(element),
                      emit::string_literal(element.name), rest);

@@ -76,8 +76,9 @@ Strings c_parameter_declarations(const std::vector<Parameter>& parameters, const
 }
 
 Prototype prototype_of(const Program& program, const Strings& names) {
-  Strings declarations = c_parameter_declarations(program.parameters, names);
+  Strings declarations = c_parameter_declarations(program.c_parameters(), names);
   Strings passed = names;
+  passed.resize(declarations.size());
   if (program.is_function) {
     declarations.insert(declarations.end(), {"void* workspace", "size_t workspace_bytes"});
     passed.insert(passed.end(), {"workspace", "workspace_bytes"});

@@ -2,6 +2,7 @@
 
 #include "emit/c/dispatch.hpp"
 #include "emit/c/function_helpers.hpp"
+#include "emit/c/host_arrays.hpp"
 #include "emit/c/steps.hpp"
 
 namespace precast::emit {
@@ -67,11 +68,13 @@ void EntryPointWriter::write_functions(const KernelTable& kernels, CodeWriter& o
   out.open("static int {0}_call(RtCall* call, const {0}_arguments* args)", prefix_);
   out.line("RT_TRY(rt_begin(call, {}, args));", index_);
   write_domain_checks(program_, program_.domain, out);
+  write_host_array_checks(program_, out);
   out.open("while (true)");
   out.line("const int status = {}_dispatch(call, args);", prefix_);
   out.line("if (!RT_UNLIKELY(status == RT_NO_CODE) || !rt_take_next_target(call)) return status;");
   out.close();
   out.close();
+  write_host_array_reader(program_, prefix_, out);
   write_interface(out);
   if (program_.is_function) write_function_helpers(library_, index_, prefix_, out);
 }
@@ -84,8 +87,7 @@ void EntryPointWriter::write_interface(CodeWriter& out) const {
   const auto open_function = [&](std::string_view suffix, std::string_view start) {
     out.blank();
     out.open("RT_EXPORT int {}{}({})", symbol, suffix, prototype.declarations);
-    out.line("const {}_arguments args = {{{}}};", prefix_,
-             arguments_initializer(program_, "stream"));
+    write_arguments(program_, prefix_, "stream", out);
     out.line("RtCall call;");
     out.line("{}(&call, stream);", start);
     if (program_.is_function) out.line("call.lent = rt_lent(workspace, workspace_bytes);");

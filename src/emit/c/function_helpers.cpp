@@ -132,8 +132,7 @@ class HelperWriter {
     out_.line("return {}_call(call, args);", prefix_);
     out_.close();
     const auto write_binding = [&] {
-      out_.line("const {}_arguments args = {{{}}};", prefix_,
-                arguments_initializer(program_, "NULL"));
+      write_arguments(program_, prefix_, "NULL", out_);
       out_.line(
           "const RtBinding binding = {{{}, {}_body, &args, sizeof args, rt_lent(workspace, "
           "workspace_bytes)}};",

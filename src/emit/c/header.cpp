@@ -117,6 +117,31 @@ std::string describe_parameter(const Parameter& parameter) {
   return text;
 }
 
+void write_description(const Program& program, const Strings& names, CodeWriter& out) {
+  Strings comment = program.description;
+  if (!names.empty()) comment.emplace_back();
+  for (size_t i = 0; i < names.size(); ++i) {
+    comment.push_back(
+        fmt::format("@param {} {}", names[i], describe_parameter(program.parameters[i])));
+  }
+  out.blank();
+  out.append(block_comment(comment));
+}
+
+void declare_callback(const Library& library, Program callback, CodeWriter& out) {
+  const Strings names = c_parameter_names(callback.parameters, {});
+  callback.description.insert(
+      callback.description.end(),
+      {"It enqueues its work on `stream`, which may be capturing a graph, and returns 0 or a code",
+       "from 1 to 999."});
+  write_description(callback, names, out);
+  out.line("typedef int (*{}_rt_{}_callback)(void* user, {});", library.name, callback.name,
+           prototype_of(callback, names).declarations);
+  out.line("/** Until it is set, a call that needs it returns 1003. NULL clears it. */");
+  out.line("int {0}_rt_set_{1}_callback({0}_rt_{1}_callback callback, void* user);", library.name,
+           callback.name);
+}
+
 void declare_function_helpers(const Library& library, const Program& program, const Strings& names,
                               CodeWriter& out) {
   const std::string symbol = library.symbol(program);
@@ -142,18 +167,11 @@ void declare_function_helpers(const Library& library, const Program& program, co
 void declare_entry_point(const Library& library, const Program& program, CodeWriter& out) {
   const Strings ours =
       program.is_function ? Strings{"workspace", "workspace_bytes", "bytes", "handle"} : Strings{};
-  const Strings names = c_parameter_names(program.parameters, ours);
+  const Strings names = c_parameter_names(program.c_parameters(), ours);
   const std::string list = prototype_of(program, names).declarations;
   const std::string symbol = library.symbol(program);
 
-  Strings comment = program.description;
-  if (!names.empty()) comment.emplace_back();
-  for (size_t i = 0; i < names.size(); ++i) {
-    comment.push_back(
-        fmt::format("@param {} {}", names[i], describe_parameter(program.parameters[i])));
-  }
-  out.blank();
-  out.append(block_comment(comment));
+  write_description(program, names, out);
   out.line("int {}({});", symbol, list);
   out.blank();
   out.line("/** What that call would return. It loads the call's kernels, and runs nothing. */");
@@ -177,6 +195,7 @@ std::string emit_header(const Library& library) {
   out.append(block_comment(library.banner));
   out.append(replace_all(head, "@abi@", std::to_string(library.abi_version)));
   if (library.has_functions()) out.append(replace_all(std::string(handles), "@lib@", library.name));
+  for (const Program& callback : library.callbacks) declare_callback(library, callback, out);
   for (const Program& program : library.programs) declare_entry_point(library, program, out);
   out.append(closing);
   return out.text();

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "emit/c/callees.hpp"
 #include "emit/c/entry_point.hpp"
 #include "emit/c/formula_table.hpp"
 #include "emit/c/function_helpers.hpp"
@@ -32,6 +33,9 @@ std::string runtime_text(const Library& library, const fs::path& runtime_folder)
   std::set<fs::path> pasted;
   paste_header(runtime_folder / "runtime.h", uses_hip, pasted, text);
   if (library.has_functions()) paste_header(runtime_folder / "handles.h", uses_hip, pasted, text);
+  if (has_callees(library)) paste_header(runtime_folder / "callees.h", uses_hip, pasted, text);
+  if (std::ranges::any_of(library.programs, &Program::has_host_arrays))
+    paste_header(runtime_folder / "host_arrays.h", uses_hip, pasted, text);
   if (may_have_tables(library))
     paste_header(runtime_folder / "step_tables.h", uses_hip, pasted, text);
   return text;
@@ -124,6 +128,7 @@ std::string library_text(const Library& library, const KernelTable& kernels, Emb
   }
   write_tables(library, entries, kernels.size(), out);
   for (const Program& program : library.programs) write_wide_declarations(library, program, out);
+  write_callees(library, out);
   for (const EntryPointWriter& entry : entries) entry.write_functions(kernels, out);
   out.append(replace_all(std::string(library_functions), "@lib@", library.name));
   out.blank();

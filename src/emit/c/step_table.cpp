@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/match.hpp"
+#include "emit/c/callees.hpp"
 #include "emit/c/formula_table.hpp"
 #include "expr/print_code.hpp"
 #include "program/checks.hpp"
@@ -72,7 +73,8 @@ class TableWriter {
     for (const Step& step : variant_.steps) {
       match(
           step, [&](const Launch& launch) { add_launch(launch); },
-          [&](const Fill& fill) { add_fill(fill); }, [&](const Copy& copy) { add_copy(copy); });
+          [&](const Fill& fill) { add_fill(fill); }, [&](const Copy& copy) { add_copy(copy); },
+ [&](const Call& call) { add_call(call); });
     }
 
     CodeWriter out;
@@ -98,7 +100,8 @@ class TableWriter {
                           count(argument_count_),
                           table("RtStepRow", "steps", steps_),
                           count(steps_.size()),
-                          table("uint32_t", "parents", parent_rows())};
+                          table("uint32_t", "parents", parent_rows()),
+ table("RtCallee", "callees", callees_.items())};
     out.line("static const RtStepTable table = {{{}}};", join(members, ", "));
     out.line("return rt_run_table(call, &table, kernels);");
     return {indented(out.text()), kernels_.items()};
@@ -155,9 +158,9 @@ class TableWriter {
     return formulas_.apply(roundings.at(type.name), slot);
   }
 
-  Operand operand_of(const ValueArgument& argument, size_t grid) {
-    if (argument.type.is_pointer) return address(argument.value, argument.value.text(), grid + 1);
-    return {Operand::Kind::formula, scalar(argument, grid + 1)};
+  Operand operand_of(const ValueArgument& argument, size_t condition) {
+    if (argument.type.is_pointer) return address(argument.value, argument.value.text(), condition);
+    return {Operand::Kind::formula, scalar(argument, condition)};
   }
 
   Operand operand_of(const TensorMapArgument& map, size_t grid) {
@@ -200,7 +203,7 @@ class TableWriter {
     std::vector<Operand> operands;
     for (const Argument& argument : launch.arguments) {
       operands.push_back(match(
-          argument, [&](const ValueArgument& value) { return operand_of(value, grid); },
+          argument, [&](const ValueArgument& value) { return operand_of(value, grid + 1); },
           [&](const TensorMapArgument& map) { return operand_of(map, grid); }));
     }
     add_row("RT_STEP_LAUNCH", grid, operands);
@@ -218,6 +221,14 @@ class TableWriter {
     const std::vector<Operand> operands{address(copy.to, copy.to.text(), always),
                                         address(copy.from, copy.from.text(), always)};
     add_row("RT_STEP_COPY", formulas_.slot_of(copy.bytes), operands);
+  }
+
+  void add_call(const Call& call) {
+    for (const Check& check : argument_checks(call)) add_check(check, always);
+    std::vector<Operand> operands;
+    for (const ValueArgument& argument : call.arguments)
+      operands.push_back(operand_of(argument, always));
+    add_row("RT_STEP_CALL", callees_.number_of(callee_function(call)), operands);
   }
 
   // Steps with the same arguments share them.
@@ -293,6 +304,7 @@ class TableWriter {
   Numbering<std::vector<Operand>> argument_lists_;
   std::vector<size_t> first_arguments_;  // of each list
   size_t argument_count_ = 0;
+  Numbering<std::string> callees_;
   Strings steps_;
 };
 

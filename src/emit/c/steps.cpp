@@ -3,6 +3,7 @@
 #include <set>
 
 #include "base/match.hpp"
+#include "emit/c/callees.hpp"
 #include "program/checks.hpp"
 #include "program/dependencies.hpp"
 #include "program/workspace.hpp"
@@ -12,13 +13,6 @@ namespace {
 
 std::string temporary_name(const std::string& name) {
   return "offset_of_" + replace_all(name, ".", "_");
-}
-
-// The type that a kernel receives.
-std::string storage_type(const ValueType& type) {
-  if (type.is_pointer) return "uint64_t";
-  if (type.element->kind == DataType::Kind::boolean) return "uint8_t";
-  return std::string(type.element->c_name.empty() ? "uint16_t" : type.element->c_name);
 }
 
 // A temporary's address is first computed as an offset into the workspace, so that it can be
@@ -43,9 +37,11 @@ class BodyWriter {
       match(
           step, [&](const Launch& launch) { write_launch(launch, launches++); },
           [&](const Fill& fill) { write_fill(fill, i); },
-          [&](const Copy& copy) { write_copy(copy, i); });
+          [&](const Copy& copy) { write_copy(copy, i); },
+ [&](const Call& callee) { write_call(callee, i); });
       if (has_branches) steps_.line("if (branches) RT_TRY(rt_last_node(call, &nodes[{}]));", i);
     }
+    checks_.append(queries_.text());
     checks_.line("if (call->is_query) return RT_OK;");
     if (!variant_.temporaries.empty()) {
       loads_.line("uint64_t workspace = {};", program_.is_function ? "call->lent.address" : "0");
@@ -100,7 +96,8 @@ class BodyWriter {
       terms.push_back(match(
           step, [&](const Launch&) { return fmt::format("!grid{}.is_empty", launches++); },
           [&](const Fill& fill) { return code(fill.count) + " != 0"; },
-          [&](const Copy& copy) { return code(copy.bytes) + " != 0"; }));
+          [&](const Copy& copy) { return code(copy.bytes) + " != 0"; },
+          [](const Call&) { return std::string("false"); }));
     }
     steps_.line("const bool branches = {};", join(terms, " && "));
     steps_.line("void* nodes[{}] = {{NULL}};", variant_.steps.size());
@@ -218,11 +215,32 @@ class BodyWriter {
     steps_.line("RT_TRY(rt_copy(call, {}, {}, {}));", to, from, code(copy.bytes));
   }
 
+  // The callee is asked before the workspace is taken. It then sees aligned addresses in its place.
+  void write_call(const Call& callee, size_t step) {
+    write_checks(argument_checks(callee), names_, checks_);
+    Strings addresses;
+    for (const ValueArgument& argument : callee.arguments) {
+      const std::string local = fmt::format("operand{}_{}", step, addresses.size());
+      checks_.line("{} {} = 0; /* {} */", storage_type(argument.type), local,
+                   comment_text(argument.name));
+      write_value(argument, local);
+      addresses.push_back("&" + local);
+      if (!is_in_workspace(argument.value)) continue;
+      checks_.line("{} += RT_WORKSPACE_ALIGNMENT;", local);
+      encodings_.line("{} -= RT_WORKSPACE_ALIGNMENT;", local);
+    }
+    queries_.line("void* operands{}[] = {{{}}};", step,
+                  addresses.empty() ? "NULL" : join(addresses, ", "));
+    queries_.line("RT_TRY({}(call, operands{}, true));", callee_function(callee), step);
+    steps_.line("RT_TRY({}(call, operands{}, false));", callee_function(callee), step);
+  }
+
   const Program& program_;
   const Variant& variant_;
   expr::CodeNames names_;
   std::set<std::string> checked_;
   CodeWriter checks_;
+  CodeWriter queries_;
   CodeWriter loads_;
   CodeWriter encodings_;
   CodeWriter steps_;
@@ -230,12 +248,22 @@ class BodyWriter {
 
 }  // namespace
 
+std::string storage_type(const ValueType& type) {
+  if (type.is_pointer) return "uint64_t";
+  if (type.element->kind == DataType::Kind::boolean) return "uint8_t";
+  return std::string(type.element->c_name.empty() ? "uint16_t" : type.element->c_name);
+}
+
 std::string member_name(const Parameter& parameter) { return "arg_" + parameter.name; }
 
-std::string arguments_initializer(const Program& program, std::string_view stream) {
+void write_arguments(const Program& program, const std::string& prefix, std::string_view stream,
+                     CodeWriter& out) {
   std::string members(stream);
-  for (const Parameter& parameter : program.parameters) members += ", " + member_name(parameter);
-  return members;
+  for (const Parameter& parameter : program.parameters)
+    members += ", " + (parameter.reading ? "0" : member_name(parameter));
+  out.line("{}{}_arguments args = {{{}}};", program.has_host_arrays() ? "" : "const ", prefix,
+           members);
+  if (program.has_host_arrays()) out.line("{}_read_arrays(&args);", prefix);
 }
 
 expr::CodeNames code_names(const Program& program) {

@@ -14,8 +14,12 @@ expr::CodeNames code_names(const Program& program);
 // A parameter's name in generated source, where it can clash with nothing.
 std::string member_name(const Parameter& parameter);
 
-// The members of an entry point's argument struct, from the C parameters of those names.
-std::string arguments_initializer(const Program& program, std::string_view stream);
+// The type in which a kernel receives a value.
+std::string storage_type(const ValueType& type);
+
+// Defines `args`, an entry point's argument struct, from the C parameters of its members' names.
+void write_arguments(const Program& program, const std::string& prefix, std::string_view stream,
+                     CodeWriter& out);
 
 void write_checks(const std::vector<Check>& checks, const expr::CodeNames& names, CodeWriter& out);
 // Defines `placeN` for each temporary, and raises `workspace_bytes` to hold them all.

@@ -62,6 +62,37 @@ messages::Constants encode_constants(const manifest::Table<manifest::Constant>& 
   return encoded;
 }
 
+std::vector<messages::trace::Operand> encode_operands(const std::vector<ArgumentSpec>& arguments,
+                                                      const Program& operands) {
+  expr::Scope scope;
+  for (const Parameter& parameter : operands.parameters)
+    scope[parameter.name] = Expr::of(parameter.variable());
+  std::vector<messages::trace::Operand> encoded;
+  for (const ArgumentSpec& argument : arguments) {
+    const std::string type(operands.find_parameter(argument.name.value)->type.element->name);
+    encoded.push_back({argument.name.value, type, {}, argument.type.is_optional});
+    if (argument.kind != ArgumentSpec::Kind::tensor) continue;
+    encoded.back().tensor = {encode_formulas(argument.sizes, scope),
+                             encode_formulas(argument.strides, scope), type, 0, argument.is_mutable};
+  }
+  return encoded;
+}
+
+messages::trace::Operator encode_operator(const manifest::OperatorSpec& spec) {
+  messages::trace::Operator encoded{
+      .name = spec.interface.name.value,
+      .qualified_name = spec.qualified_name.value,
+      .is_callback = spec.is_callback(),
+      .inputs = encode_operands(spec.interface.inputs, spec.operands),
+      .results = encode_operands(spec.interface.results, spec.operands),
+      .constants = encode_constants(spec.interface.constants, {}, DtypeOwner::torch)};
+  if (spec.python) encoded.python = encode_reference(*spec.python);
+  for (const Parameter& parameter : spec.operands.parameters) {
+    if (parameter.is_dimension) encoded.dimensions.push_back(parameter.name);
+  }
+  return encoded;
+}
+
 messages::Reference encode_variable(const manifest::Reference& variable) {
   return variable.container.value.empty() ? messages::Reference{variable.name.value}
                                           : encode_reference(variable);
@@ -109,6 +140,7 @@ std::string FunctionCase::describe(const expr::Values& values) const {
   Strings parts = where_.labels;
   for (const Parameter& parameter : program().parameters) {
     if (parameter.type.is_pointer || scope_.at(parameter.name).is_literal()) continue;
+    if (parameter.reading && values.at(parameter.name) == expr::Value(int64_t{1})) continue;
     parts.push_back(parameter.name + "=" + expr::to_string(values.at(parameter.name)));
   }
   return join(parts, ", ");
@@ -128,10 +160,22 @@ messages::trace::TensorInput FunctionCase::encode_tensor(const ArgumentSpec& ten
           .is_mutable = tensor.is_mutable};
 }
 
+messages::trace::HostInput FunctionCase::encode_host_array(const ArgumentSpec& array) const {
+  const DataType& element = *program().find_parameter(array.name.value)->type.element;
+  messages::trace::HostInput encoded{encode_formulas(array.sizes, scope_).at(0),
+                                     std::string(element.name), {}};
+  for (const Parameter& parameter : program().parameters) {
+    if (parameter.reading && parameter.reading->array == array.name.value)
+      encoded.readings[parameter.reading->kind] = encode_formula(scope_.at(parameter.name), {});
+  }
+  return encoded;
+}
+
 messages::trace::Input FunctionCase::encode_input(const ArgumentSpec& argument,
                                                   const expr::Values& values) const {
   const std::string& name = argument.name.value;
   if (is_absent(argument)) return {name, messages::ConstantArgument{}};
+  if (argument.is_on_host) return {name, encode_host_array(argument)};
   if (argument.kind == ArgumentSpec::Kind::tensor) return {name, encode_tensor(argument, values)};
   const Expr& value = scope_.at(name);
   return {name, messages::trace::NumberInput{value.is_literal() ? Formula(value.as_integer())
@@ -167,13 +211,16 @@ std::vector<messages::trace::Input> FunctionCase::encode_arguments(
   std::vector<messages::trace::Input> arguments;
   for (const ArgumentSpec& input : spec().inputs) {
     arguments.push_back(encode_input(input, values));
+    arguments.back().path = input.path;
     if (input.kind == ArgumentSpec::Kind::tensor && spec().replacements.empty())
       used_by_manifest.erase(input.name.value);
   }
   for (const manifest::BoundState& bound : spec().state) used_by_manifest.insert(bound.input.value);
-  for (const auto& [name, constant] : spec().constants)
-    arguments.push_back({name.value, messages::ConstantArgument{encode_constant(
+  for (const auto& [name, constant] : spec().constants) {
+    arguments.push_back({manifest::c_name_of(name.value), messages::ConstantArgument{encode_constant(
                                          constant, entry_->types, DtypeOwner::torch)}});
+    if (arguments.back().name != name.value) arguments.back().path = name.value;
+  }
   for (const Parameter& parameter : program().parameters) {
     if (!parameter.is_dimension) continue;
     arguments.push_back({parameter.name, messages::trace::NumberInput{
@@ -220,6 +267,11 @@ messages::trace::Request FunctionCase::trace_request(const expr::Values& values,
     request.state.push_back({encode_variable(variable), input.value});
   for (const manifest::Reference& variable : spec().scratch)
     request.scratch.push_back(encode_variable(variable));
+  for (const auto& [path, name] : spec().classes) {
+    auto& encoded = request.classes[path.value] = name.name.value;
+    if (!name.container.value.empty()) encoded = encode_reference(name);
+  }
+  for (const auto& each : spec().operators) request.operators.push_back(encode_operator(*each));
   for (const auto& [kernel, settings] : spec().configs)
     request.configs[kernel.value] = encode_constants(settings, entry_->types, DtypeOwner::triton);
   for (const auto& [kernel, rows] : spec().search) {
@@ -261,8 +313,13 @@ Error FunctionCase::error(const messages::Problem& problem, const expr::Values& 
   for (const auto& [variable, input] : spec().state) {
     if (variable.name.value == declared) diagnostic.location = variable.name.location;
   }
-  if (const auto* constant = find_named(spec().constants, declared))
-    diagnostic.location = constant->name.location;
+  for (const auto& [name, constant] : spec().constants) {
+    if (manifest::c_name_of(name.value) == declared) diagnostic.location = name.location;
+  }
+  for (const auto& each : spec().operators) {
+    if ("operator." + each->interface.name.value == declared)
+      diagnostic.location = each->qualified_name.location;
+  }
   return {ExitStatus::wrong_input, {diagnostic}};
 }
 

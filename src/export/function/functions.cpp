@@ -51,12 +51,33 @@ void record_layouts(manifest::EntryPoint& entry) {
   }
 }
 
+// The library then computes, and names in its messages, only the readings that matter.
+void drop_unused_readings(manifest::EntryPoint& entry,
+                          const std::vector<const messages::trace::Trace*>& traces) {
+  std::set<std::string> used;
+  for (const messages::trace::Trace* trace : traces)
+    used.insert(trace->readings.begin(), trace->readings.end());
+  for (const Expr& condition : entry.program.domain) {
+    for (const expr::Variable& variable : expr::variables_in(condition)) used.insert(variable.name);
+  }
+  for (const manifest::Example& example : entry.function->examples) {
+    for (const auto& [name, value] : example.values) used.insert(name.value);
+  }
+  std::erase_if(entry.program.parameters, [&](const Parameter& parameter) {
+    return parameter.reading && !used.contains(parameter.name);
+  });
+}
+
 void check_sources_exist(const manifest::FunctionSpec& spec, const fs::path& project) {
   languages::check_source_exists(spec.source, project);
   for (const manifest::BoundState& bound : spec.state)
     languages::check_source_exists(bound.variable, project);
   for (const manifest::Reference& variable : spec.scratch)
     languages::check_source_exists(variable, project);
+  for (const auto& [path, name] : spec.classes) languages::check_source_exists(name, project);
+  for (const auto& each : spec.operators) {
+    if (const auto& python = each->python) languages::check_source_exists(*python, project);
+  }
 }
 
 // An unreadable configuration becomes an empty one, so the launch keeps its first configuration.
@@ -247,6 +268,7 @@ class Exporter {
     }
     if (!has_failed && !traces.empty()) warn_of_unused_keys(*entry.function, traces);
     record_layouts(entry);
+    drop_unused_readings(entry, traces);
     result_.programs.push_back(std::move(entry.program));
   }
 

@@ -162,6 +162,7 @@ std::optional<Variant> Lowering::lower(const SpecializationLevel& level, const C
     match(
         step, [&](const Fill& fill) { variant.steps.emplace_back(fill); },
         [&](const Copy& copy) { variant.steps.emplace_back(copy); },
+        [&](const Call& call) { variant.steps.emplace_back(call); },
         [&](const TracedKernel& traced) {
           const std::optional<uint32_t> needed =
               append_kernel(traced, batch[batch_indices_.at(&traced)], variant);

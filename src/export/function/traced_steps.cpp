@@ -22,6 +22,8 @@ class StepReader {
 
   TracedSteps read() {
     for (const trace::Storage& storage : trace_->storages) add_storage(storage);
+    for (const auto& [first, second] : trace_->unequal)
+      result_.assumptions.push_back(Expr::make(Op::not_equal, {address(first), address(second)}));
     for (const trace::Step& step : trace_->steps) {
       result_.steps.push_back(match(
           step, [&](const trace::KernelCall& call) -> TracedStep { return kernel(call); },
@@ -32,6 +34,7 @@ class StepReader {
           [&](const trace::Copy& copy) -> TracedStep {
             return Copy{address(copy.target), address(copy.source), case_.read(copy.bytes)};
           },
+          [&](const trace::OperatorCall& call) -> TracedStep { return operator_call(call); },
           [](const messages::graph::Operation& /*operation*/) -> TracedStep {
             throw std::logic_error("a PyTorch operation has not been turned into a kernel");
           }));
@@ -62,7 +65,7 @@ class StepReader {
               case_.spec().name.value, variable.name),
           "give that integer a range in `dims`, or make it a dimension");
     }
-    result_.temporaries.push_back({fmt::format("temporary.{}", result_.temporaries.size()), bytes});
+    result_.temporaries.push_back({fmt::format("temporary.{}", result_.temporaries.size()), bytes, {}, storage.is_in_table});
     bases_.push_back(result_.temporaries.back().address());
   }
 
@@ -128,6 +131,28 @@ class StepReader {
       all.back().location = location;
     }
     return all;
+  }
+
+  [[nodiscard]] Call operator_call(const trace::OperatorCall& step) const {
+    const manifest::OperatorSpec& spec = **std::ranges::find_if(
+        case_.spec().operators,
+        [&](const auto& each) { return each->interface.name.value == step.name; });
+    const languages::Arguments operands = arguments(step.arguments, {});
+    Call call{spec.kernel.value_or(spec.interface.name).value, spec.is_callback()};
+    for (const Parameter& parameter : spec.callee_parameters) {
+      const CallArgument& operand = operands.at(static_cast<size_t>(
+          spec.operands.find_parameter(parameter.name) - spec.operands.parameters.data()));
+      const bool is_absent = operand.kind != CallArgument::Kind::value;
+      ValueArgument argument{parameter.name, parameter.type,
+                             is_absent ? Expr::literal(std::monostate{}) : operand.value};
+      // C has no half types, so such a scalar is passed as a float.
+      if (!argument.type.is_pointer && argument.type.element->c_name.empty())
+        argument.type.element = data_type("fp32");
+      if (argument.type.expression_type() == expr::Type::real)
+        argument.value = Expr::make(Op::to_float, {argument.value});
+      call.arguments.push_back(std::move(argument));
+    }
+    return call;
   }
 
   // A location holds the text of its file, so the launches of one file share it.

@@ -11,13 +11,13 @@ struct TracedKernel {
   const messages::trace::KernelCall* step;
 };
 
-using TracedStep = std::variant<TracedKernel, Fill, Copy>;
+using TracedStep = std::variant<TracedKernel, Fill, Copy, Call>;
 
 struct TracedSteps {
   std::vector<TracedStep> steps;
   std::vector<Temporary> temporaries;
-  // Alignment conditions for outputs. The function allocated them and relied on their alignment,
-  // but now the caller provides their memory.
+  // What the function took for granted of the caller's addresses: that an output which it
+  // allocated is aligned, and that two inputs whose addresses it compared are different.
   Exprs assumptions;
 };
 

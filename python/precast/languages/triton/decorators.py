@@ -10,11 +10,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-import triton
 from triton.runtime.autotuner import Autotuner, Heuristics
 
 from precast.base import constants
 from precast.base.failures import Failure, describe_exception
+from precast.languages.triton import originals
 from precast.languages.triton.arguments import ArgumentMaker
 from precast.languages.triton.configs import fit_configs, row_of
 from precast.languages.triton.hooks import blamed_on, run_hook
@@ -59,8 +59,8 @@ class DecoratorRunner:
         self._path = DecoratorPath()
         self._launches: list[dict[str, object]] = []
 
-        _keep_symbolic(triton.next_power_of_2, "next_pow2")
-        _keep_symbolic(triton.cdiv, "cdiv")
+        _keep_symbolic(originals.NEXT_POWER_OF_2, "next_pow2")
+        _keep_symbolic(originals.CDIV, "cdiv")
         kernel.function.run = self._launch
         for layer in kernel.layers:
             if isinstance(layer, Autotuner):

@@ -7,7 +7,7 @@ import math
 from collections import Counter
 from collections.abc import Callable
 from numbers import Integral
-from typing import TYPE_CHECKING, NoReturn, TypeVar
+from typing import TYPE_CHECKING, NoReturn, TypeVar, cast
 
 import triton
 from triton.runtime.autotuner import Autotuner
@@ -20,9 +20,10 @@ from precast.capture import numbers, recording
 from precast.capture.arguments import Typed, encode_argument, encode_constant, type_name_of
 from precast.capture.calls import Caller
 from precast.capture.conditions import all_of
+from precast.capture.launch_caches import LaunchedKernel
 from precast.capture.numbers import Size, compare, is_symbolic, pinned, text_of
 from precast.capture.tensors import Tensor
-from precast.languages.triton import captures, traced_resets, versions
+from precast.languages.triton import captures, originals, traced_resets, versions
 from precast.languages.triton.configs import fit_configs, overridden, row_of
 from precast.languages.triton.describe import describe_parameter
 from precast.languages.triton.language import LANGUAGE
@@ -83,10 +84,38 @@ def _encode_argument(value: UserValue, is_annotated: bool) -> trace.Argument:
     return encode_argument(value)
 
 
-class _Launched:
-    """A placeholder for the compiled kernel that a launch returns."""
+def _encode_grid(grid: UserValue) -> list[str]:
+    sizes = [*grid, 1, 1][:3]
+    if not all(isinstance(size, Integral) for size in sizes):
+        math.prod(map(int, sizes))  # a tensor is refused here, with a better message
+        raise TypeError("a grid is made of integers")
+    return [text_of(size) for size in sizes]
+
+
+class _Launched(LaunchedKernel):
+    """A placeholder for the compiled kernel that a launch returns. It can be launched again."""
+
+    def __init__(self, function: JITFunction, call: trace.KernelCall) -> None:
+        self._function, self._call = function, call
+
+    def __getitem__(self, grid: UserValue) -> Callable[..., None]:
+        return functools.partial(self._launch_again, grid)
+
+    def _launch_again(self, grid: UserValue, *given: UserValue, stream: object = None) -> None:
+        """It takes a value for every parameter, and keeps the constants that it was compiled with."""
+        parameters, first = self._function.params, self._call
+        if len(given) != len(parameters) or stream is not None:
+            raise TypeError(f"the compiled `{first.name}` takes its {len(parameters)} arguments")
+        arguments = [
+            old if parameter.is_constexpr else _encode_argument(new, bool(parameter.annotation_type))
+            for parameter, old, new in zip(parameters, first.arguments, given, strict=True)
+        ]
+        details = dataclasses.replace(cast(LaunchDetails, first.details), grid=_encode_grid(grid))
+        recording.add_step(dataclasses.replace(first, arguments=arguments, details=details))
 
     def __getattr__(self, name: str) -> NoReturn:
+        if name.startswith("__") or name == "data_ptr":
+            raise AttributeError(name)
         recording.refuse(f"reads `{name}` of a compiled kernel, which is not there yet")
 
 
@@ -147,11 +176,10 @@ class LaunchRecorder(CallRecorder):
         self._option_names = {f.name for f in dataclasses.fields(backend.parse_options({}))}
 
     def install(self) -> None:
-        tune = Autotuner.run
         JITFunction.run = functools.partialmethod(_forward_to, self._launch)
-        Autotuner.run = functools.partialmethod(_forward_to, functools.partial(self._tune, tune))
-        _keep_symbolic(triton.next_power_of_2, numbers.next_pow2)
-        _keep_symbolic(triton.cdiv, _cdiv)
+        originals.wrap_autotuners(self._tune)
+        _keep_symbolic(originals.NEXT_POWER_OF_2, numbers.next_pow2)
+        _keep_symbolic(originals.CDIV, _cdiv)
 
     def begin_call(self) -> None:
         self._sites.begin_call()
@@ -252,17 +280,14 @@ class LaunchRecorder(CallRecorder):
             for parameter, value in zip(function.params, bound.arguments.values(), strict=True)
         ]
         options = {name: given[name] for name in sorted(given.keys() & self._option_names)}
-        sizes = [*(grid(bound.arguments) if callable(grid) else grid), 1, 1][:3]
-        if not all(isinstance(size, Integral) for size in sizes):
-            math.prod(map(int, sizes))  # a tensor is refused here, with a better message
-            raise TypeError("a grid is made of integers")
+        sizes = _encode_grid(grid(bound.arguments) if callable(grid) else grid)
         captured = captures.capture(function, bound.arguments.values())
         if position == self.stop_at:
             raise _Reached(function, captured)
         details = LaunchDetails(
             parameters=self._parameters_of(function),
             options={name: constants.encode(pinned(value)) for name, value in options.items()},
-            grid=[text_of(size) for size in sizes],
+            grid=sizes,
             captured=captured.description if captured.is_portable else None,
             identity="" if captured.is_portable else captured.digest,
         )
@@ -272,7 +297,7 @@ class LaunchRecorder(CallRecorder):
         if self._preferred is not None:
             call.tuning = trace.Tuning(site, rows)
         recording.add_step(call)
-        return _Launched()
+        return _Launched(function, call)
 
 
 def find_launched_kernel(retrace: Retrace) -> tuple[JITFunction, str]:

@@ -23,6 +23,8 @@ def _may_write(step: trace.Step, pointer: trace.Pointer) -> bool:
     """A launch that is given another slice of the same memory is assumed to stay in that slice."""
     if isinstance(step, trace.KernelCall):
         return step.language == LANGUAGE.name and any(_is_at(a, pointer) for a in step.arguments)
+    if isinstance(step, trace.OperatorCall):
+        return any(_is_at(argument, pointer) for argument in step.arguments)
     if isinstance(step, trace.Fill | trace.Copy):
         return step.target.storage == pointer.storage
     return step.result.storage == pointer.storage
