@@ -64,7 +64,7 @@ else()
 endif()
 install(TARGETS precast DESTINATION "${bin_destination}")
 install(TARGETS cpu_driver_cuda cpu_driver_hip DESTINATION "${share_destination}/precast/cpu-driver")
-install(TARGETS stand_in_nvml stand_in_nvidia_smi DESTINATION "${share_destination}/precast/stand-in")
+install(TARGETS target_nvml target_nvidia_smi DESTINATION "${share_destination}/precast/target-device")
 install(TARGETS observer DESTINATION "${share_destination}/precast/observer")
 install(DIRECTORY ${resources} DESTINATION "${share_destination}/precast"
   PATTERN __pycache__ EXCLUDE PATTERN build EXCLUDE PATTERN ".*" EXCLUDE)

@@ -3,6 +3,8 @@
 BASELINE_TRITON := 3.6.0
 NEWEST_TRITON := 3.9.0
 CUDA_TOOLKIT := 13.0.2
+ENGINES := vllm==0.22.1 compressed-tensors==0.15.0.1 sglang==0.5.12.post1 \
+  sglang-kernel==0.4.2.post2 flag_gems==5.0.2
 TRITON ?= $(NEWEST_TRITON)
 
 TOOL_PACKAGES := g++ cmake ninja-build python3-venv libssl-dev libfmt-dev nlohmann-json3-dev \
@@ -39,8 +41,8 @@ export CCACHE_IGNOREOPTIONS := -Werror
 unexport PYTHONDONTWRITEBYTECODE
 MAKEFLAGS += --no-print-directory
 
-.PHONY: packages setup demo tool-for-tests setup-tests test test-all test-triton lint format \
-  bench gpu-files sweep clean
+.PHONY: packages setup demo tool-for-tests setup-tests test test-all test-triton test-engines lint \
+  format bench gpu-files sweep clean
 .NOTPARALLEL:
 
 packages:
@@ -65,6 +67,14 @@ packages:
 .venv-ascend/ready: | packages
 	python3 -m venv $(@D)
 	if $(@D)/bin/pip install -q --no-compile triton-ascend==3.2.0 pybind11; then touch $@; fi
+
+# It sees the packages of .venv, so PyTorch is not installed twice.
+.venv-engines/ready: requirements-engines.txt .venv/ready-for-tests
+	python3 -m venv $(@D)
+	echo $(CURDIR)/.venv/lib/python3*/site-packages > "$$(echo $(@D)/lib/python3*/site-packages)/base.pth"
+	$(@D)/bin/pip install -q --no-compile -r $<
+	$(@D)/bin/pip install -q --no-compile --no-deps $(ENGINES)
+	@touch $@
 
 # NVIDIA's wheels put the libraries in lib, and nvcc looks for them in lib64.
 .venv-cuda/ready: | .venv/ready
@@ -118,6 +128,10 @@ test-all: setup-tests
 test-triton: setup-tests .venv-triton-$(subst $(NEWEST_TRITON),newest,$(TRITON))/ready
 	$(call with_triton,$(dir $(lastword $^)))
 
+test-engines: setup-tests .venv-engines/ready
+	PRECAST_PYTHON=$(CURDIR)/.venv-engines/bin/python bench/scoreboard --launchers \
+	  examples/vllm examples/sglang examples/flaggems tests/kernels/more_engines
+
 lint: setup-tests
 	scripts/lint
 
@@ -133,7 +147,6 @@ bench: setup-tests
 	PYTHONPATH=tests .venv/bin/python bench/vendoring.py
 	PYTHONPATH=tests .venv/bin/python bench/scale.py
 	PYTHONPATH=tests .venv/bin/python bench/launches.py
-	PYTHONPATH=tests:python .venv/bin/python bench/graphs.py
 	PYTHONPATH=tests:python .venv/bin/python bench/graphs.py
 
 # Builds build/gpu for `scripts/gpu-check run`. It needs no GPU.

@@ -34,7 +34,7 @@ CPP_LAYERS = """
     emit/c binary manifest
     program
     expr messages
-    base cpu_driver observer stand_in
+    base cpu_driver observer target_device
 """
 PYTHON_LAYERS = """
     worker

@@ -65,22 +65,22 @@ endforeach()
 
 target_sources(cpu_driver_cuda PRIVATE cpu_driver/cuda_names.cpp)
 
-add_library(stand_in_nvml SHARED stand_in/nvml.cpp)
-add_executable(stand_in_nvidia_smi stand_in/nvidia_smi.cpp)
-target_link_libraries(stand_in_nvidia_smi PRIVATE fmt::fmt-header-only)
-target_link_options(stand_in_nvidia_smi PRIVATE -static-libstdc++ -static-libgcc)
-set_target_properties(stand_in_nvml PROPERTIES PREFIX "" SUFFIX "" OUTPUT_NAME libnvidia-ml.so.1)
-set_target_properties(stand_in_nvidia_smi PROPERTIES OUTPUT_NAME nvidia-smi)
-foreach(target stand_in_nvml stand_in_nvidia_smi)
+add_library(target_nvml SHARED target_device/nvml.cpp)
+add_executable(target_nvidia_smi target_device/nvidia_smi.cpp)
+target_link_libraries(target_nvidia_smi PRIVATE fmt::fmt-header-only)
+target_link_options(target_nvidia_smi PRIVATE -static-libstdc++ -static-libgcc)
+set_target_properties(target_nvml PROPERTIES PREFIX "" SUFFIX "" OUTPUT_NAME libnvidia-ml.so.1)
+set_target_properties(target_nvidia_smi PROPERTIES OUTPUT_NAME nvidia-smi)
+foreach(target target_nvml target_nvidia_smi)
   target_link_libraries(${target} PRIVATE precast_warnings)
   target_link_options(${target} PRIVATE LINKER:--as-needed)
   set_target_properties(${target} PROPERTIES
-    LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/share/precast/stand-in"
-    RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/share/precast/stand-in")
+    LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/share/precast/target-device"
+    RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/share/precast/target-device")
   add_dependencies(precast ${target})
 endforeach()
 # Python, which loads these, was built without sanitizers.
-foreach(target cpu_driver_cuda stand_in_nvml stand_in_nvidia_smi)
+foreach(target cpu_driver_cuda target_nvml target_nvidia_smi)
   target_compile_options(${target} PRIVATE -fno-sanitize=all)
   target_link_options(${target} PRIVATE -fno-sanitize=all)
 endforeach()

@@ -26,7 +26,9 @@ def _of_project(project: Path) -> dict[str, str]:
     symbols = [f"{manifest['library']['name']}_{name}" for name in manifest["function"]]
     # One function that does not export stops the whole build, so then each is built alone.
     outcomes = _outcomes(project, []) or {
-        symbol: outcome for name in symbols for symbol, outcome in _outcomes(project, [name]).items()
+        symbol: outcome
+        for name in symbols
+        for symbol, outcome in _outcomes(project, [name]).items()
     }
     return {symbol: outcomes.get(symbol, "refused") for symbol in symbols}
 

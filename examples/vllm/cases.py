@@ -37,7 +37,9 @@ def paged_attention(q, k, v, out, cu_seqlens_q, seqused_k, block_table, softmax_
         keys, values = (cache[block_table[row]].flatten(0, 1)[:length] for cache in (k, v))
         is_seen = torch.arange(length) <= torch.arange(length - (end - start), length)[:, None]
         heads = (each.transpose(0, 1).float() for each in (q[start:end], keys, values))
-        result = F.scaled_dot_product_attention(*heads, is_seen, scale=softmax_scale, enable_gqa=True)
+        result = F.scaled_dot_product_attention(
+            *heads, is_seen, scale=softmax_scale, enable_gqa=True
+        )
         out[start:end] = result.transpose(0, 1)
 
 
@@ -112,6 +114,28 @@ def experts(hidden_states, w1, w2, topk_weights, topk_ids):
     results = torch.einsum("ten,ekn->tek", F.silu(gate) * up, w2.float())
     chosen = results[torch.arange(len(results))[:, None], topk_ids]
     return (chosen * topk_weights[..., None]).sum(1)
+
+
+def expert_choices(tokens):
+    tokens, top, experts, block = tokens % 1000, 2, 8, 16
+    slots = tokens * top + experts * (block - 1)
+    sizes = {"tokens": tokens, "top": top, "num_experts": experts, "block_size": block}
+    ids = torch.randint(experts, [tokens * top])
+    return sizes | {"slots": slots, "blocks": -(-slots // block), "topk_ids": ids}
+
+
+def sort_by_expert(topk_ids, num_experts, block_size, slots, blocks):
+    lists, owners, padding = [], [], len(topk_ids)
+    for expert in range(num_experts):
+        chosen = (topk_ids == expert).nonzero().flatten()
+        lists.append(F.pad(chosen, (0, -len(chosen) % block_size), value=padding))
+        owners += [expert] * (len(lists[-1]) // block_size)
+    ordered = torch.cat(lists)
+    return {
+        "sorted_token_ids": F.pad(ordered, (0, slots - len(ordered)), value=padding),
+        "experts_ids": owners + [-1] * (blocks - len(owners)),
+        "num_tokens_post_pad": [len(ordered)],
+    }
 
 
 def cache_lines(count, lines):
@@ -310,4 +334,6 @@ def lora_inputs(T, L):
 
 def lora_shrink(inputs, lora_a_weights_0, lora_a_weights_1, token_lora_mapping, scaling):
     weights = torch.stack([lora_a_weights_0, lora_a_weights_1])[:, token_lora_mapping]
-    return {"output_tensor": scaling * torch.einsum("tk,strk->str", inputs.float(), weights.float())}
+    return {
+        "output_tensor": scaling * torch.einsum("tk,strk->str", inputs.float(), weights.float())
+    }

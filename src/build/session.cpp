@@ -70,7 +70,7 @@ Library Session::declare_library() {
          .hint = "write out its `signature`"});
   }
   result.diagnostics.throw_if_failed();
-  return {manifest.name, manifest.abi_version, manifest.targets, std::move(result.programs),
+  return {manifest.name, manifest.abi_version, manifest.targets,  std::move(result.programs),
           true,          manifest.banner(),    manifest.bindings, manifest.callbacks()};
 }
 
@@ -83,8 +83,9 @@ Library Session::compile_library(exporter::Pairing pairing) {
   }
   exporter::Result result = exporter::build_programs(
       {&manifest, project_.folder, project_.has_all_targets, pairing, &tuning_}, runner_);
-  Library library{manifest.name, manifest.abi_version, manifest.targets, std::move(result.programs),
-                  false,         manifest.banner(),    manifest.bindings, manifest.callbacks()};
+  Library library{
+      manifest.name, manifest.abi_version, manifest.targets,  std::move(result.programs),
+      false,         manifest.banner(),    manifest.bindings, manifest.callbacks()};
   if (result.diagnostics.has_failed()) {
     result.diagnostics.add(Error(ExitStatus::failed, {summary_of(result, library)}));
     throw FailedEntries({result.diagnostics.status(), result.diagnostics.all()},

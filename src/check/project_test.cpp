@@ -103,6 +103,22 @@ class LibraryTest {
     }
   }
 
+  // A function may call any kernel that an operator is mapped to.
+  void add_recipes_of_operators(const Target& target, std::map<std::string, Json>& recipes) const {
+    for (const EntryOutline& entry : outline_.entries) {
+      const bool is_called =
+          std::ranges::any_of(project_.manifest.operators, [&](const auto& each) {
+            return each->kernel && each->kernel->value == entry.program.name;
+          });
+      if (!is_called || !entry.variants.contains(&target)) continue;
+      for (const VariantOutline& variant : entry.variants.at(&target)) {
+        for (const std::string& image : variant.images) {
+          if (outline_.recipes.contains(image)) recipes[image] = outline_.recipes[image];
+        }
+      }
+    }
+  }
+
   void add_test(EntryTest test, const Target& chip) {
     test.plan = plan_cases(test.built, budget_of(options_));
     std::map<std::string, Json> recipes;
@@ -119,6 +135,7 @@ class LibraryTest {
       }
     }
     const manifest::EntryPoint& declared = *test.built.declared;
+    if (declared.function != nullptr) add_recipes_of_operators(*test.target, recipes);
     test.request = {
         .library = library_in(out_.path(), project_.manifest.name),
         .entry = encode_entry(declared, *test.built.program, *test.target, project_.folder),

@@ -52,7 +52,7 @@ messages::check::EntryPoint encode_entry(const manifest::EntryPoint& entry, cons
                                   .is_pointer = parameter.type.is_pointer,
                                   .is_const = parameter.type.is_const,
                                   .is_dimension = parameter.is_dimension,
- .is_reading = declared != nullptr && declared->reading});
+                                  .is_reading = declared != nullptr && declared->reading});
   }
   for (const auto& [name, type] : entry.types) encoded.types[name] = type->name;
   if (entry.kernel != nullptr) {

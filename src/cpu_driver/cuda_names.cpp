@@ -12,7 +12,7 @@ extern "C" __attribute__((visibility("hidden"))) int precast_unimplemented() {
   ".weak " name "\n.type " name ", %function\n.set " name ", precast_unimplemented\n"
 #define PRECAST_FOR_STREAMS(name) \
   PRECAST_ALIAS(name) PRECAST_ALIAS(name "_ptds") PRECAST_ALIAS(name "_ptsz")
-#define X(name)                                                       \
+#define X(name)                                                             \
   asm(PRECAST_FOR_STREAMS("cu" #name) PRECAST_FOR_STREAMS("cu" #name "_v2") \
           PRECAST_FOR_STREAMS("cu" #name "_v3") PRECAST_ALIAS("cu" #name "_v4"));
 
@@ -134,4 +134,4 @@ X(TexRefSetFormat) X(TexRefSetMaxAnisotropy) X(TexRefSetMipmapFilterMode)
 X(TexRefSetMipmapLevelBias) X(TexRefSetMipmapLevelClamp) X(TexRefSetMipmappedArray)
 X(ThreadExchangeStreamCaptureMode) X(UserObjectCreate) X(UserObjectRelease) X(UserObjectRetain)
 X(WaitExternalSemaphoresAsync)
-// clang-format on
+    // clang-format on

@@ -204,9 +204,9 @@ struct FunctionSpec {
   std::vector<Replacement> replacements{};
   std::vector<BoundState> state{};
   std::vector<Reference> scratch{};  // Python variables, in which `*` matches any name
-  Table<ClassName> classes{};  // by the argument's path
+  Table<ClassName> classes{};        // by the argument's path
   std::vector<std::shared_ptr<const OperatorSpec>> operators{};  // all those of the manifest
-  Table<Table<Constant>> configs{};  // by kernel
+  Table<Table<Constant>> configs{};                              // by kernel
   Table<std::vector<SearchRow>> search{};
   TypeTable types{};
   std::optional<Targets> targets{};
@@ -230,7 +230,7 @@ struct OperatorSpec {
   FunctionSpec interface;  // its name, signature, results and constants
   std::optional<Reference> python{};
   std::optional<Text> kernel{};  // an entry point
-  std::string kernel_table{};  // the table that declares it
+  std::string kernel_table{};    // the table that declares it
   Program operands{};  // its parameters are the inputs, the results, and then the dimensions
   std::vector<Parameter> callee_parameters{};  // each has the name of an operand
 

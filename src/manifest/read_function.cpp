@@ -152,7 +152,8 @@ bool read_allows_tf32(const Node& precision, bool fuses) {
 }
 
 void read_classes(const Node& table, FunctionSpec& function) {
-  Strings paths = map_to_strings(function.constants, [](const auto& each) { return each.name.value; });
+  Strings paths =
+      map_to_strings(function.constants, [](const auto& each) { return each.name.value; });
   for (const ArgumentSpec& input : function.inputs)
     paths.push_back(input.path.empty() ? input.name.value : input.path);
   for (const Node& entry : members_in(table, {})) {
@@ -160,8 +161,9 @@ void read_classes(const Node& table, FunctionSpec& function) {
     if (std::ranges::none_of(paths, [&](const std::string& each) {
           return each == path || each.starts_with(path + ".");
         })) {
-      throw wrong_input(entry.key.location, fmt::format("there is no argument `{}`", path),
-                        fmt::format("name its members in `signature`, as in `{}.x: fp32[N]`", path));
+      throw wrong_input(
+          entry.key.location, fmt::format("there is no argument `{}`", path),
+          fmt::format("name its members in `signature`, as in `{}.x: fp32[N]`", path));
     }
     const Text name = entry.text();
     const bool is_built_in = contains(Strings{"dict", "list", "tuple"}, name.value);

@@ -26,10 +26,10 @@ void check_one_replacement(const Node& table) {
   const auto count = std::ranges::count_if(Strings{"python", "kernel", "callback"},
                                            [&](const auto& key) { return table.find(key); });
   if (count == 1) return;
-  throw wrong_input(table.key.location,
-                    fmt::format("`{}` needs exactly one of `python`, `kernel` and `callback`",
-                                table.key.value),
-                    R"(write python = "file.py:name", kernel = "NAME" or callback = true)");
+  throw wrong_input(
+      table.key.location,
+      fmt::format("`{}` needs exactly one of `python`, `kernel` and `callback`", table.key.value),
+      R"(write python = "file.py:name", kernel = "NAME" or callback = true)");
 }
 
 // A call gives each dimension its value through an input's size or stride that is only that name.
@@ -58,12 +58,13 @@ void declare_operands(const Node& table, OperatorSpec& spec) {
   if (const Node* results = table.find("returns")) interface.results = read_inputs(*results);
   interface.constants = read_arguments(table.find("constants"));
   for (const ArgumentSpec* argument : interface.c_arguments()) {
-    const bool is_plain_result = argument->kind == ArgumentSpec::Kind::tensor &&
-                                 !argument->type.is_optional;
+    const bool is_plain_result =
+        argument->kind == ArgumentSpec::Kind::tensor && !argument->type.is_optional;
     if (argument->is_on_host || (interface.is_output(*argument) && !is_plain_result)) {
-      throw wrong_input(argument->name.location,
-                        fmt::format("an operator cannot have `{}` in this form", argument->name.value),
-                        "it takes tensors on the GPU and scalars, and returns tensors");
+      throw wrong_input(
+          argument->name.location,
+          fmt::format("an operator cannot have `{}` in this form", argument->name.value),
+          "it takes tensors on the GPU and scalars, and returns tensors");
     }
   }
   EntryPoint entry{nullptr, &interface, {}, {interface.name.value}};
@@ -81,7 +82,8 @@ const EntryPoint& kernel_named(const Text& name, const std::vector<EntryPoint>& 
     if (entry.program.name != name.value) {
       known.push_back(entry.program.name);
     } else if (entry.kernel->infers_signature) {
-      throw wrong_input(name.location, fmt::format("the kernel `{}` has no `signature`", name.value),
+      throw wrong_input(name.location,
+                        fmt::format("the kernel `{}` has no `signature`", name.value),
                         "write it out, so that the operator's can be checked against it");
     } else {
       return entry;

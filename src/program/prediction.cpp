@@ -35,7 +35,8 @@ class Predictor {
         apply(size_checks(step));
         match(
             step, [&](const Launch& launch) { result.grids.push_back(grid_of(launch)); },
-            [](const Fill&) {}, [](const Copy&) {}, [&](const Call& call) { apply(argument_checks(call)); });
+            [](const Fill&) {}, [](const Copy&) {},
+            [&](const Call& call) { apply(argument_checks(call)); });
       }
     } catch (const InvalidArgument& problem) {
       return {&variant, VariantDecision::Kind::invalid, problem.what()};

@@ -206,9 +206,9 @@ struct Library {
   int abi_version = 1;
   Targets targets{};
   std::vector<Program> programs{};
-  bool is_built_off = false;  // it has no kernels, so every call runs its fallback
-  Strings banner{};           // the comment that opens each generated file
-  Strings bindings{};         // the other languages to write bindings for
+  bool is_built_off = false;         // it has no kernels, so every call runs its fallback
+  Strings banner{};                  // the comment that opens each generated file
+  Strings bindings{};                // the other languages to write bindings for
   std::vector<Program> callbacks{};  // only their names, parameters and descriptions
 
   [[nodiscard]] bool has_functions() const {

@@ -83,8 +83,10 @@ planned::Step plan_step(const Step& step, const expr::Values& values) {
       },
       [](const Call& call) -> planned::Step {
         throw wrong_input(
-            {}, fmt::format("a function that calls `{}` for an operator cannot be tuned", call.callee),
-            "tune the other entry points by name, or map that operator with `python` while you tune");
+            {},
+            fmt::format("a function that calls `{}` for an operator cannot be tuned", call.callee),
+            "tune the other entry points by name, or map that operator with `python` while you "
+            "tune");
       });
 }
 

@@ -2,6 +2,7 @@
 
 import ctypes
 import json
+import math
 import shutil
 
 import pytest
@@ -48,6 +49,13 @@ def test_a_table_of_numbers_still_needs_each_size(library, cuda):
     assert [unpack(launch, "QQfi")[2] for launch in launches] == [1.0, 7.0, 1.0]
 
 
+def test_a_rounded_root_has_one_variant_for_each_of_its_values(library, cuda):
+    for n in range(1, 301):
+        block = 1 << (math.ceil(math.sqrt(n)) - 1).bit_length()
+        factor = unpack(cuda.launch(library, "rounded_roots", X, Y, n, None, 0), "QQfi")[2]
+        assert factor == 100 * block + (int(math.log2(n)) if n > 200 else 0), n
+
+
 def test_a_launch_cache_serves_every_size(library, cuda):
     library.run("cached_launches", X, Y, 100_003, None, 0, stream=cuda.stream())
     launches = cuda.events("launch")[-2:]
@@ -71,10 +79,10 @@ def test_a_host_array_is_read_at_the_call_and_when_it_is_bound(library, cuda):
 
     handle, stream = ctypes.c_void_p(), cuda.stream()
     library.run("offsets_bind", starts, skip, X, Y, 2, None, 0, ctypes.byref(handle), stream=stream)
-    starts[2], skip[0] = 99, True
-    cuda.events()
-    assert library.rt_run(handle, stream) == 0
     assert [unpack(each, "QQfi")[2] for each in cuda.events("launch")] == [7 + 100 * 9 - 7 * 2]
+    starts[2], skip[0] = 99, True
+    assert library.rt_run(handle, stream) == 0
+    assert [event.kind for event in cuda.events("launch", "replay")] == ["replay"]
     library.rt_destroy(handle)
 
     library.run("offsets", starts, skip, X, Y, 3, None, 0, stream=stream)
@@ -101,6 +109,7 @@ REFUSED = {
     "list(a)": ("a: host i32[B], b: fp32[4]", "a loop over it, unless `dims` limits its length"),
     "a[20]": ("a: host i32[32], b: fp32[4]", "its element 20 cannot be exported"),
     "a[1:].max()": ("a: host i32[32], b: fp32[4]", "this `max` cannot be exported"),
+    "torch.cuda.default_generators[0]": ("a: i32, b: i32", "or a generator of PyTorch's"),
     "a.data_ptr() * 2": ("a: fp32[4], b: fp32[4]", "uses the address of a tensor"),
 }
 

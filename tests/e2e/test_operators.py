@@ -57,7 +57,7 @@ signature = "y: mut fp32[n], x: fp32[n], alpha: fp32"
 [kernel.scale]
 triton = "kernels.py:scale"
 signature = "x: *const fp32, y: *fp32, alpha: fp32, n: i32"
-constants = { BLOCK = 128 }
+constants = { BLOCK = 64 }
 grid = "cdiv(n, BLOCK)"
 requires = "n != 13"
 """
@@ -173,12 +173,12 @@ def test_a_bound_call_captures_what_its_callback_enqueues(library, cuda, name):
 
     callback, handle, stream = ROW_SUMS(row_sums), ctypes.c_void_p(), cuda.stream()
     library.rt_set_row_sums_callback(callback, None)
+    cuda.events()
     library.run(f"{name}_bind", X, Y, 40, 6, *WORKSPACE, ctypes.byref(handle), stream=stream)
-    for _ in range(2):
-        cuda.events()
-        assert library.rt_run(handle, stream) == 0
-        factors = [unpack(launch, "QQfi")[2] for launch in cuda.events("launch")]
-        assert factors == [9.0, *[1.25, -1.0] * CHAINS[name]]
+    *launches, graph = cuda.events("launch", "instantiate")
+    assert [unpack(each, "QQfi")[2] for each in launches] == [9.0, *[1.25, -1.0] * CHAINS[name]]
+    assert graph.nodes == len(launches)
+    assert library.rt_run(handle, stream) == 0
     assert len(streams) == 1
     library.rt_destroy(handle)
 
@@ -200,7 +200,7 @@ def test_the_source_is_strict_c_and_a_library_without_kernels_has_the_same_heade
         ('kernel = "scale"', 'kernel = "scal"', 2, "there is no kernel `scal`"),
         ("y: mut fp32[n]", "y: fp32[n]", 2, "`y` is not `mut` here, and not `const` in the kernel"),
         ("x: fp32[n], alpha", "x: bf16[n], alpha", 2, "`x` is *const bf16 here, and *const fp32"),
-        (", alpha: fp32\"\n\n[k", '"\n\n[k', 2, "`alpha` is a parameter of the kernel"),
+        (', alpha: fp32"\n\n[k', '"\n\n[k', 2, "`alpha` is a parameter of the kernel"),
         ("sums: fp32[rows]", "sums: fp32[more]", 2, "gives the dimension `more` its value"),
         ("first: i32", "start: i32", 2, "`mine::row_sums` has no argument `start`"),
         ("first: i32, ", "", 1, "with types, ranks or constants that `row_sums` does not have"),

@@ -11,7 +11,17 @@ from precast.base import target_device
 from precast.base.failures import Failure
 from precast.base.language import CallRecorder, make_recorders
 from precast.base.user_values import UserValue
-from precast.capture import chance, compiled_operators, constants, holders, launch_caches, recording, results, symbolic_nodes
+from precast.capture import (
+    chance,
+    compiled_operators,
+    constants,
+    holders,
+    launch_caches,
+    monotonic,
+    recording,
+    results,
+    symbolic_nodes,
+)
 from precast.capture.builtins_shim import symbolic_builtins
 from precast.capture.callees import Callee
 from precast.capture.declared import Declarations
@@ -95,8 +105,8 @@ class Caller:
         compiled_operators.declare(self.request.operators)
         if self.request.fuses:
             enable_fusing()
-        clocks = chance.install()
-        rebind_globals(lambda value: clocks.get(id(value), value))
+        replaced = chance.install() | monotonic.install()
+        rebind_globals(lambda value: replaced.get(id(value), value))
         self.declarations = Declarations(self.request.variables)
         before = Snapshot()
         self.construct()

@@ -60,7 +60,8 @@ def refuse_unmapped(operator: torch._ops.OpOverload) -> NoReturn:
     name = operator.name()
     if tables := [f"`{spec.name}`" for spec in _declared if _is_for(spec, operator)]:
         recording.refuse(
-            f"calls `{name}` with types, ranks or constants that {' or '.join(tables)} does not have",
+            f"calls `{name}` with types, ranks or constants "
+            f"that {' or '.join(tables)} does not have",
             f"add an [operator] table for this call; the schema is {operator._schema}",
         )
     recording.refuse(
@@ -122,7 +123,9 @@ def _describes(spec: trace.Operator, given: dict[str, UserValue]) -> bool:
 def _sizes_of(spec: trace.Operator, given: dict[str, UserValue]) -> Declarations:
     """Gives each dimension the first size or stride that has its name."""
     known = {each.name: given[each.name] for each in spec.inputs if each.tensor is None}
-    tensors = [(view_of(given[e.name]), e.tensor) for e in spec.inputs if e.tensor and not e.is_optional]
+    tensors = [
+        (view_of(given[e.name]), e.tensor) for e in spec.inputs if e.tensor and not e.is_optional
+    ]
     for view, tensor in tensors:
         named = zip([*tensor.sizes, *tensor.strides], [*view.sizes, *view.strides], strict=False)
         for formula, value in named:

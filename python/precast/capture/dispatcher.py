@@ -105,7 +105,10 @@ def _users_kernel(operator: Operator) -> Handler | None:
 @functools.cache
 def _ways_to_run(operator: Operator, fuses: bool) -> list[Handler]:
     """Each of them may decline, by returning NotImplemented."""
-    ways: list[Handler | None] = [compiled_operators.replacement_of(operator), *_handlers_of(operator)]
+    ways: list[Handler | None] = [
+        compiled_operators.replacement_of(operator),
+        *_handlers_of(operator),
+    ]
     composite = _kernel_for(operator, DispatchKey.CompositeImplicitAutograd)
     if operator.namespace not in ("aten", "prims"):
         ways += [_users_kernel(operator), composite]

@@ -74,7 +74,11 @@ class HostArray:
 
     @classmethod
     def __torch_function__(
-        cls, function: UserValue, types: object, arguments: UserValue = (), keywords: UserValue = None
+        cls,
+        function: UserValue,
+        types: object,
+        arguments: UserValue = (),
+        keywords: UserValue = None,
     ) -> object:
         array = next(a for a in numbers.leaves_of([arguments, keywords]) if type(a) is cls)
         if array is not next(iter(arguments), None) or function.__name__ not in vars(cls):

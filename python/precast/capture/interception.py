@@ -14,7 +14,15 @@ from torch.overrides import TorchFunctionMode
 
 from precast.base.failures import is_machinery
 from precast.base.user_values import UserValue
-from precast.capture import compiled_operators, constants, dispatcher, numbers, recording, subscripts, tables
+from precast.capture import (
+    compiled_operators,
+    constants,
+    dispatcher,
+    numbers,
+    recording,
+    subscripts,
+    tables,
+)
 from precast.capture.caches import LRU_CACHE, TracedCache
 from precast.capture.handlers import Handler
 from precast.capture.operators.allocations import is_host
@@ -174,6 +182,10 @@ def _refuse_streams(*arguments: object, **keywords: object) -> None:
     )
 
 
+class _Generators(tuple[()]):
+    __getitem__ = _refuse_streams  # type: ignore[assignment]
+
+
 def _launch_jiterator(launch: UserValue, *arguments: object) -> object:
     """These kernels bypass the dispatcher, so nothing else would see them."""
     if any(type(each) is Tensor for each in numbers.leaves_of(arguments)):
@@ -196,6 +208,7 @@ def _patch_torch() -> None:
     torch.autograd.Function.apply = classmethod(run_forward)
     for name in ("Stream", "Event", "current_stream", "default_stream"):
         setattr(torch.cuda, name, _refuse_streams)
+    torch.cuda.default_generators = _Generators()
     if "torch._dynamo" in sys.modules:
         torch.compiler.set_stance("force_eager")
     patch_imported_names()

@@ -25,7 +25,7 @@ class LaunchedKernel:
 
 
 @functools.cache
-def _used_on_line(code: CodeType, line: int) -> tuple[frozenset[str], list[object]]:
+def used_on_line(code: CodeType, line: int) -> tuple[frozenset[str], list[object]]:
     """The names of variables and attributes, and the constant sets."""
     spans = [range(start, end) for start, end, each in code.co_lines() if each == line]
     steps = [s for s in dis.get_instructions(code) if any(s.offset in span for span in spans)]
@@ -60,10 +60,12 @@ def _reachable(roots: list[object], names: frozenset[str] | None) -> Iterator[ob
 def tables_in_reach(frame: FrameType) -> list[object]:
     if not recording.is_users(frame.f_code.co_filename):
         return []
-    names, constants = _used_on_line(frame.f_code, frame.f_lineno)
+    names, constants = used_on_line(frame.f_code, frame.f_lineno)
     scopes = (frame.f_locals, frame.f_globals)
     roots = [scope[name] for name in names for scope in scopes if name in scope]
-    return constants + [each for each in _reachable(roots, names) if issubclass(type(each), _TABLES)]
+    return constants + [
+        each for each in _reachable(roots, names) if issubclass(type(each), _TABLES)
+    ]
 
 
 def _holds_number(key: object) -> bool:

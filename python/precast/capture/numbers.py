@@ -117,6 +117,14 @@ class Number:
         return getattr(self.pin(), name)
 
 
+class Derived(Number):
+    """A number that has no formula. Arithmetic pins it."""
+
+    def then(self, function: Callable[[UserValue], UserValue]) -> "Derived":
+        """Applies a function whose result never falls as its argument grows."""
+        raise NotImplementedError
+
+
 class Integer(Number, torch.SymInt):  # type: ignore[misc]
     value: int
     form: NormalForm
@@ -298,6 +306,8 @@ def _real(spelling: str, value: float, *operands: Scalar | Number) -> Real:
 def _as_operand(number: UserValue) -> Scalar | None:
     """The number as an int, a float or a traced number. None if it is not a number."""
     number = without_constexpr(number)
+    if issubclass(type(number), Derived):
+        return cast(Scalar, number.pin())
     if type(number) is int or is_symbolic(number):
         return cast(Scalar, number)
     if isinstance(number, Integral):
@@ -404,6 +414,8 @@ def cdiv(top: Size, bottom: Size) -> Size:
 
 
 def next_pow2(number: Size) -> Size:
+    if isinstance(number, Derived):
+        return number.then(operators.next_pow2)
     form = normal_form.next_pow2(_form_of(number))
     return _integer(form, operators.next_pow2(value_of(number)))
 

@@ -48,6 +48,7 @@ class CpuDriver:
     ) -> None:
         """`launched` has the kernels that the reference ran, for recipes that have only a name."""
         self.buffers: list[Buffer] = []
+        self.calls_other_kernels = False  # for operators; not all of those have a recipe
         self._error: BaseException | None = None
         self._recipes, self._launched = recipes, launched
         name = "libamdhip64.so" if device.target.backend == "hip" else "libcuda.so.1"
@@ -102,6 +103,8 @@ class CpuDriver:
 
     def _launch(self, image: int, x: int, y: int, z: int, parameters: Sequence[int]) -> None:
         digest = hashlib.sha256(_image_at(image)).hexdigest()[:_DIGEST_LENGTH]
+        if digest not in self._recipes and self.calls_other_kernels:
+            needs_gpu("an operator's kernel that is not in Triton")
         if digest not in self._recipes:
             raise Failure("dispatch", "it launches a binary that is not among this target's")
         recipe = self._recipes[digest]

@@ -37,4 +37,6 @@ def readings_of(spec: trace.HostInput, array: torch.Tensor) -> dict[str, int]:
         steps = array.long().diff().tolist() or [0]
         found |= {"max": max(items), "min": min(items), "sum": sum(items), "last": items[-1]}
         found["max_step"] = max(steps)
-    return {name: found.get(kind, 0) for kind, name in spec.readings.items() if isinstance(name, str)}
+    return {
+        name: found.get(kind, 0) for kind, name in spec.readings.items() if isinstance(name, str)
+    }

@@ -47,6 +47,10 @@ class _Runner:
             launches.skip_autotuning()
             launched = launches.Launches(keeps_kernels=True).kernels
             self._driver = driver.CpuDriver(request.cpu, recipes, launched)
+            operators = self._entry.function.operators if self._entry.function else []
+            self._driver.calls_other_kernels = any(
+                not (each.python or each.is_callback) for each in operators
+            )
         else:
             devices.use_exact_float32()
             if self._entry.reference is None:

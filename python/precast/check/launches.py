@@ -68,7 +68,9 @@ class Launches:
 def skip_autotuning() -> None:
     """Each autotuner then takes its first configuration that fits, and times nothing."""
 
-    def run(tune: Callable[..., object], tuner: Autotuner, /, *arguments: object, **keywords: object) -> object:
+    def run(
+        tune: Callable[..., object], tuner: Autotuner, /, *arguments: object, **keywords: object
+    ) -> object:
         configs = tuner.configs
         if len(configs) > 1 and tuner.early_config_prune:
             named = dict(zip(tuner.arg_names, arguments, strict=False))

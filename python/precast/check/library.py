@@ -33,7 +33,9 @@ def _c_value(parameter: Parameter, value: float | None) -> object:
 
 
 class NativeEntryPoint:
-    def __init__(self, library: Library, entry: EntryPoint, device: str, is_logging: bool = True) -> None:
+    def __init__(
+        self, library: Library, entry: EntryPoint, device: str, is_logging: bool = True
+    ) -> None:
         if is_logging:
             os.environ["PRECAST_LOG"] = "2"  # the log then names the variant that each call takes
         self._library = ctypes.CDLL(library.path)
@@ -72,7 +74,9 @@ class NativeEntryPoint:
                     self.variant = found[-1].decode()
 
     def _arguments(self, values: Scalars, workspace: Workspace) -> list[object]:
-        given = [_c_value(p, values.get(p.name)) for p in self._entry.parameters if not p.is_reading]
+        given = [
+            _c_value(p, values.get(p.name)) for p in self._entry.parameters if not p.is_reading
+        ]
         if self._entry.function is not None:
             given += [ctypes.c_void_p(workspace[0]), ctypes.c_size_t(workspace[1])]
         return [None, *given]

@@ -40,7 +40,11 @@ class _OnHost(TorchDispatchMode):  # type: ignore[misc]
         return False  # or else PyTorch imports Dynamo, which takes seconds
 
     def __torch_dispatch__(
-        self, operator: UserValue, types: object, arguments: UserValue = (), keywords: UserValue = None
+        self,
+        operator: UserValue,
+        types: object,
+        arguments: UserValue = (),
+        keywords: UserValue = None,
     ) -> object:
         for spec in self._specs:
             if _operator_of(spec) is not operator:
@@ -81,7 +85,9 @@ class Callback:
         self._spec, self._source = spec, source
         self._device = "cuda:0" if device == "cuda" else device
         self.error: BaseException | None = None
-        operands = [c_type(each.type, each.tensor is not None) for each in spec.inputs + spec.results]
+        operands = [
+            c_type(each.type, each.tensor is not None) for each in spec.inputs + spec.results
+        ]
         dimensions = [ctypes.c_int64] * len(spec.dimensions)
         signature = ctypes.CFUNCTYPE(
             ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p, *operands, *dimensions
@@ -111,7 +117,9 @@ class Callback:
         scalars = dict(named)
         for each in operands:
             if each.tensor and not (each.is_optional and named[each.name] is None):
-                named[each.name] = _tensor_at(named[each.name] or 0, each.tensor, scalars, self._device)
+                named[each.name] = _tensor_at(
+                    named[each.name] or 0, each.tensor, scalars, self._device
+                )
         keywords = {formal.name: formal.default_value for formal in operator._schema.arguments}
         keywords |= {name: values.decode_constant(value) for name, value in spec.constants.items()}
         keywords |= {each.name: named[each.name] for each in spec.inputs}

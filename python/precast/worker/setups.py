@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-from precast.base import language, sources, stand_in, target_device
+from precast.base import language, sources, target_device, target_libraries
 from precast.languages.registry import LANGUAGES
 from precast.messages.common import Reference, Target
 from precast.messages.worker import Setup
@@ -43,7 +43,7 @@ def _load_torch() -> None:
 def _prepare_for(target: Target) -> None:
     from precast.languages.triton import versions
 
-    stand_in.install(target)
+    target_libraries.install(target)
     versions.warm_up_for(target_device.gpu_target(target))
 
 
@@ -109,7 +109,7 @@ def for_running(setup: Setup) -> list[Step]:
     return [
         *steps,
         _import_step("interpreter.jit", "check.driver", "check.launches", "check.originals"),
-        Step(repr(setup.target), partial(stand_in.install, setup.target)),
+        Step(repr(setup.target), partial(target_libraries.install, setup.target)),
         *_source_steps(setup.source),
     ]
 

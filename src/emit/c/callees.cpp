@@ -26,7 +26,8 @@ std::string read_operands(const Call& callee, CodeWriter& out) {
     const ValueType& type = callee.arguments[i].type;
     out.line("{} operand{} = 0;", storage_type(type), i);
     out.line("memcpy(&operand{0}, operands[{0}], sizeof operand{0});", i);
-    passed += fmt::format(", ({}){}operand{}", type.c_name(), type.is_pointer ? "(uintptr_t)" : "", i);
+    passed +=
+        fmt::format(", ({}){}operand{}", type.c_name(), type.is_pointer ? "(uintptr_t)" : "", i);
   }
   return passed;
 }

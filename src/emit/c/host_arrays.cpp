@@ -20,9 +20,9 @@ void write_readings(const Program& program, const Parameter& array, const Expr& 
   for (const Parameter& parameter : program.parameters) {
     if (!parameter.reading || parameter.reading->array != array.name) continue;
     const std::string& kind = parameter.reading->kind;
-    out.line("args->{} = ({}){};", member_name(parameter), parameter.type.c_name(),
-             is_identifier(kind) ? "array." + kind
-                                 : fmt::format("rt_host_element(&array, {})", kind));
+    out.line(
+        "args->{} = ({}){};", member_name(parameter), parameter.type.c_name(),
+        is_identifier(kind) ? "array." + kind : fmt::format("rt_host_element(&array, {})", kind));
   }
   out.close();
 }

@@ -74,7 +74,7 @@ class TableWriter {
       match(
           step, [&](const Launch& launch) { add_launch(launch); },
           [&](const Fill& fill) { add_fill(fill); }, [&](const Copy& copy) { add_copy(copy); },
- [&](const Call& call) { add_call(call); });
+          [&](const Call& call) { add_call(call); });
     }
 
     CodeWriter out;
@@ -101,7 +101,7 @@ class TableWriter {
                           table("RtStepRow", "steps", steps_),
                           count(steps_.size()),
                           table("uint32_t", "parents", parent_rows()),
- table("RtCallee", "callees", callees_.items())};
+                          table("RtCallee", "callees", callees_.items())};
     out.line("static const RtStepTable table = {{{}}};", join(members, ", "));
     out.line("return rt_run_table(call, &table, kernels);");
     return {indented(out.text()), kernels_.items()};

@@ -38,7 +38,7 @@ class BodyWriter {
           step, [&](const Launch& launch) { write_launch(launch, launches++); },
           [&](const Fill& fill) { write_fill(fill, i); },
           [&](const Copy& copy) { write_copy(copy, i); },
- [&](const Call& callee) { write_call(callee, i); });
+          [&](const Call& callee) { write_call(callee, i); });
       if (has_branches) steps_.line("if (branches) RT_TRY(rt_last_node(call, &nodes[{}]));", i);
     }
     checks_.append(queries_.text());

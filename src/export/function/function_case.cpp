@@ -73,7 +73,8 @@ std::vector<messages::trace::Operand> encode_operands(const std::vector<Argument
     encoded.push_back({argument.name.value, type, {}, argument.type.is_optional});
     if (argument.kind != ArgumentSpec::Kind::tensor) continue;
     encoded.back().tensor = {encode_formulas(argument.sizes, scope),
-                             encode_formulas(argument.strides, scope), type, 0, argument.is_mutable};
+                             encode_formulas(argument.strides, scope), type, 0,
+                             argument.is_mutable};
   }
   return encoded;
 }
@@ -162,8 +163,8 @@ messages::trace::TensorInput FunctionCase::encode_tensor(const ArgumentSpec& ten
 
 messages::trace::HostInput FunctionCase::encode_host_array(const ArgumentSpec& array) const {
   const DataType& element = *program().find_parameter(array.name.value)->type.element;
-  messages::trace::HostInput encoded{encode_formulas(array.sizes, scope_).at(0),
-                                     std::string(element.name), {}};
+  messages::trace::HostInput encoded{
+      encode_formulas(array.sizes, scope_).at(0), std::string(element.name), {}};
   for (const Parameter& parameter : program().parameters) {
     if (parameter.reading && parameter.reading->array == array.name.value)
       encoded.readings[parameter.reading->kind] = encode_formula(scope_.at(parameter.name), {});
@@ -217,8 +218,9 @@ std::vector<messages::trace::Input> FunctionCase::encode_arguments(
   }
   for (const manifest::BoundState& bound : spec().state) used_by_manifest.insert(bound.input.value);
   for (const auto& [name, constant] : spec().constants) {
-    arguments.push_back({manifest::c_name_of(name.value), messages::ConstantArgument{encode_constant(
-                                         constant, entry_->types, DtypeOwner::torch)}});
+    arguments.push_back(
+        {manifest::c_name_of(name.value),
+         messages::ConstantArgument{encode_constant(constant, entry_->types, DtypeOwner::torch)}});
     if (arguments.back().name != name.value) arguments.back().path = name.value;
   }
   for (const Parameter& parameter : program().parameters) {

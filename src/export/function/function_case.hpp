@@ -57,7 +57,8 @@ class FunctionCase {
  private:
   [[nodiscard]] messages::trace::TensorInput encode_tensor(const manifest::ArgumentSpec& tensor,
                                                            const expr::Values& values) const;
-  [[nodiscard]] messages::trace::HostInput encode_host_array(const manifest::ArgumentSpec& array) const;
+  [[nodiscard]] messages::trace::HostInput encode_host_array(
+      const manifest::ArgumentSpec& array) const;
   [[nodiscard]] messages::trace::Input encode_input(const manifest::ArgumentSpec& argument,
                                                     const expr::Values& values) const;
   [[nodiscard]] std::optional<messages::trace::Result> encode_result(

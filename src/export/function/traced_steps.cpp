@@ -65,7 +65,8 @@ class StepReader {
               case_.spec().name.value, variable.name),
           "give that integer a range in `dims`, or make it a dimension");
     }
-    result_.temporaries.push_back({fmt::format("temporary.{}", result_.temporaries.size()), bytes, {}, storage.is_in_table});
+    result_.temporaries.push_back(
+        {fmt::format("temporary.{}", result_.temporaries.size()), bytes, {}, storage.is_in_table});
     bases_.push_back(result_.temporaries.back().address());
   }
 

@@ -1,4 +1,6 @@
 import dataclasses
+import math
+from math import log2
 from typing import NamedTuple
 
 import torch
@@ -172,3 +174,8 @@ def offset_inputs(B, skip_last):
 def each_length(lens, x, y):
     for row, length in enumerate(lens):
         launch(x[row : row + 1], y[row : row + 1], 1.0 * length)
+
+
+def rounded_roots(x, y):
+    block = triton.next_power_of_2(math.ceil(math.sqrt(len(x))))
+    launch(x, y, 100.0 * block + int(log2(len(x)) if len(x) > 200 else 0), 128)

@@ -127,6 +127,8 @@ def _reduced(value: UserValue) -> tuple[object, tuple[object, ...], dict[str, ob
     """The callable, arguments and attributes from which `copy` would make the object again."""
     if hasattr(value, "__setstate__") or hasattr(value, "data_ptr"):
         return None
+    if (type(value).__module__, type(value).__name__) in (("torch", "finfo"), ("torch", "iinfo")):
+        return type(value), (getattr(sys.modules["torch"], value.dtype),), {}
     try:
         parts: list[UserValue] = [*value.__reduce_ex__(2), None]
         make, arguments, state, *items = parts

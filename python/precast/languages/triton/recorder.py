@@ -102,12 +102,14 @@ class _Launched(LaunchedKernel):
         return functools.partial(self._launch_again, grid)
 
     def _launch_again(self, grid: UserValue, *given: UserValue, stream: object = None) -> None:
-        """It takes a value for every parameter, and keeps the constants that it was compiled with."""
+        """It takes a value for every parameter, but keeps the constants that it has."""
         parameters, first = self._function.params, self._call
         if len(given) != len(parameters) or stream is not None:
             raise TypeError(f"the compiled `{first.name}` takes its {len(parameters)} arguments")
         arguments = [
-            old if parameter.is_constexpr else _encode_argument(new, bool(parameter.annotation_type))
+            old
+            if parameter.is_constexpr
+            else _encode_argument(new, bool(parameter.annotation_type))
             for parameter, old, new in zip(parameters, first.arguments, given, strict=True)
         ]
         details = dataclasses.replace(cast(LaunchDetails, first.details), grid=_encode_grid(grid))

@@ -1,9 +1,10 @@
-// The GPU that a worker tells user code it has. python/precast/base/stand_in.py sets the variables.
+// The GPU that a worker tells user code it has. python/precast/base/target_libraries.py sets the
+// variables.
 #pragma once
 
 #include <cstdlib>
 
-namespace precast::stand_in {
+namespace precast::target_device {
 
 inline const char* text_fact(const char* variable) {
   const char* text = std::getenv(variable);  // NOLINT(concurrency-mt-unsafe)
@@ -28,4 +29,4 @@ struct Card {
 // NVML and nvidia-smi both give this status where there is no driver.
 constexpr int driver_not_loaded = 9;
 
-}  // namespace precast::stand_in
+}  // namespace precast::target_device

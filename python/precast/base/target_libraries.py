@@ -23,9 +23,9 @@ def install(target: Target) -> None:
         PRECAST_CARD_NAME=target.card if is_nvidia else "",
         PRECAST_CARD_ARCHITECTURE=str(target.architecture),
         PRECAST_CARD_MEBIBYTES=str(target_device.MEMORY_BYTES >> 20),
-        PATH=os.pathsep.join([str(_RESOURCES / "stand-in"), *os.get_exec_path()]),
+        PATH=os.pathsep.join([str(_RESOURCES / "target-device"), *os.get_exec_path()]),
     )
-    ctypes.CDLL(str(_RESOURCES / "stand-in/libnvidia-ml.so.1"))
+    ctypes.CDLL(str(_RESOURCES / "target-device/libnvidia-ml.so.1"))
     if is_nvidia:
         driver = ctypes.CDLL(str(_RESOURCES / "cpu-driver/libcuda.so.1"))
         chip = (ctypes.c_int * 3).in_dll(driver, "precast_host")

@@ -8,7 +8,7 @@
 
 namespace {
 
-using precast::stand_in::Card;
+using precast::target_device::Card;
 
 constexpr int invalid_argument = 2;
 constexpr int not_supported = 3;
@@ -47,7 +47,7 @@ struct MemoryVersion2 {
 }  // namespace
 
 extern "C" {
-int nvmlInit_v2() { return Card().is_present() ? 0 : precast::stand_in::driver_not_loaded; }
+int nvmlInit_v2() { return Card().is_present() ? 0 : precast::target_device::driver_not_loaded; }
 int nvmlInit() { return nvmlInit_v2(); }
 int nvmlInitWithFlags(unsigned) { return nvmlInit_v2(); }
 int nvmlShutdown() { return 0; }

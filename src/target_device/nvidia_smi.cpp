@@ -12,7 +12,7 @@
 
 namespace {
 
-using precast::stand_in::Card;
+using precast::target_device::Card;
 
 constexpr int invalid_argument = 2;
 
@@ -49,7 +49,7 @@ int print_query(const Card& card, const std::string& fields, const std::string& 
 
 int main(int count, char** words) try {
   const Card card;
-  if (!card.is_present()) return precast::stand_in::driver_not_loaded;
+  if (!card.is_present()) return precast::target_device::driver_not_loaded;
   std::map<std::string, std::string> options;
   for (const std::string& word : std::vector<std::string>(words + 1, words + count))
     options[word.substr(0, word.find('='))] = word.substr(word.find('=') + 1);
