@@ -73,6 +73,7 @@ class Recording:
     # The storages of inputs whose addresses were found to be the same in two calls.
     passed_again: set[int] = field(default_factory=set)
     readings: set[str] = field(default_factory=set)  # the values of host arrays that were used
+    site_count: int = 0  # the launches that `sites.py` has numbered
 
 
 current = Recording()

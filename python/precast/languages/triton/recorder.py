@@ -4,7 +4,6 @@ import copy
 import dataclasses
 import functools
 import math
-from collections import Counter
 from collections.abc import Callable
 from numbers import Integral
 from typing import TYPE_CHECKING, NoReturn, TypeVar, cast
@@ -22,6 +21,7 @@ from precast.capture.calls import Caller
 from precast.capture.conditions import all_of
 from precast.capture.launch_caches import LaunchedKernel
 from precast.capture.numbers import Size, compare, is_symbolic, pinned, text_of
+from precast.capture.sites import Sites
 from precast.capture.tensors import Tensor
 from precast.languages.triton import captures, originals, traced_resets, versions
 from precast.languages.triton.configs import fit_configs, overridden, row_of
@@ -128,45 +128,11 @@ class _Reached(BaseException):
         self.function, self.captured = function, captured
 
 
-class _Sites:
-    """Numbers and names the launches, which is how the tool chooses their configurations.
-
-    A later call may leave out launches that only the first one makes. So there a launch has the
-    number and the name that the same lines of code gave it in the first call.
-    """
-
-    def __init__(self) -> None:
-        self._known: dict[tuple[recording.Stack, int], tuple[int, str]] = {}
-        self._by_name: Counter[str] = Counter()
-        self._by_stack: Counter[recording.Stack] = Counter()
-        self._current: tuple[int, str] | None = None
-
-    def begin_call(self) -> None:
-        self._by_stack.clear()
-        self._current = None
-
-    def current(self, name: str) -> tuple[int, str]:
-        """The number and the name of the launch that is passing through the decorators."""
-        if self._current is None:
-            stack = recording.stack()
-            key = (stack, self._by_stack[stack])
-            self._by_stack[stack] += 1
-            if key not in self._known:
-                self._by_name[name] += 1
-                count = self._by_name[name]
-                self._known[key] = (len(self._known), f"{name}#{count}" if count > 1 else name)
-            self._current = self._known[key]
-        return self._current
-
-    def end_launch(self) -> None:
-        self._current = None
-
-
 class LaunchRecorder(CallRecorder):
     def __init__(self, request: trace.Request) -> None:
         super().__init__(request)
         self.stop_at: int | None = None
-        self._sites = _Sites()
+        self._sites = Sites()
         self._parameters: dict[int, tuple[JITFunction, list[Parameter]]] = {}  # by the kernel's id
         self._choices = request.choices
         self._configs = request.configs
