@@ -184,6 +184,16 @@ def _refuse_streams(*arguments: object, **keywords: object) -> None:
 
 class _Generators(tuple[()]):
     __getitem__ = _refuse_streams  # type: ignore[assignment]
+class CallersStream:
+    """What `torch.cuda.current_stream()` gives. It can only be passed to a launch."""
+
+    def __init__(self, device: object = None) -> None:
+        self.cuda_stream = self
+
+    def __getattr__(self, name: str) -> None:
+        if name.startswith("__"):
+            raise AttributeError(name)
+        _refuse_streams()
 
 
 def _launch_jiterator(launch: UserValue, *arguments: object) -> object:
@@ -206,9 +216,10 @@ def _watch_jiterator() -> None:
 def _patch_torch() -> None:
     subscripts.install()
     torch.autograd.Function.apply = classmethod(run_forward)
-    for name in ("Stream", "Event", "current_stream", "default_stream"):
+    for name in ("Stream", "Event", "default_stream"):
         setattr(torch.cuda, name, _refuse_streams)
     torch.cuda.default_generators = _Generators()
+    torch.cuda.current_stream = CallersStream
     if "torch._dynamo" in sys.modules:
         torch.compiler.set_stance("force_eager")
     patch_imported_names()
