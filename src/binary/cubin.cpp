@@ -52,6 +52,11 @@ std::string architecture_of(const Elf& elf) {
                      is_specific ? "a" : "");
 }
 
+bool has_symbol(const Elf& elf, std::string_view name) {
+  const Section* names = elf.find(".strtab");
+  return names != nullptr && names->bytes.find(name) != std::string_view::npos;
+}
+
 uint32_t product_of_three(std::string_view payload) {
   return read_at<uint32_t>(payload, 0) * read_at<uint32_t>(payload, 4) *
          read_at<uint32_t>(payload, 8);
@@ -73,6 +78,7 @@ KernelFacts read_cubin(const Elf& elf, std::string_view function) {
   if (info == nullptr) throw MalformedImage(fmt::format("it has no kernel `{}`", function));
 
   KernelFacts facts{architecture_of(elf)};
+  facts.is_tile_kernel = has_symbol(elf, "___NV_TILE_LAUNCH_META_DATA___");
   std::map<uint16_t, ParameterSlot> by_ordinal;
   for (const auto& [id, payload] : attributes_of(info)) {
     if (id == attribute_parameter || id == attribute_large_parameter) {

@@ -29,6 +29,9 @@ struct KernelFacts {
   uint32_t most_threads = 0;  // from __launch_bounds__, or 0
   uint32_t static_shared_bytes = 0;
   uint32_t registers = 0;
+  // True for a kernel of Tile IR. Its launch names one thread and no cluster, and the driver takes
+  // the real block and cluster from the image.
+  bool is_tile_kernel = false;
 };
 
 // Reads a cubin or an hsaco file. Throws MalformedImage.

@@ -57,11 +57,13 @@ void verify_launch(const Launch& launch, const KernelFacts& facts) {
     throw mismatch("its parameters (bytes@offset)", slots_text(slots),
                    slots_text(facts.parameters));
   }
-  if (facts.required_threads != 0 && facts.required_threads != volume(kernel.block)) {
-    throw mismatch("threads per block", volume(kernel.block), facts.required_threads);
+  const uint32_t threads = facts.is_tile_kernel ? 1 : facts.required_threads;
+  if (threads != 0 && threads != volume(kernel.block)) {
+    throw mismatch("threads per block", volume(kernel.block), threads);
   }
-  if (facts.cluster_blocks != 0 && facts.cluster_blocks != volume(kernel.cluster)) {
-    throw mismatch("blocks per cluster", volume(kernel.cluster), facts.cluster_blocks);
+  const uint32_t cluster_blocks = facts.is_tile_kernel ? 1 : facts.cluster_blocks;
+  if (cluster_blocks != 0 && cluster_blocks != volume(kernel.cluster)) {
+    throw mismatch("blocks per cluster", volume(kernel.cluster), cluster_blocks);
   }
 }
 

@@ -130,7 +130,7 @@ class LibraryTest {
         } else if (!gpu_) {
           std::erase_if(test.plan.cases, [&](const Case& call) { return call.variant == i; });
           test.plan.obstacles[i] = image == "unlisted" ? "the vendored tree does not describe it"
-                                                       : "only Triton kernels run on the CPU";
+                                                       : "needs a GPU: only Triton kernels run on the CPU";
         }
       }
     }

@@ -16,6 +16,8 @@ const std::vector<const Language*>& all_languages() {
       PRECAST_LANGUAGE(triton),
       PRECAST_LANGUAGE(tilelang),
       PRECAST_LANGUAGE(cuda),
+      PRECAST_LANGUAGE(helion),
+      PRECAST_LANGUAGE(cutile),
   };
   return languages;
 }

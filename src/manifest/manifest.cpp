@@ -77,6 +77,16 @@ void read_python(const Node& table, PythonSpec& python) {
   }
 }
 
+void add_kernel(const Node& table, const Languages& languages, Manifest& manifest) {
+  for (const LanguageSyntax* language : languages) {
+    if (language->is_function && table.find(language->name) != nullptr) {
+      manifest.functions.push_back(read_function(table, language->name));
+      return;
+    }
+  }
+  manifest.kernels.push_back(read_kernel(table, languages));
+}
+
 }  // namespace
 
 std::vector<const ArgumentSpec*> FunctionSpec::c_arguments() const {
@@ -147,21 +157,20 @@ Manifest read_manifest(SourceFile file, const Languages& languages) {
     problems.attempt([&] { read_python(*python, manifest.python); });
   }
   size_t table_count = 0;
-  const auto read_tables = [&](const char* key, auto& specs, const auto& read) {
+  const auto read_tables = [&](const char* key, const auto& add) {
     const Node* tables = document.find(key);
     if (tables == nullptr) return;
     problems.attempt([&] {
       for (const Node& table : tables->entries()) {
         if (problems.all().size() >= most_problems) break;
         ++table_count;
-        problems.attempt([&] { specs.push_back(read(table)); });
+        problems.attempt([&] { add(table); });
       }
     });
   };
-  read_tables("kernel", manifest.kernels,
-              [&](const Node& table) { return read_kernel(table, languages); });
-  read_tables("function", manifest.functions, read_function);
-  read_tables("backend", manifest.backends, read_backend);
+  read_tables("kernel", [&](const Node& table) { add_kernel(table, languages, manifest); });
+  read_tables("function", [&](const Node& table) { manifest.functions.push_back(read_function(table)); });
+  read_tables("backend", [&](const Node& table) { manifest.backends.push_back(read_backend(table)); });
   if (table_count == 0 && !problems.has_failed()) {
     problems.add(wrong_input(document.location, "no kernel is declared",
                              "write [kernel.NAME], [function.NAME] or [backend.NAME]"));

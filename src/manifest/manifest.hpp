@@ -40,6 +40,8 @@ struct LanguageSyntax {
   bool is_python = true;     // false if the source is C++
   bool takes_hints = false;  // such as "a multiple of 16"
   bool infers_signature = false;
+  // True if its kernels take tensors and have host code. Their tables are then read as functions.
+  bool is_function = false;
 };
 using Languages = std::vector<const LanguageSyntax*>;
 

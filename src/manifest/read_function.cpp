@@ -198,16 +198,16 @@ Table<Constant> read_arguments(const Node* table) {
   return constants;
 }
 
-FunctionSpec read_function(const Node& table) {
+FunctionSpec read_function(const Node& table, const std::string& source_key) {
   check_name(table.key, "a function");
   table.allow_only(concatenate(
-      {{"python",  "signature", "returns",   "dims",      "constants", "none",    "init",
+      {{source_key, "signature", "returns",   "dims",      "constants", "none",    "init",
         "weights", "replace",   "configs",   "types",     "requires",  "targets", "max_variants",
         "search",  "fuse",      "precision", "templates", "state",     "scratch", "classes"},
        test_keys()}));
   FunctionSpec function{
       .name = table.key,
-      .source = read_reference(table.require("python", R"(python = "layers.py:name")")),
+      .source = read_reference(table.require(source_key, R"(python = "layers.py:name")")),
       .inputs = read_inputs(table.require("signature", R"(signature = "x: bf16[rows, cols]")")),
       .constants = read_arguments(table.find("constants")),
       .init = read_constants(table.find("init"))};

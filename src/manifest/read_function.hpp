@@ -5,12 +5,12 @@
 
 namespace precast::manifest {
 
-// Reads one `[function.NAME]` table. Throws Error.
 // For `signature` and `weights`.
 std::vector<ArgumentSpec> read_inputs(const Node& node);
 // For `constants`, which may be null. A member of an argument has dots in its name.
 Table<Constant> read_arguments(const Node* table);
 
-FunctionSpec read_function(const Node& table);
+// Reads one `[function.NAME]` table. `source_key` is the key that names its source. Throws Error.
+FunctionSpec read_function(const Node& table, const std::string& source_key = "python");
 
 }  // namespace precast::manifest

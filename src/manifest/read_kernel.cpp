@@ -104,6 +104,12 @@ class VariantReader {
                           fmt::format("this table already has `{}`", found->key.value),
                           "give each source a variant of its own");
       }
+      if (language->is_function) {
+        throw wrong_input(source->key.location,
+                          fmt::format("a `{}` kernel cannot be a variant", language->name),
+                          "give it a `[kernel]` table of its own, or choose between kernels in a "
+                          "`[function]`");
+      }
       found = source;
       spec_.language = language;
       spec_.source = language->is_python ? read_reference(*source) : read_cuda_reference(*source);

@@ -44,6 +44,29 @@ Binding read_descriptor(const Node& node) {
   return binding;
 }
 
+// An array is short for a named tuple of a pointer, a shape and strides. The strides of a dense
+// array are an empty tuple.
+Binding read_array(const Node& node) {
+  node.allow_only({"array", "shape", "strides"});
+  const auto tuple_of = [](const Node* list) {
+    Binding tuple{.kind = Binding::Kind::tuple};
+    if (list == nullptr) return tuple;
+    for (const expr::Syntax& item : read_expressions(*list)) tuple.items.push_back({.value = item});
+    return tuple;
+  };
+  const Node* given = node.find("strides");
+  const Binding shape = tuple_of(&node.require("shape", R"(shape = "M, K")"));
+  const Binding strides = tuple_of(given);
+  if (given != nullptr && strides.items.size() != shape.items.size()) {
+    throw wrong_input(given->location,
+                      fmt::format("`strides` has {}, but `shape` has {}",
+                                  count_of(strides.items.size(), "dimension"), shape.items.size()));
+  }
+  return {.kind = Binding::Kind::tuple,
+          .items = {{.value = read_expression(node.require("array", ""))}, shape, strides},
+          .fields = {"base", "shape", "strides"}};
+}
+
 expr::Value read_choice(const Node& node, bool is_for_c) {
   const bool is_value = node.kind == Node::Kind::value;
   if (is_value && (!is_for_c || expr::type_of(node.value) <= expr::Type::integer))
@@ -157,6 +180,7 @@ Binding read_binding(const Node& node) {
   }
   if (node.kind != Node::Kind::table) return {.value = read_expression(node)};
   if (node.find("descriptor") != nullptr) return read_descriptor(node);
+  if (node.find("array") != nullptr) return read_array(node);
   if (const Node* constant = node.find("constant")) {
     node.allow_only({"constant"});
     return {.kind = Binding::Kind::constant, .constant = read_constant(*constant)};
@@ -170,7 +194,7 @@ Binding read_binding(const Node& node) {
     }
     return tuple;
   }
-  node.allow_only({"value", "type", "descriptor", "constant", "fields"});
+  node.allow_only({"value", "type", "descriptor", "array", "constant", "fields"});
   Binding binding{.value = read_expression(node.require("value", R"(value = "2 * n")"))};
   if (const Node* type = node.find("type")) binding.type = parse_type(type->text());
   return binding;

@@ -68,9 +68,10 @@ CUresult launch(const CUlaunchConfig& config, CUfunction function, void** parame
     return CUDA_ERROR_NO_BINARY_FOR_GPU;
   }
   const unsigned threads = config.blockDimX * config.blockDimY * config.blockDimZ;
+  const unsigned required_threads = kernel.facts.is_tile_kernel ? 1 : kernel.facts.required_threads;
   if (config.gridDimX == 0 || config.gridDimX > INT32_MAX || config.gridDimY == 0 ||
       config.gridDimY > UINT16_MAX || config.gridDimZ == 0 || config.gridDimZ > UINT16_MAX ||
-      (kernel.facts.required_threads != 0 && threads != kernel.facts.required_threads) ||
+      (required_threads != 0 && threads != required_threads) ||
       static_cast<int>(config.sharedMemBytes) >
           std::max(default_shared_bytes, kernel.dynamic_shared_bytes.at(device))) {
     return CUDA_ERROR_INVALID_VALUE;

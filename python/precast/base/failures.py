@@ -8,8 +8,8 @@ from dataclasses import replace
 from precast.messages.common import Place, Problem, ProblemKind
 
 _OUR_FOLDER = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-_EXTRAS = {"triton": "triton==3.6.0", "torch": "torch==2.11.0", "tilelang": "tilelang==0.1.13"}
-_COMPILERS = ("triton", "torch", "tilelang", "tvm_ffi")
+_EXTRAS = {"triton": "triton==3.6.0", "torch": "torch==2.11.0"}
+_COMPILERS = ["triton", "torch", "tvm_ffi"]
 
 
 class Failure(BaseException):
@@ -42,6 +42,13 @@ def place(path: str, line: int, column: int | None = None) -> Place:
         column = len(text) - len(text.lstrip())
     relative = os.path.relpath(path)
     return Place(path if relative.startswith("..") else relative, line, column)
+
+
+def add_compiler(package: str, requirement: str) -> None:
+    """No error will point into this package. If it is missing, the error names the requirement."""
+    _COMPILERS.append(package)
+    if requirement:
+        _EXTRAS[package] = requirement
 
 
 def is_machinery(path: str) -> bool:

@@ -8,6 +8,7 @@ import pkgutil
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from precast.base import failures
 from precast.messages import trace
 from precast.messages.worker import PackageStatus
 
@@ -37,6 +38,14 @@ class Language:
     package: str = ""
     load: Callable[[], object] = lambda: None  # imports its compiler, before any user code runs
     examine: Callable[[], list[PackageStatus]] = list  # for `precast doctor`
+    requirement: str = ""  # what pip must install to get `package`
+    needs_torch: bool = True  # whether `package` imports PyTorch
+    # Called with "cpu" or "cuda" before `precast test` runs a function that has imported `package`.
+    prepare_original: Callable[[str], object] = lambda device: None
+
+    def __post_init__(self) -> None:
+        if self.package:
+            failures.add_compiler(self.package, self.requirement)
 
 
 # The languages that this process has loaded.

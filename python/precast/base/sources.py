@@ -1,17 +1,20 @@
 """Finds the Python object that a manifest names."""
 
 import ast
+import hashlib
 import importlib
 import importlib.util
+import linecache
 import os
 import sys
 from pathlib import Path
-from types import ModuleType
+from types import FunctionType, ModuleType
 
 from precast.base.failures import missing_package, unknown_name
 from precast.base.user_values import UserValue
 from precast.messages.common import Reference
 
+_GENERATED_TEXT = "__generated_text__"
 _loaded_files: dict[Path, ModuleType] = {}
 
 
@@ -81,6 +84,22 @@ def _imports_own_package(path: Path, package: str) -> bool:
         if any(name.partition(".")[0] == package for name in names):
             return True
     return False
+
+
+def run_generated(text: str) -> dict[str, UserValue]:
+    """Runs a module that one language has written in another, and returns its globals."""
+    name = f"generated_{hashlib.sha256(text.encode()).hexdigest()[:16]}"
+    path = f"<{name}>"
+    linecache.cache[path] = (len(text), None, text.splitlines(keepends=True), path)
+    scope = {"__name__": name, _GENERATED_TEXT: text}
+    exec(compile(text, path, "exec", dont_inherit=True), scope)
+    return scope
+
+
+def generated_text_of(function: FunctionType) -> str | None:
+    """The text of the function's module, if `run_generated` has defined it."""
+    text: str | None = function.__globals__.get(_GENERATED_TEXT)
+    return text
 
 
 def module_of(reference: Reference) -> ModuleType:

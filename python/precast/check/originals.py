@@ -1,5 +1,6 @@
 """Calls the Python function or the kernel that an entry point was built from."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
 
@@ -13,6 +14,7 @@ from precast.capture import holders
 from precast.capture.callees import Callee
 from precast.check import operators, values
 from precast.check.buffers import Buffer
+from precast.languages.registry import LANGUAGES
 from precast.languages.triton import versions
 from precast.languages.triton.argument_types import PassedType, assemble
 from precast.languages.triton.kernels import find_kernel
@@ -51,6 +53,9 @@ class Original:
         self._callee = Callee(
             function.source, function.init, weight_names, given.__getitem__, place
         )
+        for language in LANGUAGES:
+            if language.package in sys.modules:
+                language.prepare_original(device)
         self._may_draw = function.fuses and any(each.name == "seed" for each in function.arguments)
         mutable = {each.name: given[each.name] for each in function.weights if is_mutable(each)}
         weights = {name: tensor for name, tensor in mutable.items() if tensor is not None}

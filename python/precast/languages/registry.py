@@ -7,6 +7,8 @@ from precast.base.language import Language
 _NAMES = [
     "triton",
     "tilelang",
+    "helion",
+    "cutile",
 ]
 
 LANGUAGES: list[Language] = [

@@ -12,6 +12,7 @@ from precast.messages.worker import Setup
 
 # These are slow to import, so they are loaded only for the code that asks for them.
 HEAVY_PACKAGES = ("torch", *(each.package for each in LANGUAGES if each.package))
+_WITHOUT_TORCH = {each.package for each in LANGUAGES if not each.needs_torch}
 BASIC_LANGUAGES = "languages"  # the key of the step that loads all the others
 loaded_packages: set[str] = set()
 preloaded: list[str] = []  # the user's modules that all sources share
@@ -82,7 +83,7 @@ def for_building(setup: Setup, *modules: str) -> list[Step]:
     """`modules` are Precast's own, to import before user code can shadow what they import."""
     assert setup.target is not None
     steps = [Step(BASIC_LANGUAGES, partial(_load_languages, ""))]
-    if setup.packages:
+    if not _WITHOUT_TORCH.issuperset(setup.packages):
         steps.append(Step("torch", _load_torch))
     for package in HEAVY_PACKAGES[1:]:
         if package in setup.packages:

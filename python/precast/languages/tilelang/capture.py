@@ -11,7 +11,7 @@ from tilelang.autotuner.tuner import AutoTuneImpl
 from precast.base import constants
 from precast.base.failures import Failure
 from precast.base.user_values import UserValue
-from precast.languages.tilelang import release
+from precast.languages.tilelang.language import RELEASE
 from precast.messages.common import Constants
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ def _capture(
     **ignored: object,
 ) -> Program:
     """The manifest names the target, and there is no host code for a back end to run."""
-    release.require()
+    RELEASE.require()
     configs = {getattr(key, "value", key): value for key, value in (pass_configs or {}).items()}
     flags = "tl.device_compile_flags"
     configs[flags] = [str(flag) for flag in _listed(configs.get(flags)) + _listed(compile_flags)]

@@ -1,25 +1,26 @@
 """TileLang's jobs. Each checks the installed release before it imports anything of TileLang."""
 
-from precast.languages.tilelang import messages, release
+from precast.languages.tilelang import messages
+from precast.languages.tilelang.language import RELEASE
 from precast.messages.common import Configs
 
 
 def list_configs(request: messages.ListConfigs) -> Configs:
-    release.require()
+    RELEASE.require()
     from precast.languages.tilelang import programs
 
     return Configs(programs.configs_of(request))
 
 
 def describe(request: messages.Describe) -> messages.Interface:
-    release.require()
+    RELEASE.require()
     from precast.languages.tilelang import programs
 
     return programs.interface_of(*programs.find(request, request.config))
 
 
 def lower(request: messages.Lower) -> messages.LoweredProgram:
-    release.require()
+    RELEASE.require()
     from precast.languages.tilelang import programs
 
     program, constant_names = programs.find(request, request.config)
@@ -30,7 +31,7 @@ def lower(request: messages.Lower) -> messages.LoweredProgram:
 
 
 def lower_traced(request: messages.LowerTraced) -> messages.LoweredProgram:
-    release.require()
+    RELEASE.require()
     from precast.languages.tilelang import programs, recorder
 
     return programs.lower(

@@ -5,9 +5,10 @@ import importlib
 import sys
 
 from precast.base.language import CallRecorder, Language
-from precast.languages.tilelang import release
+from precast.base.releases import Release
 from precast.messages import trace
 
+RELEASE = Release("TileLang", "tilelang", "tilelang", "0.1.13")
 _RECORDER = "precast.languages.tilelang.recorder"
 
 
@@ -40,5 +41,6 @@ LANGUAGE = Language(
     recorder="precast.languages.tilelang.language:make_recorder",
     package="tilelang",
     load=_load,
-    examine=lambda: [release.examine_installation()],
+    requirement=RELEASE.requirement,
+    examine=lambda: [RELEASE.examine()],
 )

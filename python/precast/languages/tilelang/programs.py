@@ -16,7 +16,7 @@ from precast.base import constants, sources
 from precast.base.dtypes import torch_name
 from precast.base.failures import Failure
 from precast.base.user_values import UserValue
-from precast.languages.tilelang import release
+from precast.languages.tilelang.language import RELEASE
 from precast.languages.tilelang.capture import Program, Tuning
 from precast.languages.tilelang.host import HostReader
 from precast.languages.tilelang.interface import parameters_of
@@ -130,6 +130,6 @@ def lower(program: Program, gpu: Target) -> LoweredProgram:
         generators=[
             f"python {platform.python_version()}",
             f"torch {sys.modules['torch'].__version__}",
-            f"tilelang {release.installed()}",
+            f"tilelang {RELEASE.installed()}",
         ],
     )

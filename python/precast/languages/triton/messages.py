@@ -165,7 +165,7 @@ ArgumentType = ConstantArgument | ValueType | DescriptorType | TupleType
 
 @dataclass
 class GeneratedKernel:
-    """Source that Precast has written."""
+    """Source that Precast or another language has written."""
 
     name: str
     text: str

@@ -12,7 +12,7 @@ import triton
 from triton.runtime.autotuner import Autotuner
 from triton.runtime.jit import JITFunction, TensorWrapper
 
-from precast.base import constants
+from precast.base import constants, sources
 from precast.base.language import CallRecorder
 from precast.base.user_values import UserValue
 from precast.capture import numbers, recording
@@ -27,7 +27,7 @@ from precast.languages.triton import captures, originals, traced_resets, version
 from precast.languages.triton.configs import fit_configs, overridden, row_of
 from precast.languages.triton.describe import describe_parameter
 from precast.languages.triton.language import LANGUAGE
-from precast.languages.triton.messages import LaunchDetails, Parameter, Retrace
+from precast.languages.triton.messages import GeneratedKernel, LaunchDetails, Parameter, Retrace
 from precast.messages import trace
 from precast.messages.common import Constants
 
@@ -249,16 +249,19 @@ class LaunchRecorder(CallRecorder):
         ]
         options = {name: given[name] for name in sorted(given.keys() & self._option_names)}
         sizes = _encode_grid(grid(bound.arguments) if callable(grid) else grid)
-        captured = captures.capture(function, bound.arguments.values())
-        if position == self.stop_at:
-            raise _Reached(function, captured)
         details = LaunchDetails(
             parameters=self._parameters_of(function),
             options={name: constants.encode(pinned(value)) for name, value in options.items()},
             grid=sizes,
-            captured=captured.description if captured.is_portable else None,
-            identity="" if captured.is_portable else captured.digest,
         )
+        if text := sources.generated_text_of(function.fn):
+            details.generated = GeneratedKernel(function.__name__, text)
+        else:
+            captured = captures.capture(function, bound.arguments.values())
+            if position == self.stop_at:
+                raise _Reached(function, captured)
+            details.captured = captured.description if captured.is_portable else None
+            details.identity = "" if captured.is_portable else captured.digest
         call = trace.KernelCall(
             LANGUAGE.name, function.__name__, arguments, details, position, config_count
         )

@@ -1,0 +1,1 @@
+"""cuTile kernels: compiled by tileiras for a named target, and recorded in functions."""

@@ -1,0 +1,1 @@
+"""Helion kernels: turned into Triton source, whose host function is then traced."""

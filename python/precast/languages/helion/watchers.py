@@ -1,0 +1,175 @@
+"""Watches Helion's compiler, to learn all that its code assumes about the sizes.
+
+Helion's own cache has a key for only some of that. In several places the compiler decides by an
+example's value and notes nothing, so each of those places is wrapped here.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from unittest import mock
+
+import sympy
+import torch
+from helion._compiler.compile_environment import CompileEnvironment
+from helion._compiler.device_function import DeviceFunction
+from helion._compiler.host_function import HostFunction
+from helion._compiler.indexing_strategy import TensorDescriptorIndexingStrategy
+from helion._compiler.tile_strategy import LoopDimInfo
+
+from precast.base.user_values import UserValue
+from precast.languages.helion.assumptions import Assumptions
+from precast.languages.helion.examples import Symbol
+from precast.sizes.operators import next_pow2
+
+DESCRIPTOR_ALIGNMENT = 16
+
+
+def _expression(number: UserValue) -> sympy.Expr:
+    """As it was made, before the compiler replaced any of its symbols."""
+    return number.node._expr if isinstance(number, torch.SymInt) else sympy.Integer(number)
+
+
+def _greatest_offset(tensor: torch.Tensor) -> sympy.Expr:
+    sizes, strides = ([*map(_expression, part)] for part in (tensor.shape, tensor.stride()))
+    return sympy.Add(*((size - 1) * stride for size, stride in zip(sizes, strides, strict=True)))
+
+
+def _only_excludes_0_and_1(condition: sympy.Basic) -> bool:
+    """PyTorch notes these for layouts. Helion's code for larger sizes also serves 0 and 1."""
+    if not condition.is_Relational:
+        return False
+    large = {s: sympy.Dummy(integer=True, nonnegative=True) + 2 for s in condition.free_symbols}
+    difference = sympy.expand((condition.lhs - condition.rhs).subs(large))
+    return condition.func(difference, 0) is sympy.true
+
+
+def _passing(original: object, wrapper: Callable[..., object]) -> Callable[..., object]:
+    return lambda *arguments, **keywords: wrapper(original, *arguments, **keywords)
+
+
+class Watcher:
+    def __init__(self, inputs: dict[int, int]) -> None:
+        """`inputs` has the index of each example tensor, by its id."""
+        self.assumptions = Assumptions()
+        self.declined: list[str] = []  # the tensors that were to get one, and do not
+        self._inputs = inputs
+        self._fake_inputs: dict[int, int] = {}
+
+    @contextlib.contextmanager
+    def watching(self) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+
+            def wrap(owner: type, name: str, wrapper: Callable[..., object]) -> None:
+                original = getattr(owner, name)
+                replacement: UserValue = _passing(original, wrapper)
+                if isinstance(vars(owner)[name], staticmethod):
+                    replacement = staticmethod(replacement)
+                stack.enter_context(mock.patch.object(owner, name, replacement))
+
+            wrap(CompileEnvironment, "to_fake", self._to_fake)
+            wrap(CompileEnvironment, "try_concretize_symint", self._concretize)
+            wrap(LoopDimInfo, "is_end_matching", self._is_end_matching)
+            wrap(TensorDescriptorIndexingStrategy, "is_supported", self._can_describe)
+            wrap(DeviceFunction, "tensor_descriptor_arg", self._describe)
+            wrap(DeviceFunction, "tensor_arg", self._pass_tensor)
+            yield
+
+    def _to_fake(
+        self, original: Callable[..., UserValue], env: UserValue, value: object, origin: object
+    ) -> object:
+        if isinstance(value, Symbol):
+            fake = original(env, value.example, origin)
+            self.assumptions.symbols[_expression(fake)] = value.index
+            return fake
+        fake = original(env, value, origin)
+        if id(value) in self._inputs:
+            self._fake_inputs[id(fake)] = self._inputs[id(value)]
+        return fake
+
+    def _concretize(self, original: Callable[..., object], env: object, size: object) -> object:
+        """The length of a slice such as `x[tile, : n // 2]` is compiled in."""
+        result = original(env, size)
+        if isinstance(size, torch.SymInt) and isinstance(result, int):
+            self.assumptions.values[_expression(size)] = result
+        return result
+
+    def _is_end_matching(
+        self, original: Callable[..., bool], loop: UserValue, size: object
+    ) -> bool:
+        """A bounds check is left out if a loop's end has the same example as a tensor's size."""
+        is_matching = original(loop, size)
+        if is_matching:
+            self.assumptions.conditions.append(sympy.Eq(_expression(size), loop.end_expr))
+        return is_matching
+
+    def _can_describe(
+        self, original: Callable[..., bool], state: object, tensor: torch.Tensor, index: object
+    ) -> bool:
+        is_supported = original(state, tensor, index)
+        origin = HostFunction.current().tensor_to_origin.get(tensor)
+        if not is_supported and origin is not None and origin.host_str() not in self.declined:
+            self.declined.append(origin.host_str())
+        return is_supported
+
+    def _pass_tensor(
+        self,
+        original: Callable[..., UserValue],
+        function: object,
+        tensor: torch.Tensor,
+        *others: object,
+        **keywords: object,
+    ) -> object:
+        argument = original(function, tensor, *others, **keywords)
+        self.assumptions.shapes[argument.name] = list(map(_expression, tensor.shape))
+        return argument
+
+    def _describe(
+        self,
+        original: Callable[..., UserValue],
+        function: UserValue,
+        tensor: torch.Tensor,
+        block: list[UserValue],
+    ) -> object:
+        descriptor = original(function, tensor, block)
+        env, needs = CompileEnvironment.current(), self.assumptions.descriptor_conditions
+        innermost = (descriptor.permutation or [tensor.ndim - 1])[-1]
+        for axis, extent in enumerate(block):
+            if isinstance(extent, torch.SymInt):
+                extent = env.block_sizes[env.get_block_id(extent)].from_config(function.config)
+            stride = _expression(tensor.stride(axis))
+            remainder = sympy.Mod(stride * tensor.element_size(), DESCRIPTOR_ALIGNMENT)
+            needs.append(sympy.Eq(stride, 1) if axis == innermost else sympy.Eq(remainder, 0))
+            needs.append(sympy.Ge(_expression(tensor.size(axis)), _expression(extent)))
+        if id(tensor) in self._fake_inputs:
+            self.assumptions.aligned_inputs.append(self._fake_inputs[id(tensor)])
+        self.assumptions.described.add(function.tensor_arg(tensor).name)
+        return descriptor
+
+    def conclude(
+        self, bound: UserValue, config: UserValue, sizes: dict[Symbol, torch.SymInt]
+    ) -> Assumptions:
+        """Adds what Helion has noted by itself. `sizes` has the symbols of the example tensors."""
+        env, found = bound.env, self.assumptions
+        for symbol, ours in sizes.items():
+            theirs = env._foreign_symint_cache[id(ours.node.shape_env), ours.node.expr]
+            found.symbols[_expression(theirs)] = symbol.index
+        shapes = env.shape_env
+        for symbol in sorted(env.specialized_vars & found.symbols.keys(), key=str):
+            found.values[symbol] = env.size_hint(shapes.create_symintnode(symbol, hint=None))
+        guards = filter(found.is_about_inputs, (guard.expr for guard in shapes.guards))
+        found.conditions += [guard for guard in guards if not _only_excludes_0_and_1(guard)]
+        for assertions in shapes.deferred_runtime_asserts.values():
+            found.conditions += [assertion.expr for assertion in assertions]
+        for block in env.block_sizes:
+            loops = env.config_spec.reduction_loops
+            is_looped = loops.config_get(config.reduction_loops, block.block_id, None) is not None
+            if block.reduction and not is_looped and isinstance(block.size, torch.SymInt):
+                found.powers_of_two[_expression(block.size)] = next_pow2(block.size_hint())
+        found.offsets = list(map(_greatest_offset, bound.host_function.tensor_to_origin))
+
+        for expressions in (found.conditions, found.descriptor_conditions, found.offsets):
+            expressions[:] = dict.fromkeys(filter(found.is_about_inputs, expressions))
+        for table in (found.values, found.powers_of_two):
+            for expression in [each for each in table if not found.is_about_inputs(each)]:
+                del table[expression]
+        return found
