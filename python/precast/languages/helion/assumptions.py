@@ -38,9 +38,8 @@ class Assumptions:
     # The expressions whose example is compiled in, or the next power of two of whose example is.
     values: dict[sympy.Expr, int] = field(default_factory=dict)
     powers_of_two: dict[sympy.Expr, int] = field(default_factory=dict)
-    # What the TMA descriptors need: conditions, and the indices of the inputs to be aligned.
+    # The sizes and the strides that the TMA descriptors need.
     descriptor_conditions: list[sympy.Basic] = field(default_factory=list)
-    aligned_inputs: list[int] = field(default_factory=list)
     # By the Triton kernel's parameter: the shape of its tensor, and whether it has a descriptor.
     shapes: dict[str, list[sympy.Expr]] = field(default_factory=dict)
     described: set[str] = field(default_factory=set)

@@ -13,6 +13,7 @@ from precast.base.user_values import UserValue
 from precast.capture import numbers, recording
 from precast.capture.conditions import Truth, all_of
 from precast.capture.numbers import compare, value_of
+from precast.capture.tensors import Tensor, view_of
 from precast.languages.helion import generation, host
 from precast.languages.helion.assumptions import Assumptions, Reader
 from precast.languages.helion.examples import Examples, large_values, names_in
@@ -45,8 +46,12 @@ def _holds(truth: Truth) -> bool:
     return truth if isinstance(truth, bool) else truth.holds
 
 
-def _is_aligned(tensor: torch.Tensor) -> bool:
-    return bool(tensor.data_ptr() % DESCRIPTOR_ALIGNMENT == 0)
+def _require_alignment(tensor: Tensor, name: str) -> None:
+    """A descriptor faults on any other address, and Helion does not check it."""
+    view = view_of(tensor)
+    view.memory.entry.alignment = max(view.memory.entry.alignment or 1, DESCRIPTOR_ALIGNMENT)
+    if view.offset * view.itemsize % DESCRIPTOR_ALIGNMENT != 0:
+        raise ValueError(f"`tensor_descriptor` indexing needs `{name}` aligned to 16 bytes")
 
 
 def _failure(error: Exception, kernel: UserValue) -> Failure:
@@ -157,7 +162,7 @@ def _with_pointers(config: dict[str, object]) -> dict[str, object]:
     return kept | {"indexing": "pointer", "atomic_indexing": "pointer"}
 
 
-def _can_use_descriptors(generated: Generated, examples: Examples, kernel: UserValue) -> bool:
+def _can_use_descriptors(generated: Generated, reader: Reader, kernel: UserValue) -> bool:
     """Warns of each access that the configuration wants through a descriptor, and that is not."""
     assumed, where = generated.assumptions, _place_of(kernel)
     if generated.declined:
@@ -169,7 +174,7 @@ def _can_use_descriptors(generated: Generated, examples: Examples, kernel: UserV
             'list "pointer" for that access in `indexing`',
             where,
         )
-    condition = Reader(assumed, examples.numbers).all_hold(assumed.descriptor_conditions)
+    condition = reader.all_hold(assumed.descriptor_conditions)
     if not condition:
         unless = "" if isinstance(condition, bool) else f" unless `{condition.formula.text}`"
         recording.warn(
@@ -178,7 +183,7 @@ def _can_use_descriptors(generated: Generated, examples: Examples, kernel: UserV
             where,
         )
         return False
-    return all(_is_aligned(examples.tensors[index]) for index in assumed.aligned_inputs)
+    return True
 
 
 def _choose_code(
@@ -194,7 +199,7 @@ def _choose_code(
             if declared is not None:
                 raise ValueError(f"a tensor is too large for the `index_dtype` of `{kernel.name}`")
             index_dtype = torch.int64
-        elif _can_use_descriptors(generated, examples, kernel):
+        elif _can_use_descriptors(generated, reader, kernel):
             return generated, reader
         else:
             config = _with_pointers(config)
@@ -215,8 +220,8 @@ def _launch(
     for name, value in zip(kernel.arg_names, arguments, strict=False):
         if name in assumed.shapes and not _has_shape(value, assumed.shapes[name], assumed, reader):
             raise ValueError(f"Helion has generated its code for another shape of `{name}`")
-        if name in assumed.described and not _is_aligned(value):
-            raise ValueError(f"`tensor_descriptor` indexing needs `{name}` aligned to 16 bytes")
+        if name in assumed.described:
+            _require_alignment(value, name)
     return default_launcher(kernel, grid, *arguments, **options)
 
 

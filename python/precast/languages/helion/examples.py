@@ -33,7 +33,6 @@ class Symbol:
 
 @dataclasses.dataclass(frozen=True)
 class TensorExample:
-    index: int  # in `Examples.tensors`
     dtype: torch.dtype
     sizes: tuple[int | Symbol, ...]
     strides: tuple[int | Symbol, ...]
@@ -122,7 +121,7 @@ class Examples:
             view = view_of(value)
             self.tensors.append(value)
             sizes, strides = (tuple(map(self._size, part)) for part in (view.sizes, view.strides))
-            return TensorExample(len(self.tensors) - 1, view.dtype, sizes, strides)
+            return TensorExample(view.dtype, sizes, strides)
         if type(value) is numbers.Integer:
             return self._symbol(value)
         # Helion never reads the value of a float.

@@ -38,7 +38,6 @@ class _FakeArguments:
 
     def __init__(self) -> None:
         self.sizes: dict[Symbol, torch.SymInt] = {}
-        self.tensors: dict[int, torch.Tensor] = {}
         self.has_unit_size = False
         self._shapes = ShapeEnv(specialize_zero_one=False, duck_shape=False)
         self._mode = fake_tensor.FakeTensorMode(shape_env=self._shapes)
@@ -58,9 +57,7 @@ class _FakeArguments:
         sizes, strides = (list(map(self._size, part)) for part in (example.sizes, example.strides))
         self.has_unit_size |= 1 in example.sizes
         with self._mode:
-            tensor = torch.empty_strided(sizes, strides, dtype=example.dtype, device=DEVICE)
-        self.tensors[example.index] = tensor
-        return tensor
+            return torch.empty_strided(sizes, strides, dtype=example.dtype, device=DEVICE)
 
 
 @contextlib.contextmanager
@@ -92,7 +89,7 @@ def _generate(kernel: UserValue, examples: tuple[object, ...], settings: UserVal
     kernel._base_specialization_key = lambda arguments: ()  # it is only for Helion's own cache
     fakes = _FakeArguments()
     arguments = map_leaves(examples, fakes.make)
-    watcher = Watcher({id(tensor): index for index, tensor in fakes.tensors.items()})
+    watcher = Watcher()
     with watcher.watching():
         bound = BoundKernel(kernel, arguments)
         with bound.env:

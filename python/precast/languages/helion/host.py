@@ -32,12 +32,13 @@ def load(text: str, source: CodeType) -> Callable[..., object]:
     # Without these comments, a kernel's text does not change when other lines of its file do.
     code = "".join(line for line in text.splitlines(keepends=True) if not _ORIGIN.match(line))
     scope = sources.run_generated(code)
-    definition = ast.parse(text).body[-1]
+    future, *_, definition = ast.parse(text).body
     assert isinstance(definition, ast.FunctionDef), "the host function comes last"
-    lines = _source_lines(text, source)
+    lines, header = _source_lines(text, source), definition.lineno
     for node in ast.walk(definition):
         if hasattr(node, "lineno"):
-            line = source.co_firstlineno if node is definition else lines[node.lineno - 1]
+            is_header = node.lineno == header
+            line = source.co_firstlineno if is_header else lines[node.lineno - 1]
             vars(node).update(lineno=line, end_lineno=line, col_offset=0, end_col_offset=0)
-    exec(compile(ast.Module([definition], []), source.co_filename, "exec"), scope)
+    exec(compile(ast.Module([future, definition], []), source.co_filename, "exec"), scope)
     return cast(Callable[..., object], scope[definition.name])

@@ -2,6 +2,7 @@
 
 import functools
 
+import torch
 from helion.runtime.kernel import BoundKernel
 from helion.runtime.ref_mode import RefMode
 
@@ -9,6 +10,7 @@ import helion
 from precast.base.user_values import UserValue
 
 _BIND = helion.Kernel.bind
+_ATEN = torch.library.Library("aten", "IMPL")
 
 
 def _first_config(bound: UserValue) -> UserValue:
@@ -20,10 +22,16 @@ def _bind_eagerly(kernel: UserValue, arguments: tuple[object, ...]) -> UserValue
     return _BIND(kernel, arguments)
 
 
+def _widening_product(left: torch.Tensor, right: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    return left.to(dtype) @ right.to(dtype)
+
+
 @functools.cache
 def install(device: str) -> None:
     """On the CPU, Helion runs a kernel's own source with PyTorch, and generates no code."""
     if device == "cpu":
         helion.Kernel.bind = _bind_eagerly
+        for name in ("mm.dtype", "bmm.dtype"):  # Helion uses these, and PyTorch has them only for GPUs
+            _ATEN.impl(name, _widening_product, "CPU")
     else:
         BoundKernel._user_provided_config = _first_config

@@ -48,12 +48,9 @@ def _passing(original: object, wrapper: Callable[..., object]) -> Callable[..., 
 
 
 class Watcher:
-    def __init__(self, inputs: dict[int, int]) -> None:
-        """`inputs` has the index of each example tensor, by its id."""
+    def __init__(self) -> None:
         self.assumptions = Assumptions()
         self.declined: list[str] = []  # the tensors that were to get one, and do not
-        self._inputs = inputs
-        self._fake_inputs: dict[int, int] = {}
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -67,7 +64,6 @@ class Watcher:
                 stack.enter_context(mock.patch.object(owner, name, replacement))
 
             wrap(CompileEnvironment, "to_fake", self._to_fake)
-            wrap(CompileEnvironment, "try_concretize_symint", self._concretize)
             wrap(LoopDimInfo, "is_end_matching", self._is_end_matching)
             wrap(TensorDescriptorIndexingStrategy, "is_supported", self._can_describe)
             wrap(DeviceFunction, "tensor_descriptor_arg", self._describe)
@@ -77,21 +73,11 @@ class Watcher:
     def _to_fake(
         self, original: Callable[..., UserValue], env: UserValue, value: object, origin: object
     ) -> object:
-        if isinstance(value, Symbol):
-            fake = original(env, value.example, origin)
-            self.assumptions.symbols[_expression(fake)] = value.index
-            return fake
-        fake = original(env, value, origin)
-        if id(value) in self._inputs:
-            self._fake_inputs[id(fake)] = self._inputs[id(value)]
+        if not isinstance(value, Symbol):
+            return original(env, value, origin)
+        fake = original(env, value.example, origin)
+        self.assumptions.symbols[_expression(fake)] = value.index
         return fake
-
-    def _concretize(self, original: Callable[..., object], env: object, size: object) -> object:
-        """The length of a slice such as `x[tile, : n // 2]` is compiled in."""
-        result = original(env, size)
-        if isinstance(size, torch.SymInt) and isinstance(result, int):
-            self.assumptions.values[_expression(size)] = result
-        return result
 
     def _is_end_matching(
         self, original: Callable[..., bool], loop: UserValue, size: object
@@ -137,11 +123,9 @@ class Watcher:
             if isinstance(extent, torch.SymInt):
                 extent = env.block_sizes[env.get_block_id(extent)].from_config(function.config)
             stride = _expression(tensor.stride(axis))
-            remainder = sympy.Mod(stride * tensor.element_size(), DESCRIPTOR_ALIGNMENT)
+            remainder = sympy.Mod(stride, DESCRIPTOR_ALIGNMENT // tensor.element_size())
             needs.append(sympy.Eq(stride, 1) if axis == innermost else sympy.Eq(remainder, 0))
             needs.append(sympy.Ge(_expression(tensor.size(axis)), _expression(extent)))
-        if id(tensor) in self._fake_inputs:
-            self.assumptions.aligned_inputs.append(self._fake_inputs[id(tensor)])
         self.assumptions.described.add(function.tensor_arg(tensor).name)
         return descriptor
 
