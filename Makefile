@@ -5,6 +5,7 @@ NEWEST_TRITON := 3.9.0
 CUDA_TOOLKIT := 13.0.2
 ENGINES := vllm==0.22.1 compressed-tensors==0.15.0.1 sglang==0.5.12.post1 \
   sglang-kernel==0.4.2.post2 flag_gems==5.0.2
+TILEIRAS := 13.5.1
 TRITON ?= $(NEWEST_TRITON)
 
 TOOL_PACKAGES := g++ cmake ninja-build python3-venv libssl-dev libfmt-dev nlohmann-json3-dev \
@@ -25,6 +26,8 @@ ifeq ($(shell command -v nvcc),)
   ENVIRONMENTS += .venv-cuda/ready
   export PATH := $(PATH):$(CURDIR)/.venv-cuda/nvidia/cu13/bin
 endif
+# cuTile's compiler is proprietary and large. Only `make tileiras` and `make gpu-files` fetch it.
+export PATH := $(PATH):$(CURDIR)/.venv-tileiras/nvidia/cu13/bin
 
 JOBS := $(shell nproc)
 CTEST := ctest --test-dir build -j $(JOBS) --output-on-failure --progress
@@ -42,7 +45,7 @@ unexport PYTHONDONTWRITEBYTECODE
 MAKEFLAGS += --no-print-directory
 
 .PHONY: packages setup demo tool-for-tests setup-tests test test-all test-triton test-engines lint \
-  format bench gpu-files sweep clean
+  format bench gpu-files tileiras sweep clean
 .NOTPARALLEL:
 
 packages:
@@ -82,6 +85,12 @@ packages:
 	  'cuda-toolkit[nvcc,nvvm,crt,cccl,cudart]==$(CUDA_TOOLKIT)'
 	ln -sfn lib $(@D)/nvidia/cu13/lib64
 	@touch $@
+
+.venv-tileiras/ready: | .venv/ready
+	.venv/bin/pip install -q --upgrade --target $(@D) 'cuda-toolkit[tileiras,nvcc,nvvm]==$(TILEIRAS)'
+	@touch $@
+
+tileiras: .venv-tileiras/ready
 
 setup: packages .venv/ready
 	@[ -f build/build.ninja ] || cmake -S . -B build -G Ninja
@@ -150,7 +159,7 @@ bench: setup-tests
 	PYTHONPATH=tests:python .venv/bin/python bench/graphs.py
 
 # Builds build/gpu for `scripts/gpu-check run`. It needs no GPU.
-gpu-files: setup-tests
+gpu-files: setup-tests tileiras
 	cmake --build build --target gpu_files
 
 sweep: setup-tests

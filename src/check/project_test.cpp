@@ -129,8 +129,9 @@ class LibraryTest {
           recipes[image] = outline_.recipes[image];
         } else if (!gpu_) {
           std::erase_if(test.plan.cases, [&](const Case& call) { return call.variant == i; });
-          test.plan.obstacles[i] = image == "unlisted" ? "the vendored tree does not describe it"
-                                                       : "needs a GPU: only Triton kernels run on the CPU";
+          test.plan.obstacles[i] = image == "unlisted"
+                                       ? "the vendored tree does not describe it"
+                                       : "needs a GPU: only Triton kernels run on the CPU";
         }
       }
     }

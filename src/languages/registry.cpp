@@ -13,11 +13,13 @@ namespace precast::languages {
 
 const std::vector<const Language*>& all_languages() {
   static const std::vector<const Language*> languages{
+      // clang-format off
       PRECAST_LANGUAGE(triton),
       PRECAST_LANGUAGE(tilelang),
       PRECAST_LANGUAGE(cuda),
       PRECAST_LANGUAGE(helion),
       PRECAST_LANGUAGE(cutile),
+      // clang-format on
   };
   return languages;
 }

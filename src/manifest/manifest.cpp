@@ -169,8 +169,10 @@ Manifest read_manifest(SourceFile file, const Languages& languages) {
     });
   };
   read_tables("kernel", [&](const Node& table) { add_kernel(table, languages, manifest); });
-  read_tables("function", [&](const Node& table) { manifest.functions.push_back(read_function(table)); });
-  read_tables("backend", [&](const Node& table) { manifest.backends.push_back(read_backend(table)); });
+  read_tables("function",
+              [&](const Node& table) { manifest.functions.push_back(read_function(table)); });
+  read_tables("backend",
+              [&](const Node& table) { manifest.backends.push_back(read_backend(table)); });
   if (table_count == 0 && !problems.has_failed()) {
     problems.add(wrong_input(document.location, "no kernel is declared",
                              "write [kernel.NAME], [function.NAME] or [backend.NAME]"));

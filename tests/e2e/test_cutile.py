@@ -88,7 +88,9 @@ def test_a_function_has_a_binary_for_each_captured_or_static_size(library, cuda)
 
 @needs_tileiras
 def test_the_cpu_cannot_test_them(vendored):
-    report = vendored.tool("test", "cutile_matmul", "--device", "cpu", "--target", "sm_90a", "--locked")
+    report = vendored.tool(
+        "test", "cutile_matmul", "--device", "cpu", "--target", "sm_90a", "--locked"
+    )
     assert "needs a GPU" in report.stdout
 
 
@@ -99,7 +101,7 @@ def test_tuning_searches_constants_and_options(vendored, project, cuda):
     manifest = manifest[: manifest.index("[kernel.cutile_mat")].replace("[20, 30]", "20")
     manifest = manifest.replace(":any?", ":any").replace(
         "constants = { TILE = 256 }",
-        'search = [[{ TILE = 16, occupancy = 1 }, { TILE = 1024, occupancy = 2 }]]\n'
+        "search = [[{ TILE = 16, occupancy = 1 }, { TILE = 1024, occupancy = 2 }]]\n"
         'inputs = "cases.py:inputs"\nexamples = [{ n = 65536, step = 1 }]',
     )
     project.write("precast.toml", manifest)
@@ -144,9 +146,15 @@ def errors_for(project, changes, status, **options):
 
 def test_a_wrong_table_is_explained(project):
     mistakes = {
-        ('{ array = "x", shape = "n" }', '"x + n"'): "cuTile takes an array for `x`, with its shape",
+        (
+            '{ array = "x", shape = "n" }',
+            '"x + n"',
+        ): "cuTile takes an array for `x`, with its shape",
         ('array = "x"', 'array = "n"'): "`array` takes a pointer of the signature",
-        ('shape = "n"', 'shape = "n / 2"'): "the shape and the strides of an array must be integers",
+        (
+            'shape = "n"',
+            'shape = "n / 2"',
+        ): "the shape and the strides of an array must be integers",
         ("constants = { TILE = 16 }", 'bind.TILE = "n"'): "`TILE` is a ct.Constant, and this is",
         ("constants = { TILE = 16 }", ""): "parameter `TILE` of `fill` has no value",
         ("grid = 1", "grid = 1\noptions = { ocupancy = 2 }"): "cuTile has no option `ocupancy`",

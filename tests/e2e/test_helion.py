@@ -105,7 +105,9 @@ def test_an_assertion_of_the_host_code_keeps_its_line(vendored, library, cuda):
 
 def test_the_numbers_are_right_on_the_cpu(vendored):
     """The example has references. For the others, Helion runs the source with PyTorch."""
-    report = vendored.tool("test", "--device", "cpu", "--target", "sm_90a", "--locked", "--quick").stdout
+    report = vendored.tool(
+        "test", "--device", "cpu", "--target", "sm_90a", "--locked", "--quick"
+    ).stdout
     passed = {line.split()[2] for line in report.splitlines() if line.startswith("ok")}
     entries = ["helion_matmul", "helion_softmax", "double", "shifted_mean", "accumulate"]
     assert passed == {f"helion_{entry}" for entry in entries}
@@ -114,7 +116,9 @@ def test_the_numbers_are_right_on_the_cpu(vendored):
 def test_tuning_chooses_among_the_decorators_configurations(edited, cuda):
     manifest = (edited.folder / "precast.toml").read_text()
     manifest = manifest[: manifest.index("[function.")].replace('"1..4096"', "64")
-    edited.write("precast.toml", manifest.replace("48", "64") + "search.double = { num_warps = [4] }")
+    edited.write(
+        "precast.toml", manifest.replace("48", "64") + "search.double = { num_warps = [4] }"
+    )
     edited.tool("tune", "--prepare", "bundle")
     edited.tool("tune", "--measure", "bundle", env={"LD_LIBRARY_PATH": FAKES})
     (site,) = json.loads((edited.folder / "precast-tuning.json").read_text())["results"]

@@ -47,6 +47,8 @@ def keys_in(node):
         ("definitions/kernel", LIBRARY + "[kernel.k]\n"),
         ("definitions/variant", LIBRARY + KERNEL + "[[kernel.k.variant]]\n"),
         ("definitions/function", LIBRARY + "[function.f]\n"),
+        ("definitions/helion_kernel", LIBRARY + '[kernel.k]\nhelion = "k.py:k"\n'),
+        ("definitions/array", LIBRARY + KERNEL + '[kernel.k.bind.d]\narray = "x"\n'),
         ("definitions/backend", LIBRARY + "[backend.b]\n"),
         ("definitions/constant", LIBRARY + KERNEL + "[kernel.k.constants.c]\n"),
         ("definitions/descriptor", LIBRARY + KERNEL + '[kernel.k.bind.d]\ndescriptor = "x"\n'),
@@ -62,8 +64,10 @@ def test_a_table_has_the_keys_that_the_reader_allows(schema, project, place, ope
     source = "".join(path.read_text() for path in (ROOT / "src/manifest").glob("*.cpp"))
     words = set(re.findall(r'"(\w+)"', source)) | keys_in(node)
     # These choose another form of binding, which has other keys.
-    chosen = {"descriptor", "constant", "fields"} if place.endswith("binding") else set()
+    chosen = {"descriptor", "array", "constant", "fields"} if place.endswith("binding") else set()
     chosen |= {"descriptor"} if "descriptor" in opening else set()
+    chosen |= {"descriptor", "array"} if "array" in opening else set()
+    chosen |= {"helion"} if "helion" in opening else set()
 
     allowed, untried = set(), sorted(words - chosen)
     while untried:

@@ -1,5 +1,5 @@
 # The target gpu_files fills build/gpu with all that the GPU tests and benchmarks need. It needs nvcc,
-# cargo and Clang, but no GPU. The folder is copied to the GPU's machine, so it is kept small.
+# tileiras, cargo and Clang, but no GPU. The folder is copied to the GPU's machine, so it is kept small.
 #
 # Each target here also builds alone, such as gpu_llm. The commands run at every build, and the
 # tool's cache makes a second run quick.
@@ -107,6 +107,9 @@ gpu_library(functions tests/kernels/functions SHARED_ONLY)
 gpu_library(more tests/kernels/more_functions SHARED_ONLY)
 gpu_library(languages tests/kernels/languages SHARED_ONLY)
 gpu_library(outside tests/kernels/fla_tilelang SHARED_ONLY)
+gpu_library(linalg examples/helion_cutile)
+gpu_library(helion tests/kernels/helion SHARED_ONLY)
+gpu_library(cutile tests/kernels/cutile SHARED_ONLY)
 gpu_library(bench bench)
 gpu_target(bench-sources COMMAND ${precast} -C bench build --sources-only --out "${out}/bench-sources")
 
@@ -119,6 +122,7 @@ gpu_program(decoder_layer examples/decoder_layer/main.cpp decoder ${driver})
 gpu_program(transformer examples/transformer/main.c transformer ${driver})
 gpu_program(mixed examples/mixed/main.c mixed ${driver})
 gpu_program(call_mixed tests/gpu/call_mixed.c mixed ${driver})
+gpu_program(linalg examples/helion_cutile/main.c linalg ${driver})
 set_target_properties(gpu_bindings_cpp_program PROPERTIES CXX_STANDARD 17)
 
 # Cargo compiles the vendored tree itself.

@@ -91,7 +91,7 @@ def test_the_starter_from_a_wheel(app, wheel):
         names = archive.namelist()
         metadata = archive.read(next(name for name in names if name.endswith("METADATA"))).decode()
     assert any(name.endswith("licenses/LICENSE") for name in names)
-    for extra in ("triton", "torch", "tilelang"):
+    for extra in ("triton", "torch", "tilelang", "helion", "cutile"):
         assert f"Provides-Extra: {extra}" in metadata
 
 

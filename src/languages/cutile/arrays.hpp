@@ -1,5 +1,5 @@
-// A cuTile array as a CallArgument. It is a named tuple, so the exporters choose and guard the hints
-// of its pointer, sizes and strides as they do for any other argument.
+// A cuTile array as a CallArgument. It is a named tuple, so the exporters choose and guard the
+// hints of its pointer, sizes and strides as they do for any other argument.
 #pragma once
 
 #include "languages/call.hpp"

@@ -17,9 +17,10 @@ CallArgument as_constant(CallArgument argument, const std::string& name) {
   if (argument.kind == CallArgument::Kind::constant || argument.kind == CallArgument::Kind::tuple)
     return argument;
   if (!argument.value.is_literal()) {
-    throw wrong_input(argument.location,
-                      fmt::format("`{}` is a ct.Constant, and this is known only at run time", name),
-                      "give it in `constants`, or list its values in `specialize`");
+    throw wrong_input(
+        argument.location,
+        fmt::format("`{}` is a ct.Constant, and this is known only at run time", name),
+        "give it in `constants`, or list its values in `specialize`");
   }
   return {.location = argument.location, .constant = encode_constant(argument.value.value())};
 }
@@ -28,10 +29,10 @@ CallArgument as_constant(CallArgument argument, const std::string& name) {
 CallArgument as_passed(CallArgument argument, const std::string& name, const Program& program) {
   if (is_bound_array(argument)) return complete_array(std::move(argument), program);
   if (argument.type.is_pointer) {
-    throw wrong_input(
-        argument.location, fmt::format("cuTile takes an array for `{}`, with its shape", name),
-        fmt::format(R"(write bind.{} = {{ array = "{}", shape = "rows, cols" }})", name,
-                    expr::base_of(argument.value).name));
+    throw wrong_input(argument.location,
+                      fmt::format("cuTile takes an array for `{}`, with its shape", name),
+                      fmt::format(R"(write bind.{} = {{ array = "{}", shape = "rows, cols" }})",
+                                  name, expr::base_of(argument.value).name));
   }
   if (argument.kind == CallArgument::Kind::constant) {
     const std::optional<expr::Value> value = value_of_constant(argument.constant);

@@ -1,6 +1,7 @@
 """Encodes the arguments of a traced `ct.launch`, with the types that cuTile gives them."""
 
 from numbers import Integral
+from typing import cast
 
 import cuda.tile as ct
 import torch
@@ -74,7 +75,7 @@ def encode(value: UserValue, annotation: UserValue, groups: dict[object, str]) -
         return _array(value, annotation, groups)
     if isinstance(value, Integral) and not isinstance(value, bool):
         scalar = getattr(annotation, "scalar", None)
-        value = Typed(value, f"i{scalar.dtype.bitwidth if scalar else 32}")
+        value = Typed(cast(int, value), f"i{scalar.dtype.bitwidth if scalar else 32}")
     number = encode_argument(value)
     assert isinstance(number, trace.NumberArgument), "any other tensor is refused"
     return number, ScalarType(number.type)

@@ -33,8 +33,11 @@ def _examine() -> list[PackageStatus]:
     package = RELEASE.examine()
     if not package.is_present:
         return [package]
-    from precast.languages.cutile import tileiras
-
+    try:
+        from precast.languages.cutile import tileiras
+    except ImportError as error:
+        fix = f"pip install --force-reinstall {RELEASE.requirement}"
+        return [PackageStatus(package.name, False, False, str(error), fix)]
     return [package, tileiras.examine()]
 
 

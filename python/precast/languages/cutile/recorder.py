@@ -110,7 +110,9 @@ class LaunchRecorder(CallRecorder):
         _check_launch(stream, grid, kernel, given)
         name, annotations = kernel._pyfunc.__name__, signatures.annotations_of(kernel)
         if len(given) != len(annotations):
-            raise TypeError(f"`{name}` takes {len(annotations)} arguments, and is given {len(given)}")
+            raise TypeError(
+                f"`{name}` takes {len(annotations)} arguments, and is given {len(given)}"
+            )
         _pin_closure(kernel)
         groups: dict[object, str] = {}
         pairs = zip(given, annotations.values(), strict=True)

@@ -62,7 +62,11 @@ def _constant(constant: Constant) -> UserValue:
 
 
 def _array(array: ArrayType, annotation: UserValue, alias_groups: list[str]) -> UserValue:
-    rank, dtype, annotation = len(array.shape), _dtype(array.element_type), array_annotation(annotation)
+    rank, dtype, annotation = (
+        len(array.shape),
+        _dtype(array.element_type),
+        array_annotation(annotation),
+    )
     is_hinted = rank <= _HIGHEST_HINTED_RANK
     fields: dict[str, list[int | None]] = {}
     for part, extents, static_axes, unit in (
@@ -76,7 +80,7 @@ def _array(array: ArrayType, annotation: UserValue, alias_groups: list[str]) -> 
             if is_static and extent.value is None:
                 raise Failure(
                     "refused",
-                    f"`static_{part}_dims` lists axis {axis}, whose {part} is known only at run time",
+                    f"`static_{part}_dims` lists axis {axis}, which is known only at run time",
                     hint="give it in `constants`, or list its values in `specialize`",
                 )
             values.append(extent.value if is_static or (is_hinted and extent.value == 1) else None)

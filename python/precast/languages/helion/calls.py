@@ -66,10 +66,14 @@ def _failure(error: Exception, kernel: UserValue) -> Failure:
 class _Search:
     """Changes the examples until Helion's code for them also serves the traced call."""
 
-    def __init__(self, kernel: UserValue, arguments: tuple[object, ...], request: trace.Request):
+    def __init__(
+        self, kernel: UserValue, arguments: tuple[object, ...], request: trace.Request
+    ) -> None:
         self._kernel, self._arguments, self._request = kernel, arguments, request
         self._values = large_values(request.variables)
-        self._actual = {name: constants.decode(request.variables[name].value) for name in self._values}
+        self._actual = {
+            name: constants.decode(request.variables[name].value) for name in self._values
+        }
 
     def find(
         self, config: dict[str, object], index_dtype: torch.dtype
@@ -205,7 +209,9 @@ def _choose_code(
             config = _with_pointers(config)
 
 
-def _has_shape(tensor: torch.Tensor, shape: list[UserValue], assumed: Assumptions, reader: Reader) -> bool:
+def _has_shape(
+    tensor: torch.Tensor, shape: list[UserValue], assumed: Assumptions, reader: Reader
+) -> bool:
     return tensor.ndim == len(shape) and all(
         size == reader.read(expected)
         for size, expected in zip(tensor.shape, shape, strict=True)
@@ -214,7 +220,13 @@ def _has_shape(tensor: torch.Tensor, shape: list[UserValue], assumed: Assumption
 
 
 def _launch(
-    assumed: Assumptions, reader: Reader, kernel: UserValue, grid: object, /, *arguments: UserValue, **options: object
+    assumed: Assumptions,
+    reader: Reader,
+    kernel: UserValue,
+    grid: object,
+    /,
+    *arguments: UserValue,
+    **options: object,
 ) -> object:
     """Also checks the tensors that the host function itself has made, such as with `squeeze`."""
     for name, value in zip(kernel.arg_names, arguments, strict=False):

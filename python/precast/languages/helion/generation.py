@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from unittest import mock
 
+import helion
 import torch
 from helion.runtime.kernel import BoundKernel
 from helion.runtime.ref_mode import RefMode
@@ -16,7 +17,6 @@ from torch._dynamo.source import ConstantSource
 from torch._subclasses import fake_tensor
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
 
-import helion
 from precast.base import target_device
 from precast.base.user_values import UserValue
 from precast.capture.tensors import DEVICE

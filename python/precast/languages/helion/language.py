@@ -14,13 +14,21 @@ from precast.messages import trace
 
 RELEASE = Release("Helion", "helion", "helion", "1.4.0")
 # Helion's compiler imports these when it first runs, which would otherwise slow every trace.
-_LAZY_MODULES = ("helion._compiler.device_ir", "helion._compiler.tile_dispatch", "sympy.tensor.tensor")
+_LAZY_MODULES = (
+    "helion._compiler.device_ir",
+    "helion._compiler.tile_dispatch",
+    "sympy.tensor.tensor",
+)
 
 
 def _load() -> None:
     # Code that only tries it may do without. Code that needs it meets the failure again.
     with contextlib.suppress(Exception):
-        for module in ("precast.languages.helion.recorder", "precast.languages.helion.calls", *_LAZY_MODULES):
+        for module in (
+            "precast.languages.helion.recorder",
+            "precast.languages.helion.calls",
+            *_LAZY_MODULES,
+        ):
             importlib.import_module(module)
 
 

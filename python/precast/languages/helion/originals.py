@@ -2,11 +2,11 @@
 
 import functools
 
+import helion
 import torch
 from helion.runtime.kernel import BoundKernel
 from helion.runtime.ref_mode import RefMode
 
-import helion
 from precast.base.user_values import UserValue
 
 _BIND = helion.Kernel.bind
@@ -31,7 +31,10 @@ def install(device: str) -> None:
     """On the CPU, Helion runs a kernel's own source with PyTorch, and generates no code."""
     if device == "cpu":
         helion.Kernel.bind = _bind_eagerly
-        for name in ("mm.dtype", "bmm.dtype"):  # Helion uses these, and PyTorch has them only for GPUs
+        for name in (
+            "mm.dtype",
+            "bmm.dtype",
+        ):  # Helion uses these, and PyTorch has them only for GPUs
             _ATEN.impl(name, _widening_product, "CPU")
     else:
         BoundKernel._user_provided_config = _first_config

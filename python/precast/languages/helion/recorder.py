@@ -3,6 +3,7 @@
 from typing import NoReturn
 
 import helion
+
 from precast.base import constants
 from precast.base.language import CallRecorder
 from precast.base.user_values import UserValue

@@ -5,7 +5,7 @@ example's value and notes nothing, so each of those places is wrapped here.
 """
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from unittest import mock
 
 import sympy
@@ -51,6 +51,8 @@ class Watcher:
     def __init__(self) -> None:
         self.assumptions = Assumptions()
         self.declined: list[str] = []  # the tensors that were to get one, and do not
+        # The example of each symbol that stands for an argument, whether that is fixed or not.
+        self._examples: dict[sympy.Symbol, int] = {}
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -73,10 +75,12 @@ class Watcher:
     def _to_fake(
         self, original: Callable[..., UserValue], env: UserValue, value: object, origin: object
     ) -> object:
-        if not isinstance(value, Symbol):
-            return original(env, value, origin)
-        fake = original(env, value.example, origin)
-        self.assumptions.symbols[_expression(fake)] = value.index
+        example = value.example if isinstance(value, Symbol) else value
+        fake = original(env, example, origin)
+        if type(example) is int:
+            self._examples[_expression(fake)] = example
+        if isinstance(value, Symbol):
+            self.assumptions.symbols[_expression(fake)] = value.index
         return fake
 
     def _is_end_matching(
@@ -129,31 +133,41 @@ class Watcher:
         self.assumptions.described.add(function.tensor_arg(tensor).name)
         return descriptor
 
+    def _about_inputs(self, expressions: Iterable[sympy.Basic]) -> list[sympy.Basic]:
+        """Puts in the fixed arguments, and leaves out what depends on the kernel's own numbers."""
+        found = self.assumptions
+        fixed = {s: sympy.Integer(n) for s, n in self._examples.items() if s not in found.symbols}
+        known = (expression.xreplace(fixed) for expression in expressions)
+        return list(dict.fromkeys(filter(found.is_about_inputs, known)))
+
+    def _add_guards(self, env: UserValue) -> None:
+        found, shapes = self.assumptions, env.shape_env
+        guards, specialized = [guard.expr for guard in shapes.guards], set(env.specialized_vars)
+        for guard in guards:
+            if isinstance(guard, sympy.Eq) and not self._about_inputs([guard]):
+                specialized |= guard.free_symbols  # a size was found equal to a block's size
+        for symbol in sorted(specialized & found.symbols.keys(), key=found.symbols.__getitem__):
+            found.values[symbol] = self._examples[symbol]
+        guards = [each for each in self._about_inputs(guards) if not _only_excludes_0_and_1(each)]
+        asserted = [a.expr for each in shapes.deferred_runtime_asserts.values() for a in each]
+        found.conditions = self._about_inputs([*found.conditions, *guards, *asserted])
+
     def conclude(
         self, bound: UserValue, config: UserValue, sizes: dict[Symbol, torch.SymInt]
     ) -> Assumptions:
         """Adds what Helion has noted by itself. `sizes` has the symbols of the example tensors."""
         env, found = bound.env, self.assumptions
         for symbol, ours in sizes.items():
-            theirs = env._foreign_symint_cache[id(ours.node.shape_env), ours.node.expr]
-            found.symbols[_expression(theirs)] = symbol.index
-        shapes = env.shape_env
-        for symbol in sorted(env.specialized_vars & found.symbols.keys(), key=str):
-            found.values[symbol] = env.size_hint(shapes.create_symintnode(symbol, hint=None))
-        guards = filter(found.is_about_inputs, (guard.expr for guard in shapes.guards))
-        found.conditions += [guard for guard in guards if not _only_excludes_0_and_1(guard)]
-        for assertions in shapes.deferred_runtime_asserts.values():
-            found.conditions += [assertion.expr for assertion in assertions]
+            theirs = _expression(env._foreign_symint_cache[id(ours.node.shape_env), ours.node.expr])
+            found.symbols[theirs], self._examples[theirs] = symbol.index, symbol.example
+        self._add_guards(env)
         for block in env.block_sizes:
             loops = env.config_spec.reduction_loops
             is_looped = loops.config_get(config.reduction_loops, block.block_id, None) is not None
             if block.reduction and not is_looped and isinstance(block.size, torch.SymInt):
-                found.powers_of_two[_expression(block.size)] = next_pow2(block.size_hint())
-        found.offsets = list(map(_greatest_offset, bound.host_function.tensor_to_origin))
-
-        for expressions in (found.conditions, found.descriptor_conditions, found.offsets):
-            expressions[:] = dict.fromkeys(filter(found.is_about_inputs, expressions))
-        for table in (found.values, found.powers_of_two):
-            for expression in [each for each in table if not found.is_about_inputs(each)]:
-                del table[expression]
+                for size in self._about_inputs([_expression(block.size)]):
+                    found.powers_of_two[size] = next_pow2(block.size_hint())
+        found.descriptor_conditions = self._about_inputs(found.descriptor_conditions)
+        tensors = bound.host_function.tensor_to_origin
+        found.offsets = self._about_inputs(map(_greatest_offset, tensors))
         return found

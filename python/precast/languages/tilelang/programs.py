@@ -16,10 +16,10 @@ from precast.base import constants, sources
 from precast.base.dtypes import torch_name
 from precast.base.failures import Failure
 from precast.base.user_values import UserValue
-from precast.languages.tilelang.language import RELEASE
 from precast.languages.tilelang.capture import Program, Tuning
 from precast.languages.tilelang.host import HostReader
 from precast.languages.tilelang.interface import parameters_of
+from precast.languages.tilelang.language import RELEASE
 from precast.languages.tilelang.messages import DeclaredProgram, Interface, LoweredProgram
 from precast.messages import nvcc
 from precast.messages.common import Constant, Constants, DType, Target
