@@ -125,6 +125,12 @@ gpu_program(call_mixed tests/gpu/call_mixed.c mixed ${driver})
 gpu_program(linalg examples/helion_cutile/main.c linalg ${driver})
 set_target_properties(gpu_bindings_cpp_program PROPERTIES CXX_STANDARD 17)
 
+# No test needs this static library or the records of these builds, which are larger than the rest.
+add_custom_command(TARGET gpu_linalg_program POST_BUILD COMMAND "${CMAKE_COMMAND}" -E rm "${linalg_archive}" VERBATIM)
+foreach(name linalg helion cutile)
+  add_custom_command(TARGET gpu_${name} POST_BUILD COMMAND "${CMAKE_COMMAND}" -E rm -rf "${out}/${name}/.precast" VERBATIM)
+endforeach()
+
 # Cargo compiles the vendored tree itself.
 gpu_target(bindings_rust
   COMMAND cargo build --quiet --release --offline --manifest-path "${work}/bindings/Cargo.toml"
