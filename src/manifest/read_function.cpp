@@ -202,8 +202,8 @@ FunctionSpec read_function(const Node& table, const std::string& source_key) {
   check_name(table.key, "a function");
   table.allow_only(concatenate(
       {{source_key, "signature", "returns",   "dims",      "constants", "none",    "init",
-        "weights", "replace",   "configs",   "types",     "requires",  "targets", "max_variants",
-        "search",  "fuse",      "precision", "templates", "state",     "scratch", "classes"},
+        "weights",  "replace",   "configs",   "types",     "requires",  "targets", "max_variants",
+        "search",   "fuse",      "precision", "templates", "state",     "scratch", "classes"},
        test_keys()}));
   FunctionSpec function{
       .name = table.key,

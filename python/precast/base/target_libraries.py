@@ -29,4 +29,4 @@ def install(target: Target) -> None:
     if is_nvidia:
         driver = ctypes.CDLL(str(_RESOURCES / "cpu-driver/libcuda.so.1"))
         chip = (ctypes.c_int * 3).in_dll(driver, "precast_host")
-        chip[:] = target.architecture, target.sm_count, target.shared_bytes
+        chip[:] = [target.architecture, target.sm_count, target.shared_bytes]

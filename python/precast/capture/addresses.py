@@ -24,16 +24,15 @@ def refuse_address(*arguments: object, **keywords: object) -> UserValue:
 
 class TracedAddress(Address):
     def __init__(self, memory: Storage, offset: Size) -> None:
-        super().__init__(self._is_multiple_of, refuse_address)  # type: ignore[arg-type]
+        super().__init__(self._is_multiple_of, refuse_address)
         self.memory, self.offset = memory, offset
 
     def pointer(self) -> trace.Pointer:
         return trace.Pointer(self.memory.index, text_of(self.offset))
 
     def __add__(self, offset: UserValue) -> "TracedAddress":
-        if not isinstance(offset, Integral):
-            self.refuse()
-        return TracedAddress(self.memory, self.offset + offset)
+        is_integer: bool = isinstance(offset, Integral)
+        return TracedAddress(self.memory, self.offset + offset) if is_integer else self.refuse()
 
     __radd__ = __add__
 

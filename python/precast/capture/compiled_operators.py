@@ -37,7 +37,8 @@ def _is_for(spec: trace.Operator, function: UserValue) -> bool:
     name, _, overload = spec.qualified_name.partition(".")
     called = getattr(function, "_overloadname", None)  # None if PyTorch is to choose
     is_overload = called in (None, overload or "default") or (bool(spec.python) and not overload)
-    return is_overload and name == getattr(function, "overloadpacket", function)._qualified_op_name
+    packet: UserValue = getattr(function, "overloadpacket", function)
+    return is_overload and name == packet._qualified_op_name
 
 
 def replacement_of(function: UserValue) -> Handler | None:

@@ -184,6 +184,8 @@ def _refuse_streams(*arguments: object, **keywords: object) -> None:
 
 class _Generators(tuple[()]):
     __getitem__ = _refuse_streams  # type: ignore[assignment]
+
+
 class CallersStream:
     """What `torch.cuda.current_stream()` gives. It can only be passed to a launch."""
 

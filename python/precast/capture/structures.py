@@ -36,7 +36,7 @@ def annotations_of(owner: UserValue) -> dict[str, object]:
     """Each is resolved by itself, because some may name a class that is never imported."""
     owner = inspect.unwrap(owner)
     module = inspect.getmodule(owner)
-    resolved = {}
+    resolved: dict[str, object] = {}
     for name, annotation in getattr(owner, "__annotations__", {}).items():
         holder = types.SimpleNamespace(__annotations__={name: annotation})
         try:

@@ -21,6 +21,8 @@ def wrap_autotuners(wrapper: Callable[..., object]) -> None:
     copies: list[Autotuner] = []
 
     def wrap(kind: UserValue) -> None:
+        original = kind.run
+
         def run_copy(tuner: Autotuner, /, *positional: object, **given: object) -> object:
             copies.append(tuner)
             try:
@@ -33,11 +35,10 @@ def wrap_autotuners(wrapper: Callable[..., object]) -> None:
             call = original if is_copy else functools.partial(wrapper, run_copy)
             return call(tuner, *positional, **given)
 
-        original = vars(kind).get("run")
-        if original is not None:
+        if "run" in vars(kind):
             kind.run = run
 
-    def wrap_with_subclasses(kind: type) -> None:
+    def wrap_with_subclasses(kind: UserValue) -> None:
         wrap(kind)
         for subclass in kind.__subclasses__():
             wrap_with_subclasses(subclass)
