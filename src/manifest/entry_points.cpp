@@ -37,7 +37,11 @@ void add_parameter(const Text& name, Parameter parameter, const KernelSpec& kern
     throw refuse("is a fact about the device", "give the C parameter another name, and `bind` it");
   }
   if (program.find_parameter(name.value) != nullptr) throw refuse("is declared twice", "");
+  const bool is_in_signature =
+      std::any_of(kernel.signature.begin(), kernel.signature.end(),
+                  [&](const ParameterSpec& each) { return each.name.value == name.value; });
   for (const VariantSpec& spec : kernel.variants) {
+    if (spec.language->has_factory && is_in_signature) continue;
     if (find_named(spec.constants, name.value) != nullptr ||
         find_named(spec.derived, name.value) != nullptr) {
       throw refuse("is both a C parameter and a constant", "remove one of the two");

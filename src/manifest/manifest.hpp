@@ -42,6 +42,9 @@ struct LanguageSyntax {
   bool infers_signature = false;
   // True if its kernels take tensors and have host code. Their tables are then read as functions.
   bool is_function = false;
+  // Its constants are arguments of a function that makes the kernel, so they may have the names of
+  // the kernel's own parameters.
+  bool has_factory = false;
 };
 using Languages = std::vector<const LanguageSyntax*>;
 
@@ -116,6 +119,7 @@ struct VariantSpec {
   Table<expr::Syntax> options{};
   Table<Constant> literal_options{};  // strings and tuples, which are not expressions
   Strings skipped_hooks{};
+  std::vector<Text> at_run_time{};  // tl.constexpr parameters that may get a run-time value
   CudaSpec cuda{};
   std::optional<int64_t> sm_count{};            // overrides the count that TileLang code sees
   std::vector<SearchRow> search{};              // the first row is already applied
@@ -210,6 +214,7 @@ struct FunctionSpec {
   std::vector<std::shared_ptr<const OperatorSpec>> operators{};  // all those of the manifest
   Table<Table<Constant>> configs{};                              // by kernel
   Table<std::vector<SearchRow>> search{};
+  Table<std::vector<Text>> at_run_time{};  // by kernel, as in VariantSpec
   TypeTable types{};
   std::optional<Targets> targets{};
   std::optional<expr::Syntax> requirement{};

@@ -204,6 +204,7 @@ FunctionSpec read_function(const Node& table, const std::string& source_key) {
       {{source_key, "signature", "returns",   "dims",      "constants", "none",    "init",
         "weights",  "replace",   "configs",   "types",     "requires",  "targets", "max_variants",
         "search",   "fuse",      "precision", "templates", "state",     "scratch", "classes"},
+       {"at_run_time"},
        test_keys()}));
   FunctionSpec function{
       .name = table.key,
@@ -230,6 +231,10 @@ FunctionSpec read_function(const Node& table, const std::string& source_key) {
   if (const Node* search = table.find("search")) {
     for (const Node& entry : search->entries())
       function.search.push_back({entry.key, read_search(entry)});
+  }
+  if (const Node* kernels = table.find("at_run_time")) {
+    for (const Node& entry : kernels->entries())
+      function.at_run_time.push_back({entry.key, entry.texts()});
   }
   if (const Node* fuse = table.find("fuse")) {
     if (fuse->kind != Node::Kind::value || expr::type_of(fuse->value) != expr::Type::boolean)

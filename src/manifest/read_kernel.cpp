@@ -79,6 +79,7 @@ class VariantReader {
     if (const Node* hooks = table_.find("skip_hooks")) {
       spec_.skipped_hooks = map_to_strings(hooks->texts(), [](const Text& t) { return t.value; });
     }
+    if (const Node* names = table_.find("at_run_time")) spec_.at_run_time = names->texts();
     if (const Node* grid = table_.find("grid")) {
       spec_.grid = read_expressions(*grid);
       if (spec_.grid.size() > 3) {

@@ -149,6 +149,7 @@ class Request:
     # The configuration to try first, by site. If it is given, each call reports its `tuning`.
     preferred: dict[str, Constants] | None = None
     choices: dict[str, Index] = field(default_factory=dict)  # a configuration index, by position
+    at_run_time: dict[str, list[str]] = field(default_factory=dict)  # parameters, by kernel
 
 
 @dataclass

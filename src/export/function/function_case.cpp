@@ -280,6 +280,9 @@ messages::trace::Request FunctionCase::trace_request(const expr::Values& values,
     for (const manifest::SearchRow& row : rows)
       request.search[kernel.value].push_back(languages::encode_row(row));
   }
+  for (const auto& [kernel, names] : spec().at_run_time)
+    request.at_run_time[kernel.value] =
+        map_to_strings(names, [](const Text& t) { return t.value; });
   for (const auto& [launch, index] : choices) request.choices[std::to_string(launch)] = index;
   return request;
 }
