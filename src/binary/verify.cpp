@@ -20,7 +20,8 @@ std::vector<ParameterSlot> slots_of(const Launch& launch, uint32_t base,
   for (const Argument& argument : launch.arguments) {
     match(
         argument, [&](const ValueArgument& value) { add(value.type.bytes(), value.type.bytes()); },
-        [&](const TensorMapArgument&) { add(tensor_map_bytes, tensor_map_alignment); });
+        [&](const TensorMapArgument&) { add(tensor_map_bytes, tensor_map_alignment); },
+        [&](const StructArgument& whole) { add(whole.bytes, whole.alignment); });
   }
   return slots;
 }

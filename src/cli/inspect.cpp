@@ -17,6 +17,12 @@ Json argument_json(const Argument& argument) {
       },
       [](const TensorMapArgument& map) {
         return Json{{"name", map.name}, {"type", "tensor map"}, {"value", map.base.text()}};
+      },
+      [](const StructArgument& whole) {
+        const Strings fields = map_to_strings(whole.fields, [](const StructArgument::Field& field) {
+          return field.value.name + "=" + field.value.value.text();
+        });
+        return Json{{"name", whole.name}, {"type", "struct"}, {"value", join(fields, ", ")}};
       });
 }
 

@@ -129,7 +129,11 @@ std::vector<Check> argument_checks(const Launch& launch) {
   for (const Argument& argument : launch.arguments) {
     match(
         argument, [&](const ValueArgument& value) { add_range_check(value, checks); },
-        [&](const TensorMapArgument& map) { add_tensor_map_checks(map, checks); });
+        [&](const TensorMapArgument& map) { add_tensor_map_checks(map, checks); },
+        [&](const StructArgument& whole) {
+          for (const StructArgument::Field& field : whole.fields)
+            add_range_check(field.value, checks);
+        });
   }
   return checks;
 }

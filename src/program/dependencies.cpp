@@ -111,7 +111,10 @@ std::vector<Access> accesses_of_launch(const Launch& launch) {
     match(
         launch.arguments[i],
         [&](const ValueArgument& argument) { add(argument.value, argument.type.is_const); },
-        [&](const TensorMapArgument& map) { add(map.base, false); });
+        [&](const TensorMapArgument& map) { add(map.base, false); },
+        [&](const StructArgument& whole) {
+          for (const auto& [offset, field] : whole.fields) add(field.value, field.type.is_const);
+        });
   }
   return accesses;
 }

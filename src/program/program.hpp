@@ -102,7 +102,20 @@ struct TensorMapArgument {
   int fill = 0;
 };
 
-using Argument = std::variant<ValueArgument, TensorMapArgument>;
+// A struct that is passed by value. Its padding is zero.
+struct StructArgument {
+  struct Field {
+    uint32_t offset;
+    ValueArgument value;
+  };
+
+  std::string name;
+  uint32_t bytes;
+  uint32_t alignment;
+  std::vector<Field> fields;  // those of nested structs and arrays too
+};
+
+using Argument = std::variant<ValueArgument, TensorMapArgument, StructArgument>;
 
 // A call that fails this check returns the status "invalid argument".
 struct Check {

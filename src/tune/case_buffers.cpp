@@ -121,6 +121,16 @@ ArgumentValue CaseBuffers::value_of(const planned::Argument& argument,
                               .data_type = map.data_type,
                               .swizzle = map.swizzle,
                               .fill = map.fill};
+      },
+      [&](const planned::Struct& whole) -> ArgumentValue {
+        std::string bytes(whole.bytes, '\0');
+        for (const auto& [offset, field] : whole.fields) {
+          const uint64_t bits = std::get<uint64_t>(value_of(field, scratch));
+          const auto* scalar = std::get_if<planned::Scalar>(&field);
+          const size_t size = scalar != nullptr ? data_type(scalar->type)->bytes : sizeof bits;
+          bytes.replace(offset, size, std::bit_cast<std::array<char, 8>>(bits).data(), size);
+        }
+        return bytes;
       });
 }
 
@@ -132,7 +142,10 @@ void CaseBuffers::note_element_type(const planned::Argument& argument) {
   match(
       argument, [](const planned::Scalar&) {},
       [&](const planned::Pointer& pointer) { note(pointer.buffer, pointer.type); },
-      [&](const planned::TensorMap& map) { note(map.buffer, map.type); });
+      [&](const planned::TensorMap& map) { note(map.buffer, map.type); },
+      [&](const planned::Struct& whole) {
+        for (const planned::Field& field : whole.fields) note_element_type(field.value);
+      });
 }
 
 void CaseBuffers::begin_launch(const planned::LaunchCandidates& launch) {

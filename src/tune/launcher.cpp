@@ -5,6 +5,8 @@
 #include <fmt/format.h>
 #include <runtime/runtime.h>
 
+#include <cstring>
+
 #include "base/match.hpp"
 
 static RtLibrary rt_tuning_library;
@@ -110,14 +112,19 @@ Work Launcher::prepare_launch(const std::string& key, const std::array<int64_t, 
       reinterpret_cast<const unsigned char*>(runtime.images[digest].c_str());
   runtime.check(rt_load_kernel(&runtime.call, index));
 
-  // Each argument gets a slot as large as a tensor map. A number is in the slot's first bytes.
-  auto slots = std::make_shared<std::vector<RtTensorMap>>(arguments.size());
+  // Each argument gets slots as large as a tensor map. A number is in the slot's first bytes.
+  auto slots = std::make_shared<std::vector<std::vector<RtTensorMap>>>();
   std::vector<void*> parameters;
   for (const ArgumentValue& argument : arguments) {
-    RtTensorMap& slot = (*slots)[parameters.size()];
+    const auto* whole = std::get_if<std::string>(&argument);
+    const size_t count = 1 + (whole != nullptr ? whole->size() / sizeof(RtTensorMap) : 0);
+    RtTensorMap& slot = slots->emplace_back(count).front();
     parameters.push_back(&slot);
     match(
         argument, [&](uint64_t bits) { slot.words[0] = bits; },
+        [&](const std::string& bytes) {
+          std::memcpy(parameters.back(), bytes.data(), bytes.size());
+        },
         [&](const TensorMapValue& map) {
           const RtTensorLayout layout = layout_of(map);
           runtime.check(rt_encode_tensor_map(&runtime.call, &slot, map.base, &layout));

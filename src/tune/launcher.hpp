@@ -23,8 +23,8 @@ struct TensorMapValue {
   int fill;
 };
 
-// The bits of a number or of an address, or a tensor map.
-using ArgumentValue = std::variant<uint64_t, TensorMapValue>;
+// The bits of a number or of an address, a tensor map, or the bytes of a struct.
+using ArgumentValue = std::variant<uint64_t, TensorMapValue, std::string>;
 
 // All work goes to the null stream. The methods throw GpuFault. The runtime keeps its state in
 // static variables, so a process can make only one Launcher.

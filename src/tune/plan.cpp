@@ -59,12 +59,20 @@ planned::Argument plan_tensor_map(const TensorMapArgument& map, const expr::Valu
                             .fill = map.fill};
 }
 
+planned::Argument plan_struct(const StructArgument& whole, const expr::Values& values) {
+  planned::Struct result{whole.bytes, {}};
+  for (const auto& [offset, field] : whole.fields)
+    result.fields.push_back({offset, plan_value(field, values)});
+  return result;
+}
+
 planned::Launch plan_launch(const Launch& launch, const expr::Values& values) {
   std::vector<planned::Argument> arguments;
   for (const Argument& argument : launch.arguments) {
     arguments.push_back(match(
         argument, [&](const ValueArgument& value) { return plan_value(value, values); },
-        [&](const TensorMapArgument& map) { return plan_tensor_map(map, values); }));
+        [&](const TensorMapArgument& map) { return plan_tensor_map(map, values); },
+        [&](const StructArgument& whole) { return plan_struct(whole, values); }));
   }
   return {key_of(plan_kernel(*launch.kernel)),
           plan_numbers({launch.grid.begin(), launch.grid.end()}, values), std::move(arguments)};

@@ -86,6 +86,7 @@ def bind_launch(jit: JitLaunch, buffers: dict[str, Buffer]) -> Callable[[], obje
     def value_of(argument: tune.Argument, element_type: str = "") -> object:
         if isinstance(argument, tune.Scalar):
             return values.decode_constant(argument.value)
+        assert not isinstance(argument, tune.Struct), "only CUDA C++ kernels take structs"
         dtype = values.dtype_named(element_type or argument.type)
         return buffers[argument.buffer].raw[argument.offset :].view(dtype)
 

@@ -61,7 +61,19 @@ class Scalar:
     type: str
 
 
-Argument = TensorMap | Pointer | Scalar
+@dataclass
+class Field:
+    offset: UInt32
+    value: Argument  # a Pointer or a Scalar
+
+
+@dataclass
+class Struct:
+    bytes: UInt32
+    fields: list[Field]
+
+
+Argument = TensorMap | Pointer | Scalar | Struct
 
 
 @dataclass

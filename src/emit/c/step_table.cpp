@@ -204,7 +204,10 @@ class TableWriter {
     for (const Argument& argument : launch.arguments) {
       operands.push_back(match(
           argument, [&](const ValueArgument& value) { return operand_of(value, grid + 1); },
-          [&](const TensorMapArgument& map) { return operand_of(map, grid); }));
+          [&](const TensorMapArgument& map) { return operand_of(map, grid); },
+          [](const StructArgument&) -> Operand {
+            throw std::logic_error("a table of steps cannot pass a struct");
+          }));
     }
     add_row("RT_STEP_LAUNCH", grid, operands);
   }

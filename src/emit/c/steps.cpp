@@ -141,22 +141,20 @@ class BodyWriter {
     for (size_t i = 0; i < launch.arguments.size(); ++i) {
       const std::string& local = locals.emplace_back(fmt::format("value{}_{}", n, i));
       match(
-          launch.arguments[i],
-          [&](const ValueArgument& value) {
-            checks_.line("{} {} = 0; /* {} */", storage_type(value.type), local,
-                         comment_text(value.name));
-          },
+          launch.arguments[i], [&](const ValueArgument& value) { declare_value(value, local); },
           [&](const TensorMapArgument&) {
             checks_.line("RtTensorMap {0}; RtTensorLayout {0}_layout; uint64_t {0}_base = 0;",
                          local);
-          });
+          },
+          [&](const StructArgument& whole) { declare_struct(whole, local); });
     }
     checks_.open("if (!grid{}.is_empty)", n);
     write_checks(argument_checks(launch), names_, checks_);
     for (size_t i = 0; i < launch.arguments.size(); ++i) {
       match(
           launch.arguments[i], [&](const ValueArgument& value) { write_value(value, locals[i]); },
-          [&](const TensorMapArgument& map) { write_tensor_map(map, locals[i], n); });
+          [&](const TensorMapArgument& map) { write_tensor_map(map, locals[i], n); },
+          [&](const StructArgument& whole) { write_struct(whole, locals[i]); });
     }
     checks_.close();
 
@@ -167,6 +165,25 @@ class BodyWriter {
                 addresses.empty() ? "NULL" : join(addresses, ", "));
     steps_.line(
         "if (!grid{0}.is_empty) RT_TRY(rt_launch(call, kernel{0}, &grid{0}, parameters{0}));", n);
+  }
+
+  void declare_value(const ValueArgument& argument, const std::string& local) {
+    checks_.line("{} {} = 0; /* {} */", storage_type(argument.type), local,
+                 comment_text(argument.name));
+  }
+
+  void declare_struct(const StructArgument& whole, const std::string& local) {
+    checks_.line("uint64_t {}[{}] = {{0}}; /* {} */", local, (whole.bytes + 7) / 8,
+                 comment_text(whole.name));
+    for (const auto& [offset, field] : whole.fields)
+      declare_value(field, fmt::format("{}_at{}", local, offset));
+  }
+
+  void write_struct(const StructArgument& whole, const std::string& local) {
+    for (const auto& [offset, field] : whole.fields) {
+      write_value(field, fmt::format("{}_at{}", local, offset));
+      encodings_.line("memcpy((char*){0} + {1}, &{0}_at{1}, sizeof {0}_at{1});", local, offset);
+    }
   }
 
   void write_value(const ValueArgument& argument, const std::string& local) {
