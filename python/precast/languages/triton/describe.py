@@ -1,6 +1,7 @@
 """The job that reports a kernel's parameters, and what its decorators make of each call."""
 
 import dataclasses
+from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 import triton
@@ -36,14 +37,18 @@ def _names_set_by(kernel: Kernel) -> set[str]:
     return names
 
 
-def describe_parameter(parameter: "KernelParam", set_by_decorators: set[str]) -> Parameter:
+def describe_parameter(
+    parameter: "KernelParam", set_by_decorators: set[str], at_run_time: Collection[str] = ()
+) -> Parameter:
+    is_run_time_constant = parameter.is_constexpr and parameter.name in at_run_time
     description = Parameter(
         name=parameter.name,
-        is_constexpr=parameter.is_constexpr,
+        is_constexpr=parameter.is_constexpr and not is_run_time_constant,
         annotation=parameter.annotation_type.replace("*k", "*"),
         may_specialize=not parameter.do_not_specialize,
         may_specialize_on_alignment=not parameter.do_not_specialize_on_alignment,
         is_set_by_decorator=parameter.name in set_by_decorators,
+        is_run_time_constant=is_run_time_constant,
     )
     if parameter.has_default:
         description.default_value = ConstantArgument(constants.encode(parameter.default))
@@ -85,7 +90,10 @@ def describe_kernel(request: Describe) -> Description:
     return Description(
         name=kernel.function.__name__,
         place=place(*definition_of(kernel.function)),
-        parameters=[describe_parameter(p, set_by_decorators) for p in kernel.function.params],
+        parameters=[
+            describe_parameter(p, set_by_decorators, request.at_run_time)
+            for p in kernel.function.params
+        ],
         options=[field.name for field in dataclasses.fields(options)],
         warnings=warnings,
         paths=paths,

@@ -77,6 +77,7 @@ class Describe:
     skip_hooks: list[str]
     config: Constants | None  # the one autotune configuration to use
     calls: list[Call]
+    at_run_time: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -88,6 +89,8 @@ class Parameter:
     may_specialize_on_alignment: bool
     is_set_by_decorator: bool = False
     default_value: ConstantArgument | None = None
+    # A tl.constexpr that the manifest's `at_run_time` names. `is_constexpr` is then false.
+    is_run_time_constant: bool = False
 
 
 @dataclass
@@ -204,6 +207,15 @@ class Compile:
     retrace: Retrace | None = None
 
 
+@dataclass
+class FindUsefulHints:
+    """The reply is `UsefulHints`. The arguments' other hints are true of every call."""
+
+    job: ClassVar = "triton.hints"
+    compile: Compile
+    hints: list[list[Index]]
+
+
 SlotPart = Literal[
     "value", "scratch", "tensor_map", "base", "shape", "stride", "pads_with_nan", "rounds_to_tf32"
 ]
@@ -240,3 +252,5 @@ class CompiledKernel:
     has_hidden_accesses: bool
     slots: list[Slot]
     recipe: JsonValue  # for the outline: how `precast test` can run the source instead
+    # Conditions under which run-time constants act as compiled ones. Argument N is called pN.
+    assumptions: list[str] = field(default_factory=list)

@@ -84,6 +84,15 @@ def _encode_argument(value: UserValue, is_annotated: bool) -> trace.Argument:
     return encode_argument(value)
 
 
+def _encode_for(parameter: Parameter, value: UserValue) -> trace.Argument:
+    if parameter.is_run_time_constant:
+        value = value.value if isinstance(value, triton.language.constexpr) else value
+        return encode_argument(value) if is_symbolic(value) else encode_constant(value)
+    if parameter.is_constexpr:
+        return encode_constant(value)
+    return _encode_argument(value, bool(parameter.annotation))
+
+
 def _encode_grid(grid: UserValue) -> list[str]:
     sizes = [*grid, 1, 1][:3]
     if not all(isinstance(size, Integral) for size in sizes):
@@ -138,6 +147,7 @@ class LaunchRecorder(CallRecorder):
         self._configs = request.configs
         self._preferred = request.preferred
         self._search = request.search
+        self._at_run_time = request.at_run_time
         self._rows: list[Constants] = []  # what the next launch could be tuned among
         self._config_count = 1
         backend = triton.compiler.make_backend(triton.runtime.driver.active.get_current_target())
@@ -192,7 +202,14 @@ class LaunchRecorder(CallRecorder):
 
     def _parameters_of(self, function: JITFunction) -> list[Parameter]:
         if id(function) not in self._parameters:
-            described = [describe_parameter(parameter, set()) for parameter in function.params]
+            names = self._at_run_time.get(function.__name__, [])
+            known = [parameter.name for parameter in function.params if parameter.is_constexpr]
+            for name in sorted(set(names) - set(known)):
+                recording.refuse(
+                    f"`{function.__name__}` has no tl.constexpr `{name}` for `at_run_time`",
+                    f"it has {', '.join(known) or 'none'}",
+                )
+            described = [describe_parameter(p, set(), names) for p in function.params]
             self._parameters[id(function)] = (function, described)
         return self._parameters[id(function)][1]
 
@@ -241,12 +258,8 @@ class LaunchRecorder(CallRecorder):
             raise TypeError(f"`{function.__name__}` has no parameter or option `{name}`")
         bound = function.signature.bind(*positional, **named)
         bound.apply_defaults()
-        arguments = [
-            encode_constant(value)
-            if parameter.is_constexpr
-            else _encode_argument(value, bool(parameter.annotation_type))
-            for parameter, value in zip(function.params, bound.arguments.values(), strict=True)
-        ]
+        pairs = zip(self._parameters_of(function), bound.arguments.values(), strict=True)
+        arguments = [_encode_for(parameter, value) for parameter, value in pairs]
         options = {name: given[name] for name in sorted(given.keys() & self._option_names)}
         sizes = _encode_grid(grid(bound.arguments) if callable(grid) else grid)
         details = LaunchDetails(
