@@ -40,6 +40,8 @@ void read_traces(std::deque<ConfigTrace>& traces, size_t first, worker::JobRunne
   std::vector<worker::Job> jobs;
   for (size_t i = first; i < traces.size(); ++i)
     jobs.push_back(traces[i].function_case.trace_job(traces[i].tuning_case->values, {}));
+  exporter::HintSearch search;
+  std::vector<std::pair<ConfigTrace*, std::vector<traced::SpecializationLevel>>> all_drafts;
   for (const worker::Answer& trace : runner.run(jobs)) {
     ConfigTrace& each = traces[first++];
     const expr::Values& values = each.tuning_case->values;
@@ -58,10 +60,15 @@ void read_traces(std::deque<ConfigTrace>& traces, size_t first, worker::JobRunne
     each.path.sample = each.path.typical = values;
     traced::expand_tiles(each.function_case, each.path, runner);
     const traced::TracedSteps whole = traced::read_steps(each.function_case, each.path);
+    all_drafts.emplace_back(&each,
+                            traced::draft_levels(each.function_case, each.path, whole, search));
+  }
+  search.run(runner);
+  for (auto& [each, drafts] : all_drafts) {
     for (traced::SpecializationLevel& level :
-         traced::list_levels(each.function_case, each.path, whole)) {
-      if (!each.level && expr::holds_at(expr::all_of(level.conditions), values))
-        each.level = std::move(level);
+         traced::choose_levels(each->function_case, each->path, std::move(drafts), search)) {
+      if (!each->level && expr::holds_at(expr::all_of(level.conditions), each->tuning_case->values))
+        each->level = std::move(level);
     }
   }
 }

@@ -183,15 +183,23 @@ class Exporter {
 
   // Returns whether anything has to be traced again.
   bool compile_round() {
-    CompileBatch batch;
+    HintSearch search;
     for_each_export([&](TargetExport& target_export) {
       for (CaseExport& each : target_export.cases) {
         for (const Path& whole : each.exploration.take_paths()) {
           for (Path& path : split_by_size(each.function_case, whole)) {
             expand_tiles(each.function_case, path, runner_);
-            each.lowerings.emplace_back(each.function_case, std::move(path)).request(batch);
+            each.lowerings.emplace_back(each.function_case, std::move(path), search);
           }
         }
+      }
+    });
+    search.run(runner_);
+    CompileBatch batch;
+    for_each_export([&](TargetExport& target_export) {
+      for (CaseExport& each : target_export.cases) {
+        for (size_t i = each.lowered; i < each.lowerings.size(); ++i)
+          each.lowerings[i].request(search, batch);
       }
     });
     batch.run(runner_);
@@ -299,7 +307,10 @@ class Exporter {
           {fmt::format("`{}` launches no autotuned kernel `{}`", spec.name.value, kernel.value),
            kernel.location, suggest(kernel.value, {tuned.begin(), tuned.end()})});
     }
-    for (const auto& [kernel, rows] : spec.search) {
+    std::vector<Text> named;
+    for (const auto& entry : spec.search) named.push_back(entry.name);
+    for (const auto& entry : spec.at_run_time) named.push_back(entry.name);
+    for (const Text& kernel : named) {
       if (launched.contains(kernel.value)) continue;
       result_.diagnostics.warn(
           {fmt::format("`{}` launches no kernel `{}`", spec.name.value, kernel.value),
