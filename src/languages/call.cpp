@@ -60,7 +60,18 @@ class Binder {
   }
 
  private:
+  [[nodiscard]] bool is_in_signature(const std::string& name) const {
+    const std::vector<manifest::ParameterSpec>& signature = entry_.kernel->signature;
+    return std::any_of(
+        signature.begin(), signature.end(),
+        [&](const manifest::ParameterSpec& each) { return each.name.value == name; });
+  }
+
   void define(const Text& name, const messages::Constant& constant) {
+    if (is_in_signature(name.value)) {
+      call_.factory_constants[name.value] = constant;
+      return;
+    }
     call_.arguments[name.value] = {.location = name.location, .constant = constant};
     if (const auto value = value_of_constant(constant))
       call_.scope[name.value] = Expr::literal(*value);
@@ -158,7 +169,7 @@ Call bind_call(const manifest::EntryPoint& entry, const manifest::VariantSpec& s
 }
 
 messages::Constants constants_of(const Call& call) {
-  messages::Constants constants;
+  messages::Constants constants = call.factory_constants;
   for (const auto& [name, argument] : call.arguments) {
     if (argument.kind == CallArgument::Kind::constant) constants[name] = argument.constant;
   }

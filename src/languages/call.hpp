@@ -36,11 +36,15 @@ struct CallArgument {
 };
 
 using Arguments = std::vector<CallArgument>;
+// An argument's index, followed by any indices into tuples.
+using ArgumentPath = std::vector<size_t>;
 
 struct Call {
   std::map<std::string, CallArgument> arguments;  // some may not be parameters of the kernel
   messages::Constants options;
   expr::Scope scope;
+  // Constants with the name of a C parameter. Only the language's factory function sees them.
+  messages::Constants factory_constants{};
 };
 
 // Builds the call from the values that the manifest gives for one case. Throws Error.

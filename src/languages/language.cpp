@@ -31,6 +31,11 @@ void ConfiguredKernel::limit_hints(Arguments& arguments) const {
   }
 }
 
+std::optional<worker::Job> ConfiguredKernel::useful_hints_job(
+    const Arguments& /*arguments*/, const std::vector<ArgumentPath>& /*hints*/) const {
+  return std::nullopt;
+}
+
 messages::Problem ConfiguredKernel::explain(messages::Problem problem) const { return problem; }
 
 FailureContext DeclaredKernel::failure_context() const {

@@ -74,6 +74,10 @@ class ConfiguredKernel {
   [[nodiscard]] virtual std::string binary_key(const Arguments& arguments) const;
   // Removes the hints that the kernel will not use. By default it removes all of them.
   virtual void limit_hints(Arguments& arguments) const;
+  // Returns a job that finds which of these hints "a multiple of 16" make a difference to the code.
+  // Its reply is `messages::hints::UsefulHints`. By default there is none, and they all count.
+  [[nodiscard]] virtual std::optional<worker::Job> useful_hints_job(
+      const Arguments& arguments, const std::vector<ArgumentPath>& hints) const;
   // May add the kernel's name and its source location to the problem of a failed job.
   [[nodiscard]] virtual messages::Problem explain(messages::Problem problem) const;
 };

@@ -103,6 +103,7 @@ gpu_library(surface tests/kernels/surface SHARED_ONLY)
 gpu_library(surface-ptx tests/kernels/surface LIBRARY surface TARGET compute_80 SHARED_ONLY)
 gpu_library(surface-newest tests/kernels/surface LIBRARY surface SHARED_ONLY
   PYTHON "${PROJECT_SOURCE_DIR}/.venv-triton-newest/bin/python")
+gpu_library(hints tests/kernels/hints TARGET sm_90a SHARED_ONLY)
 gpu_library(functions tests/kernels/functions SHARED_ONLY)
 gpu_library(more tests/kernels/more_functions SHARED_ONLY)
 gpu_library(languages tests/kernels/languages SHARED_ONLY)

@@ -63,18 +63,26 @@ struct Assumptions {
   }
 };
 
+std::vector<KernelCall*> calls_in(TracedSteps& trace) {
+  std::vector<KernelCall*> calls;
+  for (TracedStep& step : trace.steps) {
+    if (auto* traced = std::get_if<TracedKernel>(&step)) calls.push_back(&traced->call);
+  }
+  return calls;
+}
+
 class LevelMaker {
  public:
-  LevelMaker(const FunctionCase& function_case, const Path& path, const TracedSteps& trace)
-      : case_(function_case), path_(path), trace_(trace) {
-    for (const Temporary& temporary : trace.temporaries)
-      certain_.divisors[temporary.name] = hinted_unit;
+  LevelMaker(const FunctionCase& function_case, const Path& path,
+             const std::vector<Temporary>& temporaries)
+      : case_(function_case), path_(path) {
+    for (const Temporary& temporary : temporaries) certain_.divisors[temporary.name] = hinted_unit;
     Exprs known = function_case.domain();
     for (const Guard& guard : path.guards) known.push_back(guard.condition);
     for (const Expr& condition : known) learn(condition);
   }
 
-  std::vector<SpecializationLevel> list() {
+  std::vector<SpecializationLevel> draft(const TracedSteps& trace) {
     const Assumptions aligned = aligned_rows();
     for (const manifest::Example& example : case_.spec().examples) {
       const std::optional<expr::Values> values = example_on_path(case_, example, path_);
@@ -82,17 +90,50 @@ class LevelMaker {
       Assumptions exact = aligned;
       for (const auto& [name, value] : example.values)
         exact.values[name.value] = values->at(name.value);
-      add(fmt::format("example{}", &example - case_.spec().examples.data() + 1), exact);
+      add(fmt::format("example{}", &example - case_.spec().examples.data() + 1), exact, trace);
     }
-    add("aligned", aligned);
-    // Any level that accepts a call is correct for it, so the one with the most hints comes first.
-    std::stable_sort(levels_.begin(), levels_.end(),
-                     [](const Ranked& a, const Ranked& b) { return a.rank > b.rank; });
+    add("aligned", aligned, trace).has_fallbacks = true;
+    sort_levels();
     std::erase_if(levels_, [](const Ranked& ranked) { return ranked.level.conditions.empty(); });
-    add("general", certain_);
-    std::vector<SpecializationLevel> levels;
-    for (Ranked& ranked : levels_) levels.push_back(std::move(ranked.level));
-    return levels;
+    add("general", certain_, trace);
+    return take_levels();
+  }
+
+  std::vector<SpecializationLevel> choose(std::vector<SpecializationLevel> drafts,
+                                          const HintSearch& search) {
+    SpecializationLevel general = std::move(drafts.back());
+    drafts.pop_back();
+    std::vector<Ranked> fallbacks;
+    for (SpecializationLevel& draft : drafts) {
+      std::vector<HintChoices> choices;
+      for (const KernelCall* call : calls_in(draft.trace))
+        choices.push_back(search.choices_for(*call));
+      if (draft.has_fallbacks) fallbacks = fallbacks_of(draft, choices);
+      Ranked useful = narrowed(draft.name, draft.trace, choices, &HintChoices::useful);
+      // If no hint matters, missing one costs nothing. They all stay, so that misses are still
+      // counted.
+      levels_.push_back(useful.rank > 0 ? std::move(useful) : Ranked{draft});
+    }
+    // A level may now be the same as a later one, and share its binaries. It then keeps its own
+    // conditions, so that a call's variant has the same name whichever hints matter.
+    for (size_t i = 0; i < levels_.size(); ++i) {
+      for (size_t later = i + 1; later < levels_.size(); ++later) {
+        if (levels_[i].level.conditions == levels_[later].level.conditions)
+          levels_[i].level.conditions = drafts[i].conditions;
+      }
+    }
+    sort_levels();
+    std::vector<Ranked> candidates = std::exchange(levels_, {});
+    std::move(fallbacks.begin(), fallbacks.end(), std::back_inserter(candidates));
+    for (Ranked& candidate : candidates) {
+      const auto takes_its_calls = [&](const Ranked& earlier) {
+        return includes(candidate.level.conditions, earlier.level.conditions);
+      };
+      if (std::none_of(levels_.begin(), levels_.end(), takes_its_calls))
+        levels_.push_back(std::move(candidate));
+    }
+    levels_.push_back({std::move(general)});
+    return take_levels();
   }
 
  private:
@@ -100,7 +141,44 @@ class LevelMaker {
     SpecializationLevel level;
     size_t rank = 0;
     std::set<std::string> condition_texts{};
+    bool has_integer_hints = false;
   };
+
+  // Any level that accepts a call is correct for it, so the one with the most hints comes first.
+  void sort_levels() {
+    std::stable_sort(levels_.begin(), levels_.end(),
+                     [](const Ranked& a, const Ranked& b) { return a.rank > b.rank; });
+  }
+
+  std::vector<SpecializationLevel> take_levels() {
+    std::vector<SpecializationLevel> levels;
+    for (Ranked& ranked : levels_) levels.push_back(std::move(ranked.level));
+    return levels;
+  }
+
+  [[nodiscard]] Ranked narrowed(std::string name, const TracedSteps& trace,
+                                const std::vector<HintChoices>& choices,
+                                languages::Arguments HintChoices::* chosen) const {
+    Ranked ranked{{std::move(name), {}, trace}};
+    auto choice = choices.begin();
+    for (KernelCall* call : calls_in(ranked.level.trace)) {
+      call->arguments = (*choice++).*chosen;
+      for (CallArgument& argument : call->arguments) add_conditions(argument, ranked);
+    }
+    return ranked;
+  }
+
+  [[nodiscard]] std::vector<Ranked> fallbacks_of(const SpecializationLevel& level,
+                                                 const std::vector<HintChoices>& choices) const {
+    std::vector<Ranked> fallbacks;
+    Ranked large = narrowed("large", level.trace, choices, &HintChoices::for_large_blocks);
+    if (large.has_integer_hints) fallbacks.push_back(std::move(large));
+    if (std::any_of(choices.begin(), choices.end(),
+                    [](const HintChoices& choice) { return choice.do_pointers_help; }))
+      fallbacks.push_back(narrowed("pointers", level.trace, choices, &HintChoices::pointers));
+    for (Ranked& fallback : fallbacks) fallback.level.is_optional = true;
+    return fallbacks;
+  }
 
   void learn(const Expr& condition) {
     if (condition.op() != Op::equal || !condition[1].is_integer_literal()) return;
@@ -159,35 +237,34 @@ class LevelMaker {
     return !is_mentioned;
   }
 
-  void add(std::string name, const Assumptions& assumed) {
-    Ranked ranked{{std::move(name), {}, trace_}};
-    for (TracedStep& step : ranked.level.trace.steps) {
-      auto* traced = std::get_if<TracedKernel>(&step);
-      if (traced == nullptr) continue;
-      auto& [kernel, arguments] = traced->call;
+  // Returns the new level, or an earlier one with the same conditions.
+  SpecializationLevel& add(std::string name, const Assumptions& assumed, const TracedSteps& trace) {
+    Ranked ranked{{std::move(name), {}, trace}};
+    for (KernelCall* call : calls_in(ranked.level.trace)) {
+      auto& [kernel, arguments] = *call;
       for (CallArgument& argument : arguments) choose_hints(argument, assumed);
       kernel->limit_hints(arguments);
-      for (const CallArgument& argument : arguments) add_conditions(argument, ranked);
+      for (CallArgument& argument : arguments) add_conditions(argument, ranked);
     }
-    const auto is_same = [&](const Ranked& other) {
-      return other.level.conditions == ranked.level.conditions;
-    };
-    if (std::none_of(levels_.begin(), levels_.end(), is_same)) levels_.push_back(std::move(ranked));
+    for (Ranked& other : levels_) {
+      if (other.level.conditions == ranked.level.conditions) return other.level;
+    }
+    return levels_.emplace_back(std::move(ranked)).level;
   }
 
   static void choose_hints(CallArgument& argument, const Assumptions& assumed) {
     for (CallArgument& item : argument.items) choose_hints(item, assumed);
     if (argument.hint != Hint::none) argument.hint = assumed.hint_for(argument.value);
-    argument.is_hint_certain = true;  // the level's conditions guarantee it
   }
 
-  void add_conditions(const CallArgument& argument, Ranked& ranked) const {
-    for (const CallArgument& item : argument.items) add_conditions(item, ranked);
+  // Also notes which hints are certain.
+  void add_conditions(CallArgument& argument, Ranked& ranked) const {
+    for (CallArgument& item : argument.items) add_conditions(item, ranked);
     const Expr& value = argument.value;
-    if (argument.kind != CallArgument::Kind::value || argument.hint == Hint::none ||
-        certain_.hint_for(value) == argument.hint) {
-      return;
-    }
+    if (!has_doubtful_hint(argument)) return;
+    argument.is_hint_certain = certain_.hint_for(value) == argument.hint;
+    if (argument.is_hint_certain) return;
+    ranked.has_integer_hints |= !argument.type.is_pointer;
     const Expr condition = argument.hint == Hint::one
                                ? Expr::make(Op::equal, {value, Expr::integer(1)})
                            : argument.type.is_pointer ? is_aligned(value)
@@ -210,16 +287,33 @@ class LevelMaker {
 
   const FunctionCase& case_;
   const Path& path_;
-  const TracedSteps& trace_;
   Assumptions certain_;
   std::vector<Ranked> levels_;
 };
 
 }  // namespace
 
-std::vector<SpecializationLevel> list_levels(const FunctionCase& function_case, const Path& path,
-                                             const TracedSteps& trace) {
-  return LevelMaker(function_case, path, trace).list();
+std::vector<SpecializationLevel> draft_levels(const FunctionCase& function_case, const Path& path,
+                                              const TracedSteps& trace, HintSearch& search) {
+  std::vector<SpecializationLevel> drafts =
+      LevelMaker(function_case, path, trace.temporaries).draft(trace);
+  for (const SpecializationLevel& draft : drafts) {
+    if (draft.conditions.size() < 2) continue;
+    for (const TracedStep& step : draft.trace.steps) {
+      if (const auto* traced = std::get_if<TracedKernel>(&step))
+        search.add(traced->call, fmt::format("analysing {} for {}", traced->step->name,
+                                             function_case.target().name));
+    }
+  }
+  return drafts;
+}
+
+std::vector<SpecializationLevel> choose_levels(const FunctionCase& function_case, const Path& path,
+                                               std::vector<SpecializationLevel> drafts,
+                                               const HintSearch& search) {
+  if (drafts.size() < 2) return drafts;
+  LevelMaker maker(function_case, path, drafts.front().trace.temporaries);
+  return maker.choose(std::move(drafts), search);
 }
 
 std::optional<expr::Values> example_on_path(const FunctionCase& function_case,

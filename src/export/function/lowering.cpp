@@ -58,9 +58,10 @@ std::vector<const TracedKernel*> kernels_in(const std::vector<SpecializationLeve
 
 }  // namespace
 
-Lowering::Lowering(const FunctionCase& function_case, Path path)
+Lowering::Lowering(const FunctionCase& function_case, Path path, HintSearch& search)
     : case_(&function_case), path_(std::move(path)), refusal_(path_.trace->rejection) {
-  if (!refusal_) levels_ = list_levels(function_case, path_, read_steps(function_case, path_));
+  if (refusal_) return;
+  levels_ = draft_levels(function_case, path_, read_steps(function_case, path_), search);
 }
 
 bool Lowering::needs_an_empty_tensor() const {
@@ -70,7 +71,8 @@ bool Lowering::needs_an_empty_tensor() const {
   });
 }
 
-void Lowering::request(CompileBatch& batch) {
+void Lowering::request(const HintSearch& search, CompileBatch& batch) {
+  levels_ = choose_levels(*case_, path_, std::move(levels_), search);
   std::map<std::string, size_t> by_key;
   for (const TracedKernel* traced : kernels_in(levels_)) {
     const auto [entry, is_new] = by_key.try_emplace(binary_key(*traced));
@@ -83,15 +85,32 @@ void Lowering::request(CompileBatch& batch) {
 
 void Lowering::receive(const CompileBatch& batch, uint32_t least_shared) {
   for (const SpecializationLevel& level : levels_) {
+    if (level.is_optional && !can_use(level, batch)) continue;
     std::optional<Variant> variant = lower(level, batch, least_shared);
     if (!variant) {
       variants_.clear();
       break;
     }
     variant->is_behind_hints = level.conditions.empty() && levels_.size() > 1;
-    variants_.push_back(std::move(*variant));
+    if (level.is_optional) {
+      append_fallback(std::move(*variant), variants_);
+    } else {
+      variants_.push_back(std::move(*variant));
+    }
   }
   if (launch_to_retry_) advance_equal_launches(*launch_to_retry_);
+}
+
+bool Lowering::can_use(const SpecializationLevel& level, const CompileBatch& batch) const {
+  return std::all_of(level.trace.steps.begin(), level.trace.steps.end(), [&](const auto& step) {
+    const auto* traced = std::get_if<TracedKernel>(&step);
+    if (traced == nullptr) return true;
+    const languages::Compiled& compiled = batch[batch_indices_.at(traced)];
+    Variant unused;
+    return compiled.problem() == nullptr &&
+           traced->call.kernel->lower(compiled, traced->call.arguments, unused)
+               .exceeded_limit.empty();
+  });
 }
 
 bool Lowering::has_next_config(const TracedKernel& traced) const {
@@ -167,7 +186,8 @@ std::optional<Variant> Lowering::lower(const SpecializationLevel& level, const C
           const std::optional<uint32_t> needed =
               append_kernel(traced, batch[batch_indices_.at(&traced)], variant);
           fits = needed.has_value();
-          if (needed > least_shared && !launch_to_retry_) ask_for_next_config(traced);
+          if (needed > least_shared && !launch_to_retry_ && !level.is_optional)
+            ask_for_next_config(traced);
           shared_bytes = std::max(shared_bytes, needed.value_or(0));
         });
     if (!fits) return std::nullopt;

@@ -9,10 +9,11 @@ namespace precast::exporter::function {
 
 class Lowering {
  public:
-  // Throws Error.
-  Lowering(const FunctionCase& function_case, Path path);
+  // Asks which hints matter. Throws Error.
+  Lowering(const FunctionCase& function_case, Path path, HintSearch& search);
 
-  void request(CompileBatch& batch);
+  // Call this after the search has run.
+  void request(const HintSearch& search, CompileBatch& batch);
   // Call this after the batch has run. `least_shared` is the least shared memory, in bytes, of any
   // device that may run this target's code. Throws Error.
   void receive(const CompileBatch& batch, uint32_t least_shared);
@@ -32,6 +33,8 @@ class Lowering {
  private:
   std::optional<Variant> lower(const SpecializationLevel& level, const CompileBatch& batch,
                                uint32_t least_shared);
+  // Returns whether every launch of the level has compiled, and fits the target.
+  [[nodiscard]] bool can_use(const SpecializationLevel& level, const CompileBatch& batch) const;
   // Returns the shared memory that its launches need, or nothing if they cannot be used.
   std::optional<uint32_t> append_kernel(const TracedKernel& traced,
                                         const languages::Compiled& compiled, Variant& variant);

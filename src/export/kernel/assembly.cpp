@@ -34,7 +34,7 @@ class Coverage {
 void append_group(VariantGroup group, const std::string& name, const Case& where,
                   std::vector<Variant>& variants) {
   for (Variant& variant : group.variants) {
-    variant.name = variant.is_behind_hints ? name + "/general" : name;
+    variant.name = variant.name.empty() ? name : name + "/" + variant.name;
     variant.guard.insert(variant.guard.begin(), group.conditions.begin(), group.conditions.end());
     variant.guard.insert(variant.guard.begin(), where.guard.begin(), where.guard.end());
     variants.push_back(std::move(variant));

@@ -11,7 +11,7 @@
 
 namespace precast::exporter {
 
-// A variant with hints followed by its general variant, or a single variant.
+// The variants of one call, with fewer and fewer hints. So far, each has the name of its level.
 struct VariantGroup {
   Exprs conditions;
   std::vector<Variant> variants;

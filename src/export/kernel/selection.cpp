@@ -5,45 +5,6 @@
 namespace precast::exporter {
 namespace {
 
-using expr::Op;
-
-// Adds the conditions under which the arguments' hints are true.
-void add_hint_conditions(const languages::Arguments& arguments, Exprs& conditions) {
-  for (const CallArgument& argument : arguments) {
-    add_hint_conditions(argument.items, conditions);
-    if (argument.kind != CallArgument::Kind::value || argument.hint == Hint::none ||
-        argument.is_hint_certain)
-      continue;
-    const Expr& value = argument.value;
-    const Expr sixteen = Expr::integer(16);
-    const bool is_u64 = value.op() == Op::variable && value.variable().is_u64;
-    Expr condition;
-    if (argument.hint == Hint::one) {
-      condition = Expr::make(Op::equal, {value, Expr::integer(1)});
-    } else if (argument.type.is_pointer || is_u64) {
-      condition = Expr::make(Op::aligned, {value, sixteen});
-    } else {
-      condition =
-          Expr::make(Op::equal, {Expr::make(Op::modulo, {value, sixteen}), Expr::integer(0)});
-    }
-    if (!contains(conditions, condition)) conditions.push_back(condition);
-  }
-}
-
-Exprs hint_conditions(const KernelCall& call) {
-  Exprs conditions;
-  add_hint_conditions(call.arguments, conditions);
-  return conditions;
-}
-
-languages::Arguments with_certain_hints_only(languages::Arguments arguments) {
-  for (CallArgument& argument : arguments) {
-    if (!argument.is_hint_certain) argument.hint = Hint::none;
-    argument.items = with_certain_hints_only(std::move(argument.items));
-  }
-  return arguments;
-}
-
 void check_writes(const languages::Lowered& lowered, const std::string& kernel) {
   for (const languages::Lowered::Write& write : lowered.writes) {
     if (!write.argument->type.is_const) continue;
@@ -62,7 +23,11 @@ void add_conditions(const Exprs& added, Exprs& conditions) {
 
 }  // namespace
 
-void Selection::request(CompileBatch& batch, Diagnostics& warnings) {
+std::string Selection::activity(std::string_view verb) const {
+  return fmt::format("{} {} for {}", verb, kernel_->entry->program.name, kernel_->target->name);
+}
+
+void Selection::advance(HintSearch& search, Diagnostics& warnings) {
   is_done_ = true;  // stays true if anything throws
   pending_.clear();
   while (pending_.empty() && next_configuration_ < configurations_.size()) {
@@ -70,19 +35,26 @@ void Selection::request(CompileBatch& batch, Diagnostics& warnings) {
       if (request_->wants(guarded.conditions)) pending_.push_back({std::move(guarded)});
     }
   }
-  const std::string activity =
-      fmt::format("compiling {} for {}", kernel_->entry->program.name, kernel_->target->name);
+  for (const PendingCall& pending : pending_)
+    request_hints(pending.guarded.call, activity("analysing"), search);
+  is_done_ = pending_.empty();
+}
+
+void Selection::request(const HintSearch& search, CompileBatch& batch) {
+  is_done_ = true;
   for (PendingCall& pending : pending_) {
     const KernelCall& call = pending.guarded.call;
-    const Expr hints = expr::all_of(hint_conditions(call));
-    const Expr applies = expr::all_of(pending.guarded.conditions);
-    if (!hints.is(true) && request_->wants({applies, hints}))
-      pending.with_hints = batch.add(call, activity);
-    if (hints.is(true) || request_->wants({applies, expr::negation(hints)}))
-      pending.without_hints =
-          batch.add({call.kernel, with_certain_hints_only(call.arguments)}, activity);
+    Exprs reach = pending.guarded.conditions;
+    for (KernelLevel& level : list_levels(call, search)) {
+      reach.push_back(expr::all_of(level.conditions));
+      const bool is_wanted = request_->wants(reach);
+      reach.back() = expr::negation(reach.back());
+      if (!is_wanted) continue;
+      const size_t index = batch.add({call.kernel, level.arguments}, activity("compiling"));
+      pending.levels.emplace_back(std::move(level), index);
+    }
   }
-  is_done_ = pending_.empty();
+  is_done_ = false;
 }
 
 void Selection::receive(const CompileBatch& batch) {
@@ -98,13 +70,18 @@ bool Selection::accept(const PendingCall& pending, const CompileBatch& batch) {
   VariantGroup group{};
   add_conditions(conditions, group.conditions);
   uint32_t shared_bytes = 0;
-  for (const std::optional<size_t>& index : {pending.with_hints, pending.without_hints}) {
-    if (!index) continue;
-    Variant variant{.name = "",
+  for (const auto& [level, index] : pending.levels) {
+    const KernelCall hinted{call.kernel, level.arguments};
+    Variant variant{.name = level.name,
+                    .guard = level.conditions,
                     .is_behind_hints = !group.variants.empty(),
                     .steps = {fills.begin(), fills.end()}};
-    if (index == pending.with_hints) variant.guard = hint_conditions(call);
-    const std::optional<uint32_t> needed = lower(call, batch[*index], variant, group);
+    if (level.is_optional) {
+      if (lower_optional(hinted, batch[index], variant))
+        append_fallback(std::move(variant), group.variants);
+      continue;
+    }
+    const std::optional<uint32_t> needed = lower(hinted, batch[index], variant, group);
     if (!needed) return false;
     shared_bytes = std::max(shared_bytes, *needed);
     group.variants.push_back(std::move(variant));
@@ -113,6 +90,17 @@ bool Selection::accept(const PendingCall& pending, const CompileBatch& batch) {
   if (!fits_everywhere) add_conditions({has_shared_memory(shared_bytes)}, group.conditions);
   result_.groups.push_back(std::move(group));
   return fits_everywhere;
+}
+
+bool Selection::lower_optional(const KernelCall& call, const languages::Compiled& compiled,
+                               Variant& variant) const {
+  if (compiled.problem() != nullptr) return false;
+  languages::Lowered lowered = call.kernel->lower(compiled, call.arguments, variant);
+  check_writes(lowered, kernel_->entry->kernel->name.value);
+  add_conditions(append_guarded(lowered, variant), variant.guard);
+  if (lowered.shared_bytes > least_shared_)
+    variant.guard.push_back(has_shared_memory(lowered.shared_bytes));
+  return lowered.exceeded_limit.empty();
 }
 
 std::optional<uint32_t> Selection::lower(const KernelCall& call,

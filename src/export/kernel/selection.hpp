@@ -4,6 +4,7 @@
 
 #include "export/compilation.hpp"
 #include "export/kernel/kernels.hpp"
+#include "export/kernel/levels.hpp"
 
 namespace precast::exporter {
 
@@ -20,26 +21,30 @@ class Selection {
         result_{kernel.spec} {}
 
   [[nodiscard]] bool is_done() const { return is_done_; }
-  // Adds the next configuration's calls. Throws Error.
-  void request(CompileBatch& batch, Diagnostics& warnings);
+  // Moves to the next configuration, and asks about its calls' hints. Throws Error.
+  void advance(HintSearch& search, Diagnostics& warnings);
+  // Call this after the search has run. Throws Error.
+  void request(const HintSearch& search, CompileBatch& batch);
   // Call this after the batch has run. Throws Error.
   void receive(const CompileBatch& batch);
   SpecResult take_result() { return std::move(result_); }
 
  private:
-  // A call is compiled with its hints, without them, or both in that order.
   struct PendingCall {
     languages::GuardedCall guarded;
-    std::optional<size_t> with_hints{};  // an index into the batch
-    std::optional<size_t> without_hints{};
+    std::vector<std::pair<KernelLevel, size_t>> levels{};  // each with its index into the batch
   };
 
+  [[nodiscard]] std::string activity(std::string_view verb) const;
   // Returns whether the call runs on every device that takes this target.
   bool accept(const PendingCall& pending, const CompileBatch& batch);
   // Adds the launches to the variant, and their assumptions to the group. Returns the shared memory
   // that they need, or nothing if the configuration is rejected.
   std::optional<uint32_t> lower(const KernelCall& call, const languages::Compiled& compiled,
                                 Variant& variant, VariantGroup& group);
+  // The same for an optional level. It returns whether the level can be used.
+  bool lower_optional(const KernelCall& call, const languages::Compiled& compiled,
+                      Variant& variant) const;
 
   const languages::DeclaredKernel* kernel_;
   languages::Configurations configurations_;

@@ -102,9 +102,12 @@ class VariantCompiler {
 
   // Returns whether anything was compiled.
   bool compile_round() {
-    CompileBatch batch;
+    HintSearch search;
     for_each_open_selection(
-        [&](Selection& selection) { selection.request(batch, build_.result.diagnostics); });
+        [&](Selection& selection) { selection.advance(search, build_.result.diagnostics); });
+    search.run(build_.runner);
+    CompileBatch batch;
+    for_each_open_selection([&](Selection& selection) { selection.request(search, batch); });
     batch.run(build_.runner);
     for_each_open_selection([&](Selection& selection) { selection.receive(batch); });
     return !batch.is_empty();

@@ -45,6 +45,19 @@ LoadedKernel load(const messages::triton::CompiledKernel& result, const Target& 
   return {std::make_shared<Kernel>(std::move(kernel)), facts};
 }
 
+Exprs read_assumptions(const Strings& texts, const Arguments& arguments) {
+  if (texts.empty()) return {};
+  expr::Scope scope;
+  for (size_t i = 0; i < arguments.size(); ++i) scope[fmt::format("p{}", i)] = arguments[i].value;
+  Exprs conditions;
+  for (const std::string& text : texts) {
+    const Expr condition =
+        expr::resolve_condition(expr::parse(Text::standalone("Triton", text)), scope);
+    if (!condition.is(true)) conditions.push_back(condition);
+  }
+  return conditions;
+}
+
 // Fills the binary's parameter list, slot by slot as the worker laid it out.
 class LaunchBuilder {
  public:
@@ -180,6 +193,21 @@ void TritonKernel::limit_hints(Arguments& arguments) const {
     apply_parameter_rules(arguments[i], parameters_.at(i), ignored_warnings);
 }
 
+std::optional<worker::Job> TritonKernel::useful_hints_job(
+    const Arguments& arguments, const std::vector<ArgumentPath>& hints) const {
+  // A generated kernel reads nearly every tensor in whole rows, so a search would only cost time.
+  const auto is_pointer = [&](const ArgumentPath& path) {
+    return arguments.at(path.front()).type.is_pointer;
+  };
+  if (request_.generated && std::all_of(hints.begin(), hints.end(), is_pointer))
+    return std::nullopt;
+  const worker::Request compile = compile_job(arguments).request;
+  worker::Job job{worker::make_request(messages::triton::FindUsefulHints{
+      messages::decode<messages::triton::Compile>(compile.arguments), hints})};
+  job.request.setup = compile.setup;
+  return job;
+}
+
 std::string TritonKernel::settings_of(const Arguments& arguments) const {
   Strings settings;
   for (size_t i = 0; i < arguments.size(); ++i) {
@@ -203,7 +231,7 @@ Lowered TritonKernel::lower(const Compiled& compiled, const Arguments& arguments
   LaunchBuilder builder(arguments, parameters_, launch, variant);
   for (const Slot& slot : result.slots) builder.add(slot, lowered.writes);
   binary::verify_launch(launch, loaded.facts);
-  lowered.parts.push_back({std::move(launch)});
+  lowered.parts.push_back({std::move(launch), read_assumptions(result.assumptions, arguments)});
   return lowered;
 }
 

@@ -19,6 +19,8 @@ class TritonKernel : public ConfiguredKernel {
   [[nodiscard]] Lowered lower(const Compiled& compiled, const Arguments& arguments,
                               Variant& variant) const override;
   void limit_hints(Arguments& arguments) const override;
+  [[nodiscard]] std::optional<worker::Job> useful_hints_job(
+      const Arguments& arguments, const std::vector<ArgumentPath>& hints) const override;
 
  protected:
   [[nodiscard]] messages::triton::Compile request_for(const Arguments& arguments) const;

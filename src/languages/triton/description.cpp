@@ -38,6 +38,7 @@ worker::Job description_job(const manifest::VariantSpec& spec, const Target& tar
                             std::span<const Call> calls) {
   messages::triton::Describe request{
       encode_reference(spec.source), encode_target(target), spec.skipped_hooks, spec.config, {}};
+  for (const Text& name : spec.at_run_time) request.at_run_time.push_back(name.value);
   for (const Call& call : calls) {
     request.calls.push_back({{}, call.options});
     for (const auto& [name, argument] : call.arguments)

@@ -56,11 +56,12 @@ class TracedTritonKernel : public TritonKernel {
 class Triton : public Language {
  public:
   Triton()
-      : Language("Triton", {.name = "triton",
-                            .keys = concatenate({{"grid", "sizes", "options", "skip_hooks"},
-                                                 manifest::option_keys()}),
-                            .required_keys = {"grid"},
-                            .takes_hints = true}) {}
+      : Language("Triton",
+                 {.name = "triton",
+                  .keys = concatenate({{"grid", "sizes", "options", "skip_hooks", "at_run_time"},
+                                       manifest::option_keys()}),
+                  .required_keys = {"grid"},
+                  .takes_hints = true}) {}
 
   [[nodiscard]] std::optional<worker::Job> describe_job(
       const DeclaredKernel& kernel) const override {

@@ -14,8 +14,10 @@ class NameChecker {
     std::set<const manifest::VariantSpec*> seen;
     for (const DeclaredKernel* each : kernels) {
       seen.insert(each->spec);
-      for (const KernelParameter& parameter : each->description.result<Description>().parameters)
+      for (const KernelParameter& parameter : each->description.result<Description>().parameters) {
         in_kernels_.insert(parameter.name);
+        if (parameter.is_run_time_constant) in_run_time_constants_.insert(parameter.name);
+      }
     }
     is_partial_ = seen.size() < kernel_.variants.size();
   }
@@ -26,8 +28,8 @@ class NameChecker {
     for (const KernelParameter& parameter : description.parameters) {
       const bool is_given = std::any_of(given.begin(), given.end(),
                                         [&](const Text& t) { return t.value == parameter.name; });
-      const bool is_type =
-          parameter.is_constexpr && find_named(kernel_.types, parameter.name) != nullptr;
+      const bool is_type = (parameter.is_constexpr || parameter.is_run_time_constant) &&
+                           find_named(kernel_.types, parameter.name) != nullptr;
       const bool is_option = find_named(spec.options, parameter.name) != nullptr ||
                              find_named(spec.literal_options, parameter.name) != nullptr;
       if (!is_given && !is_type && !is_option && !parameter.default_value &&
@@ -40,6 +42,7 @@ class NameChecker {
       for (const std::string& name : missing)
         report_missing(*find_parameter(description, name), spec);
     }
+    for (const Text& name : spec.at_run_time) check_run_time_name(name, spec, description);
     for (const auto& entry : spec.options) check_option(entry.name, description);
     for (const auto& entry : spec.literal_options) check_option(entry.name, description);
   }
@@ -94,6 +97,20 @@ class NameChecker {
         fmt::format("parameter `{}` of `{}` has no value", name, spec.source.name.value), hint));
   }
 
+  // A variant may inherit a name that only the kernel of another variant has.
+  void check_run_time_name(const Text& name, const manifest::VariantSpec& spec,
+                           const Description& description) {
+    if (is_partial_ || in_run_time_constants_.contains(name.value)) return;
+    Strings constants;
+    for (const KernelParameter& parameter : description.parameters) {
+      if (parameter.is_constexpr) constants.push_back(parameter.name);
+    }
+    problems.add(wrong_input(
+        name.location,
+        fmt::format("`{}` has no tl.constexpr parameter `{}`", spec.source.name.value, name.value),
+        suggest(name.value, constants)));
+  }
+
   void check_option(const Text& name, const Description& description) {
     if (contains(description.options, name.value)) return;
     problems.add(wrong_input(name.location,
@@ -104,6 +121,7 @@ class NameChecker {
   const manifest::KernelSpec& kernel_;
   NameSet in_expressions_;
   NameSet in_kernels_;
+  NameSet in_run_time_constants_;
   bool is_partial_ = false;
 };
 

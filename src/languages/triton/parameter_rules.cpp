@@ -21,9 +21,24 @@ void make_constant(CallArgument& argument, const KernelParameter& parameter) {
         argument.location,
         fmt::format("`{}` is a tl.constexpr, so its value must be known at build time",
                     parameter.name),
-        fmt::format("move it to `constants`, or list its values: specialize = [{{ {} = [...] }}]",
-                    parameter.name));
+        fmt::format(
+            "move it to `constants`, or list its values: specialize = [{{ {0} = [...] }}]. If "
+            "the kernel only computes with it, add at_run_time = [\"{0}\"]",
+            parameter.name));
   }
+}
+
+// A constant integer has no width, so the kernel's arithmetic on it is exact. 64 bits keep it so.
+void pass_at_run_time(CallArgument& argument, const KernelParameter& parameter) {
+  if (argument.kind == CallArgument::Kind::constant) return;
+  if (argument.kind != CallArgument::Kind::value || argument.type.is_pointer) {
+    throw wrong_input(
+        argument.location,
+        fmt::format("`{}` is in `at_run_time`, so it must be a number", parameter.name),
+        "remove it from `at_run_time`");
+  }
+  if (argument.value.is_literal()) return make_constant(argument, parameter);
+  if (argument.type.element->is_integer()) argument.type = {data_type("i64")};
 }
 
 // The C parameter keeps its own type, and is converted at each call.
@@ -65,6 +80,7 @@ void limit_hints(CallArgument& argument, const KernelParameter& parameter, Diagn
 void apply_parameter_rules(CallArgument& argument, const KernelParameter& parameter,
                            Diagnostics& warnings) {
   if (parameter.is_constexpr) return make_constant(argument, parameter);
+  if (parameter.is_run_time_constant) pass_at_run_time(argument, parameter);
   if (!parameter.annotation.empty()) apply_annotation(argument, parameter);
   limit_hints(argument, parameter, warnings);
 }

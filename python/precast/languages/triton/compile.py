@@ -14,7 +14,7 @@ from precast.base.failures import Failure
 from precast.base.inputs import Recorder
 from precast.base.target_device import gpu_target
 from precast.base.user_values import UserValue
-from precast.languages.triton import descriptions, recipes, versions
+from precast.languages.triton import descriptions, recipes, run_time_constants, versions
 from precast.languages.triton.argument_types import PassedType
 from precast.languages.triton.errors import compile_failure
 from precast.languages.triton.kernels import find_function, find_kernel
@@ -25,6 +25,7 @@ from precast.languages.triton.messages import (
     DescriptorType,
     Slot,
     TupleType,
+    ValueType,
 )
 from precast.languages.triton.scratch import make_repeatable, scratch_for_compile
 from precast.languages.triton.writes import find_writes
@@ -80,14 +81,16 @@ class _Signature:
             layout = dataclasses.replace(layout, swizzle_byte_width=descriptor.swizzle_bytes)
         return f",{layout!r}"
 
+    def is_pointer(self, path: _Path) -> bool:
+        return any(
+            isinstance(given, DescriptorType) or given.type.startswith("*")
+            for passed, given in self._passed
+            if passed == path
+        )
+
     def pointers(self, slots: list[Slot]) -> set[int]:
         """Which of the slots hold addresses."""
-        paths = {
-            path
-            for path, given in self._passed
-            if isinstance(given, DescriptorType) or given.type.startswith("*")
-        }
-        return {index for index, slot in enumerate(slots) if tuple(slot.path) in paths}
+        return {index for index, slot in enumerate(slots) if self.is_pointer(tuple(slot.path))}
 
     def slots(self, metadata: UserValue) -> list[Slot]:
         lowerings = iter(getattr(metadata, "tensordesc_meta", None) or [])
@@ -118,21 +121,60 @@ def _find_function(request: Compile, recipe: recipes.Recipe) -> "JITFunction":
     return find_kernel(request.source).function
 
 
+class Compilation:
+    """A request, in the terms of Triton's compiler."""
+
+    def __init__(self, request: Compile) -> None:
+        self.recipe = recipes.Recipe(
+            request.arguments, [], is_cooperative=False, uses_tf32=False, options=request.options
+        )
+        self.function = _find_function(request, self.recipe)
+        self.target = gpu_target(request.target)
+        self.backend = triton.compiler.make_backend(self.target)
+        self.signature = _Signature(self.function, request.arguments, self.backend)
+        self._options = constants.decode_all(request.options)
+        is_debug = self._options.get("debug", self.function.debug)
+        self._options["debug"] = is_debug or triton.knobs.runtime.debug
+        # The types of the tl.constexpr parameters that are passed at run time, by their index.
+        self.run_time_constants = {
+            index: argument.type
+            for index, argument in enumerate(request.arguments)
+            if isinstance(argument, ValueType) and self.function.params[index].is_constexpr
+        }
+        if self.run_time_constants:
+            run_time_constants.adapt_compiler()
+
+    def source(self) -> UserValue:
+        signature = self.signature
+        return versions.source_class(self.function)(
+            self.function, signature.types, signature.constants, signature.attributes
+        )
+
+    def parsed_options(self) -> UserValue:
+        return self.backend.parse_options(self._options)
+
+    def assumptions(
+        self, compiled: "triton.compiler.CompiledKernel", slots: list[Slot]
+    ) -> list[str]:
+        names = {
+            position: f"p{slot.path[0]}"
+            for position, slot in enumerate(slots)
+            if self.run_time_constants.get(slot.path[0]) == "i64"
+        }
+        if not names:
+            return []
+        text = compiled.asm["ttir" if "ttir" in compiled.asm else "ttgir"]
+        return run_time_constants.find_conditions(text, compiled.metadata.name, names)
+
+
 def compile_kernel(request: Compile, recorder: Recorder) -> CompiledKernel:
     with scratch_for_compile():
         return _compile(request, recorder)
 
 
 def _compile(request: Compile, recorder: Recorder) -> CompiledKernel:
-    recipe = recipes.Recipe(
-        request.arguments, slots=[], is_cooperative=False, uses_tf32=False, options=request.options
-    )
-    function = _find_function(request, recipe)
-    target = gpu_target(request.target)
-    backend = triton.compiler.make_backend(target)
-    signature = _Signature(function, request.arguments, backend)
-    options = constants.decode_all(request.options)
-    options["debug"] = options.get("debug", function.debug) or triton.knobs.runtime.debug
+    compilation = Compilation(request)
+    recipe, signature, target = compilation.recipe, compilation.signature, compilation.target
     generators = [f"python {platform.python_version()}", f"triton {triton.__version__}"]
     if "torch" in sys.modules:
         generators.append(f"torch {sys.modules['torch'].__version__}")
@@ -143,23 +185,25 @@ def _compile(request: Compile, recorder: Recorder) -> CompiledKernel:
         if target.arch >= 100:
             make_repeatable(assembler)
 
-    source = versions.source_class(function)(
-        function, signature.types, signature.constants, signature.attributes
-    )
+    source = compilation.source()
 
     def run_compiler() -> "triton.compiler.CompiledKernel":
-        return triton.compile(source, target, vars(backend.parse_options(options)))
+        return triton.compile(source, target, vars(compilation.parsed_options()))
 
     try:
         compiled = run_compiler()
     except Exception as error:
-        raise compile_failure(error, function, run_compiler) from None
+        failure = compile_failure(error, compilation.function, run_compiler)
+        names = [compilation.function.arg_names[i] for i in compilation.run_time_constants]
+        if names and not failure.problem.is_lasting:
+            failure.problem.hint = run_time_constants.hint_for_failure(names)
+        raise failure from None
     metadata = compiled.metadata
     if feature := versions.unsupported_feature(metadata):
         raise Failure("refused", f"Precast cannot launch a kernel that uses {feature}")
 
     slots = signature.slots(metadata)
-    writes = find_writes(compiled, backend)
+    writes = find_writes(compiled, compilation.backend)
     for index, operation in writes.operations.items():
         if index < len(slots):  # otherwise the check against the binary has more to say
             slots[index].written_by = operation
@@ -181,4 +225,5 @@ def _compile(request: Compile, recorder: Recorder) -> CompiledKernel:
         or bool(writes.escaping & signature.pointers(slots)),
         slots=slots + versions.hidden_slots(metadata),
         recipe=recipe,
+        assumptions=compilation.assumptions(compiled, slots),
     )

@@ -10,7 +10,7 @@ def _load() -> None:
     from precast.languages.triton import versions
 
     # Imported here so that no job pays for it, and no user's file can shadow what they import.
-    for job in ("describe", "compile"):
+    for job in ("describe", "compile", "useful_hints"):
         importlib.import_module(f"precast.languages.triton.{job}")
     versions.warm_up()
 
@@ -31,6 +31,7 @@ LANGUAGE = Language(
         "triton.describe": "precast.languages.triton.describe:describe_kernel",
         "triton.configs": "precast.languages.triton.describe:list_configs",
         "triton.compile": "precast.languages.triton.compile:compile_kernel",
+        "triton.hints": "precast.languages.triton.useful_hints:find_useful_hints",
     },
     recorder="precast.languages.triton.recorder:LaunchRecorder",
     load=_load,
