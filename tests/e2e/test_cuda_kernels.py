@@ -109,10 +109,12 @@ def test_a_compile_error_is_shown_at_its_line(project):
     assert 'kernels.cu:8:1: error: kernel `scale`: identifier "beta" is undefined' in said
 
 
-def test_a_struct_is_refused(project):
+def test_a_struct_without_its_fields_is_refused(project):
     table = TABLE.replace(":scale", ":paired").replace("constants", "# constants")
     table = table.replace(", alpha: fp32, y: *T, x: *const T", "")
-    assert "neither a number nor a pointer" in declare(project, table).error(2)
+    said = declare(project, table).error(2)
+    assert "neither a number nor a pointer" in said
+    assert "bind.pair = { fields" in said
 
 
 @pytest.mark.parametrize(("release", "complaint"), [(None, "no nvcc"), ("11.8.89", "too old")])

@@ -7,7 +7,7 @@ import struct
 import pytest
 
 from harness import FAKES, ROOT
-from harness.project import Project
+from harness.project import Project, needs_nvcc
 
 pytestmark = pytest.mark.xdist_group("tuning_launches")
 
@@ -108,6 +108,22 @@ dims = { n = "100..1000" }
 search.convert = { num_warps = [2, 4] }
 examples = [{ n = 500 }]
 """
+STRUCT_SOURCE = """
+struct Fill { short value; int* x; int sizes[40]; };
+__global__ void fill_struct(char first, Fill fill) { fill.x[fill.sizes[39]] = fill.value + first; }
+"""
+STRUCT_TABLE = f"""
+[kernel.with_struct]
+cuda = "kernels.cu:fill_struct"
+signature = "x: *i32, n: i32"
+bind.first = 1
+bind.fill.fields = {{ value = -2, x = "x", sizes = {[f"n - {i}" for i in range(40)]} }}
+grid = "1"
+block = "THREADS"
+search = {{ THREADS = [1, 2] }}
+inputs = "inputs.py:increment"
+examples = [{{ n = 50 }}]
+"""
 
 
 def buffer(size):
@@ -126,6 +142,7 @@ CALLS = {
     "tensor_maps": ((*MATRICES, 64, 256, 384), ["launch"], {}),
     "fill": ((buffer(2800), buffer(4), 700), ["fill", "launch"], {}),
     "copy": ((buffer(2000), buffer(400), 500, None, 0), ["copy", "launch"], {}),
+    "with_struct": ((buffer(200), 50), ["launch"], {}),
 }
 
 
@@ -156,7 +173,9 @@ def timed_steps(events, function):
 @pytest.fixture(scope="module")
 def tuned(tmp_path_factory, cache):
     """The library from before tuning, which has each first candidate, and the tuning run's log."""
-    project = Project(tmp_path_factory.mktemp("tuning_launches"), cache).declare(TABLES)
+    project = Project(tmp_path_factory.mktemp("tuning_launches"), cache)
+    project.declare(TABLES + (STRUCT_TABLE if shutil.which("nvcc") else ""))
+    project.write("kernels.cu", STRUCT_SOURCE)
     kernels = shutil.copy(ROOT / "tests/kernels/surface/kernels.py", project.folder)
     with open(kernels, "a") as file:
         file.write(FUNCTION)
@@ -186,7 +205,9 @@ def _leaves_no_context(cuda):
     cuda.native.cuCtxSetCurrent(None)
 
 
-@pytest.mark.parametrize("entry", CALLS)
+@pytest.mark.parametrize(
+    "entry", [pytest.param(e, marks=[needs_nvcc] if e == "with_struct" else []) for e in CALLS]
+)
 def test_tuning_times_the_steps_of_the_library(tuned, cuda, entry):
     library, log = tuned
     _, kinds, attributes = CALLS[entry]

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "languages/cuda/arguments.hpp"
 #include "languages/cuda/probe.hpp"
 #include "languages/nvcc_jobs.hpp"
 
@@ -38,7 +39,7 @@ std::optional<Declaration> declaration_of(const std::string& name,
 messages::worker::Reply compile_kernel(const messages::cuda::Compile& message,
                                        const fs::path& project) try {
   using messages::ProblemKind;
-  const auto& [request, name, constants] = message;
+  const auto& [request, name, constants, structs] = message;
   Nvcc nvcc(project, options_of(request));
   const std::string& source = request.code.text;
   const std::vector<Declaration> kernels = find_kernels(nvcc.preprocess(source));
@@ -58,8 +59,11 @@ messages::worker::Reply compile_kernel(const messages::cuda::Compile& message,
                 fmt::format("the template parameter `{}` has no value", parameter.name),
                 "add it to `constants`, or to `types`"}};
   }
-  const std::string ptx = nvcc.compile_to_ptx(source + probe_source(name, *declaration, constants));
-  messages::cuda::CompiledKernel compiled = read_probe(nvcc.assemble(), *declaration);
+  const std::string ptx =
+      nvcc.compile_to_ptx(source + probe_source(name, *declaration, constants, structs));
+  const std::string probed = nvcc.assemble();
+  messages::cuda::CompiledKernel compiled = read_probe(probed, *declaration);
+  compiled.structs = read_struct_probe(probed, *declaration, structs);
   compiled.template_parameters = map_to_strings(declaration->template_parameters,
                                                 [](const DeclaredParameter& p) { return p.name; });
   compiled.image = image_of(request, nvcc, ptx, nvcc.assemble({"--entry=" + compiled.function}));
@@ -79,7 +83,7 @@ worker::Job kernel_job(const manifest::VariantSpec& spec, const Target& target,
     code.text += fmt::format("#define {} {}\n", name, body);
   code.text += Nvcc::include_line(spec.source.container.value);
   const messages::cuda::Compile request{nvcc_request(std::move(code), target),
-                                        spec.source.name.value, constants};
+                                        spec.source.name.value, constants, shapes_of_structs(spec)};
   worker::Job job = worker::native_job<compile_kernel>(request);
   job.folders = concatenate({request.compile.code.include_folders,
                              {fs::path(spec.source.container.value).parent_path()}});

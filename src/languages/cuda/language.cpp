@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "binary/verify.hpp"
+#include "languages/cuda/arguments.hpp"
 #include "languages/cuda/jobs.hpp"
 #include "languages/defined_names.hpp"
 #include "languages/nvcc_jobs.hpp"
@@ -40,8 +41,7 @@ class CudaKernel : public ConfiguredKernel {
     Lowered::Part part{{.kernel = kernel,
                         .grid = resolve_grid(spec_.grid, call_.scope),
                         .settings = settings_of(constants_of(call_), result.template_parameters)}};
-    for (const messages::cuda::Parameter& parameter : result.parameters)
-      add_argument(parameter, part);
+    add_arguments(result, declared_, call_, part);
     for (const Expr& condition : count_in_clusters(part.launch))
       part.assumptions.push_back(condition);
     binary::verify_launch(part.launch, facts);
@@ -82,26 +82,6 @@ class CudaKernel : public ConfiguredKernel {
                       threads, facts.most_threads));
     }
     return {std::make_shared<Kernel>(std::move(kernel)), facts};
-  }
-
-  void add_argument(const messages::cuda::Parameter& described, Lowered::Part& part) const {
-    if (!described.type && !described.is_pointer) {
-      throw wrong_input(spec_.source.name.location,
-                        fmt::format("parameter `{}` of `{}` is neither a number nor a pointer",
-                                    described.name, spec_.source.name.value),
-                        "wrap it in a __global__ function that takes its members");
-    }
-    // A pointer to void, to bytes or to a class such as float4 may stand for elements of any type.
-    const DataType* element = data_type(described.type.value_or("u8"));
-    const TypedParameter parameter{
-        described.name,
-        {element, described.is_pointer, described.is_const},
-        described.is_pointer && element->is_integer() && element->bytes == 1};
-    const Expr value = value_for(parameter, declared_, call_);
-    if (!described.type && described.alignment > 1 && value.type() == expr::Type::pointer)
-      part.assumptions.push_back(
-          Expr::make(expr::Op::aligned, {value, Expr::integer(described.alignment)}));
-    part.launch.arguments.emplace_back(ValueArgument{described.name, parameter.type, value});
   }
 
   const DeclaredKernel& declared_;

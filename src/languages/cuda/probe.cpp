@@ -84,6 +84,8 @@ std::string demangled(const std::string& symbol) {
   return text ? text.get() : symbol;
 }
 
+}  // namespace
+
 messages::cuda::Parameter decode_parameter(const std::string& name, int code) {
   messages::cuda::Parameter parameter{.name = name,
                                       .type = {},
@@ -95,10 +97,8 @@ messages::cuda::Parameter decode_parameter(const std::string& name, int code) {
   return parameter;
 }
 
-}  // namespace
-
 std::string probe_source(const std::string& name, const Declaration& declaration,
-                         const messages::Constants& constants) {
+                         const messages::Constants& constants, const StructShapes& structs) {
   std::string text = "#include <cstdint>\n#include <type_traits>\n";
   Strings arguments;
   size_t given = 0;
@@ -122,7 +122,9 @@ std::string probe_source(const std::string& name, const Declaration& declaration
                                  ? name
                                  : fmt::format("{}<{}>", name, join(arguments, ", "));
   return text + std::string(probe_text) +
-         fmt::format("void* precast_uses[] = {{precast_mark<&{0}>(&{0}), (void*)&{0}}};\n", kernel);
+         fmt::format("void* precast_uses[] = {{precast_mark<&{0}>(&{0}), (void*)&{0}}};\n",
+                     kernel) +
+         struct_probe_source(kernel, declaration, structs);
 }
 
 messages::cuda::CompiledKernel read_probe(std::string_view cubin, const Declaration& declaration) {
@@ -155,7 +157,7 @@ messages::cuda::CompiledKernel read_probe(std::string_view cubin, const Declarat
   std::vector<messages::cuda::Parameter> parameters;
   for (size_t i = 1; i < codes.size(); ++i)
     parameters.push_back(decode_parameter(declaration.parameters[i - 1].name, std::stoi(codes[i])));
-  return {found.front(), parameters, {}, {}};
+  return {found.front(), parameters, {}, {}, {}};
 }
 
 }  // namespace precast::languages::cuda
