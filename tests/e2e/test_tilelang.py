@@ -160,6 +160,15 @@ def test_an_autotuner_gives_its_first_configuration(languages, cuda):
     assert cuda.launch(languages, "eager_fp16", X, Y, 9, 256).threads == 32
 
 
+@shares_languages
+def test_a_dynamic_size_may_have_the_name_of_the_factorys_argument(languages, cuda):
+    calls = [(f"{way}_size", X, 300) for way in ("replaced", "omitted", "given", "specialized")]
+    for call in (*calls, ("count_up", X, 300, None, 0)):
+        launch = cuda.launch(languages, *call)
+        assert (launch.grid, values(launch, "Qi")) == ([300, 1, 1], (X, 300))
+    assert "replaced_size(void* stream, int32_t* x, int64_t M);" in languages.header
+
+
 FAULTY = """
     import tilelang
     import tilelang.language as T
@@ -212,6 +221,10 @@ def test_each_fault_is_reported_in_its_own_words(project):
         tilelang = "kernels.py:fill"
         signature = "x: *const fp32, n: i32"
         constants = { WIDTH = 4 }
+        [kernel.static]
+        tilelang = "kernels.py:fill"
+        signature = "x: *fp32, n: i32, WIDTH: i32"
+        constants = { WIDTH = 4 }
         [kernel.extra]
         tilelang = "kernels.py:fill"
         constants = { WIDTH = 4, turn = 2 }
@@ -231,6 +244,7 @@ def test_each_fault_is_reported_in_its_own_words(project):
         "kernels.py:16:5: error: kernel `misspelt`: NameError",
         "--no-such-flag",
         "may write to `x`, which is declared `*const`",
+        "`WIDTH` is both a C parameter and a constant",
         "did you mean `turns`?",
         "did you mean `negates`?",
         "`main` writes to the input `x`",

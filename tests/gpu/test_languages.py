@@ -173,3 +173,17 @@ def test_flas_own_tilelang_attention(length):
     by_head = (tensor.double().transpose(1, 2) for tensor in (q, k, v))
     expected = torch.nn.functional.scaled_dot_product_attention(*by_head, is_causal=True)
     assert_near(out, expected.transpose(1, 2), 5e-3)
+
+
+def test_structs_by_value(languages):
+    a, b, (out, past) = randn(7, 33), randn(7, 66), guarded(7, 33)
+    languages.run("add_views", a, b, out, 7, 33, 1.5)
+    assert_near(out, -4.5 * (a + b[:, 1:34]), 1e-6)
+    assert past.isnan().all()
+
+
+def test_a_dynamic_size_with_the_name_of_the_factorys_argument(languages):
+    x, past = guarded(300, dtype=torch.int32)
+    languages.run("replaced_size", x, 300)
+    assert torch.equal(x, torch.arange(300, dtype=torch.int32, device="cuda"))
+    assert (past == -1).all()

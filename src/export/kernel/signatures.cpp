@@ -5,11 +5,20 @@
 namespace precast::exporter {
 namespace {
 
+bool is_specialized(const manifest::KernelSpec& kernel, const std::string& name) {
+  return std::any_of(kernel.axes.begin(), kernel.axes.end(), [&](const manifest::Axis& axis) {
+    return std::any_of(axis.names.begin(), axis.names.end(),
+                       [&](const Text& each) { return each.value == name; });
+  });
+}
+
 void complete_signature(KernelEntry& entry,
                         const std::vector<languages::InferredParameter>& parameters) {
   manifest::KernelSpec& kernel = entry.completed.emplace(*entry.point.kernel);
   const Location& location = kernel.variants.front().source.name.location;
   for (const languages::InferredParameter& parameter : parameters) {
+    // A dynamic size that `specialize` names is a C parameter already.
+    if (is_specialized(kernel, parameter.name)) continue;
     kernel.signature.push_back(
         {{parameter.name, location}, manifest::parse_type({parameter.type.name(), location})});
   }

@@ -1,5 +1,7 @@
 // TileLang. A worker lowers a program to CUDA C++ and launches, and nvcc then compiles that.
 
+#include <fmt/format.h>
+
 #include "languages/defined_names.hpp"
 #include "languages/nvcc_jobs.hpp"
 #include "languages/tilelang/launches.hpp"
@@ -13,6 +15,11 @@ template <typename Request>
 worker::Job job_for(const DeclaredKernel& kernel, const Call& call) {
   Request request{encode_reference(kernel.spec->source), encode_target(*kernel.target),
                   constants_of(call), kernel.spec->config};
+  for (const manifest::ParameterSpec& parameter : kernel.entry->kernel->signature) {
+    const ValueType& type = kernel.entry->program.find_parameter(parameter.name.value)->type;
+    if (type.expression_type() == expr::Type::integer)
+      request.sizes.push_back(parameter.name.value);
+  }
   request.target.sm_count = kernel.spec->sm_count.value_or(request.target.sm_count);
   return {worker::make_request(request, {"tilelang"})};
 }
@@ -53,6 +60,12 @@ class DeclaredProgram : public TileLangProgram {
     const Strings passed = map_to_strings(parameters, [](const auto& p) { return p.name; });
     check_defined_names(*declared_.entry->kernel, *declared_.spec,
                         concatenate({constants, passed}));
+    for (const auto& [name, constant] : call_.factory_constants) {
+      if (contains(passed, name)) continue;
+      throw wrong_input(call_.arguments.at(name).location,
+                        fmt::format("`{}` is both a C parameter and a constant", name),
+                        "the program has no dynamic size of that name, so remove one of the two");
+    }
     Exprs values;
     for (const messages::tilelang::Parameter& parameter : parameters)
       values.push_back(value_for(parameter_of(parameter), declared_, call_));
@@ -98,8 +111,10 @@ class TracedProgram : public TileLangProgram {
 class TileLang : public Language {
  public:
   TileLang()
-      : Language("TileLang", {.name = "tilelang", .keys = {"sm_count"}, .infers_signature = true}) {
-  }
+      : Language("TileLang", {.name = "tilelang",
+                              .keys = {"sm_count"},
+                              .infers_signature = true,
+                              .has_factory = true}) {}
 
   void check_target(const Target& target, const Location& location) const override {
     check_nvidia_target(target, location);

@@ -79,3 +79,22 @@ def eager(x, dtype, threads=128):
 
 def add_two(x):
     return eager(eager(x, T.float16), T.float16)
+
+
+def given_size(M):
+    @T.prim_func
+    def main(x: T.Tensor((M,), T.int32)):
+        with T.Kernel(M, threads=1) as i:
+            x[i] = i
+
+    return main
+
+
+@tilelang.jit
+def replaced_size(M):
+    M = T.dynamic("M")
+    return given_size(M)
+
+
+def count_up(x):
+    replaced_size(x.shape[0])(x)

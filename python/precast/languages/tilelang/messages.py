@@ -5,7 +5,7 @@ In expressions, a program's parameters are called p0, p1... and its temporaries 
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from precast.messages import nvcc, trace
@@ -19,6 +19,8 @@ class DeclaredProgram:
     target: Target
     constants: Constants
     config: Constants | None = None  # the one autotune configuration to use
+    # The integers in `signature`. A factory gets a dynamic size for each one that it needs.
+    sizes: list[str] = field(default_factory=list)
 
 
 @dataclass

@@ -16,6 +16,7 @@ from precast.base import constants, sources
 from precast.base.dtypes import torch_name
 from precast.base.failures import Failure
 from precast.base.user_values import UserValue
+from precast.languages.tilelang import dynamic_sizes
 from precast.languages.tilelang.capture import Program, Tuning
 from precast.languages.tilelang.host import HostReader
 from precast.languages.tilelang.interface import parameters_of
@@ -31,10 +32,14 @@ def _decode(value: Constant) -> object:
     return constants.decode(value)
 
 
-def _call(factory: Callable[..., object] | JITImpl | AutoTuneImpl, arguments: Constants) -> object:
+def _call(
+    factory: Callable[..., object] | JITImpl | AutoTuneImpl,
+    arguments: Constants,
+    sizes: dict[str, object],
+) -> object:
     build = factory.compile if isinstance(factory, JITImpl | AutoTuneImpl) else factory
     try:
-        return build(**{name: _decode(value) for name, value in arguments.items()})
+        return build(**{name: _decode(value) for name, value in arguments.items()}, **sizes)
     except (TypeError, ValueError) as error:
         if not any(phrase in str(error) for phrase in ("required", "value for constexpr")):
             raise
@@ -42,17 +47,26 @@ def _call(factory: Callable[..., object] | JITImpl | AutoTuneImpl, arguments: Co
         raise Failure("missing_constant", message, hint="add it to `constants`") from None
 
 
-def _elaborate(factory: UserValue, given: Constants) -> tuple[object, list[str]]:
+def _elaborate(factory: UserValue, request: DeclaredProgram) -> tuple[object, list[str]]:
+    given = request.constants
     jit = factory.jit_impl if isinstance(factory, AutoTuneImpl) else factory
     parameters = (jit.signature if isinstance(jit, JITImpl) else inspect.signature(jit)).parameters
-    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
-        return _call(factory, given), list(given)
     tensors = jit.func.tensor_args if isinstance(jit, JITImpl) else {}
     names = [name for name in parameters if name not in tensors]
+    missing = {
+        n for n in names if n not in given and parameters[n].default is inspect.Parameter.empty
+    }
+    replaced = dynamic_sizes.replaced_arguments(
+        jit.func.orig_func if isinstance(jit, JITImpl) else jit
+    )
+    sizes = {name: tilelang.language.dynamic(name) for name in request.sizes if name in missing}
+    sizes |= dict.fromkeys(sorted(missing & replaced), dynamic_sizes.PLACEHOLDER)
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        return _call(factory, given, sizes), list(given)
     if not tensors:
-        return _call(factory, {name: given[name] for name in names if name in given}), names
+        return _call(factory, {name: given[name] for name in names if name in given}, sizes), names
     # In the eager style, the names of the `T.const` sizes are known only once it has run.
-    found = _call(factory, given)
+    found = _call(factory, given, sizes)
     templates = jit.func.p1_cache.values()
     return found, names + sorted({size[3] for t in templates for size in t.matcher.values()})
 
@@ -62,7 +76,7 @@ def _find_program(request: DeclaredProgram) -> tuple[Program, list[str]]:
     names: list[str] = []
     if callable(found) and not isinstance(found, Program | tirx.PrimFunc):
         Program.made.clear()
-        found, names = _elaborate(found, request.constants)
+        found, names = _elaborate(found, request)
         if not isinstance(found, Program | tirx.PrimFunc) and len(Program.made) == 1:
             found = Program.made[0]
     if isinstance(found, tirx.PrimFunc):

@@ -14,9 +14,10 @@ from precast.capture import numbers, recording
 from precast.capture.calls import Caller
 from precast.capture.conditions import any_of
 from precast.capture.declared import torch_dtype
-from precast.capture.numbers import Size, compare, pinned, text_of
+from precast.capture.numbers import Size, compare, is_symbolic, pinned, text_of
 from precast.capture.tensors import Tensor, tensor_of, view_of
 from precast.capture.views import allocate
+from precast.languages.tilelang import dynamic_sizes
 from precast.languages.tilelang.capture import Program
 from precast.languages.tilelang.expressions import INTEGER_OPERATORS
 from precast.languages.tilelang.interface import Parameter, dense_strides, parameters_of, type_name
@@ -136,7 +137,12 @@ def _pin_constants() -> None:
 
     def call_pinned(jit: JITImpl, /, *positional: object, **given: object) -> object:
         def pin(name: str, value: object) -> object:
-            return value if name in jit.func.tensor_args else pinned(value)
+            if name in jit.func.tensor_args:
+                return value
+            is_replaced = name in dynamic_sizes.replaced_arguments(jit.func.orig_func)
+            return (
+                dynamic_sizes.PLACEHOLDER if is_replaced and is_symbolic(value) else pinned(value)
+            )
 
         names = [*jit.signature.parameters, *[""] * len(positional)]
         return call(jit, *map(pin, names, positional), **{k: pin(k, v) for k, v in given.items()})
