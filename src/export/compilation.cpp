@@ -32,6 +32,11 @@ void CompileBatch::run(worker::JobRunner& runner) {
     compiled_[origins[i]].second_answer = second_answers[i];
 }
 
+bool CompileBatch::has_problem() const {
+  return std::any_of(compiled_.begin(), compiled_.end(),
+                     [](const languages::Compiled& each) { return each.problem() != nullptr; });
+}
+
 Exprs append_guarded(languages::Lowered& lowered, Variant& variant) {
   Exprs conditions;
   for (auto& [launch, assumptions] : lowered.parts) {

@@ -13,6 +13,7 @@ class CompileBatch {
   [[nodiscard]] bool is_empty() const { return jobs_.empty(); }
 
   void run(worker::JobRunner& runner);
+  [[nodiscard]] bool has_problem() const;
   const languages::Compiled& operator[](size_t index) const { return compiled_.at(index); }
 
  private:

@@ -1,5 +1,7 @@
 #include "export/hints.hpp"
 
+#include <fmt/format.h>
+
 #include <set>
 
 #include "messages/hints.hpp"
@@ -78,7 +80,6 @@ HintChoices HintSearch::choices_for(const KernelCall& call) const {
   const Arguments& arguments = call.arguments;
   const std::vector<ArgumentPath> hints = doubtful_multiples(arguments, false);
   const auto index = hints.empty() ? indices_.end() : indices_.find(key_of(call, hints));
-  // If the search has failed because of the kernel, compiling it reports that.
   if (index == indices_.end() || answers_.at(index->second).problem() != nullptr) {
     const std::vector<ArgumentPath> pointers = doubtful_multiples(arguments, true);
     return {arguments, arguments, with_multiples(arguments, pointers), !pointers.empty()};
@@ -88,6 +89,19 @@ HintChoices HintSearch::choices_for(const KernelCall& call) const {
           with_multiples(arguments, found.for_large_blocks),
           with_multiples(arguments, found.without_integers.value_or(std::vector<ArgumentPath>{})),
           found.without_integers.has_value()};
+}
+
+void HintSearch::warn_of_failures(const CompileBatch& batch, Diagnostics& warnings) const {
+  if (batch.has_problem()) return;
+  for (size_t i = 0; i < answers_.size(); ++i) {
+    if (const messages::Problem* problem = answers_[i].problem()) {
+      warnings.warn({fmt::format("{} failed, so a call must meet all of its hints: {}",
+                                 jobs_[i].activity, problem->message),
+                     {},
+                     "its results are not affected; build again, and check with `precast doctor` "
+                     "that the compiler's release is tested"});
+    }
+  }
 }
 
 bool includes(const Exprs& conditions, const Exprs& others) {

@@ -4,7 +4,7 @@
 // arguments. So a binary never relies on more than its guard, whatever the search has found.
 #pragma once
 
-#include "export/export.hpp"
+#include "export/compilation.hpp"
 
 namespace precast::exporter {
 
@@ -33,6 +33,8 @@ class HintSearch {
   void run(worker::JobRunner& runner);
   // Every hint counts as useful if the call was not added, or if its language cannot tell.
   [[nodiscard]] HintChoices choices_for(const KernelCall& call) const;
+  // Call this after the calls have been compiled. If that has failed too, its errors say more.
+  void warn_of_failures(const CompileBatch& batch, Diagnostics& warnings) const;
 
  private:
   std::map<std::string, size_t> indices_;

@@ -4,12 +4,13 @@ import functools
 import json
 import re
 import shutil
+import textwrap
 
 import pytest
 
 from harness import DEVICE, ROOT
 from harness.library import Library
-from harness.project import Project, X, Y, Z
+from harness.project import SCALE, VECTOR_TABLE, Project, X, Y, Z
 
 pytestmark = pytest.mark.xdist_group("tests/kernels/hints")
 
@@ -92,6 +93,17 @@ def test_hints_fail_one_at_a_time(kernels):
     assert narrow[0] == 0
     assert wide[0] > wide[1] > wide[2] > 0
     assert wide[3] > 0
+
+
+def test_a_failed_analysis_is_reported_and_keeps_every_hint(project):
+    sabotage = """
+        from triton._C.libtriton import ir
+        ir.module.str_nodebug = lambda module: "no IR"
+    """
+    project.declare(VECTOR_TABLE, SCALE + textwrap.dedent(sabotage))
+    said = project.tool("build", "--sources-only").stderr
+    assert "analysing scale for sm_90a failed, so a call must meet all of its hints" in said
+    assert "n % 16 == 0" in str(project.variants()[0]["guard"])
 
 
 def test_a_function_requires_only_the_hints_that_matter(whole, cuda):

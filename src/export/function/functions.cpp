@@ -203,6 +203,7 @@ class Exporter {
       }
     });
     batch.run(runner_);
+    search.warn_of_failures(batch, result_.diagnostics);
     bool has_retries = false;
     for_each_export([&](TargetExport& target_export) {
       const uint32_t least_shared =

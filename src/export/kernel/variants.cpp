@@ -109,6 +109,7 @@ class VariantCompiler {
     CompileBatch batch;
     for_each_open_selection([&](Selection& selection) { selection.request(search, batch); });
     batch.run(build_.runner);
+    search.warn_of_failures(batch, build_.result.diagnostics);
     for_each_open_selection([&](Selection& selection) { selection.receive(batch); });
     return !batch.is_empty();
   }

@@ -7,6 +7,7 @@ can cost speed, but cannot make a result wrong.
 from collections.abc import Callable, Iterable
 
 from triton._C.libtriton import ir
+from triton.compiler.errors import CompilationError
 
 from precast.languages.triton.access_widths import FIRST_MARK, AccessWidths
 from precast.languages.triton.compile import Compilation
@@ -81,7 +82,11 @@ def find_useful_hints(request: FindUsefulHints) -> UsefulHints:
         for number, path in enumerate(paths):
             signature.attributes[path] = [["tt.divisibility", FIRST_MARK + number]]
         context = ir.context()
-        widths = AccessWidths(_first_ir(compilation, context), context)
+        try:
+            text = _first_ir(compilation, context)
+        except CompilationError:  # compiling it reports that, and this reply can be cached
+            return UsefulHints(request.hints, request.hints, None)
+        widths = AccessWidths(text, context)
         threads = compilation.parsed_options().num_warps * compilation.target.warp_size
         integers = frozenset(range(len(paths))) - pointers
         useful, for_large, alone = _choose(widths, pointers, integers, threads)
