@@ -82,13 +82,14 @@ HintChoices HintSearch::choices_for(const KernelCall& call) const {
   const auto index = hints.empty() ? indices_.end() : indices_.find(key_of(call, hints));
   if (index == indices_.end() || answers_.at(index->second).problem() != nullptr) {
     const std::vector<ArgumentPath> pointers = doubtful_multiples(arguments, true);
-    return {arguments, arguments, with_multiples(arguments, pointers), !pointers.empty()};
+    const bool needs_only_pointers = !pointers.empty() && pointers == hints;
+    return {arguments, arguments, with_multiples(arguments, pointers), needs_only_pointers};
   }
   const auto& found = answers_[index->second].result<messages::hints::UsefulHints>();
   return {with_multiples(arguments, found.for_all_code),
           with_multiples(arguments, found.for_large_blocks),
           with_multiples(arguments, found.without_integers.value_or(std::vector<ArgumentPath>{})),
-          found.without_integers.has_value()};
+          found.without_integers.has_value(), true};
 }
 
 void HintSearch::warn_of_failures(const CompileBatch& batch, Diagnostics& warnings) const {

@@ -23,6 +23,7 @@ struct HintChoices {
   // Without any integer's hint "a multiple of 16".
   languages::Arguments pointers;
   bool do_pointers_help = false;  // `pointers` gives wider loads or stores than no hints would
+  bool is_analysed = false;
 };
 
 // Searches for many calls in parallel.

@@ -103,7 +103,9 @@ def test_a_failed_analysis_is_reported_and_keeps_every_hint(project):
     project.declare(VECTOR_TABLE, SCALE + textwrap.dedent(sabotage))
     said = project.tool("build", "--sources-only").stderr
     assert "analysing scale for sm_90a failed, so a call must meet all of its hints" in said
-    assert "n % 16 == 0" in str(project.variants()[0]["guard"])
+    hinted, general = project.variants()
+    assert "n % 16 == 0" in str(hinted["guard"])
+    assert general["name"] == "default/general"
 
 
 def test_a_function_requires_only_the_hints_that_matter(whole, cuda):

@@ -66,7 +66,8 @@ std::vector<KernelLevel> list_levels(const KernelCall& call, const HintSearch& s
     const auto takes_its_calls = [&](const KernelLevel& earlier) {
       return includes(conditions, earlier.conditions);
     };
-    if (!conditions.empty() && std::none_of(levels.begin(), levels.end(), takes_its_calls))
+    if (choices.is_analysed && !conditions.empty() &&
+        std::none_of(levels.begin(), levels.end(), takes_its_calls))
       levels.push_back({std::move(name), arguments, conditions, true});
   };
   if (has_hint(choices.for_large_blocks, Hint::multiple_of_16))
