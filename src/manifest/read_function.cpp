@@ -173,6 +173,21 @@ void read_classes(const Node& table, FunctionSpec& function) {
   }
 }
 
+void read_keys_by_kernel(const Node& table, FunctionSpec& function) {
+  if (const Node* configs = table.find("configs")) {
+    for (const Node& entry : configs->entries())
+      function.configs.push_back({entry.key, read_constants(&entry)});
+  }
+  if (const Node* search = table.find("search")) {
+    for (const Node& entry : search->entries())
+      function.search.push_back({entry.key, read_search(entry)});
+  }
+  if (const Node* kernels = table.find("at_run_time")) {
+    for (const Node& entry : kernels->entries())
+      function.at_run_time.push_back({entry.key, entry.texts()});
+  }
+}
+
 }  // namespace
 
 std::vector<ArgumentSpec> read_inputs(const Node& node) {
@@ -224,18 +239,7 @@ FunctionSpec read_function(const Node& table, const std::string& source_key) {
     for (const Node& entry : dims->entries())
       function.extents.push_back({entry.key, read_extent(entry)});
   }
-  if (const Node* configs = table.find("configs")) {
-    for (const Node& entry : configs->entries())
-      function.configs.push_back({entry.key, read_constants(&entry)});
-  }
-  if (const Node* search = table.find("search")) {
-    for (const Node& entry : search->entries())
-      function.search.push_back({entry.key, read_search(entry)});
-  }
-  if (const Node* kernels = table.find("at_run_time")) {
-    for (const Node& entry : kernels->entries())
-      function.at_run_time.push_back({entry.key, entry.texts()});
-  }
+  read_keys_by_kernel(table, function);
   if (const Node* fuse = table.find("fuse")) {
     if (fuse->kind != Node::Kind::value || expr::type_of(fuse->value) != expr::Type::boolean)
       throw fuse->must_be("true or false");
