@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "expr/reasoning.hpp"
+
 namespace precast::exporter {
 namespace {
 
