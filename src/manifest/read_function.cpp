@@ -219,7 +219,7 @@ FunctionSpec read_function(const Node& table, const std::string& source_key) {
       {{source_key, "signature", "returns",   "dims",      "constants", "none",    "init",
         "weights",  "replace",   "configs",   "types",     "requires",  "targets", "max_variants",
         "search",   "fuse",      "precision", "templates", "state",     "scratch", "classes"},
-       {"at_run_time"},
+       source_key == "python" ? Strings{"at_run_time"} : Strings{},
        test_keys()}));
   FunctionSpec function{
       .name = table.key,
