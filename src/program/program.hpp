@@ -141,6 +141,7 @@ struct Launch {
   std::string settings{};           // its constants and options, for reports
   std::vector<size_t> only_read{};  // indices of the pointers that it never writes through
   std::shared_ptr<const KernelWork> work{};
+  Strings written{};  // the buffers that its IR shows a write to, even if it has hidden accesses
 };
 
 struct Fill {

@@ -65,6 +65,10 @@ class Call:
     stacks: list[recording.Stack] = field(default_factory=list)
     guards: list[recording.Guard] = field(default_factory=list)
 
+    def result_sizes(self) -> dict[str, list[str]]:
+        values = cast(Return, self.steps[-1]).values
+        return {name: each.layout[: len(each.layout) // 2] for name, each in values if each}
+
 
 def _describe(value: object) -> Returned | None:
     if type(value) is not Tensor:

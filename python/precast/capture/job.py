@@ -37,6 +37,7 @@ def trace_function(request: trace.Request) -> trace.Trace:
     traced.unequal = list(record.unequal)
     traced.tuned = sorted({name for recorder in caller.recorders for name in recorder.tuned})
     traced.replaced = [index for index, each in enumerate(caller.replacements) if each.was_called]
+    traced.result_sizes = first.result_sizes()
     LaterCalls(caller, first, before).check()
     start_up.check(caller)
     traced.warnings = record.warnings

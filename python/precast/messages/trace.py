@@ -288,3 +288,4 @@ class Trace:
     warnings: list[BuildWarning] = field(default_factory=list)
     unequal: list[AddressPair] = field(default_factory=list)  # addresses that it took to differ
     readings: list[str] = field(default_factory=list)  # the values of host arrays that it used
+    result_sizes: dict[str, list[str]] = field(default_factory=dict)  # for `precast record`

@@ -77,6 +77,8 @@ class LaunchBuilder {
     }
     if (!slot.written_by.empty()) {
       writes.push_back({argument, name, slot.written_by});
+      if (argument->value.type() == expr::Type::pointer)
+        launch_.written.push_back(expr::base_of(argument->value).name);
     } else if (!launch_.kernel->has_hidden_accesses) {
       launch_.only_read.push_back(launch_.arguments.size());
     }
