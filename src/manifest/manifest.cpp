@@ -146,6 +146,13 @@ Strings notice_lines(const Text& text) {
   });
 }
 
+Manifest read_settings(const Node& document) {
+  Manifest manifest;
+  read_library(document.require("library", "[library]"), manifest);
+  if (const Node* python = document.find("python")) read_python(*python, manifest.python);
+  return manifest;
+}
+
 Manifest read_manifest(SourceFile file, const Languages& languages) {
   const Node document = parse_document(std::move(file));
   document.allow_only({"library", "python", "kernel", "function", "operator", "backend"});

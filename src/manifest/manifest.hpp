@@ -296,4 +296,8 @@ constexpr size_t largest_manifest_mebibytes = 32;
 // Throws an Error that lists the problems of every table.
 Manifest read_manifest(SourceFile file, const Languages& languages);
 
+struct Node;
+// Reads only `[library]` and `[python]`, for a manifest whose other tables may not be complete.
+Manifest read_settings(const Node& document);
+
 }  // namespace precast::manifest
