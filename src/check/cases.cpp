@@ -55,7 +55,26 @@ class Planner {
     if (built.declared->function != nullptr) note_tensors();
   }
 
+  // Saved inputs exist only for the sizes of the examples, so each variant is tried with those.
+  [[nodiscard]] Plan plan_for_saved_inputs(const Budget& budget) const {
+    Plan plan;
+    for (size_t variant = 0; variant < variants_.size(); ++variant) {
+      if (variants_[variant].is_refusal) continue;
+      const size_t count_before = plan.cases.size();
+      std::string obstacle = "no saved call takes it";
+      for (const manifest::Example& example : built_.declared->examples()) {
+        const std::optional<Case> found = with_example(variant, example, Style::odd);
+        if (!found || (budget.is_quick && plan.cases.size() > count_before)) continue;
+        if (cost_of(*found, budget) <= 1) plan.cases.push_back(*found);
+        obstacle = "every saved call that takes it is too large for this test";
+      }
+      if (plan.cases.size() == count_before) plan.obstacles[variant] = obstacle;
+    }
+    return plan;
+  }
+
   Plan plan(const Budget& budget) {
+    if (built_.declared->test().saved_inputs) return plan_for_saved_inputs(budget);
     Plan plan;
     std::set<std::string> seen;
     const auto add = [&](const Case& found) {
@@ -91,27 +110,30 @@ class Planner {
   }
 
   Case of_example(const manifest::Example& example) {
-    Exprs pinned;
-    Values given;
-    for (const auto& [name, value] : example.values) {
-      const Expr variable = Expr::of(scalar_named(name, value).variable());
-      const Expr literal = Expr::literal(value);
-      given[name.value] =
-          variable.type() == expr::Type::real ? Expr::make(Op::to_float, {literal}).value() : value;
-      pinned.push_back(Expr::make(Op::equal, {variable, literal}));
-    }
     for (size_t variant = 0; variant < variants_.size(); ++variant) {
       if (variants_[variant].is_refusal) continue;
-      Values goals = goal_values(built_, variants_[variant], Style::plain);
-      for (const auto& [name, value] : given) goals[name] = value;
-      const std::optional<Case> found = nearest(variant, goals, Style::plain, pinned);
-      if (found) return *found;
+      if (const std::optional<Case> found = with_example(variant, example, Style::plain))
+        return *found;
     }
     throw wrong_input(example.location, "no variant accepts this example",
                       "`precast explain` shows why");
   }
 
  private:
+  [[nodiscard]] std::optional<Case> with_example(size_t variant, const manifest::Example& example,
+                                                 Style style) const {
+    Exprs pinned;
+    Values goals = goal_values(built_, variants_[variant], style);
+    for (const auto& [name, value] : example.values) {
+      const Expr variable = Expr::of(scalar_named(name, value).variable());
+      const Expr literal = Expr::literal(value);
+      goals[name.value] =
+          variable.type() == expr::Type::real ? Expr::make(Op::to_float, {literal}).value() : value;
+      pinned.push_back(Expr::make(Op::equal, {variable, literal}));
+    }
+    return nearest(variant, goals, style, pinned);
+  }
+
   struct Shape {
     Exprs sizes;
     Exprs strides;

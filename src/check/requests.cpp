@@ -45,6 +45,7 @@ messages::check::EntryPoint encode_entry(const manifest::EntryPoint& entry, cons
                                       .inputs = encode_existing(test.inputs, project),
                                       .reference = encode_existing(test.reference, project),
                                       .tolerance = test.tolerance};
+  if (test.saved_inputs) encoded.saved_inputs = test.saved_inputs->value;
   for (const Parameter& parameter : program.parameters) {
     const Parameter* declared = entry.program.find_parameter(parameter.name);
     encoded.parameters.push_back({.name = parameter.name,

@@ -151,6 +151,7 @@ struct Example {
 
 struct TestSpec {
   std::optional<Reference> inputs{};
+  std::optional<Text> saved_inputs{};  // a file of `precast record`, in place of `inputs`
   std::optional<Reference> reference{};
   std::optional<double> tolerance{};
   // The memory traffic and the arithmetic of one call, for `precast bench`.

@@ -220,6 +220,7 @@ FunctionSpec read_function(const Node& table, const std::string& source_key) {
         "weights",  "replace",   "configs",   "types",     "requires",  "targets", "max_variants",
         "search",   "fuse",      "precision", "templates", "state",     "scratch", "classes"},
        source_key == "python" ? Strings{"at_run_time"} : Strings{},
+       {"saved_inputs"},
        test_keys()}));
   FunctionSpec function{
       .name = table.key,

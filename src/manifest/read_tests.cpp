@@ -26,6 +26,13 @@ std::vector<Example> read_examples(const Node& table) {
 TestSpec read_test_keys(const Node& table) {
   TestSpec test;
   if (const Node* inputs = table.find("inputs")) test.inputs = read_reference(*inputs);
+  if (const Node* saved = table.find("saved_inputs")) {
+    if (test.inputs) {
+      throw wrong_input(saved->key.location, "`inputs` and `saved_inputs` are both given",
+                        "remove one of them");
+    }
+    test.saved_inputs = saved->text();
+  }
   if (const Node* reference = table.find("reference")) test.reference = read_reference(*reference);
   if (const Node* tolerance = table.find("tolerance")) test.tolerance = read_amount(*tolerance);
   if (const Node* bytes = table.find("bytes")) test.bytes = read_expression(*bytes);

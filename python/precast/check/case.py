@@ -13,7 +13,7 @@ import torch
 from precast.base import sources
 from precast.base.failures import unknown_name, wrong_declaration
 from precast.base.user_values import UserValue
-from precast.check import host_arrays, values
+from precast.check import host_arrays, saved_inputs, values
 from precast.check.buffers import Buffer, copy_of
 from precast.check.comparison import widened
 from precast.check.devices import HostAsGpu
@@ -100,12 +100,25 @@ class CaseData:
     def _dtype_of(self, name: str) -> torch.dtype:
         return values.dtype_named(self._pointers[name].type)
 
+    def _sizes(self) -> dict[str, list[int] | None]:
+        """The sizes of each tensor of a function, or None if it is absent."""
+        sizes = {n: values.layout_of(spec, self.scalars)[0] for n, spec in self._tensor_specs.items()}
+        for name, array in self._on_host.items():
+            sizes[name] = [int(values.evaluate(array.length, self.scalars))]
+        return {name: sizes[name] if name in self._misalignments else None for name in sizes}
+
+    def reason_to_skip(self) -> str:
+        is_saved = self._entry.saved_inputs
+        return "no saved call has these sizes" if is_saved else "`inputs` returned None"
+
     def make_inputs(self) -> bool:
         """Returns False if the manifest's `inputs` skips this case."""
         given: UserValue = {}
         if self._entry.inputs:
             with self._as_if_on_gpu():
                 given = _bound_by_name(self._entry.inputs, "inputs", self._non_tensor_values())()
+        elif self._entry.saved_inputs:
+            given = saved_inputs.find(self._entry.saved_inputs, self._sizes(), self.scalars)
         if given is None:
             return False
         if not isinstance(given, dict):

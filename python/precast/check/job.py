@@ -68,7 +68,7 @@ class _Runner:
         stage = "`inputs`"
         try:
             if not data.make_inputs():
-                return CaseResult(skipped="`inputs` returned None")
+                return CaseResult(skipped=data.reason_to_skip())
             result.scalars = values.encode_scalars(data.scalars)
             stage = "the reference"
             data.run_reference()

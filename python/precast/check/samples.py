@@ -27,7 +27,7 @@ def _sample_of(buffer: Buffer) -> bytes:
 def write_samples(request: WriteSamples) -> Samples:
     data, folder = CaseData(request.entry, request.call, "cpu"), Path(request.folder)
     if not data.make_inputs():
-        raise wrong_declaration("`inputs` returns None for this example")
+        raise wrong_declaration(f"this example has no inputs: {data.reason_to_skip()}")
     buffers = data.inputs | data.blank_outputs()
     described = {name: tune.Buffer(buffer.nbytes) for name, buffer in buffers.items()}
     folder.mkdir(parents=True, exist_ok=True)

@@ -112,7 +112,7 @@ def time_case(request: TimeCase) -> CaseTimes:
     entry = request.entry
     data = CaseData(entry, request.call, "cuda")
     if not data.make_inputs():
-        raise wrong_declaration("`inputs` returns None for this example")
+        raise wrong_declaration(f"this example has no inputs: {data.reason_to_skip()}")
     buffers = data.inputs | data.blank_outputs()
     native = NativeEntryPoint(request.library, entry, "cuda", is_logging=False)
     count = native.workspace_bytes(data.scalars)

@@ -48,6 +48,7 @@ class EntryPoint:
     types: dict[str, str] = field(default_factory=dict)  # the value of each type variable
     constants: Constants = field(default_factory=dict)  # those that all variants of a kernel share
     function: trace.Request | None = None  # None for a kernel
+    saved_inputs: str = ""  # a file of `precast record`, in place of `inputs`
 
 
 @dataclass
