@@ -14,7 +14,7 @@ from pathlib import Path
 
 CPP_LAYERS = """
     cli
-    compat generate tune
+    compat generate record tune
     check languages/*
     build
     export/programs
@@ -38,7 +38,7 @@ CPP_LAYERS = """
 """
 PYTHON_LAYERS = """
     worker
-    generate check/verify
+    generate record check/verify
     check
     interpreter lint tilelib languages/registry
     languages/*

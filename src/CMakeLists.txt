@@ -22,6 +22,7 @@ add_batch(precast_core compiler compiler compiler/graph compiler/passes compiler
 file(GLOB languages LIST_DIRECTORIES ON RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS languages/*)
 add_batch(precast_core pipeline languages ${languages} export export/kernel export/function
   check tune generate build compat)
+add_batch(precast_core record record)
 target_include_directories(precast_core PUBLIC . "${PROJECT_SOURCE_DIR}")
 target_include_directories(precast_core SYSTEM PRIVATE "${TOMLPLUSPLUS_INCLUDE_DIR}" "${CURL_INCLUDE_DIR}")
 target_include_directories(precast_core PUBLIC "${PROJECT_BINARY_DIR}/generated")

@@ -25,6 +25,8 @@ void throw_if_interrupted() {
   if (pending_signal != 0) throw Interrupted(pending_signal);
 }
 
+void forget_interruption() { pending_signal = 0; }
+
 void die_of(const Interrupted& interruption) {
   (void)std::signal(interruption.number, SIG_DFL);
   (void)std::raise(interruption.number);

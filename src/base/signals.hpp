@@ -13,6 +13,8 @@ struct Interrupted : std::exception {
 void catch_termination_signals();
 // Call after each wait.
 void throw_if_interrupted();
+// For a caller that has caught Interrupted, and goes on.
+void forget_interruption();
 // Ends the process by that signal, so that a calling shell or make stops too.
 [[noreturn]] void die_of(const Interrupted& interruption);
 

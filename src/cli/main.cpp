@@ -9,12 +9,13 @@ namespace {
 
 // CLI11 takes them last first, and has no short flags of two letters.
 Strings prepare(const Strings& words) {
-  Strings prepared(words.rbegin(), words.rend());
+  Strings prepared = words;
   for (std::string& word : prepared) {
+    if (word == "--") break;  // the rest is a command of the user's
     if (word == "-ns") word = "--num-stages";
     if (word == "-on") word = "--out-name";
   }
-  return prepared;
+  return {prepared.rbegin(), prepared.rend()};
 }
 
 void parse_and_run(const Strings& words, Arguments& in) {
@@ -27,6 +28,7 @@ void parse_and_run(const Strings& words, Arguments& in) {
   app.fallthrough();
   app.require_subcommand(0, 1);
   add_project_commands(app, in);
+  add_recording_command(app, in);
   add_testing_commands(app, in);
   add_timing_commands(app, in);
   add_generating_command(app, in);

@@ -44,6 +44,7 @@ void add_survey_options(CLI::App& command, Context& context);
 
 void add_project_commands(CLI::App& app, Arguments& in);
 void add_testing_commands(CLI::App& app, Arguments& in);
+void add_recording_command(CLI::App& app, Arguments& in);
 void add_timing_commands(CLI::App& app, Arguments& in);
 void add_generating_command(CLI::App& app, Arguments& in);
 void add_triton_commands(CLI::App& app, Arguments& in);
