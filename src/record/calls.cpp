@@ -78,13 +78,13 @@ std::optional<expr::Value> number_in(const Value& value) {
   return found && expr::type_of(*found) <= expr::Type::real ? found : std::nullopt;
 }
 
-std::string c_name(const std::string& name) { return replace_all(name, ".", "_"); }
+
 
 std::map<std::string, Value> values_by_c_name(const Call& call) {
   std::map<std::string, Value> values;
   for (const NamedValue& argument : call.arguments) {
     if (argument.role == Role::init) continue;
-    const std::string name = c_name(argument.name);
+    const std::string name = c_name_of(argument.name);
     values[name] = argument.value;
     const auto* list = std::get_if<Integers>(&argument.value);
     for (size_t i = 0; list != nullptr && i < list->integers.size(); ++i)

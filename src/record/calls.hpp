@@ -8,10 +8,12 @@
 
 #include "base/strings.hpp"
 #include "expr/expr.hpp"
+#include "manifest/tensors.hpp"
 #include "messages/record.hpp"
 
 namespace precast::record {
 
+using manifest::c_name_of;
 using messages::record::Call;
 using messages::record::Container;
 using messages::record::Integers;
@@ -32,8 +34,7 @@ bool is_none(const Value& value);
 // The value of a bool, an integer or a float.
 std::optional<expr::Value> number_in(const Value& value);
 
-// The name in C and in expressions, where a member's dots become underscores.
-std::string c_name(const std::string& name);
+
 // Each item of a list of integers is there too, under the name of that member.
 std::map<std::string, Value> values_by_c_name(const Call& call);
 

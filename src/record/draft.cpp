@@ -109,7 +109,7 @@ std::vector<const Dimension*> Draft::used_dimensions() const {
   std::vector<const Dimension*> used;
   for (const Entry* entry : entries) {
     for (const std::string& formula :
-         concatenate({{c_name(entry->name)}, entry->sizes, entry->strides})) {
+         concatenate({{c_name_of(entry->name)}, entry->sizes, entry->strides})) {
       const Strings names = is_identifier(formula)
                                 ? Strings{formula}
                                 : expr::names_in(expr::parse(Text::standalone(python, formula)));
@@ -140,7 +140,7 @@ std::string Draft::text() const {
   text += pairs_lines("constants", constants);
   text +=
       list_line("none", map_to_strings(none, [](const auto& name) { return toml_value(name); }));
-  text += pairs_lines("classes", classes) + pairs_lines("operators", operators);
+  text += pairs_lines("classes", classes);
   if (fuses) text += "fuse = true\n";
   if (!saved_inputs.empty()) text += fmt::format("saved_inputs = {}\n", toml_value(saved_inputs));
   return text + list_line("examples", examples);

@@ -41,7 +41,6 @@ struct Draft {
   Strings none{};
   Pairs classes{};
   Pairs init{};
-  Pairs operators{};
   bool fuses = false;
   Strings examples{};  // each as TOML
   std::string saved_inputs{};

@@ -66,6 +66,33 @@ bool solve(std::vector<Equation> equations, expr::Values& values) {
   });
 }
 
+std::vector<int64_t> items_in(const Value& value) {
+  if (const auto* list = std::get_if<Integers>(&value)) return list->integers;
+  const auto* tensor = std::get_if<Tensor>(&value);
+  return tensor != nullptr ? tensor->items : std::vector<int64_t>{};
+}
+
+// Gives each number that the function may read from a host array the value that it had in the call.
+void set_readings(const Program& program, const Call& call, expr::Values& values) {
+  const std::map<std::string, Value> given = values_by_c_name(call);
+  for (const Parameter& parameter : program.parameters) {
+    if (!parameter.reading || !given.contains(parameter.reading->array)) continue;
+    const std::vector<int64_t> items = items_in(given.at(parameter.reading->array));
+    if (items.empty()) continue;
+    std::map<std::string, int64_t> readings{{"max", *std::max_element(items.begin(), items.end())},
+                                            {"min", *std::min_element(items.begin(), items.end())},
+                                            {"last", items.back()}};
+    for (size_t i = 0; i < items.size(); ++i) {
+      readings[std::to_string(i)] = items[i];
+      (void)__builtin_add_overflow(readings["sum"], items[i], &readings["sum"]);
+      int64_t step = 0;
+      if (i > 0 && !__builtin_sub_overflow(items[i], items[i - 1], &step))
+        readings["max_step"] = i == 1 ? step : std::max(readings["max_step"], step);
+    }
+    values[parameter.name] = readings[parameter.reading->kind];
+  }
+}
+
 class Fitter {
  public:
   Fitter(const manifest::EntryPoint& entry, const Call& call)
@@ -175,7 +202,7 @@ class Fitter {
         return false;
     }
     return std::all_of(spec_.constants.begin(), spec_.constants.end(), [&](const auto& constant) {
-      const auto found = given_.find(c_name(constant.name.value));
+      const auto found = given_.find(c_name_of(constant.name.value));
       return found == given_.end() || is_equal(constant.value, found->second);
     });
   }
@@ -210,6 +237,7 @@ class Fitter {
 
 Table::Table(manifest::Manifest settings, manifest::FunctionSpec function, fs::path folder)
     : manifest_(std::move(settings)), folder_(std::move(folder)) {
+  function.operators = manifest_.operators;
   manifest_.functions = {std::move(function)};
   entries_ = manifest::list_entry_points(manifest_);
 }
@@ -224,6 +252,7 @@ std::optional<Table::Fit> Table::fit(const Call& call) const {
             fitter.shown(),
             std::nullopt};
     expr::Values start = fit.function_case.plain_values();
+    set_readings(entry.program, call, start);
     Exprs conditions;
     for (const auto& [name, value] : fit.shown) {
       start[name] = value;

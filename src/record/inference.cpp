@@ -106,7 +106,7 @@ class Inference {
       : calls_(calls), arguments_(columns_of(calls, &Call::arguments)), draft_{python} {}
 
   Draft infer() {
-    for (const Column& column : arguments_) formulas_.fresh_name(c_name(column.name));
+    for (const Column& column : arguments_) formulas_.fresh_name(c_name_of(column.name));
     for (const Expr& fact : device_facts()) formulas_.fresh_name(fact.text());
     for (const Column& column : arguments_) {
       if (column.role != Role::default_) add_argument(column);
@@ -116,7 +116,7 @@ class Inference {
     draft_.guesses = concatenate({formulas_.guesses(), draft_.guesses});
     add_requirement();
     add_results();
-    add_operators();
+    drop_unused_classes();
     draft_.dimensions = formulas_.dimensions();
     if (!fixed_numbers_.empty()) {
       draft_.guesses.push_back(fmt::format("these never changed, so they are constants: {}",
@@ -136,7 +136,7 @@ class Inference {
   }
 
   void add_argument(const Column& column) {
-    if (!is_identifier(c_name(column.name))) {
+    if (!is_identifier(c_name_of(column.name))) {
       throw wrong_input({}, fmt::format("`{}` cannot be a name in C", column.name),
                         "wrap the function in one whose parameters have ASCII names");
     }
@@ -171,7 +171,7 @@ class Inference {
     if (!std::holds_alternative<int64_t>(constant)) return;
     const Series series = integers_of(column);
     entry.type = fits_32_bits(values_in(series)) ? "i32" : "i64";
-    formulas_.add_scalar(c_name(column.name), series);
+    formulas_.add_scalar(c_name_of(column.name), series);
   }
 
   static Series integers_of(const Column& column) {
@@ -183,7 +183,7 @@ class Inference {
   void add_tensor(const Column& column, const Tensor& typical) {
     if (column.role == Role::init) return leave_out(column, "tensor in `init`");
     const DataType* type = find_data_type(typical.type);
-    const bool is_on_host = typical.is_on_host && type != nullptr &&
+    const bool is_on_host = typical.is_on_host && column.rank() == 1 && type != nullptr &&
                             type->kind != DataType::Kind::floating && column.role != Role::weight;
     if (typical.is_on_host && !is_on_host) {
       draft_.guesses.push_back(
@@ -227,10 +227,10 @@ class Inference {
 
   // A list is an array on the host if it holds data, and has members if it holds a shape.
   void add_integers(const Column& column, const Integers& typical) {
-    constexpr size_t most_members = 8;
     const size_t length = typical.integers.size();
-    const bool suits_members = !typical.is_tuple && length > 0 && length <= most_members;
-    if (!column.varies() && (!suits_members || column.role == Role::init)) {
+    if (!column.varies()) {
+      if (!typical.is_tuple && column.role != Role::init)
+        draft_.classes.emplace_back(column.name, R"("list")");
       return add_constant(column,
                           messages::Tuple{{typical.integers.begin(), typical.integers.end()}});
     }
@@ -267,7 +267,7 @@ class Inference {
                                   toml_value(found->file + found->module + ":" + found->name));
     } else {
       draft_.guesses.push_back(fmt::format(
-          "`{}` is passed as a plain namespace, because it has no class that can be imported",
+          "`{}` is passed as a plain namespace, because its class cannot be made from its members",
           column.name));
     }
   }
@@ -324,7 +324,7 @@ class Inference {
       Strings tests;
       for (const Declared& tensor : tensors_) {
         if (!entry_of(tensor).is_optional) continue;
-        tests.push_back(c_name(tensor.column.name) +
+        tests.push_back(c_name_of(tensor.column.name) +
                         (is_none(tensor.column.values[call]) ? " is None" : " is not None"));
       }
       choices.insert(std::move(tests));
@@ -386,16 +386,16 @@ class Inference {
     }
   }
 
-  void add_operators() {
-    std::set<std::string> names;
-    for (const Call& call : calls_) names.insert(call.operators.begin(), call.operators.end());
-    for (const std::string& name : names) {
-      draft_.operators.emplace_back(name, R"("callback")");
-      draft_.guesses.push_back(fmt::format(
-          "`{}` is a compiled operator, and is taken to be a callback that your program supplies; "
-          R"(`operators` can also map it to "kernel.NAME" or "file.py:function")",
-          name));
-    }
+  // A class whose members were all left out has nothing to be made from.
+  void drop_unused_classes() {
+    const Strings paths = concatenate(
+        {map_to_strings(draft_.inputs, [](const Entry& input) { return input.name; }),
+         map_to_strings(draft_.constants, [](const auto& pair) { return pair.first; }), draft_.none});
+    std::erase_if(draft_.classes, [&](const auto& pair) {
+      return std::none_of(paths.begin(), paths.end(), [&](const std::string& path) {
+        return (path + ".").starts_with(pair.first + ".");
+      });
+    });
   }
 
   const Calls& calls_;

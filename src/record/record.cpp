@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "languages/registry.hpp"
+#include "manifest/read_kernel.hpp"
+#include "manifest/read_operator.hpp"
 #include "record/merge.hpp"
 #include "record/script.hpp"
 
@@ -52,6 +55,27 @@ void add_library(TomlText& text, const Targets& targets) {
   text.add_table({"library"}, fmt::format("name = \"ops\"\ntargets = [{}]\n", join(names, ", ")));
 }
 
+// The kernels are read only because an operator may be mapped to one.
+manifest::Manifest read_settings_and_operators(const manifest::Node& document) {
+  manifest::Manifest settings = manifest::read_settings(document);
+  const manifest::Node* operators = document.find("operator");
+  if (operators == nullptr) return settings;
+  manifest::Languages syntaxes;
+  for (const languages::Language* language : languages::all_languages())
+    syntaxes.push_back(&language->syntax);
+  manifest::Manifest with_kernels = settings;
+  if (const manifest::Node* kernels = document.find("kernel")) {
+    for (const manifest::Node& table : kernels->entries())
+      with_kernels.kernels.push_back(manifest::read_kernel(table, syntaxes));
+  }
+  const std::vector<manifest::EntryPoint> entries = manifest::list_entry_points(with_kernels);
+  for (const manifest::Node& table : operators->entries()) {
+    settings.operators.push_back(
+        std::make_shared<const manifest::OperatorSpec>(manifest::read_operator(table, entries)));
+  }
+  return settings;
+}
+
 Error error_for_no_calls(const Function& function, const Watched& watched) {
   if (const std::optional<messages::Problem>& problem = watched.problem) {
     const bool is_unknown = problem->kind == messages::ProblemKind::unknown_name;
@@ -97,7 +121,7 @@ class Recorder {
     TomlText text = manifest_with_library(recording.gpu);
     add_import_folders(text, recording);
     create_folders(folder_);
-    const build::Project project{folder_, path_, "", manifest::read_settings(text.root())};
+    const build::Project project{folder_, path_, "", read_settings_and_operators(text.root())};
     build::Session session(project, session_options, console);
     Tables tables(text, project.manifest, folder_);
     for (size_t i = 0; i < functions_.size(); ++i) {
@@ -129,7 +153,7 @@ class Recorder {
   // does.
   [[nodiscard]] messages::record::Watch checked_watch() const {
     TomlText text = manifest_with_library(std::nullopt);
-    const manifest::Manifest settings = manifest::read_settings(text.root());
+    const manifest::Manifest settings = read_settings_and_operators(text.root());
     const Tables tables(text, settings, folder_);
     messages::record::Watch watch{
         .functions = {},

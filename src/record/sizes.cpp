@@ -177,7 +177,7 @@ std::string SizeFormulas::explain_one(const Axis& axis) {
   std::optional<std::string> formula = seen.size() == 1 ? equal_of(axis, 0) : relation_of(axis);
   if (!formula && seen.size() == 1) return std::to_string(*seen.begin());
   if (!formula) {
-    formula = fresh_name(fmt::format("{}_dim{}", c_name(axis.tensor), axis.index));
+    formula = fresh_name(fmt::format("{}_dim{}", c_name_of(axis.tensor), axis.index));
     dimensions_.push_back({*formula, Dimension::Kind::size, axis.series});
   } else if (!is_identifier(*formula) && seen.size() < convincing_count) {
     guesses_.push_back(fmt::format("size {} of `{}` is taken to be `{}`, from only two values",
@@ -222,7 +222,7 @@ std::string SizeFormulas::explain_stride(const Axis& axis, bool may_be_fixed) {
     if (other.kind == Dimension::Kind::stride && agrees_with(axis.series, other.series))
       return other.name;
   }
-  const std::string name = fresh_name(fmt::format("{}_stride{}", c_name(axis.tensor), axis.index));
+  const std::string name = fresh_name(fmt::format("{}_stride{}", c_name_of(axis.tensor), axis.index));
   dimensions_.push_back({name, Dimension::Kind::stride, axis.series});
   return name;
 }

@@ -54,9 +54,17 @@ Strings guesses_about_overlaps(const Draft& draft, const Calls& calls) {
   return {guesses.begin(), guesses.end()};
 }
 
-Strings all_guesses(const Draft& draft, const Calls& calls) {
-  return concatenate(
-      {guesses_about_sizes(draft), draft.guesses, guesses_about_overlaps(draft, calls)});
+Strings guesses_about_operators(const Table& table, const Calls& calls) {
+  std::set<std::string> names;
+  for (const Call& call : calls) names.insert(call.operators.begin(), call.operators.end());
+  for (const auto& mapped : table.manifest().operators)
+    names.erase(split(mapped->qualified_name.value, '.').front());
+  return map_to_strings(names, [](const std::string& name) {
+    return fmt::format(
+        "`{}` is a compiled operator, and only you can say what runs in its place; add an "
+        "[operator] table with `python`, `kernel` or `callback`",
+        name);
+  });
 }
 
 }  // namespace
@@ -101,6 +109,7 @@ void Tables::check(const std::string& python) const {
 std::string Tables::free_name(const std::string& python, const Call& call) const {
   const auto is_free = [&](const std::string& name) {
     return text_.find({"function", name}) == nullptr && text_.find({"kernel", name}) == nullptr &&
+           text_.find({"operator", name}) == nullptr &&
            text_.text().find(saved_calls_path(name).string()) == std::string::npos;
   };
   const std::string usual = usual_name(python);
@@ -144,7 +153,9 @@ Tables::Drafted Tables::draft_table(const std::string& name, SavedCalls saved,
   drafted.verdict = complete_by_trial(draft, calls, declare, runner);
   const std::unique_ptr<Table> table = declare(draft);
 
-  Strings& guesses = drafted.report.guesses = all_guesses(draft, calls);
+  Strings& guesses = drafted.report.guesses = concatenate(
+      {guesses_about_sizes(draft), draft.guesses, guesses_about_overlaps(draft, calls),
+       guesses_about_operators(*table, calls)});
   const manifest::TestSpec& test = table->spec().test;
   if (needs_recorded_inputs(*table, calls) && !test.inputs && !test.saved_inputs) {
     guesses.emplace_back(

@@ -65,7 +65,7 @@ class Trial {
       verdict.failure = build_with_widest_ranges();
     }
     for_each_tensor(
-        [&](Entry& tensor) { tensor.is_mutable = written_.contains(c_name(tensor.name)); });
+        [&](Entry& tensor) { tensor.is_mutable = written_.contains(c_name_of(tensor.name)); });
     settle_results(draft_);
     if (verdict.failure) {
       draft_.guesses.emplace_back("no input is marked `mut`, because only a build shows writes");

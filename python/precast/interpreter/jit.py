@@ -16,6 +16,7 @@ from precast.interpreter.limits import Memory, Region, needs_gpu
 
 _Grid = Sequence[int] | Callable[[dict[str, UserValue]], Sequence[int]]
 _GRID_LIMITS = (2**31 - 1, 65535, 65535)
+grid_runner: Callable[..., None] = run_grid  # `precast record` may skip kernels
 
 
 class Limits:
@@ -79,7 +80,7 @@ def _run(
     passed = {region.start for region in regions}
     others = (_region_of(storage, "a tensor whose address was taken") for storage in _addressed)
     regions += [region for region in others if region.start not in passed]
-    run_grid(function, arguments, sizes, Memory(regions))
+    grid_runner(function, arguments, sizes, Memory(regions))
     fixed = {p.name: bound.arguments[p.name] for p in function.params if p.is_constexpr}
     return _Compiled(function, fixed)
 

@@ -38,6 +38,7 @@ class Tensor:
     offset: int = 0  # in bytes, from the first tensor of the call that is in this storage
     is_aligned: bool = True  # to 16 bytes
     is_on_host: bool = False
+    items: list[int] = field(default_factory=list)  # of a short array of integers on the host
     content: str = ""  # the SHA-256 of its elements in row-major order, which names their file
 
 

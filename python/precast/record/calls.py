@@ -22,11 +22,12 @@ from precast.record.redirection import redirect
 from precast.record.values import Description
 
 _MOST_CALLS = 512
+_MOST_ITEMS = 4096
 # Of the calls that differ only in their numbers, and of all calls.
 _MOST_SAVED_ALIKE, _MOST_SAVED = 4, 32
 # Unless everything is saved, a larger tensor is left out, and a test fills it with random numbers.
 _MOST_DATA_BYTES = 1 << 20
-_NUMBER = re.compile(r"(?<![\w.])-?\d[\d.e+-]*")
+_NUMBERS = re.compile(r"(?<![\w.])-?\d[\d.e+-]*(, -?\d+)*")
 
 
 def _may_hold_indices(tensor: torch.Tensor) -> bool:
@@ -108,9 +109,12 @@ class CallWatcher:
                 call.arguments += description.named(name, weight, "weight")
             call.arguments += self._inits.get(module, [])
         # A script that was written for the CPU says nothing about where its tensors belong.
-        if all(described.is_on_host for described, _ in description.tensors):
-            for described, _ in description.tensors:
-                described.is_on_host = False
+        uses_gpu = not all(described.is_on_host for described, _ in description.tensors)
+        for described, tensor in description.tensors:
+            described.is_on_host &= uses_gpu
+            is_array = tensor.ndim == 1 and not tensor.is_floating_point()
+            if described.is_on_host and is_array and len(tensor) <= _MOST_ITEMS:
+                described.items = tensor.long().tolist()
 
         key = repr(call.arguments)
         if key in self._seen:
@@ -122,7 +126,7 @@ class CallWatcher:
             return None
         self._seen.add(key)
         self._thread.key = key
-        if self._should_save(description, kind=_NUMBER.sub("", key)):
+        if self._should_save(description, kind=_NUMBERS.sub("", key)):
             self._save(description)
             call.is_saved = True
         return call

@@ -53,26 +53,38 @@ def _constant(value: UserValue) -> ConstantArgument | None:
     return ConstantArgument(constant)
 
 
+def _is_key(key: object) -> bool:
+    return (isinstance(key, str) and key.isidentifier()) or (type(key) is int and key >= 0)
+
+
+def _fields_of(value: UserValue) -> _Members:
+    if isinstance(value, tuple):
+        return dict(zip(value._fields, value, strict=True))  # type: ignore[attr-defined]
+    if dataclasses.is_dataclass(value):
+        return {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
+    slots = [name for base in type(value).__mro__ for name in vars(base).get("__slots__", ())]
+    names = [*getattr(value, "__dict__", ()), *slots]
+    return {name: getattr(value, name) for name in names if hasattr(value, name) and "__" not in name}
+
+
+def _class_made_from(kind: type, members: _Members) -> Reference | None:
+    """A manifest makes an object by passing its members to its class."""
+    try:
+        inspect.signature(kind).bind(**members)
+    except (TypeError, ValueError):
+        return None
+    return _importable(Reference(kind.__qualname__, module=kind.__module__))
+
+
 def _container(value: UserValue) -> tuple[record.Container, _Members] | None:
-    kind = type(value)
-    if isinstance(value, list | tuple) and not hasattr(value, "_asdict"):
+    if isinstance(value, list | tuple) and not hasattr(value, "_fields"):
         items = {str(index): item for index, item in enumerate(value)}
         return record.Container("list" if isinstance(value, list) else "tuple"), items
     if isinstance(value, dict):
-        has_names = all(isinstance(key, str) and key.isidentifier() for key in value)
-        return (record.Container("dict"), value) if has_names else None
-    if isinstance(value, tuple):
-        members = value._asdict()  # type: ignore[attr-defined]
-    elif callable(value):
-        return None
-    else:
-        slots = [name for base in kind.__mro__ for name in vars(base).get("__slots__", ())]
-        names = [*getattr(value, "__dict__", ()), *slots]
-        members = {n: getattr(value, n) for n in names if hasattr(value, n) and "__" not in n}
-    reference = _importable(Reference(kind.__qualname__, module=kind.__module__))
-    if kind.__module__ == "types":
-        reference = None
-    return (record.Container("object", reference), members) if members else None
+        items = {str(key): item for key, item in value.items()}
+        return (record.Container("dict"), items) if all(map(_is_key, value)) else None
+    members = {} if callable(value) else _fields_of(value)
+    return record.Container("object", _class_made_from(type(value), members)), members
 
 
 class Description:
@@ -114,7 +126,7 @@ class Description:
             described = record.Integers(list(map(int, value)), isinstance(value, tuple))
         elif (described := _constant(value)) is None:
             found = _container(value) if name.count(".") < _DEEPEST else None
-            if found and len(found[1]) <= _MOST_MEMBERS:
+            if found and 0 < len(found[1]) <= _MOST_MEMBERS:
                 described, members = found
         yield record.NamedValue(name, described or record.Unsupported(type(value).__name__), role)
         for key, member in members.items():

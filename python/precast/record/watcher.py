@@ -43,9 +43,9 @@ class _Watcher:
         device = self._watch.device
         # Unlike `is_available`, this does not start CUDA, so the script can still fork.
         if device == "cpu" or (device == "any" and torch.cuda.device_count() == 0):
-            from precast.record import stand_in
+            from precast.record import simulated_gpu
 
-            stand_in.install(self._watch, self._events)
+            simulated_gpu.install(self._watch, self._events)
 
     def _watch_function(self, index: int, module: ModuleType) -> None:
         reference = self._watch.functions[index]

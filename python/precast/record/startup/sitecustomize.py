@@ -12,7 +12,8 @@ _FOLDER = os.path.dirname(os.path.abspath(__file__))
 
 
 def _start_watching() -> None:
-    sys.path.append(os.path.realpath(os.path.join(_FOLDER, "..", "..", "..")))
+    # The folder is a link into the installation.
+    sys.path.append(os.path.normpath(os.path.join(os.readlink(_FOLDER), "..", "..", "..")))
     importlib.import_module("precast.record.watcher").start(os.environ["PRECAST_WATCH"])
 
 

@@ -12,7 +12,7 @@ import torch.utils._device
 from torch.overrides import TorchFunctionMode
 from triton.runtime.jit import JITFunction
 
-from precast.base import target_device
+from precast.base import stand_in
 from precast.base.failures import Failure
 from precast.base.user_values import UserValue
 from precast.check import launches
@@ -95,7 +95,7 @@ def _computed(
     return _placed(result, wants_gpu, given)
 
 
-class _StandIn(TorchFunctionMode):  # type: ignore[misc]
+class _SimulatedGpu(TorchFunctionMode):  # type: ignore[misc]
     def __init__(self, events: Events) -> None:
         super().__init__()
         self._events = events
@@ -154,26 +154,25 @@ class _HostGenerator(metaclass=_LikeGenerator):
 def _install_launches(runs_kernels: bool, events: Events) -> None:
     jit.install()
     launches.skip_autotuning()
-    interpret = JITFunction.run
+    run_grid = jit.grid_runner
 
-    def run(kernel: JITFunction, /, *arguments: object, **keywords: object) -> object:
+    def run(kernel: JITFunction, *arguments: UserValue) -> None:
         if not runs_kernels:
-            return None
+            return
         try:
             with torch._C.DisableTorchFunction():
-                return interpret(kernel, *arguments, **keywords)
+                run_grid(kernel, *arguments)
         except Failure as failure:
             if failure.problem.kind != "needs_gpu":
-                raise RuntimeError(f"in `{kernel.__name__}`: {failure}") from None
+                raise RuntimeError(failure.problem.message) from None
             events.notice(f"`{kernel.__name__}` did not run, because {failure}", _UNWRITTEN)
-            return None
 
-    JITFunction.run = run
+    jit.grid_runner = run
 
 
 def install(watch: record.Watch, events: Events) -> None:
     os.environ.setdefault("TORCHDYNAMO_DISABLE", "1")  # it would compile for a GPU
-    target_device.install(watch.target)
+    stand_in.install(watch.target)
     _install_launches(watch.runs_kernels, events)
     torch.Generator = _HostGenerator
-    _StandIn(events).__enter__()
+    _SimulatedGpu(events).__enter__()
