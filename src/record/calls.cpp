@@ -78,8 +78,6 @@ std::optional<expr::Value> number_in(const Value& value) {
   return found && expr::type_of(*found) <= expr::Type::real ? found : std::nullopt;
 }
 
-
-
 std::map<std::string, Value> values_by_c_name(const Call& call) {
   std::map<std::string, Value> values;
   for (const NamedValue& argument : call.arguments) {

@@ -34,7 +34,6 @@ bool is_none(const Value& value);
 // The value of a bool, an integer or a float.
 std::optional<expr::Value> number_in(const Value& value);
 
-
 // Each item of a list of integers is there too, under the name of that member.
 std::map<std::string, Value> values_by_c_name(const Call& call);
 

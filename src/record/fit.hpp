@@ -9,7 +9,8 @@ namespace precast::record {
 // One `[function]` table of a manifest, as a library of its own.
 class Table {
  public:
-  // `settings` has the library's keys and its operators, and no kernel. Throws Error if the table is wrong.
+  // `settings` has the library's keys and its operators, and no kernel. Throws Error if the table
+  // is wrong.
   Table(manifest::Manifest settings, manifest::FunctionSpec function, fs::path folder);
   Table(const Table&) = delete;
   Table& operator=(const Table&) = delete;

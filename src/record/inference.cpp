@@ -388,9 +388,10 @@ class Inference {
 
   // A class whose members were all left out has nothing to be made from.
   void drop_unused_classes() {
-    const Strings paths = concatenate(
-        {map_to_strings(draft_.inputs, [](const Entry& input) { return input.name; }),
-         map_to_strings(draft_.constants, [](const auto& pair) { return pair.first; }), draft_.none});
+    const Strings paths =
+        concatenate({map_to_strings(draft_.inputs, [](const Entry& input) { return input.name; }),
+                     map_to_strings(draft_.constants, [](const auto& pair) { return pair.first; }),
+                     draft_.none});
     std::erase_if(draft_.classes, [&](const auto& pair) {
       return std::none_of(paths.begin(), paths.end(), [&](const std::string& path) {
         return (path + ".").starts_with(pair.first + ".");

@@ -167,7 +167,11 @@ class Recorder {
       tables.check(function.python);
       watch.functions.push_back(function.reference);
     }
-    TomlText(text).add_table({"function", "a table that is added"}, "");
+    if (const manifest::Node* all = text.find({"function"});
+        all != nullptr && is_written_as_value(*all)) {
+      throw wrong_input(all->key.location, "no table can be added to an inline `function`",
+                        "write each function under a header, as [function.NAME]");
+    }
     return watch;
   }
 

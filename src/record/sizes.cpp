@@ -126,8 +126,8 @@ std::string SizeFormulas::fresh_name(std::string wanted) {
 void SizeFormulas::add_scalar(const std::string& name, const Series& series) {
   const bool has_sign = *values_in(series).begin() < 0;
   dimensions_.push_back({name, Dimension::Kind::scalar, series,
-                         has_sign ? Dimension::Reach::listed : Dimension::Reach::near,
-                         has_sign ? "it was negative" : "it is not a size of a tensor"});
+                         has_sign ? Dimension::Reach::listed : Dimension::Reach::far,
+                         has_sign ? "it was negative" : ""});
 }
 
 // Two sizes of one tensor often grow together in a benchmark, and are rarely tied in truth.
@@ -184,12 +184,6 @@ std::string SizeFormulas::explain_one(const Axis& axis) {
                                    axis.index, axis.tensor, *formula));
   }
   uses_.emplace(axis.tensor, *formula);
-  for (Dimension& dimension : dimensions_) {
-    if (dimension.name == *formula && dimension.reach == Dimension::Reach::near) {
-      dimension.reach = Dimension::Reach::far;
-      dimension.reason.clear();
-    }
-  }
   return *formula;
 }
 
@@ -222,7 +216,8 @@ std::string SizeFormulas::explain_stride(const Axis& axis, bool may_be_fixed) {
     if (other.kind == Dimension::Kind::stride && agrees_with(axis.series, other.series))
       return other.name;
   }
-  const std::string name = fresh_name(fmt::format("{}_stride{}", c_name_of(axis.tensor), axis.index));
+  const std::string name =
+      fresh_name(fmt::format("{}_stride{}", c_name_of(axis.tensor), axis.index));
   dimensions_.push_back({name, Dimension::Kind::stride, axis.series});
   return name;
 }

@@ -153,9 +153,9 @@ Tables::Drafted Tables::draft_table(const std::string& name, SavedCalls saved,
   drafted.verdict = complete_by_trial(draft, calls, declare, runner);
   const std::unique_ptr<Table> table = declare(draft);
 
-  Strings& guesses = drafted.report.guesses = concatenate(
-      {guesses_about_sizes(draft), draft.guesses, guesses_about_overlaps(draft, calls),
-       guesses_about_operators(*table, calls)});
+  Strings& guesses = drafted.report.guesses =
+      concatenate({guesses_about_sizes(draft), draft.guesses, guesses_about_overlaps(draft, calls),
+                   guesses_about_operators(*table, calls)});
   const manifest::TestSpec& test = table->spec().test;
   if (needs_recorded_inputs(*table, calls) && !test.inputs && !test.saved_inputs) {
     guesses.emplace_back(
@@ -256,14 +256,18 @@ void Tables::add_examples(const std::string& name, const std::string& python, Ca
 
   Draft added{python};
   choose_examples(added, *table, saved.calls, saved_calls_path(name));
+  Strings guesses{"its `signature` is yours, so it only gets examples"};
   std::string keys;
   if (!added.saved_inputs.empty()) keys = "saved_inputs = " + toml_value(added.saved_inputs) + "\n";
+  if (!keys.empty() && !table->spec().examples.empty() && !table->spec().test.saved_inputs) {
+    guesses.push_back(fmt::format(
+        "your own examples have no saved inputs; to test only the recorded calls, add {}",
+        trim(std::exchange(keys, ""))));
+  }
   if (!added.examples.empty()) keys += "examples = [" + join(added.examples, ", ") + "]\n";
   merge_table(text_, {"function", name}, "", keys);
   warn_of_refused_calls(*read_table(text_, name), taken);
-  reports_.push_back({.name = name,
-                      .call_count = taken.size(),
-                      .guesses = {"its `signature` is yours, so it only gets examples"}});
+  reports_.push_back({.name = name, .call_count = taken.size(), .guesses = guesses});
   if (!added.saved_inputs.empty()) reports_.back().saved = std::move(saved);
 }
 

@@ -139,8 +139,8 @@ TEST(RecordedArguments, MembersAndHostArrays) {
                       {"info.lock", Unsupported{"lock"}},
                       {"shape", Integers{{n}}},
                       {"window", Integers{{-1, -1}, true}},
-{"empty", Container{Kind::dict}},
-{"empty.lock", Unsupported{"lock"}},
+                      {"empty", Container{Kind::dict}},
+                      {"empty.lock", Unsupported{"lock"}},
                       {"lengths", Integers{Sizes(static_cast<size_t>(n), 7)}},
                       flags}});
   }

@@ -54,11 +54,15 @@ class CallWatcher:
     ) -> object:
         result = original(*arguments, **keywords)
         if type(arguments[0]) is self._callee.module_class:
-            signature = inspect.signature(arguments[0].__init__)  # type: ignore[misc]
-            given = Description().arguments(signature.bind(*arguments[1:], **keywords))
-            passed = [replace(each, role="init") for each in given if each.role == "passed"]
-            self._inits[arguments[0]] = passed
+            self._guarded(lambda: self._keep_init(arguments[0], arguments[1:], keywords))
         return result
+
+    def _keep_init(self, module: UserValue, arguments: UserValue, keywords: UserValue) -> None:
+        bound = inspect.signature(module.__init__).bind(*arguments, **keywords)
+        given = Description().arguments(bound)
+        self._inits[module] = [
+            replace(each, role="init") for each in given if each.role == "passed"
+        ]
 
     def _on_call(
         self, original: Callable[..., object], /, *arguments: object, **keywords: object

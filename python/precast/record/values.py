@@ -64,7 +64,9 @@ def _fields_of(value: UserValue) -> _Members:
         return {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
     slots = [name for base in type(value).__mro__ for name in vars(base).get("__slots__", ())]
     names = [*getattr(value, "__dict__", ()), *slots]
-    return {name: getattr(value, name) for name in names if hasattr(value, name) and "__" not in name}
+    return {
+        name: getattr(value, name) for name in names if hasattr(value, name) and "__" not in name
+    }
 
 
 def _class_made_from(kind: type, members: _Members) -> Reference | None:
