@@ -31,6 +31,15 @@ std::string usual_name(const std::string& python) {
   return is_identifier(name) ? name : "function" + name;
 }
 
+void check_keys_without_signature(Node table) {
+  std::erase_if(table.children, [](const Node& entry) {
+    return contains(Strings{"returns", "classes", "replace", "state"}, entry.key.value);
+  });
+  table.children.push_back(
+      {.kind = Node::Kind::value, .key = {"signature", {}}, .value = std::string()});
+  manifest::read_function(table);
+}
+
 // Two inputs that were one tensor are two pointers in C, and the build assumes no overlap.
 Strings guesses_about_overlaps(const Draft& draft, const Calls& calls) {
   std::set<std::string> guesses;
@@ -99,9 +108,13 @@ std::unique_ptr<Table> Tables::read_table(const TomlText& text, const std::strin
 
 void Tables::check(const std::string& python) const {
   for (const std::string& name : tables_of(python)) {
-    manifest::check_name(text_.find({"function", name})->key, "a function");
     (void)saved_for(name, python);
-    if (text_.find({"function", name, "signature"}) != nullptr) (void)read_table(text_, name);
+    const Node& table = *text_.find({"function", name});
+    if (table.find("signature") != nullptr) {
+      (void)read_table(text_, name);
+    } else {
+      check_keys_without_signature(table);
+    }
   }
 }
 

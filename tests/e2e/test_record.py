@@ -162,6 +162,7 @@ def test_functions_that_are_not_seen_are_named_and_nothing_is_written(project):
     [
         ("precast.toml", "[library]", "[library", "expected ']'"),
         ("precast.toml", "i32[out_dim0 + 1]", "int33[2]", "int33"),
+        ("precast.toml", 'signature = "x: fp32[x_dim0, x_dim1], s', 'tolerance = "', "a number"),
         ("recorded/segments/calls.json", '"version":1', '"version":2', "has version 2"),
         ("recorded/segments/calls.json", '"calls":[', '"calls":', "is damaged"),
     ],
