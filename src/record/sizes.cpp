@@ -14,6 +14,7 @@ namespace {
 
 // With fewer different values than this, a relation is likely to hold by chance.
 constexpr size_t convincing_count = 3;
+constexpr int64_t smallest_tile = 8;
 constexpr int64_t largest_tile = 1024;
 
 // Whether the relation holds in every call that has the first number.
@@ -39,7 +40,7 @@ std::optional<int64_t> common_factor(const Series& series, const Series& base) {
 std::optional<int64_t> common_tile(const Series& series, const Series& base) {
   if (values_in(series).size() < convincing_count || common_factor(base, series))
     return std::nullopt;
-  for (int64_t tile = 2; tile <= largest_tile; tile *= 2) {
+  for (int64_t tile = smallest_tile; tile <= largest_tile; tile *= 2) {
     const auto counts_tiles = [&](int64_t count, int64_t size) {
       return size >= 0 && count == (size / tile) + (size % tile != 0 ? 1 : 0);
     };
@@ -111,8 +112,9 @@ std::string Dimension::extent() const {
   }
   const int64_t least = *seen.begin();
   const int64_t limit = power_of_two_from(*seen.rbegin());
-  if (reach == Reach::far) {
-    return fmt::format("\"{}..{}\"", std::min<int64_t>(least, 1), std::max(limit, least_far_limit));
+  if (reach != Reach::near) {
+    return fmt::format("\"{}..{}\"", reach == Reach::far ? std::min<int64_t>(least, 1) : least,
+                       std::max(limit, least_far_limit));
   }
   // These are the sizes that round up to the same powers of two as those that were seen.
   return fmt::format("\"{}..{}\"", std::min(least, (power_of_two_from(least) / 2) + 1), limit);
@@ -179,9 +181,9 @@ std::string SizeFormulas::explain_one(const Axis& axis) {
   if (!formula) {
     formula = fresh_name(fmt::format("{}_dim{}", c_name_of(axis.tensor), axis.index));
     dimensions_.push_back({*formula, Dimension::Kind::size, axis.series});
-  } else if (!is_identifier(*formula) && seen.size() < convincing_count) {
-    guesses_.push_back(fmt::format("size {} of `{}` is taken to be `{}`, from only two values",
-                                   axis.index, axis.tensor, *formula));
+  } else if (!is_identifier(*formula)) {
+    guesses_.push_back(fmt::format("size {} of `{}` is taken to be `{}`, from {} values",
+                                   axis.index, axis.tensor, *formula, seen.size()));
   }
   uses_.emplace(axis.tensor, *formula);
   return *formula;

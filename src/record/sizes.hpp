@@ -25,8 +25,8 @@ std::string product_of(const Strings& factors);
 
 struct Dimension {
   enum class Kind { size, stride, scalar };
-  // How far its range reaches beyond the values that were seen.
-  enum class Reach { far, near, listed };
+  // How far its range reaches beyond the values that were seen. Each is narrower than the last.
+  enum class Reach { far, upward, near, listed };
 
   std::string name;
   Kind kind;
@@ -59,7 +59,7 @@ class SizeFormulas {
   std::string fresh_name(std::string wanted);
 
   [[nodiscard]] const std::vector<Dimension>& dimensions() const { return dimensions_; }
-  // A sentence for each relation that few calls support.
+  // A sentence for each size that is a formula.
   [[nodiscard]] const Strings& guesses() const { return guesses_; }
 
  private:

@@ -56,8 +56,11 @@ class Trial {
       : draft_(draft), calls_(calls), declare_(declare), runner_(runner) {}
 
   Verdict run() {
-    for_each_tensor([](Entry& tensor) { tensor.is_mutable = !tensor.is_on_host; });
+    allow_writes_except_to("");
     Verdict verdict{trace_with_or_without_fusing()};
+    if (verdict.failure && verdict.failure->status() == ExitStatus::failed &&
+        traces_with_one_argument_read_only())
+      verdict.failure = trace();
     verdict.is_traced = !verdict.failure;
     if (verdict.is_traced) {
       take_result_sizes();
@@ -90,12 +93,29 @@ class Trial {
     }
   }
 
-  std::optional<Error> trace() try {
+  void allow_writes_except_to(const std::string& argument) {
+    for_each_tensor([&](Entry& tensor) {
+      tensor.is_mutable = !tensor.is_on_host && split(tensor.name, '.').front() != argument;
+    });
+  }
+
+  // A function may cache what it derives from an input, which is refused if that input can change.
+  bool traces_with_one_argument_read_only() {
+    std::set<std::string> arguments;
+    for_each_tensor(
+        [&](const Entry& tensor) { arguments.insert(split(tensor.name, '.').front()); });
+    return std::any_of(arguments.begin(), arguments.end(), [&](const std::string& argument) {
+      allow_writes_except_to(argument);
+      return !trace(1);
+    });
+  }
+
+  std::optional<Error> trace(size_t most_calls = most_traced_calls) try {
     traced_.clear();
     table_ = declare_(draft_);
     std::vector<Table::Fit> fits;
     std::vector<worker::Job> jobs;
-    const size_t count = std::min(calls_.size(), most_traced_calls);
+    const size_t count = std::min(calls_.size(), most_calls);
     for (size_t i = 0; i < count; ++i) {
       std::optional<Table::Fit> fit = table_->fit(calls_[i * calls_.size() / count]);
       if (!fit || !fit->accepted) continue;
@@ -217,8 +237,10 @@ class Trial {
       });
     };
     std::optional<Error> failure = build(has_range());
-    for (const auto& [reach, takes_all] :
-         {std::pair{Reach::near, false}, {Reach::listed, false}, {Reach::listed, true}}) {
+    for (const auto& [reach, takes_all] : {std::pair{Reach::upward, false},
+                                           {Reach::near, false},
+                                           {Reach::listed, false},
+                                           {Reach::listed, true}}) {
       if (!failure) break;
       const std::string reason = "a wider range needs many variants, or does not build";
       bool has_changed = false;

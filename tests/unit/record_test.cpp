@@ -71,7 +71,7 @@ TEST(RecordedSizes, TwoSizesOfOneTensorAreNotMultiplesOfEachOther) {
             "x: fp32[x_dim0, x_dim1]");
 }
 
-TEST(RecordedSizes, ARelationOfTwoValuesIsReported) {
+TEST(RecordedSizes, AFormulaIsReportedAsAGuess) {
   const Draft draft = infer_table(
       "m:f", {{{tensor("x", {4}), tensor("y", {8})}}, {{tensor("x", {6}), tensor("y", {12})}}});
   EXPECT_THAT(draft.guesses, ElementsAre(HasSubstr("`y` is taken to be `x_dim0 * 2`")));

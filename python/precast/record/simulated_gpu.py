@@ -24,7 +24,6 @@ from precast.record.events import Events
 _MARK = "precast_is_on_gpu"
 _GPU, _HOST = torch.device("cuda", 0), torch.device("cpu")
 _Tensor = torch.Tensor
-_UNWRITTEN = "what it writes is not valid, in the script and in any saved input made from it"
 _PLACE_QUESTIONS: dict[object, Callable[[bool], object]] = {
     _Tensor.device: lambda is_on_gpu: _GPU if is_on_gpu else _HOST,
     _Tensor.is_cuda: lambda is_on_gpu: is_on_gpu,
@@ -95,10 +94,21 @@ def _computed(
     return _placed(result, wants_gpu, given)
 
 
-class _SimulatedGpu(TorchFunctionMode):  # type: ignore[misc]
+class _Skips:
     def __init__(self, events: Events) -> None:
-        super().__init__()
         self._events = events
+        self.has_skipped = False
+
+    def report(self, text: str) -> None:
+        self.has_skipped = True
+        hint = "what it writes is not valid, in the script and in any saved input made from it"
+        self._events.notice(text, hint)
+
+
+class _SimulatedGpu(TorchFunctionMode):  # type: ignore[misc]
+    def __init__(self, skips: _Skips) -> None:
+        super().__init__()
+        self._skips = skips
 
     def __torch_function__(
         self,
@@ -135,7 +145,7 @@ class _SimulatedGpu(TorchFunctionMode):  # type: ignore[misc]
             overload: UserValue = getattr(function, "default", function)
             if overload._schema.returns:
                 raise
-        self._events.notice(f"`{name}` needs a GPU, so it did not run", _UNWRITTEN)
+        self._skips.report(f"`{name}` needs a GPU, so it did not run")
         return None
 
 
@@ -151,7 +161,7 @@ class _HostGenerator(metaclass=_LikeGenerator):
         return torch._C.Generator()
 
 
-def _install_launches(runs_kernels: bool, events: Events) -> None:
+def _install_launches(runs_kernels: bool, skips: _Skips) -> None:
     jit.install()
     launches.skip_autotuning()
     run_grid = jit.grid_runner
@@ -163,9 +173,12 @@ def _install_launches(runs_kernels: bool, events: Events) -> None:
             with torch._C.DisableTorchFunction():
                 run_grid(kernel, *arguments)
         except Failure as failure:
-            if failure.problem.kind != "needs_gpu":
-                raise RuntimeError(failure.problem.message) from None
-            events.notice(f"`{kernel.__name__}` did not run, because {failure}", _UNWRITTEN)
+            problem = failure.problem
+            # After something was skipped, indices may not be valid, and the script is not at fault.
+            if problem.kind != "needs_gpu" and not skips.has_skipped:
+                raise RuntimeError(problem.message) from None
+            reason = problem.message if problem.kind == "needs_gpu" else "its inputs are not valid"
+            skips.report(f"`{kernel.__name__}` did not run, because {reason}")
 
     jit.grid_runner = run
 
@@ -173,6 +186,7 @@ def _install_launches(runs_kernels: bool, events: Events) -> None:
 def install(watch: record.Watch, events: Events) -> None:
     os.environ.setdefault("TORCHDYNAMO_DISABLE", "1")  # it would compile for a GPU
     stand_in.install(watch.target)
-    _install_launches(watch.runs_kernels, events)
+    skips = _Skips(events)
+    _install_launches(watch.runs_kernels, skips)
     torch.Generator = _HostGenerator
-    _SimulatedGpu(events).__enter__()
+    _SimulatedGpu(skips).__enter__()
