@@ -41,14 +41,14 @@ std::string result_text(const Result& result, const Draft& draft) {
 
 // Names and formulas have no character that a string of TOML must escape.
 std::string entries_line(std::string_view key, const Strings& entries) {
-  const std::string line = fmt::format("{} = \"{}\"\n", key, join(entries, ", "));
+  std::string line = fmt::format("{} = \"{}\"\n", key, join(entries, ", "));
   if (line.size() <= line_width) return line;
   return fmt::format("{} = \"\"\"\n    {}\"\"\"\n", key, join(entries, ",\n    "));
 }
 
 std::string list_line(std::string_view key, const Strings& items) {
   if (items.empty()) return "";
-  const std::string line = fmt::format("{} = [{}]\n", key, join(items, ", "));
+  std::string line = fmt::format("{} = [{}]\n", key, join(items, ", "));
   if (line.size() <= line_width) return line;
   return fmt::format("{} = [\n    {},\n]\n", key, join(items, ",\n    "));
 }
@@ -58,7 +58,7 @@ std::string pairs_lines(std::string_view key, const Pairs& pairs) {
   if (pairs.empty()) return "";
   const Strings entries = map_to_strings(
       pairs, [](const auto& pair) { return toml_key(pair.first) + " = " + pair.second; });
-  const std::string line = fmt::format("{} = {{ {} }}\n", key, join(entries, ", "));
+  std::string line = fmt::format("{} = {{ {} }}\n", key, join(entries, ", "));
   if (line.size() <= line_width) return line;
   return fmt::format("{}.{}\n", key, join(entries, fmt::format("\n{}.", key)));
 }

@@ -76,8 +76,9 @@ std::vector<int64_t> items_in(const Value& value) {
 void set_readings(const Program& program, const Call& call, expr::Values& values) {
   const std::map<std::string, Value> given = values_by_c_name(call);
   for (const Parameter& parameter : program.parameters) {
-    if (!parameter.reading || !given.contains(parameter.reading->array)) continue;
-    const std::vector<int64_t> items = items_in(given.at(parameter.reading->array));
+    const auto [array, kind] = parameter.reading.value_or(HostReading{});
+    if (!given.contains(array)) continue;
+    const std::vector<int64_t> items = items_in(given.at(array));
     if (items.empty()) continue;
     std::map<std::string, int64_t> readings{{"max", *std::max_element(items.begin(), items.end())},
                                             {"min", *std::min_element(items.begin(), items.end())},
@@ -89,7 +90,7 @@ void set_readings(const Program& program, const Call& call, expr::Values& values
       if (i > 0 && !__builtin_sub_overflow(items[i], items[i - 1], &step))
         readings["max_step"] = i == 1 ? step : std::max(readings["max_step"], step);
     }
-    values[parameter.name] = readings[parameter.reading->kind];
+    values[parameter.name] = readings[kind];
   }
 }
 

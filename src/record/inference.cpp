@@ -66,7 +66,7 @@ std::string quoted_list(const Strings& names) { return "`" + join(names, "`, `")
 
 // The stride of an axis of one element says nothing, so it counts only if there is no other.
 Series strides_of(const Column& column, size_t axis) {
-  const Series known = column.of_tensors([&](const Tensor& tensor) {
+  Series known = column.of_tensors([&](const Tensor& tensor) {
     const bool matters = tensor.sizes[axis] > 1 && !contains(tensor.sizes, 0);
     return matters ? std::optional(tensor.strides.at(axis)) : std::nullopt;
   });
@@ -216,13 +216,12 @@ class Inference {
 
   [[nodiscard]] bool is_fixed_or_a_size(const Column& item) const {
     const Series series = integers_of(item);
-    return !item.varies() ||
-           std::any_of(arguments_.begin(), arguments_.end(), [&](const Column& tensor) {
-             for (size_t axis = 0; axis < tensor.rank(); ++axis) {
-               if (tensor.sizes(axis) == series) return true;
-             }
-             return false;
-           });
+    for (const Column& tensor : arguments_) {
+      for (size_t axis = 0; axis < tensor.rank(); ++axis) {
+        if (tensor.sizes(axis) == series) return true;
+      }
+    }
+    return !item.varies();
   }
 
   // A list is an array on the host if it holds data, and has members if it holds a shape.
@@ -282,7 +281,8 @@ class Inference {
     size_t next = 0;
     for (const Declared& tensor : tensors_) {
       Entry& entry = entry_of(tensor);
-      while (entry.sizes.size() < tensor.column.rank()) entry.sizes.push_back(formulas[next++]);
+      for (size_t axis = 0; axis < tensor.column.rank(); ++axis)
+        entry.sizes.push_back(formulas[next++]);
       if (!entry.is_on_host && tensor.column.has_tensor(std::not_fn(is_dense)))
         add_strides(tensor.column, entry);
     }

@@ -21,7 +21,9 @@ constexpr int64_t largest_tile = 1024;
 template <typename Relation>
 bool always(const Series& series, const Series& base, const Relation& holds) {
   for (size_t i = 0; i < series.size(); ++i) {
-    if (series[i] && !(base[i] && holds(*series[i], *base[i]))) return false;
+    const std::optional<int64_t> value = series[i];
+    const std::optional<int64_t> other = base[i];
+    if (value && !(other && holds(*value, *other))) return false;
   }
   return true;
 }
@@ -53,6 +55,15 @@ bool can_be_in_a_size(const Dimension& dimension) {
   return dimension.kind != Dimension::Kind::stride && *values_in(dimension.series).begin() >= 0;
 }
 
+// Only a plain product is taken apart.
+Strings factors_in(const std::string& formula) {
+  Strings parts = split(formula, '*');
+  const bool is_plain = std::all_of(parts.begin(), parts.end(), [](const std::string& part) {
+    return is_identifier("_" + std::string(trim(part))) && !trim(part).empty();
+  });
+  return is_plain ? parts : Strings{"(" + formula + ")"};
+}
+
 int64_t power_of_two_from(int64_t value) {
   constexpr int64_t highest = int64_t{1} << 62;
   if (value >= highest) return value;
@@ -77,8 +88,9 @@ Series multiplied(const Series& first, const Series& second) {
   Series products(first.size());
   for (size_t i = 0; i < first.size(); ++i) {
     int64_t product = 0;
-    if (first[i] && second[i] && !__builtin_mul_overflow(*first[i], *second[i], &product))
-      products[i] = product;
+    const std::optional<int64_t> a = first[i];
+    const std::optional<int64_t> b = second[i];
+    if (a && b && !__builtin_mul_overflow(*a, *b, &product)) products[i] = product;
   }
   return products;
 }
@@ -87,15 +99,14 @@ std::string product_of(const Strings& factors) {
   int64_t number = 1;
   Strings others;
   for (const std::string& factor : factors) {
-    const bool is_sum = factor.find_first_of("+-/%<>&|") != std::string::npos;
-    for (const std::string& part : is_sum ? Strings{"(" + factor + ")"} : split(factor, '*')) {
-      const std::string_view text = trim(part);
+    for (const std::string& part : factors_in(factor)) {
+      const std::string text(trim(part));
       int64_t value = 0;
       const char* end = text.data() + text.size();
       if (std::from_chars(text.data(), end, value).ptr == end) {
         number *= value;
       } else {
-        others.emplace_back(text);
+        others.push_back(text);
       }
     }
   }

@@ -125,7 +125,7 @@ std::string Tables::free_name(const std::string& python, const Call& call) const
            text_.find({"operator", name}) == nullptr &&
            text_.text().find(saved_calls_path(name).string()) == std::string::npos;
   };
-  const std::string usual = usual_name(python);
+  std::string usual = usual_name(python);
   if (is_free(usual)) return usual;
   const auto first = std::find_if(call.arguments.begin(), call.arguments.end(), [](auto& argument) {
     return argument.role == Role::passed && std::holds_alternative<Tensor>(argument.value);
@@ -195,7 +195,7 @@ void Tables::commit(Drafted drafted) {
       warning.location = text_.find({"function", report.name})->key.location;
     warnings_.push_back(std::move(warning));
   }
-  warn_of_refused_calls(*read_table(text_, report.name), report.saved->calls);
+  if (report.saved) warn_of_refused_calls(*read_table(text_, report.name), report.saved->calls);
 }
 
 void Tables::warn_of_refused_calls(const Table& table, const Calls& calls) {

@@ -113,23 +113,23 @@ class Trial {
   std::optional<Error> trace(size_t most_calls = most_traced_calls) try {
     traced_.clear();
     table_ = declare_(draft_);
-    std::vector<Table::Fit> fits;
+    std::vector<std::pair<Table::Fit, expr::Values>> fits;
     std::vector<worker::Job> jobs;
     const size_t count = std::min(calls_.size(), most_calls);
     for (size_t i = 0; i < count; ++i) {
       std::optional<Table::Fit> fit = table_->fit(calls_[i * calls_.size() / count]);
       if (!fit || !fit->accepted) continue;
       jobs.push_back(fit->function_case.trace_job(*fit->accepted, {}));
-      fits.push_back(std::move(*fit));
+      fits.emplace_back(*fit, *fit->accepted);
     }
     const std::vector<worker::Answer> answers = runner_.run(jobs);
     for (size_t i = 0; i < fits.size(); ++i) {
-      const Table::Fit& fit = fits[i];
+      const auto& [fit, values] = fits[i];
       if (const messages::Problem* problem = answers[i].problem())
-        return fit.function_case.error(*problem, *fit.accepted);
-      Path path = exporter::function::path_taken(fit.function_case, *fit.accepted, answers[i]);
+        return fit.function_case.error(*problem, values);
+      Path path = exporter::function::path_taken(fit.function_case, values, answers[i]);
       if (const auto& rejection = path.trace->rejection)
-        return fit.function_case.error(*rejection, *fit.accepted);
+        return fit.function_case.error(*rejection, values);
       traced_.push_back({fit, std::move(path)});
     }
     return std::nullopt;
@@ -139,10 +139,10 @@ class Trial {
 
   // If `fuse` changes the outcome, then it was a PyTorch computation that stopped the trace.
   std::optional<Error> trace_with_or_without_fusing() {
-    const std::optional<Error> without = trace();
+    std::optional<Error> without = trace();
     if (!without || without->status() == ExitStatus::machine_lacks) return without;
     draft_.fuses = true;
-    const std::optional<Error> with = trace();
+    std::optional<Error> with = trace();
     draft_.fuses = !with || std::string_view(with->what()) != without->what();
     if (draft_.fuses)
       draft_.guesses.emplace_back("`fuse` is set, because the function computes with PyTorch");
@@ -155,8 +155,9 @@ class Trial {
     if (formula.text().find(" if ") != std::string::npos) return false;  // a size cannot branch
     for (size_t i = 0; i < calls_.size(); ++i) {
       const auto* tensor = std::get_if<Tensor>(&calls_[i].results[result].value);
-      if (tensor == nullptr || !fits[i]) continue;
-      const expr::Values& values = fits[i]->shown;
+      const std::optional<Table::Fit>& fit = fits[i];
+      if (tensor == nullptr || !fit) continue;
+      const expr::Values& values = fit->shown;
       for (const expr::Variable& variable : expr::variables_in(formula)) {
         if (!values.contains(variable.name)) return false;
       }

@@ -1,4 +1,4 @@
-"""`precast record`, on the stand-in device. tests/unit/record_test.cpp has the rules in detail."""
+"""`precast record` from end to end. tests/unit/record_test.cpp has its rules in detail."""
 
 import json
 import os
@@ -10,7 +10,7 @@ import time
 import pytest
 import tomllib
 
-from harness import ROOT, TOOL
+from harness import DEVICE, ROOT, TOOL
 from harness.project import PYTHON, Project
 
 SOURCES = ROOT / "tests/kernels/recorded"
@@ -18,7 +18,7 @@ SEGMENTS = ("--function", "kernels.py:_segments")
 
 
 def record(project, *options, script=("script.py",), status=0):
-    command = ("record", "--json", "--device", "cpu", *options, "--", PYTHON, "-B", *script)
+    command = ("record", "--json", "--device", DEVICE, *options, "--", PYTHON, "-B", *script)
     return json.loads(project.tool(*command, status=status).stdout)
 
 
@@ -70,12 +70,12 @@ def test_the_manifest_describes_the_calls(first_recording):
 
 
 def test_it_passes_its_test_with_no_edit_and_damaged_inputs_do_not(recorded):
-    report = recorded.json("test", "--device", "cpu", "--quick", "--strict")
+    report = recorded.json("test", "--device", DEVICE, "--quick", "--strict")
     assert len(report["entry_points"]) == 3
 
     for file in (recorded.folder / "recorded/segments").glob("[0-9a-f]" * 64):
         file.write_bytes(file.read_bytes()[::-1])
-    errors = recorded.tool("test", "segments", "--device", "cpu", "--quick", status=2).stderr
+    errors = recorded.tool("test", "segments", "--device", DEVICE, "--quick", status=2).stderr
     assert "cannot be used: its content has changed" in errors
 
 
@@ -122,7 +122,7 @@ dims = { W = [4, 8] }
 def test_an_interrupted_script_keeps_its_calls(project):
     shutil.copytree(SOURCES, project.folder, dirs_exist_ok=True)
     ready = project.folder / "ready"
-    command = [TOOL, "record", "--device", "cpu", "-f", "server.py:Filler", "--"]
+    command = [TOOL, "record", "--device", DEVICE, "-f", "server.py:Filler", "--"]
     with subprocess.Popen(
         [*command, PYTHON, "-B", "server.py", ready],
         cwd=project.folder,

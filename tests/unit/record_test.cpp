@@ -89,6 +89,11 @@ TEST(RecordedSizes, ADimensionNeverHasTheNameOfAParameter) {
             "x: fp32[x_dim0_]");
 }
 
+TEST(RecordedSizes, ProductsFoldOnlyPlainFactors) {
+  EXPECT_EQ(product_of({"a * 4", "2", "b + 1"}), "a * (b + 1) * 8");
+  EXPECT_EQ(product_of({"max(a * 2 * b, 1)", "1"}), "(max(a * 2 * b, 1))");
+}
+
 TEST(RecordedStrides, AreSpansOfInnerAxesOrNumbersOrDimensions) {
   Calls calls;
   for (const auto& [rows, cols] : {std::pair{1, 16}, {3, 20}, {7, 24}}) {
