@@ -66,4 +66,6 @@ class HostAsGpu(TorchFunctionMode):  # type: ignore[misc]
         if function is torch.Tensor.cuda:
             return arguments[0]
         named = {name: _on_host(value) for name, value in (keywords or {}).items()}
+        if named.get("pin_memory"):  # which needs the GPU's driver
+            named["pin_memory"] = False
         return function(*map(_on_host, arguments), **named)
