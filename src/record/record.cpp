@@ -55,7 +55,14 @@ void add_library(TomlText& text, const Targets& targets) {
   text.add_table({"library"}, fmt::format("name = \"ops\"\ntargets = [{}]\n", join(names, ", ")));
 }
 
-// The kernels are read only because an operator may be mapped to one.
+// The name of an entry point is that of its table, and then its types.
+bool is_named_by_an_operator(const manifest::Node& kernel, const manifest::Node& operators) {
+  return std::ranges::any_of(operators.entries(), [&](const manifest::Node& table) {
+    const manifest::Node* name = table.find("kernel");
+    return name != nullptr && (name->text().value + "_").starts_with(kernel.key.value + "_");
+  });
+}
+
 manifest::Manifest read_settings_and_operators(const manifest::Node& document) {
   manifest::Manifest settings = manifest::read_settings(document);
   const manifest::Node* operators = document.find("operator");
@@ -65,8 +72,10 @@ manifest::Manifest read_settings_and_operators(const manifest::Node& document) {
     syntaxes.push_back(&language->syntax);
   manifest::Manifest with_kernels = settings;
   if (const manifest::Node* kernels = document.find("kernel")) {
-    for (const manifest::Node& table : kernels->entries())
-      with_kernels.kernels.push_back(manifest::read_kernel(table, syntaxes));
+    for (const manifest::Node& table : kernels->entries()) {
+      if (is_named_by_an_operator(table, *operators))
+        with_kernels.kernels.push_back(manifest::read_kernel(table, syntaxes));
+    }
   }
   const std::vector<manifest::EntryPoint> entries = manifest::list_entry_points(with_kernels);
   for (const manifest::Node& table : operators->entries()) {

@@ -102,7 +102,9 @@ class CaseData:
 
     def _sizes(self) -> dict[str, list[int] | None]:
         """The sizes of each tensor of a function, or None if it is absent."""
-        sizes = {n: values.layout_of(spec, self.scalars)[0] for n, spec in self._tensor_specs.items()}
+        sizes = {
+            n: values.layout_of(spec, self.scalars)[0] for n, spec in self._tensor_specs.items()
+        }
         for name, array in self._on_host.items():
             sizes[name] = [int(values.evaluate(array.length, self.scalars))]
         return {name: sizes[name] if name in self._misalignments else None for name in sizes}

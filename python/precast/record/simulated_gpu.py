@@ -12,7 +12,7 @@ import torch.utils._device
 from torch.overrides import TorchFunctionMode
 from triton.runtime.jit import JITFunction
 
-from precast.base import stand_in
+from precast.base import target_libraries
 from precast.base.failures import Failure
 from precast.base.user_values import UserValue
 from precast.check import launches
@@ -185,7 +185,7 @@ def _install_launches(runs_kernels: bool, skips: _Skips) -> None:
 
 def install(watch: record.Watch, events: Events) -> None:
     os.environ.setdefault("TORCHDYNAMO_DISABLE", "1")  # it would compile for a GPU
-    stand_in.install(watch.target)
+    target_libraries.install(watch.target)
     skips = _Skips(events)
     _install_launches(watch.runs_kernels, skips)
     torch.Generator = _HostGenerator
