@@ -187,8 +187,9 @@ Manifest read_manifest(SourceFile file, const Languages& languages) {
   std::vector<EntryPoint> entries;
   problems.attempt([&] { entries = list_entry_points(manifest); });
   problems.throw_if_failed();
-  read_tables("operator", manifest.operators, [&](const Node& table) {
-    return std::make_shared<const OperatorSpec>(read_operator(table, entries));
+  read_tables("operator", [&](const Node& table) {
+    manifest.operators.push_back(
+        std::make_shared<const OperatorSpec>(read_operator(table, entries)));
   });
   problems.throw_if_failed();
   for (FunctionSpec& function : manifest.functions) function.operators = manifest.operators;
