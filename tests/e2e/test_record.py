@@ -70,13 +70,28 @@ def test_the_manifest_describes_the_calls(first_recording):
 
 
 def test_it_passes_its_test_with_no_edit_and_damaged_inputs_do_not(recorded):
-    report = recorded.json("test", "--device", DEVICE, "--quick", "--strict")
-    assert len(report["entry_points"]) == 3
-
-    for file in (recorded.folder / "recorded/segments").glob("[0-9a-f]" * 64):
+    # A copy of one table, with damaged inputs, shares the run.
+    folder = shutil.copytree(recorded.folder / "recorded/segments", recorded.folder / "damaged")
+    for file in folder.glob("[0-9a-f]" * 64):
         file.write_bytes(file.read_bytes()[::-1])
-    errors = recorded.tool("test", "segments", "--device", DEVICE, "--quick", status=2).stderr
-    assert "cannot be used: its content has changed" in errors
+    text = (recorded.folder / "precast.toml").read_text()
+    table = text[text.index("[function.segments]") : text.index("[function.halves]")]
+    table = table.replace("recorded/segments", "damaged").replace(".segments]", ".damaged]")
+    recorded.write("precast.toml", f"{text}\n{table}")
+
+    output = recorded.tool("test", "--device", DEVICE, "--quick", "--json", status=2).stdout
+    report = json.loads(output)
+    outcomes = {
+        entry["symbol"]: {case["ok"] and not case["skipped"] for case in entry["cases"]}
+        for entry in report["entry_points"]
+    }
+    assert outcomes == {
+        "ops_scale": {True},
+        "ops_segments": {True},
+        "ops_halves": {True},
+        "ops_damaged": {False},
+    }
+    assert "cannot be used: its content has changed" in messages_of(report)
 
 
 def test_a_second_recording_widens_the_table_and_keeps_the_users_edits(recorded):
@@ -119,6 +134,7 @@ dims = { W = [4, 8] }
     assert "such as the one with N=3, T=11, W=16" in messages_of(report)
 
 
+@pytest.mark.extended
 def test_an_interrupted_script_keeps_its_calls(project):
     shutil.copytree(SOURCES, project.folder, dirs_exist_ok=True)
     ready = project.folder / "ready"
