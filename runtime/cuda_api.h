@@ -148,14 +148,17 @@ typedef struct {
   X(cuMemFree_v2, (uint64_t))
 
 // The first three arrived with green contexts in CUDA 12.4, and are needed only where those exist.
-// Without the next two, a bound call has no branches. Only unloading uses the last.
+// Without the next two, a bound call has no branches. Only unloading uses the sixth, and only
+// opening a model uses the last two.
 #define RT_CUDA_OPTIONAL_FUNCTIONS(X)                                                     \
   X(cuCtxGetDevResource, (void*, RtCuDevResource*, int))                                  \
   X(cuStreamGetGreenCtx, (void*, void**))                                                 \
   X(cuCtxFromGreenCtx, (void**, void*))                                                   \
   X(cuStreamUpdateCaptureDependencies, (void*, void**, size_t, unsigned))                 \
   X(cuStreamGetCaptureInfo_v2, (void*, int*, uint64_t*, void**, void* const**, size_t*))  \
-  X(cuMemPoolDestroy, (void*))
+  X(cuMemPoolDestroy, (void*))                                                            \
+  X(cuMemcpyHtoDAsync_v2, (uint64_t, const void*, size_t, void*))                         \
+  X(cuStreamSynchronize, (void*))
 // clang-format on
 
 typedef struct {

@@ -1,4 +1,5 @@
-// The CUDA driver calls of bound calls. All but the last two need the call's context to be current.
+// The CUDA driver calls of bound calls and of models. All need the call's context to be current,
+// except those that test for a capture and launch a graph.
 #pragma once
 
 #include "cuda_driver.h"
@@ -56,4 +57,20 @@ RT_INLINE int rt_driver_is_capturing(RtCall* call, int* status) {
 RT_INLINE int rt_driver_launch_graph(RtCall* call, void* executable) {
   RT_DRIVER(rt_cuda, cuGraphLaunch, executable, call->stream);
   return RT_OK;
+}
+
+RT_INLINE bool rt_can_upload(void) {
+  return rt_cuda.cuMemAlloc_v2 != NULL && rt_cuda.cuMemFree_v2 != NULL &&
+         rt_cuda.cuMemcpyHtoDAsync_v2 != NULL && rt_cuda.cuStreamSynchronize != NULL;
+}
+
+RT_COLD int rt_driver_synchronize(RtCall* call) {
+  RT_DRIVER(rt_cuda, cuStreamSynchronize, call->stream);
+  return RT_OK;
+}
+
+// The source may be changed as soon as this returns.
+RT_COLD int rt_driver_upload(RtCall* call, uint64_t to, const void* from, size_t bytes) {
+  RT_DRIVER(rt_cuda, cuMemcpyHtoDAsync_v2, to, from, bytes, call->stream);
+  return rt_driver_synchronize(call);
 }

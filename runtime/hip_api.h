@@ -69,8 +69,11 @@ typedef struct {
   X(hipMalloc, (void**, size_t))                                       \
   X(hipFree, (void*))
 
-// This function is optional.
-#define RT_HIP_OPTIONAL_FUNCTIONS(X) X(hipDeviceGetAttribute, (int*, int, int))
+// These functions are optional. Only opening a model uses the last two.
+#define RT_HIP_OPTIONAL_FUNCTIONS(X)                              \
+  X(hipDeviceGetAttribute, (int*, int, int))                      \
+  X(hipMemcpyWithStream, (void*, const void*, size_t, int, void*)) \
+  X(hipStreamSynchronize, (void*))
 // clang-format on
 
 typedef struct {

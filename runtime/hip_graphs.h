@@ -59,3 +59,20 @@ RT_INLINE int rt_driver_launch_graph(RtCall* call, void* executable) {
   RT_DRIVER(rt_hip, hipGraphLaunch, executable, call->stream);
   return RT_OK;
 }
+
+RT_INLINE bool rt_can_upload(void) {
+  return rt_hip.hipMalloc != NULL && rt_hip.hipFree != NULL && rt_hip.hipMemcpyWithStream != NULL &&
+         rt_hip.hipStreamSynchronize != NULL;
+}
+
+RT_COLD int rt_driver_synchronize(RtCall* call) {
+  RT_DRIVER(rt_hip, hipStreamSynchronize, call->stream);
+  return RT_OK;
+}
+
+RT_COLD int rt_driver_upload(RtCall* call, uint64_t to, const void* from, size_t bytes) {
+  enum { HOST_TO_DEVICE = 1 };
+  RT_DRIVER(rt_hip, hipMemcpyWithStream, rt_hip_pointer(to), from, bytes, HOST_TO_DEVICE,
+            call->stream);
+  return RT_OK;
+}

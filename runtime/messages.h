@@ -25,6 +25,7 @@ RT_COLD const char* rt_status_text(int status) {
     case RT_NO_VARIANT: return "no variant accepts the call";
     case RT_INVALID_ARGUMENT: return "invalid argument";
     case RT_DISABLED: return "switched off";
+    case RT_BAD_WEIGHTS: return "bad weights";
     default: break;
   }
   if (status < 0 || status > RT_LAST_DRIVER_STATUS) return "unknown status";

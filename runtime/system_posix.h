@@ -8,6 +8,10 @@
 #define RT_HIP_LIBRARIES "libamdhip64.so", "libamdhip64.so.7", "libamdhip64.so.6"
 #define RT_HIP_LIBRARY_PREFIX "libamdhip64"
 
+#define RT_PATH_SEPARATORS "/"
+RT_INLINE int rt_seek(FILE* file, int64_t offset, int from) { return fseek(file, offset, from); }
+RT_INLINE int64_t rt_tell(FILE* file) { return ftell(file); }
+
 // Guards first-use work. No call takes it once its variant has run on its device.
 static pthread_mutex_t rt_mutex = PTHREAD_MUTEX_INITIALIZER;
 RT_INLINE void rt_lock(void) { pthread_mutex_lock(&rt_mutex); }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <sched.h>
 
+#include "build/models.hpp"
 #include "cache/upkeep.hpp"
 #include "export/programs.hpp"
 
@@ -71,12 +72,13 @@ Library Session::declare_library() {
   }
   result.diagnostics.throw_if_failed();
   return {manifest.name, manifest.abi_version, manifest.targets,  std::move(result.programs),
-          true,          manifest.banner(),    manifest.bindings, manifest.callbacks()};
+          true,          manifest.banner(),    manifest.bindings, manifest.callbacks(), std::move(result.models)};
 }
 
 Library Session::compile_library(exporter::Pairing pairing) {
   const manifest::Manifest& manifest = project_.manifest;
   check_python_path(project_);
+  for (const std::string& file : read_model_configs(project_, console_)) results_.add_source(file);
   if (project_.uses_tuning_file) {
     results_.add_source(std::string(tune::file_name));
     tuning_ = tune::read_results(project_.folder);
@@ -85,7 +87,7 @@ Library Session::compile_library(exporter::Pairing pairing) {
       {&manifest, project_.folder, project_.has_all_targets, pairing, &tuning_}, runner_);
   Library library{
       manifest.name, manifest.abi_version, manifest.targets,  std::move(result.programs),
-      false,         manifest.banner(),    manifest.bindings, manifest.callbacks()};
+      false,         manifest.banner(),    manifest.bindings, manifest.callbacks(), std::move(result.models)};
   if (result.diagnostics.has_failed()) {
     result.diagnostics.add(Error(ExitStatus::failed, {summary_of(result, library)}));
     throw FailedEntries({result.diagnostics.status(), result.diagnostics.all()},

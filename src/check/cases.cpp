@@ -356,7 +356,7 @@ std::string describe(const Program& program, const Values& values) {
       scalars.push_back(parameter.name + "=" + expr::to_string(value));
     } else if (const int64_t address = std::get<int64_t>(value); address == 0) {
       scalars.push_back(parameter.name + "=NULL");
-    } else if (address % 256 != 0) {
+    } else if (address % 256 != 0 && parameter.handle_type.empty() && !parameter.reading) {
       misaligned.push_back(fmt::format("{}+{}", parameter.name, address % 256));
     }
   }

@@ -4,6 +4,7 @@
 
 #include "base/installation.hpp"
 #include "build/backends.hpp"
+#include "build/models.hpp"
 #include "check/requests.hpp"
 #include "check/runs.hpp"
 #include "languages/python_source.hpp"
@@ -38,6 +39,7 @@ class LibraryTest {
         project_,
         {.out = out_.path(), .is_locked = options_.is_locked, .toolchain = options_.toolchain},
         session_, console);
+    build::find_checkpoints(project_, console);
     outline_ = built.library ? outline_of(*built.library) : vendored_outline();
     for (const EntryOutline& entry : outline_.entries) {
       if (!is_chosen(entry.program.name)) continue;
@@ -151,10 +153,11 @@ class LibraryTest {
                                                     .shared_bytes = chip.shared_bytes};
       test.setup.target = target;
       // In the setup, the source is imported once for all of its cases.
-      const manifest::Reference& source = declared.kernel != nullptr
-                                              ? declared.kernel->variants.front().source
-                                              : declared.function->source;
-      if (source.is_python) test.setup.source = languages::encode_reference(source);
+      if (const auto& function = test.request.entry.function) {
+        test.setup.source = function->source;
+      } else if (const auto& source = declared.kernel->variants.front().source; source.is_python) {
+        test.setup.source = languages::encode_reference(source);
+      }
     }
     tests_.push_back(std::move(test));
   }

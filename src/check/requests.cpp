@@ -62,6 +62,10 @@ messages::check::EntryPoint encode_entry(const manifest::EntryPoint& entry, cons
     const exporter::function::FunctionCase traced(
         entry, target, {{}, {}, manifest::general_scope(entry)}, project, true);
     encoded.function = traced.trace_request(traced.plain_values(), {});
+    if (const auto& model = entry.function->model) {
+      encoded.model = model->name.value;
+      encoded.checkpoint = model->checkpoint_path;
+    }
   }
   return encoded;
 }

@@ -94,6 +94,14 @@ int cuMemAllocFromPoolAsync(uint64_t* address, size_t bytes, void*, void*) {
 }
 int cuMemFreeAsync(uint64_t, void*) { return 0; }
 
+int cuMemAlloc_v2(uint64_t* address, size_t bytes) { return precast_host.allocate(address, bytes); }
+int cuMemFree_v2(uint64_t) { return 0; }
+int cuMemcpyHtoDAsync_v2(uint64_t to, const void* from, size_t bytes, void*) {
+  std::memcpy(reinterpret_cast<void*>(to), from, bytes);
+  return 0;
+}
+int cuStreamSynchronize(void*) { return 0; }
+
 int cuMemsetD8Async(uint64_t address, unsigned char pattern, size_t count, void*) {
   return precast_host.fill(address, count, 1, pattern);
 }

@@ -1,6 +1,7 @@
 #include <runtime/hip_api.h>
 
 #include <cstdio>
+#include <cstring>
 
 #include "host.hpp"
 
@@ -60,6 +61,14 @@ int hipMallocAsync(void** pointer, size_t bytes, void*) {
   return status;
 }
 int hipFreeAsync(void*, void*) { return 0; }
+
+int hipMalloc(void** pointer, size_t bytes) { return hipMallocAsync(pointer, bytes, nullptr); }
+int hipFree(void*) { return 0; }
+int hipMemcpyWithStream(void* to, const void* from, size_t bytes, int, void*) {
+  std::memcpy(to, from, bytes);
+  return 0;
+}
+int hipStreamSynchronize(void*) { return 0; }
 
 int hipMemsetD8Async(void* to, unsigned char pattern, size_t count, void*) {
   return precast_host.fill(address_of(to), count, 1, pattern);

@@ -47,6 +47,7 @@ struct Request {
 
 struct Result {
   std::vector<Program> programs;
+  std::vector<Model> models;
   // Holds the errors of every table, so that one failure does not hide another.
   Diagnostics diagnostics;
   std::set<std::pair<std::string, const Target*>> failed;  // by program name

@@ -117,6 +117,13 @@ std::vector<EntryPoint> entry_points_of(const EntryPoint& table, const TypeTable
   return entries;
 }
 
+void drop_unused_models(Manifest& manifest) {
+  std::erase_if(manifest.models, [&](const auto& model) {
+    return std::ranges::none_of(manifest.functions,
+                                [&](const FunctionSpec& each) { return each.model == model; });
+  });
+}
+
 // The tables of the kernels that any function may call in place of an operator.
 Strings kernels_of_operators(const Manifest& manifest) {
   Strings tables;
@@ -175,6 +182,7 @@ Manifest narrowed_to(const Manifest& manifest, const EntryPoint& entry) {
   TypeTable& types = entry.kernel != nullptr ? narrow.kernels.emplace_back(*entry.kernel).types
                                              : narrow.functions.emplace_back(*entry.function).types;
   for (auto& [variable, choices] : types) choices = {entry.types.at(variable.value)};
+  drop_unused_models(narrow);
   return narrow;
 }
 
@@ -193,6 +201,7 @@ void keep_entry_points(Manifest& manifest, const Strings& wanted) {
   }
   const auto is_unwanted = [&](const auto& table) { return !contains(tables, table.name.value); };
   std::erase_if(manifest.functions, is_unwanted);
+  drop_unused_models(manifest);
   if (!manifest.functions.empty()) tables = concatenate({tables, kernels_of_operators(manifest)});
   std::erase_if(manifest.kernels, is_unwanted);
   std::erase_if(manifest.backends, [&](const auto& b) { return !contains(wanted, b.name.value); });

@@ -147,6 +147,13 @@ class FunctionDeclarer {
   }
 
   void add_readings(const ArgumentSpec& array) {
+    if (array.is_model) {
+      add({weights_parameter, array.name.location},
+          {.name = weights_parameter,
+           .type = {data_type("u8"), true, true},
+           .hint = Hint::multiple_of_16,
+           .reading = {{array.name.value, "weights"}}});
+    }
     if (!array.is_on_host) return;
     const DataType* element = resolve_type(array.type, entry_.types).element;
     if (function_.find_input(array.name.value) != &array || array.is_mutable ||
@@ -220,7 +227,11 @@ class FunctionDeclarer {
     for (size_t i = 0; i < program.parameters.size(); ++i) {
       Parameter& parameter = program.parameters[i];
       const auto* extent = find_named(function_.extents, parameter.name);
-      if (parameter.is_dimension) {
+      if (parameter.reading) continue;
+      if (i == 0 && function_.model) {
+        parameter.handle_type = function_.model->handle_type;
+        parameter.note = fmt::format("from {}_open", parameter.handle_type);
+      } else if (parameter.is_dimension) {
         parameter.note =
             extent_text(extent != nullptr ? extent->value : Extent{0, largest_default_dimension});
       } else if (parameter.type.is_pointer && arguments[i]->is_on_host) {

@@ -8,6 +8,7 @@
 #include "manifest/read_backend.hpp"
 #include "manifest/read_function.hpp"
 #include "manifest/read_kernel.hpp"
+#include "manifest/read_model.hpp"
 #include "manifest/read_operator.hpp"
 
 namespace precast::manifest {
@@ -129,7 +130,7 @@ std::vector<const Reference*> Manifest::references() const {
     for (const VariantSpec& spec : kernel.variants) all.push_back(&spec.source);
   }
   for (const FunctionSpec& function : functions) {
-    all.push_back(&function.source);
+    if (!function.model || !function.model->pretrained) all.push_back(&function.source);
     for (const Replacement& replacement : function.replacements) all.push_back(&replacement.helper);
   }
   for (const auto& each : operators) {
@@ -155,7 +156,7 @@ Manifest read_settings(const Node& document) {
 
 Manifest read_manifest(SourceFile file, const Languages& languages) {
   const Node document = parse_document(std::move(file));
-  document.allow_only({"library", "python", "kernel", "function", "operator", "backend"});
+  document.allow_only({"library", "python", "kernel", "function", "model", "operator", "backend"});
 
   Manifest manifest;
   Diagnostics problems;
@@ -178,14 +179,17 @@ Manifest read_manifest(SourceFile file, const Languages& languages) {
   read_tables("kernel", [&](const Node& table) { add_kernel(table, languages, manifest); });
   read_tables("function",
               [&](const Node& table) { manifest.functions.push_back(read_function(table)); });
+  read_tables("model",
+              [&](const Node& table) { manifest.models.push_back(read_model(table, manifest)); });
   read_tables("backend",
               [&](const Node& table) { manifest.backends.push_back(read_backend(table)); });
   if (table_count == 0 && !problems.has_failed()) {
     problems.add(wrong_input(document.location, "no kernel is declared",
-                             "write [kernel.NAME], [function.NAME] or [backend.NAME]"));
+                             "write [kernel.NAME], [function.NAME], [model.NAME] or [backend.NAME]"));
   }
   std::vector<EntryPoint> entries;
   problems.attempt([&] { entries = list_entry_points(manifest); });
+  problems.attempt([&] { check_model_names(manifest, entries); });
   problems.throw_if_failed();
   read_tables("operator", [&](const Node& table) {
     manifest.operators.push_back(

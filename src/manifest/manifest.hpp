@@ -198,6 +198,21 @@ using ClassName = Reference;
 
 struct OperatorSpec;
 
+struct ModelSpec {
+  Text name;
+  std::string handle_type;  // in C
+  std::optional<Text> pretrained{};  // a folder or a hub's name; if not set, `python` is
+  Reference python{};
+  std::string revision = "main";
+  std::string class_name{};
+  const DataType* type = nullptr;  // null for as it is stored
+  std::optional<Text> checkpoint{};
+
+  // These come from other files, and are filled in by build/models.hpp.
+  std::string config{};
+  std::string checkpoint_path{};
+};
+
 struct FunctionSpec {
   Text name;
   Reference source;
@@ -213,6 +228,8 @@ struct FunctionSpec {
   std::vector<Reference> scratch{};  // Python variables, in which `*` matches any name
   Table<ClassName> classes{};        // by the argument's path
   std::vector<std::shared_ptr<const OperatorSpec>> operators{};  // all those of the manifest
+  std::shared_ptr<ModelSpec> model{};  // if it is a method
+  std::string method{};
   Table<Table<Constant>> configs{};                              // by kernel
   Table<std::vector<SearchRow>> search{};
   Table<std::vector<Text>> at_run_time{};  // by kernel, as in VariantSpec
@@ -279,6 +296,7 @@ struct Manifest {
   Strings notice{};
   Strings bindings{};
   std::vector<std::shared_ptr<const OperatorSpec>> operators{};
+  std::vector<std::shared_ptr<ModelSpec>> models{};  // their methods are among the functions
 
   [[nodiscard]] std::vector<Program> callbacks() const;
   [[nodiscard]] bool has_library() const { return !kernels.empty() || !functions.empty(); }

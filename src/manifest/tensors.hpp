@@ -18,6 +18,7 @@ struct ArgumentSpec {
   std::vector<expr::Syntax> strides{};  // empty if it is dense
   bool is_mutable = false;
   bool is_on_host = false;
+  bool is_model = false;  // the handle that is a method's first input
   std::string path{};  // the name as it was written, if that has dots
 };
 

@@ -31,10 +31,10 @@ struct Layout {
   bool is_output = false;
 };
 
-// A value that the library reads from a host array when it is called.
+// A value that the library reads from a host array, or from a model's handle, when it is called.
 struct HostReading {
   std::string array;
-  std::string kind;  // "max", "min", "sum", "last", "max_step", or an index
+  std::string kind;  // "max", "min", "sum", "last", "max_step" or an index; or "weights"
 };
 
 struct Parameter {
@@ -48,6 +48,7 @@ struct Parameter {
   std::optional<Expr> extent{};    // the bytes that a function's tensor spans
   std::optional<Layout> layout{};
   std::optional<Expr> host_length{};  // set if it is an array on the host
+  std::string handle_type{};  // as in "ops_net", if it is a model's handle
   // A reading is not a C parameter. Readings come after all those that are.
   std::optional<HostReading> reading{};
 
@@ -212,8 +213,28 @@ struct Program {
   [[nodiscard]] const Parameter* find_parameter(const std::string& wanted) const;
   [[nodiscard]] std::vector<Parameter> c_parameters() const;
   [[nodiscard]] bool has_host_arrays() const;
+  [[nodiscard]] bool is_method() const {
+    return !parameters.empty() && !parameters[0].handle_type.empty();
+  }
   [[nodiscard]] bool depends_only_on_dimensions(const Expr& e) const;
 };
+
+struct ModelWeight {
+  Strings names;  // that a checkpoint may have for it, the best first
+  const DataType* type;
+  std::vector<int64_t> sizes;
+  int64_t offset;
+};
+
+// The weights of an open model are in one allocation. Its methods are Programs.
+struct Model {
+  std::string name;
+  std::vector<ModelWeight> weights{};
+  int64_t bytes = 0;
+};
+
+// The pointer by which a method's steps reach that allocation. It is aligned to 256 bytes.
+constexpr const char* weights_parameter = "model_weights";
 
 struct Library {
   std::string name;
@@ -224,6 +245,7 @@ struct Library {
   Strings banner{};                  // the comment that opens each generated file
   Strings bindings{};                // the other languages to write bindings for
   std::vector<Program> callbacks{};  // only their names, parameters and descriptions
+  std::vector<Model> models{};
 
   [[nodiscard]] bool has_functions() const {
     return std::any_of(programs.begin(), programs.end(),

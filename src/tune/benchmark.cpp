@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "build/build.hpp"
+#include "build/models.hpp"
 #include "check/devices.hpp"
 #include "check/requests.hpp"
 #include "languages/python_source.hpp"
@@ -153,6 +154,7 @@ BenchReport run_benchmark(build::Project project, const BenchOptions& options,
                         "add its target to `targets`");
   project.has_all_targets = false;
   const TemporaryFolder out;
+  build::find_checkpoints(project, console);
   const Library library = build::build_library(project, {.out = out.path()}, session, console)
                               .library.value_or(Library{});
 

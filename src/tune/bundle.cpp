@@ -211,6 +211,10 @@ std::vector<manifest::EntryPoint> entries_with_examples(build::Project& project,
                                                         build::Session& session) {
   manifest::Manifest& manifest = project.manifest;
   if (!names.empty()) manifest::keep_entry_points(manifest, names);
+  if (!manifest.models.empty()) {
+    throw wrong_input(manifest.models[0]->name.location, "a model cannot be tuned",
+                      "name the kernels and functions to tune");
+  }
   const auto has_none = [&](const auto& table) {
     if (names.empty() || !table.examples.empty()) return table.examples.empty();
     throw wrong_input(table.name.location, fmt::format("`{}` has no `examples`", table.name.value),

@@ -22,6 +22,11 @@ def refuse_address(*arguments: object, **keywords: object) -> UserValue:
     )
 
 
+def _is_callers(memory: Storage) -> bool:
+    """The library itself places temporaries and a model's weights."""
+    return memory.parameter is not None and memory.entry.weight is None
+
+
 class TracedAddress(Address):
     def __init__(self, memory: Storage, offset: Size) -> None:
         super().__init__(self._is_multiple_of, refuse_address)
@@ -51,7 +56,7 @@ class TracedAddress(Address):
         ours, theirs = self.memory, other.memory
         if ours is theirs:
             return bool(self.offset == other.offset)
-        if ours.parameter is None or theirs.parameter is None:
+        if not (_is_callers(ours) and _is_callers(theirs)):
             return False
         if ours.parameter != theirs.parameter:
             pair = trace.AddressPair(self.pointer(), other.pointer())
@@ -64,8 +69,8 @@ class TracedAddress(Address):
 
     def _is_multiple_of(self, unit: int) -> bool:
         memory, offset = self.memory, self.offset
-        if memory.parameter is not None:
-            start = formulas.name(memory.parameter)
+        if _is_callers(memory):
+            start = formulas.name(memory.entry.parameter)
             address = formulas.make("+", start, numbers.formula_of(offset))
             holds = (memory.address + numbers.value_of(offset)) % unit == 0
             return bool(Condition(formulas.make("aligned", address, formulas.literal(unit)), holds))

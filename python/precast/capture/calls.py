@@ -17,6 +17,7 @@ from precast.capture import (
     constants,
     holders,
     launch_caches,
+    models,
     monotonic,
     recording,
     results,
@@ -123,7 +124,7 @@ class Caller:
         """Finds the function, or makes a new instance of the module."""
         self._lasting: dict[str, Tensor | None] = {}
         request, weights = self.request, {spec.name: spec for spec in self.request.weights}
-        self.callee = Callee(
+        self.callee = self._method(request.model) if request.model else Callee(
             request.source,
             request.init,
             list(weights),
@@ -139,6 +140,13 @@ class Caller:
         self.replacements = [Replacement(spec) for spec in self.request.replace]
         for replacement in self.replacements:
             replacement.install()
+
+    def _method(self, model: trace.Model) -> Callee:
+        module, weights = models.traced_module(self.request, model)
+        for memory in (view_of(weight).memory for weight in weights):
+            self.parameters[memory.index] = memory.entry.parameter
+            self.lasting.add(memory.index)
+        return models.Method(self.request, module, model.method)
 
     def _argument(self, spec: trace.Input, declarations: Declarations) -> object:
         value = declarations.argument(spec)

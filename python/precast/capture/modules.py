@@ -50,9 +50,7 @@ def _instance(module_class: type[torch.nn.Module], keywords: dict[str, object]) 
             return module_class(**keywords)
 
 
-def _with_real_buffers(
-    module_class: type[torch.nn.Module], keywords: dict[str, object]
-) -> torch.nn.Module:
+def with_real_buffers(make: Callable[[], torch.nn.Module]) -> torch.nn.Module:
     """Only its parameters are on the meta device, so it still needs little time and memory."""
 
     def on_meta(module: object, name: str, parameter: torch.nn.Parameter) -> object:
@@ -62,7 +60,7 @@ def _with_real_buffers(
         torch.nn.modules.module.register_module_parameter_registration_hook(on_meta),
         _OnDevice("cpu"),
     ):
-        return module_class(**keywords)
+        return make()
 
 
 def _constants_of(module: torch.nn.Module, weight_names: list[str]) -> list[_Slot]:
@@ -94,7 +92,7 @@ def construct(
     module = _instance(module_class, constants.decode_all(init))
     if place_constant is not None:
         if any(table[key].is_meta for _, table, key in _constants_of(module, weight_names)):
-            module = _with_real_buffers(module_class, constants.decode_all(init))
+            module = with_real_buffers(lambda: module_class(**constants.decode_all(init)))
         for _, table, key in _constants_of(module, weight_names):
             table[key] = place_constant(table[key])
     module.eval()

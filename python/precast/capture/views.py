@@ -80,6 +80,11 @@ class View:
         return trace.Pointer(self.memory.index, text_of(self.offset * self.itemsize))
 
     def check_writable(self, what: str) -> None:
+        if weight := self.memory.entry.weight:
+            recording.refuse(
+                f"{what} writes to `{weight.path}`, and an open model is never written to",
+                "pass that state as a `mut` input",
+            )
         if not self.memory.is_writable:
             name = self.memory.parameter
             recording.refuse(

@@ -52,8 +52,12 @@ def _tensors_of(function: trace.Request) -> dict[str, trace.TensorInput]:
 class CaseData:
     def __init__(self, entry: EntryPoint, case: Case, device: str) -> None:
         self._entry, self._case, self._device = entry, case, device
-        self._misalignments = dict(case.misalignments)  # a pointer that is not here is NULL
-        self._pointers = {p.name: p for p in entry.parameters if p.is_pointer}
+        # A method's first parameter is its model, which `NativeEntryPoint` passes.
+        given = [p for p in entry.parameters[bool(entry.model) :] if not p.is_reading]
+        self._pointers = {p.name: p for p in given if p.is_pointer}
+        # A pointer that is not here is NULL.
+        self._misalignments = {n: m for n, m in case.misalignments.items() if n in self._pointers}
+        self._is_wide = False
         self._tensor_specs = _tensors_of(entry.function) if entry.function else {}
         arguments = entry.function.arguments if entry.function else []
         self._on_host = {a.name: a.value for a in arguments if isinstance(a.value, trace.HostInput)}
@@ -196,7 +200,12 @@ class CaseData:
 
         arguments = self._arguments_with(tensors)
         if self._original is None:
-            self._original = Original(function, arguments, self._device)
+            module = None
+            if function.model:
+                from precast.check.models import original_of
+
+                module = original_of(self._entry, self._device, self._is_wide)
+            self._original = Original(function, arguments, self._device, module)
             fixed = (weight.name for weight in function.weights if not is_mutable(weight))
             self._constant_weights = {name: tensors[name] for name in fixed if name in tensors}
         return self._original.bind(arguments | self._constant_weights)
@@ -233,7 +242,7 @@ class CaseData:
     def rerun_reference(self, start: Tensors, is_wide: bool) -> Tensors:
         """Runs a new instance of the reference on copies of `start`, in fp64 if `is_wide`."""
         again = copy.copy(self)
-        again._original, again._constant_weights = None, {}
+        again._original, again._constant_weights, again._is_wide = None, {}, is_wide
         tensors = {
             name: widened(copy_of(t)) if is_wide else copy_of(t) for name, t in start.items()
         }

@@ -59,6 +59,7 @@ class _Runner:
                 launches.skip_autotuning()
         self._uses_tf32 = any(recipe.uses_tf32 for recipe in recipes.values())
         self._library = NativeEntryPoint(request.library, request.entry, self._device)
+        self._weights = list(self._driver.buffers) if self._driver else []  # of an open model
         self._called_twice: set[str | None] = set()
 
     def run(self, case: Case) -> CaseResult:
@@ -125,7 +126,7 @@ class _Runner:
         kept = {name: tensor for name, tensor in start.items() if name not in data.expected}
         arguments = data.scalars | {n: b.address for n, b in buffers.items()}
         if self._driver:
-            self._driver.buffers = [*buffers.values(), workspace]
+            self._driver.buffers = [*buffers.values(), workspace, *self._weights]
         call(arguments, (workspace.address if workspace_bytes else 0, workspace_bytes))
         (self._driver or torch.cuda).synchronize()
 

@@ -46,6 +46,12 @@ class NativeEntryPoint:
             if spec.is_callback and entry.function:
                 self._callbacks.append(Callback(spec, entry.function.source, device, _c_type))
                 self._invoke(f"rt_set_{spec.name}_callback", self._callbacks[-1].pointer, None)
+        self._model = ctypes.c_void_p()
+        if entry.model:
+            from precast.check.models import checkpoint_of  # this imports Triton
+
+            path = os.fsencode(checkpoint_of(entry))
+            self._invoke(f"{entry.model}_open", None, path, ctypes.byref(self._model))
 
     def _invoke(self, name: str, *arguments: object) -> None:
         if status := self._library[f"{self._prefix}_{name}"](*arguments):
@@ -77,6 +83,8 @@ class NativeEntryPoint:
         given = [
             _c_value(p, values.get(p.name)) for p in self._entry.parameters if not p.is_reading
         ]
+        if self._entry.model:
+            given[0] = self._model
         if self._entry.function is not None:
             given += [ctypes.c_void_p(workspace[0]), ctypes.c_size_t(workspace[1])]
         return [None, *given]

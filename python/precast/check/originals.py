@@ -12,6 +12,7 @@ from precast.base.failures import wrong_declaration
 from precast.base.user_values import UserValue
 from precast.capture import holders
 from precast.capture.callees import Callee
+from precast.capture.models import Method
 from precast.check import operators, values
 from precast.check.buffers import Buffer
 from precast.languages.registry import LANGUAGES
@@ -46,11 +47,11 @@ def _without_draws(call: Callable[[], UserValue]) -> UserValue:
 class Original:
     """The exported function, which keeps its Python state from one call to the next."""
 
-    def __init__(self, function: trace.Request, given: dict[str, UserValue], device: str) -> None:
+    def __init__(self, function: trace.Request, given: dict[str, UserValue], device: str, model: torch.nn.Module | None) -> None:
         self._function, self._device = function, device
         weight_names = [weight.name for weight in function.weights]
         place = (lambda constant: constant.to(device)) if function.fuses else None
-        self._callee = Callee(
+        self._callee = Method(function, model, function.model.method) if function.model else Callee(
             function.source, function.init, weight_names, given.__getitem__, place
         )
         for language in LANGUAGES:

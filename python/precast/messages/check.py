@@ -49,6 +49,8 @@ class EntryPoint:
     constants: Constants = field(default_factory=dict)  # those that all variants of a kernel share
     function: trace.Request | None = None  # None for a kernel
     saved_inputs: str = ""  # a file of `precast record`, in place of `inputs`
+    model: str = ""  # the name of the model, if the function is a method
+    checkpoint: str = ""  # its weights; empty for those that its constructor makes
 
 
 @dataclass

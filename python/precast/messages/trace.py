@@ -97,6 +97,16 @@ class BoundState:
     input: str
 
 
+@dataclass
+class Model:
+    """With no `config`, the request's source is a class, or a function that returns a module."""
+
+    method: str
+    config: str = ""  # the text of config.json, for a model of transformers or timm
+    class_name: str = ""
+    type: str = ""  # of its floats; empty for as it is stored
+
+
 # "dict", "list" or "tuple", or else a class.
 ClassName = str | Reference
 
@@ -143,6 +153,7 @@ class Request:
     scratch: list[Reference] = field(default_factory=list)
     classes: dict[str, ClassName] = field(default_factory=dict)  # by an argument's path
     operators: list[Operator] = field(default_factory=list)
+    model: Model | None = None  # if the function is one of its methods
     fuses: bool = False
     configs: dict[str, Constants] = field(default_factory=dict)  # by kernel
     search: dict[str, list[Constants]] = field(default_factory=dict)  # by kernel
@@ -165,14 +176,25 @@ class Guard:
 
 
 @dataclass
+class Weight:
+    """A tensor that a model takes from its checkpoint."""
+
+    path: str  # in the module
+    names: list[str]  # that a checkpoint may have for it, the best first
+    type: str
+    sizes: list[int]
+
+
+@dataclass
 class Storage:
-    """The memory of a C parameter, or else a temporary."""
+    """The memory of a C parameter or of a model's weight, or else a temporary."""
 
     parameter: str = ""
     bytes: str = ""  # if it was allocated
     alignment: int | None = None  # the alignment that the function relied on
     layout: Layout | None = None
     place: Place | None = None
+    weight: Weight | None = None  # `parameter` is then only a name for generated code
     is_in_table: bool = False  # a table of pointers has its address, so any kernel may use it
 
 

@@ -38,6 +38,7 @@ _JOBS = {
     "packages.identify": Job("precast.worker.packages:identify"),
     "packages.locate": Job("precast.worker.packages:locate"),
     "function.trace": Job("precast.capture.job:trace_function", setups.for_building),
+    "model.fetch": Job("precast.worker.hub:fetch"),
     "tile.candidates": Job("precast.tilelib.jobs:find_candidates", setups.for_templates),
     "tile.render": Job("precast.tilelib.jobs:render", setups.for_templates),
     "generate.trace": Job("precast.generate.job:trace_task", setups.for_generating),

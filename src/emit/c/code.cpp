@@ -70,7 +70,9 @@ Strings c_parameter_names(const std::vector<Parameter>& parameters, const String
 Strings c_parameter_declarations(const std::vector<Parameter>& parameters, const Strings& names) {
   Strings declarations;
   for (size_t i = 0; i < parameters.size(); ++i) {
-    declarations.push_back(parameters[i].type.c_name() + " " + names[i]);
+    const std::string& handle = parameters[i].handle_type;
+    declarations.push_back((handle.empty() ? parameters[i].type.c_name() : handle + "*") + " " +
+                           names[i]);
   }
   return declarations;
 }

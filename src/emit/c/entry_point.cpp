@@ -3,6 +3,7 @@
 #include "emit/c/dispatch.hpp"
 #include "emit/c/function_helpers.hpp"
 #include "emit/c/host_arrays.hpp"
+#include "emit/c/models.hpp"
 #include "emit/c/steps.hpp"
 
 namespace precast::emit {
@@ -67,6 +68,7 @@ void EntryPointWriter::write_functions(const KernelTable& kernels, CodeWriter& o
   out.blank();
   out.open("static int {0}_call(RtCall* call, const {0}_arguments* args)", prefix_);
   out.line("RT_TRY(rt_begin(call, {}, args));", index_);
+  if (program_.is_method()) write_model_check(program_, out);
   write_domain_checks(program_, program_.domain, out);
   write_host_array_checks(program_, out);
   out.open("while (true)");

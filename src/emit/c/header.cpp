@@ -87,6 +87,37 @@ int @lib@_rt_run(@lib@_rt_handle* handle, void* stream);
 void @lib@_rt_destroy(@lib@_rt_handle* handle);
 )header";
 
+constexpr std::string_view weights = R"header(
+/** What opening a model returns if its weights cannot be read, or do not fit it. */
+#define @LIB@_RT_BAD_WEIGHTS 1005
+
+/** A dense row-major tensor on the device, under the name that a checkpoint has for it. */
+typedef struct {
+  const char* name;
+  const void* data;
+  const char* type; /**< As safetensors spells it, such as "BF16". */
+  const int64_t* shape;
+  size_t rank;
+} @lib@_rt_weight;
+)header";
+
+constexpr std::string_view model_functions = R"header(
+/** A model's weights on one device. Its methods never write to it, so threads may share it. */
+typedef struct @model@ @model@;
+
+/**
+ * Loads a checkpoint onto the stream's device, and waits for the stream. `weights` is a
+ * .safetensors file, a sharded index, or a folder with one. On failure `*model` is NULL.
+ */
+int @model@_open(void* stream, const char* weights, @model@** model);
+
+/** The same from tensors that have the model's types. It copies them, so they can then be freed. */
+int @model@_open_from_device(void* stream, const @lib@_rt_weight* weights, size_t count, @model@** model);
+
+/** Frees a model, or does nothing for NULL. Destroy the bound calls that use it first. */
+void @model@_close(@model@* model);
+)header";
+
 constexpr std::string_view closing = R"(
 #ifdef __cplusplus
 }
@@ -195,6 +226,10 @@ std::string emit_header(const Library& library) {
   out.append(block_comment(library.banner));
   out.append(replace_all(head, "@abi@", std::to_string(library.abi_version)));
   if (library.has_functions()) out.append(replace_all(std::string(handles), "@lib@", library.name));
+  std::string models(library.models.empty() ? "" : weights);
+  for (const Model& model : library.models)
+    models += replace_all(std::string(model_functions), "@model@", "@lib@_" + model.name);
+  out.append(replace_all(replace_all(models, "@lib@", library.name), "@LIB@", to_upper(library.name)));
   for (const Program& callback : library.callbacks) declare_callback(library, callback, out);
   for (const Program& program : library.programs) declare_entry_point(library, program, out);
   out.append(closing);

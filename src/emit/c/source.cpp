@@ -7,6 +7,7 @@
 #include "emit/c/formula_table.hpp"
 #include "emit/c/function_helpers.hpp"
 #include "emit/c/header.hpp"
+#include "emit/c/models.hpp"
 
 namespace precast::emit {
 namespace {
@@ -33,6 +34,7 @@ std::string runtime_text(const Library& library, const fs::path& runtime_folder)
   std::set<fs::path> pasted;
   paste_header(runtime_folder / "runtime.h", uses_hip, pasted, text);
   if (library.has_functions()) paste_header(runtime_folder / "handles.h", uses_hip, pasted, text);
+  if (!library.models.empty()) paste_header(runtime_folder / "models.h", uses_hip, pasted, text);
   if (has_callees(library)) paste_header(runtime_folder / "callees.h", uses_hip, pasted, text);
   if (std::ranges::any_of(library.programs, &Program::has_host_arrays))
     paste_header(runtime_folder / "host_arrays.h", uses_hip, pasted, text);
@@ -128,6 +130,7 @@ std::string library_text(const Library& library, const KernelTable& kernels, Emb
   }
   write_tables(library, entries, kernels.size(), out);
   for (const Program& program : library.programs) write_wide_declarations(library, program, out);
+  write_models(library, out);
   write_callees(library, out);
   for (const EntryPointWriter& entry : entries) entry.write_functions(kernels, out);
   out.append(replace_all(std::string(library_functions), "@lib@", library.name));

@@ -276,8 +276,14 @@ std::string member_name(const Parameter& parameter) { return "arg_" + parameter.
 void write_arguments(const Program& program, const std::string& prefix, std::string_view stream,
                      CodeWriter& out) {
   std::string members(stream);
-  for (const Parameter& parameter : program.parameters)
-    members += ", " + (parameter.reading ? "0" : member_name(parameter));
+  for (const Parameter& parameter : program.parameters) {
+    std::string value = parameter.reading ? "0" : member_name(parameter);
+    // The struct has a handle and its weights as pointers to bytes.
+    if (parameter.reading && parameter.type.is_pointer)
+      value = fmt::format("rt_weights_of({})", member_name(program.parameters[0]));
+    const bool needs_cast = parameter.type.is_pointer && (parameter.reading || !parameter.handle_type.empty());
+    members += needs_cast ? fmt::format(", ({}){}", parameter.type.c_name(), value) : ", " + value;
+  }
   out.line("{}{}_arguments args = {{{}}};", program.has_host_arrays() ? "" : "const ", prefix,
            members);
   if (program.has_host_arrays()) out.line("{}_read_arrays(&args);", prefix);

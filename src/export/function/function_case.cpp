@@ -117,6 +117,19 @@ FunctionCase::FunctionCase(const manifest::EntryPoint& entry, const Target& targ
   }
 }
 
+messages::Reference source_of(const manifest::FunctionSpec& function) {
+  if (!function.model || !function.model->pretrained) return encode_reference(function.source);
+  // A config of transformers has "architectures" instead.
+  if (function.model->config.find(R"("architecture")") != std::string::npos)
+    return {.name = "create_model", .module = "timm"};
+  return {.name = "PreTrainedModel", .module = "transformers.modeling_utils"};
+}
+
+Expr FunctionCase::address_of(const messages::trace::Weight& weight) const {
+  const int64_t offset = weights_->offset_of(weight, spec().model->name.location);
+  return Expr::make(Op::add, {scope_.at(weights_parameter), Expr::integer(offset)});
+}
+
 Expr FunctionCase::sm_count_limit() {
   constexpr int64_t most_multiprocessors = 512;
   return Expr::make(Op::less_equal, {device_sm_count(), Expr::integer(most_multiprocessors)});
@@ -211,6 +224,7 @@ std::vector<messages::trace::Input> FunctionCase::encode_arguments(
   }
   std::vector<messages::trace::Input> arguments;
   for (const ArgumentSpec& input : spec().inputs) {
+    if (input.is_model) continue;
     arguments.push_back(encode_input(input, values));
     arguments.back().path = input.path;
     if (input.kind == ArgumentSpec::Kind::tensor && spec().replacements.empty())
@@ -250,7 +264,7 @@ std::map<std::string, messages::trace::Variable> FunctionCase::encode_variables(
 messages::trace::Request FunctionCase::trace_request(const expr::Values& values,
                                                      const ConfigChoices& choices) const {
   messages::trace::Request request{
-      .source = encode_reference(spec().source),
+      .source = source_of(spec()),
       .target = languages::encode_target(*target_),
       .variables = encode_variables(values),
       .sm_count = encode_formula(scope_.at(device_sm_count().text()), {}),
@@ -269,6 +283,10 @@ messages::trace::Request FunctionCase::trace_request(const expr::Values& values,
     request.state.push_back({encode_variable(variable), input.value});
   for (const manifest::Reference& variable : spec().scratch)
     request.scratch.push_back(encode_variable(variable));
+  if (const auto& model = spec().model) {
+    request.model = {spec().method, model->config, model->class_name,
+                     model->type != nullptr ? std::string(model->type->name) : ""};
+  }
   for (const auto& [path, name] : spec().classes) {
     auto& encoded = request.classes[path.value] = name.name.value;
     if (!name.container.value.empty()) encoded = encode_reference(name);

@@ -1,6 +1,7 @@
 // The unit of tracing: one function, for one target, with one choice of its optional tensors.
 #pragma once
 
+#include "export/function/weights.hpp"
 #include "export/export.hpp"
 #include "expr/evaluate.hpp"
 #include "languages/python_source.hpp"
@@ -25,6 +26,10 @@ class FunctionCase {
     preferred_ = std::move(configs);
     domain_.insert(domain_.end(), conditions.begin(), conditions.end());
   }
+
+  // A method needs this before its steps are read. All the methods of a model share the plan.
+  void place_weights_in(WeightPlan& plan) { weights_ = &plan; }
+  [[nodiscard]] Expr address_of(const messages::trace::Weight& weight) const;
 
   [[nodiscard]] const Program& program() const { return entry_->program; }
   [[nodiscard]] const manifest::FunctionSpec& spec() const { return *entry_->function; }
@@ -76,6 +81,10 @@ class FunctionCase {
   expr::Scope scope_;
   Exprs domain_;
   std::optional<SiteConfigs> preferred_;
+  WeightPlan* weights_ = nullptr;
 };
+
+// The object that a worker imports before it traces or tests the function.
+messages::Reference source_of(const manifest::FunctionSpec& function);
 
 }  // namespace precast::exporter::function

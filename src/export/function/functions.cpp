@@ -54,7 +54,7 @@ void record_layouts(manifest::EntryPoint& entry) {
 // The library then computes, and names in its messages, only the readings that matter.
 void drop_unused_readings(manifest::EntryPoint& entry,
                           const std::vector<const messages::trace::Trace*>& traces) {
-  std::set<std::string> used;
+  std::set<std::string> used{weights_parameter};
   for (const messages::trace::Trace* trace : traces)
     used.insert(trace->readings.begin(), trace->readings.end());
   for (const Expr& condition : entry.program.domain) {
@@ -69,7 +69,7 @@ void drop_unused_readings(manifest::EntryPoint& entry,
 }
 
 void check_sources_exist(const manifest::FunctionSpec& spec, const fs::path& project) {
-  languages::check_source_exists(spec.source, project);
+  if (!spec.model || !spec.model->pretrained) languages::check_source_exists(spec.source, project);
   for (const manifest::BoundState& bound : spec.state)
     languages::check_source_exists(bound.variable, project);
   for (const manifest::Reference& variable : spec.scratch)
@@ -96,6 +96,8 @@ class Exporter {
         entries_(manifest::list_entry_points(*request.manifest)) {
     std::erase_if(entries_,
                   [](const manifest::EntryPoint& entry) { return entry.function == nullptr; });
+    for (const auto& model : request.manifest->models)
+      weights_.try_emplace(model->name.value, model->name.value);
   }
 
   void run() {
@@ -112,6 +114,8 @@ class Exporter {
     } while (compile_round());
     for_each_export([&](TargetExport& target_export) { finish(target_export); });
     for (manifest::EntryPoint& entry : entries_) conclude(entry);
+    for (const auto& model : request_.manifest->models)
+      result_.models.push_back(weights_.at(model->name.value).model());
   }
 
  private:
@@ -132,7 +136,7 @@ class Exporter {
     return targets;
   }
 
-  void start(TargetExport& target_export, bool follows_sm_count) const {
+  void start(TargetExport& target_export, bool follows_sm_count) {
     target_export.cases.clear();
     const std::vector<tune::Pick> picks =
         request_.picks_for(target_export.entry->program.name, *target_export.target);
@@ -153,6 +157,10 @@ class Exporter {
         function_case.prefer(configs, sizes);
         target_export.cases.emplace_back(std::move(function_case));
       }
+    }
+    if (const auto& model = target_export.entry->function->model) {
+      for (CaseExport& each : target_export.cases)
+        each.function_case.place_weights_in(weights_.at(model->name.value));
     }
   }
 
@@ -329,6 +337,7 @@ class Exporter {
   worker::JobRunner& runner_;
   Result& result_;
   std::vector<manifest::EntryPoint> entries_;
+  std::map<std::string, WeightPlan> weights_;  // by model
   std::deque<TargetExport> exports_;
 };
 

@@ -77,6 +77,7 @@ class LevelMaker {
              const std::vector<Temporary>& temporaries)
       : case_(function_case), path_(path) {
     for (const Temporary& temporary : temporaries) certain_.divisors[temporary.name] = hinted_unit;
+    if (function_case.spec().model) certain_.divisors[weights_parameter] = hinted_unit;
     Exprs known = function_case.domain();
     for (const Guard& guard : path.guards) known.push_back(guard.condition);
     for (const Expr& condition : known) learn(condition);

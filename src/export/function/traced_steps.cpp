@@ -44,6 +44,10 @@ class StepReader {
 
  private:
   void add_storage(const trace::Storage& storage) {
+    if (storage.weight) {
+      bases_.emplace_back();  // it gets an address only if a step uses it
+      return;
+    }
     if (!storage.parameter.empty()) {
       bases_.push_back(case_.scope().at(storage.parameter));
       if (storage.alignment)
@@ -71,7 +75,9 @@ class StepReader {
   }
 
   [[nodiscard]] Expr address(const trace::Pointer& pointer) const {
-    return Expr::make(Op::add, {bases_.at(pointer.storage), case_.read(pointer.offset)});
+    const auto& weight = trace_->storages.at(pointer.storage).weight;
+    return Expr::make(Op::add, {weight ? case_.address_of(*weight) : bases_.at(pointer.storage),
+                                case_.read(pointer.offset)});
   }
 
   [[nodiscard]] Exprs read_all(const Strings& texts) const {

@@ -1,0 +1,100 @@
+"""Makes a model of transformers or timm from its config, and knows its checkpoint's names."""
+
+import contextlib
+import json
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import torch
+
+from precast.base import constants
+from precast.base.failures import Failure, unknown_name
+from precast.base.user_values import UserValue
+from precast.messages import trace
+
+
+def is_of_timm(request: trace.Request) -> bool:
+    return request.source.module == "timm"
+
+
+@contextlib.contextmanager
+def folder_with(config: str) -> Iterator[str]:
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "config.json").write_text(config, encoding="utf-8")
+        yield folder
+
+
+def class_and_options(model: trace.Model) -> tuple[UserValue, UserValue, torch.dtype]:
+    """For transformers: the class, its config and the type of its floats."""
+    import transformers
+
+    kind = json.loads(model.config).get("model_type")
+    if kind not in transformers.CONFIG_MAPPING:
+        raise Failure(
+            "refused",
+            f"transformers {transformers.__version__} has no model of the type `{kind}`",
+            hint="code from a hub is never run; put the class into your project, and use `python`",
+        )
+    with folder_with(model.config) as folder:
+        config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    config.name_or_path = ""  # or else the temporary folder would be part of it
+    name = model.class_name or next(iter(config.architectures or []), "")
+    found = getattr(transformers, name, None) if name else transformers.MODEL_MAPPING[type(config)]
+    if not hasattr(found, "_from_config") or not isinstance(config, found.config_class):  # type: ignore[union-attr]
+        prefix = type(config).__name__.removesuffix("Config")
+        known = [each for each in dir(transformers) if each.startswith(prefix)]
+        raise unknown_name(f"transformers has no class `{name}` for this config", name, known)
+    dtype = constants.torch_dtype(model.type) if model.type else config.dtype or torch.float32
+    return found, config, dtype
+
+
+def _of_transformers(model: trace.Model) -> torch.nn.Module:
+    found, config, dtype = class_and_options(model)
+    module = found._from_config(config, dtype=dtype)
+    # As `from_pretrained` does.
+    kept = set(module._keep_in_fp32_modules_strict or []) if dtype.itemsize == 2 else set()
+    kept |= set(module._keep_in_fp32_modules or []) if dtype == torch.float16 else set()
+    for name, tensor in module.state_dict(keep_vars=True).items():
+        if any(part in name for part in kept) and tensor.is_floating_point():
+            tensor.data = tensor.data.float()
+    return module
+
+
+def maker_of(request: trace.Request, model: trace.Model) -> Callable[[], torch.nn.Module]:
+    def of_timm() -> torch.nn.Module:
+        import timm
+
+        with folder_with(model.config) as folder:
+            module = timm.create_model(f"local-dir:{folder}")
+        return module.to(constants.torch_dtype(model.type)) if model.type else module
+
+    return of_timm if is_of_timm(request) else lambda: _of_transformers(model)
+
+
+def stored_names(module: UserValue) -> Callable[[str], list[str]]:
+    """Gives the names of a checkpoint that transformers would load into a tensor of the module."""
+    from transformers import core_model_loading as loading
+    from transformers.conversion_mapping import get_model_conversion_mapping
+
+    rules = get_model_conversion_mapping(module)
+    renamings = [each for each in rules if isinstance(each, loading.WeightRenaming)]
+    converters = [each for each in rules if isinstance(each, loading.WeightConverter)]
+    undoings = [each.reverse_transform() for each in reversed(renamings)]
+    prefix, state = module.base_model_prefix, module.state_dict()
+
+    def names_for(path: str) -> list[str]:
+        # These are guesses. The loader's own renaming then says which of them lead to the path.
+        names = [path]
+        for undoing in undoings:
+            names += [undoing.rename_source_key(name)[0] for name in dict.fromkeys(names)]
+        names += [name.removeprefix(f"{prefix}.") for name in names] + [f"{prefix}.{n}" for n in names]
+        return [name for name in dict.fromkeys(names) if leads_to(name) == path]
+
+    def leads_to(name: str) -> str | None:
+        path, conversion = loading.rename_source_key(name, renamings, converters, prefix, state)
+        if path not in state and name in state:  # a name of today's that a rule has caught too
+            return name
+        return None if conversion else str(path)
+
+    return names_for

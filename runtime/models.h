@@ -1,0 +1,214 @@
+// Opens a model: finds each weight that its methods use, and puts them all into one allocation.
+#pragma once
+
+#include "casts.h"
+#include "checkpoints.h"
+#include "handles.h"
+
+typedef struct {
+  const char* const* names;  // that a checkpoint may have for it, the best first, and then NULL
+  const char* type;
+  uint64_t rank;
+  uint64_t shape[RT_MOST_RANK];
+  uint64_t offset;  // in the allocation
+} RtWeight;
+
+typedef struct {
+  const char* open_name;
+  const RtWeight* weights;
+  size_t weight_count;
+  uint64_t bytes;
+} RtModelTable;
+
+typedef struct {
+  const RtModelTable* table;
+  uint64_t address;
+  void* context;
+  int device;
+} RtModel;
+
+// The header's `NAME_rt_weight`.
+typedef struct {
+  const char* name;
+  const void* data;
+  const char* type;
+  const int64_t* shape;
+  size_t rank;
+} RtGivenWeight;
+
+RT_HOT uintptr_t rt_weights_of(const void* model) {
+  return model != NULL ? (uintptr_t)((const RtModel*)model)->address : 0;
+}
+
+RT_HOT int rt_check_model(RtCall* call, const void* erased, const RtModelTable* table) {
+  const RtModel* model = (const RtModel*)erased;
+  if (RT_UNLIKELY(model == NULL || model->table != table))
+    return rt_fail(call, RT_INVALID_ARGUMENT, "the model is not from", table->open_name);
+  if (RT_UNLIKELY(model->device != call->device))
+    return rt_fail(call, RT_INVALID_ARGUMENT, "the model", "is not on the stream's device");
+  return RT_OK;
+}
+
+RT_COLD const RtStoredTensor* rt_find_weight(const RtTensorList* list, const RtWeight* weight) {
+  const RtStoredTensor* tensor = NULL;
+  for (const char* const* name = weight->names; *name != NULL && tensor == NULL; ++name)
+    tensor = rt_find_tensor(list, *name);
+  return tensor;
+}
+
+RT_COLD void rt_write_shape(RtWriter* writer, const uint64_t* shape, uint64_t rank) {
+  rt_write(writer, "[");
+  for (uint64_t axis = 0; axis < rank && axis < RT_MOST_RANK; ++axis)
+    rt_write(writer, "%s%llu", axis > 0 ? ", " : "", (unsigned long long)shape[axis]);
+  rt_write(writer, rank > RT_MOST_RANK ? ", ...]" : "]");
+}
+
+RT_COLD bool rt_check_weight(RtTensorList* list, const RtWeight* weight, bool can_cast) {
+  const RtStoredTensor* tensor = rt_find_weight(list, weight);
+  if (tensor == NULL) return rt_blame(list, "there is no tensor `%s`", weight->names[0]);
+  if (tensor->rank != weight->rank ||
+      memcmp(tensor->shape, weight->shape, sizeof weight->shape) != 0) {
+    char shapes[RT_MESSAGE_BYTES];
+    RtWriter writer = {shapes, 0};
+    rt_write_shape(&writer, tensor->shape, tensor->rank);
+    rt_write(&writer, ", and the model needs ");
+    rt_write_shape(&writer, weight->shape, weight->rank);
+    return rt_blame(list, "`%s` has the shape %.500s", tensor->name, shapes);
+  }
+  const bool are_floats = rt_float_type(tensor->type) != RT_NOT_A_FLOAT &&
+                          rt_float_type(weight->type) != RT_NOT_A_FLOAT;
+  return strcmp(tensor->type, weight->type) == 0 || (can_cast && are_floats) ||
+         rt_blame(list, "`%s` is %s, and the model needs %s", tensor->name, tensor->type,
+                  weight->type);
+}
+
+enum { RT_PIECE_ELEMENTS = 1 << 20, RT_PIECE_BYTES = 8 * RT_PIECE_ELEMENTS };
+
+// `buffer` has room for two pieces. The driver has read its bytes by the time that it returns.
+RT_COLD int rt_upload_weight(RtCall* call, RtCheckpoint* checkpoint, const RtWeight* weight,
+                             uint64_t address, unsigned char* buffer) {
+  const RtStoredTensor* tensor = rt_find_weight(&checkpoint->list, weight);
+  const uint64_t stored_bytes = rt_bits_of_type(tensor->type) / 8;
+  const uint64_t bytes = rt_bits_of_type(weight->type) / 8;
+  for (uint64_t done = 0; done < tensor->elements; done += RT_PIECE_ELEMENTS) {
+    const size_t count = (size_t)rt_min((int64_t)(tensor->elements - done), RT_PIECE_ELEMENTS);
+    unsigned char* piece = buffer;
+    if (!rt_read_tensor(checkpoint, tensor, done * stored_bytes, piece, count * stored_bytes))
+      return RT_BAD_WEIGHTS;
+    if (strcmp(tensor->type, weight->type) != 0) {
+      piece += RT_PIECE_BYTES;
+      rt_cast_floats(rt_float_type(tensor->type), buffer, rt_float_type(weight->type), piece, count);
+    }
+    RT_TRY(rt_driver_upload(call, address + done * bytes, piece, count * bytes));
+  }
+  return RT_OK;
+}
+
+RT_COLD int rt_copy_weight(RtCall* call, const RtTensorList* list, const RtWeight* weight,
+                           uint64_t address) {
+  const RtStoredTensor* tensor = rt_find_weight(list, weight);
+  const uint64_t bytes = tensor->elements * (rt_bits_of_type(weight->type) / 8);
+  return rt_copy(call, address, tensor->begin, (int64_t)bytes);
+}
+
+RT_COLD int rt_out_of_host_memory(RtCall* call) {
+  enum { OUT_OF_MEMORY = 2 };  // in CUDA and in HIP
+  return rt_fail(call, OUT_OF_MEMORY, "the host", "has no memory to open a model");
+}
+
+// The tensors are in the checkpoint's files if it has any, and otherwise on the device.
+RT_COLD int rt_fill_model(RtCall* call, RtCheckpoint* checkpoint, RtModel* model) {
+  const RtModelTable* table = model->table;
+  const bool is_on_disk = checkpoint->shards.count > 0;
+  for (size_t i = 0; i < table->weight_count; ++i) {
+    if (!rt_check_weight(&checkpoint->list, &table->weights[i], is_on_disk)) return RT_BAD_WEIGHTS;
+  }
+  RT_TRY(rt_find_target(call, UINT32_MAX));
+  if (!rt_can_upload())
+    return rt_fail(call, RT_NO_DRIVER, "a function that opens a model", "is not in the driver");
+  RT_TRY(rt_driver_enter(call));
+  model->context = call->context;
+  model->device = call->device;
+  RT_TRY(rt_driver_allocate_lasting(call, (size_t)table->bytes, &model->address));
+
+  unsigned char* buffer = (unsigned char*)malloc((size_t)2 * RT_PIECE_BYTES);
+  int status = buffer != NULL ? RT_OK : rt_out_of_host_memory(call);
+  for (size_t i = 0; i < table->weight_count && status == RT_OK; ++i) {
+    const RtWeight* weight = &table->weights[i];
+    const uint64_t address = model->address + weight->offset;
+    status = is_on_disk ? rt_upload_weight(call, checkpoint, weight, address, buffer)
+                        : rt_copy_weight(call, &checkpoint->list, weight, address);
+  }
+  if (status == RT_OK) status = rt_driver_synchronize(call);
+  free(buffer);
+  return status;
+}
+
+RT_COLD void rt_close_model(RtModel* model) {
+  if (model == NULL) return;
+  RtCall call;
+  rt_start(&call, NULL);
+  call.context = model->context;
+  call.device = model->device;
+  if (model->address != 0 && rt_driver_enter(&call) == RT_OK) rt_driver_free_lasting(model->address);
+  rt_driver_leave(&call);
+  free(model);
+}
+
+RT_COLD bool rt_list_given(RtTensorList* list, const RtGivenWeight* given, size_t count) {
+  for (size_t i = 0; i < count; ++i) {
+    const RtGivenWeight* each = &given[i];
+    if (each->name == NULL || each->type == NULL || (each->shape == NULL && each->rank > 0))
+      return rt_blame(list, "tensor %llu has no name, type or shape", (unsigned long long)i);
+    RtStoredTensor* tensor = rt_add_tensor(list);
+    if (tensor == NULL) return rt_blame(list, "there is no memory for their list");
+    tensor->name = each->name;
+    tensor->type = each->type;
+    tensor->begin = (uintptr_t)each->data;
+    tensor->elements = 1;
+    for (size_t axis = 0; axis < each->rank; ++axis) rt_add_size(tensor, (uint64_t)each->shape[axis]);
+    if (each->data == NULL && tensor->elements > 0)
+      return rt_blame(list, "`%s` has no memory", each->name);
+  }
+  return rt_sort_by_name(list);
+}
+
+RT_COLD void rt_report_open(const RtCall* call, int status, const RtModelTable* table,
+                            const RtCheckpoint* checkpoint) {
+  RtWriter writer = {rt_thread_message(), 0};
+  if (writer.text == NULL) return;
+  rt_write(&writer, "%s: ", table->open_name);
+  if (status != RT_BAD_WEIGHTS) {
+    rt_write_failure(&writer, call, status);
+    return;
+  }
+  rt_write(&writer, "%s: %.900s%s%s", rt_status_text(status), checkpoint->path,
+           *checkpoint->path != '\0' ? ": " : "", checkpoint->list.cause);
+}
+
+// The weights are in the files at `path`, or else they are the `count` that are `given`.
+RT_COLD int rt_open_model(const RtModelTable* table, void* stream, const char* path,
+                          const RtGivenWeight* given, size_t count, RtModel** result) {
+  RtCall call;
+  rt_start(&call, stream);
+  RtCheckpoint* checkpoint = (RtCheckpoint*)calloc(1, sizeof(RtCheckpoint));
+  RtModel* model = (RtModel*)calloc(1, sizeof(RtModel));
+  int status = rt_check_switch(&call);
+  if (status == RT_OK && (result == NULL || (path == NULL && given == NULL)))
+    status = rt_fail(&call, RT_INVALID_ARGUMENT, "`weights` or `model`", "is NULL");
+  if (status == RT_OK && (checkpoint == NULL || model == NULL)) status = rt_out_of_host_memory(&call);
+  if (status == RT_OK) {
+    model->table = table;
+    const bool is_listed = path != NULL ? rt_list_checkpoint(checkpoint, path)
+                                        : rt_list_given(&checkpoint->list, given, count);
+    status = is_listed ? rt_fill_model(&call, checkpoint, model) : (int)RT_BAD_WEIGHTS;
+  }
+  rt_driver_leave(&call);
+  if (status != RT_OK) {
+    rt_report_open(&call, status, table, checkpoint);
+    rt_close_model(model);
+  }
+  if (checkpoint != NULL) rt_free_checkpoint(checkpoint);
+  if (result != NULL) *result = status == RT_OK ? model : NULL;
+  return status;
+}

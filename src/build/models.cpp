@@ -1,0 +1,121 @@
+#include "build/models.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include "base/json.hpp"
+#include "messages/models.hpp"
+#include "worker/pool.hpp"
+
+namespace precast::build {
+namespace {
+
+using messages::models::Fetched;
+using messages::models::Pins;
+
+constexpr const char* pins_name = "precast-models.json";
+constexpr int64_t pins_version = 1;
+
+Pins read_pins(const fs::path& path) {
+  const std::optional<std::string> text = try_read_file(path);
+  if (!text) return {pins_version};
+  check_not_utf16({display_path(path), text->substr(0, 2)}, ExitStatus::failed);
+  const Json json = is_nested_too_deeply(*text) ? Json() : Json::parse(*text, nullptr, false);
+  if (json.contains("version") && json["version"].is_number() && json["version"] > pins_version) {
+    throw machine_lacks(fmt::format("{} has version {}, and this Precast reads up to {}",
+                                    display_path(path), json["version"].dump(), pins_version),
+                        "install a newer Precast");
+  }
+  if (const std::optional<Pins> pins = messages::try_decode<Pins>(json)) return *pins;
+  throw failure(display_path(path) + " is damaged",
+                "restore it, or delete it to fetch the configs again");
+}
+
+// A worker sees none of the shell's variables, and the hub's client needs these.
+std::map<std::string, std::string> network_settings() {
+  std::map<std::string, std::string> settings;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text(*entry);
+    const std::string name(text.substr(0, text.find('=')));
+    if (name.starts_with("HF_") || name.starts_with("SSL_CERT_") || name == "XDG_CACHE_HOME" ||
+        to_upper(name).ends_with("_PROXY")) {
+      settings[name] = environment_variable(name.c_str());
+    }
+  }
+  return settings;
+}
+
+Fetched fetch(const Text& name, const std::string& revision, bool wants_weights) {
+  worker::Pool pool(worker::plain_settings());
+  const worker::Answer answer = pool.ask(worker::make_request(
+      messages::models::Fetch{name.value, revision, wants_weights, network_settings()}));
+  if (const messages::Problem* problem = answer.problem()) {
+    throw Error(ExitStatus::failed,
+                {{problem->message, name.location, problem->hint, problem->details}});
+  }
+  return answer.result<Fetched>();
+}
+
+// A hub's names have at most one slash, and none starts with a dot.
+bool is_folder(const Text& pretrained, const Project& project) {
+  const std::string& name = pretrained.value;
+  return name.starts_with('.') || name.starts_with('/') || std::ranges::count(name, '/') > 1 ||
+         fs::is_directory(project.folder / name);
+}
+
+messages::models::Pin pin_of(const Text& name, const std::string& revision, const Project& project,
+                             Console& console) {
+  const fs::path path = project.folder / pins_name;
+  const std::string key = name.value + "@" + revision;
+  Pins pins = read_pins(path);
+  if (!pins.models.contains(key)) {
+    const Fetched fetched = fetch(name, revision, false);
+    pins.models[key] = {fetched.commit, fetched.config};
+    write_files(project.folder, {{pins_name, messages::encode(pins).dump(2) + "\n"}});
+    console.say(fmt::format("pinned {} at {} in {}; commit that file", name.value, fetched.commit,
+                            display_path(path)));
+  }
+  return pins.models.at(key);
+}
+
+}  // namespace
+
+Strings read_model_configs(const Project& project, Console& console) {
+  Strings files;
+  for (const auto& model : project.manifest.models) {
+    const std::optional<Text>& name = model->pretrained;
+    if (!name) continue;
+    if (!is_folder(*name, project)) {
+      model->config = pin_of(*name, model->revision, project, console).config;
+      // The name would mean a folder if one appeared.
+      files.insert(files.end(), {pins_name, name->value + "/config.json"});
+      continue;
+    }
+    files.push_back((fs::path(name->value) / "config.json").lexically_normal());
+    const std::optional<std::string> text = try_read_file(project.folder / files.back());
+    if (!text || trim(*text).empty()) {
+      throw wrong_input(name->location, fmt::format("there is no config in {}", files.back()),
+                        "name a folder that `save_pretrained` wrote, or a model of the hub");
+    }
+    check_not_utf16({files.back(), text->substr(0, 2)}, ExitStatus::failed);
+    model->config = as_plain_text(*text);
+  }
+  return files;
+}
+
+void find_checkpoints(const Project& project, Console& console) {
+  read_model_configs(project, console);
+  for (const auto& model : project.manifest.models) {
+    const std::optional<Text>& name = model->pretrained;
+    if (const std::optional<Text>& given = model->checkpoint) {
+      model->checkpoint_path = fs::absolute(project.folder / given->value);
+    } else if (name && is_folder(*name, project)) {
+      model->checkpoint_path = fs::absolute(project.folder / name->value);
+    } else if (name) {
+      const std::string commit = pin_of(*name, model->revision, project, console).commit;
+      model->checkpoint_path = fetch(*name, commit, true).folder;
+    }
+  }
+}
+
+}  // namespace precast::build
