@@ -57,10 +57,9 @@ Fetched fetch(const Text& name, const std::string& revision, bool wants_weights)
 }
 
 // A hub's names have at most one slash, and none starts with a dot.
-bool is_folder(const Text& pretrained, const Project& project) {
-  const std::string& name = pretrained.value;
+bool is_folder(const std::string& name, const fs::path& base) {
   return name.starts_with('.') || name.starts_with('/') || std::ranges::count(name, '/') > 1 ||
-         fs::is_directory(project.folder / name);
+         fs::is_directory(base / name);
 }
 
 messages::models::Pin pin_of(const Text& name, const std::string& revision, const Project& project,
@@ -78,27 +77,37 @@ messages::models::Pin pin_of(const Text& name, const std::string& revision, cons
   return pins.models.at(key);
 }
 
+std::string config_in_folder(const Text& name, const fs::path& base) {
+  const fs::path path = (base / name.value / "config.json").lexically_normal();
+  const std::optional<std::string> text = try_read_file(path);
+  if (!text || trim(*text).empty()) {
+    throw wrong_input(name.location, fmt::format("there is no config in {}", display_path(path)),
+                      "name a folder that `save_pretrained` wrote, or a model of the hub");
+  }
+  check_not_utf16({display_path(path), text->substr(0, 2)}, ExitStatus::failed);
+  return as_plain_text(*text);
+}
+
 }  // namespace
+
+FoundModel find_model(const std::string& name, const fs::path& base) {
+  if (is_folder(name, base)) return {config_in_folder({name, {}}, base), base / name};
+  return {fetch({name, {}}, "main", false).config};
+}
 
 Strings read_model_configs(const Project& project, Console& console) {
   Strings files;
   for (const auto& model : project.manifest.models) {
     const std::optional<Text>& name = model->pretrained;
     if (!name) continue;
-    if (!is_folder(*name, project)) {
+    if (!is_folder(name->value, project.folder)) {
       model->config = pin_of(*name, model->revision, project, console).config;
       // The name would mean a folder if one appeared.
       files.insert(files.end(), {pins_name, name->value + "/config.json"});
       continue;
     }
     files.push_back((fs::path(name->value) / "config.json").lexically_normal());
-    const std::optional<std::string> text = try_read_file(project.folder / files.back());
-    if (!text || trim(*text).empty()) {
-      throw wrong_input(name->location, fmt::format("there is no config in {}", files.back()),
-                        "name a folder that `save_pretrained` wrote, or a model of the hub");
-    }
-    check_not_utf16({files.back(), text->substr(0, 2)}, ExitStatus::failed);
-    model->config = as_plain_text(*text);
+    model->config = config_in_folder(*name, project.folder);
   }
   return files;
 }
@@ -109,7 +118,7 @@ void find_checkpoints(const Project& project, Console& console) {
     const std::optional<Text>& name = model->pretrained;
     if (const std::optional<Text>& given = model->checkpoint) {
       model->checkpoint_path = fs::absolute(project.folder / given->value);
-    } else if (name && is_folder(*name, project)) {
+    } else if (name && is_folder(name->value, project.folder)) {
       model->checkpoint_path = fs::absolute(project.folder / name->value);
     } else if (name) {
       const std::string commit = pin_of(*name, model->revision, project, console).commit;

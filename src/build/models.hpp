@@ -9,6 +9,14 @@
 
 namespace precast::build {
 
+struct FoundModel {
+  std::string config;
+  std::optional<fs::path> folder{};  // unless it is on the hub
+};
+
+// Looks up a name as `pretrained` does, and pins nothing. A folder is relative to `base`.
+FoundModel find_model(const std::string& name, const fs::path& base);
+
 // Fills in each model's `config`. Returns the files that they come from, relative to the project.
 Strings read_model_configs(const Project& project, Console& console);
 

@@ -39,7 +39,7 @@ struct TuneOptions {
   tune::TimingOptions timing{};
 };
 
-void run_init(const Context& context, const fs::path& folder);
+void run_init(const Context& context, const fs::path& folder, const std::string& model);
 ExitStatus run_doctor(const Context& context);
 ExitStatus run_build(const Context& context, const build::BuildOptions& options);
 ExitStatus run_check(const Context& context, bool checks_packages);

@@ -46,7 +46,9 @@ void add_building_commands(CLI::App& app, Arguments& in) {
 void add_project_commands(CLI::App& app, Arguments& in) {
   CLI::App* init = app.add_subcommand("init", "Write a working starter project");
   init->add_option("folder", in.folder, "Where to write it (default: here)");
-  init->callback([&] { run_init(in.context, in.folder); });
+  const auto model = std::make_shared<std::string>();
+  init->add_option("--model", *model, "Start from this model of the hub, or from this folder");
+  init->callback([&in, model] { run_init(in.context, in.folder, *model); });
 
   app.add_subcommand("doctor", "Show what is installed, what is missing, and how to get it")
       ->callback([&] { in.status = run_doctor(in.context); });

@@ -12,4 +12,9 @@ std::shared_ptr<ModelSpec> read_model(const Node& table, Manifest& manifest);
 // Throws Error if an entry point has the name of a model's type, or of one of its functions.
 void check_model_names(const Manifest& manifest, const std::vector<EntryPoint>& entries);
 
+// A config of transformers has "architectures" instead.
+inline bool is_config_of_timm(std::string_view config) {
+  return config.find(R"("architecture")") != std::string_view::npos;
+}
+
 }  // namespace precast::manifest

@@ -13,6 +13,8 @@ from harness.project import run
 LIBRARY = '[library]\nname = "ops"\ntargets = ["sm_80"]\n'
 KERNEL = '[kernel.k]\ntriton = "k.py:k"\nsignature = "x: *fp32, n: i32"\ngrid = "n"\n'
 FUNCTION = '[function.f]\npython = "k.py:f"\nsignature = "x: fp32[n]"\n'
+MODEL = '[model.m]\npython = "k.py:M"\n'
+METHOD = '[model.m.method.forward]\nsignature = "x: fp32[n]"\n'
 BACKEND = '[backend.b]\nscript = "k.py"\noutput = "libb.so"\nsources = ["k.py"]\n'
 
 
@@ -110,6 +112,7 @@ def test_the_manifests_of_this_repository_are_valid(schema):
         LIBRARY + KERNEL + 'search = { B = [1, 2] }\nconstants = { C = [1, { dtype = "fp16" }] }',
         LIBRARY + KERNEL + 'bind = { t = { fields = { a = ["n", { constant = 1 }] } } }',
         LIBRARY + FUNCTION + "dims = { n = [32, 48] }\nfuse = true",
+        LIBRARY + MODEL + 'dtype = "bfloat16"\n' + METHOD + 'call = "inner.run"',
         LIBRARY + BACKEND + "min_capability = 8.0\ntimeout = 60",
     ],
     ids=lambda text: text.splitlines()[-1],
@@ -143,6 +146,9 @@ def test_the_schema_and_the_reader_both_accept(schema, project, text):
         LIBRARY + KERNEL + '[[kernel.k.variant]]\nsignature = ""',
         LIBRARY + FUNCTION + 'dims = { n = "32" }',
         LIBRARY + FUNCTION + 'fuse = "yes"',
+        LIBRARY + MODEL,
+        LIBRARY + MODEL + 'pretrained = "a/b"\n' + METHOD,
+        LIBRARY + MODEL + METHOD + 'weights = "w: fp32[4]"',
         LIBRARY + BACKEND + 'status = "fine"',
         LIBRARY + BACKEND + 'abi_symbol = "version"',
     ],

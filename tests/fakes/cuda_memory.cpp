@@ -65,6 +65,12 @@ CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t bytes) {
   return cuMemcpy(to, reinterpret_cast<CUdeviceptr>(from), bytes);
 }
 
+CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream /*stream*/) {
+  FAKE_MAY_FAIL(CUresult);
+  fake::record({{"kind", "upload"}, {"to", to}, {"bytes", bytes}});
+  return cuMemcpyHtoD(to, from, bytes);
+}
+
 CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t bytes) {
   return cuMemcpy(reinterpret_cast<CUdeviceptr>(to), from, bytes);
 }

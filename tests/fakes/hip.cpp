@@ -169,6 +169,17 @@ hipError_t hipStreamCreateWithFlags(hipStream_t* stream, unsigned /*flags*/) {
 hipError_t hipMalloc(void** address, size_t bytes) { return allocate(address, bytes); }
 hipError_t hipFree(void* address) { return hipFreeAsync(address, nullptr); }
 
+hipError_t hipMemcpyWithStream(void* to, const void* from, size_t bytes, hipMemcpyKind kind,
+                               hipStream_t stream) {
+  if (kind != hipMemcpyHostToDevice || device_of(stream) != current_device)
+    return hipErrorInvalidValue;
+  fake::record({{"kind", "upload"}, {"to", reinterpret_cast<uintptr_t>(to)}, {"bytes", bytes}});
+  std::memcpy(to, from, bytes);
+  return hipSuccess;
+}
+
+hipError_t hipStreamSynchronize(hipStream_t /*stream*/) { return hipSuccess; }
+
 hipError_t hipStreamDestroy(hipStream_t stream) {
   delete stream;
   return hipSuccess;

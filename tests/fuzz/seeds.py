@@ -79,6 +79,22 @@ def _library() -> list[bytes]:
         return [path.read_bytes()]
 
 
+def _safetensors() -> list[bytes]:
+    header = {
+        "__metadata__": {"format": "pt"},
+        "a.weight": {"dtype": "BF16", "shape": [2, 3], "data_offsets": [0, 12]},
+        "é\U0001f600": {"dtype": "I64", "shape": [], "data_offsets": [12, 20]},
+        "empty": {"dtype": "F32", "shape": [0, 7], "data_offsets": [20, 20]},
+    }
+    text = json.dumps(header).encode()
+    return [struct.pack("<Q", len(text)) + text + bytes(20)]
+
+
+def _index() -> list[bytes]:
+    files = {"a": "model-1.safetensors", "b": "more/model-2.safetensors", "c": "..x/.y"}
+    return [json.dumps({"metadata": {"total_size": 20}, "weight_map": files}).encode()]
+
+
 MAKERS: dict[str, Callable[[], list[bytes]]] = {
     "expression": lambda: _from_manifests(EXPRESSION_KEYS),
     "signature": lambda: _from_manifests(SIGNATURE_KEYS),
@@ -91,6 +107,8 @@ MAKERS: dict[str, Callable[[], list[bytes]]] = {
     "cubin": lambda: _released(".cubin"),
     "hsaco": list,
     "library": _library,
+    "safetensors": _safetensors,
+    "index": _index,
 }
 
 

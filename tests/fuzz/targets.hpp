@@ -24,4 +24,7 @@ std::string frames(const std::string& input);
 std::string gpu_image(const std::string& input);
 std::string shared_library(const std::string& input);
 
+std::string safetensors_file(const std::string& input);
+std::string shard_index(const std::string& input);
+
 }  // namespace precast::fuzz

@@ -20,7 +20,8 @@ from precast.messages import trace
 
 def maker_of(request: trace.Request, model: trace.Model) -> Callable[[], torch.nn.Module]:
     if model.config:
-        return pretrained.maker_of(request, model)
+        is_of_timm = pretrained.is_of_timm(request)
+        return partial(pretrained.of_timm if is_of_timm else pretrained.of_transformers, model)
     try:
         found = sources.resolve(request.source)
     except Failure as failure:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import torch
 
-from precast.base import constants
+from precast.base import constants, sources
 from precast.base.failures import Failure, unknown_name
 from precast.base.user_values import UserValue
 from precast.messages import trace
@@ -27,8 +27,7 @@ def folder_with(config: str) -> Iterator[str]:
 
 def class_and_options(model: trace.Model) -> tuple[UserValue, UserValue, torch.dtype]:
     """For transformers: the class, its config and the type of its floats."""
-    import transformers
-
+    transformers = sources.import_module("transformers")
     kind = json.loads(model.config).get("model_type")
     if kind not in transformers.CONFIG_MAPPING:
         raise Failure(
@@ -41,7 +40,7 @@ def class_and_options(model: trace.Model) -> tuple[UserValue, UserValue, torch.d
     config.name_or_path = ""  # or else the temporary folder would be part of it
     name = model.class_name or next(iter(config.architectures or []), "")
     found = getattr(transformers, name, None) if name else transformers.MODEL_MAPPING[type(config)]
-    if not hasattr(found, "_from_config") or not isinstance(config, found.config_class):  # type: ignore[union-attr]
+    if not hasattr(found, "_from_config") or not isinstance(config, found.config_class):
         prefix = type(config).__name__.removesuffix("Config")
         known = [each for each in dir(transformers) if each.startswith(prefix)]
         raise unknown_name(f"transformers has no class `{name}` for this config", name, known)
@@ -49,7 +48,7 @@ def class_and_options(model: trace.Model) -> tuple[UserValue, UserValue, torch.d
     return found, config, dtype
 
 
-def _of_transformers(model: trace.Model) -> torch.nn.Module:
+def of_transformers(model: trace.Model) -> torch.nn.Module:
     found, config, dtype = class_and_options(model)
     module = found._from_config(config, dtype=dtype)
     # As `from_pretrained` does.
@@ -61,15 +60,10 @@ def _of_transformers(model: trace.Model) -> torch.nn.Module:
     return module
 
 
-def maker_of(request: trace.Request, model: trace.Model) -> Callable[[], torch.nn.Module]:
-    def of_timm() -> torch.nn.Module:
-        import timm
-
-        with folder_with(model.config) as folder:
-            module = timm.create_model(f"local-dir:{folder}")
-        return module.to(constants.torch_dtype(model.type)) if model.type else module
-
-    return of_timm if is_of_timm(request) else lambda: _of_transformers(model)
+def of_timm(model: trace.Model) -> torch.nn.Module:
+    with folder_with(model.config) as folder:
+        module = sources.import_module("timm").create_model(f"local-dir:{folder}")
+    return module.to(constants.torch_dtype(model.type)) if model.type else module
 
 
 def stored_names(module: UserValue) -> Callable[[str], list[str]]:

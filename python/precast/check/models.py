@@ -1,5 +1,6 @@
 """The checkpoint that a model is tested on, and the original model with those weights."""
 
+import contextlib
 import copy
 import json
 import os
@@ -71,7 +72,10 @@ def original_of(entry: EntryPoint, device: str, is_wide: bool) -> torch.nn.Modul
     assert entry.function is not None
     assert entry.function.model is not None
     if not _originals:
-        with torch._C.DisableTorchFunction(), torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=[]), contextlib.ExitStack() as stack:
+            # The loader must see the real devices, and needs modes of its own.
+            while torch._C._len_torch_function_stack():
+                stack.enter_context(torch.overrides._pop_mode_temporarily())
             module = _load(entry.function, entry.function.model, Path(checkpoint_of(entry)))
             _originals[False] = module.to(device).eval()
     if is_wide not in _originals:

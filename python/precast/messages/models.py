@@ -36,3 +36,32 @@ class Pins:
 
     version: int
     models: dict[str, Pin] = field(default_factory=dict)  # by "name@revision"
+
+
+@dataclass
+class Describe:
+    """Asks for the usual inputs of a model in bf16, and its first result. The reply is `Usage`."""
+
+    job: ClassVar = "model.describe"
+    config: str
+    is_of_timm: bool
+
+
+@dataclass
+class Argument:
+    name: str
+    type: str
+    sizes: list[str]  # each a number, or the name of a dimension
+
+
+@dataclass
+class Dimension:
+    name: str
+    most: int
+
+
+@dataclass
+class Usage:
+    inputs: list[Argument]
+    result: Argument
+    dimensions: list[Dimension]  # in order of first appearance

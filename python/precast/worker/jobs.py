@@ -39,6 +39,7 @@ _JOBS = {
     "packages.locate": Job("precast.worker.packages:locate"),
     "function.trace": Job("precast.capture.job:trace_function", setups.for_building),
     "model.fetch": Job("precast.worker.hub:fetch"),
+    "model.describe": Job("precast.capture.model_usage:describe"),
     "tile.candidates": Job("precast.tilelib.jobs:find_candidates", setups.for_templates),
     "tile.render": Job("precast.tilelib.jobs:render", setups.for_templates),
     "generate.trace": Job("precast.generate.job:trace_task", setups.for_generating),

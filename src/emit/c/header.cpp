@@ -87,7 +87,7 @@ int @lib@_rt_run(@lib@_rt_handle* handle, void* stream);
 void @lib@_rt_destroy(@lib@_rt_handle* handle);
 )header";
 
-constexpr std::string_view weights = R"header(
+constexpr std::string_view weight_declarations = R"header(
 /** What opening a model returns if its weights cannot be read, or do not fit it. */
 #define @LIB@_RT_BAD_WEIGHTS 1005
 
@@ -226,7 +226,7 @@ std::string emit_header(const Library& library) {
   out.append(block_comment(library.banner));
   out.append(replace_all(head, "@abi@", std::to_string(library.abi_version)));
   if (library.has_functions()) out.append(replace_all(std::string(handles), "@lib@", library.name));
-  std::string models(library.models.empty() ? "" : weights);
+  std::string models(library.models.empty() ? "" : weight_declarations);
   for (const Model& model : library.models)
     models += replace_all(std::string(model_functions), "@model@", "@lib@_" + model.name);
   out.append(replace_all(replace_all(models, "@lib@", library.name), "@LIB@", to_upper(library.name)));

@@ -7,6 +7,7 @@
 #include "expr/print.hpp"
 #include "expr/reasoning.hpp"
 #include "manifest/function_interface.hpp"
+#include "manifest/read_model.hpp"
 
 namespace precast::exporter::function {
 namespace {
@@ -119,8 +120,7 @@ FunctionCase::FunctionCase(const manifest::EntryPoint& entry, const Target& targ
 
 messages::Reference source_of(const manifest::FunctionSpec& function) {
   if (!function.model || !function.model->pretrained) return encode_reference(function.source);
-  // A config of transformers has "architectures" instead.
-  if (function.model->config.find(R"("architecture")") != std::string::npos)
+  if (manifest::is_config_of_timm(function.model->config))
     return {.name = "create_model", .module = "timm"};
   return {.name = "PreTrainedModel", .module = "transformers.modeling_utils"};
 }

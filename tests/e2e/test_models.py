@@ -1,0 +1,158 @@
+"""`[model]`: a whole model, whose weights come from a checkpoint, matches PyTorch."""
+
+import json
+import sys
+
+import pytest
+
+from harness import DEVICE
+from harness.project import run
+from harness.reports import passed_entry_points
+
+NET = """
+import torch
+from torch import nn
+
+class Net(nn.Module):
+    def __init__(self, width):
+        super().__init__()
+        self.embed, self.norm = nn.Embedding(11, width), nn.BatchNorm1d(width)
+        self.head = nn.Linear(width, 11, bias=False)
+        self.head.weight = self.embed.weight
+        self.register_buffer("wave", torch.arange(width).sin(), persistent=False)
+
+    def encode(self, ids):
+        return self.norm(self.embed(ids) + self.wave)
+
+    def forward(self, ids):
+        hidden = self.encode(ids)
+        return {"hidden": hidden, "logits": self.head(hidden)}
+
+def ids_of(B):
+    return {"ids": torch.randint(11, (B,))}
+"""
+NET_TABLES = """
+[model.net]
+python = "kernels.py:Net"
+init = { width = 16 }
+
+[model.net.method.forward]
+signature = "ids: i64[B]"
+returns = "logits: fp32[B, 11]"
+dims = { B = "2..9" }
+inputs = "kernels.py:ids_of"
+
+[model.net.method.hidden]
+call = "encode"
+signature = "ids: i64[B]"
+returns = "y: fp32[B, 16]"
+dims = { B = "2..9" }
+inputs = "kernels.py:ids_of"
+"""
+BERT_CONFIG = {
+    "model_type": "bert",
+    "architectures": ["BertForMaskedLM"],
+    "vocab_size": 50,
+    "hidden_size": 32,
+    "num_hidden_layers": 1,
+    "num_attention_heads": 2,
+    "intermediate_size": 32,
+    "max_position_embeddings": 16,
+}
+BERT_TABLES = """
+[model.bert]
+pretrained = "{}"
+class = "BertModel"
+
+[model.bert.method.forward]
+signature = "input_ids: i64[B, T], attention_mask: i64[B, T]"
+returns = "last_hidden_state: fp32[B, T, 32]"
+dims = {{ B = "2..3", T = "2..16" }}
+"""
+# As the first checkpoints of BERT are: with a prefix, a head, and older names for the norms.
+SAVE_OLD_BERT = """
+import safetensors.torch, torch, transformers
+torch.manual_seed(0)
+model = transformers.BertForMaskedLM(transformers.AutoConfig.from_pretrained("old"))
+old = lambda name: name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias", "Norm.beta")
+tensors = {old(name): t + torch.randn_like(t) / 4 for name, t in model.state_dict().items()}
+safetensors.torch.save_file(tensors, "old/model.safetensors")
+"""
+MAIN = """
+#include <stdio.h>
+#include <ops.h>
+
+int main(void) {
+  ops_net* model = NULL;
+  int status = ops_net_open(NULL, "absent", &model);
+  puts(ops_last_error());
+  ops_net_close(model);
+  return status != OPS_RT_BAD_WEIGHTS;
+}
+"""
+
+
+def passed(project):
+    report = project.json("test", "--device", DEVICE, "--strict", *["--quick"] * (DEVICE == "cpu"))
+    return passed_entry_points(report)
+
+
+def test_the_methods_of_a_class_match_it(project):
+    assert passed(project.declare(NET_TABLES, NET)) == ["ops_net_forward", "ops_net_hidden"]
+
+
+@pytest.mark.extended
+def test_a_folder_with_an_older_checkpoint_matches_transformers(project):
+    project.write("old/config.json", json.dumps(BERT_CONFIG))
+    project.run(sys.executable, "-c", SAVE_OLD_BERT)
+    assert passed(project.declare(BERT_TABLES.format("old"), "")) == ["ops_bert_forward"]
+
+
+@pytest.mark.extended
+def test_init_writes_a_project_that_builds(project):
+    project.write('my "bert"/config.json', json.dumps(BERT_CONFIG))
+    project.tool("init", "app", "--model", 'my "bert"')
+    assert 'returns = "logits: bf16[B, T, 50]"' in (project.folder / "app/precast.toml").read_text()
+    project.tool("-C", "app", "build")
+    sources = ["app/main.cpp", "-Iapp/build/include", "app/build/lib/libops.a", "-ldl"]
+    project.run("c++", "-Wall", "-Werror", *sources, "-o", "main")
+    errors = project.run(project.folder / "main", "absent", status=1).stderr
+    assert "absent: No such file" in errors
+
+
+@pytest.mark.extended
+def test_a_vendored_model_compiles_as_strict_c(project):
+    project.declare(NET_TABLES, NET).tool("vendor")
+    project.tool("build")
+    main = project.write("main.c", MAIN)
+    strict = ["-std=c99", "-Wall", "-Wextra", "-Werror", "-pedantic", "-Ibuild/include"]
+    project.run("cc", *strict, main, "build/lib/libops.a", "-ldl", "-o", "main")
+    assert "absent: No such file" in run(project.folder / "main", cwd=project.folder).stdout
+    project.tool("check")
+
+
+@pytest.mark.extended
+def test_a_pinned_config_needs_no_hub(project):
+    pins = {"nobody/bert@main": {"commit": "0" * 40, "config": json.dumps(BERT_CONFIG)}}
+    project.declare(BERT_TABLES.format("nobody/bert"), "").env["HF_HUB_OFFLINE"] = "1"
+    assert "`nobody/bert` is not a folder, and cannot be fetched" in project.error(1)
+    project.write("precast-models.json", json.dumps({"version": 2, "models": pins}))
+    assert "has version 2, and this Precast reads up to 1" in project.error(3)
+    project.write("precast-models.json", json.dumps({"version": 1, "models": pins}))
+    assert "int ops_bert_forward(void* stream, ops_bert* model, " in project.library().header
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('call = "encode"', 'call = "encod"', "`Net` has no `encod`"),
+        ("logits: fp32", "logit: fp32", "`forward` returns no `logit`"),
+        ("method.hidden", "method.open", "the model `net` needs the name `net_open` in C"),
+        ("init =", 'dtype = "i32"\ninit =', '"bf16", "fp16", "fp32" or "fp64"'),
+    ],
+    ids=["method", "result", "name", "dtype"],
+)
+def test_a_mistake_is_named_at_its_line(project, old, new, message):
+    errors = project.declare(NET_TABLES.replace(old, new), NET).error(2)
+    assert message in errors
+    assert errors.startswith("precast.toml:")
