@@ -97,7 +97,8 @@ RT_COLD int rt_upload_weight(RtCall* call, RtCheckpoint* checkpoint, const RtWei
       return RT_BAD_WEIGHTS;
     if (strcmp(tensor->type, weight->type) != 0) {
       piece += RT_PIECE_BYTES;
-      rt_cast_floats(rt_float_type(tensor->type), buffer, rt_float_type(weight->type), piece, count);
+      rt_cast_floats(rt_float_type(tensor->type), buffer, rt_float_type(weight->type), piece,
+                     count);
     }
     RT_TRY(rt_driver_upload(call, address + done * bytes, piece, count * bytes));
   }
@@ -150,7 +151,8 @@ RT_COLD void rt_close_model(RtModel* model) {
   rt_start(&call, NULL);
   call.context = model->context;
   call.device = model->device;
-  if (model->address != 0 && rt_driver_enter(&call) == RT_OK) rt_driver_free_lasting(model->address);
+  if (model->address != 0 && rt_driver_enter(&call) == RT_OK)
+    rt_driver_free_lasting(model->address);
   rt_driver_leave(&call);
   free(model);
 }
@@ -166,7 +168,8 @@ RT_COLD bool rt_list_given(RtTensorList* list, const RtGivenWeight* given, size_
     tensor->type = each->type;
     tensor->begin = (uintptr_t)each->data;
     tensor->elements = 1;
-    for (size_t axis = 0; axis < each->rank; ++axis) rt_add_size(tensor, (uint64_t)each->shape[axis]);
+    for (size_t axis = 0; axis < each->rank; ++axis)
+      rt_add_size(tensor, (uint64_t)each->shape[axis]);
     if (each->data == NULL && tensor->elements > 0)
       return rt_blame(list, "`%s` has no memory", each->name);
   }
@@ -196,7 +199,8 @@ RT_COLD int rt_open_model(const RtModelTable* table, void* stream, const char* p
   int status = rt_check_switch(&call);
   if (status == RT_OK && (result == NULL || (path == NULL && given == NULL)))
     status = rt_fail(&call, RT_INVALID_ARGUMENT, "`weights` or `model`", "is NULL");
-  if (status == RT_OK && (checkpoint == NULL || model == NULL)) status = rt_out_of_host_memory(&call);
+  if (status == RT_OK && (checkpoint == NULL || model == NULL))
+    status = rt_out_of_host_memory(&call);
   if (status == RT_OK) {
     model->table = table;
     const bool is_listed = path != NULL ? rt_list_checkpoint(checkpoint, path)

@@ -1,5 +1,5 @@
-// Reads and checks the header of a safetensors file: a size in eight bytes, and then JSON that gives
-// each tensor's type, shape and range of bytes. It touches no file, so that it can be fuzzed.
+// Reads and checks the header of a safetensors file: a size in eight bytes, and then JSON that
+// gives each tensor's type, shape and range of bytes. It touches no file, so that it can be fuzzed.
 #pragma once
 
 #include "json.h"

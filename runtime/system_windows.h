@@ -58,5 +58,7 @@ RT_INLINE void* rt_thread_value(void) { return FlsGetValue(rt_key); }
 RT_INLINE bool rt_set_thread_value(void* value) { return FlsSetValue(rt_key, value) != 0; }
 
 #define RT_PATH_SEPARATORS "/\\"
-RT_INLINE int rt_seek(FILE* file, int64_t offset, int from) { return _fseeki64(file, offset, from); }
+RT_INLINE int rt_seek(FILE* file, int64_t offset, int from) {
+  return _fseeki64(file, offset, from);
+}
 RT_INLINE int64_t rt_tell(FILE* file) { return _ftelli64(file); }

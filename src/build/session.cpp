@@ -71,8 +71,15 @@ Library Session::declare_library() {
          .hint = "write out its `signature`"});
   }
   result.diagnostics.throw_if_failed();
-  return {manifest.name, manifest.abi_version, manifest.targets,  std::move(result.programs),
-          true,          manifest.banner(),    manifest.bindings, manifest.callbacks(), std::move(result.models)};
+  return {manifest.name,
+          manifest.abi_version,
+          manifest.targets,
+          std::move(result.programs),
+          true,
+          manifest.banner(),
+          manifest.bindings,
+          manifest.callbacks(),
+          std::move(result.models)};
 }
 
 Library Session::compile_library(exporter::Pairing pairing) {
@@ -85,9 +92,15 @@ Library Session::compile_library(exporter::Pairing pairing) {
   }
   exporter::Result result = exporter::build_programs(
       {&manifest, project_.folder, project_.has_all_targets, pairing, &tuning_}, runner_);
-  Library library{
-      manifest.name, manifest.abi_version, manifest.targets,  std::move(result.programs),
-      false,         manifest.banner(),    manifest.bindings, manifest.callbacks(), std::move(result.models)};
+  Library library{manifest.name,
+                  manifest.abi_version,
+                  manifest.targets,
+                  std::move(result.programs),
+                  false,
+                  manifest.banner(),
+                  manifest.bindings,
+                  manifest.callbacks(),
+                  std::move(result.models)};
   if (result.diagnostics.has_failed()) {
     result.diagnostics.add(Error(ExitStatus::failed, {summary_of(result, library)}));
     throw FailedEntries({result.diagnostics.status(), result.diagnostics.all()},

@@ -30,7 +30,8 @@ returns = "{}"
 dims = {{ {} }}
 )";
 
-constexpr std::string_view program_text = R"(// Runs the model on made-up inputs, and prints the start of its result.
+constexpr std::string_view program_text =
+    R"(// Runs the model on made-up inputs, and prints the start of its result.
 //
 //   precast build && c++ main.cpp -Ibuild/include build/lib/libops.a -ldl -o build/main
 //   build/main PATH_OF_THE_CHECKPOINT

@@ -7,8 +7,8 @@ namespace {
 
 // "kernel.scale" for `[kernel.scale]` and for `[[kernel.scale.variant]]`.
 std::optional<std::string> table_of(std::string_view line) {
-  static const Strings kinds{"library",  "python",  "kernel",     "function",
-                             "model", "operator", "backend", "triton_aot", "triton_aot_targets"};
+  static const Strings kinds{"library",  "python",  "kernel",     "function",          "model",
+                             "operator", "backend", "triton_aot", "triton_aot_targets"};
   if (!trim(line).starts_with('[') || line.find(']') == std::string_view::npos) return std::nullopt;
   std::string name(line.substr(0, line.find(']')));
   std::erase_if(

@@ -148,11 +148,10 @@ class FunctionDeclarer {
 
   void add_readings(const ArgumentSpec& array) {
     if (array.is_model) {
-      add({weights_parameter, array.name.location},
-          {.name = weights_parameter,
-           .type = {data_type("u8"), true, true},
-           .hint = Hint::multiple_of_16,
-           .reading = {{array.name.value, "weights"}}});
+      add({weights_parameter, array.name.location}, {.name = weights_parameter,
+                                                     .type = {data_type("u8"), true, true},
+                                                     .hint = Hint::multiple_of_16,
+                                                     .reading = {{array.name.value, "weights"}}});
     }
     if (!array.is_on_host) return;
     const DataType* element = resolve_type(array.type, entry_.types).element;

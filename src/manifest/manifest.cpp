@@ -184,8 +184,9 @@ Manifest read_manifest(SourceFile file, const Languages& languages) {
   read_tables("backend",
               [&](const Node& table) { manifest.backends.push_back(read_backend(table)); });
   if (table_count == 0 && !problems.has_failed()) {
-    problems.add(wrong_input(document.location, "no kernel is declared",
-                             "write [kernel.NAME], [function.NAME], [model.NAME] or [backend.NAME]"));
+    problems.add(
+        wrong_input(document.location, "no kernel is declared",
+                    "write [kernel.NAME], [function.NAME], [model.NAME] or [backend.NAME]"));
   }
   std::vector<EntryPoint> entries;
   problems.attempt([&] { entries = list_entry_points(manifest); });

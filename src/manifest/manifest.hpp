@@ -200,7 +200,7 @@ struct OperatorSpec;
 
 struct ModelSpec {
   Text name;
-  std::string handle_type;  // in C
+  std::string handle_type;           // in C
   std::optional<Text> pretrained{};  // a folder or a hub's name; if not set, `python` is
   Reference python{};
   std::string revision = "main";
@@ -228,9 +228,9 @@ struct FunctionSpec {
   std::vector<Reference> scratch{};  // Python variables, in which `*` matches any name
   Table<ClassName> classes{};        // by the argument's path
   std::vector<std::shared_ptr<const OperatorSpec>> operators{};  // all those of the manifest
-  std::shared_ptr<ModelSpec> model{};  // if it is a method
+  std::shared_ptr<ModelSpec> model{};                            // if it is a method
   std::string method{};
-  Table<Table<Constant>> configs{};                              // by kernel
+  Table<Table<Constant>> configs{};  // by kernel
   Table<std::vector<SearchRow>> search{};
   Table<std::vector<Text>> at_run_time{};  // by kernel, as in VariantSpec
   TypeTable types{};

@@ -19,8 +19,8 @@ void read_source(const Node& table, ModelSpec& model) {
                       fmt::format("`{}` needs one of `pretrained` and `python`", table.key.value),
                       R"(write pretrained = "owner/name", or python = "file.py:Class")");
   }
-  const Strings own =
-      pretrained != nullptr ? Strings{"pretrained", "revision", "class"} : Strings{"python", "init"};
+  const Strings own = pretrained != nullptr ? Strings{"pretrained", "revision", "class"}
+                                            : Strings{"python", "init"};
   table.allow_only(concatenate({own, {"dtype", "checkpoint", "method"}}));
   if (pretrained == nullptr) {
     model.python = read_reference(table.require("python", ""));
@@ -80,13 +80,15 @@ std::shared_ptr<ModelSpec> read_model(const Node& table, Manifest& manifest) {
     }
   }
   if (const Node* checkpoint = table.find("checkpoint")) model->checkpoint = checkpoint->text();
-  if (std::ranges::any_of(manifest.bindings, [](const auto& each) { return each != "pkg-config"; })) {
+  if (std::ranges::any_of(manifest.bindings,
+                          [](const auto& each) { return each != "pkg-config"; })) {
     throw wrong_input(table.key.location, "the C++, Rust and Python bindings do not cover models",
                       "remove `bindings`, and call the model through its C interface");
   }
   const std::string example = fmt::format("[model.{}.method.forward]", table.key.value);
   const Node& methods = table.require("method", example);
-  if (methods.entries().empty()) throw wrong_input(methods.location, "this needs a method", example);
+  if (methods.entries().empty())
+    throw wrong_input(methods.location, "this needs a method", example);
   for (const Node& method : methods.entries())
     manifest.functions.push_back(read_method(table, method, model));
   return model;

@@ -19,7 +19,7 @@ struct ArgumentSpec {
   bool is_mutable = false;
   bool is_on_host = false;
   bool is_model = false;  // the handle that is a method's first input
-  std::string path{};  // the name as it was written, if that has dots
+  std::string path{};     // the name as it was written, if that has dots
 };
 
 // "info_x" for "info.x".

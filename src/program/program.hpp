@@ -48,7 +48,7 @@ struct Parameter {
   std::optional<Expr> extent{};    // the bytes that a function's tensor spans
   std::optional<Layout> layout{};
   std::optional<Expr> host_length{};  // set if it is an array on the host
-  std::string handle_type{};  // as in "ops_net", if it is a model's handle
+  std::string handle_type{};          // as in "ops_net", if it is a model's handle
   // A reading is not a C parameter. Readings come after all those that are.
   std::optional<HostReading> reading{};
 

@@ -112,7 +112,10 @@ def test_a_folder_with_an_older_checkpoint_matches_transformers(project):
 def test_init_writes_a_project_that_builds(project):
     project.write('my "bert"/config.json', json.dumps(BERT_CONFIG))
     project.tool("init", "app", "--model", 'my "bert"')
-    assert 'returns = "logits: bf16[B, T, 50]"' in (project.folder / "app/precast.toml").read_text()
+    manifest = (project.folder / "app/precast.toml").read_text()
+    assert '"logits: bf16[B, T, 50]"\ndims = { B = "1..64", T = "1..16" }' in manifest
+    # Narrow ranges have one code path, which builds quickly.
+    project.write("app/precast.toml", manifest.replace("1..64", "3..4").replace("1..16", "3..4"))
     project.tool("-C", "app", "build")
     sources = ["app/main.cpp", "-Iapp/build/include", "app/build/lib/libops.a", "-ldl"]
     project.run("c++", "-Wall", "-Werror", *sources, "-o", "main")

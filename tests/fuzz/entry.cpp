@@ -17,11 +17,11 @@ namespace {
 
 auto chosen_target() {
   const std::map<std::string, std::string (*)(const std::string&)> targets{
-      {"expression", expression},  {"signature", signature},   {"manifest", whole_manifest},
-      {"cuda", cuda_declarations}, {"lock", lock_file},        {"tuning", tuning_file},
-      {"outline", outline_file},   {"frames", frames},         {"cubin", gpu_image},
-      {"hsaco", gpu_image},        {"library", shared_library},
- {"safetensors", safetensors_file}, {"index", shard_index}};
+      {"expression", expression},  {"signature", signature},    {"manifest", whole_manifest},
+      {"cuda", cuda_declarations}, {"lock", lock_file},         {"tuning", tuning_file},
+      {"outline", outline_file},   {"frames", frames},          {"cubin", gpu_image},
+      {"hsaco", gpu_image},        {"library", shared_library}, {"safetensors", safetensors_file},
+      {"index", shard_index}};
   const auto found = targets.find(environment_variable("PRECAST_FUZZ_TARGET"));
   require(found != targets.end(), "PRECAST_FUZZ_TARGET names a target");
   return found->second;

@@ -124,12 +124,16 @@ class Caller:
         """Finds the function, or makes a new instance of the module."""
         self._lasting: dict[str, Tensor | None] = {}
         request, weights = self.request, {spec.name: spec for spec in self.request.weights}
-        self.callee = self._method(request.model) if request.model else Callee(
-            request.source,
-            request.init,
-            list(weights),
-            lambda name: self._lasting_argument(weights[name]),
-            constants.count_as_on_gpu if request.fuses else None,
+        self.callee = (
+            self._method(request.model)
+            if request.model
+            else Callee(
+                request.source,
+                request.init,
+                list(weights),
+                lambda name: self._lasting_argument(weights[name]),
+                constants.count_as_on_gpu if request.fuses else None,
+            )
         )
         updated = {n: t for n, t in self._lasting.items() if _is_writable(t)}
         self._holders = holders.of_weights(self.callee.module, updated) if updated else []

@@ -81,7 +81,9 @@ class Method(Callee):
         self._takes_any_name = not (request.model and request.model.config)
 
     def _bind_by_name(self, given: dict[str, object], optional: set[str]) -> Callable[[], object]:
-        known = [p.name for p in self._parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        known = [
+            p.name for p in self._parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+        ]
         is_variadic = len(known) < len(self._parameters) and self._takes_any_name
         passed = {n: v for n, v in given.items() if n in known or n not in optional | {"seed"}}
         for name in passed.keys() - known if not is_variadic else ():

@@ -82,7 +82,9 @@ def stored_names(module: UserValue) -> Callable[[str], list[str]]:
         names = [path]
         for undoing in undoings:
             names += [undoing.rename_source_key(name)[0] for name in dict.fromkeys(names)]
-        names += [name.removeprefix(f"{prefix}.") for name in names] + [f"{prefix}.{n}" for n in names]
+        names += [name.removeprefix(f"{prefix}.") for name in names] + [
+            f"{prefix}.{n}" for n in names
+        ]
         return [name for name in dict.fromkeys(names) if leads_to(name) == path]
 
     def leads_to(name: str) -> str | None:

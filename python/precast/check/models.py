@@ -54,7 +54,7 @@ def _tensors_in(path: Path) -> dict[str, torch.Tensor]:
 
 
 def _load(function: trace.Request, model: trace.Model, checkpoint: Path) -> torch.nn.Module:
-    """transformers loads its own models, so the test also checks the names that the library uses."""
+    """transformers loads its own models, so the test also checks the library's names."""
     tensors = _tensors_in(checkpoint)
     if model.config and not pretrained.is_of_timm(function):
         found, config, dtype = pretrained.class_and_options(model)

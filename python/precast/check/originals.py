@@ -47,12 +47,20 @@ def _without_draws(call: Callable[[], UserValue]) -> UserValue:
 class Original:
     """The exported function, which keeps its Python state from one call to the next."""
 
-    def __init__(self, function: trace.Request, given: dict[str, UserValue], device: str, model: torch.nn.Module | None) -> None:
+    def __init__(
+        self,
+        function: trace.Request,
+        given: dict[str, UserValue],
+        device: str,
+        model: torch.nn.Module | None,
+    ) -> None:
         self._function, self._device = function, device
         weight_names = [weight.name for weight in function.weights]
         place = (lambda constant: constant.to(device)) if function.fuses else None
-        self._callee = Method(function, model, function.model.method) if function.model else Callee(
-            function.source, function.init, weight_names, given.__getitem__, place
+        self._callee = (
+            Method(function, model, function.model.method)
+            if function.model
+            else Callee(function.source, function.init, weight_names, given.__getitem__, place)
         )
         for language in LANGUAGES:
             if language.package in sys.modules:

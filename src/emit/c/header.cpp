@@ -229,7 +229,8 @@ std::string emit_header(const Library& library) {
   std::string models(library.models.empty() ? "" : weight_declarations);
   for (const Model& model : library.models)
     models += replace_all(std::string(model_functions), "@model@", "@lib@_" + model.name);
-  out.append(replace_all(replace_all(models, "@lib@", library.name), "@LIB@", to_upper(library.name)));
+  out.append(
+      replace_all(replace_all(models, "@lib@", library.name), "@LIB@", to_upper(library.name)));
   for (const Program& callback : library.callbacks) declare_callback(library, callback, out);
   for (const Program& program : library.programs) declare_entry_point(library, program, out);
   out.append(closing);

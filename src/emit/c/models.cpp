@@ -8,9 +8,11 @@ namespace {
 
 // As the safetensors format spells it.
 std::string stored_name(const DataType& type) {
-  static const std::map<std::string_view, std::string> special{
-      {"i1", "BOOL"},       {"fp8e4nv", "F8_E4M3"},     {"fp8e5", "F8_E5M2"},
-      {"fp8e4b8", "F8_E4M3FNUZ"}, {"fp8e5b16", "F8_E5M2FNUZ"}};
+  static const std::map<std::string_view, std::string> special{{"i1", "BOOL"},
+                                                               {"fp8e4nv", "F8_E4M3"},
+                                                               {"fp8e5", "F8_E5M2"},
+                                                               {"fp8e4b8", "F8_E4M3FNUZ"},
+                                                               {"fp8e5b16", "F8_E5M2FNUZ"}};
   if (special.contains(type.name)) return special.at(type.name);
   return to_upper(replace_all(std::string(type.name), "fp", "f"));
 }
@@ -43,7 +45,8 @@ void write_model(const Library& library, const Model& model, CodeWriter& out) {
   size_t first_name = 0;
   for (const ModelWeight& weight : model.weights) {
     names.push_back(join(map_to_strings(weight.names, string_literal), ", ") + ", NULL");
-    const std::vector<int64_t> shape = weight.sizes.empty() ? std::vector<int64_t>{0} : weight.sizes;
+    const std::vector<int64_t> shape =
+        weight.sizes.empty() ? std::vector<int64_t>{0} : weight.sizes;
     rows.push_back(fmt::format("{{rt_names_{} + {}, {}, {}, {{{}}}, {}}}", type, first_name,
                                string_literal(stored_name(*weight.type)), weight.sizes.size(),
                                fmt::join(shape, ", "), weight.offset));
@@ -55,7 +58,8 @@ void write_model(const Library& library, const Model& model, CodeWriter& out) {
   // A driver allocates no memory of size 0.
   out.line("static const RtModelTable rt_model_{} = {{{}, {}, {}, {}}};", type,
            string_literal(type + "_open"), weights, rows.size(), std::max<int64_t>(model.bytes, 1));
-  out.append(replace_all(replace_all(std::string(functions), "@model@", type), "@lib@", library.name));
+  out.append(
+      replace_all(replace_all(std::string(functions), "@model@", type), "@lib@", library.name));
 }
 
 }  // namespace

@@ -281,7 +281,8 @@ void write_arguments(const Program& program, const std::string& prefix, std::str
     // The struct has a handle and its weights as pointers to bytes.
     if (parameter.reading && parameter.type.is_pointer)
       value = fmt::format("rt_weights_of({})", member_name(program.parameters[0]));
-    const bool needs_cast = parameter.type.is_pointer && (parameter.reading || !parameter.handle_type.empty());
+    const bool needs_cast =
+        parameter.type.is_pointer && (parameter.reading || !parameter.handle_type.empty());
     members += needs_cast ? fmt::format(", ({}){}", parameter.type.c_name(), value) : ", " + value;
   }
   out.line("{}{}_arguments args = {{{}}};", program.has_host_arrays() ? "" : "const ", prefix,

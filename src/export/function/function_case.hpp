@@ -1,8 +1,8 @@
 // The unit of tracing: one function, for one target, with one choice of its optional tensors.
 #pragma once
 
-#include "export/function/weights.hpp"
 #include "export/export.hpp"
+#include "export/function/weights.hpp"
 #include "expr/evaluate.hpp"
 #include "languages/python_source.hpp"
 

@@ -8,9 +8,9 @@ int64_t WeightPlan::offset_of(const messages::trace::Weight& weight, const Locat
   constexpr size_t most_rank = 8;
   constexpr int64_t alignment = 256;
   const auto refuse = [&](std::string_view why) {
-    return Error(ExitStatus::failed,
-                 {{fmt::format("model `{}`: the weight `{}` {}", model_.name, weight.path, why),
-                   location}});
+    return Error(
+        ExitStatus::failed,
+        {{fmt::format("model `{}`: the weight `{}` {}", model_.name, weight.path, why), location}});
   };
   const DataType* type = data_type(weight.type);
   if (const auto known = indices_.find(weight.path); known != indices_.end()) {
