@@ -84,6 +84,37 @@ RT_COLD bool rt_check_weight(RtTensorList* list, const RtWeight* weight, bool ca
 
 enum { RT_PIECE_ELEMENTS = 1 << 20, RT_PIECE_BYTES = 8 * RT_PIECE_ELEMENTS };
 
+// `buffer` has room for two pieces. Tensors on the device are equal only if they share memory.
+RT_COLD bool rt_are_equal(RtCheckpoint* checkpoint, const RtStoredTensor* a,
+                          const RtStoredTensor* b, unsigned char* buffer) {
+  if (strcmp(a->type, b->type) != 0 || a->elements != b->elements) return false;
+  if (checkpoint->shards.count == 0) return a->begin == b->begin;
+  for (uint64_t done = 0; done < a->end - a->begin; done += RT_PIECE_BYTES) {
+    const size_t count = (size_t)rt_min((int64_t)(a->end - a->begin - done), RT_PIECE_BYTES);
+    if (!rt_read_tensor(checkpoint, a, done, buffer, count) ||
+        !rt_read_tensor(checkpoint, b, done, buffer + RT_PIECE_BYTES, count) ||
+        memcmp(buffer, buffer + RT_PIECE_BYTES, count) != 0) {
+      return false;
+    }
+  }
+  return true;
+}
+
+// A checkpoint that has different values under the names of one weight is of another model.
+RT_COLD bool rt_check_ties(RtCheckpoint* checkpoint, const RtWeight* weight,
+                           unsigned char* buffer) {
+  RtTensorList* list = &checkpoint->list;
+  const RtStoredTensor* first = rt_find_weight(list, weight);
+  for (const char* const* name = weight->names; *name != NULL; ++name) {
+    const RtStoredTensor* other = rt_find_tensor(list, *name);
+    *list->cause = '\0';
+    if (other == NULL || other == first || rt_are_equal(checkpoint, first, other, buffer)) continue;
+    return *list->cause == '\0' && rt_blame(list, "`%s` and `%s` differ, and the model ties them",
+                                            first->name, other->name);
+  }
+  return true;
+}
+
 // `buffer` has room for two pieces. The driver has read its bytes by the time that it returns.
 RT_COLD int rt_upload_weight(RtCall* call, RtCheckpoint* checkpoint, const RtWeight* weight,
                              uint64_t address, unsigned char* buffer) {
@@ -118,11 +149,16 @@ RT_COLD int rt_out_of_host_memory(RtCall* call) {
 }
 
 // The tensors are in the checkpoint's files if it has any, and otherwise on the device.
-RT_COLD int rt_fill_model(RtCall* call, RtCheckpoint* checkpoint, RtModel* model) {
+RT_COLD int rt_fill_model(RtCall* call, RtCheckpoint* checkpoint, RtModel* model,
+                          unsigned char* buffer) {
   const RtModelTable* table = model->table;
   const bool is_on_disk = checkpoint->shards.count > 0;
   for (size_t i = 0; i < table->weight_count; ++i) {
-    if (!rt_check_weight(&checkpoint->list, &table->weights[i], is_on_disk)) return RT_BAD_WEIGHTS;
+    const RtWeight* weight = &table->weights[i];
+    if (!rt_check_weight(&checkpoint->list, weight, is_on_disk) ||
+        !rt_check_ties(checkpoint, weight, buffer)) {
+      return RT_BAD_WEIGHTS;
+    }
   }
   RT_TRY(rt_find_target(call, UINT32_MAX));
   if (!rt_can_upload())
@@ -131,18 +167,13 @@ RT_COLD int rt_fill_model(RtCall* call, RtCheckpoint* checkpoint, RtModel* model
   model->context = call->context;
   model->device = call->device;
   RT_TRY(rt_driver_allocate_lasting(call, (size_t)table->bytes, &model->address));
-
-  unsigned char* buffer = (unsigned char*)malloc((size_t)2 * RT_PIECE_BYTES);
-  int status = buffer != NULL ? RT_OK : rt_out_of_host_memory(call);
-  for (size_t i = 0; i < table->weight_count && status == RT_OK; ++i) {
+  for (size_t i = 0; i < table->weight_count; ++i) {
     const RtWeight* weight = &table->weights[i];
     const uint64_t address = model->address + weight->offset;
-    status = is_on_disk ? rt_upload_weight(call, checkpoint, weight, address, buffer)
-                        : rt_copy_weight(call, &checkpoint->list, weight, address);
+    RT_TRY(is_on_disk ? rt_upload_weight(call, checkpoint, weight, address, buffer)
+                      : rt_copy_weight(call, &checkpoint->list, weight, address));
   }
-  if (status == RT_OK) status = rt_driver_synchronize(call);
-  free(buffer);
-  return status;
+  return rt_driver_synchronize(call);
 }
 
 RT_COLD void rt_close_model(RtModel* model) {
@@ -196,22 +227,24 @@ RT_COLD int rt_open_model(const RtModelTable* table, void* stream, const char* p
   rt_start(&call, stream);
   RtCheckpoint* checkpoint = (RtCheckpoint*)calloc(1, sizeof(RtCheckpoint));
   RtModel* model = (RtModel*)calloc(1, sizeof(RtModel));
+  unsigned char* buffer = (unsigned char*)malloc((size_t)2 * RT_PIECE_BYTES);
   int status = rt_check_switch(&call);
   if (status == RT_OK && (result == NULL || (path == NULL && given == NULL)))
     status = rt_fail(&call, RT_INVALID_ARGUMENT, "`weights` or `model`", "is NULL");
-  if (status == RT_OK && (checkpoint == NULL || model == NULL))
+  if (status == RT_OK && (checkpoint == NULL || model == NULL || buffer == NULL))
     status = rt_out_of_host_memory(&call);
   if (status == RT_OK) {
     model->table = table;
     const bool is_listed = path != NULL ? rt_list_checkpoint(checkpoint, path)
                                         : rt_list_given(&checkpoint->list, given, count);
-    status = is_listed ? rt_fill_model(&call, checkpoint, model) : (int)RT_BAD_WEIGHTS;
+    status = is_listed ? rt_fill_model(&call, checkpoint, model, buffer) : (int)RT_BAD_WEIGHTS;
   }
   rt_driver_leave(&call);
   if (status != RT_OK) {
     rt_report_open(&call, status, table, checkpoint);
     rt_close_model(model);
   }
+  free(buffer);
   if (checkpoint != NULL) rt_free_checkpoint(checkpoint);
   if (result != NULL) *result = status == RT_OK ? model : NULL;
   return status;

@@ -93,7 +93,7 @@ def test_floats_are_cast_as_pytorch_casts_them(library, cuda, tmp_path, name, st
 
 
 def test_two_checkpoints_are_open_at_once(library, cuda, tmp_path):
-    saved(tmp_path / "one/model.safetensors", GOOD | {"head": torch.ones(3)})
+    saved(tmp_path / "one/model.safetensors", GOOD | {"head": torch.ones(3), "tied": SCALE.clone()})
     saved(tmp_path / "two/a.safetensors", {"tied": -SCALE})
     saved(tmp_path / "two/more/b.safetensors", {"steps": STEPS})
     index = {"weight_map": {"tied": "a.safetensors", "steps": "more/b.safetensors"}}
@@ -174,6 +174,7 @@ DAMAGED = {
     "does not start as a safetensors file": b"",
 }
 UNFIT = {
+    "`scale` and `tied` differ, and the model ties them": GOOD | {"tied": -SCALE},
     "there is no tensor `steps`": {"scale": SCALE},
     "`steps` has the shape [512, 2], and the model needs [2, 512]": GOOD
     | {"steps": STEPS.view(512, 2)},

@@ -78,6 +78,31 @@ old = lambda name: name.replace("Norm.weight", "Norm.gamma").replace("Norm.bias"
 tensors = {old(name): t + torch.randn_like(t) / 4 for name, t in model.state_dict().items()}
 safetensors.torch.save_file(tensors, "old/model.safetensors")
 """
+# As FLAN-T5 is: its class ties the head to the embedding, and its checkpoint does not.
+SAVE_UNTIED_T5 = """
+import json, pathlib, safetensors.torch, torch, transformers
+sizes = dict(vocab_size=50, d_model=16, d_kv=8, d_ff=16, num_layers=1, num_heads=2)
+config = {"model_type": "t5", "architectures": ["T5ForConditionalGeneration"], **sizes}
+pathlib.Path("config.json").write_text(json.dumps(config | {"tie_word_embeddings": False}))
+torch.manual_seed(0)
+model = transformers.T5ForConditionalGeneration(transformers.T5Config(**sizes))
+tensors = {name: tensor.clone() for name, tensor in model.state_dict().items()}
+safetensors.torch.save_file(tensors | {"lm_head.weight": torch.randn(50, 16)}, "model.safetensors")
+"""
+T5_TABLES = """
+[model.t5]
+pretrained = "."
+
+[model.t5.method.embed]
+call = "shared"
+signature = "input: i64[4]"
+returns = "y: fp32[4, 16]"
+
+[model.t5.method.head]
+call = "lm_head"
+signature = "input: fp32[4, 16]"
+returns = "y: fp32[4, 50]"
+"""
 MAIN = """
 #include <stdio.h>
 #include <ops.h>
@@ -106,6 +131,12 @@ def test_a_folder_with_an_older_checkpoint_matches_transformers(project):
     project.write("old/config.json", json.dumps(BERT_CONFIG))
     project.run(sys.executable, "-c", SAVE_OLD_BERT)
     assert passed(project.declare(BERT_TABLES.format("old"), "")) == ["ops_bert_forward"]
+
+
+@pytest.mark.extended
+def test_a_head_that_the_config_unties_has_its_own_weights(project):
+    project.run(sys.executable, "-c", SAVE_UNTIED_T5)
+    assert passed(project.declare(T5_TABLES, "")) == ["ops_t5_embed", "ops_t5_head"]
 
 
 @pytest.mark.extended

@@ -39,7 +39,9 @@ def class_and_options(model: trace.Model) -> tuple[UserValue, UserValue, torch.d
         config = transformers.AutoConfig.from_pretrained(folder, trust_remote_code=False)
     config.name_or_path = ""  # or else the temporary folder would be part of it
     name = model.class_name or next(iter(config.architectures or []), "")
-    found = getattr(transformers, name, None) if name else transformers.MODEL_MAPPING[type(config)]
+    found: UserValue = (
+        getattr(transformers, name, None) if name else transformers.MODEL_MAPPING[type(config)]
+    )
     if not hasattr(found, "_from_config") or not isinstance(config, found.config_class):
         prefix = type(config).__name__.removesuffix("Config")
         known = [each for each in dir(transformers) if each.startswith(prefix)]
@@ -51,6 +53,10 @@ def class_and_options(model: trace.Model) -> tuple[UserValue, UserValue, torch.d
 def of_transformers(model: trace.Model) -> torch.nn.Module:
     found, config, dtype = class_and_options(model)
     module = found._from_config(config, dtype=dtype)
+    # T5 ties its head whatever the config says, and relies on `from_pretrained` to untie it.
+    head = module.get_output_embeddings()
+    if head is not None and json.loads(model.config).get("tie_word_embeddings") is False:
+        head.weight = torch.nn.Parameter(head.weight.detach().clone())
     # As `from_pretrained` does.
     kept = set(module._keep_in_fp32_modules_strict or []) if dtype.itemsize == 2 else set()
     kept |= set(module._keep_in_fp32_modules or []) if dtype == torch.float16 else set()
