@@ -44,8 +44,8 @@ export CCACHE_IGNOREOPTIONS := -Werror
 unexport PYTHONDONTWRITEBYTECODE
 MAKEFLAGS += --no-print-directory
 
-.PHONY: packages setup demo tool-for-tests setup-tests test test-all test-triton test-engines lint \
-  format bench gpu-files tileiras sweep clean
+.PHONY: packages setup demo tool-for-tests setup-tests test test-all test-triton test-engines \
+  test-long lint format bench gpu-files tileiras sweep clean
 .NOTPARALLEL:
 
 packages:
@@ -132,6 +132,9 @@ test:
 test-all: setup-tests
 	$(call together,scripts/lint,$(CTEST) && $(call with_triton,.venv-triton-newest))
 	$(PYTEST)
+
+test-long: setup-tests
+	PRECAST_TEST_LONG=1 $(PYTEST) -m long
 
 # For example: make test-triton TRITON=3.7.1
 test-triton: setup-tests .venv-triton-$(subst $(NEWEST_TRITON),newest,$(TRITON))/ready

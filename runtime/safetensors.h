@@ -24,6 +24,7 @@ typedef struct {
   char cause[RT_CAUSE_BYTES];  // of the last failure
 } RtTensorList;
 
+// NOLINTNEXTLINE(cert-dcl50-cpp): the runtime is also compiled as C
 RT_COLD RT_PRINTF(2) bool rt_blame(RtTensorList* list, const char* format, ...) {
   va_list values;
   va_start(values, format);

@@ -16,7 +16,10 @@ if DEVICE == "cpu" and IS_PARALLEL:
 
 def pytest_collection_modifyitems(items):
     slow_files = set()
+    skips_long = DEVICE == "cpu" and "PRECAST_TEST_LONG" not in os.environ
     for item in items:
+        if skips_long and item.get_closest_marker("long"):
+            item.add_marker(pytest.mark.skip(reason="too slow for CI; run `make test-long`"))
         for mark in item.iter_markers("extended"):
             if "needs" not in mark.kwargs:
                 slow_files.add(item.path)

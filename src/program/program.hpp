@@ -106,7 +106,7 @@ struct TensorMapArgument {
 // A struct that is passed by value. Its padding is zero.
 struct StructArgument {
   struct Field {
-    uint32_t offset;
+    uint32_t offset = 0;
     ValueArgument value;
   };
 

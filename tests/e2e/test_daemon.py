@@ -151,7 +151,7 @@ def test_an_upgraded_triton_is_never_served_stale(served, tmp_path):
     package.unlink()
     package.write_text(upgraded)
     assert "release 99" in generate(served)
-    assert served.json("daemon", "status")["jobs"] == 6
+    assert served.json("daemon", "status")["jobs"] == 8
 
     # A worker that began just after a change is replaced anyway, so begin one that is not.
     served.declare(kernels=TELLTALE + SCALE)

@@ -49,14 +49,13 @@ EXAMPLES = {
     "transformer": set(),
     "tuned": set(),
 }
+LONG = [pytest.mark.extended, pytest.mark.long]
+MARKS = {"starter": [], "fla_functions": LONG, "gated_delta_rule": LONG}
 
 
 @pytest.mark.parametrize(
     "name",
-    [
-        name if name == "starter" else pytest.param(name, marks=pytest.mark.extended)
-        for name in EXAMPLES
-    ],
+    [pytest.param(name, marks=MARKS.get(name, pytest.mark.extended)) for name in EXAMPLES],
 )
 def test_each_triton_example(project, name):
     options = ["--quick"] if DEVICE == "cpu" else []

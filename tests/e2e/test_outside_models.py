@@ -1,7 +1,6 @@
 """Models of transformers and timm export unedited, and match PyTorch from sizes of 1 up."""
 
 import json
-import os
 import sys
 
 import pytest
@@ -27,9 +26,6 @@ MODELS = {
     "Vit": ("pixel_values: fp32[B, 3, 16, 16]", f"hidden: fp32[B, 5, 32], {POOLED}"),
     "ResNet": ("x: fp32[B, 3, 16, 16]", "logits: fp32[B, 10]"),
 }
-# The interpreter takes minutes for all six, so CI checks a decoder and a convolutional network.
-if DEVICE == "cpu" and "PRECAST_TEST_ALL_MODELS" not in os.environ:
-    MODELS = {name: MODELS[name] for name in ("Llama", "ResNet")}
 RANGES = {"B": "1..3", "T": "1..20", "P": "0..20"}
 LIST_WEIGHTS = """
 import json, models
@@ -40,6 +36,7 @@ print(json.dumps({name: [f"{n}: fp32{list(t.shape)}" for n, t in each.items()]
 
 
 @pytest.mark.extended
+@pytest.mark.long
 def test_they_match_pytorch(project):
     project.write("models.py", (ROOT / "tests/kernels/outside_models/models.py").read_text())
     weights = json.loads(project.run(sys.executable, "-c", LIST_WEIGHTS % list(MODELS)).stdout)

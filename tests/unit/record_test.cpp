@@ -56,9 +56,10 @@ std::unique_ptr<Table> table_of(const std::string& keys) {
 TEST(RecordedSizes, ThoseThatVaryTogetherAreOneDimension) {
   Calls calls;
   for (const auto& [tokens, count] : {std::pair{70, 2}, {200, 5}, {300, 3}}) {
-    calls.push_back({{tensor("q", {tokens, 8}), tensor("starts", {count + 1}),
-                      tensor("lengths", {count}), tensor("flat", {tokens * 8}),
-                      tensor("tiles", {(tokens + 63) / 64}), tensor("pairs", {tokens * count})}});
+    calls.push_back(
+        {{tensor("q", {tokens, 8}), tensor("starts", {count + 1}), tensor("lengths", {count}),
+          tensor("flat", {int64_t{tokens} * 8}), tensor("tiles", {(tokens + 63) / 64}),
+          tensor("pairs", {int64_t{tokens} * count})}});
   }
   EXPECT_EQ(inferred(calls, "signature"),
             "q: fp32[q_dim0, 8], starts: fp32[lengths_dim0 + 1], lengths: fp32[lengths_dim0], "
@@ -199,7 +200,8 @@ RC_GTEST_PROP(RecordedTable, AcceptsEveryCallThatItWasInferredFrom, ()) {
   const std::unique_ptr<Table> table = table_of(text);
   for (const Call& call : calls) {
     const std::optional<Table::Fit> fit = table->fit(call);
-    RC_ASSERT(fit && fit->accepted);
+    const bool is_accepted = fit && fit->accepted;
+    RC_ASSERT(is_accepted);
   }
 }
 
@@ -212,8 +214,11 @@ TEST(RecordedCall, IsFittedToTheUsersOwnNames) {
     return Call{{tensor("starts", {starts}, {}, "i32"), tensor("x", {rows, 8}), integer("alpha", 2),
                  real("eps", eps)}};
   };
-  EXPECT_EQ(table->fit(call(7, 50, "1e-05"))->example(), "{ alpha = 2.0, N = 3, T = 50 }");
-  EXPECT_FALSE(table->fit(call(7, 101, "1e-05"))->accepted);
+  const std::optional<Table::Fit> inside = table->fit(call(7, 50, "1e-05"));
+  const std::optional<Table::Fit> outside = table->fit(call(7, 101, "1e-05"));
+  if (!inside || !outside) FAIL() << "a call does not fit the signature";
+  EXPECT_EQ(inside->example(), "{ alpha = 2.0, N = 3, T = 50 }");
+  EXPECT_FALSE(outside->accepted);
   EXPECT_FALSE(table->fit(call(8, 50, "1e-05")));
   EXPECT_FALSE(table->fit(call(7, 50, "1e-06")));
   Call with_more = call(7, 50, "1e-05");

@@ -36,5 +36,4 @@ class Actor:
             os.makedirs(os.path.dirname(path), exist_ok=True)
             with open(path, "wb") as file:
                 file.write(data)
-            if name == PROGRAM:
-                os.chmod(path, 0o700)
+            os.chmod(path, 0o700)  # some are programs

@@ -142,8 +142,8 @@ class Checker:
             return [os.path.realpath(sys.executable)]
         if (rest := below(name, layout.mirror)) is not None:
             return [rest or "/"]
-        if (rest := below(name, layout.tool)) is not None:
-            return [machine.TOOL + rest]
+        if (rest := below(name, os.path.dirname(layout.tool))) is not None:
+            return [os.path.dirname(machine.TOOL) + rest]
         if is_in_any(name, [layout.folder]):
             return []
         rest = next(filter(None, (below(name, folder) for folder in self._search_path)), None)

@@ -17,7 +17,12 @@ SEARCH_PATH = [folder for folder in map(os.path.abspath, sys.path) if folder != 
 _PACKAGES = [*map(os.path.abspath, [*site.getsitepackages(), site.getusersitepackages()])]
 _STANDARD = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib")]
 _STANDARD += [p for p in SEARCH_PATH if p.endswith("python{}{}.zip".format(*sys.version_info))]
-_OBSERVER = "../observer/libprecast-observer.so"
+_NATIVE_FILES = [
+    "../observer/libprecast-observer.so",
+    "../cpu-driver/libcuda.so.1",
+    "../target-device/libnvidia-ml.so.1",
+    "../target-device/nvidia-smi",
+]
 
 
 def is_installed(path: str) -> bool:
@@ -49,7 +54,7 @@ def describe(start: Start) -> Origin:
 
 def tool_files() -> dict[str, bytes]:
     """Those that a Python worker needs, by their paths below an actor's folder."""
-    names = [str(path.relative_to(TOOL)) for path in Path(TOOL).rglob("*.py")] + [_OBSERVER]
+    names = [str(path.relative_to(TOOL)) for path in Path(TOOL).rglob("*.py")] + _NATIVE_FILES
     return {
         os.path.normpath(f"{PYTHON_FOLDER}/{name}"): Path(
             os.path.normpath(f"{TOOL}/{name}")
