@@ -74,3 +74,22 @@ def random_bits(seed, position, stream):
     zero = tl.zeros_like(low)
     first, second, _, _ = tl.philox(seed, low, high, zero + stream.to(tl.uint32), zero)
     return (first.to(tl.int64) << 32) | second.to(tl.int64)
+
+
+@triton.jit
+def have_all_arrived(count_ptr, parts):
+    # It counts this block, and waits about 150 microseconds at most for the others of its row.
+    tl.debug_barrier()
+    arrived = tl.atomic_add(count_ptr, 1, sem="acq_rel") + 1
+    tries = 0
+    while (arrived < parts) & (tries < 200):
+        arrived = tl.atomic_add(count_ptr, 0, sem="acquire")
+        tries += 1
+    return arrived >= parts
+
+
+@triton.jit
+def load_parts(parts_ptr, parts, identity, MOST: tl.constexpr):
+    each = tl.arange(0, MOST)[None, :]
+    bits = tl.load(parts_ptr + each, each < parts, volatile=True)
+    return tl.where(each < parts, bits.to(tl.float32, bitcast=True), identity)

@@ -1,4 +1,5 @@
 // Opens a model: finds each weight that its methods use, and puts them all into one allocation.
+// Some are first prepared by kernels, such as those that quantise them.
 #pragma once
 
 #include "casts.h"
@@ -10,7 +11,8 @@ typedef struct {
   const char* type;
   uint64_t rank;
   uint64_t shape[RT_MOST_RANK];
-  uint64_t offset;  // in the allocation
+  uint64_t offset;  // in the allocation, or in the staging buffer
+  int64_t job;      // that prepares other weights from this one, or else 0
 } RtWeight;
 
 typedef struct {
@@ -18,6 +20,9 @@ typedef struct {
   const RtWeight* weights;
   size_t weight_count;
   uint64_t bytes;
+  int64_t job_count;
+  uint64_t staging_bytes;
+  int (*prepare)(RtCall* call, const void* model, uint64_t staging, int64_t job);
 } RtModelTable;
 
 typedef struct {
@@ -149,6 +154,41 @@ RT_COLD int rt_out_of_host_memory(RtCall* call) {
 }
 
 // The tensors are in the checkpoint's files if it has any, and otherwise on the device.
+RT_COLD int rt_place_weights(RtCall* call, RtCheckpoint* checkpoint, const RtModelTable* table,
+                             int64_t job, uint64_t base, unsigned char* buffer) {
+  for (size_t i = 0; i < table->weight_count; ++i) {
+    const RtWeight* weight = &table->weights[i];
+    if (weight->job != job) continue;
+    const uint64_t address = base + weight->offset;
+    RT_TRY(checkpoint->shards.count > 0
+               ? rt_upload_weight(call, checkpoint, weight, address, buffer)
+               : rt_copy_weight(call, &checkpoint->list, weight, address));
+  }
+  return RT_OK;
+}
+
+// The jobs share one staging buffer. The stream's order keeps them apart.
+RT_COLD int rt_prepare_weights(RtCall* call, RtCheckpoint* checkpoint, const RtModel* model,
+                               unsigned char* buffer) {
+  const RtModelTable* table = model->table;
+  uint64_t staging = 0;
+  if (table->job_count == 0) return RT_OK;
+  RT_TRY(rt_driver_allocate_lasting(call, (size_t)table->staging_bytes, &staging));
+  int status = RT_OK;
+  for (int64_t job = 1; job <= table->job_count && status == RT_OK; ++job) {
+    status = rt_place_weights(call, checkpoint, table, job, staging, buffer);
+    if (status != RT_OK) break;
+    RtCall own;
+    rt_start(&own, call->stream);
+    own.lent = rt_lent(NULL, 0);
+    status = table->prepare(&own, model, staging, job);
+    if (status != RT_OK) rt_fail(call, status, "a kernel that prepares its weights", "did not run");
+  }
+  if (status == RT_OK) status = rt_driver_synchronize(call);
+  rt_driver_free_lasting(staging);
+  return status;
+}
+
 RT_COLD int rt_fill_model(RtCall* call, RtCheckpoint* checkpoint, RtModel* model,
                           unsigned char* buffer) {
   const RtModelTable* table = model->table;
@@ -167,12 +207,8 @@ RT_COLD int rt_fill_model(RtCall* call, RtCheckpoint* checkpoint, RtModel* model
   model->context = call->context;
   model->device = call->device;
   RT_TRY(rt_driver_allocate_lasting(call, (size_t)table->bytes, &model->address));
-  for (size_t i = 0; i < table->weight_count; ++i) {
-    const RtWeight* weight = &table->weights[i];
-    const uint64_t address = model->address + weight->offset;
-    RT_TRY(is_on_disk ? rt_upload_weight(call, checkpoint, weight, address, buffer)
-                      : rt_copy_weight(call, &checkpoint->list, weight, address));
-  }
+  RT_TRY(rt_place_weights(call, checkpoint, table, 0, model->address, buffer));
+  RT_TRY(rt_prepare_weights(call, checkpoint, model, buffer));
   return rt_driver_synchronize(call);
 }
 

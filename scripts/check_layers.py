@@ -43,7 +43,7 @@ PYTHON_LAYERS = """
     interpreter lint tilelib languages/registry
     languages/*
     capture
-    sizes
+    generation sizes
     base
     messages
 """

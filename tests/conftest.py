@@ -10,8 +10,8 @@ from harness.project import Project
 IS_PARALLEL = "PYTEST_XDIST_WORKER" in os.environ
 
 # Every core already runs a test, so a second worker of the tool would only repeat the imports.
-if DEVICE == "cpu" and IS_PARALLEL:
-    os.environ.setdefault("PRECAST_JOBS", "1")
+if IS_PARALLEL:
+    os.environ.setdefault("PRECAST_JOBS", "1" if DEVICE == "cpu" else "3")
 
 
 def pytest_collection_modifyitems(items):

@@ -39,6 +39,13 @@ struct Bound {
 
 constexpr const char* bound_name = "precast.bound";
 
+struct OpenModel {
+  const ModelType* type;
+  void* handle;
+};
+
+constexpr const char* model_name = "precast.model";
+
 class Invocation {
  public:
   Invocation(const Entry& entry, Action action) : entry_(entry), loans_(entry.symbol) {
@@ -52,6 +59,10 @@ class Invocation {
       const Parameter& parameter = entry_.parameters[i];
       if (parameter.is_tensor()) {
         wanted_[count++] = {&parameter, given[i], nullptr};
+      } else if (parameter.kind == Kind::model) {
+        if (PyCapsule_IsValid(given[i], model_name) == 0)
+          return refuse_type(entry_.symbol, parameter.name, "an open model", given[i]);
+        call.model = static_cast<OpenModel*>(PyCapsule_GetPointer(given[i], model_name))->handle;
       } else if (!read_number(entry_.symbol, parameter, given[i], call.numbers[i])) {
         return false;
       }
@@ -231,6 +242,35 @@ inline PyObject* size_workspace(PyObject* /*module*/, PyObject* const* arguments
   return succeeds(status) ? PyLong_FromSize_t(bytes) : nullptr;
 }
 
+inline void close_model(PyObject* capsule) {
+  auto* model = static_cast<OpenModel*>(PyCapsule_GetPointer(capsule, model_name));
+  if (model->handle != nullptr) model->type->close(model->handle);
+  free(model);
+}
+
+// (the number of the model, stream, the path as bytes), giving a capsule
+inline PyObject* open_model(PyObject* /*module*/, PyObject* const* arguments, ptrdiff_t count) {
+  const long long index = count == 3 ? PyLong_AsLongLong(arguments[0]) : -1;
+  if (index < 0 || index >= library().model_type_count) return refuse_call();
+  const ModelType& type = library().model_types[index];
+  void* stream = nullptr;
+  char* path = nullptr;
+  if (!read_stream(type.open_symbol, arguments[1], stream) ||
+      PyBytes_AsStringAndSize(arguments[2], &path, nullptr) != 0)
+    return nullptr;
+  auto* model = static_cast<OpenModel*>(calloc(1, sizeof(OpenModel)));
+  const Owned capsule(PyCapsule_New(model, model_name, close_model));
+  if (capsule == nullptr) {
+    free(model);
+    return nullptr;
+  }
+  model->type = &type;
+  PyThreadState* thread = PyEval_SaveThread();
+  const int status = type.open(stream, path, &model->handle);
+  PyEval_RestoreThread(thread);
+  return succeeds(status) ? shared(capsule) : nullptr;
+}
+
 // (stream)
 inline PyObject* load_kernels(PyObject* /*module*/, PyObject* const* arguments, ptrdiff_t count) {
   if (count != 1) return refuse_call();
@@ -254,6 +294,7 @@ inline PyObject* create_module() {
       {"rebind", rebind_entry, PY_METH_FASTCALL, nullptr},
       {"run", run_bound, PY_METH_FASTCALL, nullptr},
       {"size_workspace", size_workspace, PY_METH_FASTCALL, nullptr},
+      {"open_model", open_model, PY_METH_FASTCALL, nullptr},
       {"load", load_kernels, PY_METH_FASTCALL, nullptr},
       {"set_error_type", set_error_type, PY_METH_FASTCALL, nullptr},
       {}};

@@ -56,6 +56,7 @@ PyObject* PyLong_FromSize_t(size_t);
 double PyFloat_AsDouble(PyObject*);
 PyObject* PyTuple_New(ptrdiff_t size);
 PyObject* PyTuple_GetItem(PyObject*, ptrdiff_t index);
+int PyBytes_AsStringAndSize(PyObject*, char** bytes, ptrdiff_t* size);
 PyObject* PyUnicode_FromFormat(const char* format, ...);
 const char* PyUnicode_AsUTF8AndSize(PyObject*, ptrdiff_t* size);
 

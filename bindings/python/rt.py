@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
@@ -15,9 +16,11 @@ if "t" in sys.abiflags and sys.version_info >= (3, 15):
 from . import _native
 
 # The library's own statuses, with which nothing was enqueued. 1 to 999 are the driver's.
-NO_DRIVER, NO_CODE, NO_VARIANT, INVALID_ARGUMENT, DISABLED = range(1000, 1005)
+NO_DRIVER, NO_CODE, NO_VARIANT, INVALID_ARGUMENT, DISABLED, BAD_WEIGHTS = range(1000, 1006)
 
 Stream = Any  # a stream of PyTorch, CuPy or cuda.core, or its address
+Model = Any  # an open model, which is closed when nothing refers to it
+Path = str | os.PathLike[str]
 
 
 class Tensor(Protocol):
@@ -64,6 +67,10 @@ class Bound:
     def _rebind(self, entry: int, *arguments: object) -> None:
         _native.rebind(entry, self._handle or _refuse_closed(), *arguments)
         self._arguments = arguments
+
+
+def _open_model(number: int, stream: Stream, weights: Path) -> Model:
+    return _native.open_model(number, stream, os.fsencode(weights))
 
 
 def _refuse_closed() -> None:

@@ -11,7 +11,7 @@ namespace {
 constexpr int most_arguments = RT_MOST_ARGUMENTS + 1;
 constexpr int invalid_argument = 1003;
 
-enum class Kind { input, writable, host, integer, u64, real };
+enum class Kind { input, writable, host, integer, u64, real, model };
 
 struct Parameter {
   const char* name;
@@ -42,6 +42,7 @@ struct Call {
   void* workspace;
   size_t workspace_bytes;
   void* handle;
+  void* model;
 };
 
 struct Entry {
@@ -55,6 +56,24 @@ struct Entry {
   int (*size_workspace)(const Number* dimensions, bool is_up_to, size_t* bytes) = nullptr;
 };
 
+struct ModelType {
+  const char* open_symbol;
+  int (*open)(void* stream, const char* weights, void** model);
+  void (*close)(void* model);
+};
+
+template <typename Model, int (*Open)(void*, const char*, Model**), void (*Close)(Model*)>
+constexpr ModelType type_of_model(const char* open_symbol) {
+  return {open_symbol,
+          [](void* stream, const char* weights, void** model) {
+            Model* opened = nullptr;
+            const int status = Open(stream, weights, &opened);
+            *model = opened;
+            return status;
+          },
+          [](void* model) { Close(static_cast<Model*>(model)); }};
+}
+
 struct Library {
   const char* load_symbol;
   const Entry* entries;
@@ -65,6 +84,8 @@ struct Library {
   const char* (*last_error)();
   int (*run)(void* handle, void* stream) = nullptr;
   void (*destroy)(void* handle) = nullptr;
+  const ModelType* model_types = nullptr;
+  int model_type_count = 0;
 };
 
 const Library& library();

@@ -45,10 +45,12 @@ std::map<std::string, std::string> network_settings() {
   return settings;
 }
 
-Fetched fetch(const Text& name, const std::string& revision, bool wants_weights) {
+enum class Part { config, code, weights };
+
+Fetched fetch(const Text& name, const std::string& revision, Part part) {
   worker::Pool pool(worker::plain_settings());
-  const worker::Answer answer = pool.ask(worker::make_request(
-      messages::models::Fetch{name.value, revision, wants_weights, network_settings()}));
+  const worker::Answer answer = pool.ask(worker::make_request(messages::models::Fetch{
+      name.value, revision, part == Part::weights, part == Part::code, network_settings()}));
   if (const messages::Problem* problem = answer.problem()) {
     throw Error(ExitStatus::failed,
                 {{problem->message, name.location, problem->hint, problem->details}});
@@ -62,14 +64,17 @@ bool is_folder(const std::string& name, const fs::path& base) {
          fs::is_directory(base / name);
 }
 
-messages::models::Pin pin_of(const Text& name, const std::string& revision, const Project& project,
-                             Console& console) {
+messages::models::Pin pin_of(const Text& name, const manifest::ModelSpec& model,
+                             const Project& project, Console& console) {
   const fs::path path = project.folder / pins_name;
-  const std::string key = name.value + "@" + revision;
+  const std::string key = name.value + "@" + model.revision;
   Pins pins = read_pins(path);
-  if (!pins.models.contains(key)) {
-    const Fetched fetched = fetch(name, revision, false);
+  const bool is_pinned = pins.models.contains(key);
+  if (!is_pinned || (model.runs_its_own_code && !pins.models[key].code)) {
+    const Fetched fetched = fetch(name, is_pinned ? pins.models[key].commit : model.revision,
+                                  model.runs_its_own_code ? Part::code : Part::config);
     pins.models[key] = {fetched.commit, fetched.config};
+    if (model.runs_its_own_code) pins.models[key].code = fetched.code;
     write_files(project.folder, {{pins_name, messages::encode(pins).dump(2) + "\n"}});
     console.say(fmt::format("pinned {} at {} in {}; commit that file", name.value, fetched.commit,
                             display_path(path)));
@@ -88,11 +93,31 @@ std::string config_in_folder(const Text& name, const fs::path& base) {
   return as_plain_text(*text);
 }
 
+// Adds to `files` those that it reads, and those that they import, which may not exist yet.
+std::map<std::string, std::string> code_in_folder(const fs::path& folder, const fs::path& base,
+                                                  Strings& files) {
+  std::map<std::string, std::string> code;
+  for (const fs::directory_entry& entry : fs::directory_iterator(base / folder)) {
+    const fs::path& file = entry.path();
+    if (file.extension() != ".py") continue;
+    const std::string& text = code[file.filename()] = as_plain_text(read_file(file));
+    files.push_back((folder / file.filename()).lexically_normal());
+    const std::string imports = replace_all(text, "from . import ", "from .");
+    const std::string_view start = "from .";
+    for (size_t at = 0; (at = imports.find(start, at)) != std::string::npos;) {
+      at += start.size();
+      const std::string name = imports.substr(at, imports.find_first_of(" .,\n", at) - at);
+      if (is_identifier(name)) files.push_back((folder / (name + ".py")).lexically_normal());
+    }
+  }
+  return code;
+}
+
 }  // namespace
 
 FoundModel find_model(const std::string& name, const fs::path& base) {
   if (is_folder(name, base)) return {config_in_folder({name, {}}, base), base / name};
-  return {fetch({name, {}}, "main", false).config};
+  return {fetch({name, {}}, "main", Part::config).config};
 }
 
 Strings read_model_configs(const Project& project, Console& console) {
@@ -101,19 +126,42 @@ Strings read_model_configs(const Project& project, Console& console) {
     const std::optional<Text>& name = model->pretrained;
     if (!name) continue;
     if (!is_folder(name->value, project.folder)) {
-      model->config = pin_of(*name, model->revision, project, console).config;
+      const messages::models::Pin pin = pin_of(*name, *model, project, console);
+      model->config = pin.config;
+      if (model->runs_its_own_code && pin.code) model->code = *pin.code;
       // The name would mean a folder if one appeared.
       files.insert(files.end(), {pins_name, name->value + "/config.json"});
       continue;
     }
     files.push_back((fs::path(name->value) / "config.json").lexically_normal());
     model->config = config_in_folder(*name, project.folder);
+    if (model->runs_its_own_code) model->code = code_in_folder(name->value, project.folder, files);
   }
   return files;
 }
 
-void find_checkpoints(const Project& project, Console& console) {
+void measure_text_models(const Project& project, worker::JobRunner& runner) {
+  for (const auto& model : project.manifest.models) {
+    if (!model->generates_text) continue;
+    const messages::models::MeasureText request{
+        model->config, model->class_name,
+        model->type != nullptr ? std::string(model->type->name) : "", model->code};
+    const worker::Answer answer =
+        runner.run({{worker::make_request(request), "measuring " + model->name.value}}).front();
+    if (const messages::Problem* problem = answer.problem()) {
+      throw Error(ExitStatus::failed,
+                  {{problem->message, model->name.location, problem->hint, problem->details}});
+    }
+    const auto& [type, sizes] = answer.result<messages::models::TextSizes>();
+    model->type = data_type(type);
+    model->sizes = sizes;
+  }
+}
+
+void find_checkpoints(const Project& project, const SessionOptions& options, Console& console) {
+  if (project.manifest.models.empty()) return;
   read_model_configs(project, console);
+  measure_text_models(project, Session(project, options, console).runner());
   for (const auto& model : project.manifest.models) {
     const std::optional<Text>& name = model->pretrained;
     if (const std::optional<Text>& given = model->checkpoint) {
@@ -121,8 +169,8 @@ void find_checkpoints(const Project& project, Console& console) {
     } else if (name && is_folder(name->value, project.folder)) {
       model->checkpoint_path = fs::absolute(project.folder / name->value);
     } else if (name) {
-      const std::string commit = pin_of(*name, model->revision, project, console).commit;
-      model->checkpoint_path = fetch(*name, commit, true).folder;
+      const std::string commit = pin_of(*name, *model, project, console).commit;
+      model->checkpoint_path = fetch(*name, commit, Part::weights).folder;
     }
   }
 }

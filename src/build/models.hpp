@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/console.hpp"
-#include "build/project.hpp"
+#include "build/session.hpp"
 
 namespace precast::build {
 
@@ -20,7 +20,11 @@ FoundModel find_model(const std::string& name, const fs::path& base);
 // Fills in each model's `config`. Returns the files that they come from, relative to the project.
 Strings read_model_configs(const Project& project, Console& console);
 
-// Also fills in each model's `checkpoint_path`, and fetches the weights of a model from a hub.
-void find_checkpoints(const Project& project, Console& console);
+// Fills in the `sizes` and the `type` of each model that generates text. It needs their configs.
+void measure_text_models(const Project& project, worker::JobRunner& runner);
+
+// Does both, and also fills in each model's `checkpoint_path`, and fetches the weights of a model
+// from a hub.
+void find_checkpoints(const Project& project, const SessionOptions& options, Console& console);
 
 }  // namespace precast::build

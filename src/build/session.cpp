@@ -62,8 +62,15 @@ Session::~Session() {
   }
 }
 
+void Session::read_models() {
+  for (const std::string& file : read_model_configs(project_, console_)) results_.add_source(file);
+  measure_text_models(project_, runner_);
+}
+
 Library Session::declare_library() {
   const manifest::Manifest& manifest = project_.manifest;
+  if (std::ranges::any_of(manifest.models, [](const auto& model) { return model->generates_text; }))
+    read_models();
   exporter::Result result = exporter::declare_programs({&manifest, project_.folder}, runner_);
   if (result.diagnostics.has_failed()) {
     result.diagnostics.warn(
@@ -85,7 +92,7 @@ Library Session::declare_library() {
 Library Session::compile_library(exporter::Pairing pairing) {
   const manifest::Manifest& manifest = project_.manifest;
   check_python_path(project_);
-  for (const std::string& file : read_model_configs(project_, console_)) results_.add_source(file);
+  read_models();
   if (project_.uses_tuning_file) {
     results_.add_source(std::string(tune::file_name));
     tuning_ = tune::read_results(project_.folder);

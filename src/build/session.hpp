@@ -33,6 +33,9 @@ class Session {
   // The same, with every Program still empty. It needs Python only to infer a signature.
   Library declare_library();
 
+  // Fills in what the manifest's models take from other files. Throws Error.
+  void read_models();
+
   cache::Store& store() { return store_; }
   cache::Fingerprints& fingerprints() { return fingerprints_; }
   [[nodiscard]] const cache::Results& results() const { return results_; }

@@ -5,6 +5,7 @@
 #include "base/installation.hpp"
 #include "build/backends.hpp"
 #include "build/models.hpp"
+#include "check/first_difference.hpp"
 #include "check/requests.hpp"
 #include "check/runs.hpp"
 #include "languages/python_source.hpp"
@@ -33,13 +34,22 @@ class LibraryTest {
         pool_(running_settings(build::worker_settings(project, session), options.device)) {}
 
   void run(Console& console, TestReport& report) {
-    if (options_.device == DeviceKind::gpu) gpu_ = find_gpu(pool_);
+    run_cases(console);
     if (gpu_) report.gpu = gpu_->name;
+    for (EntryTest& test : tests_) {
+      if (!options_.is_locked) name_first_difference(test, console);
+      report.entry_points.push_back(test.report(project_, outcomes_));
+    }
+  }
+
+ private:
+  void run_cases(Console& console) {
+    if (options_.device == DeviceKind::gpu) gpu_ = find_gpu(pool_);
     const build::BuildReport built = build::build_library(
         project_,
         {.out = out_.path(), .is_locked = options_.is_locked, .toolchain = options_.toolchain},
         session_, console);
-    build::find_checkpoints(project_, console);
+    build::find_checkpoints(project_, session_, console);
     outline_ = built.library ? outline_of(*built.library) : vendored_outline();
     for (const EntryOutline& entry : outline_.entries) {
       if (!is_chosen(entry.program.name)) continue;
@@ -47,11 +57,26 @@ class LibraryTest {
     }
     constexpr size_t gpu_batch = 24;  // each process must create a GPU context
     run_tests(tests_, gpu_ ? gpu_batch : 1, pool_, console);
-    for (const EntryTest& test : tests_)
-      report.entry_points.push_back(test.report(project_, outcomes_));
   }
 
- private:
+  void name_first_difference(EntryTest& test, Console& console) const {
+    const std::optional<size_t> failed = case_with_wrong_values(test);
+    if (!failed) return;
+    const build::Project probed = with_probes(project_, test, *failed);
+    TestOptions options = options_;
+    options.is_quick = true;
+    options.most_blocks = 1e9;  // it has one size, at which the method has already run
+    build::Outcomes ignored;
+    LibraryTest again(probed, options, session_, ignored);
+    std::string found = "its modules cannot be compared";
+    if (!ignored.guard(label_, test.symbol, [&] { again.run_cases(console); })) {
+      found += ": " + ignored.all().back().summary();
+    } else if (!again.tests_.empty() && !again.tests_[0].results.empty()) {
+      found = verdict_on_modules(again.tests_[0].results);
+    }
+    if (auto& problem = test.results[*failed].problem) problem->details += "\n" + found;
+  }
+
   [[nodiscard]] std::string symbol_of(const std::string& name) const {
     return project_.manifest.name + "_" + name;
   }
@@ -105,14 +130,15 @@ class LibraryTest {
     }
   }
 
-  // A function may call any kernel that an operator is mapped to.
+  // A function may call any kernel that an operator is mapped to, and a model prepares its weights.
   void add_recipes_of_operators(const Target& target, std::map<std::string, Json>& recipes) const {
     for (const EntryOutline& entry : outline_.entries) {
       const bool is_called =
           std::ranges::any_of(project_.manifest.operators, [&](const auto& each) {
             return each->kernel && each->kernel->value == entry.program.name;
           });
-      if (!is_called || !entry.variants.contains(&target)) continue;
+      if (!(is_called || entry.program.is_internal()) || !entry.variants.contains(&target))
+        continue;
       for (const VariantOutline& variant : entry.variants.at(&target)) {
         for (const std::string& image : variant.images) {
           if (outline_.recipes.contains(image)) recipes[image] = outline_.recipes[image];

@@ -153,8 +153,9 @@ void run_inspect(const Context& context, bool wants_name_only) {
       map_to_strings(library.targets, [](const Target* target) { return target->name; });
   if (context.wants_json) {
     Json entries = Json::array();
-    for (const Program& program : library.programs)
-      entries.push_back(program_json(library, program));
+    for (const Program& program : library.programs) {
+      if (!program.is_internal()) entries.push_back(program_json(library, program));
+    }
     print_json({{"ok", true},
                 {"library", library.name},
                 {"abi_version", library.abi_version},
@@ -163,7 +164,10 @@ void run_inspect(const Context& context, bool wants_name_only) {
     return;
   }
   print_line(fmt::format("{}: {} for {}", library.name,
-                         count_of(library.programs.size(), "entry point"), join(targets, ", ")));
+                         count_of(static_cast<size_t>(std::ranges::count(library.programs, false,
+                                                                         &Program::is_internal)),
+                                  "entry point"),
+                         join(targets, ", ")));
   for (const Program& program : library.programs) print_program(library, program);
 }
 

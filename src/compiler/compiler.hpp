@@ -3,10 +3,11 @@
 //   rewrite  simplifies the graph, chooses layouts, and splits what would not fill the chip
 //   attach   gives each operation the templates whose constraints it meets
 //   fuse     turns the operations into loop nests, and joins those that can share a kernel
-//   expand   tiles each nest by its first template, and writes the kernel
+//   expand   tiles each nest by its first template, and writes a kernel for one nest or several
 #pragma once
 
 #include "compiler/codegen/library.hpp"
+#include "compiler/passes/prepare_weights.hpp"
 
 namespace precast::compiler {
 
@@ -18,6 +19,12 @@ struct UserTemplates {
   std::function<Kernel(Query, const std::string& template_id)> render{};
 };
 
+// What a model does when it is opened.
+struct WeightJobs {
+  std::function<bool(const std::string& path)> is_prepared{};
+  std::function<void(Preparation)> add{};
+};
+
 struct Options {
   TileTarget target;
   const Library* library;
@@ -25,6 +32,9 @@ struct Options {
   std::map<std::string, std::string> tuned_templates{};  // a template's id, by site
   std::function<void(const std::string&)> dump{};        // gets the graph after each pass
   std::function<Location(const std::optional<messages::Place>&)> locate{};  // for errors
+  // Whether a kernel may start while the one before it ends: programmatic dependent launch.
+  bool overlaps_launches = false;
+  WeightJobs weight_jobs{};  // empty unless the graph is of a model's method
 };
 
 struct Launch {

@@ -70,7 +70,8 @@ compiler::TileTarget gpu_tile_target(const Target& target, std::string_view back
           .has_tf32 = target.vendor == Target::Vendor::nvidia,
           .allows_tf32 = allows_tf32,
           .has_tma = target.vendor == Target::Vendor::nvidia && target.architecture >= 90 &&
-                     target.architecture < 110};
+                     target.architecture < 110,
+          .has_wgmma = target.name == "sm_90a"};
 }
 
 compiler::TileTarget ascend_tile_target() {
@@ -90,7 +91,8 @@ std::vector<compiler::Launch> generate_kernels(compiler::Graph graph,
   };
   std::vector<compiler::Launch> launches = compiler::compile(
       graph, {generation.target, &kernel_library(), user_templates(generation, runner),
-              generation.tuned_templates, generation.dump, locate});
+              generation.tuned_templates, generation.dump, locate, generation.overlaps_launches,
+              generation.weight_jobs});
   graph.append_added_storages(storages);
   return launches;
 }

@@ -13,6 +13,8 @@ struct Generation {
   fs::path project{};
   std::map<std::string, std::string> tuned_templates{};  // a template's id, by site
   std::function<void(const std::string&)> dump{};        // gets the graph after each pass
+  bool overlaps_launches = false;
+  compiler::WeightJobs weight_jobs{};
 };
 
 const compiler::Library& kernel_library();

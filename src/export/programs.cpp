@@ -31,7 +31,8 @@ Result declare_programs(const Request& request, worker::JobRunner& runner) {
   for (manifest::EntryPoint& entry : manifest::list_entry_points(*request.manifest)) {
     if (entry.function != nullptr) result.programs.push_back(std::move(entry.program));
   }
-  for (const auto& model : request.manifest->models) result.models.push_back({model->name.value});
+  for (const auto& model : request.manifest->models)
+    result.models.push_back({model->name.value, model->sizes});
   return result;
 }
 

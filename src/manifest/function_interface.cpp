@@ -119,6 +119,9 @@ class FunctionDeclarer {
 
   void add_argument(const ArgumentSpec& argument) {
     ValueType type = resolve_type(argument.type, entry_.types);
+    if (const auto& model = function_.model;
+        model && model->generates_text && model->type != nullptr && argument.name.value == "cache")
+      type.element = model->type;
     type.is_const = type.is_pointer && !argument.is_mutable && !function_.is_output(argument);
     if (!type.is_pointer && type.element->name == "u64") {
       throw wrong_input(argument.type.element.location, "a function cannot take a u64",
@@ -139,7 +142,8 @@ class FunctionDeclarer {
     }
     for (const Text& name : names) {
       const bool is_known = entry_.program.find_parameter(name.value) != nullptr ||
-                            find_named(function_.constants, name.value) != nullptr;
+                            find_named(function_.constants, name.value) != nullptr ||
+                            (function_.model && function_.model->sizes.contains(name.value));
       if (is_known) continue;
       check_name(name, "a dimension");
       add(name, {.name = name.value, .type = {data_type("i64")}, .is_dimension = true});
@@ -282,6 +286,9 @@ void declare_function(EntryPoint& entry) try {
 expr::Scope function_scope(const EntryPoint& entry, expr::Scope scope) {
   for (const auto& [name, constant] : entry.function->constants) {
     if (constant.kind == Constant::Kind::value) scope[name.value] = Expr::literal(constant.value);
+  }
+  if (const auto& model = entry.function->model) {
+    for (const auto& [name, size] : model->sizes) scope[name] = Expr::integer(size);
   }
   for (const auto& [name, extent] : entry.function->extents) {
     if (extent.low == extent.high) scope[name.value] = Expr::integer(extent.low);

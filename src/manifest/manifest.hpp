@@ -207,10 +207,16 @@ struct ModelSpec {
   std::string class_name{};
   const DataType* type = nullptr;  // null for as it is stored
   std::optional<Text> checkpoint{};
+  bool generates_text = false;
+  std::string quantization{};
+  bool runs_its_own_code = false;
+  std::vector<int64_t> probe_sizes{};  // only in the copy that check/first_difference.hpp makes
 
   // These come from other files, and are filled in by build/models.hpp.
   std::string config{};
+  std::map<std::string, std::string> code{};  // by file name, if it runs its own
   std::string checkpoint_path{};
+  ModelSizes sizes{};  // which the signatures of a text model name; until then, each is 1
 };
 
 struct FunctionSpec {
@@ -237,8 +243,9 @@ struct FunctionSpec {
   std::optional<Targets> targets{};
   std::optional<expr::Syntax> requirement{};
   size_t most_variants = 256;
-  bool fuses = false;        // whether its PyTorch operations are compiled into kernels
-  bool allows_tf32 = false;  // in the fp32 products and convolutions of those kernels
+  bool fuses = false;             // whether its PyTorch operations are compiled into kernels
+  bool allows_tf32 = false;       // in the fp32 products and convolutions of those kernels
+  bool overlaps_launches = true;  // of those kernels, where the target can
   std::vector<Text> templates{};
   TestSpec test{};
 

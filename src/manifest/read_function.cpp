@@ -140,6 +140,12 @@ void read_scratch(const Node& list, FunctionSpec& function) {
                                                  : read_python_variable(text));
 }
 
+bool read_flag(const Node& node) {
+  if (node.kind != Node::Kind::value || expr::type_of(node.value) != expr::Type::boolean)
+    throw node.must_be("true or false");
+  return std::get<bool>(node.value);
+}
+
 bool read_allows_tf32(const Node& precision, bool fuses) {
   const std::string name = precision.text().value;
   if (name != "full" && name != "tf32") throw precision.must_be(R"("full" or "tf32")");
@@ -220,7 +226,7 @@ FunctionSpec read_function(const Node& table, const std::string& source_key) {
         "weights",  "replace",   "configs",   "types",     "requires",  "targets", "max_variants",
         "search",   "fuse",      "precision", "templates", "state",     "scratch", "classes"},
        source_key == "python" ? Strings{"at_run_time"} : Strings{},
-       {"saved_inputs"},
+       {"saved_inputs", "dependent_launch"},
        test_keys()}));
   FunctionSpec function{
       .name = table.key,
@@ -241,11 +247,9 @@ FunctionSpec read_function(const Node& table, const std::string& source_key) {
       function.extents.push_back({entry.key, read_extent(entry)});
   }
   read_keys_by_kernel(table, function);
-  if (const Node* fuse = table.find("fuse")) {
-    if (fuse->kind != Node::Kind::value || expr::type_of(fuse->value) != expr::Type::boolean)
-      throw fuse->must_be("true or false");
-    function.fuses = std::get<bool>(fuse->value);
-  }
+  if (const Node* fuse = table.find("fuse")) function.fuses = read_flag(*fuse);
+  if (const Node* overlaps = table.find("dependent_launch"))
+    function.overlaps_launches = read_flag(*overlaps);
   if (const Node* precision = table.find("precision"))
     function.allows_tf32 = read_allows_tf32(*precision, function.fuses);
   if (const Node* templates = table.find("templates")) function.templates = templates->texts();

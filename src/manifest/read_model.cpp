@@ -4,6 +4,7 @@
 
 #include "manifest/read_function.hpp"
 #include "manifest/read_values.hpp"
+#include "manifest/text_generation.hpp"
 
 namespace precast::manifest {
 namespace {
@@ -19,9 +20,10 @@ void read_source(const Node& table, ModelSpec& model) {
                       fmt::format("`{}` needs one of `pretrained` and `python`", table.key.value),
                       R"(write pretrained = "owner/name", or python = "file.py:Class")");
   }
-  const Strings own = pretrained != nullptr ? Strings{"pretrained", "revision", "class"}
-                                            : Strings{"python", "init"};
-  table.allow_only(concatenate({own, {"dtype", "checkpoint", "method"}}));
+  const Strings own = pretrained != nullptr
+                          ? Strings{"pretrained", "revision", "class", "task", "trust_remote_code"}
+                          : Strings{"python", "init"};
+  table.allow_only(concatenate({own, {"dtype", "quantize", "checkpoint", "method"}}));
   if (pretrained == nullptr) {
     model.python = read_reference(table.require("python", ""));
     return;
@@ -29,6 +31,8 @@ void read_source(const Node& table, ModelSpec& model) {
   model.pretrained = pretrained->text();
   if (const Node* revision = table.find("revision")) model.revision = revision->text().value;
   if (const Node* name = table.find("class")) model.class_name = name->text().value;
+  if (const Node* trust = table.find("trust_remote_code"))
+    model.runs_its_own_code = read_flag(*trust);
 }
 
 // A method is read as a function, whose table also has the keys that its model decides.
@@ -80,13 +84,18 @@ std::shared_ptr<ModelSpec> read_model(const Node& table, Manifest& manifest) {
     }
   }
   if (const Node* checkpoint = table.find("checkpoint")) model->checkpoint = checkpoint->text();
-  if (std::ranges::any_of(manifest.bindings,
-                          [](const auto& each) { return each != "pkg-config"; })) {
-    throw wrong_input(table.key.location, "the C++, Rust and Python bindings do not cover models",
-                      "remove `bindings`, and call the model through its C interface");
+  if (const Node* kind = table.find("quantize")) {
+    model->quantization = kind->text().value;
+    if (!contains(Strings{"int8", "fp8", "int4"}, model->quantization))
+      throw kind->must_be(R"("int8", "fp8" or "int4")");
   }
+  const Node* task = table.find("task");
+  model->generates_text = task != nullptr;
+  for (const std::string& name : task != nullptr ? text_model_sizes() : Strings{})
+    model->sizes[name] = 1;
   const std::string example = fmt::format("[model.{}.method.forward]", table.key.value);
-  const Node& methods = table.require("method", example);
+  const Node methods = task != nullptr ? text_methods(*task, table.find("method"))
+                                       : table.require("method", example);
   if (methods.entries().empty())
     throw wrong_input(methods.location, "this needs a method", example);
   for (const Node& method : methods.entries())

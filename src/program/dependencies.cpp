@@ -125,10 +125,13 @@ bool is_worth_a_branch(const Step& step) {
       [](const Copy&) { return true; }, [](const Call&) { return true; });
 }
 
-// Whether the step may start while the steps before it are still running.
+// Whether the step may use its buffers while the steps before it are still running.
 bool may_start_early(const Step& step) {
   return match(
-      step, [](const Launch& launch) { return launch.kernel->is_dependent_launch; },
+      step,
+      [](const Launch& launch) {
+        return launch.kernel->is_dependent_launch && !launch.waits_first;
+      },
       [](const Fill&) { return false; }, [](const Copy&) { return false; },
       [](const Call&) { return true; });
 }

@@ -143,6 +143,8 @@ struct Launch {
   std::vector<size_t> only_read{};  // indices of the pointers that it never writes through
   std::shared_ptr<const KernelWork> work{};
   Strings written{};  // the buffers that its IR shows a write to, even if it has hidden accesses
+  // If it starts early, it uses no temporary until the step before it has ended.
+  bool waits_first = false;
 };
 
 struct Fill {
@@ -216,6 +218,8 @@ struct Program {
   [[nodiscard]] bool is_method() const {
     return !parameters.empty() && !parameters[0].handle_type.empty();
   }
+  // Only the library itself calls such a Program. The name of no entry point starts this way.
+  [[nodiscard]] bool is_internal() const { return name.starts_with("rt_"); }
   [[nodiscard]] bool depends_only_on_dimensions(const Expr& e) const;
 };
 
@@ -224,14 +228,27 @@ struct ModelWeight {
   const DataType* type;
   std::vector<int64_t> sizes;
   int64_t offset;
+  size_t
+      job;  // if this is not 0, it is a source of that job, and its offset is in the staging buffer
 };
+
+// Numbers that the header gives the caller, by name.
+using ModelSizes = std::map<std::string, int64_t>;
 
 // The weights of an open model are in one allocation. Its methods are Programs.
 struct Model {
   std::string name;
+  ModelSizes sizes{};
   std::vector<ModelWeight> weights{};
   int64_t bytes = 0;
+  // `open` copies the sources of each job to a staging buffer, and runs that job's variant of the
+  // preparing Program. Jobs are numbered from 1.
+  size_t job_count = 0;
+  int64_t staging_bytes = 0;
 };
+
+inline std::string preparing_name(const std::string& model) { return "rt_prepare_" + model; }
+constexpr const char* staging_parameter = "staging";
 
 // The pointer by which a method's steps reach that allocation. It is aligned to 256 bytes.
 constexpr const char* weights_parameter = "model_weights";

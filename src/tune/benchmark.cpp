@@ -154,7 +154,7 @@ BenchReport run_benchmark(build::Project project, const BenchOptions& options,
                         "add its target to `targets`");
   project.has_all_targets = false;
   const TemporaryFolder out;
-  build::find_checkpoints(project, console);
+  build::find_checkpoints(project, session, console);
   const Library library = build::build_library(project, {.out = out.path()}, session, console)
                               .library.value_or(Library{});
 

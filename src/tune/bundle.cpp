@@ -24,6 +24,18 @@ bool is_built_for(const manifest::EntryPoint& entry, const Target* target) {
       [&](const manifest::VariantSpec& spec) { return exporter::is_built_for(spec, target); });
 }
 
+// What the worker imports before it makes the inputs.
+messages::Reference source_for_inputs(const manifest::EntryPoint& entry,
+                                      const messages::check::EntryPoint& encoded,
+                                      const fs::path& project) {
+  if (encoded.function && encoded.function->model) return encoded.function->source;
+  const manifest::Reference& source =
+      entry.kernel != nullptr ? entry.kernel->variants.front().source : entry.function->source;
+  languages::check_source_exists(source, project);
+  return source.is_python || !encoded.inputs ? languages::encode_reference(source)
+                                             : *encoded.inputs;
+}
+
 worker::Job inputs_job(const TuningCase& tuning_case, const build::Project& project,
                        const fs::path& folder) {
   const manifest::EntryPoint& entry = *tuning_case.entry;
@@ -34,12 +46,8 @@ worker::Job inputs_job(const TuningCase& tuning_case, const build::Project& proj
   }
   const messages::check::EntryPoint encoded =
       check::encode_entry(entry, entry.program, *tuning_case.target, project.folder);
-  const manifest::Reference& source =
-      entry.kernel != nullptr ? entry.kernel->variants.front().source : entry.function->source;
-  languages::check_source_exists(source, project.folder);
   const messages::check::WriteSamples request{
-      .source = source.is_python || !encoded.inputs ? languages::encode_reference(source)
-                                                    : *encoded.inputs,
+      .source = source_for_inputs(entry, encoded, project.folder),
       .target = languages::encode_target(*tuning_case.target),
       .entry = encoded,
       .call = check::encode_case(entry.program, tuning_case.values),
@@ -75,8 +83,12 @@ void make_inputs(std::deque<TuningCase>& cases, const build::Project& project,
     }
     tuning_case.inputs = answers[i].result<messages::check::Samples>();
     tuning_case.values = check::values_as_run(tuning_case.values, tuning_case.inputs.scalars);
+    // The traces will tell how large a model's weights are.
+    if (const std::optional<std::string>& sample = tuning_case.inputs.weights)
+      tuning_case.inputs.buffers[weights_parameter] = {int64_t{0}, *sample};
     for (const Parameter& parameter : tuning_case.entry->program.parameters) {
-      if (parameter.type.is_pointer && !tuning_case.inputs.buffers.contains(parameter.name))
+      if (parameter.type.is_pointer && parameter.handle_type.empty() &&
+          !tuning_case.inputs.buffers.contains(parameter.name))
         tuning_case.values[parameter.name] = int64_t{0};
     }
   }
@@ -211,10 +223,6 @@ std::vector<manifest::EntryPoint> entries_with_examples(build::Project& project,
                                                         build::Session& session) {
   manifest::Manifest& manifest = project.manifest;
   if (!names.empty()) manifest::keep_entry_points(manifest, names);
-  if (!manifest.models.empty()) {
-    throw wrong_input(manifest.models[0]->name.location, "a model cannot be tuned",
-                      "name the kernels and functions to tune");
-  }
   const auto has_none = [&](const auto& table) {
     if (names.empty() || !table.examples.empty()) return table.examples.empty();
     throw wrong_input(table.name.location, fmt::format("`{}` has no `examples`", table.name.value),
@@ -226,6 +234,7 @@ std::vector<manifest::EntryPoint> entries_with_examples(build::Project& project,
     throw wrong_input({}, "no kernel or function has `examples`",
                       "list the sizes that matter, as in examples = [{ n = 4096 }]");
   }
+  session.read_models();
   const Library declared = session.declare_library();
   std::vector<manifest::EntryPoint> entries = manifest::list_entry_points(manifest);
   std::erase_if(entries, [&](const manifest::EntryPoint& entry) {

@@ -25,7 +25,7 @@ struct ConfigTrace {
 };
 
 traced::FunctionCase case_of(const TuningCase& tuning_case, const fs::path& project,
-                             const traced::SiteConfigs& configs) {
+                             const traced::SiteConfigs& configs, traced::WeightPlan& weights) {
   const std::vector<languages::Case> cases = languages::list_cases(*tuning_case.entry);
   const auto where = std::find_if(cases.begin(), cases.end() - 1, [&](const languages::Case& each) {
     return expr::holds_at(expr::all_of(each.guard), tuning_case.values);
@@ -33,6 +33,7 @@ traced::FunctionCase case_of(const TuningCase& tuning_case, const fs::path& proj
   traced::FunctionCase function_case(*tuning_case.entry, *tuning_case.target, *where, project,
                                      true);
   function_case.prefer(configs);
+  if (function_case.spec().model) function_case.place_weights_in(weights);
   return function_case;
 }
 
@@ -156,10 +157,13 @@ void add_candidates(const ConfigTrace& each, const ConfigTrace& first,
 
 void compile_function_candidates(std::vector<TuningCase*>& cases, const build::Project& project,
                                  worker::JobRunner& runner) {
-  languages::check_source_exists(cases.front()->entry->function->source, project.folder);
+  const manifest::FunctionSpec& spec = *cases.front()->entry->function;
+  if (!spec.model || !spec.model->pretrained)
+    languages::check_source_exists(spec.source, project.folder);
+  traced::WeightPlan weights(Model{spec.model ? spec.model->name.value : ""});
   std::deque<ConfigTrace> traces;
   for (TuningCase* tuning_case : cases)
-    traces.push_back({tuning_case, case_of(*tuning_case, project.folder, {})});
+    traces.push_back({tuning_case, case_of(*tuning_case, project.folder, {}, weights)});
   read_traces(traces, 0, runner);
   for (size_t i = 0; i < cases.size(); ++i) {
     for (size_t config_index = 1;; ++config_index) {
@@ -168,10 +172,15 @@ void compile_function_candidates(std::vector<TuningCase*>& cases, const build::P
         if (config_index < listed.size()) configs[site] = listed[config_index];
       }
       if (configs.empty()) break;
-      traces.push_back({cases[i], case_of(*cases[i], project.folder, configs), config_index});
+      traces.push_back(
+          {cases[i], case_of(*cases[i], project.folder, configs, weights), config_index});
     }
   }
   read_traces(traces, cases.size(), runner);
+
+  for (TuningCase* tuning_case : cases) {
+    if (spec.model) tuning_case->inputs.buffers.at(weights_parameter).bytes = weights.model().bytes;
+  }
 
   exporter::CompileBatch batch;
   for (ConfigTrace& each : traces) {

@@ -19,7 +19,9 @@ def also_compile(monkeypatch):
     monkeypatch.setenv("PRECAST_TEST_ALSO_COMPILE", "1")
 
 
-@pytest.mark.parametrize("flags", [[], pytest.param(["tiny"], marks=pytest.mark.extended)])
+@pytest.mark.parametrize(
+    "flags", [[], pytest.param(["tiny", "overlap"], marks=pytest.mark.extended)]
+)
 def test_corner_cases_and_kernel_counts(also_compile, flags):
     rows = check_in_processes("harness.case_checks", 1, flags=flags)
     assert len(rows) > 20

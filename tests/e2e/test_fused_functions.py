@@ -42,6 +42,13 @@ def a_condition_on_a_size_reference(x):
 def a_tensor_from_outside(x):
     return x + OFFSETS.to(x.device) + torch.from_numpy(np.arange(4.0)).to(x)
 
+@torch.jit.script
+def _shifted(x: torch.Tensor) -> torch.Tensor:
+    return x + x.size(0)
+
+def a_scripted_function(x):
+    return _shifted(x)
+
 def numpy_on_a_size(x):
     try:
         scale = np.sqrt(x.shape[0])
@@ -72,7 +79,7 @@ class WithConstants(torch.nn.Module):
         assert self.table.device == x.device and len(self.unused) == self.unused.shape[0]
         return x * self.table[:rows, None] + self.mask[:rows]
 """
-NAMES = re.findall(r"^(?:def|class) (?!squared)(\w+?)(?<!_reference)\(", SOURCE, re.MULTILINE)
+NAMES = re.findall(r"^(?:def|class) (?!squared|_)(\w+?)(?<!_reference)\(", SOURCE, re.MULTILINE)
 TABLE = """
 [function.{name}]
 python = "kernels.py:{name}"
@@ -96,7 +103,7 @@ def test_each_matches_python(project):
         tables += f'reference = "kernels.py:{name}_reference"\n' * (f"{name}_reference" in SOURCE)
     report = project.declare(tables, SOURCE).json("test", "--device", DEVICE, "--strict", "--quick")
     assert passed_entry_points(report) == [f"ops_{name}" for name in sorted(NAMES)]
-    assert len(NAMES) == 9
+    assert len(NAMES) == 10
 
 
 @pytest.mark.parametrize(
@@ -176,7 +183,7 @@ def test_a_wide_range_of_sizes_has_kernels_for_each_part(project):
 
 
 @pytest.mark.extended
-def test_a_large_product_of_temporaries_loads_by_tensor_descriptors(project):
+def test_a_large_product_loads_by_tensor_descriptors(project):
     """It is too large for the interpreter, so only a GPU checks its numbers."""
     table = """
 [function.f]
@@ -187,9 +194,12 @@ returns = "y: bf16[n, 2048]"
 dims = { n = "1000..3000" }
 """
     project.declare(table, "def f(x, w):\n    return x.tanh() @ w\n")
+    found = {}
     for variant in project.variants():
-        # The caller's `w` may be at any address, which a descriptor does not allow.
         arguments = variant["steps"][1]["arguments"]
-        assert [each["name"] for each in arguments if each["type"] == "tensor map"] == ["tanh_desc"]
+        maps = [each["name"] for each in arguments if each["type"] == "tensor map"]
+        found["aligned(w, 16)" in variant["guard"]] = maps
+    # A descriptor needs an aligned address, and the caller's `w` may have any.
+    assert found == {True: ["tanh_desc", "w_desc"], False: ["tanh_desc"]}
     if DEVICE == "gpu":
         assert passed_entry_points(project.json("test", "--strict", "--quick")) == ["ops_f"]

@@ -248,6 +248,7 @@ def test_large_products_load_by_tensor_descriptors(project):
     generate(project, "task.py", "-o", "solution.py", "--precision", "tf32", *flags)
     project.tool("lint", "solution.py")
     text = (project.folder / "solution.py").read_text()
-    assert len(re.findall(r"_desc\w*\.load\(", text)) == 6
+    assert len(re.findall(r"_desc\w*\.load\(", text)) == 4
+    assert "@gluon.jit" in text  # the attention, which has loads of its own
     # Triton 3.6 gives wrong results if such a tile passes through registers.
     assert not re.search(r"round_to_tf32\(\w+_desc", text)

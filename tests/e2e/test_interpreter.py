@@ -26,7 +26,8 @@ def larger(a, b):
 def exact(x, b, packed, small, counts, N: tl.constexpr):
     i = tl.arange(0, N)
     value, half = tl.load(x + i), tl.load(b + i)
-    tl.store(packed + i, value)
+    twice = tl.broadcast_to((packed + i)[:, None], (N, 2))
+    tl.store(twice, value[:, None], mask=tl.arange(0, 2)[None, :] == 0)
     tl.store(packed + N + i, half * half)
     tl.store(packed + 2 * N + i, i * 37 - 1000)
     tl.store(packed + 3 * N + i, tl.where(half > 0.5, -half, tl.abs(half)))

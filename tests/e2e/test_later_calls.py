@@ -126,6 +126,7 @@ REFUSED = {
     "whole_hours": (drawn("int(time.time()) // 3600"), "the clock"),
     "imported_clock": (drawn("perf_counter()"), "the clock"),
     "day": (drawn("datetime.datetime.now().day"), "the clock"),
+    "imported_late": (drawn("__import__('datetime').datetime.now().day"), "the clock"),
     "drawn_by_the_constructor": (
         module("self.seed = randint(0, 1 << 30)  # <", "return scaled(x, self.seed)"),
         "another build would launch `combine` differently",
@@ -169,3 +170,17 @@ def test_a_random_number_that_no_launch_depends_on_is_a_warning(project):
     warning = project.tool("build").stderr.splitlines()[0]
     assert warning.startswith("rare.py:8:5: warning:")
     assert warning.endswith("uses Python's random numbers, which the library never does")
+
+
+def test_a_compiled_module_gets_the_real_datetime_class(project):
+    """Extensions such as those of pandas subclass it in C, and crash if it is another class."""
+    shutil.copytree(ROOT / "tests/kernels/state", project.folder, dirs_exist_ok=True)
+    source = """
+import importlib._bootstrap
+found = importlib._bootstrap._call_with_frames_removed(getattr, datetime, "datetime")
+assert type(found) is type
+"""
+    project.write("stamps.py", PRELUDE + function("return scaled(x, 2.0)", source)[0])
+    library = '[library]\nname = "ops"\ntargets = ["sm_90a"]\n'
+    project.write("precast.toml", f'{library}[function.f]\npython = "stamps.py:F"\n{TABLE}')
+    assert "ops_f(" in project.library().header

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from harness import DEVICE
+from harness import DEVICE, FAKES
 from harness.project import run
 from harness.reports import passed_entry_points
 
@@ -103,6 +103,71 @@ call = "lm_head"
 signature = "input: fp32[4, 16]"
 returns = "y: fp32[4, 50]"
 """
+OWN_CONFIG = {
+    "model_type": "own",
+    "architectures": ["OwnModel"],
+    "auto_map": {"AutoConfig": "settings.OwnConfig", "AutoModel": "net.OwnModel"},
+}
+OWN_CODE = {
+    "settings.py": """
+import transformers
+
+class OwnConfig(transformers.PretrainedConfig):
+    model_type = "own"
+""",
+    "net.py": """
+import torch, transformers
+from .settings import OwnConfig
+
+class OwnModel(transformers.PreTrainedModel):
+    config_class = OwnConfig
+
+    def __init__(self, config):
+        super().__init__(config)
+        self.layer = torch.nn.Linear(16, 16)
+        self.post_init()
+
+    def forward(self, x):
+        return self.layer(x).tanh()
+""",
+}
+OWN_TABLES = """
+[model.own]
+pretrained = "own"
+trust_remote_code = true
+
+[model.own.method.forward]
+signature = "x: fp32[4, 16]"
+returns = "y: fp32[4, 16]"
+"""
+SAVE_OWN = """
+import safetensors.torch, torch
+tensors = {"layer.weight": torch.randn(16, 16) / 4, "layer.bias": torch.randn(16)}
+safetensors.torch.save_file(tensors, "own/model.safetensors")
+"""
+# `Shift` does other work when it is traced.
+TWO_FACED = """
+import torch
+from torch import nn
+
+class Shift(nn.Module):
+    def forward(self, x):
+        return x + (2 if hasattr(x, "_precast_view") else 1)
+
+def net():
+    inner = nn.Sequential(nn.ReLU(inplace=True), Shift())
+    return nn.Sequential(nn.Linear(256, 256), inner, nn.Linear(256, 256))
+"""
+TWO_FACED_TABLES = """
+[model.net]
+python = "kernels.py:net"
+dtype = "bf16"
+
+[model.net.method.forward]
+signature = "input: bf16[B, 256]"
+returns = "y: bf16[B, 256]"
+dims = { B = "2..9" }
+"""
 MAIN = """
 #include <stdio.h>
 #include <ops.h>
@@ -137,6 +202,38 @@ def test_a_folder_with_an_older_checkpoint_matches_transformers(project):
 def test_a_head_that_the_config_unties_has_its_own_weights(project):
     project.run(sys.executable, "-c", SAVE_UNTIED_T5)
     assert passed(project.declare(T5_TABLES, "")) == ["ops_t5_embed", "ops_t5_head"]
+
+
+@pytest.mark.extended
+def test_a_mismatch_names_the_first_module_that_differs(project):
+    project.declare(TWO_FACED_TABLES, TWO_FACED)
+    errors = project.tool("test", "--device", DEVICE, "--quick", status=1).stderr
+    assert "the first module that differs is `1.1` (Shift)" in errors
+
+
+@pytest.mark.extended
+def test_the_code_of_a_repository_runs_only_if_it_is_trusted(project):
+    for name, text in (OWN_CODE | {"config.json": json.dumps(OWN_CONFIG)}).items():
+        project.write(f"own/{name}", text)
+    project.run(sys.executable, "-c", SAVE_OWN)
+    assert "add trust_remote_code" in project.declare(
+        OWN_TABLES.replace("true", "false"), ""
+    ).error(1)
+    assert passed(project.declare(OWN_TABLES, "")) == ["ops_own_forward"]
+    project.tool("vendor")
+    project.tool("check")
+    project.write("own/net.py", OWN_CODE["net.py"].replace("tanh", "sin"))
+    assert "own/net.py" in project.tool("check", status=1).stderr
+
+
+@pytest.mark.extended
+def test_a_method_is_tuned_without_a_checkpoint(project):
+    tables = TWO_FACED_TABLES.replace('"2..9" }', '"4096..8192" }\nexamples = [{ B = 8192 }]')
+    project.declare(tables, TWO_FACED).tool("tune", env={"LD_LIBRARY_PATH": FAKES})
+    results = json.loads((project.folder / "precast-tuning.json").read_text())["results"]
+    assert {each["entry"] for each in results} == {"net_forward"}
+    assert "stale" not in project.tool("build").stderr
+    assert "tuned" in project.tool("inspect").stdout
 
 
 @pytest.mark.extended

@@ -111,6 +111,8 @@ gpu_library(outside tests/kernels/fla_tilelang SHARED_ONLY)
 gpu_library(linalg examples/helion_cutile)
 gpu_library(helion tests/kernels/helion SHARED_ONLY)
 gpu_library(cutile tests/kernels/cutile SHARED_ONLY)
+gpu_library(text tests/kernels/text_models SHARED_ONLY)
+gpu_library(lm examples/chat)
 gpu_library(bench bench)
 gpu_target(bench-sources COMMAND ${precast} -C bench build --sources-only --out "${out}/bench-sources")
 
@@ -124,11 +126,14 @@ gpu_program(transformer examples/transformer/main.c transformer ${driver})
 gpu_program(mixed examples/mixed/main.c mixed ${driver})
 gpu_program(call_mixed tests/gpu/call_mixed.c mixed ${driver})
 gpu_program(linalg examples/helion_cutile/main.c linalg ${driver})
+gpu_program(chat examples/chat/main.cpp lm ${driver})
 set_target_properties(gpu_bindings_cpp_program PROPERTIES CXX_STANDARD 17)
 
-# No test needs this static library or the records of these builds, which are larger than the rest.
+# No test needs these static libraries or the records of these builds, which are larger than the rest.
 add_custom_command(TARGET gpu_linalg_program POST_BUILD COMMAND "${CMAKE_COMMAND}" -E rm "${linalg_archive}" VERBATIM)
-foreach(name linalg helion cutile)
+add_custom_command(TARGET gpu_chat_program POST_BUILD
+  COMMAND "${CMAKE_COMMAND}" -E rm -rf "${lm_archive}" "${out}/lm/python" VERBATIM)
+foreach(name linalg helion cutile text lm)
   add_custom_command(TARGET gpu_${name} POST_BUILD COMMAND "${CMAKE_COMMAND}" -E rm -rf "${out}/${name}/.precast" VERBATIM)
 endforeach()
 

@@ -62,7 +62,7 @@ def a_convolution_with_its_norm(x=IMAGE, w=randn(32, 3, 3, 4), b=B):
     return F.batch_norm(F.conv2d(x, w, b, padding=1), b, b.abs(), b, b).relu_()
 
 
-@case(launches=1)
+@case(launches=2)  # the first computes the cosines and sines once, for all heads
 def a_rotary_embedding(x=HEADS, angle=randn(16, 16)):
     first, second = x.chunk(2, -1)
     return x * angle.cos() + torch.cat([-second, first], -1) * angle.sin()
@@ -212,7 +212,7 @@ def recurrent_layers_that_run_together(x=randn(40, 2, 4), w=randn(4, 4, 16, 4) /
     )
 
 
-@case(launches=2)
+@case(launches=1)
 def gates_fuse_with_their_product(x=X, w=randn(2, 96, 64) / 8):
     gate, up = F.linear(x, w[0]).chunk(2, -1)
     first, second, third = F.linear(x.half(), w[1].half()).chunk(3, -1)
@@ -375,13 +375,13 @@ def _channels_last(x):
     return x.permute(0, 3, 1, 2)
 
 
-@case(launches=3)
+@case(launches=1)
 def pooling_inside_a_convolution(x=randn(2, 11, 12, 4), w=randn(3, 20, 3, 3, 4)):
     first, second, third = (F.conv2d(_channels_last(x), _channels_last(each)) for each in w)
     return F.max_pool2d(first.relu(), 2) + 1, F.avg_pool2d(second, (4, 2)), third[:, :10].softmax(1)
 
 
-@case(launches=3)
+@case(launches=1)
 def reductions_inside_a_product(x=X[:, :24], w=randn(3, 24, 40), b=randn(40)):
     pooled = (x @ w[0]).view(4, 4, 40).amin(1) + b
     return pooled, F.group_norm(x @ w[1], 5, b, b), (x @ w[2, :, :5]).logsumexp(1)
@@ -424,3 +424,56 @@ def a_long_chain_of_views_compiles_quickly(x=X[:6, :10]):
     for _ in range(30):
         x = (x.T.flip(0).reshape(x.shape) + 1).roll(3, 1)
     return x
+
+
+@case(launches=2)
+def attention_in_gluon(packed=randn(5, 300, 3, 7, 40, dtype=torch.float16)):
+    """The last tile and the last block of keys are not full, and neither are the heads."""
+    q, k, v = packed.permute(2, 0, 3, 1, 4)
+    attend = functools.partial(F.scaled_dot_product_attention, enable_gqa=True)
+    return attend(q, k, v, is_causal=True), attend(q, k[:, :1, :200], v[:, :1, :200], scale=0.3)
+
+
+@case(launches=1)
+def sibling_products_share_a_launch(x=X, w=randn(3, 64, 40) / 8, b=randn(40)):
+    return (x @ w[0] + b).relu(), x @ w[1, :, :24], (x @ w[2]).half()
+
+
+@case(launches=1)
+def small_independent_operations_share_a_launch(x=X, w=W, count=torch.arange(3)):
+    return x.T.exp().contiguous(), w.half() * 2, count + 1
+
+
+@case(launches=2)
+def the_norm_of_one_row_is_a_prologue(x=randn(1, 300), w=randn(4, 700, 300) / 16, gain=randn(300)):
+    normed = F.rms_norm(x, (300,), gain)
+    query, key = F.linear(normed, w[0]), F.linear(normed, w[1, :90])
+    normed = F.layer_norm(query[:, :300].half(), (300,)).float()
+    return key, F.silu(F.linear(normed, w[2])) * F.linear(normed, w[3])
+
+
+@case()
+def a_prologue_keeps_its_order(x=randn(1, 64), w=randn(3, 64, 64) / 8):
+    """The norm's input changes before the product reads the norm."""
+    y = F.linear(x, w[0])
+    normed = y * y.square().sum().rsqrt()
+    y[0, 3] = normed.max()
+    return y, F.linear(normed, w[1])
+
+
+@case(launches=1, tolerance=0)
+def a_persistent_product(
+    a=torch.randint(-2, 3, (1500, 512)).half(), b=randn(5600, 512).half().sign()
+):
+    return F.linear(a, b, b[:, 0]).relu()
+
+
+@case(launches=2)
+def long_rows_are_shared_among_blocks(x=randn(64, 16_500) * 5 + 100):
+    hidden = x.masked_fill(torch.arange(x.shape[1], device=x.device) < 9000, -math.inf)
+    return hidden.softmax(1) * 1000
+
+
+@case()
+def norms_of_rows_that_a_tiny_chip_shares(x=randn(3, 13) + 100, gain=randn(13)):
+    return F.layer_norm(x, gain.shape, gain), x.logsumexp(1), F.normalize(x.half())

@@ -105,6 +105,9 @@ class _PassesForDatetime(type):
     def __instancecheck__(cls, value: object) -> bool:
         return isinstance(value, _DATETIME)
 
+    def __subclasscheck__(cls, other: type) -> bool:
+        return issubclass(other, _DATETIME)
+
 
 class _Datetime(_DATETIME, metaclass=_PassesForDatetime):
     @classmethod
@@ -120,6 +123,14 @@ class _Datetime(_DATETIME, metaclass=_PassesForDatetime):
         return cls.now()
 
 
+def _datetime_attribute(name: str) -> object:
+    """A compiled module that is being imported, such as one of pandas, needs the real class."""
+    if name != "datetime":
+        raise AttributeError(f"module 'datetime' has no attribute {name!r}")
+    is_importing = sys._getframe(1).f_code.co_filename.startswith("<frozen importlib")
+    return _DATETIME if is_importing else _Datetime
+
+
 def install() -> dict[int, object]:
     """Returns the replacements by the id of each original, for modules that imported it by name."""
     wrappers: dict[str, Callable[..., object]] = dict.fromkeys(_SECONDS, _seconds)
@@ -128,13 +139,17 @@ def install() -> dict[int, object]:
     patches: list[tuple[ModuleType, str, object]] = [
         (time, name, _Patched(getattr(time, name), wrapper)) for name, wrapper in wrappers.items()
     ]
-    patches += [(os, "urandom", _system_bytes.randbytes), (datetime, "datetime", _Datetime)]
-    patches.append((random, "_urandom", _system_bytes.randbytes))
+    patches += [
+        (os, "urandom", _system_bytes.randbytes),
+        (random, "_urandom", _system_bytes.randbytes),
+    ]
     _system_bytes.seed()
     replacements = {id(getattr(owner, name)): patch for owner, name, patch in patches}
     for owner, name, patch in patches:
         setattr(owner, name, patch)
-    return replacements
+    vars(datetime).pop("datetime", None)
+    vars(datetime)["__getattr__"] = _datetime_attribute
+    return replacements | {id(_DATETIME): _Datetime}
 
 
 def vary(call: int) -> None:

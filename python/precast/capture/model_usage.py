@@ -1,4 +1,4 @@
-"""Finds the signature that `precast init --model` writes, by calling the model with no data."""
+"""Finds the sizes of a model's inputs and results, by calling it with no data."""
 
 import json
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ from precast.base.failures import Failure
 from precast.base.user_values import UserValue
 from precast.capture import modules, pretrained
 from precast.messages import trace
-from precast.messages.models import Argument, Describe, Dimension, Usage
+from precast.messages.models import Argument, Describe, Dimension, MeasureText, TextSizes, Usage
 
 # A size of the result belongs to a dimension if it follows that dimension through both calls.
 _TRIALS = {"B": (2, 3), "T": (7, 11), "U": (5, 6)}
@@ -37,7 +37,9 @@ def _inputs_of_transformers(module: UserValue) -> list[Argument]:
     return inputs
 
 
-def _first_result(module: UserValue, inputs: list[Argument], trial: int) -> tuple[str, UserValue]:
+def _first_result(
+    module: UserValue, inputs: list[Argument], trial: int, **options: object
+) -> tuple[str, UserValue]:
     def blank(each: Argument) -> torch.Tensor:
         sizes = [_TRIALS[size][trial] if size in _TRIALS else int(size) for size in each.sizes]
         return torch.ones(sizes, dtype=constants.torch_dtype(each.type))
@@ -46,7 +48,7 @@ def _first_result(module: UserValue, inputs: list[Argument], trial: int) -> tupl
         for _, table, key in list(modules.slots_of(module)):
             table[key] = torch.empty(table[key].shape, dtype=table[key].dtype)
         mode.allow_non_fake_inputs = True
-        result = module(**{each.name: blank(each) for each in inputs})
+        result = module(**{each.name: blank(each) for each in inputs}, **options)
     return next(iter(result.items())) if isinstance(result, Mapping) else ("y", result)
 
 
@@ -76,3 +78,27 @@ def describe(request: Describe) -> Usage:
     used = dict.fromkeys(size for each in inputs for size in each.sizes if size in _TRIALS)
     dimensions = [Dimension(each, 64 if each == "B" else _longest(module.config)) for each in used]
     return Usage(inputs, Argument(name, constants.short_name(first.dtype) or "", sizes), dimensions)
+
+
+def measure_text(request: MeasureText) -> TextSizes:
+    from precast.generation import paging, text_model  # this imports Triton
+
+    model = trace.Model("", request.config, request.class_name, request.type, code=request.code)
+    module: UserValue = modules.with_real_buffers(lambda: pretrained.of_transformers(model)).eval()
+    widths: list[int] = []
+
+    def attend(
+        query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, layer: object
+    ) -> torch.Tensor:
+        widths.append(key[0].numel() + value[0].numel())
+        return query.new_empty(*query.shape[:2], value.shape[2])
+
+    text_model.use_own_attention(module)
+    inputs = [Argument(name, "i64", ["1", "T"]) for name in ("input_ids", "position_ids")]
+    with text_model.attending(module, attend):
+        _, logits = _first_result(module, inputs, 0, use_cache=False)
+    dtype = pretrained.class_and_options(model)[2]
+    elements = sum(widths) * paging.PAGE_TOKENS
+    sizes = {"vocabulary": logits.shape[-1], "page_tokens": paging.PAGE_TOKENS}
+    sizes |= {"page_elements": elements, "page_bytes": elements * dtype.itemsize}
+    return TextSizes(constants.short_name(dtype) or "", sizes)

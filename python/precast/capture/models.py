@@ -10,11 +10,12 @@ import torch
 from precast.base import constants, sources
 from precast.base.failures import Failure, unknown_name, wrong_declaration
 from precast.base.user_values import UserValue
-from precast.capture import layouts, modules, pretrained
+from precast.capture import layouts, modules, pretrained, probes
 from precast.capture.callees import Callee
 from precast.capture.constants import count_as_on_gpu
 from precast.capture.tensors import Tensor, tensor_of
 from precast.capture.views import Storage, graph_type, whole_view
+from precast.generation import quantization
 from precast.messages import trace
 
 
@@ -37,9 +38,9 @@ def maker_of(request: trace.Request, model: trace.Model) -> Callable[[], torch.n
     return make
 
 
-def _weight(own: torch.Tensor, path: str, names: list[str]) -> Tensor:
+def _weight(own: torch.Tensor, path: str, names: list[str], pieces: list[trace.Piece]) -> Tensor:
     memory, sizes = Storage(parameter=re.sub(r"\W", "_", path), is_writable=False), list(own.shape)
-    memory.entry.weight = trace.Weight(path, names, graph_type(own.dtype), sizes)
+    memory.entry.weight = trace.Weight(path, names, graph_type(own.dtype), sizes, pieces)
     return tensor_of(whole_view(memory, own.dtype, sizes, layouts.dense_strides(sizes)))
 
 
@@ -52,6 +53,7 @@ def traced_module(request: trace.Request, model: trace.Model) -> tuple[UserValue
         paths.setdefault(id(own), []).append(path)
     has_other_names = model.config and not pretrained.is_of_timm(request)
     names_for = pretrained.stored_names(module) if has_other_names else lambda path: [path]
+    pieces = pretrained.stored_pieces(module) if has_other_names else {}
     weights: dict[int, Tensor] = {}
     for _, table, key in list(modules.slots_of(module)):
         own = table[key]
@@ -59,8 +61,15 @@ def traced_module(request: trace.Request, model: trace.Model) -> tuple[UserValue
             continue
         if id(own) in paths and id(own) not in weights:
             names = dict.fromkeys(name for path in paths[id(own)] for name in names_for(path))
-            weights[id(own)] = _weight(own, paths[id(own)][0], list(names))
+            path = paths[id(own)][0]
+            weights[id(own)] = _weight(own, path, list(names), pieces.get(path, []))
         table[key] = weights[id(own)] if id(own) in weights else count_as_on_gpu(own)
+    if model.quantization:
+        quantization.quantize(module, model.quantization)
+    if model.generates_text:
+        from precast.generation.text_model import TextModel  # this imports Triton
+
+        module = TextModel(module, model.overlaps_launches)
     return module, list(weights.values())
 
 
@@ -79,6 +88,8 @@ class Method(Callee):
         self._results = [each.name if each else None for each in request.returns]
         # The methods of transformers take any keyword, and would ignore one that is misspelled.
         self._takes_any_name = not (request.model and request.model.config)
+        self._probe_sizes = request.model.probe_sizes if request.model else []
+        self.probed: list[tuple[str, torch.dtype]] = []  # the modules of the last call
 
     def _bind_by_name(self, given: dict[str, object], optional: set[str]) -> Callable[[], object]:
         known = [
@@ -94,6 +105,9 @@ class Method(Callee):
         return partial(self._results_of, partial(self._call, *first, **passed))
 
     def _results_of(self, call: Callable[[], object]) -> object:
+        if self._probe_sizes:
+            rows, self.probed = probes.sample_modules(self.module, call, self._probe_sizes)
+            return rows
         result = call()
         if not isinstance(result, Mapping):
             return result

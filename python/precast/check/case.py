@@ -210,6 +210,10 @@ class CaseData:
             self._constant_weights = {name: tensors[name] for name in fixed if name in tensors}
         return self._original.bind(arguments | self._constant_weights)
 
+    def probed_modules(self) -> list[tuple[str, torch.dtype]]:
+        """If a method returns samples of its modules' results, the module and type of each."""
+        return self._original.probed() if self._original else []
+
     def _arguments_with(self, tensors: Tensors) -> dict[str, UserValue]:
         absent = dict.fromkeys(self._pointers.keys() - self._misalignments.keys())
         return self._non_tensor_values() | absent | tensors

@@ -111,8 +111,6 @@ class CpuDriver:
         if recipe.is_cooperative:
             needs_gpu("a cooperative launch")
         with self._function_of(recipe) as function:
-            if function.is_gluon():
-                needs_gpu("a Gluon kernel")
             arguments = arguments_of(recipe, function.arg_names, parameters)
             run_grid(function, arguments, (x, y, z), self._memory())
 

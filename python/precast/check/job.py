@@ -1,5 +1,6 @@
 """The job that runs cases of one entry point through the built library, and checks them."""
 
+import contextlib
 import math
 import signal
 from collections.abc import Callable
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from precast.check.driver import CpuDriver
 
 _Call = Callable[[values.Scalars, Workspace], None]
+_PROBES = "module_samples"
 
 
 def _read_recipes(request: RunCases) -> dict[str, Recipe]:
@@ -135,6 +137,9 @@ class _Runner:
         for name, content in kept.items():
             Comparison(buffers[name].name, content, None).check(buffers[name].tensor)
         usual = default_tolerance((buffer.tensor for buffer in buffers.values()), self._uses_tf32)
+        if data.probed_modules():
+            _check_modules(buffers[_PROBES].tensor, data, start, usual)
+            return
         comparisons = {}
         for name, expected in data.expected.items():
             if expected is not None:
@@ -154,6 +159,21 @@ class _Runner:
 def _check_all(comparisons: dict[str, Comparison], buffers: dict[str, Buffer]) -> None:
     for name, comparison in comparisons.items():
         comparison.check(buffers[name].tensor)
+
+
+def _check_modules(rows: torch.Tensor, data: CaseData, start: Tensors, tolerance: float) -> None:
+    expected = exact = data.expected[_PROBES]
+    assert expected is not None
+    with contextlib.suppress(Exception):  # not every model runs in fp64
+        exact = data.rerun_reference(start, is_wide=True)[_PROBES]
+    assert exact is not None
+    for (name, dtype), *each in zip(data.probed_modules(), rows, expected, exact, strict=False):
+        row, wanted, closest = each
+        allowed, noise = max(tolerance, tolerance_of(dtype)), noise_of(wanted, closest)
+        try:
+            Comparison(name, wanted, allowed, noise, exact=closest).check(row)
+        except Failure:
+            raise Failure("values", f"the first module that differs is {name}") from None
 
 
 def _add_exact_results(comparisons: dict[str, Comparison], data: CaseData, start: Tensors) -> None:

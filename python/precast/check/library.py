@@ -76,7 +76,8 @@ class NativeEntryPoint:
                 os.close(original)
                 log.seek(0)
                 # A function's line comes after those of the kernels that it calls for operators.
-                if found := re.findall(rb"\): variant (.+?) for \w+", log.read()):
+                # The run of a bound call names no variant.
+                if found := re.findall(rb"\): variant (?!\(bound)(.+?) for \w+", log.read()):
                     self.variant = found[-1].decode()
 
     def _arguments(self, values: Scalars, workspace: Workspace) -> list[object]:

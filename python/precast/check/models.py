@@ -12,6 +12,7 @@ import torch
 from precast.base import sources
 from precast.base.failures import wrong_declaration
 from precast.capture import models, pretrained
+from precast.generation import quantization
 from precast.messages import trace
 from precast.messages.check import EntryPoint
 
@@ -68,6 +69,16 @@ def _load(function: trace.Request, model: trace.Model, checkpoint: Path) -> torc
     return module
 
 
+def _as_declared(module: torch.nn.Module, model: trace.Model) -> torch.nn.Module:
+    if model.quantization:
+        quantization.round_weights(module, model.quantization)
+    if not model.generates_text:
+        return module
+    from precast.generation.reference import PlainTextModel  # this imports transformers
+
+    return PlainTextModel(module)
+
+
 def original_of(entry: EntryPoint, device: str, is_wide: bool) -> torch.nn.Module:
     assert entry.function is not None
     assert entry.function.model is not None
@@ -77,7 +88,7 @@ def original_of(entry: EntryPoint, device: str, is_wide: bool) -> torch.nn.Modul
             while torch._C._len_torch_function_stack():
                 stack.enter_context(torch.overrides._pop_mode_temporarily())
             module = _load(entry.function, entry.function.model, Path(checkpoint_of(entry)))
-            _originals[False] = module.to(device).eval()
+            _originals[False] = _as_declared(module, entry.function.model).to(device).eval()
     if is_wide not in _originals:
         _originals[True] = copy.deepcopy(_originals[False]).double()
     return _originals[is_wide]

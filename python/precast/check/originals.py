@@ -81,6 +81,9 @@ class Original:
             call = partial(operators.call_on_host, call, self._function.operators)
         return partial(_without_draws, call) if self._may_draw else call
 
+    def probed(self) -> list[tuple[str, torch.dtype]]:
+        return self._callee.probed if isinstance(self._callee, Method) else []
+
     def held(self) -> dict[str, torch.Tensor]:
         """The `mut` tensors that Python holds now. A call may have assigned new ones."""
         return {holder.name: holder.get() for holder in self._holders}

@@ -170,7 +170,7 @@ class Builder(InterpreterBuilder):  # type: ignore[misc]
         self, pointers: TensorHandle, value: TensorHandle, mask: TensorHandle, *rest: object
     ) -> TensorHandle:
         self._check(pointers, mask, "writes")
-        return super().create_masked_store(pointers, value, mask, *rest)
+        return super().create_masked_store(_dense(pointers), value, mask, *rest)
 
     def create_atomic_cas(
         self, pointers: TensorHandle, expected: TensorHandle, value: TensorHandle, *rest: object
@@ -193,8 +193,8 @@ class Builder(InterpreterBuilder):  # type: ignore[misc]
 
 
 def _dense(handle: TensorHandle) -> TensorHandle:
-    """Triton's atomics read an array's memory directly, and so would misread a broadcast one."""
-    return TensorHandle(np.require(handle.data, requirements="C"), handle.dtype)
+    """Triton's stores and atomics use an array's memory directly, which a broadcast one lacks."""
+    return TensorHandle(np.require(handle.data, requirements=["C", "W"]), handle.dtype)
 
 
 def _add_packed(pointers: TensorHandle, value: TensorHandle, mask: TensorHandle) -> TensorHandle:

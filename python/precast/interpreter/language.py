@@ -16,6 +16,7 @@ from triton.runtime.jit import JITFunction
 from precast.base.user_values import UserValue
 from precast.interpreter import plans
 from precast.interpreter.builder import Builder, handle_of, numbers_in
+from precast.interpreter.gluon import interpretable
 from precast.interpreter.limits import needs_gpu
 from precast.interpreter.rewrite import LANGUAGE, rewritten
 from precast.interpreter.semantic import Divergence, Semantic
@@ -150,8 +151,8 @@ def begin_launch() -> None:
 
 def _definition(function: JITFunction) -> _Function:
     if id(function) not in _definitions:
-        if function.is_gluon():
-            needs_gpu("a Gluon kernel")
+        if (other := interpretable(function)) is not function:
+            return _definition(other)
         captured = function.get_capture_scope()
         scope = {n: plain(v) if type(v) is tl.constexpr else v for n, v in captured.items()}
         scope[LANGUAGE] = sys.modules[__name__]

@@ -123,6 +123,7 @@ class Samples:
     scalars: Constants
     buffers: dict[str, tune.Buffer]  # for each pointer that is not NULL
     tolerance: float
+    weights: str | None = None  # for a model, the sample that is repeated in place of its weights
 
 
 @dataclass

@@ -101,6 +101,7 @@ class Matmul:
     """From [batch..., M, K] and [batch..., K, N] to [batch..., M, N]."""
 
     batch_rank: Index
+    rounds_to_nearest: bool = False  # if it uses TF32, because its errors add up in later steps
 
 
 @dataclass
@@ -123,6 +124,9 @@ class Attention:
     is_causal: bool
     is_plain_softmax: bool = False  # a query that may see no key gives NaN, and not zeros
     bias_replaces: bool = False  # a bias that is not 0 takes the place of the score
+    # If this is not 0, the last axis of the batch counts chunks of this many keys. Each row of the
+    # result is then followed by the highest score of its chunk, and by the sum of its weights.
+    key_chunk: int = 0
 
 
 @dataclass

@@ -14,6 +14,7 @@ class Fetch:
     name: str
     revision: str
     wants_weights: bool
+    wants_code: bool
     environment: dict[str, str]  # the shell's settings for the hub, for proxies and for TLS
 
 
@@ -22,12 +23,14 @@ class Fetched:
     commit: str
     config: str
     folder: str
+    code: dict[str, str]
 
 
 @dataclass
 class Pin:
     commit: str
     config: str  # the text of config.json
+    code: dict[str, str] | None = None  # the Python files by name, if the manifest trusts them
 
 
 @dataclass
@@ -65,3 +68,20 @@ class Usage:
     inputs: list[Argument]
     result: Argument
     dimensions: list[Dimension]  # in order of first appearance
+
+
+@dataclass
+class MeasureText:
+    """Asks for the sizes that the methods of a text model have. The reply is `TextSizes`."""
+
+    job: ClassVar = "model.measure_text"
+    config: str
+    class_name: str
+    type: str  # empty for as it is stored
+    code: dict[str, str]
+
+
+@dataclass
+class TextSizes:
+    type: str
+    sizes: dict[str, int]

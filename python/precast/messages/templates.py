@@ -23,6 +23,7 @@ class TileTarget:
     has_tf32: bool
     allows_tf32: bool = False  # the user lets fp32 products round their inputs to it
     has_tma: bool = False  # the tensor memory accelerator
+    has_wgmma: bool = False  # Hopper's asynchronous products
 
 
 @dataclass
@@ -89,14 +90,13 @@ class NumberParameter:
 
 @dataclass
 class DescriptorParameter:
-    """A tensor descriptor that starts at the first element of a storage."""
-
     base: Index
     name: str
     type: str
     shape: list[str]
     strides: list[str]
     block: list[int]
+    offset: str = "0"  # in elements of the storage
 
 
 Parameter = PointerParameter | NumberParameter | DescriptorParameter

@@ -105,6 +105,12 @@ class Model:
     config: str = ""  # the text of config.json, for a model of transformers or timm
     class_name: str = ""
     type: str = ""  # of its floats; empty for as it is stored
+    generates_text: bool = False
+    quantization: str = ""
+    overlaps_launches: bool = False  # its kernels may start while the one before them ends
+    code: dict[str, str] = field(default_factory=dict)  # the repository's own Python, by file name
+    # If given, the method returns a tensor of these sizes, with a sample of each module's result.
+    probe_sizes: list[int] = field(default_factory=list)
 
 
 # "dict", "list" or "tuple", or else a class.
@@ -176,13 +182,24 @@ class Guard:
 
 
 @dataclass
-class Weight:
-    """A tensor that a model takes from its checkpoint."""
+class Piece:
+    """A tensor of a checkpoint that is a part of a weight, such as the matrix of one expert."""
 
-    path: str  # in the module
+    names: list[str]
+    sizes: list[int]
+    start: int  # in the weight's elements
+
+
+@dataclass
+class Weight:
+    """A tensor that a model takes from its checkpoint, or prepares from such tensors."""
+
+    path: str  # in the module; for a prepared one, a digest of how it is computed
     names: list[str]  # that a checkpoint may have for it, the best first
     type: str
     sizes: list[int]
+    pieces: list[Piece] = field(default_factory=list)  # in place of `names`
+    staged_at: int | None = None  # its offset in the staging buffer, while others are prepared
 
 
 @dataclass
@@ -196,6 +213,7 @@ class Storage:
     place: Place | None = None
     weight: Weight | None = None  # `parameter` is then only a name for generated code
     is_in_table: bool = False  # a table of pointers has its address, so any kernel may use it
+    is_hinted: bool = False  # the generated kernels need its address to be a multiple of 16
 
 
 @dataclass
@@ -262,6 +280,8 @@ class KernelCall:
     tuning: Tuning | None = None
     place: Place | None = None
     work: Work | None = None
+    # It may start early, but reads only a model's weights until the step before it has ended.
+    waits_first: bool = False
 
 
 @dataclass

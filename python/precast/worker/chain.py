@@ -39,6 +39,7 @@ _FIXED = {
     "TILELANG_DISABLE_CACHE": "1",
     "OMP_NUM_THREADS": "1",  # threads do not survive a fork
     "OPENBLAS_NUM_THREADS": "1",
+    "PYTORCH_JIT": "0",  # a scripted function then stays Python, which can be traced
     "TRITON_DISABLE_LINE_INFO": "1",  # it would put paths and times into the binaries
 }
 

@@ -16,8 +16,8 @@ def fetch(request: Fetch) -> Fetched:
     try:
         config = Path(hub.hf_hub_download(request.name, "config.json", revision=request.revision))
         commit = config.parent.name
-        if request.wants_weights:
-            hub.snapshot_download(request.name, revision=commit, allow_patterns=_WEIGHTS)
+        if patterns := _WEIGHTS * request.wants_weights + ["*.py"] * request.wants_code:
+            hub.snapshot_download(request.name, revision=commit, allow_patterns=patterns)
     except Exception as error:
         raise Failure(
             "refused",
@@ -25,4 +25,6 @@ def fetch(request: Fetch) -> Fetched:
             "check its name and `revision`; a private model also needs HF_TOKEN",
             str(error).strip(),
         ) from None
-    return Fetched(commit, config.read_text(encoding="utf-8-sig"), str(config.parent))
+    files = config.parent.glob("*.py") if request.wants_code else []
+    code = {file.name: file.read_text(encoding="utf-8-sig") for file in files}
+    return Fetched(commit, config.read_text(encoding="utf-8-sig"), str(config.parent), code)

@@ -40,6 +40,7 @@ _JOBS = {
     "function.trace": Job("precast.capture.job:trace_function", setups.for_building),
     "model.fetch": Job("precast.worker.hub:fetch"),
     "model.describe": Job("precast.capture.model_usage:describe"),
+    "model.measure_text": Job("precast.capture.model_usage:measure_text"),
     "tile.candidates": Job("precast.tilelib.jobs:find_candidates", setups.for_templates),
     "tile.render": Job("precast.tilelib.jobs:render", setups.for_templates),
     "generate.trace": Job("precast.generate.job:trace_task", setups.for_generating),

@@ -3,7 +3,7 @@
 namespace precast::compiler {
 namespace {
 
-constexpr std::string_view definition_start = "@triton.jit\ndef ";
+constexpr std::string_view decorator_end = ".jit\ndef ";
 constexpr std::string_view hook_marker = "# hook: ";
 
 int level_of(const std::string& line) { return static_cast<int>(line.find_first_not_of(' ') / 4); }
@@ -18,20 +18,35 @@ size_t end_of_statement(const Strings& lines, size_t at) {
   return at;
 }
 
+// Returns the position of the next `@triton.jit` or `@gluon.jit`.
+size_t find_definition(const std::string& file, size_t from) {
+  const size_t end = file.find(decorator_end, from);
+  return end == std::string::npos ? end : file.rfind('@', end);
+}
+
+std::set<std::string> names_in(std::string_view source) {
+  std::set<std::string> names;
+  for (const std::string& line : split(source, '\n')) {
+    for (std::string& name : identifiers_in(line.substr(0, line.find('#'))))
+      names.insert(std::move(name));
+  }
+  return names;
+}
+
 }  // namespace
 
 Library::Library(const Strings& files) {
   for (const std::string& file : files) {
-    for (size_t start = file.find(definition_start); start != std::string::npos;) {
-      const size_t next = file.find(definition_start, start + 1);
+    for (size_t start = find_definition(file, 0); start != std::string::npos;) {
+      const size_t name_start = file.find(decorator_end, start) + decorator_end.size();
+      const size_t next = find_definition(file, name_start);
       const std::string text(trim(std::string_view(file).substr(start, next - start)));
       Strings lines = split(text, '\n');
       lines.erase(lines.begin(),
                   lines.begin() + static_cast<ptrdiff_t>(end_of_statement(lines, 1)));
       std::erase_if(
           lines, [](const std::string& line) { return line.empty() || line.ends_with(R"(""")"); });
-      const std::string name =
-          text.substr(definition_start.size(), text.find('(') - definition_start.size());
+      const std::string name = file.substr(name_start, file.find('(', name_start) - name_start);
       definitions_[name] = {text + "\n", lines, text.find(hook_marker) == std::string::npos};
       start = next;
     }
@@ -39,16 +54,16 @@ Library::Library(const Strings& files) {
 }
 
 Strings Library::helpers_for(std::string_view source) const {
-  std::set<std::string> names;
-  for (const std::string& line : split(source, '\n')) {
-    for (std::string& name : identifiers_in(line.substr(0, line.find('#'))))
-      names.insert(std::move(name));
+  std::map<std::string, std::string> found;
+  for (Strings waiting{std::string(source)}; !waiting.empty();) {
+    const std::set<std::string> names = names_in(join(std::exchange(waiting, {}), "\n"));
+    for (const auto& [name, definition] : definitions_) {
+      if (definition.is_helper && names.contains(name) &&
+          found.emplace(name, definition.text).second)
+        waiting.push_back(definition.text);
+    }
   }
-  Strings texts;
-  for (const auto& [name, definition] : definitions_) {
-    if (definition.is_helper && names.contains(name)) texts.push_back(definition.text);
-  }
-  return texts;
+  return map_to_strings(found, [](const auto& each) { return each.second; });
 }
 
 void Library::reserve_helpers(Source& source) const {

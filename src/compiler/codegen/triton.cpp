@@ -7,7 +7,7 @@
 namespace precast::compiler {
 namespace {
 
-Index write_body(Source& source, const Library& library) {
+void write_body(Source& source, const Library& library) {
   switch (source.tiled().nest.kind) {
     case Nest::Kind::pointwise: return write_pointwise(source);
     case Nest::Kind::reduction: return write_reduction(source);
@@ -42,22 +42,33 @@ bool needs_subnormals(const Value* value) {
 
 }  // namespace
 
+std::string declarations_of(const std::vector<messages::templates::Parameter>& parameters) {
+  return join(map_to_strings(parameters, declaration_of), ", ");
+}
+
+std::string persistent_grid(const Index& tiles, const Graph& graph) {
+  return expr::Expr::make(expr::Op::min, {tiles.formula(), graph.processors.formula()}).text();
+}
+
 Kernel write_triton(Source& source, const Library& library) {
   library.reserve_helpers(source);
   const Tiled& tiled = source.tiled();
-  const Index programs = write_body(source, library);
+  write_body(source, library);
+  const Index programs = tiled.program_count();
   Kernel kernel{.text = {},
                 .parameters = source.parameters(),
-                .grid = programs.formula().text(),
+                .grid = tiled.is_persistent ? persistent_grid(programs, source.graph())
+                                            : programs.formula().text(),
                 .options = {},
                 .uses_dot = tiled.nest.is_product()};
   kernel.text =
-      fmt::format("{}@triton.jit\ndef {}({}):\n{}", source.comments(), name_placeholder,
-                  join(map_to_strings(kernel.parameters, declaration_of), ", "), source.body());
+      fmt::format("{}@triton.jit\ndef {}({}{}):\n{}", source.comments(), name_placeholder,
+                  tiled.is_part ? "tile, " : "", declarations_of(kernel.parameters), source.body());
   if (is_ascend(source.target())) return kernel;
   if (tiled.warps > 0) kernel.options["num_warps"] = int64_t{tiled.warps};
   if (tiled.stages > 0) kernel.options["num_stages"] = int64_t{tiled.stages};
   if (tiled.most_registers > 0) kernel.options["maxnreg"] = int64_t{tiled.most_registers};
+  if (tiled.starts_early) kernel.options["launch_pdl"] = true;
   if (source.target().has_tf32 && std::ranges::any_of(tiled.nest.values(), needs_subnormals))
     kernel.options["enable_reflect_ftz"] = false;
   return kernel;

@@ -82,7 +82,7 @@ std::optional<std::string> load_by_descriptor(
   const Tiled& tiled = source.tiled();
   const int64_t bytes = operand.type->bytes;
   if (!source.target().has_tma || tiled.has_wide_loops || operand.kind != Value::Kind::load ||
-      !operand.operands.empty() || operand.index.offset() != 0 ||
+      !operand.operands.empty() || !divide_exactly(operand.index.offset() * bytes, alignment) ||
       !is_worth_it(tiled, Chip(source.target()), bytes))
     return std::nullopt;
   const Storage& storage = source.graph().storages[operand.storage];
@@ -91,8 +91,13 @@ std::optional<std::string> load_by_descriptor(
       !obeys_the_limits(*dimensions, bytes))
     return std::nullopt;
 
-  messages::templates::DescriptorParameter descriptor{
-      operand.storage, "", std::string(operand.type->name), {}, {}, {}};
+  messages::templates::DescriptorParameter descriptor{operand.storage,
+                                                      "",
+                                                      std::string(operand.type->name),
+                                                      {},
+                                                      {},
+                                                      {},
+                                                      operand.index.offset().formula().text()};
   Strings starts;
   for (const Dimension& each : *dimensions) {
     descriptor.shape.push_back(each.size.formula().text());

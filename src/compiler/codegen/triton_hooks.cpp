@@ -70,7 +70,7 @@ class HookWriter {
     values_.set_rank(is_sort_ ? 1 : 2);
   }
 
-  Index write() {
+  void write() {
     const std::string kernel = is_sort_ ? tiled_.form : combination_->function;
     library_.reserve_names(kernel, source_);
     define_constants();
@@ -86,19 +86,13 @@ class HookWriter {
         {"SKIPS_TAPS", tap_guard() != nullptr},
         {"HAS_ROWS_LAST", tiled_.has_rows_last}};
     library_.copy_body(kernel, flags, [&](const std::string& hook) { write_hook(hook); }, source_);
-    return program_count();
   }
 
  private:
-  // Whether scaling keeps the order of an attention's scores, and nothing is added to them
-  // afterwards.
+  // The peak of a chunk is stored, so it must have been scaled.
   [[nodiscard]] bool can_scale_last() const {
-    const Value& scale = *combination_->operands.at(3);
-    const double* number = scale.kind == Value::Kind::number && scale.number.is_literal()
-                               ? std::get_if<double>(&scale.number.value())
-                               : nullptr;
-    return combination_->operands.size() == 4 && number != nullptr && *number > 1e-9 &&
-           *number < 1e9;
+    const Node& lead = source_.graph().nodes[tiled_.nest.lead];
+    return has_plain_scale(lead) && lead.as<messages::graph::Attention>()->key_chunk == 0;
   }
 
   // Says whether the tile's phase of a transposed convolution uses a tap. It may be null.
@@ -116,15 +110,6 @@ class HookWriter {
   [[nodiscard]] bool rounds_to_tf32() const {
     return source_.target().has_tf32 && source_.target().allows_tf32 &&
            combination_->operands[0]->type->bytes == 4;
-  }
-
-  [[nodiscard]] Index program_count() const {
-    Index count = tiled_.size(Role::batch);
-    if (is_sort_)
-      return tiled_.form == "ranking" ? count * tiled_.block_count(Role::reduced) : count;
-    count = count * tiled_.block_count(Role::row);
-    return tiled_.nest.kind == Nest::Kind::attention ? count
-                                                     : count * tiled_.block_count(Role::column);
   }
 
   void define_constants() {
@@ -167,7 +152,7 @@ class HookWriter {
   }
 
   void write_hook(const std::string& name) {
-    if (name == "tile") return begin_programs(source_, program_count());
+    if (name == "tile") return begin_programs(source_);
     if (name == "store") return write_stores();
     values_.in_scope([&] {
       if (name == "is_used") bind({{Role::second, "each"}});
@@ -267,8 +252,12 @@ class HookWriter {
       values_.set_domain(tiled_.nest.domain);
       values_.define(combination_, is_sort_ ? "order" : "total");
       for (const Value* value : tiled_.nest.values()) {
-        if (value->kind == Value::Kind::combine && value != combination_)
+        if (value->kind != Value::Kind::combine || value == combination_) continue;
+        if (tiled_.nest.kind == Nest::Kind::attention) {
+          values_.define(value, value->function);  // the kernel's own `peak` or `mass`
+        } else {
           reductions.emplace_back(value, reduce_groups(*value));
+        }
       }
       store_some(false);
     });
@@ -296,8 +285,8 @@ class HookWriter {
 
 }  // namespace
 
-Index write_from_library(Source& source, const Library& library) {
-  return HookWriter(source, library).write();
+void write_from_library(Source& source, const Library& library) {
+  HookWriter(source, library).write();
 }
 
 }  // namespace precast::compiler

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "compiler/codegen/triton_values.hpp"
+#include "compiler/schedule/shared_rows.hpp"
 
 namespace precast::compiler {
 namespace {
@@ -78,15 +79,20 @@ class RowWriter {
  public:
   RowWriter(Source& source, Roles combined) : source_(source), values_(source, combined) {
     source.reserve("row_inside column_inside lane_inside");
-    begin_programs(source, tiled().block_count(Role::row));
     if (is_unrolled()) values_.set_rank(1);
-    enter(source, values_, Role::row, start_of("tile", tiled(), Role::row),
-          is_unrolled() ? std::nullopt : std::optional(1 - along()));
+    begin_programs(source, [&] {
+      if (is_shared()) return enter_part();
+      enter(source, values_, Role::row, start_of("tile", tiled(), Role::row),
+            is_unrolled() ? std::nullopt : std::optional(1 - along()));
+      if (tiled().is_looped) return;
+      enter(source_, values_, Role::reduced, "", along());
+      note_prologues();
+      if (tiled().starts_early) load_weights();
+    });
   }
 
   void write_reduction() {
     const bool is_looped = tiled().is_looped;
-    if (!is_looped) enter(source_, values_, Role::reduced, "", along());
     // Each pass over the row computes the reductions whose terms are then known.
     for (Values waiting = combinations_in(tiled().nest.values()); !waiting.empty();) {
       Values ready;
@@ -96,6 +102,8 @@ class RowWriter {
       });
       if (is_looped) {
         reduce_in_a_loop(ready);
+      } else if (is_shared()) {
+        for (const Value* value : ready) reduce_together(*value);
       } else {
         for (const Value* value : ready) finish(*value, terms_of(*value));
       }
@@ -144,6 +152,75 @@ class RowWriter {
   // The dimension of the tile along which it reduces or scans.
   [[nodiscard]] size_t along() const { return tiled().has_rows_last ? 0 : 1; }
 
+  [[nodiscard]] bool is_shared() const { return tiled().form == form::shared_row; }
+
+  void enter_part() {
+    source_.reserve("parts part other slots");
+    source_.line("parts = " + source_.size(tiled().block_count(Role::reduced)));
+    source_.line("part = tile % parts");
+    enter(source_, values_, Role::row, "tile // parts", 0);
+    enter(source_, values_, Role::reduced, fmt::format("part * {}", tiled().block(Role::reduced)),
+          1);
+  }
+
+  void reduce_together(const Value& value) {
+    const Values all = combinations_in(tiled().nest.values());
+    source_.line(fmt::format("slots = {} + (tile // parts * {} + {}) * {}",
+                             source_.pointer(tiled().nest.meeting.value_or(0)), all.size(),
+                             std::ranges::find(all, &value) - all.begin(), meeting_words));
+    const auto publish = [&](TritonValues& values, const char* part) {
+      const std::string terms =
+          values.filled(value.operands[0], whole_tile, bit_of(Role::reduced), identity_text(value));
+      source_.line(fmt::format(
+          "tl.store(slots + {} + {} + tl.arange(0, 1), ({}).to(tl.int32, bitcast=True))",
+          first_part_word, part, reduce_tile(source_, value, terms, 1, false)));
+    };
+    publish(values_, "part");
+    // The other blocks are not certain to be running, so one that waits too long does their work.
+    source_.line("if not have_all_arrived(slots, parts):");
+    source_.indent(1);
+    source_.line("for other in range(parts):");
+    source_.indent(1);
+    TritonValues again = values_.without_role(Role::reduced);
+    const std::string lanes = source_.let(
+        "other_column",
+        fmt::format("other * {0} + tl.arange(0, {0})[None, :]", tiled().block(Role::reduced)));
+    again.bind(Role::reduced, {lanes + (tiled().has_wide_loops ? ".to(tl.int64)" : ""), 1,
+                               tiled().has_tail(Role::reduced)
+                                   ? lanes + " < " + source_.size(tiled().size(Role::reduced))
+                                   : ""});
+    publish(again, "other");
+    source_.indent(-1);
+    source_.line("tl.debug_barrier()");
+    source_.indent(-1);
+    finish(value, {source_.let("partial",
+                               fmt::format("load_parts(slots + {}, parts, {}, {})", first_part_word,
+                                           identity_text(value), most_row_parts))});
+  }
+
+  // A reduction that is the same for every row is computed once for the whole tile.
+  void note_prologues() {
+    for (const Value* value : combinations_in(tiled().nest.values())) {
+      const auto varies = [&](const Value* each) {
+        return (values_.roles_of(each) & bit_of(Role::row)) != 0;
+      };
+      if (tiled().size(Role::row) != 1 && std::ranges::none_of(value->operands, varies))
+        values_.set_roles(value, 0);
+    }
+  }
+
+  // No kernel writes a model's weights, and each tile of a matrix is read once.
+  void load_weights() {
+    for (const Value* value : tiled().nest.values()) {
+      if (value->kind != Value::Kind::load || !source_.graph().storages[value->storage].weight ||
+          !inputs_of(*value).empty())
+        continue;
+      values_.set_eviction("evict_first");
+      values_.tensor(value);
+      values_.set_eviction("");
+    }
+  }
+
   std::string full(Roles roles, const std::string& literal, const DataType* type) {
     const int64_t width = (roles & bit_of(Role::reduced)) != 0 ? tiled().block(Role::reduced) : 1;
     std::vector<int64_t> shape{tiled().block(Role::row)};
@@ -186,7 +263,8 @@ class RowWriter {
   // An argmax has two tiles: the terms, and their positions.
   Strings terms_of(const Value& value) {
     const auto tile_of = [&](const Value* operand, const std::string& filler) {
-      const std::string text = values_.filled(operand, whole_tile, bit_of(Role::reduced), filler);
+      const Roles roles = values_.roles_of(&value) | bit_of(Role::reduced);
+      const std::string text = values_.filled(operand, roles, bit_of(Role::reduced), filler);
       return is_identifier(text) ? text : source_.let("terms", text);
     };
     Strings tiles{tile_of(value.operands[0], combiner_of(value).identity)};
@@ -263,24 +341,31 @@ std::string reduce_tile(const Source& source, const Value& reduction, const std:
   return fmt::format("tl.reduce({}, {}, {}{})", tile, dimension, helper, option);
 }
 
-void begin_programs(Source& source, const Index& count) {
-  const std::string first =
-      source.tiled().has_wide_loops ? "tl.program_id(0).to(tl.int64)" : "tl.program_id(0)";
-  if (!is_ascend(source.target())) return source.line("tile = " + first);
-  source.line(
-      fmt::format("for tile in range({}, {}, tl.num_programs(0)):", first, source.size(count)));
+void begin_programs(Source& source, const std::function<void()>& begin_tile) {
+  const Tiled& tiled = source.tiled();
+  const std::string first = std::string(tiled.is_part ? "tile" : "tl.program_id(0)") +
+                            (tiled.has_wide_loops ? ".to(tl.int64)" : "");
+  const bool is_loop = tiled.is_persistent || is_ascend(source.target());
+  if (!is_loop && first != "tile") source.line("tile = " + first);
+  if (tiled.lets_next_start) source.line("tl.extra.cuda.gdc_launch_dependents()");
+  if (!is_loop && begin_tile) begin_tile();
+  if (tiled.starts_early) source.line("tl.extra.cuda.gdc_wait()");
+  if (!is_loop) return;
+  source.line(fmt::format(
+      "for tile in {}range({}, {}, tl.num_programs(0){}):", tiled.is_persistent ? "tl." : "", first,
+      source.size(tiled.program_count()), tiled.is_persistent ? ", flatten=True" : ""));
   source.indent(1);
+  if (begin_tile) begin_tile();
 }
 
-Index write_pointwise(Source& source) {
+void write_pointwise(Source& source) {
   const Tiled& tiled = source.tiled();
   const Index across = tiled.block_count(Role::column);
   const Index down = tiled.block_count(Role::row);
   const Index& batches = tiled.size(Role::batch);
-  Index count = batches * down * across;
   source.reserve("row_inside column_inside lane_inside");
   TritonValues values(source, 0);
-  begin_programs(source, count);
+  begin_programs(source);
   // Returns the number of the tile along one axis, which has these many tiles inside and outside
   // it.
   const auto number = [&](const Index& inside, const Index& own, const Index& outside) {
@@ -298,26 +383,19 @@ Index write_pointwise(Source& source) {
         start_of(number(1, across, batches * down), tiled, Role::column),
         is_flat ? std::nullopt : std::optional<size_t>(1));
   values.store(all_stores(tiled.nest));
-  return count;
 }
 
-Index write_reduction(Source& source) {
-  RowWriter(source, bit_of(Role::row)).write_reduction();
-  return source.tiled().block_count(Role::row);
-}
+void write_reduction(Source& source) { RowWriter(source, bit_of(Role::row)).write_reduction(); }
 
-Index write_scan(Source& source) {
-  RowWriter(source, whole_tile).write_scan();
-  return source.tiled().block_count(Role::row);
-}
+void write_scan(Source& source) { RowWriter(source, whole_tile).write_scan(); }
 
-Index write_table(Source& source) {
+void write_table(Source& source) {
   const Node& node = source.graph().nodes[source.tiled().nest.lead];
   const std::string pointer = source.pointer(node.result.storage);
+  if (source.tiled().starts_early) begin_programs(source);
   size_t position = 0;
   for (const int64_t word : node.as<messages::graph::Table>()->words)
     source.line(fmt::format("tl.store({} + {}, {})", pointer, position++, word));
-  return 1;
 }
 
 }  // namespace precast::compiler

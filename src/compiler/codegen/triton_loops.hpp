@@ -1,12 +1,13 @@
-// The bodies of Triton kernels. Each function returns the number of programs to launch.
+// The bodies of Triton kernels.
 #pragma once
 
 #include "compiler/codegen/library.hpp"
 
 namespace precast::compiler {
 
-// Defines `tile`. An NPU has few cores, so there each program takes one tile after another.
-void begin_programs(Source& source, const Index& count);
+// Defines `tile`. In a persistent kernel, and on an NPU, each program takes one tile after another.
+// What `begin_tile` writes may run before the previous kernel has ended.
+void begin_programs(Source& source, const std::function<void()>& begin_tile = {});
 
 // The term that does not change a reduction's result.
 std::string identity_text(const Value& reduction);
@@ -14,12 +15,12 @@ std::string reduce_tile(const Source& source, const Value& reduction, const std:
                         size_t dimension, bool keeps_dimension);
 
 // These are generated from the nest alone.
-Index write_pointwise(Source& source);
-Index write_reduction(Source& source);
-Index write_scan(Source& source);
-Index write_table(Source& source);
+void write_pointwise(Source& source);
+void write_reduction(Source& source);
+void write_scan(Source& source);
+void write_table(Source& source);
 
 // For a matmul, a convolution, an attention or a sort.
-Index write_from_library(Source& source, const Library& library);
+void write_from_library(Source& source, const Library& library);
 
 }  // namespace precast::compiler

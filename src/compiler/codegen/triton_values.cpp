@@ -69,6 +69,16 @@ void TritonValues::in_scope(const std::function<void()>& work) {
   state_ = std::move(outer);
 }
 
+TritonValues TritonValues::without_role(Role role) {
+  TritonValues copy = *this;
+  std::erase_if(copy.state_.values,
+                [&](const auto& each) { return (roles_of(each.first) & bit_of(role)) != 0; });
+  std::erase_if(copy.state_.atoms, [&](const auto& each) {
+    return (roles_of(each.first->index()) & bit_of(role)) != 0;
+  });
+  return copy;
+}
+
 Roles TritonValues::roles_of(const Index& index) {
   Roles roles = 0;
   index.for_each_atom([&](const Atom& atom) {
@@ -80,8 +90,8 @@ Roles TritonValues::roles_of(const Index& index) {
 
 Roles TritonValues::roles_of(const Value* value) {
   if (value == nullptr) return 0;
-  if (value->kind == Kind::combine) return combined_;
   if (const auto known = roles_.find(value); known != roles_.end()) return known->second;
+  if (value->kind == Kind::combine) return combined_;
   Roles roles = roles_of(value->index);
   for (const Value* operand : value->operands) roles |= roles_of(operand);
   return roles_[value] = roles;
@@ -229,6 +239,39 @@ std::string TritonValues::address(size_t storage, const DataType* type, const In
   return spread(text, roles_of(index), roles);
 }
 
+// Triton would load the element again for each position of its group.
+std::optional<std::string> TritonValues::load_for_groups(const Value& value) {
+  const Tiled& tiled = source_.tiled();
+  const Index position = tiled.nest.variable(static_cast<size_t>(Role::reduced));
+  const int64_t block = tiled.block(Role::reduced);
+  if (tiled.nest.kind != Nest::Kind::reduction || tiled.is_looped || tiled.has_rows_last ||
+      tiled.form == form::shared_row || tiled.has_wide_loops || is_ascend(source_.target()) ||
+      !inputs_of(value).empty())
+    return std::nullopt;
+  for (const auto& [term, stride] : value.index.strides()) {
+    const Atom& group = *term.atoms[0];
+    const int64_t length = group.extent.constant().value_or(1);
+    if (term.atoms.size() != 1 || group.kind != Atom::Kind::quotient || group.operand != position ||
+        length < 8 || block % length != 0 ||
+        (roles_of(value.index - group.index() * stride) & bit_of(Role::reduced)) != 0)
+      continue;
+    std::string loaded;
+    in_scope([&] {
+      const std::string name =
+          source_.let("group", fmt::format("tl.arange(0, {})[None, :]", block / length));
+      const std::string mask =
+          fmt::format("{} * {} < {}", name, length, source_.size(tiled.size(Role::reduced)));
+      bind(Role::reduced, {name, 1, tiled.has_tail(Role::reduced) ? mask : "", length});
+      state_.atoms[&group] = name;
+      loaded = load(value, 0, "");
+    });
+    const int64_t rows = (roles_of(&value) & bit_of(Role::row)) != 0 ? tiled.block(Role::row) : 1;
+    return fmt::format("{}[:, :, None].broadcast_to({}, {}, {}).reshape({}, {})", loaded, rows,
+                       block / length, length, rows, block);
+  }
+  return std::nullopt;
+}
+
 std::string TritonValues::load(const Value& value, Roles roles, const std::string& other) {
   // An index that has no checked part is inside its storage, even outside the domain.
   const Value* domain = values_in(value.index).empty() ? nullptr : state_.domain;
@@ -330,7 +373,11 @@ std::string TritonValues::tensor(const Value* value) {
     case Kind::index: return position(*value, value->type);
     case Kind::cast:
     case Kind::bitcast: return cast(*value);
-    case Kind::load: text = load(*value, 0, ""); break;
+    case Kind::load: {
+      const std::optional<std::string> grouped = load_for_groups(*value);
+      text = grouped ? *grouped : load(*value, 0, "");
+      break;
+    }
     case Kind::call:
       text = call(*value);
       // One end of a range check needs no name of its own.

@@ -35,8 +35,13 @@ class TritonValues {
   // Forgets, when `work` returns, what it has bound and computed. It is for the body of a loop.
   void in_scope(const std::function<void()>& work);
 
+  // Returns a copy that has forgotten what varies along the role.
+  TritonValues without_role(Role role);
+
   void define(const Value* value, std::string text) { state_.values[value] = std::move(text); }
   [[nodiscard]] bool is_defined(const Value* value) const { return state_.values.contains(value); }
+  // For a reduction that varies less than the others. Call it before anything uses that result.
+  void set_roles(const Value* value, Roles roles) { roles_[value] = roles; }
   Roles roles_of(const Value* value);
   Roles roles_of(const Store& store);
 
@@ -64,6 +69,7 @@ class TritonValues {
   Strings terms(const Index& index);
   std::string index(const Index& index);
   std::string address(size_t storage, const DataType* type, const Index& index, Roles roles);
+  std::optional<std::string> load_for_groups(const Value& value);
   std::string load(const Value& value, Roles roles, const std::string& other);
   std::string number(const Value& value);
   std::string position(const Value& value, const DataType* type);

@@ -255,17 +255,20 @@ void Graph::append_added_storages(std::vector<trace::Storage>& traced) const {
     }
     traced.push_back(std::move(added));
   }
+  for (size_t i = 0; i < storages.size(); ++i) traced[i].weight = storages[i].weight;
 }
 
 Graph make_graph(const std::vector<trace::Step>& steps, const std::vector<trace::Storage>& storages,
                  Sizes sizes, const std::vector<size_t>& results) {
   Graph graph{std::move(sizes)};
   for (const trace::Storage& traced : storages) {
-    Storage storage{.name = last_identifier(traced.parameter),
-                    .is_visible = !traced.parameter.empty(),
-                    .is_allocated = !traced.bytes.empty(),
-                    .is_aligned = traced.parameter.empty(),
-                    .traced = graph.storages.size()};
+    Storage storage{
+        .name = last_identifier(traced.parameter),
+        .is_visible = !traced.parameter.empty(),
+        .is_allocated = !traced.bytes.empty(),
+        .is_aligned = traced.parameter.empty() || traced.weight || traced.alignment >= 16,
+        .weight = traced.weight,
+        .traced = graph.storages.size()};
     if (const auto& layout = traced.layout) {
       storage.type = data_type(layout->type);
       storage.elements = product(graph.sizes.indices(layout->sizes));
@@ -330,6 +333,12 @@ ProductSizes product_sizes(const Node& node) {
     count = count * sizes[axis];
   }
   return result;
+}
+
+bool has_plain_scale(const Node& attention) {
+  const expr::Expr& scale = std::get<Number>(attention.operands.at(3)).formula;
+  const double* number = scale.is_literal() ? std::get_if<double>(&scale.value()) : nullptr;
+  return attention.operands.size() == 4 && number != nullptr && *number > 1e-9 && *number < 1e9;
 }
 
 Strings formula_texts(const Indices& sizes) {

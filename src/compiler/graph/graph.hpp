@@ -55,9 +55,11 @@ struct Storage {
   bool is_allocated = false;  // by the function, which may then have returned it
   bool is_foreign = false;    // a step that is not an operation uses it
   bool must_be_stored =
-      false;               // it is there for its layout, so its readers may not compute it again
-  bool is_aligned = true;  // it is known to start at a multiple of 16 bytes
-  size_t traced = 0;       // the storage of the trace that it stands for
+      false;  // it is there for its layout, so its readers may not compute it again
+  bool is_vector_operand = false;  // of a product with a matrix
+  bool is_aligned = true;          // it is known to start at a multiple of 16 bytes
+  std::optional<messages::trace::Weight> weight{};  // of a model, which no call writes
+  size_t traced = 0;                                // the storage of the trace that it stands for
   std::optional<messages::graph::Layout> own_layout{};  // if that is not the traced one's
   Indices row_major_sizes{};  // empty if it was allocated with another layout
 
@@ -132,7 +134,7 @@ struct Node {
   [[nodiscard]] std::vector<size_t> writes() const {
     return is_foreign() ? foreign_storages : std::vector{result.storage};
   }
-  // Whether a user's template writes its whole kernel, so that it fuses with nothing.
+  // Whether its template writes a whole kernel, so that it fuses with nothing.
   [[nodiscard]] bool has_own_kernel() const {
     return !candidates.empty() && candidates.front().writes_kernel;
   }
@@ -142,10 +144,12 @@ struct Graph {
   Sizes sizes;
   std::vector<Storage> storages{};  // those of the trace, and then those that passes have added
   std::vector<Node> nodes{};
+  Index processors{};  // the multiprocessors of the device; 0 stands for those of the target
 
   // Whether the node sets every element of its result's storage.
   [[nodiscard]] bool writes_whole(const Node& node) const;
-  // Appends to a trace's storages a temporary for each one that the passes have added.
+  // Appends to a trace's storages a temporary for each one that the passes have added, and
+  // marks those that have become prepared weights.
   void append_added_storages(std::vector<messages::trace::Storage>& traced) const;
 };
 
@@ -164,6 +168,9 @@ struct ProductSizes {
   [[nodiscard]] int64_t typical_tiles(int64_t height, int64_t width) const;
 };
 ProductSizes product_sizes(const Node& node);
+
+// Whether an attention's scale keeps the order of its scores, and nothing is added to them.
+bool has_plain_scale(const Node& attention);
 
 Strings formula_texts(const Indices& sizes);
 

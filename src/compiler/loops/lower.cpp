@@ -270,21 +270,44 @@ class NodeLowering {
     store_product(at, read_or(0, image_at, in_image, zero), read_or(1, weight_at, in_weight, zero));
   }
 
-  void lower(const graph::Attention& /*attention*/) {
+  void lower(const graph::Attention& attention) {
     const size_t rank = node_.result.sizes.size() - 2;
     const Indices at = add_axes(node_.result.sizes, [&](size_t axis) {
-      return axis < rank ? Role::batch : axis == rank ? Role::row : Role::column;
+      if (axis >= rank) return axis == rank ? Role::row : Role::column;
+      return shares_keys_along(node_, axis) ? Role::row : Role::batch;
     });
-    const Index key = nest_.add_axis(node_.view(1).sizes[rank], Role::reduced);
+    const Index& keys = node_.view(1).sizes[rank];
+    const int64_t chunk = attention.key_chunk;
+    Coordinate key{nest_.add_axis(chunk > 0 ? chunk : keys, Role::reduced)};
+    if (chunk > 0) key = check_coordinate(index_value(at[rank - 1] * chunk + key.index), keys);
     const Index width = nest_.add_axis(node_.view(0).sizes[rank + 1], Role::second);
     const Indices batch(at.begin(), at.end() - 2);
     const DataType* wide = data_type("fp32");
+    const Value* zero = number_value(expr::Expr(), wide);
     Values operands{read(0, joined({batch, {at[rank], width}})),
-                    read(1, joined({batch, {key, width}})),
-                    read(2, joined({batch, {key, at[rank + 1]}})), cast_value(read(3, {}), wide)};
-    if (node_.operands.size() > operands.size())
-      operands.push_back(cast_value(read(4, joined({batch, {at[rank], key}})), wide));
-    store(at, combine("attention", std::move(operands), wide));
+                    read_or(1, joined({batch, {key.index, width}}), key.guard, zero),
+                    read_or(2, joined({batch, {key.index, at[rank + 1]}}), key.guard, zero),
+                    cast_value(read(3, {}), wide)};
+    const bool has_bias = node_.operands.size() > operands.size();
+    const Value* bias =
+        has_bias ? cast_value(read(4, joined({batch, {at[rank], key.index}}), key.guard), wide)
+                 : zero;
+    if (key.guard != nullptr) {
+      const expr::Expr hidden = expr::Expr::literal(-std::numeric_limits<double>::infinity());
+      bias = call_value("where", {key.guard, bias, number_value(hidden, wide)});
+    }
+    if (has_bias || key.guard != nullptr) operands.push_back(bias);
+    const Value* result = combine("attention", std::move(operands), wide);
+    store(at, result);
+    if (chunk == 0) return;
+    Indices after = at;
+    after.back() = node_.result.sizes.back();
+    for (const char* name : {"peak", "mass"}) {
+      store(after, combine(name, {result}, wide));
+      nest_.stores.back().guard =
+          both(call_value("eq", {index_value(at.back()), index_value(0)}), nullptr);
+      after.back() = after.back() + 1;
+    }
   }
 
   void lower(const graph::Table& /*table*/) {
@@ -321,6 +344,14 @@ Nest::Kind kind_of(const Node& node) {
         const bool is_depthwise = node.view(0).sizes[2] == 1 && node.result.sizes[2].typical() < 4;
         return has_tensor_cores && !is_depthwise ? Kind::convolution : Kind::reduction;
       });
+}
+
+bool shares_keys_along(const Node& attention, size_t axis) {
+  const auto& about = *attention.as<graph::Attention>();
+  const size_t queries = attention.result.sizes.size() - 2;
+  return !about.is_causal && attention.result.sizes[queries].range().high <= few_queries &&
+         attention.view(1).strides[axis] == 0 && attention.view(2).strides[axis] == 0 &&
+         (about.key_chunk == 0 || axis + 1 < queries);
 }
 
 Nest lower(Graph& graph, size_t node) { return NodeLowering(graph, node).run(); }

@@ -58,8 +58,9 @@ struct Nest {
   size_t lead = 0;  // the node that gives it its kind, or else its last node
   std::vector<Axis> axes{};
   std::vector<Store> stores{};
-  std::vector<size_t> nodes{};    // all that it computes, in order
-  const Value* domain = nullptr;  // of a product: where this is false, nothing is stored
+  std::vector<size_t> nodes{};      // all that it computes, in order
+  const Value* domain = nullptr;    // of a product: where this is false, nothing is stored
+  std::optional<size_t> meeting{};  // the storage through which the blocks of a shared row meet
 
   // Adds an axis, and returns its variable.
   Index add_axis(const Index& extent, Role role);

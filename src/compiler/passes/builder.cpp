@@ -4,7 +4,6 @@
 #include "compiler/loops/functions.hpp"
 
 namespace precast::compiler {
-namespace {
 
 namespace graph = messages::graph;
 
@@ -20,8 +19,6 @@ graph::Operand to_message(const Operand& operand) {
         return graph::Number{number.formula.text(), std::string(number.type->name)};
       });
 }
-
-}  // namespace
 
 Number number_of(const Index& size, const DataType* type) { return {size.formula(), type}; }
 

@@ -9,6 +9,9 @@ using Axes = std::vector<size_t>;
 
 inline constexpr double infinity = std::numeric_limits<double>::infinity();
 
+messages::graph::View to_message(const View& view);
+messages::graph::Operand to_message(const Operand& operand);
+
 Number number_of(const Index& size, const DataType* type);
 Number number_of(double value, const DataType* type);
 

@@ -71,6 +71,11 @@ class OperandCopier {
   OperandCopier(Graph& graph, Builder& builder, bool rounds_to_tf32)
       : graph_(graph), builder_(builder), rounds_to_tf32_(rounds_to_tf32) {}
 
+  View rounded(const View& operand) {
+    return builder_.apply("round_to_tf32", operand.type, {operand.without_repeats()})
+        .broadcast(operand.sizes);
+  }
+
   // The axis `summed` is filled up with zeros to `length`.
   View copy(const View& operand, const Axes& order, size_t summed, const Index& length) {
     View source = operand.without_repeats();
@@ -146,6 +151,10 @@ std::pair<View, View> matmul_operands(const Node& node, const Chip& chip, Operan
   const bool is_tf32 = chip.uses_tf32 && node.type()->bytes == 4;
   const bool needs_one_copy =
       is_tf32 && !is_direct(node.view(0), last) && !is_direct(node.view(1), last - 1);
+  if (is_tf32 && node.as<graph::Matmul>()->rounds_to_nearest && padded(depth, unit) == depth) {
+    return {copier.rounded(node.view(0)),
+            copier.copy(node.view(1), {last, last - 1}, last - 1, depth)};
+  }
   const auto laid_out = [&](const View& view, size_t summed, size_t other, const Index& reads) {
     const bool is_aligned = is_direct(view, summed) || is_direct(view, other);
     const bool is_read_most = summed == last ? sizes.columns.typical() > sizes.rows.typical()

@@ -147,9 +147,7 @@ bool suits_the_kernel(const WrittenAttention& attention) {
     const Interval width = std::get<View>(operand).sizes.back().range();
     return width.low > 0 && width.high * queries.type->bytes <= widest_head_bytes;
   };
-  // Separate products spread a few queries better over the chip.
-  return fits(attention.operands[0]) && fits(attention.operands[2]) &&
-         queries.sizes[queries.sizes.size() - 2].range().high > few_queries;
+  return fits(attention.operands[0]) && fits(attention.operands[2]);
 }
 
 }  // namespace

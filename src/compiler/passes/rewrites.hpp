@@ -4,34 +4,46 @@
 
 #include <bit>
 
-#include "compiler/graph/graph.hpp"
+#include "compiler/loops/lower.hpp"
 
 namespace precast::compiler {
+
+// The most thread blocks that share one row of a reduction.
+inline constexpr int64_t most_row_parts = 64;
 
 struct Chip {
   explicit Chip(const messages::templates::TileTarget& target)
       : sm_count(target.sm_count),
         capacity(
             static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(target.shared_bytes) / 16))),
-        uses_tf32(target.has_tf32 && target.allows_tf32) {}
+        uses_tf32(target.has_tf32 && target.allows_tf32),
+        shares_rows(target.has_tf32 && target.backend == "triton") {}
 
   // A part of the capacity. Every threshold is one, so a test can reach them with a tiny chip.
   [[nodiscard]] int64_t part(int64_t divisor) const {
     return std::max<int64_t>(capacity / divisor, 2);
   }
 
+  // Whether a row of this length is for several thread blocks. See schedule/shared_rows.hpp.
+  [[nodiscard]] bool can_share(const Index& length) const {
+    return shares_rows && length.typical() > 2 * capacity &&
+           length.range().high <=
+               static_cast<long double>(std::min(most_row_parts, capacity) * capacity);
+  }
+
   int64_t sm_count;
   int64_t capacity;  // the elements that a thread block can hold at ease: 8,192 on an H100
   bool uses_tf32;
+  bool shares_rows;
 };
 
-// This many queries fit in the smallest tile of an attention.
-inline constexpr int64_t few_queries = 16;
+// Whether a matmul with 17 to 32 rows reads so large a matrix that it should use tiles of 64 rows.
+bool pads_its_rows(const Node& product, const Chip& chip);
 
 // A product, a softmax and another product become one attention, which stores no scores.
 void recognize_attention(Graph& graph);
 
-// An attention with few queries and many keys becomes two products, which can fill the chip.
+// An attention with few queries and many keys first attends to chunks of them, to fill the chip.
 void split_attention(Graph& graph, const Chip& chip);
 
 // Stores the temporaries between convolutions with their channels last.

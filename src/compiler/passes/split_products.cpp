@@ -15,24 +15,47 @@ View multiply(Builder& builder, const View& left, const View& right, const DataT
   return result;
 }
 
-void attend_in_steps(const Node& node, Builder& builder) {
+void attend_in_chunks(const Node& node, int64_t length, Builder& builder) {
   const DataType* wide = data_type("fp32");
-  const Axes keys{node.result.sizes.size() - 1};
+  const size_t axis = node.result.sizes.size() - 2;
+  const Index count = count_blocks(node.view(1).sizes[axis], length);
+  const auto repeated = [&](const View& view) {
+    return view.with_new_axis(axis).narrowed(axis, count);
+  };
+  std::vector<Operand> operands = node.operands;
+  for (Operand& operand : operands) {
+    if (View* view = std::get_if<View>(&operand)) *view = repeated(*view);
+  }
+  // The room after each row keeps the rows aligned.
+  const Index& width = node.result.sizes.back();
+  const View parts =
+      builder.allocate(wide, repeated(node.result).narrowed(axis + 2, width + 4).sizes, {})
+          .narrowed(axis + 2, width);
+  graph::Attention chunked = *node.as<graph::Attention>();
+  const bool allows_no_keys = !std::exchange(chunked.is_plain_softmax, false);
+  chunked.key_chunk = length;
+  builder.emit(chunked, parts, operands);
+
+  // These are repeated for each element of a row, so that all reductions share one kernel.
+  const auto after_row = [&](int64_t position) {
+    View view = parts;
+    view.offset = width + position;
+    view.strides.back() = 0;
+    return view;
+  };
+  const auto apply = [&](const std::string& function, std::vector<Operand> given) {
+    return builder.apply(function, wide, std::move(given));
+  };
   const Number zero = number_of(0.0, wide);
-  View scores = multiply(builder, node.view(0), node.view(1).transposed(), wide);
-  scores = builder.apply("mul", wide, {scores, node.operands[3]});
-  if (node.operands.size() > 4) scores = builder.apply("add", wide, {scores, node.operands[4]});
-  // As in the attention kernel, a query that may see no key gives zeros.
-  const View peak = builder.reduce({"amax", keys, false}, scores, wide);
-  const View sees_none = builder.apply("eq", wide, {peak, number_of(-infinity, wide)});
-  const View shift = builder.apply("where", wide, {sees_none, zero, peak});
-  const View weights = builder.apply("exp", wide, {builder.apply("sub", wide, {scores, shift})});
-  const View mass = builder.reduce({"sum", keys}, weights, wide);
-  const View is_empty = builder.apply("eq", wide, {mass, zero});
-  const View total =
-      multiply(builder, builder.apply("copy", node.type(), {weights}), node.view(2), wide);
-  const View divisor = builder.apply("where", wide, {is_empty, number_of(1.0, wide), mass});
-  builder.copy(node.result, builder.apply("div", wide, {total, divisor}));
+  const View peak = builder.reduce({"amax", {axis}, false}, after_row(0), wide);
+  const View shift = apply("where", {apply("eq", {peak, number_of(-infinity, wide)}), zero, peak});
+  const View weights =
+      apply("mul", {apply("exp", {apply("sub", {after_row(0), shift})}), after_row(1)});
+  View mass = builder.reduce({"sum", {axis}}, weights, wide);
+  if (allows_no_keys)
+    mass = apply("where", {apply("eq", {mass, zero}), number_of(1.0, wide), mass});
+  const View total = builder.reduce({"sum", {axis}}, apply("mul", {parts, weights}), wide);
+  builder.copy(node.result.with_new_axis(axis), apply("div", {total, mass}));
 }
 
 // The views get the axes [batch..., M, K, N].
@@ -42,6 +65,13 @@ void multiply_as_a_reduction(const Node& node, Builder& builder) {
       builder.apply("mul", register_type(node.type()),
                     {node.view(0).with_new_axis(depth + 1), node.view(1).with_new_axis(depth - 1)});
   builder.emit(graph::Reduce{"sum", {depth}}, node.result.with_new_axis(depth), {terms});
+}
+
+// Adding 0 gives a zero the sign that a sum has.
+void multiply_without_a_sum(const Node& node, Builder& builder) {
+  const DataType* type = data_type("fp32");
+  const View terms = builder.apply("mul", type, {node.view(0), node.view(1)});
+  builder.copy(node.result, builder.apply("add", type, {terms, number_of(0.0, type)}));
 }
 
 void multiply_in_parts(const Node& node, int64_t parts, const Index& length, Builder& builder) {
@@ -54,36 +84,72 @@ void multiply_in_parts(const Node& node, int64_t parts, const Index& length, Bui
   builder.emit(graph::Reduce{"sum", {rows}}, node.result.with_new_axis(rows), {partial});
 }
 
+bool is_skinny(const Node& product, const Chip& chip) {
+  return product_sizes(product).rows.typical() <= 32 && !pads_its_rows(product, chip);
+}
+
+int64_t tiles_of(const Node& product, const Chip& chip) {
+  return product_sizes(product).typical_tiles(is_skinny(product, chip) ? 16 : 64, 32);
+}
+
 }  // namespace
+
+bool pads_its_rows(const Node& product, const Chip& chip) {
+  const auto [batches, rows, columns, depth] = product_sizes(product);
+  return product.as<graph::Matmul>() != nullptr && product.type()->bytes == 2 &&
+         rows.typical() > 16 && rows.typical() <= 32 &&
+         (batches * columns * depth).typical() >= chip.capacity * chip.capacity / 8;
+}
 
 void split_attention(Graph& graph, const Chip& chip) {
   replace_nodes(graph, [&](const Node& node, Builder& builder) {
     const auto* attention = node.as<graph::Attention>();
     if (attention == nullptr || attention->is_causal) return false;
     const Indices& sizes = node.result.sizes;
-    const Index& queries = sizes[sizes.size() - 2];
-    const int64_t blocks = product({sizes.begin(), sizes.end() - 2}).typical();
-    const int64_t keys = node.view(1).sizes[sizes.size() - 2].typical();
-    if (queries.range().high > few_queries || blocks >= 2 * chip.sm_count || keys < chip.part(4))
+    const size_t rank = sizes.size() - 2;
+    int64_t blocks = 1;
+    for (size_t axis = 0; axis < rank; ++axis)
+      blocks *= shares_keys_along(node, axis) ? 1 : sizes[axis].typical();
+    const int64_t keys = node.view(1).sizes[rank].typical();
+    if (sizes[rank].range().high > few_queries || blocks > chip.sm_count || keys < chip.part(8))
       return false;
-    attend_in_steps(node, builder);
+    // Two blocks on each multiprocessor keep the memory busy.
+    const int64_t unit = chip.part(64);
+    const int64_t steps = (keys + unit - 1) / unit;
+    const int64_t chunks = 2 * chip.sm_count / blocks;
+    attend_in_chunks(node, std::max<int64_t>((steps + chunks - 1) / chunks, 2) * unit, builder);
     return true;
   });
 }
 
 void split_products(Graph& graph, const Chip& chip) {
+  // Products that read the same left operand can fill the chip together, in one launch.
+  std::map<std::pair<size_t, uint64_t>, int64_t> joined_tiles;
+  const auto key_of = [](const Node& node) {
+    return std::pair{node.view(0).storage, node.view(0).offset.hash()};
+  };
+  for (const Node& node : graph.nodes) {
+    if (node.as<graph::Matmul>() != nullptr) joined_tiles[key_of(node)] += tiles_of(node, chip);
+  }
   replace_nodes(graph, [&](const Node& node, Builder& builder) {
     if (node.as<graph::Matmul>() == nullptr || register_type(node.type()) != data_type("fp32"))
       return false;
     const ProductSizes sizes = product_sizes(node);
     const Index& depth = sizes.depth;
+    if (depth == 1) {
+      multiply_without_a_sum(node, builder);
+      return true;
+    }
     if (sizes.rows == 1 || sizes.columns == 1) {
+      if (sizes.rows != sizes.columns)
+        graph.storages[node.view(sizes.rows == 1 ? 0 : 1).storage].is_vector_operand = true;
       multiply_as_a_reduction(node, builder);
       return true;
     }
+    if (joined_tiles[key_of(node)] >= chip.sm_count * 7 / 10 || depth.typical() < chip.part(4))
+      return false;
     const int64_t tiles =
-        sizes.rows.typical() <= 32 ? sizes.typical_tiles(16, 32) : sizes.typical_tiles(64, 64);
-    if (tiles >= chip.sm_count * 7 / 10 || depth.typical() < chip.part(4)) return false;
+        is_skinny(node, chip) ? tiles_of(node, chip) : sizes.typical_tiles(64, 64);
     for (int64_t parts = std::min(4 * chip.sm_count / tiles, depth.typical() / chip.part(16));
          parts > 1; --parts) {
       if (const std::optional<Index> blocks = divide_exactly(depth, parts * chip.part(128))) {

@@ -100,11 +100,13 @@ class Split {
         return std::nullopt;
       most = has_second_pass ? chip.part(64) : std::max(share / 64, chip.part(64));
     } else {
-      // The passes of a softmax share one kernel if the rows that run together fit in the L2 cache.
-      const bool is_cached =
-          reduce.reduction == "amax" && length * type->bytes <= 32 * chip.capacity;
-      if (length <= 2 * chip.capacity ||
-          (rows >= 2 * chip.sm_count && (!has_second_pass || is_cached)))
+      // The passes of a softmax share one kernel if several blocks can hold each row. With few
+      // rows, the chunks are read again from the L2 cache, which is as fast.
+      const bool is_shared = has_second_pass && type == data_type("fp32") &&
+                             rows >= chip.part(128) &&
+                             chip.can_share(product({first_reduced, sizes.end()}));
+      if (length <= 2 * chip.capacity || is_shared ||
+          (rows >= 2 * chip.sm_count && !has_second_pass))
         return std::nullopt;
       most = std::clamp(share, chip.part(4), chip.capacity);
     }

@@ -1,5 +1,7 @@
 #include "compiler/schedule/deciding_size.hpp"
 
+#include <set>
+
 #include "compiler/passes/rewrites.hpp"
 
 namespace precast::compiler {
@@ -19,7 +21,10 @@ struct Dependence {
 Dependence dependence_of(const Node& node) {
   if (node.as<graph::Matmul>() != nullptr || node.as<graph::Convolution>() != nullptr) {
     const auto [batches, rows, columns, depth] = product_sizes(node);
-    return {rows, {16, 256}, batches * rows * columns * depth};
+    // With a large matrix, the time of up to 64 rows is that of reading the matrix.
+    const bool is_large = (columns * depth).typical() >= int64_t{1} << 22;
+    return {rows, is_large ? std::vector<int64_t>{16, 64, 256} : std::vector<int64_t>{16, 256},
+            batches * rows * columns * depth};
   }
   if (node.as<graph::Attention>() != nullptr) {
     const size_t axis = node.result.sizes.size() - 2;
@@ -40,16 +45,23 @@ Dependence dependence_of(const Node& node) {
 
 DecidingSize deciding_size(const Graph& graph) {
   DecidingSize found;
-  int64_t most_work = 0;
+  long double most_work = 0;
+  std::map<uint64_t, long double> work_by_size;
+  std::map<uint64_t, std::set<int64_t>> limits_by_size;
   for (const Node& node : graph.nodes) {
     Dependence each = dependence_of(node);
     const Interval range = each.size.range();
     std::erase_if(each.limits, [&](int64_t limit) {
       return range.low > limit || range.high < limit * least_spread;
     });
-    if (each.limits.empty() || each.work.typical() <= most_work) continue;
-    most_work = each.work.typical();
-    found = {each.size.formula(), std::move(each.limits)};
+    if (each.limits.empty()) continue;
+    const long double work = work_by_size[each.size.hash()] +=
+        static_cast<long double>(each.work.typical());
+    std::set<int64_t>& limits = limits_by_size[each.size.hash()];
+    limits.insert(each.limits.begin(), each.limits.end());
+    if (work < most_work) continue;
+    most_work = work;
+    found = {each.size.formula(), {limits.begin(), limits.end()}};
   }
   return found;
 }

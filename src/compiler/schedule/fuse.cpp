@@ -1,7 +1,5 @@
 #include "compiler/schedule/fuse.hpp"
 
-#include <set>
-
 #include "compiler/schedule/inlining.hpp"
 #include "compiler/schedule/merge.hpp"
 
@@ -11,22 +9,6 @@ namespace {
 // This keeps a kernel readable and quick to compile, and the time for fusing linear.
 constexpr size_t most_nodes = 256;
 constexpr size_t most_stores = 48;
-
-struct Effects {
-  std::set<size_t> reads;
-  std::set<size_t> writes;
-};
-
-Effects effects_of(const Nest& nest, const Graph& graph) {
-  Effects effects;
-  for (const Access& access : nest.accesses())
-    (access.store != nullptr ? effects.writes : effects.reads).insert(access.storage);
-  if (nest.kind != Nest::Kind::opaque) return effects;
-  const Node& node = graph.nodes[nest.lead];
-  for (const size_t storage : node.reads()) effects.reads.insert(storage);
-  effects.writes = node.is_foreign() ? effects.reads : std::set{node.result.storage};
-  return effects;
-}
 
 // Removes the stores that nothing reads afterwards, and the nests that are then empty.
 void remove_dead_stores(std::vector<Nest>& nests, const Graph& graph) {
@@ -130,6 +112,18 @@ class Grouper {
 };
 
 }  // namespace
+
+Effects effects_of(const Nest& nest, const Graph& graph) {
+  Effects effects;
+  for (const Access& access : nest.accesses())
+    (access.store != nullptr ? effects.writes : effects.reads).insert(access.storage);
+  if (nest.meeting) effects.writes.insert(*nest.meeting);
+  if (nest.kind != Nest::Kind::opaque) return effects;
+  const Node& node = graph.nodes[nest.lead];
+  for (const size_t storage : node.reads()) effects.reads.insert(storage);
+  effects.writes = node.is_foreign() ? effects.reads : std::set{node.result.storage};
+  return effects;
+}
 
 std::vector<Nest> fuse(Graph& graph) {
   std::vector<Nest> nests = lower_and_inline(graph);

@@ -91,6 +91,13 @@ class Inliner {
              !is_shared && !producer.follows_product && !producer.follows_reduction &&
              (reader.kind == Nest::Kind::matmul || producer.cost == 0);
     }
+    // Each thread block of a product with a vector would compute that whole vector again.
+    if (storage.is_vector_operand && producer.follows_reduction && producer.cost > 0) return false;
+    // A product stores its result in the narrow type, and each reader widens that for itself.
+    if (const Node& node = graph_.nodes[reader.lead];
+        producer.follows_product && node.name() == "cast" &&
+        node.result.type->bytes > load.type->bytes && reader_counts_[node.result.storage] > 1)
+      return false;
     if (loads == 0 && producer.cost <= 4 * most_repeated_cost) return true;
     const bool is_cheap = producer.cost <= most_repeated_cost;
     if (is_shared) return is_cheap && loads <= 1 && !producer.follows_product;

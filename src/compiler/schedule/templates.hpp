@@ -20,10 +20,14 @@ inline constexpr const char* flat = "flat";
 inline constexpr const char* two_dimensional = "2d";
 inline constexpr const char* row = "row";
 inline constexpr const char* long_row = "long_row";
+inline constexpr const char* shared_row = "shared_row";
 inline constexpr const char* columns = "columns";
 inline constexpr const char* unrolled = "unrolled";
 inline constexpr const char* product = "product";
 }  // namespace form
+
+// The only built-in template that writes a whole kernel.
+inline constexpr std::string_view hopper_attention_id = "attention.hopper";
 
 // The most terms of a reduction that each thread adds up by itself, as for a window.
 inline constexpr int64_t longest_unrolled = 128;
@@ -35,6 +39,7 @@ struct ProductTile {
   int64_t depth_bytes;
   int warps;
   int stages;
+  bool is_persistent = false;
 };
 
 // `name` is the part of a matmul's template id after the dot. Any other name gives the default.

@@ -81,8 +81,9 @@ bool has_aligned_runs(const Nest& nest, const std::vector<size_t>& axes) {
 
 class Tiler {
  public:
-  Tiler(const Nest& nest, const std::string& form, const TileTarget& target)
+  Tiler(const Nest& nest, const std::string& form, const TileTarget& target, int64_t beside)
       : tiled_{.nest = nest, .form = form},
+        beside_(beside),
         is_ascend_(is_ascend(target)),
         sm_count_(target.sm_count),
         shared_bytes_(target.shared_bytes),
@@ -229,6 +230,25 @@ class Tiler {
     tiled_.unrolled_steps = std::clamp<int64_t>(longest, 1, std::max<int64_t>(most_steps, 1));
   }
 
+  // The rows of a block share their loads of the vector, and each thread has 128 bytes in flight.
+  void tile_product_with_vector(int64_t spare, int64_t longest) {
+    int64_t& rows = block(Role::row);
+    const int64_t across = block(Role::reduced);
+    const int64_t matrices = std::ranges::count_if(tiled_.nest.accesses(), [](const Access& each) {
+      return moves(each, Role::row) && moves(each, Role::reduced);
+    });
+    const int64_t bytes = largest_load(tiled_.nest)->type->bytes;
+    const int64_t room =
+        32768 / std::min<int64_t>(bytes, 2) / across / std::max<int64_t>(matrices, 1);
+    rows =
+        std::max({rows, block_for(spare / 2, 1, std::clamp<int64_t>(room, 1, bytes == 1 ? 8 : 4)),
+                  block_for(typical(Role::row), 1, std::max<int64_t>(1024 / across, 1))});
+    tiled_.is_looped = across < longest;
+    const int64_t for_each_warp = bytes <= 2 ? 4096 : 2048;
+    tiled_.warps =
+        static_cast<int>(block_for(rows * across * bytes / for_each_warp, 1, bytes <= 2 ? 8 : 16));
+  }
+
   void tile_reduction() {
     const int64_t count = typical(Role::row);
     const int64_t most = is_ascend_ ? 1024 : 4096;
@@ -241,6 +261,13 @@ class Tiler {
     int64_t& rows = block(Role::row);
     int64_t& across = block(Role::reduced);
     if (tiled_.form == form::unrolled) return tile_unrolled(count, spare, longest);
+    if (tiled_.form == form::shared_row) {
+      across = block_for((longest + most_row_parts - 1) / most_row_parts, chip_.part(2) * scale,
+                         INT32_MAX);
+      tiled_.is_looped = false;
+      tiled_.warps = static_cast<int>(std::clamp<int64_t>(across / (1024 * scale), 1, 8));
+      return;
+    }
     if (tiled_.form == form::row) {
       across = block_for(longest, narrowest(), INT32_MAX);
       rows = block_for(spare, 1, std::max<int64_t>(1024 * scale / across, 1));
@@ -259,10 +286,9 @@ class Tiler {
                            length <= 16 * chip_.capacity;
       across = block_for(length, narrowest(), tiled_.caches_rows ? 2 * chip_.capacity : most);
     }
-    // In a product with a vector, the rows of a block share their loads of that vector.
     if (tiled_.form != form::columns && !is_ascend_ && has_access(false, false) &&
         !has_access(true, true))
-      rows = std::max(rows, block_for(spare / 2, 1, std::clamp<int64_t>(4 * most / across, 1, 4)));
+      return tile_product_with_vector(spare, longest);
     tiled_.is_looped = across < longest;
     const int64_t elements = rows * across;
     const int64_t most_warps = tiled_.caches_rows ? 32 : elements <= 8192 ? 8 : 16;
@@ -299,8 +325,32 @@ class Tiler {
         block_for(typical(Role::reduced), 32, (is_ascend_ ? 1024 : 2048) / block(Role::row));
   }
 
+  // Whether both operands go straight from memory to the tensor cores.
+  [[nodiscard]] bool is_plain_product() const {
+    return std::ranges::none_of(tiled_.nest.axes, &Index::is_wide, &Axis::extent) &&
+           std::ranges::all_of(tiled_.nest.combination()->operands, [](const Value* operand) {
+             return operand->kind == Value::Kind::load &&
+                    (operand->type->bytes == 2 ||
+                     step_along(operand->index, static_cast<size_t>(Role::reduced)) == 1);
+           });
+  }
+
+  // The most shared memory that Triton takes to change the layout of a tile of results.
+  [[nodiscard]] int64_t epilogue_bytes() const {
+    int64_t bytes = 2;
+    for (const Access& each : tiled_.nest.accesses()) {
+      if (!moves(each, Role::row) || !moves(each, Role::column)) continue;
+      const bool is_plain_store = each.store != nullptr && values_in(each.index).empty();
+      bytes = std::max<int64_t>({bytes, each.type->bytes, is_plain_store ? 0 : 4});
+    }
+    return tiled_.block(Role::row) * tiled_.block(Role::column) * bytes;
+  }
+
   void tile_product(const ProductTile& tile) {
-    block(Role::row) = block_for(typical(Role::row), 16, tile.rows);
+    // Hopper's fastest products have 64 rows, and a large matrix is worth that padding.
+    const bool is_large = typical(Role::row) > 16 && operand_bytes() == 2 && tile.rows == 64 &&
+                          typical(Role::reduced) >= chip_.part(16) && is_nvidia_;
+    block(Role::row) = block_for(typical(Role::row), is_large ? 64 : 16, tile.rows);
     block(Role::column) = block_for(typical(Role::column), 16, tile.columns);
     int64_t depth_bytes = tile.depth_bytes;
     if (tiled_.group > 1) {
@@ -312,6 +362,12 @@ class Tiler {
       }
       if (tiled_.size(tiled_.grouped_role) == tiled_.group) tiled_.group = side;
     }
+    // A small tile that has a multiprocessor to itself takes longer steps through a long sum.
+    if (tile.name == "small" && is_nvidia_ && tiled_.nest.kind == Nest::Kind::matmul &&
+        tiled_.group == 1 && shared_bytes_ > (160 << 10) && operand_bytes() == 2 &&
+        typical(Role::reduced) >= chip_.part(8) &&
+        beside_ + tiled_.program_count().typical() <= sm_count_)
+      depth_bytes *= 2;
     block(Role::reduced) = block_for(typical(Role::reduced), 16, depth_bytes / loaded_bytes());
     // With a short sum, a smaller step can save much of the work on zeros past its end.
     const int64_t depth = typical(Role::reduced);
@@ -320,13 +376,18 @@ class Tiler {
     tiled_.warps = tile.warps;
     tiled_.stages = tile.stages;
     const int64_t stage_bytes = (block(Role::row) + block(Role::column)) * step * loaded_bytes();
-    int64_t blocks = typical(Role::batch);
-    for (const Role role : {Role::row, Role::column}) blocks *= tiled_.block_count(role).typical();
+    const int64_t blocks = beside_ + tiled_.program_count().typical();
     if (!is_nvidia_ || (operand_bytes() == 4 && !chip_.uses_tf32)) return;
+    // The next tile's loads then overlap the epilogue, which needs shared memory of its own.
+    tiled_.is_persistent = tile.is_persistent && beside_ == 0 && tiled_.group == 1 &&
+                           is_plain_product() &&
+                           stage_bytes * tile.stages + epilogue_bytes() < shared_bytes_;
+    if (tiled_.is_persistent) return;
     // A block that has a multiprocessor to itself needs a deeper pipeline to hide its loads.
     if (blocks <= sm_count_ || 2 * stage_bytes * tile.stages > shared_bytes_) {
+      const int64_t steps = tiled_.block_count(Role::reduced).typical() * typical(Role::second);
       tiled_.stages = static_cast<int>(std::max<int64_t>(
-          tile.stages, std::min<int64_t>((shared_bytes_ - (24 << 10)) / stage_bytes, 6)));
+          tile.stages, std::min<int64_t>({(shared_bytes_ - (24 << 10)) / stage_bytes, steps, 8})));
     } else if (tile.warps == 8) {
       // Two blocks then run together, and one's epilogue overlaps the other's products.
       tiled_.most_registers = 128;
@@ -348,6 +409,8 @@ class Tiler {
     tiled_.warps = is_tall ? 8 : 4;
     tiled_.stages =
         row_bytes <= 128 || (is_tall && shared_bytes_ >= (128 + 6 * 64) * row_bytes) ? 3 : 2;
+    // With few queries, the time is that of loading the keys and values.
+    if (typical(Role::row) <= few_queries && is_nvidia_ && row_bytes <= 256) tiled_.stages = 3;
     const bool is_long = typical(Role::reduced) >= chip_.part(2);
     if (!is_tall || !is_nvidia_ || loaded_bytes() != 2 ||
         tiled_.nest.combination()->operands.size() > 4 || (row_bytes < 256 && !is_long))
@@ -369,6 +432,7 @@ class Tiler {
   }
 
   Tiled tiled_;
+  int64_t beside_;
   bool is_ascend_;
   int64_t sm_count_;
   int64_t shared_bytes_;
@@ -381,12 +445,22 @@ class Tiler {
 }  // namespace
 
 bool Tiled::has_tail(Role role) const {
-  const bool is_one_block = !is_looped && role == Role::reduced;
+  const bool is_one_block = !is_looped && role == Role::reduced && form != form::shared_row;
   const bool is_head =
       nest.kind == Nest::Kind::attention && (role == Role::column || role == Role::second);
   if (is_one_block || is_head || form == "network") return size(role) != block(role);
   if (nest.kind == Nest::Kind::sort && role == Role::column) return form == "ranking";
   return (form == form::flat && role == Role::column) || !divide_exactly(size(role), block(role));
+}
+
+Index Tiled::program_count() const {
+  if (nest.kind == Nest::Kind::table) return 1;
+  const Index& batches = size(Role::batch);
+  if (nest.kind == Nest::Kind::sort)
+    return form == "ranking" ? batches * block_count(Role::reduced) : batches;
+  const Index down = batches * block_count(Role::row);
+  if (form == form::shared_row) return down * block_count(Role::reduced);
+  return nest.kind == Nest::Kind::attention ? down : down * block_count(Role::column);
 }
 
 bool is_flat(const Nest& nest) {
@@ -395,8 +469,9 @@ bool is_flat(const Nest& nest) {
 }
 
 Tiled tile(const Nest& nest, const Candidate& lead, const std::string& form,
-           const TileTarget& target) {
-  return Tiler(nest, form, target).finish(std::string_view(lead.id).substr(lead.id.rfind('.') + 1));
+           const TileTarget& target, int64_t beside) {
+  return Tiler(nest, form, target, beside)
+      .finish(std::string_view(lead.id).substr(lead.id.rfind('.') + 1));
 }
 
 }  // namespace precast::compiler

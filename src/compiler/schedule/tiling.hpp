@@ -21,6 +21,12 @@ struct Tiled {
   bool has_wide_loops = false;  // its loop variables need 64 bits
   bool is_looped = true;        // one block does not hold all that a reduction sums over
   bool has_rows_last = false;   // the rows are the tile's last dimension, as they are in memory
+  bool is_persistent = false;   // each program takes one tile after another
+  bool is_part = false;         // of a launch that it shares with other nests
+  // Programmatic dependent launch: it starts before the previous kernel has ended, and waits for
+  // it.
+  bool starts_early = false;
+  bool lets_next_start = false;
   // A reduction after a product joins each `group` neighbouring positions along this role.
   Role grouped_role = Role::batch;
   int64_t group = 1;
@@ -30,6 +36,7 @@ struct Tiled {
   }
   [[nodiscard]] int64_t block(Role role) const { return blocks.at(static_cast<size_t>(role)); }
   [[nodiscard]] Index block_count(Role role) const { return count_blocks(size(role), block(role)); }
+  [[nodiscard]] Index program_count() const;  // if it is not persistent
   // Whether some tile may reach past the end.
   [[nodiscard]] bool has_tail(Role role) const;
 };
@@ -37,8 +44,9 @@ struct Tiled {
 // Whether one flat position is enough to address everything in a pointwise nest.
 bool is_flat(const Nest& nest);
 
-// `lead` is the template of the nest's lead, and `form` is one of those that it fits.
+// `lead` is the template of the nest's lead, and `form` is one of those that it fits. `beside` is
+// the number of thread blocks that other nests have in the same launch.
 Tiled tile(const Nest& nest, const Candidate& lead, const std::string& form,
-           const TileTarget& target);
+           const TileTarget& target, int64_t beside = 0);
 
 }  // namespace precast::compiler

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "compiler/loops/lower.hpp"
 #include "compiler/schedule/access.hpp"
 
 namespace precast::compiler {
@@ -49,12 +50,30 @@ Expr flops_of(const Nest& nest, const Node& lead) {
   return times(flops, attention != nullptr ? columns + second : columns * second);
 }
 
+// Returns the loops of an operation whose template writes a whole kernel.
+Nest loops_of(const Nest& opaque, const Graph& graph) {
+  Graph alone{graph.sizes, {}, {graph.nodes[opaque.lead]}};
+  alone.nodes[0].candidates.clear();
+  Nest nest = lower(alone, 0);
+  nest.lead = opaque.lead;
+  nest.nodes = opaque.nodes;
+  return nest;
+}
+
 }  // namespace
 
-messages::trace::Work work_of(const Nest& nest, const Graph& graph) {
-  messages::trace::Work work{
-      bytes_of(nest, graph).text(), flops_of(nest, graph.nodes[nest.lead]).text(), {}};
-  for (const size_t node : nest.nodes) {
+messages::trace::Work work_of(const std::vector<const Nest*>& nests, const Graph& graph) {
+  Expr bytes = Expr::literal(0.0);
+  Expr flops = bytes;
+  std::vector<size_t> nodes;
+  for (const Nest* given : nests) {
+    const Nest nest = given->kind == Nest::Kind::opaque ? loops_of(*given, graph) : *given;
+    bytes = Expr::make(Op::add, {bytes, bytes_of(nest, graph)});
+    flops = Expr::make(Op::add, {flops, flops_of(nest, graph.nodes[nest.lead])});
+    nodes.insert(nodes.end(), nest.nodes.begin(), nest.nodes.end());
+  }
+  messages::trace::Work work{bytes.text(), flops.text(), {}};
+  for (const size_t node : nodes) {
     const std::optional<messages::Place>& place = graph.nodes[node].operation().place;
     if (!place) continue;
     std::string line =

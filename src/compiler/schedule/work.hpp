@@ -6,6 +6,6 @@
 
 namespace precast::compiler {
 
-messages::trace::Work work_of(const Nest& nest, const Graph& graph);
+messages::trace::Work work_of(const std::vector<const Nest*>& nests, const Graph& graph);
 
 }  // namespace precast::compiler

@@ -28,6 +28,8 @@ Strings cpp_names(const Strings& names) {
 
 std::string cpp_type(const Parameter& parameter) {
   const DataType& element = *parameter.type.element;
+  if (!parameter.handle_type.empty())
+    return fmt::format("const rt::Model<::{}>&", parameter.handle_type);
   if (!parameter.type.is_pointer) {
     return element.is_integer() ? fmt::format("rt::Integer<{}>", element.c_name)
                                 : parameter.type.c_name();
@@ -114,7 +116,8 @@ class CppWriter {
     Strings arguments = entry_.each([&](const Slot& slot) {
       if (slot.kind == Slot::Kind::scalar) return number(slot);
       if (slot.kind == Slot::Kind::dimension) return fmt::format("dimensions[{}]", slot.index);
-      if (!entry_.program.is_function) return slot.name + ".get()";
+      if (!entry_.program.is_function || slot.kind == Slot::Kind::model)
+        return slot.name + ".get()";
       return fmt::format("static_cast<{}>(tensors[{}].data)", slot.parameter->type.c_name(),
                          slot.index);
     });
@@ -157,7 +160,14 @@ emit::FileSet emit_cpp(const Library& library) {
   out.append(
       replace_all(support_file("cpp/support.hpp.in", library), "@elements@", join(elements, "")));
   if (library.has_functions()) out.append(support_file("cpp/bound.hpp.in", library));
+  if (!library.models.empty()) {
+    out.line("\n/** An open model. Destroy the bound calls that use it first. */");
+    out.line(
+        "template <typename Weights>\nusing Model = std::unique_ptr<Weights, void (*)(Weights*)>;");
+  }
   out.line("\n{}\n}}  // namespace rt", checker_declarations(library, "View"));
+  for (const Model& model : library.models)
+    out.append(replace_all(support_file("cpp/model.hpp.in", library), "@model@", model.name));
   for (const Interface& entry : interfaces_of(library, cpp_names))
     CppWriter(library, entry, out).write();
   out.line("\n}}\n\n#endif");

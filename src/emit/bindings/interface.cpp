@@ -45,6 +45,7 @@ std::optional<DimensionSource> find_reading(const std::string& dimension,
 }
 
 Slot::Kind kind_of_slot(const Parameter& parameter) {
+  if (!parameter.handle_type.empty()) return Slot::Kind::model;
   if (parameter.type.is_pointer) return Slot::Kind::tensor;
   return parameter.is_dimension ? Slot::Kind::dimension : Slot::Kind::scalar;
 }
@@ -75,7 +76,8 @@ Interface::Interface(const Library& library, size_t position, std::string own_na
   std::map<Slot::Kind, size_t> counts;
   for (const Parameter& parameter : program.parameters) {
     if (parameter.reading) continue;
-    if (program.is_function && parameter.type.is_pointer && !parameter.layout)
+    if (program.is_function && parameter.type.is_pointer && !parameter.layout &&
+        parameter.handle_type.empty())
       throw std::logic_error(fmt::format("{} of {} has no layout", parameter.name, symbol));
     const Slot::Kind kind = kind_of_slot(parameter);
     slots.push_back({&parameter, kind, counts[kind]++, names[slots.size()]});
@@ -119,8 +121,14 @@ std::vector<Interface> interfaces_of(const Library& library, const Renaming& ren
   const Strings names =
       rename(map_to_strings(library.programs, [](const Program& p) { return p.name; }));
   std::vector<Interface> interfaces;
-  for (size_t i = 0; i < names.size(); ++i) interfaces.emplace_back(library, i, names[i], rename);
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (!library.programs[i].is_internal()) interfaces.emplace_back(library, i, names[i], rename);
+  }
   return interfaces;
+}
+
+std::string model_of(const Library& library, const Slot& handle) {
+  return handle.parameter->handle_type.substr(library.name.size() + 1);
 }
 
 std::string declared_type(const Parameter& tensor) {

@@ -18,7 +18,7 @@ struct DimensionSource {
 };
 
 struct Slot {
-  enum class Kind { tensor, scalar, dimension };
+  enum class Kind { tensor, scalar, dimension, model };
 
   const Parameter* parameter;
   Kind kind;
@@ -54,6 +54,9 @@ struct Interface {
 };
 
 std::vector<Interface> interfaces_of(const Library& library, const Renaming& rename);
+
+// The name of a method's model, without the library's prefix.
+std::string model_of(const Library& library, const Slot& handle);
 
 // Such as "bf16[rows, cols] strides(row, 1)".
 std::string declared_type(const Parameter& tensor);

@@ -37,6 +37,7 @@ std::string_view python_number(const DataType& type) {
 
 std::string python_declaration(const Slot& slot) {
   const Parameter& parameter = *slot.parameter;
+  if (slot.kind == Slot::Kind::model) return slot.name + ": rt.Model";
   return fmt::format(
       "{}: {}{}", slot.name,
       parameter.type.is_pointer ? "rt.Tensor" : python_number(*parameter.type.element),
@@ -120,9 +121,22 @@ emit::FileSet emit_python(const Library& library) {
   emit::CodeWriter out;
   out.append(banner);
   out.append(package_opening);
+  for (const Model& model : library.models) {
+    if (!model.sizes.empty()) out.blank();
+    for (const auto& [name, size] : model.sizes)
+      out.line("{} = {}", to_upper(model.name + "_" + name), size);
+    write_python_function(
+        model.name + "_open", {{"weights: rt.Path", "*", "stream: rt.Stream = None"}}, "rt.Model",
+        {"Loads a checkpoint onto the stream's device: a .safetensors file, an index, or a "
+         "folder."},
+        fmt::format("return rt._open_model({}, stream, weights)", &model - library.models.data()),
+        out);
+  }
   for (const Interface& entry : entries) write_python_entry(entry, out);
   out.line("\n\nrt._operators[:] = [");
-  for (const Interface& entry : entries) write_operator(entry, out);
+  for (const Interface& entry : entries) {
+    if (!entry.program.is_method()) write_operator(entry, out);
+  }
   out.line("]");
 
   const std::string folder = fmt::format("src/{}/", library.name);

@@ -28,6 +28,8 @@ std::string_view number_kind(const DataType& type) {
 }
 
 std::string parameter_row(const Slot& slot) {
+  if (slot.kind == Slot::Kind::model)
+    return fmt::format("{{{}, Kind::model, \"\"}},", emit::string_literal(slot.name));
   const ValueType& type = slot.parameter->type;
   const DataType& element = *type.element;
   std::string rest;
@@ -65,6 +67,8 @@ void write_performer(const Library& library, const Interface& entry, emit::CodeW
   };
   const auto argument = [&](const Slot& slot) {
     if (slot.kind == Slot::Kind::scalar) return ", " + number(slot);
+    if (slot.kind == Slot::Kind::model)
+      return fmt::format(", static_cast<::{}*>(call.model)", slot.parameter->handle_type);
     if (slot.kind == Slot::Kind::dimension) return fmt::format(", dimensions[{}]", slot.index);
     return fmt::format(", static_cast<{}>(call.tensors[{}].data)", slot.parameter->type.c_name(),
                        slot.index);
@@ -123,6 +127,13 @@ void write_native_library(const Library& library, const Strings& rows, emit::Cod
   out.open("constexpr Entry entries[] =");
   for (const std::string& row : rows) out.line("{{{}}},", row);
   out.close(";");
+  if (!library.models.empty()) {
+    out.open("constexpr ModelType model_types[] =");
+    for (const Model& model : library.models)
+      out.line("type_of_model<::{0}_{1}, ::{0}_{1}_open, ::{0}_{1}_close>(\"{0}_{1}_open\"),",
+               library.name, model.name);
+    out.close(";");
+  }
   out.open("constexpr Library tables =");
   out.line(
       "\"{0}_load\", entries, {1}, dlpack::{2}, ::{0}_load, ::{0}_rt_device_of, ::{0}_last_error,",
@@ -134,6 +145,7 @@ void write_native_library(const Library& library, const Strings& rows, emit::Cod
              handle);
     out.line("[](void* handle) {{ ::{}_rt_destroy({}); }},", library.name, handle);
   }
+  if (!library.models.empty()) out.line("model_types, {},", library.models.size());
   out.close(";");
   out.line("const Library& library() {{ return tables; }}");
 }

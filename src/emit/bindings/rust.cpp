@@ -47,7 +47,8 @@ std::string rust_raw_type(const ValueType& type) {
 }
 
 std::string rust_raw_declaration(const Slot& slot) {
-  return slot.name + ": " + rust_raw_type(slot.parameter->type);
+  return slot.name + ": " +
+         (slot.kind == Slot::Kind::model ? "*mut c_void" : rust_raw_type(slot.parameter->type));
 }
 
 std::string rust_declaration(const Slot& slot) {
@@ -88,6 +89,13 @@ std::string rust_declarations(const Library& library, const std::vector<Interfac
              library.name);
     out.line("    pub(crate) fn {}_rt_destroy(handle: *mut c_void);", library.name);
   }
+  for (const Model& model : library.models) {
+    out.line(
+        "    pub(crate) fn {}_{}_open(stream: *mut c_void, weights: *const c_char, model: *mut "
+        "*mut c_void) -> c_int;",
+        library.name, model.name);
+    out.line("    pub(crate) fn {}_{}_close(model: *mut c_void);", library.name, model.name);
+  }
   for (const Interface& entry : entries) declare_in_rust(entry, out);
   out.line("}}");
   return out.text();
@@ -125,7 +133,12 @@ class RustWriter {
 
   void open_checked(const std::string& name, const std::string& first, std::string_view result,
                     const std::string& device) {
-    Strings parameters = concatenate({{first}, entry_.each_given(rust_declaration)});
+    const auto declaration = [&](const Slot& slot) {
+      return slot.kind == Slot::Kind::model
+                 ? fmt::format("{}: &{}_model", slot.name, model_of(library_, slot))
+                 : rust_declaration(slot);
+    };
+    Strings parameters = concatenate({{first}, entry_.each_given(declaration)});
     if (entry_.program.is_function) parameters.emplace_back("workspace: rt::Workspace");
     out_.line("#[inline]\npub unsafe fn {}({}) -> Result<{}, rt::Error> {{", name,
               join(parameters, ", "), result);
@@ -149,6 +162,7 @@ class RustWriter {
     Strings arguments = entry_.each([](const Slot& slot) {
       const Parameter& parameter = *slot.parameter;
       if (slot.kind == Slot::Kind::dimension) return fmt::format("dimensions[{}]", slot.index);
+      if (slot.kind == Slot::Kind::model) return slot.name + ".0";
       if (parameter.layout) return fmt::format("tensors[{}].data.cast()", slot.index);
       if (!parameter.is_optional) return slot.name;
       return fmt::format("{}.unwrap_or(std::ptr::{}())", slot.name,
@@ -182,6 +196,11 @@ emit::FileSet emit_rust(const Library& library) {
   const std::vector<Interface> entries = interfaces_of(library, rust_names);
   emit::CodeWriter root;
   root.append(crate_opening);
+  for (const Model& model : library.models) {
+    root.append(replace_all(support_file("rust/model.rs.in", library), "@model@", model.name));
+    for (const auto& [name, size] : model.sizes)
+      root.line("pub const {}: i64 = {};", to_upper(model.name + "_" + name), size);
+  }
   for (const Interface& entry : entries) RustWriter(library, entry, root).write();
 
   const Strings elements = map_to_strings(opaque_elements(), [](const DataType* type) {

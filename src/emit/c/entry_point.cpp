@@ -77,6 +77,7 @@ void EntryPointWriter::write_functions(const KernelTable& kernels, CodeWriter& o
   out.close();
   out.close();
   write_host_array_reader(program_, prefix_, out);
+  if (program_.is_internal()) return write_preparing_function(program_, prefix_, out);
   write_interface(out);
   if (program_.is_function) write_function_helpers(library_, index_, prefix_, out);
 }

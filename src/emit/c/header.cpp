@@ -227,12 +227,18 @@ std::string emit_header(const Library& library) {
   out.append(replace_all(head, "@abi@", std::to_string(library.abi_version)));
   if (library.has_functions()) out.append(replace_all(std::string(handles), "@lib@", library.name));
   std::string models(library.models.empty() ? "" : weight_declarations);
-  for (const Model& model : library.models)
+  for (const Model& model : library.models) {
     models += replace_all(std::string(model_functions), "@model@", "@lib@_" + model.name);
+    if (!model.sizes.empty()) models += "\n/** The sizes of its logits and of its cache. */\n";
+    for (const auto& [name, size] : model.sizes)
+      models += fmt::format("#define @LIB@_{} {}\n", to_upper(model.name + "_" + name), size);
+  }
   out.append(
       replace_all(replace_all(models, "@lib@", library.name), "@LIB@", to_upper(library.name)));
   for (const Program& callback : library.callbacks) declare_callback(library, callback, out);
-  for (const Program& program : library.programs) declare_entry_point(library, program, out);
+  for (const Program& program : library.programs) {
+    if (!program.is_internal()) declare_entry_point(library, program, out);
+  }
   out.append(closing);
   return out.text();
 }

@@ -8,5 +8,7 @@ namespace precast::emit {
 void write_models(const Library& library, CodeWriter& out);
 // For a method's call, once it has found its device.
 void write_model_check(const Program& method, CodeWriter& out);
+// The function by which `open` runs a job of the preparing Program.
+void write_preparing_function(const Program& program, const std::string& prefix, CodeWriter& out);
 
 }  // namespace precast::emit

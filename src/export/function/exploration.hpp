@@ -28,6 +28,8 @@ struct Path {
   ConfigChoices choices{};
   std::shared_ptr<const messages::trace::Trace> trace{};
   expr::Values typical{};  // of the call that generated kernels are chosen for
+  // The steps for any addresses, if those of `trace` need some to be aligned.
+  std::shared_ptr<const messages::trace::Trace> unaligned_trace{};
 
   [[nodiscard]] Exprs conditions() const;
 };

@@ -126,6 +126,8 @@ messages::Reference source_of(const manifest::FunctionSpec& function) {
 }
 
 Expr FunctionCase::address_of(const messages::trace::Weight& weight) const {
+  if (weight.staged_at)
+    return Expr::make(Op::add, {scope_.at(staging_parameter), Expr::integer(*weight.staged_at)});
   const int64_t offset = weights_->offset_of(weight, spec().model->name.location);
   return Expr::make(Op::add, {scope_.at(weights_parameter), Expr::integer(offset)});
 }
@@ -237,6 +239,10 @@ std::vector<messages::trace::Input> FunctionCase::encode_arguments(
          messages::ConstantArgument{encode_constant(constant, entry_->types, DtypeOwner::torch)}});
     if (arguments.back().name != name.value) arguments.back().path = name.value;
   }
+  for (const auto& [name, size] : spec().model ? spec().model->sizes : ModelSizes{}) {
+    arguments.push_back({name, messages::ConstantArgument{size}});
+    used_by_manifest.insert(name);
+  }
   for (const Parameter& parameter : program().parameters) {
     if (!parameter.is_dimension) continue;
     arguments.push_back({parameter.name, messages::trace::NumberInput{
@@ -284,8 +290,12 @@ messages::trace::Request FunctionCase::trace_request(const expr::Values& values,
   for (const manifest::Reference& variable : spec().scratch)
     request.scratch.push_back(encode_variable(variable));
   if (const auto& model = spec().model) {
-    request.model = {spec().method, model->config, model->class_name,
-                     model->type != nullptr ? std::string(model->type->name) : ""};
+    request.model = {
+        spec().method,         model->config,
+        model->class_name,     model->type != nullptr ? std::string(model->type->name) : "",
+        model->generates_text, model->quantization,
+        overlaps_launches(),   model->code,
+        model->probe_sizes};
   }
   for (const auto& [path, name] : spec().classes) {
     auto& encoded = request.classes[path.value] = name.name.value;

@@ -29,6 +29,7 @@ class FunctionCase {
 
   // A method needs this before its steps are read. All the methods of a model share the plan.
   void place_weights_in(WeightPlan& plan) { weights_ = &plan; }
+  [[nodiscard]] WeightPlan* weights() const { return weights_; }
   [[nodiscard]] Expr address_of(const messages::trace::Weight& weight) const;
 
   [[nodiscard]] const Program& program() const { return entry_->program; }
@@ -36,6 +37,10 @@ class FunctionCase {
   [[nodiscard]] const Target& target() const { return *target_; }
   [[nodiscard]] const fs::path& project() const { return project_; }
   [[nodiscard]] const std::optional<SiteConfigs>& preferred() const { return preferred_; }
+  [[nodiscard]] bool overlaps_launches() const {
+    return spec().overlaps_launches && target_->vendor == Target::Vendor::nvidia &&
+           target_->architecture >= 90;
+  }
   [[nodiscard]] const Case& where() const { return where_; }
   [[nodiscard]] const expr::Scope& scope() const { return scope_; }
   // Returns the conditions that are true of every call that reaches a variant.

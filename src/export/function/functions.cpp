@@ -6,6 +6,7 @@
 
 #include "export/function/assembly.hpp"
 #include "export/function/fusion.hpp"
+#include "export/function/preparation.hpp"
 #include "export/function/size_ranges.hpp"
 #include "manifest/function_interface.hpp"
 #include "program/workspace.hpp"
@@ -42,7 +43,7 @@ void record_layouts(manifest::EntryPoint& entry) {
   scope.merge(manifest::function_scope(entry, scope));
   Parameter* parameter = entry.program.parameters.data();
   for (const manifest::ArgumentSpec* argument : entry.function->c_arguments()) {
-    if (parameter->type.is_pointer) {
+    if (parameter->type.is_pointer && !argument->is_model) {
       parameter->layout = {manifest::resolve_sizes(argument->sizes, scope),
                            manifest::resolve_sizes(argument->strides, scope),
                            entry.function->is_output(*argument)};
@@ -97,7 +98,7 @@ class Exporter {
     std::erase_if(entries_,
                   [](const manifest::EntryPoint& entry) { return entry.function == nullptr; });
     for (const auto& model : request.manifest->models)
-      weights_.try_emplace(model->name.value, model->name.value);
+      weights_.try_emplace(model->name.value, Model{model->name.value, model->sizes});
   }
 
   void run() {
@@ -114,8 +115,7 @@ class Exporter {
     } while (compile_round());
     for_each_export([&](TargetExport& target_export) { finish(target_export); });
     for (manifest::EntryPoint& entry : entries_) conclude(entry);
-    for (const auto& model : request_.manifest->models)
-      result_.models.push_back(weights_.at(model->name.value).model());
+    for (const auto& model : request_.manifest->models) conclude(*model);
   }
 
  private:
@@ -287,6 +287,19 @@ class Exporter {
     record_layouts(entry);
     drop_unused_readings(entry, traces);
     result_.programs.push_back(std::move(entry.program));
+  }
+
+  void conclude(const manifest::ModelSpec& model) {
+    WeightPlan& plan = weights_.at(model.name.value);
+    const auto method = std::ranges::find(request_.manifest->functions, &model,
+                                          [](const auto& each) { return each.model.get(); });
+    if (!plan.jobs().empty() && !result_.diagnostics.has_failed()) {
+      result_.diagnostics.attempt([&] {
+        result_.programs.push_back(
+            preparing_program(*method, plan, request_, runner_, result_.diagnostics));
+      });
+    }
+    result_.models.push_back(plan.model());
   }
 
   void pass_on_warnings(const FunctionCase& function_case, const messages::trace::Trace& trace) {

@@ -30,7 +30,9 @@ struct Assumptions {
     if (const auto known = divisors.find(e.text()); known != divisors.end()) return known->second;
     switch (e.op()) {
       case Op::variable:
-        return e.type() == expr::Type::pointer && are_pointers_aligned ? hinted_unit : 1;
+        return e.type() == expr::Type::pointer && (are_pointers_aligned || is_temporary(e))
+                   ? hinted_unit
+                   : 1;
       case Op::negate: return divisor_of(e[0]);
       case Op::multiply: return std::min(divisor_of(e[0]) * divisor_of(e[1]), hinted_unit);
       case Op::max:
@@ -73,11 +75,10 @@ std::vector<KernelCall*> calls_in(TracedSteps& trace) {
 
 class LevelMaker {
  public:
-  LevelMaker(const FunctionCase& function_case, const Path& path,
-             const std::vector<Temporary>& temporaries)
+  LevelMaker(const FunctionCase& function_case, const Path& path)
       : case_(function_case), path_(path) {
-    for (const Temporary& temporary : temporaries) certain_.divisors[temporary.name] = hinted_unit;
     if (function_case.spec().model) certain_.divisors[weights_parameter] = hinted_unit;
+    if (function_case.program().is_internal()) certain_.divisors[staging_parameter] = hinted_unit;
     Exprs known = function_case.domain();
     for (const Guard& guard : path.guards) known.push_back(guard.condition);
     for (const Expr& condition : known) learn(condition);
@@ -96,7 +97,9 @@ class LevelMaker {
     add("aligned", aligned, trace).has_fallbacks = true;
     sort_levels();
     std::erase_if(levels_, [](const Ranked& ranked) { return ranked.level.conditions.empty(); });
-    add("general", certain_, trace);
+    Path unaligned = path_;
+    unaligned.trace = path_.unaligned_trace;
+    add("general", certain_, unaligned.trace ? read_steps(case_, unaligned) : trace);
     return take_levels();
   }
 
@@ -145,6 +148,12 @@ class LevelMaker {
     bool has_integer_hints = false;
   };
 
+  static Ranked start_level(std::string name, const TracedSteps& trace) {
+    Ranked ranked{{std::move(name), trace.hints, trace}, trace.hints.size()};
+    for (const Expr& hint : trace.hints) ranked.condition_texts.insert(hint.text());
+    return ranked;
+  }
+
   // Any level that accepts a call is correct for it, so the one with the most hints comes first.
   void sort_levels() {
     std::stable_sort(levels_.begin(), levels_.end(),
@@ -160,7 +169,7 @@ class LevelMaker {
   [[nodiscard]] Ranked narrowed(std::string name, const TracedSteps& trace,
                                 const std::vector<HintChoices>& choices,
                                 languages::Arguments HintChoices::* chosen) const {
-    Ranked ranked{{std::move(name), {}, trace}};
+    Ranked ranked = start_level(std::move(name), trace);
     auto choice = choices.begin();
     for (KernelCall* call : calls_in(ranked.level.trace)) {
       call->arguments = (*choice++).*chosen;
@@ -240,7 +249,7 @@ class LevelMaker {
 
   // Returns the new level, or an earlier one with the same conditions.
   SpecializationLevel& add(std::string name, const Assumptions& assumed, const TracedSteps& trace) {
-    Ranked ranked{{std::move(name), {}, trace}};
+    Ranked ranked = start_level(std::move(name), trace);
     for (KernelCall* call : calls_in(ranked.level.trace)) {
       auto& [kernel, arguments] = *call;
       for (CallArgument& argument : arguments) choose_hints(argument, assumed);
@@ -296,8 +305,7 @@ class LevelMaker {
 
 std::vector<SpecializationLevel> draft_levels(const FunctionCase& function_case, const Path& path,
                                               const TracedSteps& trace, HintSearch& search) {
-  std::vector<SpecializationLevel> drafts =
-      LevelMaker(function_case, path, trace.temporaries).draft(trace);
+  std::vector<SpecializationLevel> drafts = LevelMaker(function_case, path).draft(trace);
   for (const SpecializationLevel& draft : drafts) {
     if (draft.conditions.size() < 2) continue;
     for (const TracedStep& step : draft.trace.steps) {
@@ -313,7 +321,7 @@ std::vector<SpecializationLevel> choose_levels(const FunctionCase& function_case
                                                std::vector<SpecializationLevel> drafts,
                                                const HintSearch& search) {
   if (drafts.size() < 2) return drafts;
-  LevelMaker maker(function_case, path, drafts.front().trace.temporaries);
+  LevelMaker maker(function_case, path);
   return maker.choose(std::move(drafts), search);
 }
 

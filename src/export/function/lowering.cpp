@@ -164,6 +164,7 @@ std::optional<uint32_t> Lowering::append_kernel(const TracedKernel& traced,
     return std::nullopt;
   }
   append_checked(lowered, *traced.language, variant);
+  if (traced.step->waits_first) std::get<Launch>(variant.steps.back()).waits_first = true;
   if (const auto& work = traced.step->work) {
     std::get<Launch>(variant.steps.back()).work = std::make_shared<KernelWork>(
         KernelWork{case_->read(work->bytes), case_->read(work->flops), work->lines});

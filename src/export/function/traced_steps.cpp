@@ -50,6 +50,8 @@ class StepReader {
     }
     if (!storage.parameter.empty()) {
       bases_.push_back(case_.scope().at(storage.parameter));
+      if (storage.is_hinted)
+        result_.hints.push_back(Expr::make(Op::aligned, {bases_.back(), Expr::integer(16)}));
       if (storage.alignment)
         result_.assumptions.push_back(
             Expr::make(Op::aligned, {bases_.back(), Expr::integer(*storage.alignment)}));
@@ -191,6 +193,8 @@ class StepReader {
 };
 
 }  // namespace
+
+bool is_temporary(const Expr& pointer) { return pointer.text().starts_with("temporary."); }
 
 TracedSteps read_steps(const FunctionCase& function_case, const Path& path) {
   return StepReader(function_case, path).read();

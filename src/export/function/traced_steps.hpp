@@ -19,7 +19,10 @@ struct TracedSteps {
   // What the function took for granted of the caller's addresses: that an output which it
   // allocated is aligned, and that two inputs whose addresses it compared are different.
   Exprs assumptions;
+  Exprs hints{};  // that the steps need; another level serves a call that misses one
 };
+
+bool is_temporary(const Expr& pointer);
 
 // The steps point into the path's trace. Throws Error.
 TracedSteps read_steps(const FunctionCase& function_case, const Path& path);

@@ -100,7 +100,10 @@ def _normalise_channels(
         average, variance = (
             each.reshape(shape).to(wide.dtype) for each in (running_mean, running_variance)
         )
-    return _affine((wide - average) * (variance + eps).rsqrt(), weight, bias, shape).to(x.dtype)
+    scale = (variance + eps).rsqrt()
+    if not uses_input:  # a model then computes the whole scale once, when it is opened
+        scale, weight = _affine(scale, weight, None, shape), None
+    return _affine((wide - average) * scale, weight, bias, shape).to(x.dtype)
 
 
 computation("batch_norm")(lambda *arguments: _normalise_channels(False, *arguments))

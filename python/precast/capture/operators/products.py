@@ -28,7 +28,7 @@ from precast.sizes.operators import Scalar
 _WIDEST_HEAD = 256
 
 
-def _multiply(a: Tensor, b: Tensor, dtype: torch.dtype) -> UserValue:
+def _multiply(a: Tensor, b: Tensor, dtype: torch.dtype, rounds: bool = False) -> UserValue:
     """Follows `torch.matmul`, with a result of the given type."""
     require(a.ndim > 0 and b.ndim > 0, "both arguments of a product need at least one dimension")
     require(a.dtype == b.dtype, f"a product needs one type, and has {a.dtype} and {b.dtype}")
@@ -43,7 +43,7 @@ def _multiply(a: Tensor, b: Tensor, dtype: torch.dtype) -> UserValue:
     if is_same(depth, 0):
         return tensor_of(made).zero_()
     operands = [spread(a, [*batch, rows, depth]), spread(b, [*batch, depth, columns])]
-    emit(graph.Matmul(len(batch)), made, operands)
+    emit(graph.Matmul(len(batch), rounds), made, operands)
     return tensor_of(made)
 
 
@@ -95,9 +95,10 @@ def _addbmm(bias: Tensor, a: Tensor, b: Tensor, beta: Scalar = 1, alpha: Scalar 
     return torch.addmm(bias, a.transpose(0, 1).flatten(1), b.flatten(0, 1), beta=beta, alpha=alpha)
 
 
-def wide_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> UserValue:
-    """The result is not rounded to a half type."""
-    product = _multiply(x, weight.mT if weight.ndim > 2 else weight.t(), wide_type(x.dtype))
+def wide_linear(x: Tensor, weight: Tensor, bias: Tensor | None, rounds: bool = False) -> UserValue:
+    """The result is not rounded to a half type. See `graph.Matmul` for `rounds`."""
+    matrix = weight.mT if weight.ndim > 2 else weight.t()
+    product = _multiply(x, matrix, wide_type(x.dtype), rounds)
     return product if bias is None else product + widened(bias)
 
 

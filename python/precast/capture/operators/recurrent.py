@@ -82,7 +82,8 @@ class _Lanes:
         """Advances the lanes from `first` on, each by one of the inputs. Returns their outputs."""
         end = first + len(inputs)
         pairs = zip(inputs, self._for_input[first:end], strict=True)
-        projected = _stacked([wide_linear(x, *weights) for x, weights in pairs])
+        # Truncating to TF32 makes every layer a little too small, and those errors add up.
+        projected = _stacked([wide_linear(x, *weights, rounds=True) for x, weights in pairs])
         state, length = [each[first:end] for each in self.state], len(inputs[0])
         outputs = state[0].new_empty(len(inputs), length, *state[0].shape[1:])
         for time in range(length):

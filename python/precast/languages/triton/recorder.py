@@ -278,6 +278,8 @@ class LaunchRecorder(CallRecorder):
         call = trace.KernelCall(
             LANGUAGE.name, function.__name__, arguments, details, position, config_count
         )
+        is_ours = function.fn.__module__.startswith("precast.generation.")
+        call.waits_first = is_ours and bool(options.get("launch_pdl"))
         if self._preferred is not None:
             call.tuning = trace.Tuning(site, rows)
         recording.add_step(call)

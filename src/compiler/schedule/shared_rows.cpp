@@ -1,0 +1,49 @@
+#include "compiler/schedule/shared_rows.hpp"
+
+#include "compiler/loops/lower.hpp"
+#include "compiler/passes/builder.hpp"
+#include "compiler/schedule/access.hpp"
+#include "compiler/schedule/templates.hpp"
+
+namespace precast::compiler {
+namespace {
+
+Values reductions_of(const Nest& nest) {
+  Values values = nest.values();
+  std::erase_if(values, [](const Value* each) { return each->kind != Value::Kind::combine; });
+  return values;
+}
+
+}  // namespace
+
+bool should_share_rows(const Nest& nest, const Chip& chip) {
+  if (nest.kind != Nest::Kind::reduction || !chip.can_share(nest.extent_of(Role::reduced)))
+    return false;
+  const Values reductions = reductions_of(nest);
+  const std::vector<Access> accesses = nest.accesses();
+  // A block that has waited too long computes the other parts itself, so they must still be there.
+  const auto is_overwritten = [&](const Access& each) {
+    return each.store == nullptr &&
+           std::ranges::count(nest.stores, each.storage, &Store::storage) > 0;
+  };
+  const auto stores_terms = [&](const Store& store) {
+    return fastest_axis(nest, store.index, Role::reduced).has_value();
+  };
+  return (reductions.size() > 1 || std::ranges::any_of(nest.stores, stores_terms)) &&
+         std::ranges::count(reductions, data_type("fp32"), &Value::type) ==
+             std::ssize(reductions) &&
+         std::ranges::none_of(accesses, is_overwritten) && preferred_form(nest) == form::row;
+}
+
+Nest add_meeting(Nest& nest, Graph& graph) {
+  const DataType* type = data_type("i32");
+  Builder builder(graph, graph.nodes[nest.lead]);
+  const View words = builder.allocate(
+      type, {nest.extent_of(Role::row) * std::ssize(reductions_of(nest)) * meeting_words}, {});
+  builder.emit(messages::graph::Pointwise{"copy", "i32"}, words, {number_of(Index(0), type)});
+  graph.storages[words.storage].name = "meeting";
+  nest.meeting = words.storage;
+  return lower(graph, graph.nodes.size() - 1);
+}
+
+}  // namespace precast::compiler
