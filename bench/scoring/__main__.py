@@ -34,6 +34,7 @@ def _parse() -> argparse.Namespace:
     add("--precision", choices=("full", "tf32"), default="full", help="for every side")
     add("--tune", action="store_true", help="generate with --tune")
     add("--jobs", type=int, default=len(os.sched_getaffinity(0)), help="tasks at once")
+    add("--input-memory", type=float, default=16, metavar="GIB", help="for all waiting tasks")
     add("--timeout", type=float, default=600, metavar="SECONDS", help="for one task")
     add("--csv", type=Path, metavar="FILE", help="write a row for each task, as each ends")
     add("--show", type=Path, nargs="+", metavar="FILE", help="print the table of earlier runs")
@@ -72,7 +73,9 @@ def _run(
 ) -> list[result.Result]:
     # Each task is a fork, so this process may start no thread, and may not open the GPU.
     os.environ |= {"PYTORCH_NVML_BASED_CUDA_CHECK": "1", "OMP_NUM_THREADS": "1"}
-    os.environ |= {"TORCHINDUCTOR_COMPILE_THREADS": "1", "TORCHINDUCTOR_CACHE_DIR": str(folder)}
+    # The solutions' folder is on the module path, where a cache folder such as `z3` would be found.
+    cache = str(folder / "inductor")
+    os.environ |= {"TORCHINDUCTOR_COMPILE_THREADS": "1", "TORCHINDUCTOR_CACHE_DIR": cache}
     import torch
 
     from scoring import running
@@ -80,12 +83,18 @@ def _run(
     uses_gpu = not options.no_gpu and torch.cuda.is_available()
     compiles = uses_gpu and not options.no_torch_compile
     if compiles:
-        import torch._dynamo  # once, and not in every task
-
+        running.prepare_torch_compile()
         warnings.filterwarnings("ignore", "TensorFloat32 tensor cores")  # off on purpose
 
     settings = running.Settings(
-        folder, options.jobs, options.timeout, uses_gpu, compiles, options.precision, options.tune
+        folder,
+        options.jobs,
+        options.timeout,
+        uses_gpu,
+        compiles,
+        options.precision,
+        options.tune,
+        options.input_memory * 2**30,
     )
     results: list[result.Result] = []
     # After Ctrl-C, the table has the tasks that were done.

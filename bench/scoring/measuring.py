@@ -94,7 +94,7 @@ def device_milliseconds(sides: dict[str, Callable[[], Any]]) -> dict[str, float]
     return times
 
 
-def _as_graph(call: Callable[[], Any]) -> Callable[[], Any]:
+def as_graph(call: Callable[[], Any]) -> Callable[[], Any]:
     call()
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
@@ -190,7 +190,7 @@ def measure(
         sides = {name: partial(model, *inputs) for name, model in models.items()}
         result.slowest_kernels = _slowest_kernels(sides["precast_ms"])
         if (result.launches or 0) > _MOST_QUEUED_LAUNCHES:
-            sides = {name: _as_graph(call) for name, call in sides.items()}
+            sides = {name: as_graph(call) for name, call in sides.items()}
         for name, milliseconds in device_milliseconds(sides).items():
             setattr(result, name, milliseconds)
         del sides, inputs

@@ -15,9 +15,6 @@ from scoring import building, measuring
 from scoring.result import Result
 from scoring.tasks import Task
 
-# The inputs of tasks that wait for the GPU stay on it. The task whose turn it is needs the rest.
-_MOST_WAITING_BYTES = 16 << 30
-
 
 @dataclass(frozen=True)
 class Settings:
@@ -28,6 +25,8 @@ class Settings:
     compiles: bool
     precision: str
     tunes: bool
+    # The inputs of waiting tasks stay on the GPU. The task whose turn it is needs the rest.
+    most_waiting_bytes: float
 
 
 @dataclass
@@ -38,9 +37,20 @@ class _Running:
     input_bytes: int
 
 
+def prepare_torch_compile() -> None:
+    """Does once what would take each task several seconds. It does not open the GPU."""
+    import torch._inductor.compile_fx
+    from triton.runtime.cache import triton_key
+
+    torch._inductor.codecache.torch_key()
+    triton_key()
+
+
 def _work(task: Task, result: Result, settings: Settings, parent: Connection) -> None:
     os.setsid()
-    os.environ["TRITON_CACHE_DIR"] = str(settings.folder / f"triton_{task.level}_{task.number}")
+    # On a GPU the tasks share a cache, because Triton first compiles its own C code into it.
+    cache = "triton" if settings.uses_gpu else f"triton_{task.level}_{task.number}"
+    os.environ["TRITON_CACHE_DIR"] = str(settings.folder / cache)
     try:
         lock = measuring.GpuLock(settings.folder / "gpu.lock")
         flags = ["--precision", settings.precision, *["--tune"] * settings.tunes]
@@ -88,7 +98,7 @@ def run(tasks: list[Task], settings: Settings) -> Generator[Result, None, None]:
             for task, count in list(waiting.items()):
                 held = sum(each.input_bytes for each in running.values())
                 if len(running) < settings.jobs and (
-                    not held or held + count <= _MOST_WAITING_BYTES
+                    not held or held + count <= settings.most_waiting_bytes
                 ):
                     ours, theirs = context.Pipe(duplex=False)
                     result = Result(task.level, task.path.stem, task.kind)
