@@ -58,6 +58,9 @@ def test_quantised_weights_are_small_and_give_what_pytorch_gives_for_them(projec
     kinds = {"fp8": 1, "int4": 0.5, "int8": 1}
     project.declare("".join(map(LINEAR_TABLES.format, kinds)), LINEAR)
     assert passed(project) == [f"ops_{kind}_forward" for kind in kinds]
+    for entry in project.json("inspect")["entry_points"]:
+        if entry["symbol"].endswith("_forward"):  # the product and the norm, and no unpacking
+            assert {len(variant["steps"]) for variant in entry["variants"]} == {2}
     project.tool("build", "--sources-only")
     source = (project.out / "src/ops/ops.cpp").read_text()
     for kind, bytes_for_each in kinds.items():

@@ -40,6 +40,37 @@ def fusion_through_a_view(x=X, b=B):
     return x.exp().view(32, 32) + b
 
 
+@case(launches=1, tolerance=0)
+def fusion_through_views_of_other_types(x=X, half=HALF):
+    negated = ((x * 3).view(torch.int32) ^ -(2**31)).view(torch.float32)
+    return negated + ((half * 3).view(torch.int16) & 0x7C00).view(torch.bfloat16)
+
+
+@case(tolerance=0)
+def views_of_a_bool_and_of_another_width(x=X):
+    return (x > 0).view(torch.uint8) + 1, (x * 2).view(torch.int16) + 1
+
+
+@case(launches=1, tolerance=0)
+def rounding_through_fp8(x=X):
+    return (x * 3).to(torch.float8_e4m3fn).float() + 1
+
+
+NIBBLES = torch.randint(256, (24, 2, 32)).to(torch.uint8)
+
+
+@case(launches=1)
+def weights_with_a_scale_for_each_group(
+    x=X, packed=NIBBLES, span=randn(24, 2, 1), start=randn(24, 2, 1)
+):
+    return F.linear(x, ((packed & 15) * span + start).flatten(1))
+
+
+@case(launches=1)
+def weights_in_groups_shorter_than_a_step(x=X, packed=NIBBLES.view(24, 8, 8), span=randn(24, 8, 1)):
+    return F.linear(x, ((packed >> 4) * span).flatten(1))
+
+
 @case(launches=1)
 def a_scaled_operand_of_a_product(x=X, w=W):
     return (x * 2) @ w

@@ -58,22 +58,39 @@ def _as_floats(matrix: torch.Tensor) -> torch.Tensor:
     return (matrix.int() + 0x4B400000).view(torch.float32) - 1.5 * 2**23
 
 
-def _halves_as_int4(matrix: torch.Tensor) -> list[torch.Tensor]:
-    """A byte has a weight of each half of its row, so that each half unpacks in order."""
-    if matrix.shape[1] % 2:
-        raise wrong_declaration(
-            f"int4 needs an even number of inputs, and a layer has {matrix.shape[1]}"
-        )
-    groups = matrix.float().unflatten(1, (2, -1, math.gcd(matrix.shape[1] // 2, _GROUP)))
-    lowest = groups.amin(3, keepdim=True)
-    step = ((groups.amax(3, keepdim=True) - lowest) / 15).clamp(min=_TINY)
-    levels = ((groups - lowest) / step * _NUDGE).round().clamp(0, 15)
-    packed = (levels[:, 0] + 16 * levels[:, 1]).to(torch.uint8).contiguous().int()
-    # As the first bits after the point of a float, a level becomes 1 + level / 16.
-    moved = (packed << 19, packed << 15)
-    halves = [((bits & 0x780000) | 0x3F800000).view(torch.float32) for bits in moved]
-    span, start = 16 * step, lowest - 16 * step
-    return [(half * span[:, i] + start[:, i]).flatten(1) for i, half in enumerate(halves)]
+class _Int4:
+    """A byte has a weight of each half of its row, so that each half unpacks in order.
+
+    To unpack it, a byte becomes the first bits after the point of a float, and the four bits of the
+    other half are set. Each level then adds 1 / 256 in the first half, and 1 / 16 in the second.
+    """
+
+    def __init__(self, matrix: torch.Tensor) -> None:
+        if matrix.shape[1] % 2:
+            raise wrong_declaration(
+                f"int4 needs an even number of inputs, and a layer has {matrix.shape[1]}"
+            )
+        groups = matrix.float().unflatten(1, (2, -1, math.gcd(matrix.shape[1] // 2, _GROUP)))
+        lowest = groups.amin(3, keepdim=True)
+        step = ((groups.amax(3, keepdim=True) - lowest) / 15).clamp(min=_TINY)
+        levels = ((groups - lowest) / step * _NUDGE).round().clamp(0, 15)
+        self._bytes = (levels[:, 0] + 16 * levels[:, 1]).to(torch.uint8).contiguous()
+        self._halves = torch.arange(2, dtype=torch.int32, device=matrix.device).view(2, 1, 1)
+        self._span = step * (256 - 240 * self._halves)
+        self._start = lowest - self._span * self._as_floats(0 * self._halves, self._halves)
+
+    @staticmethod
+    def _as_floats(packed: torch.Tensor, half: int | torch.Tensor) -> torch.Tensor:
+        others = 0x3FF80000 + (0x3F878000 - 0x3FF80000) * half
+        return ((packed.int() << 15) | others).view(torch.float32)
+
+    def half(self, which: int) -> torch.Tensor:
+        floats = self._as_floats(self._bytes, which)
+        return (floats * self._span[:, which] + self._start[:, which]).flatten(1)
+
+    def whole(self) -> torch.Tensor:
+        floats = self._as_floats(self._bytes[:, None], self._halves)
+        return (floats * self._span + self._start).flatten(1)
 
 
 def _forward(layer: UserValue, kind: str, x: torch.Tensor) -> torch.Tensor:
@@ -83,12 +100,14 @@ def _forward(layer: UserValue, kind: str, x: torch.Tensor) -> torch.Tensor:
         return torch.mm(inputs, matrix.to(inputs.dtype).T, out_dtype=torch.float32)
 
     rows = x.flatten(0, -2) if x.ndim > 1 else x[None]
-    if kind == "int4":
-        first, second = map(product, rows.chunk(2, 1), _halves_as_int4(_matrix_of(layer)))
-        total = first + second
-    else:
+    if kind != "int4":
         matrix, scale = _rows_as(kind, _matrix_of(layer))
         total = product(rows, matrix) * scale
+    elif rows.shape[0] == 1:  # the two sums share one kernel, which reads each byte once
+        packed, (first, second) = _Int4(_matrix_of(layer)), rows.chunk(2, 1)
+        total = product(first, packed.half(0)) + product(second, packed.half(1))
+    else:
+        total = product(rows, _Int4(_matrix_of(layer)).whole())
     total = total if layer.bias is None else total + layer.bias
     return total.to(x.dtype).view(*x.shape[:-1], total.shape[1])
 
@@ -108,7 +127,7 @@ def round_weights(model: torch.nn.Module, kind: str) -> None:
     for layer in _layers_of(model):
         matrix = _matrix_of(layer)
         if kind == "int4":
-            rounded = torch.cat(_halves_as_int4(matrix), 1)
+            rounded = _Int4(matrix).whole()
         else:
             values, scale = _rows_as(kind, matrix)
             rounded = values.float() * scale[:, None]

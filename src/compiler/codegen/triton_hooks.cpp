@@ -165,6 +165,12 @@ class HookWriter {
     const Roles roles = bind(hook.uses);
     const Value* operand = combination_->operands.at(hook.operand);
     if (!hook.needs_zeros) return values_.tensor(operand);
+    if (name == "right" && tiled_.counts_steps) {
+      values_.bind(Role::second, {source_.let("step", "start // BLOCK_K")});
+      values_.bind(Role::reduced, {source_.let("term", "tl.arange(0, BLOCK_K)[:, None]"), 0});
+      return values_.filled(tiled_.right_operand_in_steps(tiled_.block(Role::reduced)), roles,
+                            roles, "0");
+    }
     // Tensor cores read TF32 from shared memory only along the sum. Computing on the left operand
     // makes Triton pass it in registers, which works for any layout.
     if (name == "left" && rounds_to_tf32() && operand->kind == Value::Kind::load &&

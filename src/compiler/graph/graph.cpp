@@ -240,7 +240,7 @@ bool Graph::writes_whole(const Node& node) const {
   if (node.is_foreign() || node.as<graph::Scatter>() != nullptr) return false;
   const View& result = node.result;
   const Storage& storage = storages[result.storage];
-  return result.offset == 0 && result.type == storage.type && result.is_dense() &&
+  return result.offset == 0 && result.type->bytes == storage.type->bytes && result.is_dense() &&
          product(result.sizes) == storage.elements;
 }
 

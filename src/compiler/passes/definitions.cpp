@@ -21,8 +21,8 @@ const Node* Definitions::find(const Operand& operand, std::string_view name) con
       graph_.storages[view->storage].is_parameter())
     return nullptr;
   const Node* node = last_writers_[view->storage];
-  return graph_.writes_whole(*node) && node->name() == name && !node->has_users_template ? node
-                                                                                         : nullptr;
+  const bool defines = graph_.writes_whole(*node) && node->result.type == view->type;
+  return defines && node->name() == name && !node->has_users_template ? node : nullptr;
 }
 
 const Node* Definitions::find_exact(const Operand& operand, std::string_view name) const {

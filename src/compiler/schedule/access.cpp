@@ -104,6 +104,12 @@ bool moves_along(const Nest& nest, const Index& index, Role role, Role rather_th
   return own && other && step_along(index, *own) < step_along(index, *other);
 }
 
+bool depends_on(const Index& index, size_t axis) {
+  std::set<size_t> axes;
+  add_axes_of(index, axes);
+  return axes.contains(axis);
+}
+
 std::string preferred_form(const Nest& nest) {
   const Value* load = largest_load(nest);
   if (load == nullptr) return form::row;

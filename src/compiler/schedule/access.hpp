@@ -17,6 +17,9 @@ const Value* largest_load(const Nest& nest);
 // Whether the index moves less along some axis of the first role than along any of the second.
 bool moves_along(const Nest& nest, const Index& index, Role role, Role rather_than);
 
+// Whether the index depends on the axis at all.
+bool depends_on(const Index& index, size_t axis);
+
 // Returns the form of template that suits a reduction's largest load.
 std::string preferred_form(const Nest& nest);
 

@@ -13,6 +13,8 @@ constexpr size_t most_atoms = 40;
 // The cost, in additions, up to which computing a value twice is cheaper than storing it.
 constexpr int most_repeated_cost = 12;
 constexpr int most_prologue_cost = 2;
+// With more rows, so many tiles would unpack the same weights that it is cheaper to store them.
+constexpr int64_t most_rows_to_unpack = 256;
 
 // A pointwise nest that has set a whole storage.
 struct Producer {
@@ -76,6 +78,19 @@ class Inliner {
     producers_[node.result.storage] = std::move(producer);
   }
 
+  // Whether the producer makes the right operand of a matmul from half as many bytes or fewer, as
+  // it does from quantised weights and their scales.
+  [[nodiscard]] bool unpacks(const Producer& producer, size_t storage, const Node& matmul) const {
+    const auto bytes_of = [&](size_t each) {
+      return (graph_.storages[each].elements * graph_.storages[each].type->bytes).typical();
+    };
+    int64_t packed = 0;
+    for (const size_t source : producer.loads) packed += bytes_of(source);
+    return matmul.view(1).storage == storage && 2 * packed <= bytes_of(storage) &&
+           producer.loads.size() <= 3 && producer.cost <= most_repeated_cost &&
+           product_sizes(matmul).rows.typical() <= most_rows_to_unpack;
+  }
+
   [[nodiscard]] bool is_worth_it(const Producer& producer, const Value& load,
                                  const Nest& reader) const {
     const Storage& storage = graph_.storages[load.storage];
@@ -87,9 +102,12 @@ class Inliner {
       const Node& node = graph_.nodes[reader.lead];
       const bool is_bias = node.operands.size() == 5 && node.view(4).storage == load.storage;
       if (is_bias) return loads <= 2 && producer.cost <= most_repeated_cost;
-      return loads <= 1 && producer.cost <= most_prologue_cost && !producer.has_guards &&
-             !is_shared && !producer.follows_product && !producer.follows_reduction &&
-             (reader.kind == Nest::Kind::matmul || producer.cost == 0);
+      if (producer.has_guards || is_shared || producer.follows_product ||
+          producer.follows_reduction)
+        return false;
+      if (reader.kind != Nest::Kind::matmul) return loads <= 1 && producer.cost == 0;
+      return (loads <= 1 && producer.cost <= most_prologue_cost) ||
+             unpacks(producer, load.storage, node);
     }
     // Each thread block of a product with a vector would compute that whole vector again.
     if (storage.is_vector_operand && producer.follows_reduction && producer.cost > 0) return false;
@@ -116,7 +134,9 @@ class Inliner {
     const auto has_changed = [&](size_t storage) {
       return last_writers_[storage] >= producer->nest;
     };
-    if (stored.type != load->type || std::ranges::any_of(producer->loads, has_changed)) return load;
+    if (!has_same_bits(stored.type, load->type) ||
+        std::ranges::any_of(producer->loads, has_changed))
+      return load;
 
     const Value* guard = load->operands.empty() ? nullptr : load->operands[0];
     const Node& node = graph_.nodes[reader.lead];
@@ -135,7 +155,12 @@ class Inliner {
     const Value* value = rewriter(nest.stores[0].value);
     if (is_race) return load;
     reader.add_nodes(nest.nodes);
-    return value;
+    return make_value({.kind = Value::Kind::bitcast, .type = load->type, .operands = {value}});
+  }
+
+  // Whether a view of the one type as the other is a bitcast. A bool has one bit in a register.
+  static bool has_same_bits(const DataType* a, const DataType* b) {
+    return a == b || (a->bytes == b->bytes && a != data_type("i1") && b != data_type("i1"));
   }
 
   // Returns the loop variables with which a dense view's nest writes the element at `position`.

@@ -188,10 +188,39 @@ class Tiler {
     return tiled_.nest.combination()->operands[0]->type->bytes;
   }
 
-  // An operand that is converted as it is loaded takes the shared memory of its source's type.
+  // Returns the bytes that an operand loads for each term of the sum.
+  static int64_t bytes_for_each_term(const Value* operand) {
+    int64_t bytes = 0;
+    for (const Value* value : all_values({operand})) {
+      if (value->kind == Value::Kind::load &&
+          depends_on(value->index, static_cast<size_t>(Role::reduced)))
+        bytes += value->type->bytes;
+    }
+    return bytes;
+  }
+
+  // Returns the longest step of a matmul in which some load of its right operand stays the same.
+  [[nodiscard]] std::optional<int64_t> step_with_shared_loads() const {
+    if (tiled_.nest.kind != Nest::Kind::matmul) return std::nullopt;
+    const int64_t bytes = bytes_for_each_term(tiled_.nest.combination()->operands[1]);
+    for (int64_t step = 256; step >= 16; step /= 2) {
+      if (divide_exactly(tiled_.size(Role::reduced), step) &&
+          bytes_for_each_term(tiled_.right_operand_in_steps(step)) < bytes)
+        return step;
+    }
+    return std::nullopt;
+  }
+
+  // An operand that is computed as it is loaded takes the shared memory of its sources.
   [[nodiscard]] int64_t loaded_bytes() const {
     const Values& operands = tiled_.nest.combination()->operands;
     int64_t bytes = operand_bytes();
+    if (tiled_.nest.kind == Nest::Kind::matmul) {
+      const std::optional<int64_t> step = step_with_shared_loads();
+      const Value* right = step ? tiled_.right_operand_in_steps(*step) : operands[1];
+      return block_for(std::max(bytes_for_each_term(operands[0]), bytes_for_each_term(right)),
+                       bytes, INT32_MAX);
+    }
     const auto end = operands.begin() + std::min<ptrdiff_t>(std::ssize(operands), 3);
     for (const Value* value : all_values({operands.begin(), end})) {
       if (value->kind == Value::Kind::load) bytes = std::max<int64_t>(bytes, value->type->bytes);
@@ -230,6 +259,16 @@ class Tiler {
     tiled_.unrolled_steps = std::clamp<int64_t>(longest, 1, std::max<int64_t>(most_steps, 1));
   }
 
+  [[nodiscard]] int64_t sums_for_each_row() const {
+    const auto varies = [](const Value* value) {
+      return depends_on(value->index, static_cast<size_t>(Role::row));
+    };
+    return std::ranges::count_if(tiled_.nest.values(), [&](const Value* value) {
+      return value->kind == Value::Kind::combine &&
+             std::ranges::any_of(all_values({value}), varies);
+    });
+  }
+
   // The rows of a block share their loads of the vector, and each thread has 128 bytes in flight.
   void tile_product_with_vector(int64_t spare, int64_t longest) {
     int64_t& rows = block(Role::row);
@@ -237,7 +276,9 @@ class Tiler {
     const int64_t matrices = std::ranges::count_if(tiled_.nest.accesses(), [](const Access& each) {
       return moves(each, Role::row) && moves(each, Role::reduced);
     });
-    const int64_t bytes = largest_load(tiled_.nest)->type->bytes;
+    int64_t bytes = largest_load(tiled_.nest)->type->bytes;
+    // A byte that two sums use, because it has two weights, takes the registers of two bytes.
+    if (bytes == 1 && sums_for_each_row() >= 2 * matrices) bytes = 2;
     const int64_t room =
         32768 / std::min<int64_t>(bytes, 2) / across / std::max<int64_t>(matrices, 1);
     rows =
@@ -373,9 +414,17 @@ class Tiler {
     const int64_t depth = typical(Role::reduced);
     int64_t& step = block(Role::reduced);
     while (step > 16 && (step - depth % step) % step > depth / 8) step /= 2;
+    if (const std::optional<int64_t> longest = step_with_shared_loads()) {
+      step = std::min(step, *longest);
+      tiled_.counts_steps = true;
+    }
+    const int64_t stage_bytes = (block(Role::row) + block(Role::column)) * step * loaded_bytes();
     tiled_.warps = tile.warps;
     tiled_.stages = tile.stages;
-    const int64_t stage_bytes = (block(Role::row) + block(Role::column)) * step * loaded_bytes();
+    if (step * loaded_bytes() > depth_bytes && stage_bytes * tile.stages > shared_bytes_) {
+      tiled_.stages = 1;  // even the shortest step loads too much for a pipeline
+      return;
+    }
     const int64_t blocks = beside_ + tiled_.program_count().typical();
     if (!is_nvidia_ || (operand_bytes() == 4 && !chip_.uses_tf32)) return;
     // The next tile's loads then overlap the epilogue, which needs shared memory of its own.
@@ -451,6 +500,17 @@ bool Tiled::has_tail(Role role) const {
   if (is_one_block || is_head || form == "network") return size(role) != block(role);
   if (nest.kind == Nest::Kind::sort && role == Role::column) return form == "ranking";
   return (form == form::flat && role == Role::column) || !divide_exactly(size(role), block(role));
+}
+
+const Value* Tiled::right_operand_in_steps(int64_t step) const {
+  constexpr auto reduced = static_cast<size_t>(Role::reduced);
+  Indices variables;
+  for (size_t role = 0; role < role_count; ++role) variables.push_back(nest.variable(role));
+  variables[reduced] =
+      Index::loop(static_cast<size_t>(Role::second), count_blocks(size(Role::reduced), step)) *
+          step +
+      Index::loop(reduced, step);
+  return Rewriter(variables)(nest.combination()->operands[1]);
 }
 
 Index Tiled::program_count() const {

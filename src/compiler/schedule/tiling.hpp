@@ -22,6 +22,7 @@ struct Tiled {
   bool is_looped = true;        // one block does not hold all that a reduction sums over
   bool has_rows_last = false;   // the rows are the tile's last dimension, as they are in memory
   bool is_persistent = false;   // each program takes one tile after another
+  bool counts_steps = false;    // a matmul loads its right operand by `right_operand_in_steps`
   bool is_part = false;         // of a launch that it shares with other nests
   // Programmatic dependent launch: it starts before the previous kernel has ended, and waits for
   // it.
@@ -39,6 +40,10 @@ struct Tiled {
   [[nodiscard]] Index program_count() const;  // if it is not persistent
   // Whether some tile may reach past the end.
   [[nodiscard]] bool has_tail(Role role) const;
+  // For a matmul whose sum has a multiple of `step` terms. In the result, the role `second` counts
+  // the steps, and `reduced` is the position within one. So a scale that a whole step shares is
+  // loaded once for it, and not for each term.
+  [[nodiscard]] const Value* right_operand_in_steps(int64_t step) const;
 };
 
 // Whether one flat position is enough to address everything in a pointwise nest.
