@@ -2,8 +2,10 @@
 
 Usage: models.py [NAME...]. The word `alone` leaves out the two compilers. The models have their
 published sizes and random weights. Every side is one CUDA graph, so no host code is timed.
+A result is wrong if it is 1.5 times as far from the fp32 result as that of eager PyTorch.
 """
 
+import copy
 import ctypes
 import json
 import multiprocessing
@@ -82,8 +84,11 @@ def tensors_of(declarations: str, batch: int) -> dict[str, torch.Tensor]:
     tensors = {}
     for name, kind, text in re.findall(r"(\w+): (\w+)\[(.*?)\]", declarations):
         sizes = [{"B": batch, **LENGTHS}.get(each) or int(each) for each in text.split(", ")]
-        if kind == "i64":
-            tensors[name] = torch.randint(1, 2 if "mask" in name else 1000, sizes, device="cuda")
+        if "mask" in name:  # the texts fill from all of their row to half of it
+            lengths = torch.linspace(sizes[1], sizes[1] // 2, batch)[:, None]
+            tensors[name] = (torch.arange(sizes[1]) < lengths).to("cuda", torch.int64)
+        elif kind == "i64":
+            tensors[name] = torch.randint(1, 1000, sizes, device="cuda")
         else:
             tensors[name] = torch.randn(sizes, device="cuda", dtype=torch.bfloat16)
     return tensors
@@ -138,9 +143,11 @@ def measure(folder: Path, name: str, library: Any, batch: int, has_peers: bool) 
     model = open_from_device(library, "net", eager.model.state_dict())
     ours = bound_call(library, model, method, [*inputs.values(), result])
     ours()
-    expected = eager(*inputs.values()).float()
-    if not torch.dist(result.float(), expected) < 0.05 * expected.norm():
-        raise SystemExit(f"error: {name} gives a wrong result for a batch of {batch}")
+    wide = [each.float() if each.is_floating_point() else each for each in inputs.values()]
+    exact = copy.deepcopy(eager).float()(*wide)
+    own, usual = (torch.dist(each.float(), exact) for each in (result, eager(*inputs.values())))
+    if not own <= 1.5 * usual:
+        raise SystemExit(f"error: {name} at batch {batch} is off by {own}, and PyTorch by {usual}")
     peers = {"eager": eager}
     if has_peers:
         torch.compiler.reset()

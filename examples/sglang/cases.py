@@ -92,6 +92,7 @@ def convolution(x, weight, bias, conv_states, query_start_loc, cache_indices, ha
     for row, piece in enumerate(pieces_of(query_start_loc)):
         line = int(cache_indices[row])
         whole = torch.cat([conv_states[line] * has_initial_state[row], x[:, piece]], dim=-1)
-        result = F.conv1d(whole.float(), weight.float()[:, None], bias.float(), groups=len(weight))
+        # SGLang rounds each product to bf16.
+        result = (whole.unfold(-1, 4, 1) * weight[:, None]).float().sum(-1) + bias[:, None]
         out[:, piece], conv_states[line] = F.silu(result), whole[:, -3:]
     return out

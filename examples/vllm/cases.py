@@ -226,9 +226,9 @@ def convolution_inputs(T, B, lines, programs):
 
 
 def convolve(history, x, weight, bias):
-    """Returns the result, and the new history."""
+    """Returns the result, and the new history. vLLM rounds each product to bf16."""
     whole = torch.cat([history, x], dim=-1)
-    result = F.conv1d(whole.float(), weight.float()[:, None], bias.float(), groups=len(weight))
+    result = (whole.unfold(-1, 4, 1) * weight[:, None]).float().sum(-1) + bias[:, None]
     return F.silu(result), whole[..., -3:]
 
 

@@ -100,6 +100,19 @@ def test_a_page_or_a_position_out_of_range_stays_inside_the_cache(tmp_path):
         assert batch.logits[2].isfinite().all()
 
 
+def test_the_sanitizer_finds_nothing():
+    """It watches plain and quantised weights, and pages that are out of range."""
+    tests = [
+        f"{__file__}::test_a_page_or_a_position_out_of_range_stays_inside_the_cache",
+        f"{__file__}::test_quantised_weights[int4]",
+    ]
+    env = {"PYTORCH_NO_CUDA_MEMORY_CACHING": 1}  # so that each tensor is an allocation of its own
+    program = (sys.executable, "-m", "pytest", "-q", *tests)
+    output = run("compute-sanitizer", "--error-exitcode=1", *program, env=env).stdout
+    assert "2 passed" in output
+    assert "ERROR SUMMARY: 0 errors" in output
+
+
 def test_the_example_generates_from_cpp(tmp_path):
     import transformers
 
