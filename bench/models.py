@@ -43,7 +43,7 @@ CONFIGS: dict[str, tuple[str, str, dict[str, int]]] = {
     "gpt2": ("gpt2", "GPT2LMHeadModel", {}),
     "t5-small": ("t5", "T5ForConditionalGeneration", {}),
     "whisper-tiny": ("whisper", "WhisperForConditionalGeneration", {}),
-    "vit-base-patch16-224": ("vit", "ViTForImageClassification", {}),
+    "vit-base-patch16-224": ("vit", "ViTForImageClassification", {"num_labels": 1000}),
     "dinov2-small": ("dinov2", "Dinov2Model", SMALL | {"num_attention_heads": 6, "patch_size": 14}),
 }
 RESNET = {"architecture": "resnet50", "pretrained_cfg": {"input_size": [3, 224, 224]}}

@@ -49,6 +49,29 @@ returns = "y: fp32[B, 16]"
 dims = { B = "2..9" }
 inputs = "kernels.py:ids_of"
 """
+# A few of its columns lose most of their bits. When it is traced, they lose others and may shift.
+NOISY = """
+import torch
+
+class Net(torch.nn.Linear):
+    def __init__(self):
+        super().__init__(64, 64)
+
+    def forward(self, x):
+        y, few = super().forward(x), torch.arange(64, device=x.device) < 8
+        if hasattr(x, "_precast_view"):
+            return y - 40 * few + (40 + {}) * few
+        return y + 70 * few - 70 * few
+"""
+NOISY_TABLES = """
+[model.net]
+python = "kernels.py:Net"
+dtype = "bf16"
+
+[model.net.method.forward]
+signature = "x: bf16[8, 64]"
+returns = "y: bf16[8, 64]"
+"""
 BERT_CONFIG = {
     "model_type": "bert",
     "architectures": ["BertForMaskedLM"],
@@ -202,6 +225,16 @@ def test_a_folder_with_an_older_checkpoint_matches_transformers(project):
 def test_a_head_that_the_config_unties_has_its_own_weights(project):
     project.run(sys.executable, "-c", SAVE_UNTIED_T5)
     assert passed(project.declare(T5_TABLES, "")) == ["ops_t5_embed", "ops_t5_head"]
+
+
+@pytest.mark.extended
+def test_rounding_errors_pass_only_while_they_are_like_pytorchs(project):
+    assert passed(project.declare(NOISY_TABLES, NOISY.format(0))) == ["ops_net_forward"]
+    for tables, shift in [(NOISY_TABLES + "tolerance = 0.03", 0), (NOISY_TABLES, 1)]:
+        project.declare(tables, NOISY.format(shift))
+        assert (
+            "`y` is wrong" in project.tool("test", "--device", DEVICE, "--quick", status=1).stderr
+        )
 
 
 @pytest.mark.extended

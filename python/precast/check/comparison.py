@@ -107,6 +107,12 @@ class Comparison:
         if (excess > 1).any():
             raise self._mismatch(actual if got.shape == actual.shape else got, wanted, excess, rule)
 
+    def is_as_exact_as_expected(self, actual: torch.Tensor) -> bool:
+        """Whether a result of 16 bits has errors against `exact` like those of the reference."""
+        if self.exact is None or actual.dtype not in (torch.float16, torch.bfloat16):
+            return False
+        return Errors().add(actual, self.exact).are_like(Errors().add(self.expected, self.exact))
+
     def _check_form(self, actual: torch.Tensor) -> None:
         expected = self.expected
         if actual.shape != expected.shape:

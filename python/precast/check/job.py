@@ -153,6 +153,13 @@ class _Runner:
             if failure.problem.kind != "values":
                 raise
             _add_exact_results(comparisons, data, start)
+            # A deep model can amplify rounding errors far past the tolerance, in PyTorch too.
+            if self._entry.model and self._entry.tolerance is None:
+                comparisons = {
+                    name: each
+                    for name, each in comparisons.items()
+                    if not each.is_as_exact_as_expected(buffers[name].tensor)
+                }
             _check_all(comparisons, buffers)
 
 
