@@ -8,6 +8,7 @@ import pytest
 import safetensors.torch
 import torch
 
+from harness.engine import Weight
 from harness.project import Project, X, Y
 
 SOURCE = """
@@ -113,16 +114,6 @@ def test_it_opens_on_an_amd_gpu(project, hip, tmp_path):
     uploads = {ctypes.string_at(each.to, each.bytes) for each in hip.events("upload")}
     assert uploads == {bytes_of(SCALE.bfloat16()), bytes_of(STEPS)}
     library.bf16_close(model)
-
-
-class Weight(ctypes.Structure):
-    _fields_ = (
-        ("name", ctypes.c_char_p),
-        ("data", ctypes.c_void_p),
-        ("type", ctypes.c_char_p),
-        ("shape", ctypes.POINTER(ctypes.c_int64)),
-        ("rank", ctypes.c_size_t),
-    )
 
 
 def test_it_opens_from_tensors_on_the_device(library, cuda):

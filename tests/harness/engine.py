@@ -54,7 +54,7 @@ def open_model(library, checkpoint, name="chat"):
     return model
 
 
-class _Weight(ctypes.Structure):
+class Weight(ctypes.Structure):
     _fields_ = (
         ("name", ctypes.c_char_p),
         ("data", ctypes.c_void_p),
@@ -67,13 +67,13 @@ class _Weight(ctypes.Structure):
 def open_from_device(library, name, tensors):
     types = {torch.bfloat16: b"BF16", torch.float32: b"F32", torch.int64: b"I64"}
     rows = [
-        _Weight(
+        Weight(
             key.encode(), t.data_ptr(), types[t.dtype], (ctypes.c_int64 * t.ndim)(*t.shape), t.ndim
         )
         for key, t in tensors.items()
     ]
     model = ctypes.c_void_p()
     library.run(
-        f"{name}_open_from_device", (_Weight * len(rows))(*rows), len(rows), ctypes.byref(model)
+        f"{name}_open_from_device", (Weight * len(rows))(*rows), len(rows), ctypes.byref(model)
     )
     return model

@@ -109,7 +109,7 @@ std::string TritonValues::eviction_option(Roles roles) const {
 }
 
 Roles TritonValues::in_tile(Roles roles) const {
-  for (size_t role = 0; role < Tiled::role_count; ++role) {
+  for (size_t role = 0; role < role_count; ++role) {
     if (!state_.lanes.at(role).dimension) roles &= ~bit_of(static_cast<Role>(role));
   }
   return roles;
@@ -117,7 +117,7 @@ Roles TritonValues::in_tile(Roles roles) const {
 
 std::string TritonValues::shape(Roles roles) {
   Strings extents(rank_, "1");
-  for (size_t role = 0; role < Tiled::role_count; ++role) {
+  for (size_t role = 0; role < role_count; ++role) {
     if ((in_tile(roles) & bit_of(static_cast<Role>(role))) != 0) {
       extents.at(state_.lanes.at(role).dimension.value_or(0)) =
           std::to_string(source_.tiled().blocks.at(role) / state_.lanes.at(role).step);
@@ -134,7 +134,7 @@ std::string TritonValues::spread(const std::string& text, Roles own, Roles wante
 
 std::string TritonValues::mask(Roles roles, const Value* guard, const Value* domain) {
   Strings parts;
-  for (size_t role = 0; role < Tiled::role_count; ++role) {
+  for (size_t role = 0; role < role_count; ++role) {
     const std::string& own = state_.lanes.at(role).mask;
     if ((roles & bit_of(static_cast<Role>(role))) != 0 && !own.empty()) parts.push_back(own);
   }
@@ -208,7 +208,7 @@ std::string TritonValues::index(const Index& index) {
 std::optional<size_t> TritonValues::hidden_dimension(const Index& index) {
   if (rank_ != 2 || is_ascend(source_.target())) return std::nullopt;
   std::map<size_t, int64_t> steps;  // by dimension
-  for (size_t axis = 0; axis < Tiled::role_count; ++axis) {
+  for (size_t axis = 0; axis < role_count; ++axis) {
     const Lanes& lanes = state_.lanes.at(axis);
     const auto role = static_cast<Role>(axis);
     if (!lanes.dimension || (roles_of(index) & bit_of(role)) == 0 ||
@@ -400,7 +400,7 @@ std::string TritonValues::filled(const Value* value, Roles roles, Roles masked,
                                 ? fmt::format("tl.zeros_like({})", text)
                                 : filler;
   Roles varies = roles_of(value);
-  for (size_t role = 0; role < Tiled::role_count; ++role) {
+  for (size_t role = 0; role < role_count; ++role) {
     if (!state_.lanes.at(role).mask.empty()) varies |= masked & bit_of(static_cast<Role>(role));
   }
   return spread(fmt::format("tl.where({}, {}, {})", active, text, other), varies, roles);

@@ -78,7 +78,7 @@ class TritonValues {
   std::string pattern_of(const Value& value);
 
   struct State {
-    std::array<Lanes, Tiled::role_count> lanes{};
+    std::array<Lanes, role_count> lanes{};
     std::map<const Value*, std::string> values{};
     std::map<const Atom*, std::string> atoms{};
     const Value* domain = nullptr;

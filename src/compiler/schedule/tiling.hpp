@@ -1,15 +1,13 @@
 // Chooses how a nest's iterations are spread over thread blocks.
 #pragma once
 
-#include "compiler/loops/nest.hpp"
+#include "compiler/schedule/axes.hpp"
 #include "compiler/schedule/templates.hpp"
 
 namespace precast::compiler {
 
 // A nest with exactly one axis for each role. A role that it does not use has extent 1.
 struct Tiled {
-  static constexpr size_t role_count = 5;
-
   Nest nest;
   std::array<int64_t, role_count> blocks{1, 1, 1, 1, 1};  // the tile's extent for each role
   std::string form{};
@@ -45,9 +43,6 @@ struct Tiled {
   // loaded once for it, and not for each term.
   [[nodiscard]] const Value* right_operand_in_steps(int64_t step) const;
 };
-
-// Whether one flat position is enough to address everything in a pointwise nest.
-bool is_flat(const Nest& nest);
 
 // `lead` is the template of the nest's lead, and `form` is one of those that it fits. `beside` is
 // the number of thread blocks that other nests have in the same launch.
