@@ -6,6 +6,7 @@
 #include "compiler/schedule/access.hpp"
 #include "compiler/schedule/fuse.hpp"
 #include "compiler/schedule/prologues.hpp"
+#include "compiler/schedule/row_readers.hpp"
 #include "compiler/schedule/shared_rows.hpp"
 #include "compiler/schedule/tile_reductions.hpp"
 
@@ -125,8 +126,10 @@ Strings possible_forms(const Group& group, const Graph& graph) {
 std::vector<Group> make_groups(Graph& graph, const TileTarget& target) {
   std::vector<Nest> nests = fuse(graph);
   if (!is_ascend(target)) reduce_in_tiles(nests, graph, Chip(target));
-  if (!is_ascend(target) && target.backend == "triton")
+  if (!is_ascend(target) && target.backend == "triton") {
+    reduce_in_readers(nests, graph);
     repeat_in_prologues(nests, graph, Chip(target));
+  }
   std::vector<Group> groups;
   for (Nest& nest : nests) {
     const auto can_share = [&](size_t position) {

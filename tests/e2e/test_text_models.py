@@ -15,6 +15,16 @@ dims = { N = "20..30", B = "2..3" }
 [model.chat.method.decode]
 dims = { B = "1..1" }
 """
+# Each model has two layers. A layer of Llama is six launches: Q, K and V with RoPE and the cache
+# write; the attention; the join of its parts; the output; gate and up; and down.
+DECODE_LAUNCHES = {
+    "llama": 17,
+    "qwen3": 23,
+    "gemma3_text": 26,
+    "phi3": 21,
+    "gpt2": 18,
+    "mixtral": 27,
+}
 LINEAR = """
 import torch
 
@@ -35,7 +45,9 @@ dims = {{ B = "1..5" }}
 
 
 def passed(project):
-    report = project.json("test", "--device", DEVICE, "--strict", "--quick", "--max-blocks", "4000")
+    report = project.json(
+        "test", "--device", DEVICE, "--strict", "--quick", "--max-blocks", "40000"
+    )
     return passed_entry_points(report)
 
 
@@ -51,6 +63,8 @@ def test_each_method_matches_transformers(project, kind):
     project.run(sys.executable, ROOT / "tests/harness/text_models.py", "checkpoint", kind)
     project.declare(text_models.TABLES.format("fp32") + FEW_SIZES, "")
     assert passed(project) == ["ops_chat_decode", "ops_chat_prefill", "ops_chat_sample"]
+    entries = {each["symbol"]: each for each in project.json("inspect")["entry_points"]}
+    assert len(entries["ops_chat_decode"]["variants"][0]["steps"]) == DECODE_LAUNCHES[kind]
 
 
 @pytest.mark.extended

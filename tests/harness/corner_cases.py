@@ -99,6 +99,39 @@ def a_rotary_embedding(x=HEADS, angle=randn(16, 16)):
     return x * angle.cos() + torch.cat([-second, first], -1) * angle.sin()
 
 
+@case(launches=1)
+def rope_after_a_product_with_a_vector(x=X[:1], w=randn(48, 64), b=randn(48), tables=randn(2, 16)):
+    heads = F.linear(x, w, b).view(3, 16)
+    first, second = heads.chunk(2, -1)
+    return heads * tables[0] + torch.cat([-second, first], -1) * tables[1]
+
+
+@case(launches=1)
+def a_gate_of_the_halves_of_a_product_with_a_vector(x=X[:1], w=W):
+    gate, up = (x @ w).chunk(2, -1)
+    return F.silu(gate) * up
+
+
+@case(launches=2)
+def a_vector_that_its_products_reader_overwrites(x=X[:1], w=randn(128, 64)):
+    gate, up = F.linear(x, w).chunk(2, -1)
+    return x.add_(gate * up)
+
+
+@case(launches=1)
+def two_products_that_write_parts_of_each_row(x=X[:1], k=randn(24, 64), v=randn(12, 64)):
+    cache = x.new_empty(3, 12)
+    cache[:, :8], cache[:, 8:] = F.linear(x, k).view(3, 8), F.linear(x, v).view(3, 4)
+    return cache
+
+
+@case(launches=2)
+def two_products_that_write_over_each_other(x=X[:1], k=randn(24, 64), v=randn(15, 64)):
+    cache = x.new_empty(3, 12)
+    cache[:, :8], cache[:, 7:] = F.linear(x, k).view(3, 8), F.linear(x, v).view(3, 5)
+    return cache
+
+
 @case(launches=0)
 def only_a_view(x=X):
     return x.T[1:, ::2].unfold(0, 3, 2)

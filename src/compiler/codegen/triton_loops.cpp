@@ -93,6 +93,7 @@ class RowWriter {
 
   void write_reduction() {
     const bool is_looped = tiled().is_looped;
+    if (tiled().starts_early && !is_looped && !is_shared()) load_for_the_epilogue();
     // Each pass over the row computes the reductions whose terms are then known.
     for (Values waiting = combinations_in(tiled().nest.values()); !waiting.empty();) {
       Values ready;
@@ -218,6 +219,15 @@ class RowWriter {
       values_.set_eviction("evict_first");
       values_.tensor(value);
       values_.set_eviction("");
+    }
+  }
+
+  // A load that came after the sums would add its whole latency to a short kernel.
+  void load_for_the_epilogue() {
+    for (const Value* value : tiled().nest.values()) {
+      if (value->kind == Value::Kind::load && inputs_of(*value).empty() &&
+          (values_.roles_of(value) & bit_of(Role::reduced)) == 0)
+        values_.tensor(value);
     }
   }
 

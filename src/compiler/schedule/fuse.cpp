@@ -10,19 +10,6 @@ namespace {
 constexpr size_t most_nodes = 256;
 constexpr size_t most_stores = 48;
 
-// Removes the stores that nothing reads afterwards, and the nests that are then empty.
-void remove_dead_stores(std::vector<Nest>& nests, const Graph& graph) {
-  std::vector<bool> is_read;
-  for (const Storage& storage : graph.storages) is_read.push_back(storage.is_visible);
-  for (auto nest = nests.rbegin(); nest != nests.rend(); ++nest) {
-    std::erase_if(nest->stores, [&](const Store& store) { return !is_read[store.storage]; });
-    for (const size_t storage : effects_of(*nest, graph).reads) is_read[storage] = true;
-  }
-  std::erase_if(nests, [](const Nest& nest) {
-    return nest.stores.empty() && nest.kind != Nest::Kind::opaque;
-  });
-}
-
 // Takes the nests in order. Each joins an earlier group if it can, or else starts a new one.
 class Grouper {
  public:
@@ -123,6 +110,35 @@ Effects effects_of(const Nest& nest, const Graph& graph) {
   for (const size_t storage : node.reads()) effects.reads.insert(storage);
   effects.writes = node.is_foreign() ? effects.reads : std::set{node.result.storage};
   return effects;
+}
+
+void remove_dead_stores(std::vector<Nest>& nests, const Graph& graph) {
+  std::vector<bool> is_read;
+  for (const Storage& storage : graph.storages) is_read.push_back(storage.is_visible);
+  for (auto nest = nests.rbegin(); nest != nests.rend(); ++nest) {
+    std::erase_if(nest->stores, [&](const Store& store) { return !is_read[store.storage]; });
+    for (const size_t storage : effects_of(*nest, graph).reads) is_read[storage] = true;
+  }
+  std::erase_if(nests, [](const Nest& nest) {
+    return nest.stores.empty() && nest.kind != Nest::Kind::opaque;
+  });
+}
+
+StorageUses::StorageUses(const std::vector<Nest>& nests, const Graph& graph)
+    : readers(graph.storages.size()), writers(readers) {
+  for (size_t position = 0; position < nests.size(); ++position) {
+    const Effects effects = effects_of(nests[position], graph);
+    for (const size_t storage : effects.reads) readers[storage].push_back(position);
+    for (const size_t storage : effects.writes) writers[storage].push_back(position);
+  }
+}
+
+bool StorageUses::is_any_written(const std::set<size_t>& storages, size_t first,
+                                 size_t last) const {
+  return std::ranges::any_of(storages, [&](size_t storage) {
+    const auto writer = std::ranges::lower_bound(writers[storage], first);
+    return writer != writers[storage].end() && *writer <= last;
+  });
 }
 
 std::vector<Nest> fuse(Graph& graph) {

@@ -10,6 +10,18 @@ constexpr size_t most_members = 16;
 constexpr size_t most_siblings = 4;
 constexpr size_t most_storages = 96;
 
+// Whether two stores can be shown never to meet, because each has its own part of every row.
+bool are_apart(const Store& a, const Store& b) {
+  if (a.value->type != b.value->type || !a.index.is_nonnegative() || !b.index.is_nonnegative())
+    return false;
+  return std::ranges::any_of(a.index.strides(), [&](const auto& each) {
+    if (each.second.constant().value_or(0) <= 1) return false;
+    const Interval own = remainder(a.index, each.second).range();
+    const Interval other = remainder(b.index, each.second).range();
+    return own.high < other.low || other.high < own.low;
+  });
+}
+
 class Joiner {
  public:
   Joiner(const Graph& graph, const TileTarget& target)
@@ -20,8 +32,11 @@ class Joiner {
     size_t earliest = 0;
     for (const size_t storage : effects.reads)
       earliest = std::max(earliest, users_[storage].after_write);
-    for (const size_t storage : effects.writes)
-      earliest = std::max({earliest, users_[storage].after_write, users_[storage].after_reads});
+    for (const size_t storage : effects.writes) {
+      const Users& users = users_[storage];
+      const size_t after_write = users.after_write - (writes_beside(nest, storage) ? 1 : 0);
+      earliest = std::max({earliest, after_write, users.after_reads});
+    }
     const size_t place = (tiled != nullptr ? find_host(*tiled, effects, earliest) : std::nullopt)
                              .value_or(launches_.size());
     if (place == launches_.size()) launches_.push_back({tiled});
@@ -34,7 +49,11 @@ class Joiner {
       open_.erase(place);
     for (const size_t storage : effects.reads)
       users_[storage].after_reads = std::max(users_[storage].after_reads, place + 1);
-    for (const size_t storage : effects.writes) users_[storage].after_write = place + 1;
+    for (const size_t storage : effects.writes) {
+      if (std::exchange(users_[storage].after_write, place + 1) != place + 1)
+        users_[storage].stores.clear();
+    }
+    for (const Store& store : nest.stores) users_[store.storage].stores.push_back(&store);
   }
 
   std::vector<std::vector<size_t>> finish() {
@@ -55,7 +74,21 @@ class Joiner {
   struct Users {
     size_t after_write = 0;
     size_t after_reads = 0;
+    std::vector<const Store*> stores{};  // of that last launch, unless it is opaque
   };
+
+  // Whether the nest may share the last launch that writes the storage, as the products of the
+  // keys and of the values do when they write to one cache.
+  [[nodiscard]] bool writes_beside(const Nest& nest, size_t storage) const {
+    const std::vector<const Store*>& others = users_[storage].stores;
+    const auto is_apart = [&](const Store& own) {
+      return own.storage != storage || std::ranges::all_of(others, [&](const Store* other) {
+               return are_apart(own, *other);
+             });
+    };
+    return nest.kind != Nest::Kind::opaque && nest.meeting != storage && !others.empty() &&
+           std::ranges::all_of(nest.stores, is_apart);
+  }
 
   [[nodiscard]] bool is_small(const Tiled& tiled) const {
     return tiled.nest.kind == Nest::Kind::pointwise &&

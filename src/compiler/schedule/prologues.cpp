@@ -36,32 +36,20 @@ std::optional<Nest> with_prologue(const Nest& row, Nest reader) {
 class Repeater {
  public:
   Repeater(std::vector<Nest>& nests, const Graph& graph)
-      : nests_(nests), graph_(graph), readers_(graph.storages.size()), writers_(readers_) {
-    for (size_t position = 0; position < nests.size(); ++position) {
-      const Effects effects = effects_of(nests[position], graph);
-      for (const size_t storage : effects.reads) readers_[storage].push_back(position);
-      for (const size_t storage : effects.writes) writers_[storage].push_back(position);
-    }
-  }
+      : nests_(nests), graph_(graph), uses_(nests, graph) {}
 
   // Leaves the nest with no stores, if all of its readers can compute it.
   void offer(size_t position) {
     Nest& row = nests_[position];
     std::set<size_t> readers;
     for (const Store& store : row.stores) {
-      if (graph_.storages[store.storage].is_visible || writers_[store.storage].size() > 1 ||
+      if (graph_.storages[store.storage].is_visible || uses_.writers[store.storage].size() > 1 ||
           store.guard != nullptr || !store.update.empty())
         return;
-      readers.insert(readers_[store.storage].begin(), readers_[store.storage].end());
+      readers.insert(uses_.readers[store.storage].begin(), uses_.readers[store.storage].end());
     }
-    if (readers.empty() || *readers.begin() <= position) return;
-    const auto is_between = [&](size_t writer) {
-      return writer >= position && writer <= *readers.rbegin();
-    };
-    const Effects effects = effects_of(row, graph_);
-    if (std::ranges::any_of(effects.reads, [&](size_t storage) {
-          return std::ranges::any_of(writers_[storage], is_between);
-        }))
+    if (readers.empty() || *readers.begin() <= position ||
+        uses_.is_any_written(effects_of(row, graph_).reads, position, *readers.rbegin()))
       return;
     std::map<size_t, Nest> changed;
     for (const size_t reader : readers) {
@@ -78,9 +66,7 @@ class Repeater {
  private:
   std::vector<Nest>& nests_;
   const Graph& graph_;
-  // By storage, the positions of nests.
-  std::vector<std::vector<size_t>> readers_;
-  std::vector<std::vector<size_t>> writers_;
+  StorageUses uses_;
 };
 
 }  // namespace

@@ -167,13 +167,18 @@ class Tiler {
     if (bytes == 1 && sums_for_each_row() >= 2 * matrices) bytes = 2;
     const int64_t room =
         32768 / std::min<int64_t>(bytes, 2) / across / std::max<int64_t>(matrices, 1);
-    rows =
-        std::max({rows, block_for(spare / 2, 1, std::clamp<int64_t>(room, 1, bytes == 1 ? 8 : 4)),
-                  block_for(typical(Role::row), 1, std::max<int64_t>(1024 / across, 1))});
+    const int64_t most_rows = bytes == 1 ? 8 : 4;
+    // The products of a full launch share its warps, so each of their blocks reads as many bytes.
+    const int64_t together = beside_ > 0 && beside_ + typical(Role::row) >= most_rows * sm_count_
+                                 ? block_for(matrices, 1, most_rows)
+                                 : 0;
+    const int64_t wanted = together > 0 ? most_rows / together : spare / 2;
+    rows = std::max({rows, block_for(wanted, 1, std::clamp<int64_t>(room, 1, most_rows)),
+                     block_for(typical(Role::row), 1, std::max<int64_t>(1024 / across, 1))});
     tiled_.is_looped = across < longest;
-    const int64_t for_each_warp = bytes <= 2 ? 4096 : 2048;
-    tiled_.warps =
-        static_cast<int>(block_for(rows * across * bytes / for_each_warp, 1, bytes <= 2 ? 8 : 16));
+    const int64_t loaded = rows * std::max<int64_t>(together, 1) * across * bytes;
+    tiled_.warps = static_cast<int>(bytes <= 2 ? block_for(loaded / 4096, 1, 8)
+                                               : block_for(loaded / 2048, 1, 16));
   }
 
   void tile_reduction() {
