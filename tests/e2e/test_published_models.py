@@ -4,20 +4,23 @@ A machine with no network needs the checkpoints in the hub's cache, and HF_HUB_O
 """
 
 import re
+import sys
 
 import pytest
 
-from harness import DEVICE
+from harness import DEVICE, ROOT
+from harness.project import run
 from harness.reports import passed_entry_points
 
 pytestmark = [pytest.mark.extended, pytest.mark.long]
 needs_gpu = pytest.mark.skipif(DEVICE == "cpu", reason="it needs a GPU")
 
 MINILM, RESNET = "sentence-transformers/all-MiniLM-L6-v2", "timm/resnet18.a1_in1k"
+BERT, SMOLLM = "google-bert/bert-base-uncased", "HuggingFaceTB/SmolLM2-135M-Instruct"
 NAMES = (
     MINILM,
     RESNET,
-    "google-bert/bert-base-uncased",
+    BERT,
     "openai-community/gpt2",
     "google-t5/t5-small",
     "openai/whisper-tiny",
@@ -88,6 +91,10 @@ def test_it_matches_pytorch(project, name):
     project.tool("init", "app", "--model", checkpoint_of(name))
     manifest = (project.folder / "app/precast.toml").read_text()
     has_mask = "attention_mask" in manifest
+    if name == BERT:
+        # On a text of one token, two of PyTorch's own bf16 runs that differ in a few last bits have
+        # errors up to 2.8 times apart. In fp32, the much stricter tolerance holds.
+        manifest = manifest.replace("bf16", "fp32")
     if DEVICE == "cpu":  # the interpreter is slow, so it gets one small call
         batch = 2 if has_mask else 1
         manifest = manifest.replace('B = "1..64"', f'B = "{batch}..{batch}"')
@@ -140,7 +147,7 @@ def test_greedy_tokens_are_those_of_transformers(project):
     from harness.engine import Sequences, open_model
     from harness.text_models import TABLES
 
-    checkpoint = checkpoint_of("HuggingFaceTB/SmolLM2-135M-Instruct")
+    checkpoint = checkpoint_of(SMOLLM)
     (project.folder / "checkpoint").symlink_to(checkpoint)
     library = project.declare(TABLES.format("fp32"), "").library()
     tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint)
@@ -154,3 +161,15 @@ def test_greedy_tokens_are_those_of_transformers(project):
         batch.sample()
         assert batch.tokens.item() == token
         batch.decode()
+
+
+@needs_gpu
+def test_the_example_chats_with_no_pytorch(project):
+    pytest.importorskip("cupy")
+    checkpoint = checkpoint_of(SMOLLM)
+    project.tool("-C", ROOT / "examples/chat", "build", "--out", project.out)
+    project.write("build/python/torch.py", "raise ImportError('the example must not need PyTorch')")
+    command = (sys.executable, ROOT / "examples/chat/chat.py", checkpoint)
+    question = "What is the capital of France?\n"
+    reply = run(*command, env={"PYTHONPATH": project.out / "python"}, stdin=question).stdout
+    assert "Paris" in reply
