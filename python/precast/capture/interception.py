@@ -7,7 +7,7 @@ import inspect
 import itertools
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from types import CodeType, MethodType
+from types import BuiltinMethodType, CodeType, MethodType
 
 import torch
 from torch.overrides import TorchFunctionMode
@@ -32,7 +32,7 @@ from precast.messages import graph
 
 # What user code gets in place of an original, by the original's id.
 _substitutes: dict[int, object] = {}
-_APPLY = torch.autograd.Function.apply.__func__
+_APPLY = inspect.getattr_static(torch.autograd.Function, "apply")
 # With no `device`, these make their tensor on the GPU. The second set does so only with `fuse`.
 _FACTORIES = {torch.empty, torch.zeros, torch.ones, torch.full, torch.empty_strided}
 _FACTORIES_FOR_FUSING = {torch.arange, torch.rand, torch.randn, torch.randint}
@@ -245,9 +245,16 @@ def enable_fusing() -> None:
     torch.nn.RNNBase.flatten_parameters = lambda module: None
 
 
+def _is_original_apply(method: UserValue) -> bool:
+    """Whether it is PyTorch's own `apply`, bound to an autograd.Function."""
+    owner = method.__self__
+    is_function = isinstance(owner, type) and issubclass(owner, torch.autograd.Function)
+    return is_function and method == _APPLY.__get__(None, owner)
+
+
 def _substitute(value: UserValue) -> object:
-    if type(value) is MethodType and value.__func__ is _APPLY:
-        return value.__self__.apply  # type: ignore[attr-defined]
+    if type(value) in (MethodType, BuiltinMethodType) and _is_original_apply(value):
+        return value.__self__.apply
     if type(value) is LRU_CACHE and id(value) not in _substitutes:
         _substitutes[id(value)] = TracedCache(value)
     return _substitutes.get(id(value), value)

@@ -72,10 +72,12 @@ def _examine_torch() -> PackageStatus:
     from importlib import metadata
 
     try:
-        return PackageStatus("torch", False, True, metadata.version("torch"))
+        version = metadata.version("torch")
     except metadata.PackageNotFoundError:
         hint = "only kernels that import it need it: pip install torch==2.11.0"
         return PackageStatus("torch", False, False, "not installed", hint)
+    advice = "" if version.startswith("2.11.") else "the full test suite runs only with 2.11"
+    return PackageStatus("torch", False, True, version, advice)
 
 
 def examine_installation(request: Doctor) -> Installation:
