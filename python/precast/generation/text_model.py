@@ -36,7 +36,7 @@ def _windows_of(model: UserValue) -> list[int]:
         _refuse(f"it has a layer of the type `{min(other)}`")
     layers = transformers.DynamicCache(config=model.config).layers
     plain = (cache_utils.DynamicLayer, cache_utils.DynamicSlidingWindowLayer)
-    if model._is_stateful or any(type(each) not in plain for each in layers):
+    if getattr(model, "_is_stateful", False) or any(type(each) not in plain for each in layers):
         _refuse("it keeps other state than keys and values")
     if not model._supports_attention_backend:
         _refuse("its attention cannot be replaced")
