@@ -214,6 +214,7 @@ def test_tuning_needs_a_gpu_and_writes_a_verified_solution(project):
 
 @pytest.mark.extended(needs=["nvcc"])
 @pytest.mark.skipif(not importlib.util.find_spec("tilelang"), reason="TileLang is not installed")
+@pytest.mark.long
 def test_tilelang_compiles_what_is_generated_for_it(project):
     """tests/gpu/test_tiles.py checks the numbers."""
     shutil.copytree(ROOT / "tests/kernels/tilelang_tiles", project.folder, dirs_exist_ok=True)

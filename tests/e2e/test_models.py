@@ -228,6 +228,7 @@ def test_a_head_that_the_config_unties_has_its_own_weights(project):
 
 
 @pytest.mark.extended
+@pytest.mark.long
 def test_rounding_errors_pass_only_while_they_are_like_pytorchs(project):
     assert passed(project.declare(NOISY_TABLES, NOISY.format(0))) == ["ops_net_forward"]
     for tables, shift in [(NOISY_TABLES + "tolerance = 0.03", 0), (NOISY_TABLES, 1)]:
@@ -260,6 +261,7 @@ def test_the_code_of_a_repository_runs_only_if_it_is_trusted(project):
 
 
 @pytest.mark.extended
+@pytest.mark.long
 def test_a_method_is_tuned_without_a_checkpoint(project):
     tables = TWO_FACED_TABLES.replace('"2..9" }', '"4096..8192" }\nexamples = [{ B = 8192 }]')
     project.declare(tables, TWO_FACED).tool("tune", env={"LD_LIBRARY_PATH": FAKES})

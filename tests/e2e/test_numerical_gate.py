@@ -50,7 +50,8 @@ EXAMPLES = {
     "tuned": set(),
 }
 LONG = [pytest.mark.extended, pytest.mark.long]
-MARKS = {"starter": [], "fla_functions": LONG, "gated_delta_rule": LONG}
+SLOW = ("fla_functions", "gated_delta_rule", "liger_functions", "transformer")
+MARKS = {"starter": []} | dict.fromkeys(SLOW, LONG)
 
 
 @pytest.mark.parametrize(

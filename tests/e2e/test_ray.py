@@ -17,6 +17,7 @@ from harness.project import IMPORTS, Project, needs_nvcc
 
 pytestmark = [
     pytest.mark.extended,
+    pytest.mark.long,
     pytest.mark.xdist_group("ray"),
     pytest.mark.skipif(not importlib.util.find_spec("ray"), reason="Ray is not installed"),
 ]
