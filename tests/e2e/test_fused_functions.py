@@ -203,3 +203,26 @@ dims = { n = "1000..3000" }
     assert found == {True: ["tanh_desc", "w_desc"], False: ["tanh_desc"]}
     if DEVICE == "gpu":
         assert passed_entry_points(project.json("test", "--strict", "--quick")) == ["ops_f"]
+
+
+@pytest.mark.extended
+def test_a_large_attention_uses_the_kernel_for_hopper(project):
+    """It is too large for the interpreter, so only a GPU checks its numbers."""
+    table = """
+[function.f]
+python = "kernels.py:f"
+fuse = true
+signature = "x: bf16[2, n, 3, 16, 64]"
+returns = "y: bf16[2, 16, n, 64]"
+dims = { n = "300..512" }
+"""
+    source = """
+import torch.nn.functional as F
+
+def f(x):
+    return F.scaled_dot_product_attention(*x.neg().permute(2, 0, 3, 1, 4), is_causal=True)
+"""
+    arguments = project.declare(table, source).variants()[0]["steps"][1]["arguments"]
+    assert "q_desc" in [each["name"] for each in arguments]
+    if DEVICE == "gpu":
+        assert passed_entry_points(project.json("test", "--strict", "--quick")) == ["ops_f"]

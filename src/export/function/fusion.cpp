@@ -32,10 +32,10 @@ messages::trace::Argument argument_for(const messages::templates::Parameter& par
 // The step that the tracer would have recorded, had the user's code made this launch.
 messages::trace::KernelCall call_of(const compiler::Launch& launch) {
   const messages::templates::Kernel& kernel = launch.kernel;
+  const std::string text = join(concatenate({launch.helpers, {kernel.text}}), "\n\n");
   languages::GeneratedKernel generated{
       .name = launch.name,
-      .text = join(compiler::imports_of(kernel.text), "\n") + "\n\n\n" +
-              join(concatenate({launch.helpers, {kernel.text}}), "\n\n"),
+      .text = join(compiler::imports_of(text), "\n") + "\n\n\n" + text,
       .parameters = {},
       .options = kernel.options,
       .grid = {kernel.grid, "1", "1"}};
