@@ -60,24 +60,23 @@ RT_INLINE void rt_driver_leave(const RtCall* call) {
   if (call->has_switched_context) rt_cuda.cuCtxPopCurrent_v2(&popped);
 }
 
-// Handles the two cases in which cuStreamGetCtx fails with `code` although the stream is valid.
-RT_COLD int rt_cuda_find_context_otherwise(RtCall* call, int code) {
-  if (code == RT_CU_ERROR_INVALID_CONTEXT && (uintptr_t)call->stream <= RT_CU_STREAM_PER_THREAD) {
-    // As in the CUDA runtime, the thread keeps the context: the caller will want to wait on it.
-    int device = 0;
-    RT_DRIVER(rt_cuda, cuDeviceGet, &device, 0);
-    RT_DRIVER(rt_cuda, cuDevicePrimaryCtxRetain, &call->context, device);
-    RT_DRIVER(rt_cuda, cuCtxSetCurrent, call->context);
-    return RT_OK;
-  }
-  if (code == RT_CU_ERROR_NOT_SUPPORTED && rt_cuda.cuCtxFromGreenCtx != NULL) {
-    // Before CUDA 13 it refuses a green context's stream.
-    void* green = NULL;
-    RT_DRIVER(rt_cuda, cuStreamGetGreenCtx, call->stream, &green);
-    RT_DRIVER(rt_cuda, cuCtxFromGreenCtx, &call->context, green);
-    return RT_OK;
-  }
-  return rt_fail_in_driver(call, "cuStreamGetCtx", code);
+// As in the CUDA runtime, the thread keeps the context: the caller will want to wait on it.
+RT_COLD int rt_cuda_use_primary_context(RtCall* call) {
+  int device = 0;
+  RT_DRIVER(rt_cuda, cuDeviceGet, &device, 0);
+  RT_DRIVER(rt_cuda, cuDevicePrimaryCtxRetain, &call->context, device);
+  RT_DRIVER(rt_cuda, cuCtxSetCurrent, call->context);
+  return RT_OK;
+}
+
+// Before CUDA 13, cuStreamGetCtx refuses a green context's stream. It has failed with `code`.
+RT_COLD int rt_cuda_find_green_context(RtCall* call, int code) {
+  if (code != RT_CU_ERROR_NOT_SUPPORTED || rt_cuda.cuCtxFromGreenCtx == NULL)
+    return rt_fail_in_driver(call, "cuStreamGetCtx", code);
+  void* green = NULL;
+  RT_DRIVER(rt_cuda, cuStreamGetGreenCtx, call->stream, &green);
+  RT_DRIVER(rt_cuda, cuCtxFromGreenCtx, &call->context, green);
+  return RT_OK;
 }
 
 // A cache by context id. An id is never reused, unlike a context's address. An entry is one word,
@@ -108,8 +107,14 @@ RT_COLD int rt_cuda_learn_context(RtCall* call, uint64_t id, uint64_t* facts) {
 
 // Sets the call's context, device and multiprocessor count from its stream.
 RT_HOT int rt_driver_locate(RtCall* call) {
-  const int code = rt_cuda.cuStreamGetCtx(call->stream, &call->context);
-  if (RT_UNLIKELY(code != 0)) RT_TRY(rt_cuda_find_context_otherwise(call, code));
+  if ((uintptr_t)call->stream <= RT_CU_STREAM_PER_THREAD) {
+    // With no context, cuStreamGetCtx would fail, and compute-sanitizer would report that.
+    RT_DRIVER(rt_cuda, cuCtxGetCurrent, &call->context);
+    if (RT_UNLIKELY(call->context == NULL)) RT_TRY(rt_cuda_use_primary_context(call));
+  } else {
+    const int code = rt_cuda.cuStreamGetCtx(call->stream, &call->context);
+    if (RT_UNLIKELY(code != 0)) RT_TRY(rt_cuda_find_green_context(call, code));
+  }
   RT_DRIVER(rt_cuda, cuCtxGetId, call->context, &call->context_id);
   const uint64_t id = call->context_id;
   uint64_t facts = RT_LOAD(&rt_cuda_contexts[id % RT_COUNT_OF(rt_cuda_contexts)]);
