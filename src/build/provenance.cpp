@@ -78,9 +78,15 @@ void Provenance::widen_to(const fs::path& path) {
 
 void Provenance::add_sources(Session& session) {
   if (session.results().saw_changing_input()) throw ChangedMeanwhile();
-  const fs::path tool = resource_folder("python");
+  // The tool's version stands for its own code, and for the programs that stand in for a GPU.
+  const fs::path resources = resource_folder("python").parent_path();
+  const auto is_tools_own = [&](const std::string& name) {
+    return std::ranges::any_of(
+        std::array{"python", "target-device", "cpu-driver"},
+        [&](const char* folder) { return starts_in(name, (resources / folder).native()); });
+  };
   for (const auto& [input, role] : session.results().roles()) {
-    if (!role.is_source() || starts_in(input.name, tool.native())) continue;
+    if (!role.is_source() || is_tools_own(input.name)) continue;
     const std::string& state = session.fingerprints().of(input).digest;
     if (!cache::Fingerprints::is_unchanged(input.key(), session.fingerprints().of(input)))
       throw ChangedMeanwhile();

@@ -109,3 +109,5 @@ def test_nvml_nvidia_smi_and_an_extension_see_the_target(project, target, chip):
     driver = BUILD / "share/precast/cpu-driver/libcuda.so.1"
     project.run("cc", "-shared", "-fPIC", "-Wl,-z,now", "extension.c", driver, "-o", "extension.so")
     assert all(f"CHIP={chip}" in variant["settings"] for variant in project.variants())
+    project.tool("vendor")
+    assert "nvidia-smi" not in (project.folder / "precast.lock").read_text()
