@@ -32,6 +32,7 @@ if DEVICE == "cpu":
     jit.install()
 else:
     torch.cuda.init()  # the tracer turns PyTorch's own start of the GPU off
+_GENERATORS = torch.cuda.default_generators
 _FOLDER = tempfile.TemporaryDirectory(prefix="precast-compiled-")
 _NUMBERS = itertools.count()
 
@@ -103,6 +104,9 @@ def trace_function(function, tensors, *other_groups):
         traced = forward.trace(lambda: function(*arguments))
     except Failure as failure:
         raise Refused(failure.problem.message) from None
+    finally:
+        # The tracer hides these, and PyTorch needs them to seed its samples on a GPU.
+        torch.cuda.default_generators = _GENERATORS
     return TracedTask(traced, [], "class ModelNew:", ", ".join(["self", *names]))
 
 

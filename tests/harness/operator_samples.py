@@ -66,6 +66,7 @@ def _compare(actual, expected, in_fp64):
         if actual != expected:
             raise Wrong(f"{actual} for {expected}")
         return
+    actual = actual.to(expected.device)
     is_right = actual == expected
     if expected.is_floating_point():
         is_right = _is_close(actual, expected)
@@ -109,7 +110,7 @@ def _check_sample(operator, sample):
     except Exception:
         return  # PyTorch itself rejects the sample
     compiled = compile_function(lambda *given: function("cuda", *given), tensors)
-    inputs = _copies(tensors)
+    inputs = [each.to(DEVICE) for each in _copies(tensors)]  # some samples have indices on the CPU
     actual = list(compiled(*inputs))
 
     def in_fp64(index):
