@@ -29,6 +29,14 @@ def find_queries(
     return sequence, start, end, top
 
 
+@triton.jit  # type: ignore[untyped-decorator]
+def load_rows(starts_ptr: tl.tensor, WIDTH: tl.constexpr, BLOCK: tl.constexpr) -> tl.tensor:
+    lane = tl.arange(0, BLOCK)[None, :]
+    if WIDTH == BLOCK:
+        return tl.load(starts_ptr + lane)
+    return tl.load(starts_ptr + lane, lane < WIDTH, 0)
+
+
 @triton.jit(do_not_specialize=["sequences", "tokens", "table_width", "pages", "splits"])  # type: ignore[untyped-decorator]
 def paged_attention(
     q_ptr: tl.tensor,
@@ -108,6 +116,7 @@ def paged_attention(
         listed = tl.load(table_ptr + entry, entry * PAGE_TOKENS < last_key, 0)
         lost |= (listed < 0) | (listed >= pages)
     is_lost = (first_key < last_key) & (tl.max(lost.to(tl.int32)) > 0)
+    last_page = (pages - 1).to(tl.uint32)
     peak = tl.full((BLOCK_ROWS, 1), float("-inf"), tl.float32)
     mass = tl.zeros((BLOCK_ROWS, 1), tl.float32)
     total = tl.zeros((BLOCK_ROWS, BLOCK_VALUE_WIDTH), tl.float32)
@@ -119,13 +128,14 @@ def paged_attention(
         edge = tl.minimum(known + top - start, last_key) // BLOCK_KEYS * BLOCK_KEYS
     for is_masked in tl.static_range(2 - PARTS, 2):
         for block in range(edge if is_masked else 0, last_key if is_masked else edge, BLOCK_KEYS):
+            # A key past the end reads the last one again, so that no load needs a mask.
             key = block + tl.arange(0, BLOCK_KEYS)
-            page = tl.load(table_ptr + key // PAGE_TOKENS, key < last_key, -1)
-            is_there = (page >= 0) & (page < pages)
-            slot = page.to(tl.int64) * PAGE_ELEMENTS + key % PAGE_TOKENS * (WIDTH + VALUE_WIDTH)
-            slot_ptr, is_read = layer_ptr + slot[:, None], is_there[:, None]
-            keys = tl.load(slot_ptr + lane, is_read & (lane < WIDTH), 0)
-            values = tl.load(slot_ptr + WIDTH + column, is_read & (column < VALUE_WIDTH), 0)
+            read = tl.minimum(key, last_key - 1) if is_masked else key
+            page = tl.minimum(tl.load(table_ptr + read // PAGE_TOKENS).to(tl.uint32), last_page)
+            slot = page.to(tl.int64) * PAGE_ELEMENTS + read % PAGE_TOKENS * (WIDTH + VALUE_WIDTH)
+            slot_ptr = layer_ptr + slot[:, None]
+            keys = load_rows(slot_ptr, WIDTH, BLOCK_WIDTH)
+            values = load_rows(slot_ptr + WIDTH, VALUE_WIDTH, BLOCK_VALUE_WIDTH)
             scores = tl.dot(query, tl.trans(keys), input_precision=PRECISION)
             if SOFT_CAP > 0:
                 scores = 2 * tl.sigmoid(2 * SCALE / SOFT_CAP * scores) - 1

@@ -12,15 +12,15 @@ _GROUP = 64
 
 
 @triton.jit  # type: ignore[untyped-decorator]
-def scaled_logits(
-    row_ptr: tl.tensor,
-    token: tl.tensor,
-    is_wanted: tl.tensor,
-    temperature: tl.tensor,
-    VOCABULARY: tl.constexpr,
+def load_logits(
+    row_ptr: tl.tensor, token: tl.tensor, is_wanted: tl.tensor, VOCABULARY: tl.constexpr
 ) -> tl.tensor:
-    logits = tl.load(row_ptr + token, is_wanted & (token < VOCABULARY), float("-inf"))
-    return tl.div_rn(logits, tl.where(temperature > 0, temperature, 1.0))
+    return tl.load(row_ptr + token, is_wanted & (token < VOCABULARY), float("-inf"))
+
+
+@triton.jit  # type: ignore[untyped-decorator]
+def inverse_of(temperature: tl.tensor) -> tl.tensor:
+    return tl.where(temperature > 0, 1 / tl.maximum(temperature, 1e-30), 1.0)
 
 
 @triton.jit  # type: ignore[untyped-decorator]
@@ -39,12 +39,11 @@ def summarize_groups(
     row = tl.program_id(1).to(tl.int64)
     group = tl.program_id(0) * 16 + tl.arange(0, 16)
     token = group[:, None] * GROUP + tl.arange(0, GROUP)[None, :]
-    temperature = tl.load(temperature_ptr + row)
-    logits = scaled_logits(
-        logits_ptr + row * VOCABULARY, token, token >= 0, temperature, VOCABULARY
-    )
+    inverse = inverse_of(tl.load(temperature_ptr + row))
+    logits = load_logits(logits_ptr + row * VOCABULARY, token, token >= 0, VOCABULARY)
     peak = tl.max(logits, 1)
-    mass = tl.sum(tl.exp(logits - tl.where(peak == float("-inf"), 0, peak)[:, None]), 1)
+    shift = tl.where(peak == float("-inf"), 0, peak)[:, None]
+    mass = tl.sum(tl.exp((logits - shift) * inverse), 1)
     tl.store(summary_ptr + row * 2 * GROUPS + group, peak)
     tl.store(summary_ptr + (row * 2 + 1) * GROUPS + group, mass)
 
@@ -61,13 +60,14 @@ def gumbel(seed: tl.tensor, position: tl.tensor, number: tl.tensor, kind: tl.ten
 
 @triton.jit  # type: ignore[untyped-decorator]
 def listed_logits(listed: tl.tuple, first: tl.tensor, SIZES: tl.constexpr) -> tl.tuple:
-    # It returns the tokens of 128 listed groups, and their logits.
+    # It returns the numbers of 128 listed groups, and their logits.
     VOCABULARY: tl.constexpr = SIZES[0]
     GROUP: tl.constexpr = SIZES[1]
-    row_ptr, list_ptr, count, temperature, _ = listed
+    row_ptr, list_ptr, count = listed[0], listed[1], listed[2]
     entry = first + tl.arange(0, 128)[:, None]
-    token = tl.load(list_ptr + entry, entry < count, 0) * GROUP + tl.arange(0, GROUP)[None, :]
-    return token, scaled_logits(row_ptr, token, entry < count, temperature, VOCABULARY)
+    group = tl.load(list_ptr + entry, entry < count, 0)
+    token = group * GROUP + tl.arange(0, GROUP)[None, :]
+    return group, load_logits(row_ptr, token, entry < count, VOCABULARY)
 
 
 @triton.jit  # type: ignore[untyped-decorator]
@@ -105,7 +105,7 @@ def listed_sides(
     weight, above, below = sides_of(pivot, held, weights)
     for first in range(128, listed[2], 128):
         logits = listed_logits(listed, first, SIZES)[1]
-        more = sides_of(pivot, logits, tl.exp(logits - listed[4]) if BY_MASS else 1.0)
+        more = sides_of(pivot, logits, tl.exp((logits - listed[4]) * listed[3]) if BY_MASS else 1.0)
         weight, above, below = join_sides(weight, above, below, more[0], more[1], more[2])
     return weight, above, below
 
@@ -156,12 +156,13 @@ def pick_token(
     temperature, top_k = tl.load(temperature_ptr + row), tl.load(top_k_ptr + row)
     top_p = tl.maximum(tl.load(top_p_ptr + row), 1e-30)
     seed, position = tl.load(seeds_ptr + row), tl.load(positions_ptr + row)
-    is_random = temperature > 0
+    is_random, inverse = temperature > 0, inverse_of(temperature)
     has_k, has_p = is_random & (top_k > 0) & (top_k < VOCABULARY), is_random & (top_p < 1)
     group = tl.arange(0, GROUPS)
     peaks = tl.load(summary_ptr + row * 2 * GROUPS + group)
     peak = tl.max(peaks)
-    masses = tl.load(summary_ptr + (row * 2 + 1) * GROUPS + group) * tl.exp(peaks - peak)
+    peak_masses = tl.exp((peaks - peak) * inverse)
+    masses = tl.load(summary_ptr + (row * 2 + 1) * GROUPS + group) * peak_masses
     mass = tl.sum(masses)
 
     # List the groups that can hold the result. The groups' peaks alone give a threshold that is
@@ -170,9 +171,9 @@ def pick_token(
     SIZES: tl.constexpr = (VOCABULARY, GROUP)
     count, least = top_k.to(tl.float32), float("-inf")
     if has_k | has_p:
-        weights = tl.where(has_k, 1.0, tl.exp(peaks - peak))
+        weights = tl.where(has_k, 1.0, peak_masses)
         wanted, enough = tl.where(has_k, count, top_p * mass), tl.where(has_k, 128.0, 0.0)
-        nothing = (row_ptr, list_ptr, top_k * 0, temperature, peak)
+        nothing = (row_ptr, list_ptr, top_k * 0, inverse, peak)
         is_listed = peaks >= threshold(wanted, enough, least, peaks, weights, nothing, True, SIZES)
         # If even all the peaks together are too little, no group can be left out.
         is_listed |= tl.sum(tl.where(is_listed, weights, 0.0)) < wanted
@@ -182,10 +183,10 @@ def pick_token(
     is_listed &= peaks > float("-inf")
     tl.store(list_ptr + tl.cumsum(is_listed.to(tl.int32), 0) - 1, group, is_listed)
     tl.debug_barrier()
-    listed = (row_ptr, list_ptr, tl.sum(is_listed.to(tl.int32)), temperature, peak)
+    listed = (row_ptr, list_ptr, tl.sum(is_listed.to(tl.int32)), inverse, peak)
 
     held = listed_logits(listed, 0, SIZES)[1]
-    held_masses = tl.exp(held - peak)
+    held_masses = tl.exp((held - peak) * inverse)
     kept = mass
     if has_k:
         least = threshold(count, count, least, held, 1.0, listed, False, SIZES)
@@ -193,16 +194,22 @@ def pick_token(
     if has_p:
         least = threshold(top_p * kept, 0.0, least, held, held_masses, listed, True, SIZES)
 
-    best, picked = float("-inf"), -1
-    for first in range(0, listed[2], 128):
-        token, logits = listed_logits(listed, first, SIZES)
-        scores = tl.where(logits >= least, logits - peak, float("-inf"))
-        if is_random:
-            scores += gumbel(seed, position, token, 1)
-        highest = tl.max(scores)
-        winner = tl.min(tl.where(scores == highest, token, VOCABULARY))
-        picked = tl.where(highest > best, winner, picked)
+    # Draw one of the groups, and then one of its tokens, so that few random numbers are needed.
+    best, chosen = float("-inf"), tl.load(list_ptr, listed[2] > 0, 0)
+    for first in range(0, tl.where(listed[2] > 1, listed[2], 0), 128):
+        number, logits = listed_logits(listed, first, SIZES)
+        chances = tl.where(logits >= least, tl.exp((logits - peak) * inverse), 0.0)
+        drawn = tl.log(tl.sum(chances, 1, keep_dims=True)) + gumbel(seed, position, number, 2)
+        highest = tl.max(drawn)
+        winner = tl.min(tl.where(drawn == highest, number, GROUPS))
+        chosen = tl.where(highest > best, winner, chosen)
         best = tl.maximum(best, highest)
+    token = chosen * GROUP + tl.arange(0, GROUP)
+    own = load_logits(row_ptr, token, token >= 0, VOCABULARY)
+    scores = tl.where(own >= least, (own - peak) * inverse, float("-inf"))
+    if is_random:
+        scores += gumbel(seed, position, token, 1)
+    picked = chosen * GROUP + tl.argmax(scores, 0)
     tl.store(tokens_ptr + row, tl.where(mass == mass, picked, -1))
 
 
@@ -218,6 +225,6 @@ def sample(logits: torch.Tensor, settings: list[torch.Tensor], starts_early: boo
     options = {"launch_pdl": True} if starts_early else {}
     summarize_groups[(groups // 16, rows)](logits, settings[0], summary, *constants, **options)
     pick_token[(rows,)](
-        logits, *settings, summary, listed, tokens, *constants, num_warps=8, **options
+        logits, *settings, summary, listed, tokens, *constants, num_warps=16, **options
     )
     return tokens
