@@ -61,6 +61,22 @@ def fast_mish(x):
 
 
 @triton.jit
+def rough_sigmoid(x):
+    # A GPU has one instruction for this root, and needs several for a division.
+    root = tl.rsqrt(1 + tl.exp2(x * -1.4426950408889634))
+    return root * root
+
+
+@triton.jit
+def rough_normal_cdf(x):
+    # The polynomial is a fit to the tail's logarithm. From -5 on, the relative error is below 2e-4.
+    a = tl.abs(x)
+    slope = (((-0.0002778539 * a + 0.005405226) * a - 0.04685056) * a - 0.4657703) * a - 1.14877
+    tail = tl.exp2(slope * a - 1)
+    return tl.where(x < 0, tail, 1 - tail)
+
+
+@triton.jit
 def log_add_exp(a, b):
     higher = tl.maximum(a, b, propagate_nan=tl.PropagateNan.ALL)
     # Two equal infinities have no difference.

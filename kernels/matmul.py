@@ -16,6 +16,7 @@ def matmul(
     BLOCK_N: tl.constexpr,
     BLOCK_K: tl.constexpr,
     PRECISION: tl.constexpr,
+    SWAPS_OPERANDS: tl.constexpr,
     HAS_ROWS_LAST: tl.constexpr,
 ):
     # hook: tile
@@ -32,6 +33,8 @@ def matmul(
     row = top + tl.arange(0, BLOCK_M)[:, None]
     column = first + tl.arange(0, BLOCK_N)[None, :]
     total = tl.zeros((BLOCK_M, BLOCK_N), tl.float32)
+    if SWAPS_OPERANDS:
+        total = tl.trans(total)
     for start in range(0, K, BLOCK_K):
         left_k = start + tl.arange(0, BLOCK_K)[None, :]
         right_k = start + tl.arange(0, BLOCK_K)[:, None]
@@ -39,7 +42,12 @@ def matmul(
         left = tl.load(a_ptr + (batch * M + row) * K + left_k, (row < M) & (left_k < K), 0)
         # hook: right
         right = tl.load(b_ptr + (batch * K + right_k) * N + column, (right_k < K) & (column < N), 0)
+        if SWAPS_OPERANDS:
+            # Hopper's tensor cores take only their first operand from registers.
+            left, right = tl.trans(right), tl.trans(left)
         total = tl.dot(left, right, total, input_precision=PRECISION)
+    if SWAPS_OPERANDS:
+        total = tl.trans(total)
     if HAS_ROWS_LAST:
         # Neighbouring threads then store neighbouring rows.
         total = tl.trans(total)

@@ -27,6 +27,7 @@ void rewrite(Graph& graph, const Options& options) {
   mark_users_operations(graph, options);
   const Chip chip(options.target);
   run("recognize_attention", recognize_attention);
+  run("recognize_gelu", recognize_gelu);
   run("split_attention", [&](Graph& each) { split_attention(each, chip); });
   run("remove_dead_code", remove_dead_code);
   run("split_products", [&](Graph& each) { split_products(each, chip); });

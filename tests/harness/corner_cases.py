@@ -71,6 +71,44 @@ def weights_in_groups_shorter_than_a_step(x=X, packed=NIBBLES.view(24, 8, 8), sp
     return F.linear(x, ((packed >> 4) * span).flatten(1))
 
 
+BYTES = torch.randint(-127, 128, (96, 256)).to(torch.int8)
+
+
+@case(launches=1)
+def weights_in_int8_for_few_rows(x=randn(40, 256, dtype=torch.float16) / 256, weight=BYTES):
+    return F.linear(x, weight.half())
+
+
+@case(launches=2)
+def weights_in_int8_are_unpacked_once_for_many_rows(
+    x=randn(300, 16, dtype=torch.float16) / 64, weight=BYTES[:24, :16].clone()
+):
+    return F.linear(x, weight.half())
+
+
+def _gelus(x, half=0.5, cubic=0.044715):
+    root = math.sqrt(2 / math.pi)
+    return (
+        half * x * (1.0 + torch.tanh(root * (x + cubic * torch.pow(x, 3.0)))),
+        x * half * (1 + torch.tanh(x * 0.7978845608 * (1 + cubic * x * x))),
+        x * half * (1.0 + torch.erf(x / math.sqrt(2))),
+    )
+
+
+@case(tolerance=2e-6)
+def gelu_written_out_and_what_only_looks_like_it(x=X * 2):
+    return _gelus(x), _gelus(x, half=0.5001), _gelus(x, cubic=0.045), x * 0.5 * (1 + x.T.T.erf())
+
+
+@case(tolerance=1e-3)
+def activations_of_halves_are_exact_to_their_last_bit(
+    x=torch.linspace(-3.5, 8, 500).half(), edges=EDGES.half()[:6].clamp(max=6e4)
+):
+    """The quotients show the relative error, which matters most where the results are small."""
+    functions = (F.gelu, functools.partial(F.gelu, approximate="tanh"), F.silu)
+    return [(each(x).float() / each(x.float()), each(edges), each(-edges)) for each in functions]
+
+
 @case(launches=1)
 def a_scaled_operand_of_a_product(x=X, w=W):
     return (x * 2) @ w

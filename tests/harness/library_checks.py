@@ -23,7 +23,8 @@ def _randn(*sizes):
 
 def _matmul(has_rows_last):
     a, b, c = _randn(2, 20, 35), _randn(2, 35, 17), _randn(2, 20, 17)
-    _kernel("matmul")[(8,)](a, b, c, 20, 17, 35, **TILE, HAS_ROWS_LAST=has_rows_last)
+    flags = {"HAS_ROWS_LAST": has_rows_last, "SWAPS_OPERANDS": has_rows_last}
+    _kernel("matmul")[(8,)](a, b, c, 20, 17, 35, **TILE, **flags)
     torch.testing.assert_close(c.cpu(), a.cpu() @ b.cpu())
 
 

@@ -25,13 +25,13 @@ def _matrix_of(layer: UserValue) -> torch.Tensor:
     return layer.weight if isinstance(layer, torch.nn.Linear) else layer.weight.T
 
 
-def _layers_of(model: UserValue) -> Iterator[UserValue]:
-    """The head of a language model stays as it is, because its errors would go straight out."""
+def _layers_of(model: UserValue, kind: str) -> Iterator[tuple[UserValue, str]]:
+    """The head of a language model is always in int8, because its errors go straight out."""
     head = getattr(model, "get_output_embeddings", lambda: None)()
     for layer in model.modules():
         is_plain = type(layer).forward is torch.nn.Linear.forward
-        if (is_plain or type(layer).__name__ == "Conv1D") and layer is not head:
-            yield layer
+        if is_plain or type(layer).__name__ == "Conv1D":
+            yield layer, "int8" if layer is head else kind
 
 
 def _scaled_rows(matrix: torch.Tensor, highest: float) -> tuple[torch.Tensor, torch.Tensor]:
@@ -59,10 +59,9 @@ def _as_floats(matrix: torch.Tensor) -> torch.Tensor:
 
 
 class _Int4:
-    """A byte has a weight of each half of its row, so that each half unpacks in order.
+    """A weight is `(level + offset) * step`. Each group has a word with those two, in bf16.
 
-    To unpack it, a byte becomes the first bits after the point of a float, and the four bits of the
-    other half are set. Each level then adds 1 / 256 in the first half, and 1 / 16 in the second.
+    A byte has a level of each half of its group, so that each half unpacks in order.
     """
 
     def __init__(self, matrix: torch.Tensor) -> None:
@@ -70,27 +69,42 @@ class _Int4:
             raise wrong_declaration(
                 f"int4 needs an even number of inputs, and a layer has {matrix.shape[1]}"
             )
-        groups = matrix.float().unflatten(1, (2, -1, math.gcd(matrix.shape[1] // 2, _GROUP)))
-        lowest = groups.amin(3, keepdim=True)
-        step = ((groups.amax(3, keepdim=True) - lowest) / 15).clamp(min=_TINY)
-        levels = ((groups - lowest) / step * _NUDGE).round().clamp(0, 15)
-        self._bytes = (levels[:, 0] + 16 * levels[:, 1]).to(torch.uint8).contiguous()
-        self._halves = torch.arange(2, dtype=torch.int32, device=matrix.device).view(2, 1, 1)
-        self._span = step * (256 - 240 * self._halves)
-        self._start = lowest - self._span * self._as_floats(0 * self._halves, self._halves)
+        groups = matrix.float().unflatten(1, (-1, math.gcd(matrix.shape[1], _GROUP)))
+        lowest = groups.amin(2, keepdim=True)
+        # With a finer step, rounding the offset would move it by more than a level.
+        step = ((groups.amax(2, keepdim=True) - lowest) / 15).maximum(lowest.abs() / 256)
+        step = (step.clamp(min=_TINY) * _NUDGE).bfloat16()
+        offset = (lowest / step * _NUDGE).bfloat16()
+        low, high = (groups / step * _NUDGE - offset).round().clamp(0, 15).chunk(2, 2)
+        self._bytes = (low + 16 * high).to(torch.uint8).contiguous()
+        words = (step.view(torch.int16).int() << 16) | (offset.view(torch.int16).int() & 0xFFFF)
+        self._words = words.contiguous().expand_as(self._bytes)
 
     @staticmethod
-    def _as_floats(packed: torch.Tensor, half: int | torch.Tensor) -> torch.Tensor:
-        others = 0x3FF80000 + (0x3F878000 - 0x3FF80000) * half
-        return ((packed.int() << 15) | others).view(torch.float32)
-
-    def half(self, which: int) -> torch.Tensor:
-        floats = self._as_floats(self._bytes, which)
-        return (floats * self._span[:, which] + self._start[:, which]).flatten(1)
+    def _step_and_offset(words: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        return (words & ~0xFFFF).view(torch.float32), (words << 16).view(torch.float32)
 
     def whole(self) -> torch.Tensor:
-        floats = self._as_floats(self._bytes[:, None], self._halves)
-        return (floats * self._span + self._start).flatten(1)
+        """A level becomes the first bits after the point of a float, as 1 + level / 16."""
+        step, offset = self._step_and_offset(self._words[:, :, None].expand(-1, -1, 2, -1))
+        shift = 19 - 4 * torch.arange(2, dtype=torch.int32, device=step.device)[:, None]
+        bits = (self._bytes[:, :, None].int() << shift) & 0x780000 | 0x3F800000
+        return (bits.view(torch.float32) * (16 * step) + (offset - 16) * step).flatten(1)
+
+    def times(self, vector: torch.Tensor) -> torch.Tensor:
+        """Read as a float, an integer is 2 ** -149 times itself, so no level needs converting.
+
+        The whole byte stands for the high level, and the factor of the low one makes up for that.
+        The powers of two keep the terms well within the range of fp32.
+        """
+        step, offset = self._step_and_offset(self._words)
+        halves = vector.unflatten(0, (-1, 2, self._bytes.shape[2])).unbind(1)
+        first, second = (each.float() for each in halves)
+        both = self._bytes.int()
+        terms = offset * ((first + second) * 2.0**-69)
+        terms = terms + (both & 15).view(torch.float32) * (first * 2.0**80 - second * 2.0**76)
+        terms = terms + both.view(torch.float32) * (second * 2.0**76)
+        return (terms * step).flatten(1).sum(1) * 2.0**69
 
 
 def _forward(layer: UserValue, kind: str, x: torch.Tensor) -> torch.Tensor:
@@ -103,9 +117,8 @@ def _forward(layer: UserValue, kind: str, x: torch.Tensor) -> torch.Tensor:
     if kind != "int4":
         matrix, scale = _rows_as(kind, _matrix_of(layer))
         total = product(rows, matrix) * scale
-    elif rows.shape[0] == 1:  # the two sums share one kernel, which reads each byte once
-        packed, (first, second) = _Int4(_matrix_of(layer)), rows.chunk(2, 1)
-        total = product(first, packed.half(0)) + product(second, packed.half(1))
+    elif rows.shape[0] == 1:
+        total = _Int4(_matrix_of(layer)).times(rows[0])[None]
     else:
         total = product(rows, _Int4(_matrix_of(layer)).whole())
     total = total if layer.bias is None else total + layer.bias
@@ -114,22 +127,22 @@ def _forward(layer: UserValue, kind: str, x: torch.Tensor) -> torch.Tensor:
 
 def quantize(model: torch.nn.Module, kind: str) -> None:
     """For a model that is traced."""
-    layers = list(_layers_of(model))
+    layers = list(_layers_of(model, kind))
     if not layers:
         raise wrong_declaration("`quantize` is for linear layers, and this model has none")
-    for layer in layers:
-        layer.forward = partial(_forward, layer, kind)
+    for layer, own_kind in layers:
+        layer.forward = partial(_forward, layer, own_kind)
 
 
 @torch.no_grad()  # type: ignore[untyped-decorator]
 def round_weights(model: torch.nn.Module, kind: str) -> None:
     """For a model that PyTorch runs. Each layer gets the values that its quantised weight has."""
-    for layer in _layers_of(model):
+    for layer, own_kind in _layers_of(model, kind):
         matrix = _matrix_of(layer)
-        if kind == "int4":
+        if own_kind == "int4":
             rounded = _Int4(matrix).whole()
         else:
-            values, scale = _rows_as(kind, matrix)
+            values, scale = _rows_as(own_kind, matrix)
             rounded = values.float() * scale[:, None]
         layer.weight = torch.nn.Parameter(layer.weight.clone())  # it may be tied to another
         _matrix_of(layer).copy_(rounded)

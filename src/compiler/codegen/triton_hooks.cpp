@@ -84,6 +84,7 @@ class HookWriter {
         {"HAS_TAIL", tiled_.has_tail(Role::reduced)},
         {"SCALES_FIRST", attention != nullptr && !can_scale_last()},
         {"SKIPS_TAPS", tap_guard() != nullptr},
+        {"SWAPS_OPERANDS", tiled_.swaps_operands},
         {"HAS_ROWS_LAST", tiled_.has_rows_last}};
     library_.copy_body(kernel, flags, [&](const std::string& hook) { write_hook(hook); }, source_);
   }
@@ -197,8 +198,8 @@ class HookWriter {
     const bool is_small =
         tiled_.nest.kind == Nest::Kind::attention &&
         tiled_.block(Role::reduced) * tiled_.block(Role::second) < Chip(source_.target()).capacity;
-    if (!is_direct || is_small || tiled_.nest.kind == Nest::Kind::convolution ||
-        !sides.contains(name))
+    if (!is_direct || is_small || tiled_.swaps_operands ||
+        tiled_.nest.kind == Nest::Kind::convolution || !sides.contains(name))
       return std::nullopt;
     return load_by_descriptor(source_, operand, sides.at(name),
                               [&](const Atom& atom) { return values_.atom(atom); });

@@ -87,13 +87,13 @@ class RowWriter {
       if (tiled().is_looped) return;
       enter(source_, values_, Role::reduced, "", along());
       note_prologues();
-      if (tiled().starts_early) load_weights();
+      if (!is_ascend(source_.target())) load_weights();
     });
   }
 
   void write_reduction() {
     const bool is_looped = tiled().is_looped;
-    if (tiled().starts_early && !is_looped && !is_shared()) load_for_the_epilogue();
+    if (!is_ascend(source_.target()) && !is_looped && !is_shared()) load_for_the_epilogue();
     // Each pass over the row computes the reductions whose terms are then known.
     for (Values waiting = combinations_in(tiled().nest.values()); !waiting.empty();) {
       Values ready;
@@ -210,7 +210,8 @@ class RowWriter {
     }
   }
 
-  // No kernel writes a model's weights, and each tile of a matrix is read once.
+  // No kernel writes a model's weights, and each tile of a matrix is read once. A kernel that does
+  // not start early has the same order, so that Triton rounds its sums in the same way.
   void load_weights() {
     for (const Value* value : tiled().nest.values()) {
       if (value->kind != Value::Kind::load || !source_.graph().storages[value->storage].weight ||

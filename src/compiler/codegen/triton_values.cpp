@@ -255,19 +255,20 @@ std::optional<std::string> TritonValues::load_for_groups(const Value& value) {
         length < 8 || block % length != 0 ||
         (roles_of(value.index - group.index() * stride) & bit_of(Role::reduced)) != 0)
       continue;
+    // A thread has up to 16 neighbouring terms. With a load for each such run, it needs no other's.
+    const int64_t run = std::min<int64_t>(length, 16);
     std::string loaded;
     in_scope([&] {
-      const std::string name =
-          source_.let("group", fmt::format("tl.arange(0, {})[None, :]", block / length));
-      const std::string mask =
-          fmt::format("{} * {} < {}", name, length, source_.size(tiled.size(Role::reduced)));
-      bind(Role::reduced, {name, 1, tiled.has_tail(Role::reduced) ? mask : "", length});
-      state_.atoms[&group] = name;
+      const std::string first =
+          source_.let("first", fmt::format("{} * tl.arange(0, {})[None, :]", run, block / run));
+      const std::string mask = first + " < " + source_.size(tiled.size(Role::reduced));
+      bind(Role::reduced, {first, 1, tiled.has_tail(Role::reduced) ? mask : "", run});
+      state_.atoms[&group] = source_.let("group", fmt::format("{} // {}", first, length));
       loaded = load(value, 0, "");
     });
     const int64_t rows = (roles_of(&value) & bit_of(Role::row)) != 0 ? tiled.block(Role::row) : 1;
     return fmt::format("{}[:, :, None].broadcast_to({}, {}, {}).reshape({}, {})", loaded, rows,
-                       block / length, length, rows, block);
+                       block / run, run, rows, block);
   }
   return std::nullopt;
 }
@@ -329,6 +330,9 @@ std::string TritonValues::pattern_of(const Value& value) {
     const Node& node = source_.graph().nodes[value.node];
     if (node.name() == value.function && !node.candidates.front().expression.empty())
       return node.candidates.front().expression;
+    if (node.name() == value.function && register_type(node.result.type) != node.result.type &&
+        !is_ascend(source_.target()) && !text_for_halves(value.function).empty())
+      return std::string(text_for_halves(value.function));
   }
   const Function& function = *find_function(value.function);
   if (is_ascend(source_.target())) return std::string(function.ascend_text());

@@ -108,4 +108,11 @@ const Function* find_function(std::string_view name) {
   return found == functions.end() ? nullptr : found;
 }
 
+std::string_view text_for_halves(std::string_view name) {
+  if (name == "gelu") return "{0} * rough_normal_cdf({0})";
+  if (name == "gelu_tanh")
+    return "{0} * rough_sigmoid({0} * (1.5957691216057308 + 0.07135481627260025 * {0} * {0}))";
+  return name == "silu" ? "{0} * rough_sigmoid({0})" : "";
+}
+
 }  // namespace precast::compiler

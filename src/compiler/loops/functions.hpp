@@ -21,4 +21,7 @@ struct Function {
 // Null if there is no such function.
 const Function* find_function(std::string_view name);
 
+// Returns a faster Triton text that is exact enough for a result of 16 bits. It may be empty.
+std::string_view text_for_halves(std::string_view name);
+
 }  // namespace precast::compiler

@@ -2,6 +2,12 @@
 
 namespace precast::compiler {
 
+std::optional<double> literal_of(const Operand& operand) {
+  const auto* number = std::get_if<Number>(&operand);
+  if (number == nullptr || !number->formula.is_literal()) return std::nullopt;
+  return std::get<double>(expr::Expr::make(expr::Op::to_float, {number->formula}).value());
+}
+
 Definitions::Definitions(const Graph& graph)
     : graph_(graph), last_writers_(graph.storages.size()), write_counts_(graph.storages.size()) {
   for (const Storage& storage : graph.storages)

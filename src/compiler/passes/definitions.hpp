@@ -5,6 +5,9 @@
 
 namespace precast::compiler {
 
+// Returns the value of a number that is known when the kernel is compiled.
+std::optional<double> literal_of(const Operand& operand);
+
 // It points into the graph's nodes, so it may not be used once they have changed.
 class Definitions {
  public:

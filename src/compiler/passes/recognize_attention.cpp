@@ -128,12 +128,6 @@ class AttentionMatcher {
     return number_of(1.0, data_type("fp32"));
   }
 
-  static std::optional<double> literal_of(const Operand& operand) {
-    const auto* number = std::get_if<Number>(&operand);
-    if (number == nullptr || !number->formula.is_literal()) return std::nullopt;
-    return std::get<double>(expr::Expr::make(expr::Op::to_float, {number->formula}).value());
-  }
-
   const Definitions& definitions_;
   const Node& last_;
   Operand at_;

@@ -40,8 +40,14 @@ struct Chip {
 // Whether a matmul with 17 to 32 rows reads so large a matrix that it should use tiles of 64 rows.
 bool pads_its_rows(const Node& product, const Chip& chip);
 
+// Whether a matmul with 17 to 64 rows makes its right operand from quantised weights.
+bool unpacks_for_few_rows(const Node& product, const Graph& graph);
+
 // A product, a softmax and another product become one attention, which stores no scores.
 void recognize_attention(Graph& graph);
+
+// A GELU that is written out with tanh or erf becomes one operation, which rounds only once.
+void recognize_gelu(Graph& graph);
 
 // An attention with few queries and many keys first attends to chunks of them, to fill the chip.
 void split_attention(Graph& graph, const Chip& chip);

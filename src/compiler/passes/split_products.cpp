@@ -1,5 +1,6 @@
 #include "compiler/loops/value.hpp"
 #include "compiler/passes/builder.hpp"
+#include "compiler/passes/definitions.hpp"
 #include "compiler/passes/rewrites.hpp"
 
 namespace precast::compiler {
@@ -88,8 +89,58 @@ bool is_skinny(const Node& product, const Chip& chip) {
   return product_sizes(product).rows.typical() <= 32 && !pads_its_rows(product, chip);
 }
 
-int64_t tiles_of(const Node& product, const Chip& chip) {
+int64_t tiles_of(const Node& product, const Graph& graph, const Chip& chip) {
+  if (unpacks_for_few_rows(product, graph)) return product_sizes(product).typical_tiles(64, 64);
   return product_sizes(product).typical_tiles(is_skinny(product, chip) ? 16 : 64, 32);
+}
+
+// Returns the most parts that a product's sum should have. With the products that share its launch,
+// it has `joined_tiles`.
+int64_t most_parts(const Node& product, int64_t joined_tiles, const Graph& graph,
+                   const Chip& chip) {
+  const ProductSizes sizes = product_sizes(product);
+  if (sizes.depth.typical() < chip.part(4)) return 1;
+  const int64_t most = sizes.depth.typical() / chip.part(16);
+  // One block unpacks while the others on its multiprocessor load or multiply.
+  if (unpacks_for_few_rows(product, graph)) return std::min(3 * chip.sm_count / joined_tiles, most);
+  if (joined_tiles >= chip.sm_count * 7 / 10) return 1;
+  const int64_t tiles =
+      is_skinny(product, chip) ? tiles_of(product, graph, chip) : sizes.typical_tiles(64, 64);
+  return std::min(4 * chip.sm_count / tiles, most);
+}
+
+void mark_unpacked_storages(Graph& graph) {
+  // By storage, the size of the largest tensor of bytes that it is computed from.
+  std::vector<int64_t> packed;
+  for (const Storage& storage : graph.storages) {
+    const bool is_bytes =
+        storage.type != nullptr && storage.type->is_integer() && storage.type->bytes == 1;
+    packed.push_back(is_bytes ? storage.elements.typical() : 0);
+  }
+  for (const Node& node : graph.nodes) {
+    if (node.as<graph::Pointwise>() == nullptr) continue;
+    int64_t& own = packed[node.result.storage];
+    for (const size_t source : node.reads()) own = std::max(own, packed[source]);
+    Storage& result = graph.storages[node.result.storage];
+    result.is_unpacked =
+        node.result.type->bytes == 2 && own > 0 && 2 * own >= result.elements.typical();
+  }
+}
+
+// Every thread block reads the whole vector, so it is stored before any cast that widens it.
+void mark_vector_operands(Graph& graph) {
+  const Definitions definitions(graph);
+  for (const Node& node : graph.nodes) {
+    if (node.as<graph::Matmul>() == nullptr || register_type(node.type()) != data_type("fp32"))
+      continue;
+    const ProductSizes sizes = product_sizes(node);
+    if ((sizes.rows == 1) == (sizes.columns == 1) || sizes.depth == 1) continue;
+    const View* vector = &node.view(sizes.rows == 1 ? 0 : 1);
+    const Node* cast = definitions.find(*vector, "cast");
+    const View* source = cast != nullptr ? std::get_if<View>(cast->operands.data()) : nullptr;
+    if (source != nullptr && source->type->bytes < vector->type->bytes) vector = source;
+    graph.storages[vector->storage].is_vector_operand = true;
+  }
 }
 
 }  // namespace
@@ -99,6 +150,12 @@ bool pads_its_rows(const Node& product, const Chip& chip) {
   return product.as<graph::Matmul>() != nullptr && product.type()->bytes == 2 &&
          rows.typical() > 16 && rows.typical() <= 32 &&
          (batches * columns * depth).typical() >= chip.capacity * chip.capacity / 8;
+}
+
+bool unpacks_for_few_rows(const Node& product, const Graph& graph) {
+  const int64_t rows = product_sizes(product).rows.typical();
+  return product.as<graph::Matmul>() != nullptr &&
+         graph.storages[product.view(1).storage].is_unpacked && rows > 16 && rows <= 64;
 }
 
 void split_attention(Graph& graph, const Chip& chip) {
@@ -123,13 +180,16 @@ void split_attention(Graph& graph, const Chip& chip) {
 }
 
 void split_products(Graph& graph, const Chip& chip) {
+  mark_unpacked_storages(graph);
+  mark_vector_operands(graph);
   // Products that read the same left operand can fill the chip together, in one launch.
   std::map<std::pair<size_t, uint64_t>, int64_t> joined_tiles;
   const auto key_of = [](const Node& node) {
     return std::pair{node.view(0).storage, node.view(0).offset.hash()};
   };
   for (const Node& node : graph.nodes) {
-    if (node.as<graph::Matmul>() != nullptr) joined_tiles[key_of(node)] += tiles_of(node, chip);
+    if (node.as<graph::Matmul>() != nullptr)
+      joined_tiles[key_of(node)] += tiles_of(node, graph, chip);
   }
   replace_nodes(graph, [&](const Node& node, Builder& builder) {
     if (node.as<graph::Matmul>() == nullptr || register_type(node.type()) != data_type("fp32"))
@@ -141,17 +201,11 @@ void split_products(Graph& graph, const Chip& chip) {
       return true;
     }
     if (sizes.rows == 1 || sizes.columns == 1) {
-      if (sizes.rows != sizes.columns)
-        graph.storages[node.view(sizes.rows == 1 ? 0 : 1).storage].is_vector_operand = true;
       multiply_as_a_reduction(node, builder);
       return true;
     }
-    if (joined_tiles[key_of(node)] >= chip.sm_count * 7 / 10 || depth.typical() < chip.part(4))
-      return false;
-    const int64_t tiles =
-        is_skinny(node, chip) ? tiles_of(node, chip) : sizes.typical_tiles(64, 64);
-    for (int64_t parts = std::min(4 * chip.sm_count / tiles, depth.typical() / chip.part(16));
-         parts > 1; --parts) {
+    const int64_t tiles = std::max<int64_t>(joined_tiles[key_of(node)], 1);
+    for (int64_t parts = most_parts(node, tiles, graph, chip); parts > 1; --parts) {
       if (const std::optional<Index> blocks = divide_exactly(depth, parts * chip.part(128))) {
         multiply_in_parts(node, parts, *blocks * chip.part(128), builder);
         return true;

@@ -85,7 +85,8 @@ std::optional<size_t> fastest_axis(const Nest& nest, const Index& index, Role ro
 
 const Value* largest_load(const Nest& nest) {
   const Value* largest = nullptr;
-  long double most = 0;
+  // Of two that use the same axes, one that stays in place for a group of positions is smaller.
+  std::pair<long double, ptrdiff_t> most{0, 0};
   for (const Value* value : nest.values()) {
     if (value->kind != Value::Kind::load) continue;
     std::set<size_t> axes;
@@ -93,7 +94,10 @@ const Value* largest_load(const Nest& nest) {
     long double count = 1;
     for (const size_t axis : axes)
       count *= static_cast<long double>(nest.axes[axis].extent.typical());
-    if (count > most) std::tie(most, largest) = std::pair{count, value};
+    const std::pair size{count, std::ranges::count_if(axes, [&](size_t axis) {
+                           return step_along(value->index, axis) != 0;
+                         })};
+    if (size > most) std::tie(most, largest) = std::pair{size, value};
   }
   return largest;
 }

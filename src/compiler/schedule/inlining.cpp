@@ -26,6 +26,7 @@ struct Producer {
   // It reads the result of a product or a reduction, and can be fused into that kernel.
   bool follows_product = false;
   bool follows_reduction = false;
+  bool narrows_product = false;  // from the fp32 sums of a product of halves
 };
 
 class Inliner {
@@ -72,6 +73,9 @@ class Inliner {
       producer.has_guards |= !value->operands.empty();
       if (const std::optional<size_t> writer = last_writers_[value->storage]) {
         producer.follows_product |= nests_[*writer].is_product();
+        producer.narrows_product |= nests_[*writer].is_product() &&
+                                    graph_.nodes[*writer].type()->bytes < value->type->bytes &&
+                                    node.result.type->bytes < value->type->bytes;
         producer.follows_reduction |= nests_[*writer].kind == Nest::Kind::reduction;
       }
     }
@@ -87,14 +91,15 @@ class Inliner {
     int64_t packed = 0;
     for (const size_t source : producer.loads) packed += bytes_of(source);
     return matmul.view(1).storage == storage && 2 * packed <= bytes_of(storage) &&
-           producer.loads.size() <= 3 && producer.cost <= most_repeated_cost &&
+           producer.loads.size() <= 3 && producer.cost <= 2 * most_repeated_cost &&
            product_sizes(matmul).rows.typical() <= most_rows_to_unpack;
   }
 
   [[nodiscard]] bool is_worth_it(const Producer& producer, const Value& load,
                                  const Nest& reader) const {
     const Storage& storage = graph_.storages[load.storage];
-    if (producer.size > most_values || storage.must_be_stored) return false;
+    if (producer.size > most_values || storage.must_be_stored || producer.narrows_product)
+      return false;
     const size_t loads = producer.loads.size();
     const bool is_shared = reader_counts_[load.storage] > 1 || storage.is_visible;
     if (reader.is_product()) {
@@ -106,6 +111,9 @@ class Inliner {
           producer.follows_reduction)
         return false;
       if (reader.kind != Nest::Kind::matmul) return loads <= 1 && producer.cost == 0;
+      if (storage.is_unpacked && node.view(1).storage == load.storage &&
+          product_sizes(node).rows.typical() > most_rows_to_unpack)
+        return false;
       return (loads <= 1 && producer.cost <= most_prologue_cost) ||
              unpacks(producer, load.storage, node);
     }
@@ -118,7 +126,10 @@ class Inliner {
       return false;
     if (loads == 0 && producer.cost <= 4 * most_repeated_cost) return true;
     const bool is_cheap = producer.cost <= most_repeated_cost;
-    if (is_shared) return is_cheap && loads <= 1 && !producer.follows_product;
+    // Two halves of one tensor take no more loading than the wider value that is made of them.
+    const bool widens = loads == 2 && producer.loads[0] == producer.loads[1] &&
+                        graph_.storages[producer.loads[0]].type->bytes < load.type->bytes;
+    if (is_shared) return is_cheap && (loads <= 1 || widens) && !producer.follows_product;
     Index reads = 1;
     for (const Axis& axis : reader.axes) reads = reads * axis.extent;
     const bool is_repeated =

@@ -13,6 +13,7 @@ namespace graph = messages::graph;
 
 // From the highest priority down.
 constexpr auto product_tiles = std::to_array<ProductTile>({
+    {"unpacking", 64, 64, 256, 4, 4},
     {"persistent", 128, 256, 128, 8, 3, true},
     {"large", 128, 256, 128, 8, 3},
     {"tall", 128, 64, 128, 4, 3},
@@ -152,6 +153,10 @@ class TemplateList {
     const bool is_long = sizes.depth.typical() * node_.type()->bytes >= 1024;
     // Two skinny tiles for each column would read the right operand twice.
     const bool is_padded = pads_its_rows(node_, Chip(target_));
+    if (tile.name == "unpacking") {
+      return {{"it unpacks quantised weights for 17 to 64 rows, on Hopper",
+               target_.has_wgmma && unpacks_for_few_rows(node_, graph_)}};
+    }
     if (tile.name == "skinny") return {{"it has at most 32 rows", rows <= 32 && !is_padded}};
     if (tile.name == "wide") {
       return {{"it has few rows of 16 bits, and its tiles fill the chip",
@@ -186,7 +191,7 @@ class TemplateList {
 
   void add_products(std::string_view fallback) {
     const bool takes_three = node_.type()->bytes == 4 && !(target_.has_tf32 && target_.allows_tf32);
-    int64_t priority = 4;
+    int64_t priority = 5;
     for (const ProductTile& tile : product_tiles) {
       --priority;
       if (tile.name == "small") {

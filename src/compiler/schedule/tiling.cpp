@@ -145,40 +145,35 @@ class Tiler {
     tiled_.unrolled_steps = std::clamp<int64_t>(longest, 1, std::max<int64_t>(most_steps, 1));
   }
 
-  [[nodiscard]] int64_t sums_for_each_row() const {
-    const auto varies = [](const Value* value) {
-      return depends_on(value->index, static_cast<size_t>(Role::row));
-    };
-    return std::ranges::count_if(tiled_.nest.values(), [&](const Value* value) {
-      return value->kind == Value::Kind::combine &&
-             std::ranges::any_of(all_values({value}), varies);
-    });
-  }
-
   // The rows of a block share their loads of the vector, and each thread has 128 bytes in flight.
   void tile_product_with_vector(int64_t spare, int64_t longest) {
     int64_t& rows = block(Role::row);
     const int64_t across = block(Role::reduced);
-    const int64_t matrices = std::ranges::count_if(tiled_.nest.accesses(), [](const Access& each) {
-      return moves(each, Role::row) && moves(each, Role::reduced);
-    });
-    int64_t bytes = largest_load(tiled_.nest)->type->bytes;
-    // A byte that two sums use, because it has two weights, takes the registers of two bytes.
-    if (bytes == 1 && sums_for_each_row() >= 2 * matrices) bytes = 2;
-    const int64_t room =
-        32768 / std::min<int64_t>(bytes, 2) / across / std::max<int64_t>(matrices, 1);
-    const int64_t most_rows = bytes == 1 ? 8 : 4;
+    const int64_t matrices = std::max<int64_t>(
+        std::ranges::count_if(tiled_.nest.accesses(),
+                              [](const Access& each) {
+                                return moves(each, Role::row) && moves(each, Role::reduced);
+                              }),
+        1);
+    const int64_t bytes = largest_load(tiled_.nest)->type->bytes;
+    // Unpacking takes many registers. So a thread has 16 bytes of each row, or else has one row.
+    const bool is_packed = bytes == 1;
+    const bool is_long = across > 16 * 512;
+    const int64_t room = (is_packed && !is_long ? 32768 : 16384) / across / matrices;
+    const int64_t most_rows = is_packed ? 8 : 4;
     // The products of a full launch share its warps, so each of their blocks reads as many bytes.
     const int64_t together = beside_ > 0 && beside_ + typical(Role::row) >= most_rows * sm_count_
                                  ? block_for(matrices, 1, most_rows)
                                  : 0;
-    const int64_t wanted = together > 0 ? most_rows / together : spare / 2;
+    int64_t wanted = together > 0 ? most_rows / together : spare / 2;
+    if (is_packed) wanted = std::min(wanted, most_rows / matrices);
     rows = std::max({rows, block_for(wanted, 1, std::clamp<int64_t>(room, 1, most_rows)),
                      block_for(typical(Role::row), 1, std::max<int64_t>(1024 / across, 1))});
     tiled_.is_looped = across < longest;
     const int64_t loaded = rows * std::max<int64_t>(together, 1) * across * bytes;
-    tiled_.warps = static_cast<int>(bytes <= 2 ? block_for(loaded / 4096, 1, 8)
-                                               : block_for(loaded / 2048, 1, 16));
+    const int64_t warps = is_packed ? across / 512 : loaded / (bytes == 2 ? 4096 : 2048);
+    tiled_.warps =
+        static_cast<int>(block_for(warps, 1, bytes == 2 || (is_packed && is_long) ? 8 : 16));
   }
 
   void tile_reduction() {
@@ -279,9 +274,11 @@ class Tiler {
   }
 
   void tile_product(const ProductTile& tile) {
+    tiled_.swaps_operands = tile.name == "unpacking";
     // Hopper's fastest products have 64 rows, and a large matrix is worth that padding.
     const bool is_large = typical(Role::row) > 16 && operand_bytes() == 2 && tile.rows == 64 &&
-                          typical(Role::reduced) >= chip_.part(16) && is_nvidia_;
+                          typical(Role::reduced) >= chip_.part(16) && is_nvidia_ &&
+                          !tiled_.swaps_operands;
     block(Role::row) = block_for(typical(Role::row), is_large ? 64 : 16, tile.rows);
     block(Role::column) = block_for(typical(Role::column), 16, tile.columns);
     int64_t depth_bytes = tile.depth_bytes;

@@ -21,6 +21,7 @@ struct Tiled {
   bool has_rows_last = false;   // the rows are the tile's last dimension, as they are in memory
   bool is_persistent = false;   // each program takes one tile after another
   bool counts_steps = false;    // a matmul loads its right operand by `right_operand_in_steps`
+  bool swaps_operands = false;  // a matmul computes the transpose of its result
   bool is_part = false;         // of a launch that it shares with other nests
   // Programmatic dependent launch: it starts before the previous kernel has ended, and waits for
   // it.
