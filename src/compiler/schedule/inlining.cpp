@@ -95,6 +95,23 @@ class Inliner {
            product_sizes(matmul).rows.typical() <= most_rows_to_unpack;
   }
 
+  // Each block of the product reads an operand again, and only a plain load is pipelined well.
+  [[nodiscard]] bool suits_a_product(const Producer& producer, const Value& load,
+                                     const Nest& reader, bool is_shared) const {
+    const size_t loads = producer.loads.size();
+    const Node& node = graph_.nodes[reader.lead];
+    const bool is_bias = node.operands.size() == 5 && node.view(4).storage == load.storage;
+    if (is_bias) return loads <= 2 && producer.cost <= most_repeated_cost;
+    if (producer.has_guards || is_shared || producer.follows_product || producer.follows_reduction)
+      return false;
+    if (reader.kind != Nest::Kind::matmul) return loads <= 1 && producer.cost == 0;
+    if (graph_.storages[load.storage].is_unpacked && node.view(1).storage == load.storage &&
+        product_sizes(node).rows.typical() > most_rows_to_unpack)
+      return false;
+    return (loads <= 1 && producer.cost <= most_prologue_cost) ||
+           unpacks(producer, load.storage, node);
+  }
+
   [[nodiscard]] bool is_worth_it(const Producer& producer, const Value& load,
                                  const Nest& reader) const {
     const Storage& storage = graph_.storages[load.storage];
@@ -102,21 +119,7 @@ class Inliner {
       return false;
     const size_t loads = producer.loads.size();
     const bool is_shared = reader_counts_[load.storage] > 1 || storage.is_visible;
-    if (reader.is_product()) {
-      // Each block of the product reads an operand again, and only a plain load is pipelined well.
-      const Node& node = graph_.nodes[reader.lead];
-      const bool is_bias = node.operands.size() == 5 && node.view(4).storage == load.storage;
-      if (is_bias) return loads <= 2 && producer.cost <= most_repeated_cost;
-      if (producer.has_guards || is_shared || producer.follows_product ||
-          producer.follows_reduction)
-        return false;
-      if (reader.kind != Nest::Kind::matmul) return loads <= 1 && producer.cost == 0;
-      if (storage.is_unpacked && node.view(1).storage == load.storage &&
-          product_sizes(node).rows.typical() > most_rows_to_unpack)
-        return false;
-      return (loads <= 1 && producer.cost <= most_prologue_cost) ||
-             unpacks(producer, load.storage, node);
-    }
+    if (reader.is_product()) return suits_a_product(producer, load, reader, is_shared);
     // Each thread block of a product with a vector would compute that whole vector again.
     if (storage.is_vector_operand && producer.follows_reduction && producer.cost > 0) return false;
     // A product stores its result in the narrow type, and each reader widens that for itself.

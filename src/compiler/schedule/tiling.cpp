@@ -158,7 +158,7 @@ class Tiler {
     const int64_t bytes = largest_load(tiled_.nest)->type->bytes;
     // Unpacking takes many registers. So a thread has 16 bytes of each row, or else has one row.
     const bool is_packed = bytes == 1;
-    const bool is_long = across > 16 * 512;
+    const bool is_long = across > 8192;
     const int64_t room = (is_packed && !is_long ? 32768 : 16384) / across / matrices;
     const int64_t most_rows = is_packed ? 8 : 4;
     // The products of a full launch share its warps, so each of their blocks reads as many bytes.
