@@ -42,7 +42,7 @@ def fusion_through_a_view(x=X, b=B):
 
 @case(launches=1, tolerance=0)
 def fusion_through_views_of_other_types(x=X, half=HALF):
-    negated = ((x * 3).view(torch.int32) ^ -(2**31)).view(torch.float32)
+    negated = ((x * 4).view(torch.int32) ^ -(2**31)).view(torch.float32)
     return negated + ((half * 3).view(torch.int16) & 0x7C00).view(torch.bfloat16)
 
 

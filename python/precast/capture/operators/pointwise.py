@@ -35,6 +35,8 @@ def _sample_of(kind: UserValue) -> object:
 
 @functools.lru_cache(maxsize=None, typed=True)
 def _run_on_samples(name: str, *kinds: UserValue, **keywords: object) -> torch.dtype:
+    if name == "abs" and kinds[0][0] == torch.bool:
+        return torch.bool  # PyTorch has this on a GPU, but not on the CPU
     result = getattr(torch.ops.aten, name)(*map(_sample_of, kinds), **keywords)
     return result.dtype
 
