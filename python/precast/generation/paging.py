@@ -88,6 +88,9 @@ class Step:
         else:
             grid = ((tokens // (rows // group) + sequences) * key_heads, 1)
             out = query.new_empty(tokens, heads, value_width)
+        # Half of the stages go to loading the numbers of the pages. One sequence has no pipeline:
+        # its shared memory would shrink the L1 cache for all the products that overlap after it.
+        stages = 3 if not is_decoding else 1 if tokens == 1 else 5
         has_tf32 = query.dtype == torch.float32 and torch.version.hip is None
         paged_attention[grid](
             *(query, own, self._table, self._known, self.ends, out),
@@ -96,8 +99,7 @@ class Step:
             *(PAGE_TOKENS, self._cache.shape[1], MOST_SEQUENCES),
             *(rows, group, 64 if is_narrow else 32, *widths, "tf32x3" if has_tf32 else "ieee"),
             self._starts_early,
-            # Half of the stages go to loading the numbers of the pages.
-            num_stages=5 if is_narrow and torch.version.hip is None else 1,
+            num_stages=stages if is_narrow and torch.version.hip is None else 1,
             **({"launch_pdl": True} if self._starts_early else {}),
         )
         return _joined(out, value_width).to(query.dtype) if is_decoding else out
