@@ -255,7 +255,8 @@ std::optional<std::string> TritonValues::load_for_groups(const Value& value) {
         length < 8 || block % length != 0 ||
         (roles_of(value.index - group.index() * stride) & bit_of(Role::reduced)) != 0)
       continue;
-    // A thread has up to 16 neighbouring terms. With a load for each such run, it needs no other's.
+    // A thread has up to 16 neighbouring terms. It loads their group's element for itself, so that
+    // threads exchange nothing.
     const int64_t run = std::min<int64_t>(length, 16);
     std::string loaded;
     in_scope([&] {

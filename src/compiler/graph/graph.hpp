@@ -57,7 +57,7 @@ struct Storage {
   bool must_be_stored =
       false;  // it is there for its layout, so its readers may not compute it again
   bool is_vector_operand = false;  // of a product with a matrix
-  bool is_unpacked = false;        // elementwise, into 16 bits, from weights of 8 bits or fewer
+  bool is_unpacked = false;        // its 16-bit elements are made from quantised weights
   bool is_aligned = true;          // it is known to start at a multiple of 16 bytes
   std::optional<messages::trace::Weight> weight{};  // of a model, which no call writes
   size_t traced = 0;                                // the storage of the trace that it stands for

@@ -94,8 +94,8 @@ int64_t tiles_of(const Node& product, const Graph& graph, const Chip& chip) {
   return product_sizes(product).typical_tiles(is_skinny(product, chip) ? 16 : 64, 32);
 }
 
-// Returns the most parts that a product's sum should have. With the products that share its launch,
-// it has `joined_tiles`.
+// Returns the most parts that a product's sum should have. `joined_tiles` counts the tiles of all
+// the products that share its launch.
 int64_t most_parts(const Node& product, int64_t joined_tiles, const Graph& graph,
                    const Chip& chip) {
   const ProductSizes sizes = product_sizes(product);

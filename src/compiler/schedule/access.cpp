@@ -85,7 +85,8 @@ std::optional<size_t> fastest_axis(const Nest& nest, const Index& index, Role ro
 
 const Value* largest_load(const Nest& nest) {
   const Value* largest = nullptr;
-  // Of two that use the same axes, one that stays in place for a group of positions is smaller.
+  // If two loads use the same axes, one that reads an element for each group of positions, as a
+  // scale does, is the smaller.
   std::pair<long double, ptrdiff_t> most{0, 0};
   for (const Value* value : nest.values()) {
     if (value->kind != Value::Kind::load) continue;

@@ -26,7 +26,7 @@ struct Producer {
   // It reads the result of a product or a reduction, and can be fused into that kernel.
   bool follows_product = false;
   bool follows_reduction = false;
-  bool narrows_product = false;  // from the fp32 sums of a product of halves
+  bool narrows_product = false;  // it rounds a product's fp32 sums back to 16 bits
 };
 
 class Inliner {
@@ -129,7 +129,7 @@ class Inliner {
       return false;
     if (loads == 0 && producer.cost <= 4 * most_repeated_cost) return true;
     const bool is_cheap = producer.cost <= most_repeated_cost;
-    // Two halves of one tensor take no more loading than the wider value that is made of them.
+    // Two narrow elements of one tensor are no more bytes than the wide value made from them.
     const bool widens = loads == 2 && producer.loads[0] == producer.loads[1] &&
                         graph_.storages[producer.loads[0]].type->bytes < load.type->bytes;
     if (is_shared) return is_cheap && (loads <= 1 || widens) && !producer.follows_product;

@@ -156,7 +156,8 @@ class Tiler {
                               }),
         1);
     const int64_t bytes = largest_load(tiled_.nest)->type->bytes;
-    // Unpacking takes many registers. So a thread has 16 bytes of each row, or else has one row.
+    // Unpacking takes many registers, so a thread has only 16 bytes of each row. If a row is too
+    // long for that, a block has only one row.
     const bool is_packed = bytes == 1;
     const bool is_long = across > 8192;
     const int64_t room = (is_packed && !is_long ? 32768 : 16384) / across / matrices;
