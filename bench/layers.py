@@ -1,7 +1,8 @@
 """Times generated kernels for the layers of a language model, beside PyTorch's libraries.
 
 The matmuls are those of Llama-8B. The last rows are limited by memory, so their peer is a copy of
-as many bytes as they must move. It needs a GPU.
+as many bytes as they must move. It needs a GPU. Its arguments, such as `--tune`, are passed to
+`precast generate`.
 """
 
 import runpy
@@ -68,7 +69,7 @@ def generate(folder: Path, number: int, layer: Layer) -> tuple[Path, Path]:
     path = folder / f"{number}_layer.py"
     path.write_text(TASK.format(names=", ".join("abc"[: len(layer.shapes)]), **vars(layer)))
     task = tasks.Task(0, number, path, "other")
-    return path, building.generate(task, folder, [], Result(0, path.stem, task.kind))
+    return path, building.generate(task, folder, sys.argv[1:], Result(0, path.stem, task.kind))
 
 
 def with_back_end(back_end: SDPBackend, call: Callable[[], Any]) -> Any:

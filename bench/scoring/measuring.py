@@ -33,6 +33,7 @@ class GpuLock:
     """A lock on a file, so that a process that crashes gives it up."""
 
     def __init__(self, path: Path) -> None:
+        path.parent.mkdir(exist_ok=True)
         self._file = path.open("w")
 
     def take(self) -> None:

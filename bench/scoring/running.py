@@ -52,13 +52,10 @@ def _work(task: Task, result: Result, settings: Settings, parent: Connection) ->
     cache = "triton" if settings.uses_gpu else f"triton_{task.level}_{task.number}"
     os.environ["TRITON_CACHE_DIR"] = str(settings.folder / cache)
     try:
-        lock = measuring.GpuLock(settings.folder / "gpu.lock")
+        # `precast generate --tune` takes the same lock.
+        lock = measuring.GpuLock(settings.folder / "cache/timing.lock")
         flags = ["--precision", settings.precision, *["--tune"] * settings.tunes]
-        if settings.tunes:
-            lock.take()
         solution = building.generate(task, settings.folder, flags, result)
-        if settings.tunes:
-            lock.give_up()
         parent.send(result)
         if not settings.uses_gpu:
             building.use_no_gpu()

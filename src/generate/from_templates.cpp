@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "cache/store.hpp"
 #include "export/generated_kernels.hpp"
 #include "generate/solution_file.hpp"
 #include "generate/template_choice.hpp"
@@ -57,7 +58,8 @@ class Compilation {
           "name this GPU's target with --target");
     const std::vector<compiler::Launch> launches = run({}).launches;
     const TemporaryFolder folder;
-    messages::generate::TimeLaunches request{fs::absolute(task), {}};
+    messages::generate::TimeLaunches request{
+        fs::absolute(task), {}, cache::default_folder() / "timing.lock"};
     for (const TemplatesBySite& templates : templates_to_measure(launches)) {
       request.solutions.push_back(folder.path() /
                                   fmt::format("candidates_{}.py", request.solutions.size()));

@@ -75,6 +75,19 @@ def time_calls(
     return report
 
 
+class LaunchTimer:
+    """Times single launches with a cold cache. A long one varies less, so it gets fewer turns."""
+
+    def __init__(self) -> None:
+        self._before = _preparation(True, lambda: None)
+
+    def microseconds_of(self, launch: _Call) -> float:
+        times: list[float] = []
+        while len(times) < 3 or (len(times) < 15 and sum(times) < 5000):
+            times.append(_device_microseconds(launch, self._before, host_microseconds=50))
+        return statistics.median(times)
+
+
 def measure_ceilings(request: MeasureCeilings) -> Ceilings:
     def seconds_of(call: _Call) -> float:
         return time_calls({"": call}, is_cold=False)[""].device_us / 1e6

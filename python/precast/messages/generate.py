@@ -56,6 +56,7 @@ class TimeLaunches:
     job: ClassVar = "generate.time"
     task: str
     solutions: list[str]
+    lock: str  # a file that is locked while launches are timed, so that commands take turns
 
 
 @dataclass

@@ -1,9 +1,12 @@
 """The job that times each launch of some solutions of one task, for `precast generate --tune`."""
 
 import contextlib
-from collections.abc import Callable
+import copy
+import fcntl
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pathlib import Path
 from unittest import mock
 
 import torch
@@ -12,6 +15,7 @@ from triton.runtime.jit import JITFunction
 
 from precast.base import sources
 from precast.base.user_values import UserValue
+from precast.check.timing import LaunchTimer
 from precast.check.verify import models
 from precast.messages.generate import LaunchTimes, TimeLaunches
 
@@ -31,40 +35,50 @@ def _launches_through(handle: Callable[[object, _Launch], object], forward: _Lau
         forward()
 
 
-class _Timer:
-    def __init__(self) -> None:
-        self._times: dict[object, float | None] = {}
+def _compile_together(forwards: list[_Launch]) -> None:
+    started = set()
 
-    def _compile_together(self, forward: _Launch) -> None:
-        started = set(self._times)
+    def start(key: object, launch: _Launch) -> None:
+        if key not in started:
+            started.add(key)
+            threads.submit(launch, warmup=True)  # an error is raised again by the real launch
 
-        def start(key: object, launch: _Launch) -> None:
-            if key not in started:
-                started.add(key)
-                threads.submit(launch, warmup=True)  # an error is raised again by the real launch
-
-        with ThreadPoolExecutor() as threads:
+    with ThreadPoolExecutor() as threads:
+        for forward in forwards:
             _launches_through(start, forward)
 
-    def time_each_launch(self, forward: _Launch) -> list[float | None]:
-        times = []
 
-        def measure(key: object, launch: _Launch) -> None:
-            is_new = key not in self._times
-            self._times.setdefault(key, None)
-            with contextlib.suppress(OutOfResources):
-                launch()
-                if is_new:
-                    self._times[key] = models.microseconds_of(launch)
-            times.append(self._times[key])
+def _time_each_launch(forwards: list[_Launch]) -> list[list[float | None]]:
+    timer = LaunchTimer()
+    known: dict[object, float | None] = {}
+    times: list[list[float | None]] = []
 
-        self._compile_together(forward)
+    def measure(key: object, launch: _Launch) -> None:
+        is_new = key not in known
+        known.setdefault(key, None)
+        with contextlib.suppress(OutOfResources):
+            launch()
+            if is_new:
+                known[key] = timer.microseconds_of(launch)
+        times[-1].append(known[key])
+
+    for forward in forwards:
+        times.append([])
         _launches_through(measure, forward)
-        return times
+    return times
+
+
+@contextlib.contextmanager
+def _turn_on_the_gpu(lock: Path) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):  # a cache that cannot be written stops no command
+            fcntl.flock(stack.enter_context(lock.open("w")), fcntl.LOCK_EX)
+        yield
+        torch.cuda.empty_cache()
 
 
 def time_launches(request: TimeLaunches) -> LaunchTimes:
-    task, timer = sources.import_file(request.task), _Timer()
+    task = sources.import_file(request.task)
     with torch.device("cuda"):
         groups = getattr(task, "get_input_groups", lambda: [task.get_inputs()])()
     largest = max(groups, key=lambda group: sum(each.nbytes for each in models.tensors_in(group)))
@@ -72,5 +86,10 @@ def time_launches(request: TimeLaunches) -> LaunchTimes:
     classes = [sources.import_file(path).ModelNew for path in request.solutions]
     # The solutions differ only in `forward` and its kernels, so they can share the weights.
     model = models.construct(classes[0], list(task.get_init_inputs()), "cuda")
-    forwards = [partial(each.forward, model, *inputs) for each in classes]
-    return LaunchTimes([timer.time_each_launch(forward) for forward in forwards])
+    # Tensors with no data are enough for compiling, so that takes no memory from other commands.
+    shapes = models.map_tensors(lambda tensor: tensor.to("meta"), inputs)
+    outline = copy.deepcopy(model).to("meta")
+    _compile_together([partial(each.forward, outline, *shapes) for each in classes])
+    with _turn_on_the_gpu(Path(request.lock)):
+        forwards: list[_Launch] = [partial(each.forward, model, *inputs) for each in classes]
+        return LaunchTimes(_time_each_launch(forwards))
