@@ -93,19 +93,22 @@ def random_bits(seed, position, stream):
 
 
 @triton.jit
-def have_all_arrived(count_ptr, parts):
-    # It counts this block, and waits about 150 microseconds at most for the others of its row.
-    tl.debug_barrier()
-    arrived = tl.atomic_add(count_ptr, 1, sem="acq_rel") + 1
-    tries = 0
-    while (arrived < parts) & (tries < 200):
-        arrived = tl.atomic_add(count_ptr, 0, sem="acquire")
-        tries += 1
-    return arrived >= parts
+def publish_part(slot_ptr, result):
+    # A slot is 0 until its part is there. One word says both, so the blocks need no fence.
+    word = tl.maximum(~result.to(tl.uint32, bitcast=True), 1).to(tl.int32, bitcast=True)
+    tl.atomic_xchg(slot_ptr + tl.arange(0, 1), word, sem="relaxed")
 
 
 @triton.jit
-def load_parts(parts_ptr, parts, identity, MOST: tl.constexpr):
-    each = tl.arange(0, MOST)[None, :]
-    bits = tl.load(parts_ptr + each, each < parts, volatile=True)
-    return tl.where(each < parts, bits.to(tl.float32, bitcast=True), identity)
+def wait_for_parts(slots_ptr, parts, identity, LANES: tl.constexpr):
+    # Returns the parts, and whether some are still missing after about 150 microseconds. There is
+    # a lane for each thread, so no two threads load one slot, and all come to the same answer.
+    each = tl.arange(0, LANES)[None, :]
+    words = tl.load(slots_ptr + each, each < parts, other=1, volatile=True)
+    missing = tl.sum((words == 0).to(tl.int32))
+    tries = 0
+    while (missing > 0) & (tries < 200):
+        words = tl.load(slots_ptr + each, each < parts, other=1, volatile=True)
+        missing = tl.sum((words == 0).to(tl.int32))
+        tries += 1
+    return tl.where(each < parts, (~words).to(tl.float32, bitcast=True), identity), missing > 0

@@ -10,6 +10,29 @@
 namespace precast::compiler {
 namespace {
 
+// Whether thread blocks share a long row depends on what is fused with its reduction, and the other
+// long rows must be split before fusing. So this fuses a copy of the graph first.
+std::set<const messages::trace::Step*> steps_with_shared_rows(const Graph& graph,
+                                                              const Options& options) {
+  const Chip chip(options.target);
+  const auto has_long_rows = [&](const Node& node) {
+    const auto* reduce = node.as<messages::graph::Reduce>();
+    return reduce != nullptr && chip.can_share(product(node.view(0).with_axes(reduce->axes).sizes));
+  };
+  if (std::ranges::none_of(graph.nodes, has_long_rows)) return {};
+  Graph copy = graph;
+  split_reductions(copy, chip, [](const Node&) { return true; });
+  share_equal_nodes(copy);
+  remove_dead_code(copy);
+  attach(copy, options);
+  std::set<const messages::trace::Step*> steps;
+  for (const Group& group : make_groups(copy, options.target)) {
+    if (!group.nest.meeting) continue;
+    for (const size_t node : group.nest.nodes) steps.insert(copy.nodes[node].step.get());
+  }
+  return steps;
+}
+
 void rewrite(Graph& graph, const Options& options) {
   const auto run = [&](const char* name, const std::function<void(Graph&)>& pass) {
     const auto text = [&] {
@@ -33,7 +56,11 @@ void rewrite(Graph& graph, const Options& options) {
   run("split_products", [&](Graph& each) { split_products(each, chip); });
   run("keep_channels_last", keep_channels_last);
   run("lay_out_operands", [&](Graph& each) { lay_out_operands(each, chip); });
-  run("split_reductions", [&](Graph& each) { split_reductions(each, chip); });
+  run("split_reductions", [&](Graph& each) {
+    const auto shared = steps_with_shared_rows(each, options);
+    split_reductions(each, chip,
+                     [&](const Node& node) { return shared.contains(node.step.get()); });
+  });
   run("share_equal_nodes", share_equal_nodes);
   run("remove_dead_code", remove_dead_code);
   if (!options.weight_jobs.add) return;

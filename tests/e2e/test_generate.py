@@ -201,6 +201,33 @@ def test_a_view_needs_no_kernel_and_none_is_compared_by_identity(project):
     assert "@triton.jit" not in text
 
 
+STATEFUL_TASK = """
+import torch
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.total = torch.ones(4)
+
+    def forward(self, x):
+        before = self.total.to(x.device)
+        self.total = before + x
+        return before, self.total * 2
+
+def get_inputs():
+    return [torch.randn(4)]
+
+def get_init_inputs():
+    return []
+"""
+
+
+def test_a_plain_attribute_moves_to_the_gpu_and_keeps_what_is_assigned_to_it(project):
+    project.write("task.py", STATEFUL_TASK)
+    generate(project, "task.py", "-o", "out.py")
+    assert "self.total = self.total.to(x.device)" in (project.folder / "out.py").read_text()
+
+
 def test_tuning_needs_a_gpu_and_writes_a_verified_solution(project):
     command = (ROOT / "tests/tasks/matmul_large.py", "-o", "out.py", "--tune")
     if DEVICE == "cpu":

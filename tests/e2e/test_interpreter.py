@@ -35,6 +35,7 @@ def exact(x, b, packed, small, counts, N: tl.constexpr):
     tl.store(small + i, (value * 300).to(tl.float8e5))
     tl.store(counts + i, (i - 20) // 7 + (i - 20) % 7 + (-i >> 2))
     tl.store(counts + N + i, half.to(tl.int32) + libdevice.popc(i) + libdevice.clz(i))
+    tl.store(counts + 3 * N + i, ~i.to(tl.uint32) >> 1)
     total = 0
     for step in range(3):
         if step > 0 and N > 1:
@@ -72,7 +73,7 @@ def exact(x, b, N):
     packed = [x, b * b, i * 37 - 1000, torch.where(b > 0.5, -b, b.abs()), eight]
     bits = torch.tensor([n.bit_count() + 32 - n.bit_length() for n in range(N)])
     divided = torch.div(i - 20, 7, rounding_mode="trunc") + torch.fmod(i - 20, 7) + (-i >> 2)
-    counts = torch.cat([divided, b.int() + bits, i + 4])
+    counts = torch.cat([divided, b.int() + bits, i + 4, 2**31 - 1 - (i >> 1)])
     return torch.cat([part.bfloat16() for part in packed]), x * 300, counts
 
 def near(x, b):

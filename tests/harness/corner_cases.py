@@ -579,3 +579,45 @@ def long_rows_are_shared_among_blocks(x=randn(64, 16_500) * 5 + 100):
 @case()
 def norms_of_rows_that_a_tiny_chip_shares(x=randn(3, 13) + 100, gain=randn(13)):
     return F.layer_norm(x, gain.shape, gain), x.logsumexp(1), F.normalize(x.half())
+
+
+@case(tolerance=0)
+def a_tensor_that_is_made_on_the_host_is_a_constant(x=X):
+    return x + x.new_full((64,), 3, device="cpu").cumsum(0).to(x.device)
+
+
+@case(tolerance=0)
+def index_put_adds_halves_in_fp32(ones=torch.ones(600, dtype=torch.bfloat16)):
+    """In bf16, a sum of ones would stop at 256. PyTorch's does so only on the CPU."""
+    total = ones.new_zeros(2, dtype=torch.bfloat16 if ones.is_cuda else torch.float32)
+    places = torch.zeros_like(ones, dtype=torch.int64)
+    return total.index_put((places,), ones.to(total.dtype), accumulate=True).bfloat16()
+
+
+@case(tolerance=0)
+def chebyshev_polynomials_at_zero(x=torch.zeros(8), n=torch.arange(6)[:, None]):
+    return torch.special.chebyshev_polynomial_t(x, n), torch.special.chebyshev_polynomial_u(x, n)
+
+
+@case(tolerance=0)
+def hashes(x=X):
+    by_row, whole = torch.hash_tensor(x, 1), torch.hash_tensor((x * 9).int())
+    return by_row.view(torch.int64), whole.view(torch.int64)
+
+
+@case()
+def long_rows_of_a_loss_and_of_a_group_norm(
+    x=randn(64, 4, 4200), labels=torch.randint(16_800, (64,)), gain=randn(4)
+):
+    return F.cross_entropy(x.flatten(1), labels), F.group_norm(x, 1, gain)[:, :, ::50]
+
+
+@case(launches=2)
+def a_loss_stores_no_log_probabilities(x=X, labels=torch.tensor([3, 63, -100, 0] * 4)):
+    return F.cross_entropy(x * 2, labels)
+
+
+@case()
+def a_few_elements_of_normalised_rows(x=X, places=torch.tensor([[5], [60]] * 8)):
+    normed = F.layer_norm(x, (64,))
+    return normed.gather(1, places), F.pad(normed[:2, :3], (1, 1, 1, 1)), normed.abs().amax(1)

@@ -30,6 +30,10 @@ def _copies(tensors, dtype=None):
     ]
 
 
+def _is_float_type(value):
+    return isinstance(value, torch.dtype) and value.is_floating_point
+
+
 def _as_function(operator, sample):
     """Returns the sample's tensors, and a function of those and of a device."""
     leaves, structure = tree.tree_flatten((sample.input, tuple(sample.args), sample.kwargs))
@@ -42,9 +46,9 @@ def _as_function(operator, sample):
             device if isinstance(x, str | torch.device) and str(x).startswith(DEVICE) else x
             for x in filled
         ]
+        if is_exact:
+            filled = [torch.float64 if _is_float_type(x) else x for x in filled]
         first, rest, keywords = tree.tree_unflatten(filled, structure)
-        if is_exact and getattr(keywords.get("dtype"), "is_floating_point", False):
-            keywords["dtype"] = torch.float64
         with torch.no_grad():
             return tree.tree_leaves(operator.op(first, *rest, **keywords))
 
@@ -88,6 +92,12 @@ def _check_positions(name, sample, values, positions):
         raise Wrong("a position appears twice")
 
 
+def _frequency(sample, values):
+    dim = sample.args[0] if sample.args else sample.kwargs.get("dim", -1)
+    values = values.unsqueeze(dim) if sample.input.ndim > values.ndim else values
+    return (sample.input == values).sum(dim)
+
+
 def _integer_linspace_of_a_gpu(start, end, steps):
     """PyTorch steps in fp32 on a GPU and in fp64 on the CPU, and the two truncate differently."""
     start, end, positions = int(start), int(end), torch.arange(steps)
@@ -98,6 +108,9 @@ def _integer_linspace_of_a_gpu(start, end, steps):
 
 def _check_sample(operator, sample):
     name = name_of(operator)
+    if name == "__rmod__" and not sample.input.is_floating_point():
+        # An integer remainder by zero raises on the CPU, and is undefined on a GPU.
+        sample.input = sample.input.masked_fill(sample.input == 0, 1)
     tensors, function = _as_function(operator, sample)
     try:
         inputs_after = _copies(tensors)
@@ -114,8 +127,11 @@ def _check_sample(operator, sample):
     actual = list(compiled(*inputs))
 
     def in_fp64(index):
+        wide = _copies(tensors, torch.float64)
+        if not any(map(torch.is_floating_point, wide)):  # the operator makes floats of integers
+            wide = [each.double() for each in wide]
         try:
-            return function(DEVICE, *_copies(tensors, torch.float64), is_exact=True)[index].double()
+            return function(DEVICE, *wide, is_exact=True)[index].double()
         except Exception:
             return None
 
@@ -137,6 +153,8 @@ def _check_sample(operator, sample):
         _check_positions(name, sample, values, actual.pop())
     if name in ANY_POSITION and len(actual) == 2 and not sample.kwargs.get("stable"):
         _check_positions(name, sample, actual[0], actual.pop())
+        if name == "mode":  # on a GPU, PyTorch picks any of the most frequent values
+            actual, expected = ([_frequency(sample, each[0])] for each in (actual, expected))
         if name == "topk":  # it need not be sorted
             actual, expected = ([each[0].flatten().sort().values] for each in (actual, expected))
     for index, ours in enumerate(actual):

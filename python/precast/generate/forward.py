@@ -4,11 +4,12 @@ import math
 from collections.abc import Callable, Iterable
 
 import torch
+from torch.utils._pytree import tree_map
 
 from precast.base.dtypes import TORCH_NAMES
 from precast.base.failures import Failure
 from precast.base.user_values import UserValue
-from precast.capture import layouts, modules, numbers, recording, symbolic_nodes
+from precast.capture import layouts, modules, numbers, recording, results, symbolic_nodes
 from precast.capture.builtins_shim import symbolic_builtins
 from precast.capture.interception import enable_fusing, traced_torch
 from precast.capture.numbers import Size, text_of
@@ -45,6 +46,8 @@ class Forward:
         enable_fusing()
         self._checks: list[str] = []
         self._inputs: dict[int, str] = {}  # the names of the tensors, by storage
+        self._attributes: dict[int, str] = {}  # the same for the model's plain attributes
+        self._slots: list[tuple[str, dict[str, UserValue], str, Tensor]] = []
         self._sizes: dict[tuple[int, ...], Size] = {}  # by their values in the groups of inputs
         self._integers: list[Dimension] = []
         self._floats: list[str] = []
@@ -97,13 +100,34 @@ class Forward:
                 is_dense = layouts.is_plainly_dense(sizes, strides)
                 text = _path_text(path) + ("" if is_dense else ".contiguous()")
                 made[id(own)] = _parameter(text, own.dtype, sizes, strides if is_dense else None)
+                if "_parameters" in table:  # `Module.to` does not move a plain attribute
+                    self._attributes[view_of(made[id(own)]).memory.index] = _path_text(path)
             table[key] = made[id(own)]
+            self._slots.append((_path_text(path), table, key, table[key]))
         kinds = (torch.nn.modules.batchnorm._NormBase, torch.nn.modules.dropout._DropoutNd)
         if any(
             isinstance(part, kinds) and getattr(part, "track_running_stats", False)
             for part in model.modules()
         ):
             self._checks.append(f"assert {'' if model.training else 'not '}self.training")
+
+    def _keep_assignments(self, result: UserValue) -> UserValue:
+        """Copies what `forward` has assigned to the model's tensors into their old memory."""
+        updates = []
+        for label, table, key, old in self._slots:
+            if table.get(key) is not old:
+                results.check_assigned(table.get(key), old, f"`{label}`")
+                updates.append((old, table[key]))
+        overwritten = {view_of(old).memory.index for old, _ in updates}
+
+        def kept(value: UserValue) -> UserValue:
+            is_at_risk = type(value) is Tensor and view_of(value).memory.index in overwritten
+            return value.clone() if is_at_risk else value
+
+        result = tree_map(kept, result) if updates else result
+        for old, new in [(old, kept(new)) for old, new in updates]:
+            old.copy_(new)
+        return result
 
     def _view_text(self, view: View) -> str:
         memory = view.memory
@@ -138,7 +162,7 @@ class Forward:
         with traced_torch():
             with symbolic_builtins():
                 result = call()
-            returned = self._result_text(result)
+            returned = self._result_text(self._keep_assignments(result))
         for refusal in (record.refusal, *(guard.refusal for guard in record.guards.values())):
             if refusal is not None:
                 raise refusal
@@ -148,6 +172,8 @@ class Forward:
                 self._checks.append(f"assert {name}.is_contiguous()")
             else:
                 record.storages[index].parameter = f"{name}.contiguous()"
+        device = next((f"{name}.device" for name in self._inputs.values()), "'cuda'")
+        self._checks += [f"{name} = {name}.to({device})" for name in self._attributes.values()]
         if record.draws:
             self._checks.append(f"{_SEED} = random.getrandbits(62)")
         return TracedForward(

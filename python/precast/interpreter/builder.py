@@ -56,6 +56,9 @@ class Builder(InterpreterBuilder):  # type: ignore[misc]
             needs_gpu(f"the operation `{name.removeprefix('create_')}`")
         raise AttributeError(name)
 
+    def get_all_ones_value(self, dtype: tl.dtype) -> TensorHandle:
+        return TensorHandle(~np.zeros(1, _get_np_dtype(dtype)), dtype.scalar)
+
     def create_custom(
         self, work: Callable[..., tuple[TensorHandle, ...]], *handles: TensorHandle
     ) -> tuple[TensorHandle, ...]:

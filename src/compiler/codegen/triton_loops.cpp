@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "compiler/codegen/triton_values.hpp"
-#include "compiler/schedule/shared_rows.hpp"
+#include "compiler/passes/rewrites.hpp"
 
 namespace precast::compiler {
 namespace {
@@ -156,7 +156,7 @@ class RowWriter {
   [[nodiscard]] bool is_shared() const { return tiled().form == form::shared_row; }
 
   void enter_part() {
-    source_.reserve("parts part other slots");
+    source_.reserve("parts part other slots partial is_late");
     source_.line("parts = " + source_.size(tiled().block_count(Role::reduced)));
     source_.line("part = tile % parts");
     enter(source_, values_, Role::row, "tile // parts", 0);
@@ -168,17 +168,21 @@ class RowWriter {
     const Values all = combinations_in(tiled().nest.values());
     source_.line(fmt::format("slots = {} + (tile // parts * {} + {}) * {}",
                              source_.pointer(tiled().nest.meeting.value_or(0)), all.size(),
-                             std::ranges::find(all, &value) - all.begin(), meeting_words));
+                             std::ranges::find(all, &value) - all.begin(), most_row_parts));
     const auto publish = [&](TritonValues& values, const char* part) {
+      values.tensor(value.operands[0]);  // so that a later pass does not load it again
       const std::string terms =
           values.filled(value.operands[0], whole_tile, bit_of(Role::reduced), identity_text(value));
-      source_.line(fmt::format(
-          "tl.store(slots + {} + {} + tl.arange(0, 1), ({}).to(tl.int32, bitcast=True))",
-          first_part_word, part, reduce_tile(source_, value, terms, 1, false)));
+      source_.line(fmt::format("publish_part(slots + {}, {})", part,
+                               reduce_tile(source_, value, terms, 1, false)));
     };
+    const std::string wait =
+        fmt::format("partial, is_late = wait_for_parts(slots, parts, {}, {})", identity_text(value),
+                    std::max<int64_t>(most_row_parts, int64_t{32} * tiled().warps));
     publish(values_, "part");
+    source_.line(wait);
     // The other blocks are not certain to be running, so one that waits too long does their work.
-    source_.line("if not have_all_arrived(slots, parts):");
+    source_.line("if is_late:");
     source_.indent(1);
     source_.line("for other in range(parts):");
     source_.indent(1);
@@ -193,10 +197,9 @@ class RowWriter {
     publish(again, "other");
     source_.indent(-1);
     source_.line("tl.debug_barrier()");
+    source_.line(wait);
     source_.indent(-1);
-    finish(value, {source_.let("partial",
-                               fmt::format("load_parts(slots + {}, parts, {}, {})", first_part_word,
-                                           identity_text(value), most_row_parts))});
+    finish(value, {"partial"});
   }
 
   // A reduction that is the same for every row is computed once for the whole tile.

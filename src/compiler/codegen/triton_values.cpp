@@ -218,6 +218,9 @@ std::optional<size_t> TritonValues::hidden_dimension(const Index& index) {
     steps[*lanes.dimension] = step_along(index, axis);
   }
   if (steps.size() != 2) return std::nullopt;
+  // Where neighbouring rows read the same element, a load gains nothing from another layout than
+  // that of the stores. Triton 3.6 fails on some kernels that have both.
+  if (steps[0] == 0 && source_.tiled().nest.kind == Nest::Kind::pointwise) return 1;
   return steps[0] < steps[1] ? 0 : 1;
 }
 

@@ -65,6 +65,8 @@ void split_products(Graph& graph, const Chip& chip);
 
 // A long reduction or running sum first works on chunks. Softmax and variance then read each chunk
 // once for both of their reductions.
-void split_reductions(Graph& graph, const Chip& chip);
+// `may_share` says whether thread blocks may share the rows of a reduction instead.
+using NodeTest = std::function<bool(const Node&)>;
+void split_reductions(Graph& graph, const Chip& chip, const NodeTest& may_share);
 
 }  // namespace precast::compiler

@@ -77,7 +77,8 @@ Axes axes_from(size_t first, size_t end) {
 // outside a chunk, the number of the chunk, and those inside it.
 class Split {
  public:
-  static std::optional<Split> choose(const Node& node, bool has_second_pass, const Chip& chip) {
+  static std::optional<Split> choose(const Node& node, bool has_second_pass, bool may_share,
+                                     const Chip& chip) {
     const graph::Reduce& reduce = *node.as<graph::Reduce>();
     const DataType* type = node.type();
     if (type == data_type("i1") || type == data_type("u64") ||
@@ -102,7 +103,7 @@ class Split {
     } else {
       // The passes of a softmax share one kernel if several blocks can hold each row. With few
       // rows, the chunks are read again from the L2 cache, which is as fast.
-      const bool is_shared = has_second_pass && type == data_type("fp32") &&
+      const bool is_shared = may_share && has_second_pass && type == data_type("fp32") &&
                              rows >= chip.part(128) &&
                              chip.can_share(product({first_reduced, sizes.end()}));
       if (length <= 2 * chip.capacity || is_shared ||
@@ -233,7 +234,7 @@ class Split {
   View partial_;  // the first reduction of each chunk
 };
 
-bool split_once(Graph& graph, const Chip& chip) {
+bool split_once(Graph& graph, const Chip& chip, const NodeTest& may_share) {
   using Step = messages::trace::Step;
   std::map<const Step*, SecondPass> second_passes;
   std::map<const Step*, bool> is_softmax;  // by first pass
@@ -254,7 +255,8 @@ bool split_once(Graph& graph, const Chip& chip) {
         splits.at(first).write_second_pass(node, is_softmax[first], shift, builder);
       return splits.contains(first);
     }
-    std::optional<Split> split = Split::choose(node, is_softmax.contains(node.step.get()), chip);
+    std::optional<Split> split =
+        Split::choose(node, is_softmax.contains(node.step.get()), may_share(node), chip);
     if (!split) return false;
     split->write_first_pass(node, builder);
     splits.emplace(node.step.get(), std::move(*split));
@@ -295,12 +297,12 @@ bool split_running_sum(const Node& node, const Chip& chip, Builder& builder) {
 
 }  // namespace
 
-void split_reductions(Graph& graph, const Chip& chip) {
+void split_reductions(Graph& graph, const Chip& chip, const NodeTest& may_share) {
   replace_nodes(graph, [&](const Node& node, Builder& builder) {
     return split_running_sum(node, chip, builder);
   });
   // The results of the chunks may themselves be too many for one block.
-  if (split_once(graph, chip)) split_once(graph, chip);
+  if (split_once(graph, chip, may_share)) split_once(graph, chip, may_share);
 }
 
 }  // namespace precast::compiler

@@ -15,6 +15,8 @@ constexpr int most_repeated_cost = 12;
 constexpr int most_prologue_cost = 2;
 // With more rows, so many tiles would unpack the same weights that it is cheaper to store them.
 constexpr int64_t most_rows_to_unpack = 256;
+// A reader is sparse if it needs at most one in so many of a tensor's elements.
+constexpr int64_t sparse_ratio = 16;
 
 // A pointwise nest that has set a whole storage.
 struct Producer {
@@ -26,8 +28,15 @@ struct Producer {
   // It reads the result of a product or a reduction, and can be fused into that kernel.
   bool follows_product = false;
   bool follows_reduction = false;
+  bool gathers = false;          // it picks a few elements of a large tensor
   bool narrows_product = false;  // it rounds a product's fp32 sums back to 16 bits
 };
+
+int64_t iterations_of(const Nest& nest) {
+  Index count = 1;
+  for (const Axis& axis : nest.axes) count = count * axis.extent;
+  return count.typical();
+}
 
 class Inliner {
  public:
@@ -70,6 +79,9 @@ class Inliner {
       if (value->kind == Value::Kind::call) producer.cost += find_function(value->function)->cost;
       if (value->kind != Value::Kind::load) continue;
       producer.loads.push_back(value->storage);
+      producer.gathers |= !values_in(value->index).empty() &&
+                          graph_.storages[value->storage].elements.typical() / sparse_ratio >=
+                              iterations_of(nests_[position]);
       producer.has_guards |= !value->operands.empty();
       if (const std::optional<size_t> writer = last_writers_[value->storage]) {
         producer.follows_product |= nests_[*writer].is_product();
@@ -112,6 +124,19 @@ class Inliner {
            unpacks(producer, load.storage, node);
   }
 
+  // Whether a reader needs few elements of a value that was made from one large tensor and the
+  // results of reductions, as a loss does. The value's other readers can then keep it in registers.
+  [[nodiscard]] bool is_sampled(size_t storage, const Nest& reader) const {
+    const std::optional<Producer>& producer = producers_[storage];
+    if (!producer || !producer->follows_reduction || graph_.storages[storage].is_visible)
+      return false;
+    const int64_t few = graph_.storages[storage].elements.typical() / sparse_ratio;
+    const auto is_large = [&](size_t each) {
+      return graph_.storages[each].elements.typical() > few;
+    };
+    return iterations_of(reader) <= few && std::ranges::count_if(producer->loads, is_large) == 1;
+  }
+
   [[nodiscard]] bool is_worth_it(const Producer& producer, const Value& load,
                                  const Nest& reader) const {
     const Storage& storage = graph_.storages[load.storage];
@@ -122,6 +147,9 @@ class Inliner {
     if (reader.is_product()) return suits_a_product(producer, load, reader, is_shared);
     // Each thread block of a product with a vector would compute that whole vector again.
     if (storage.is_vector_operand && producer.follows_reduction && producer.cost > 0) return false;
+    // The kernel that has just read each row picks its element sooner than one block that sums all.
+    if (producer.gathers && producer.follows_reduction && reader.kind == Nest::Kind::reduction)
+      return false;
     // A product stores its result in the narrow type, and each reader widens that for itself.
     if (const Node& node = graph_.nodes[reader.lead];
         producer.follows_product && node.name() == "cast" &&
@@ -132,11 +160,12 @@ class Inliner {
     // Two narrow elements of one tensor are no more bytes than the wide value made from them.
     const bool widens = loads == 2 && producer.loads[0] == producer.loads[1] &&
                         graph_.storages[producer.loads[0]].type->bytes < load.type->bytes;
-    if (is_shared) return is_cheap && (loads <= 1 || widens) && !producer.follows_product;
-    Index reads = 1;
-    for (const Axis& axis : reader.axes) reads = reads * axis.extent;
+    if (is_shared) {
+      return (is_cheap && (loads <= 1 || widens) && !producer.follows_product) ||
+             is_sampled(load.storage, reader);
+    }
     const bool is_repeated =
-        reads.typical() > storage.elements.typical() || reader.kind == Nest::Kind::sort;
+        iterations_of(reader) > storage.elements.typical() || reader.kind == Nest::Kind::sort;
     return !is_repeated || (is_cheap && loads <= 4);
   }
 
@@ -154,6 +183,7 @@ class Inliner {
 
     const Value* guard = load->operands.empty() ? nullptr : load->operands[0];
     const Node& node = graph_.nodes[reader.lead];
+    const bool is_sparse = is_sampled(load->storage, reader);
     bool is_race = false;
     Rewriter rewriter(variables_at(stored, load->index), [&](const Value* inner) {
       // A nest may read what it overwrites only at the very element that it writes.
@@ -161,10 +191,13 @@ class Inliner {
                  (reader.kind != Nest::Kind::pointwise || !reader.stores[0].update.empty() ||
                   inner->type != node.result.type || inner->index != reader.stores[0].index);
       Value guarded = *inner;
-      if (guard != nullptr)
+      // A row's result is there for any gathered position, and only an unguarded load can fuse.
+      const bool is_of_row = is_sparse && values_in(inner->index).empty();
+      if (guard != nullptr && !is_of_row)
         guarded.operands = {
             inner->operands.empty() ? guard : call_value("and", {guard, inner->operands[0]})};
-      return make_value(std::move(guarded));
+      const Value* own = make_value(std::move(guarded));
+      return is_sampled(own->storage, reader) ? inlined(own, reader) : own;
     });
     const Value* value = rewriter(nest.stores[0].value);
     if (is_race) return load;

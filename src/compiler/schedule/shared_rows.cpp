@@ -26,10 +26,22 @@ bool should_share_rows(const Nest& nest, const Chip& chip) {
     return each.store == nullptr &&
            std::ranges::count(nest.stores, each.storage, &Store::storage) > 0;
   };
+  // Sharing saves a second read of the row, which only a store after the last reduction needs.
   const auto stores_terms = [&](const Store& store) {
-    return fastest_axis(nest, store.index, Role::reduced).has_value();
+    return fastest_axis(nest, store.index, Role::reduced).has_value() &&
+           contains(all_values({store.value}), reductions.back());
   };
-  return (reductions.size() > 1 || std::ranges::any_of(nest.stores, stores_terms)) &&
+  // An access such as that to a group norm's weights takes so many registers that too few blocks
+  // would run together.
+  const auto skips_axes = [&](const Access& each) {
+    std::set<bool> moves;
+    for (size_t axis = 0; axis < nest.axes.size(); ++axis) {
+      if (nest.axes[axis].role == Role::reduced) moves.insert(depends_on(each.index, axis));
+    }
+    return moves.size() > 1;
+  };
+  return !reductions.empty() && std::ranges::any_of(nest.stores, stores_terms) &&
+         std::ranges::none_of(accesses, skips_axes) &&
          std::ranges::count(reductions, data_type("fp32"), &Value::type) ==
              std::ssize(reductions) &&
          std::ranges::none_of(accesses, is_overwritten) && preferred_form(nest) == form::row;
@@ -39,7 +51,7 @@ Nest add_meeting(Nest& nest, Graph& graph) {
   const DataType* type = data_type("i32");
   Builder builder(graph, graph.nodes[nest.lead]);
   const View words = builder.allocate(
-      type, {nest.extent_of(Role::row) * std::ssize(reductions_of(nest)) * meeting_words}, {});
+      type, {nest.extent_of(Role::row) * std::ssize(reductions_of(nest)) * most_row_parts}, {});
   builder.emit(messages::graph::Pointwise{"copy", "i32"}, words, {number_of(Index(0), type)});
   graph.storages[words.storage].name = "meeting";
   nest.meeting = words.storage;

@@ -7,13 +7,9 @@
 
 namespace precast::compiler {
 
-// Each reduction of a row has this many words for that exchange: a count of the parts that have
-// arrived, in a cache line of its own, and then the result of each part.
-inline constexpr int64_t first_part_word = 32;
-inline constexpr int64_t meeting_words = first_part_word + most_row_parts;
-
 bool should_share_rows(const Nest& nest, const Chip& chip);
-// Gives the nest its `meeting` storage. Returns the nest that must clear that first.
+// Gives the nest its `meeting` storage, which has `most_row_parts` words for each reduction of each
+// row. Returns the nest that must clear that first.
 Nest add_meeting(Nest& nest, Graph& graph);
 
 }  // namespace precast::compiler

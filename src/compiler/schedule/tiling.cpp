@@ -88,7 +88,9 @@ class Tiler {
   // Returns the longest step of a matmul in which some load of its right operand stays the same.
   [[nodiscard]] std::optional<int64_t> step_with_shared_loads() const {
     if (tiled_.nest.kind != Nest::Kind::matmul) return std::nullopt;
-    const int64_t bytes = bytes_for_each_term(tiled_.nest.combination()->operands[1]);
+    const Value* right = tiled_.nest.combination()->operands[1];
+    if (right->kind == Value::Kind::load) return std::nullopt;
+    const int64_t bytes = bytes_for_each_term(right);
     for (int64_t step = 256; step >= 16; step /= 2) {
       if (divide_exactly(tiled_.size(Role::reduced), step) &&
           bytes_for_each_term(tiled_.right_operand_in_steps(step)) < bytes)
@@ -193,7 +195,7 @@ class Tiler {
       across = block_for((longest + most_row_parts - 1) / most_row_parts, chip_.part(2) * scale,
                          INT32_MAX);
       tiled_.is_looped = false;
-      tiled_.warps = static_cast<int>(std::clamp<int64_t>(across / (1024 * scale), 1, 8));
+      tiled_.warps = static_cast<int>(std::clamp<int64_t>(across / (1024 * scale), 1, 4));
       return;
     }
     if (tiled_.form == form::row) {

@@ -7,7 +7,7 @@ from functools import partial
 import torch
 
 from precast.base.user_values import UserValue
-from precast.capture import layouts, recording
+from precast.capture import layouts, numbers, recording
 from precast.capture.handlers import BASIC, basic, require
 from precast.capture.numbers import Size, is_same
 from precast.capture.operators.views import Dims, as_list, try_view, with_sizes
@@ -40,7 +40,13 @@ def make(
     layout: torch.layout | None = None,
     pin_memory: bool | None = None,
 ) -> Tensor:
-    if is_host(device) or pin_memory or layout not in (None, torch.strided):
+    is_plain = not pin_memory and layout in (None, torch.strided)
+    if is_host(device) and is_plain and recording.current.fuses:
+        # It is a constant, as is any tensor that the function makes on the host.
+        fixed, number = numbers.pinned(list(sizes)), numbers.pinned(0 if value is None else value)
+        made: Tensor = torch.full(fixed, number, dtype=dtype or default_dtype, device=device)
+        return made
+    if is_host(device) or not is_plain:
         recording.refuse(
             "makes a tensor on the host, or with a sparse layout",
             "only plain tensors on the GPU can be allocated",

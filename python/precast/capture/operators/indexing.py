@@ -73,11 +73,12 @@ def _index(x: Tensor, indices: Sequence[Tensor | None]) -> Tensor:
     return gather(x, *_place_indices(x, indices))
 
 
-def _add_into(x: Tensor, placement: Placement, values: Tensor) -> None:
-    if x.is_floating_point() or x.dtype.itemsize >= 4:
+def _add_into(x: Tensor, placement: Placement, values: Tensor, widens: bool = False) -> None:
+    if x.dtype.itemsize >= 4 or (x.is_floating_point() and not widens):
         return scatter(x, placement, values, "add")
-    wide = x.int()  # a GPU has no atomic addition for narrower integers
-    scatter(wide, placement, values.int(), "add")
+    # A GPU has no atomic addition for narrower integers.
+    wide = x.float() if x.is_floating_point() else x.int()
+    scatter(wide, placement, values.to(wide.dtype), "add")
     x.copy_(wide)
     return None
 
@@ -104,7 +105,10 @@ def _index_put(
     placement, sizes = _place_indices(x, indices)
     while values.ndim > len(sizes) and values.shape[0] == 1:
         values = values[0]
-    (_add_into if adds else scatter)(x, placement, values.expand(sizes))
+    if adds:  # unlike its other scatters, PyTorch adds these up in fp32
+        _add_into(x, placement, values.expand(sizes), widens=True)
+    else:
+        scatter(x, placement, values.expand(sizes))
     return x
 
 

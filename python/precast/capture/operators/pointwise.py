@@ -8,7 +8,7 @@ from typing import cast
 import torch
 
 from precast.base.user_values import UserValue
-from precast.capture import numbers
+from precast.capture import numbers, recording
 from precast.capture.handlers import COMPUTATIONS, computation, require
 from precast.capture.numbers import Size
 from precast.capture.operations import TypedNumber
@@ -404,6 +404,16 @@ def _linspace(
     step, positions = (last - first) / (steps - 1), iota(steps)
     from_end = last - step * (steps - 1 - positions)
     return where(positions < steps // 2, first + step * positions, from_end).to(dtype)
+
+
+@computation("logspace")
+def _logspace(*arguments: object, dtype: torch.dtype | None = None, **options: object) -> UserValue:
+    if dtype is not None and not (dtype.is_floating_point or dtype.is_complex):
+        recording.refuse(
+            "`torch.logspace` of integers cuts inexact powers off, so 3 to the power of 1 may be 2",
+            "make floats, and round them",
+        )
+    return NotImplemented
 
 
 @computation("prims.iota")

@@ -41,6 +41,15 @@ computation("sum.default", "sum.dim_IntList")(partial(_total, "sum"))
 computation("prod")(partial(_total, "prod"))
 
 
+@computation("hash_tensor")
+def _hash(x: Tensor, dims: Dims = None, keepdim: bool = False, mode: int = 0) -> UserValue:
+    """The exclusive or of the elements' 64 bits. Each bit of it is the parity of a sum."""
+    require(mode == 0, f"there is no hash mode {mode}")
+    words = x.double().view(torch.int64) if x.is_floating_point() else x.long()
+    counts = reduce("sum", (words[..., None] >> iota(64)) & 1, axes_of(x, dims), keepdim)
+    return ((counts & 1) << iota(64)).sum(-1).view(torch.uint64)
+
+
 @computation("linalg_vector_norm.default")
 def _vector_norm(
     x: Tensor, order: float = 2, dims: Dims = None, keepdim: bool = False, **options: object

@@ -146,6 +146,7 @@ def _chebyshev(
         value = where(
             (x < 0) == (kind == "w"), ratio(n + 0.5, 0.5, True), ratio(n + 0.5, 0.5, False)
         )
+    value = where(size == 0, value.round(), value)
     return where(n < 0, 0, where(n == 0, 1, where((x < 0) & (n % 2 == 1), -value, value)))
 
 

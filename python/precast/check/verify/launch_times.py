@@ -19,7 +19,14 @@ from precast.check.timing import LaunchTimer
 from precast.check.verify import models
 from precast.messages.generate import LaunchTimes, TimeLaunches
 
-_Launch = Callable[..., object]
+_Launch = Callable[..., UserValue]
+
+
+def _kind_of(argument: UserValue) -> object:
+    """The steps of a recurrent layer differ only in offsets, so one time serves for all of them."""
+    if type(argument) is int:
+        return argument == 1, argument % 16 == 0  # what Triton compiles a kernel for
+    return getattr(argument, "shape", argument)
 
 
 def _launches_through(handle: Callable[[object, _Launch], object], forward: _Launch) -> None:
@@ -28,8 +35,8 @@ def _launches_through(handle: Callable[[object, _Launch], object], forward: _Lau
 
     def intercept(kernel: JITFunction, *arguments: UserValue, **keywords: UserValue) -> None:
         body = kernel.src.partition("(")[2]  # its name may differ between the solutions
-        numbers = [getattr(each, "shape", each) for each in arguments]
-        handle(repr([body, numbers, keywords]), partial(run, kernel, *arguments, **keywords))
+        key = body, repr([list(map(_kind_of, arguments)), keywords])
+        handle(key, partial(run, kernel, *arguments, **keywords))
 
     with mock.patch.object(JITFunction, "run", intercept), torch.no_grad():
         forward()
@@ -41,7 +48,8 @@ def _compile_together(forwards: list[_Launch]) -> None:
     def start(key: object, launch: _Launch) -> None:
         if key not in started:
             started.add(key)
-            threads.submit(launch, warmup=True)  # an error is raised again by the real launch
+            # Giving it a grid loads it. An error is raised again by the real launch.
+            threads.submit(lambda: launch(warmup=True)[1, 1, 1])
 
     with ThreadPoolExecutor() as threads:
         for forward in forwards:
