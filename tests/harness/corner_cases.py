@@ -621,3 +621,9 @@ def a_loss_stores_no_log_probabilities(x=X, labels=torch.tensor([3, 63, -100, 0]
 def a_few_elements_of_normalised_rows(x=X, places=torch.tensor([[5], [60]] * 8)):
     normed = F.layer_norm(x, (64,))
     return normed.gather(1, places), F.pad(normed[:2, :3], (1, 1, 1, 1)), normed.abs().amax(1)
+
+
+@case(tolerance=0)
+def one_step_between_two_tensors(x=X):
+    first = torch.linspace(x[0, 0], x[0, 1], 1, device=x.device)
+    return first, torch.ops.aten.copy(x.t().half(), x[:, 0]), x

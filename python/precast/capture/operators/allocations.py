@@ -143,6 +143,11 @@ def clone(tensor: Tensor, memory_format: torch.memory_format | None = None) -> T
     return like(tensor, tensor, memory_format=memory_format)
 
 
+@basic("copy.default")
+def _copy_like(tensor: Tensor, source: Tensor, non_blocking: bool = False) -> Tensor:
+    return _fill(like(None, tensor), source)
+
+
 @basic("contiguous")
 def _contiguous(
     tensor: Tensor, memory_format: torch.memory_format = torch.contiguous_format
