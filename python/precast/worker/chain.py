@@ -226,6 +226,7 @@ class _Process:
 
 
 def main(observer: str) -> None:
+    setups.collect_garbage_rarely()
     os.set_inheritable(_TOOL_CHANNEL, False)
     channel = Channel(socket.socket(fileno=_TOOL_CHANNEL))
     settings = channel.receive(Settings)

@@ -1,5 +1,6 @@
 """The imports that jobs need, as steps. A worker takes each step once, and forks after it."""
 
+import gc
 import importlib
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ _WITHOUT_TORCH = {each.package for each in LANGUAGES if not each.needs_torch}
 BASIC_LANGUAGES = "languages"  # the key of the step that loads all the others
 loaded_packages: set[str] = set()
 preloaded: list[str] = []  # the user's modules that all sources share
+_USUAL_THRESHOLDS = gc.get_threshold()
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,14 @@ class Step:
     key: str
     apply: Callable[[], object] = field(compare=False)
     runs_user_code: bool = False
+
+
+def collect_garbage_rarely() -> None:
+    """Imports, traces and replies make millions of objects that stay alive.
+
+    At its usual rate, Python's collector spends as long on walking them as the work takes.
+    """
+    gc.set_threshold(200_000)
 
 
 def _load_languages(package: str) -> None:
@@ -52,6 +62,7 @@ def _load_checks() -> None:
     """Without Triton, which a GPU needs only if the reference does."""
     loaded_packages.update(HEAVY_PACKAGES)  # code that wants TileLang imports it as it is
     _import("precast.check.job")
+    gc.set_threshold(*_USUAL_THRESHOLDS)  # from here on, garbage may hold large tensors
 
 
 def _import(*modules: str) -> None:
