@@ -13,11 +13,15 @@ class Wrong(Exception):
     pass
 
 
+class Unsupported(Exception):
+    """PyTorch itself rejects the input, so there is nothing to compare with."""
+
+
 def outcome_of(check, *arguments):
     """Runs a check, and returns the end of its row."""
     try:
         check(*arguments)
-    except (Wrong, Refused) as error:
+    except (Wrong, Refused, Unsupported) as error:
         return {"outcome": type(error).__name__.lower(), "why": str(error)}
     except torch.AcceleratorError:
         raise  # the GPU is of no more use to this process

@@ -6,7 +6,7 @@ import re
 import torch
 from torch.utils import _pytree as tree
 
-from harness.comparing import TOLERANCES, Wrong, outcome_of
+from harness.comparing import TOLERANCES, Unsupported, Wrong, outcome_of
 from harness.compiled import DEVICE, compile_function
 from harness.operator_database import name_of
 
@@ -18,7 +18,8 @@ ANY_POSITION = ("sort", "topk", "kthvalue", "median", "nanmedian", "mode")
 WIDER_ON_A_GPU = re.compile(
     r"native_layer_norm|.*native_batch_norm.*|_batch_norm.*|.*fractional_max.*"
 )
-_SEVERITY = ("passed", "refused", "failed", "wrong")
+# An operator is unsupported if PyTorch itself rejects all of its samples.
+_SEVERITY = ("unsupported", "passed", "refused", "failed", "wrong")
 
 
 def _copies(tensors, dtype=None):
@@ -118,10 +119,10 @@ def _check_sample(operator, sample):
         if DEVICE == "cpu" and WIDER_ON_A_GPU.fullmatch(name):
             first, *rest = function(DEVICE, *_copies(tensors, torch.float32))
             expected = [first.to(expected[0].dtype), *rest]
-    except torch.AcceleratorError:
+    except (torch.AcceleratorError, torch.OutOfMemoryError):
         raise
-    except Exception:
-        return  # PyTorch itself rejects the sample
+    except Exception as error:
+        raise Unsupported(str(error)) from None
     compiled = compile_function(lambda *given: function("cuda", *given), tensors)
     inputs = [each.to(DEVICE) for each in _copies(tensors)]  # some samples have indices on the CPU
     actual = list(compiled(*inputs))
@@ -171,7 +172,7 @@ def check_operator(operator, type_name, most_samples, seed):
     samples = list(operator.sample_inputs(DEVICE, dtype))
     if 0 < most_samples < len(samples):
         samples = random.Random(seed).sample(samples, most_samples)
-    worst = {"outcome": "passed"}
+    worst = {"outcome": "unsupported"}
     for sample in samples:
         row = outcome_of(_check_sample, operator, sample)
         if _SEVERITY.index(row["outcome"]) > _SEVERITY.index(worst["outcome"]):
