@@ -30,10 +30,7 @@ class Step:
 
 
 def collect_garbage_rarely() -> None:
-    """Imports, traces and replies make millions of objects that stay alive.
-
-    At its usual rate, Python's collector spends as long on walking them as the work takes.
-    """
+    """A large trace makes millions of objects that stay alive, and collecting often slows it."""
     gc.set_threshold(200_000)
 
 
@@ -62,7 +59,8 @@ def _load_checks() -> None:
     """Without Triton, which a GPU needs only if the reference does."""
     loaded_packages.update(HEAVY_PACKAGES)  # code that wants TileLang imports it as it is
     _import("precast.check.job")
-    gc.set_threshold(*_USUAL_THRESHOLDS)  # from here on, garbage may hold large tensors
+    # Checks make large tensors, which must be freed soon even if a reference cycle holds them.
+    gc.set_threshold(*_USUAL_THRESHOLDS)
 
 
 def _import(*modules: str) -> None:
