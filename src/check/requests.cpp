@@ -73,6 +73,10 @@ messages::check::EntryPoint encode_entry(const manifest::EntryPoint& entry, cons
 messages::check::Case encode_case(const Program& program, const expr::Values& values) {
   messages::check::Case encoded{};
   for (const Parameter& parameter : program.parameters) {
+    if (parameter.reading && !values.contains(parameter.name)) {
+      encoded.scalars[parameter.name] = {};  // the worker reads it from the array
+      continue;
+    }
     const expr::Value& value = values.at(parameter.name);
     if (!parameter.type.is_pointer) {
       encoded.scalars[parameter.name] = languages::encode_constant(value);

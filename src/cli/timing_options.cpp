@@ -34,6 +34,7 @@ void add_timing_commands(CLI::App& app, Arguments& in) {
   bench->add_option("entry_points", in.bench.entry_points,
                     "Only these (default: all that have examples)");
   add_cache_option(*bench, in.bench.is_cold);
+  bench->add_flag("--locked", in.bench.is_locked, "Time the vendored binaries");
   bench->add_option("--html", in.folder, "Also write a page with plots");
   bench->callback([&] { in.status = run_bench(in.context, in.bench, in.folder); });
 }

@@ -16,8 +16,10 @@
 namespace precast::tune {
 namespace {
 
+// Null if the call is refused, or the library is vendored, so that its steps are not known.
 const Variant* variant_taken(const Program& program, const Target& target,
                              const expr::Values& values) {
+  if (!program.variants.contains(&target)) return nullptr;
   for (const VariantDecision& each : predict_call(program, target, values).decisions) {
     if (each.kind == VariantDecision::Kind::taken) return each.variant;
   }
@@ -75,14 +77,13 @@ class Benchmark {
     return ceilings_ = ask<messages::tune::Ceilings>(messages::check::MeasureCeilings{}, {});
   }
 
-  BenchRow time(const manifest::EntryPoint& entry, const Program& built,
+  BenchRow time(const manifest::EntryPoint& entry, const Program& built, const Targets& targets,
                 const manifest::Example& example, const fs::path& out) {
     const auto served =
-        std::find_if(built.variants.begin(), built.variants.end(),
-                     [&](const auto& each) { return each.first->runs_on(gpu_.chip); });
-    if (served == built.variants.end())
+        std::ranges::find_if(targets, [&](const Target* each) { return each->runs_on(gpu_.chip); });
+    if (served == targets.end())
       throw machine_lacks(fmt::format("`{}` has no code for this {}", built.name, gpu_.name));
-    const Target& target = *served->first;
+    const Target& target = **served;
     const std::string& prefix = project_.manifest.name;
     expr::Values values = values_of(example, built, gpu_.chip);
     messages::check::TimeCase request{
@@ -155,21 +156,25 @@ BenchReport run_benchmark(build::Project project, const BenchOptions& options,
   project.has_all_targets = false;
   const TemporaryFolder out;
   build::find_checkpoints(project, session, console);
-  const Library library = build::build_library(project, {.out = out.path()}, session, console)
-                              .library.value_or(Library{});
+  const std::optional<Library> library =
+      build::build_library(project, {.out = out.path(), .is_locked = options.is_locked}, session,
+                           console)
+          .library;
 
-  BenchReport report{.library = library.name,
+  BenchReport report{.library = project.manifest.name,
                      .gpu = benchmark.gpu().name,
                      .cache = options.is_cold ? "cold" : "warm",
                      .ceilings = benchmark.measure_ceilings(),
                      .results = {}};
   for (const manifest::EntryPoint& entry : entries) {
-    const auto built = std::find_if(library.programs.begin(), library.programs.end(),
-                                    [&](const Program& p) { return p.name == entry.program.name; });
+    const Program& built =
+        library ? *std::ranges::find(library->programs, entry.program.name, &Program::name)
+                : entry.program;
     for (size_t i = 0; i < entry.examples().size(); ++i) {
       console.show_progress(i, entry.examples().size(), "timing " + entry.program.name);
       problems.attempt([&] {
-        report.results.push_back(benchmark.time(entry, *built, entry.examples()[i], out.path()));
+        report.results.push_back(
+            benchmark.time(entry, built, targets, entry.examples()[i], out.path()));
       });
     }
   }

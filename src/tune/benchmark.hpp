@@ -13,6 +13,7 @@ using messages::tune::Rate;
 struct BenchOptions {
   Strings entry_points{};
   bool is_cold = true;
+  bool is_locked = false;
 };
 
 // The report has a row for each example. An example that fails is added to `problems` instead.

@@ -177,6 +177,11 @@ planned::Case plan_case(const TuningCase& tuning_case) {
           .launches = std::move(launches)};
 }
 
+Error none_has_examples() {
+  return wrong_input({}, "no kernel or function has `examples`",
+                     "list the sizes that matter, as in examples = [{ n = 4096 }]");
+}
+
 }  // namespace
 
 expr::Values values_of(const manifest::Example& example, const Program& program,
@@ -192,6 +197,7 @@ expr::Values values_of(const manifest::Example& example, const Program& program,
   for (const Parameter& parameter : program.parameters) {
     const auto* given = find_named(example.values, parameter.name);
     const expr::Type type = parameter.type.expression_type();
+    if (parameter.reading && type != expr::Type::pointer && given == nullptr) continue;
     expr::Value& value = values[parameter.name];
     if (type == expr::Type::pointer) {
       value = check::aligned_address;
@@ -228,19 +234,23 @@ std::vector<manifest::EntryPoint> entries_with_examples(build::Project& project,
     throw wrong_input(table.name.location, fmt::format("`{}` has no `examples`", table.name.value),
                       "list the sizes that matter, as in examples = [{ n = 4096 }]");
   };
-  std::erase_if(manifest.kernels, has_none);
+  // A function may launch a kernel that an operator is mapped to.
+  std::erase_if(manifest.kernels, [&](const manifest::KernelSpec& kernel) {
+    const bool is_mapped = std::ranges::any_of(manifest.operators, [&](const auto& each) {
+      return each->kernel && each->kernel->value == kernel.name.value;
+    });
+    return (!is_mapped || contains(names, kernel.name.value)) && has_none(kernel);
+  });
   std::erase_if(manifest.functions, has_none);
-  if (!manifest.has_library()) {
-    throw wrong_input({}, "no kernel or function has `examples`",
-                      "list the sizes that matter, as in examples = [{ n = 4096 }]");
-  }
+  if (!manifest.has_library()) throw none_has_examples();
   session.read_models();
   const Library declared = session.declare_library();
   std::vector<manifest::EntryPoint> entries = manifest::list_entry_points(manifest);
   std::erase_if(entries, [&](const manifest::EntryPoint& entry) {
-    return !names.empty() && !contains(names, entry.program.name) &&
-           !contains(names, declared.symbol(entry.program));
+    return entry.examples().empty() || (!names.empty() && !contains(names, entry.program.name) &&
+                                        !contains(names, declared.symbol(entry.program)));
   });
+  if (entries.empty()) throw none_has_examples();
   for (manifest::EntryPoint& entry : entries) {
     for (const Program& program : declared.programs) {
       if (program.name == entry.program.name) entry.program = program;

@@ -31,7 +31,8 @@ struct TuningCase {
   std::vector<LaunchCandidates> launches{};
 };
 
-// The example's values, with defaults for the parameters that it may leave out. Throws Error.
+// The example's values, with defaults for the parameters that it may leave out. A reading of a host
+// array that it leaves out has no value until the inputs are made. Throws Error.
 expr::Values values_of(const manifest::Example& example, const Program& program,
                        const Target& target);
 

@@ -166,6 +166,39 @@ def twice(x):
         assert [launch.threads for launch in cuda.events("launch")] == threads
 
 
+def test_an_example_gives_only_the_readings_of_a_host_array_that_matter(project):
+    function = """
+def longest(x, lengths):
+    n = int(lengths.max())
+    scale[lambda meta: (triton.cdiv(n, meta["BLOCK"]),)](x, x, 2.0, n)
+"""
+    table = """
+        [function.longest]
+        python = "kernels.py:longest"
+        signature = "x: mut fp32[4096], lengths: host i32[B]"
+        dims = { B = "1..64", lengths_max = "1..4096" }
+        examples = [{ B = 3, lengths_max = 3000 }]
+    """
+    declare(project, table, AUTOTUNED + SCALE + function).tool("tune", "--prepare", "bundle")
+    [case] = json.loads((project.folder / "bundle/plan.json").read_text())["plan"]["cases"]
+    [launch] = case["launches"]
+    grids = [each["steps"][0]["grid"][0] for each in launch["candidates"]]
+    assert grids == [1, 2, 6, 24]
+
+
+def test_a_kernel_that_only_serves_an_operator_needs_no_examples(project):
+    served = """
+        [operator.scale]
+        op = "ours::scale"
+        kernel = "plain"
+        signature = "x: fp32[n], y: mut fp32[n], alpha: fp32"
+    """
+    plain = SCALE_TABLE.replace("kernel.scale", "kernel.plain").replace(":scale", ":plain")
+    kernels = AUTOTUNED + SCALE + SCALE.replace("scale", "plain")
+    declare(project, TABLE + plain + served, kernels).tool("tune", "scale")
+    assert [site["entry"] for site in sites(project)] == ["scale"]
+
+
 def test_a_file_of_the_first_version_is_still_read(project, cuda):
     declare(project)
     shutil.copy(ROOT / "tests/released/tuning-v1.json", project.folder / FILE)

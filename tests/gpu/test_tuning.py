@@ -74,3 +74,7 @@ def test_the_tuned_example_is_right_and_has_a_report(project):
     assert "original" in towers
     assert sum(kernel["of_call"] for kernel in towers["kernels"]) == pytest.approx(1)
     assert (project.folder / "page.html").read_text().count("<svg") == 6
+    project.tool("vendor")
+    [locked] = project.json("bench", "--locked", "towers")["results"]
+    assert locked["sizes"] == towers["sizes"]
+    assert all(locked[side]["device_us"] > 0 for side in ("precast", "original"))

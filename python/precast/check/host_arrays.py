@@ -12,7 +12,7 @@ def random_array(spec: trace.HostInput, scalars: values.Scalars) -> torch.Tensor
     wanted = {
         kind: int(values.evaluate(formula, scalars))
         for kind, formula in spec.readings.items()
-        if not isinstance(formula, str) or formula in scalars
+        if not isinstance(formula, str) or scalars.get(formula) is not None
     }
     if "max_step" in wanted:
         array = torch.arange(count) * wanted["max_step"]
