@@ -155,8 +155,12 @@ std::vector<Group> make_groups(Graph& graph, const TileTarget& target) {
     if (group.nest.kind == Nest::Kind::reduction) {
       const std::string preferred =
           group.nest.meeting ? form::shared_row : preferred_form(group.nest);
+      // Triton takes up to a minute for a long unrolled loop, so tuning does not try one.
+      const bool may_unroll =
+          preferred == form::unrolled || group.nest.extent_of(Role::reduced).range().high <= 32;
       std::erase_if(group.candidates[group.nest.lead], [&](const Candidate& each) {
-        return fits(each, form::shared_row) && !group.nest.meeting;
+        return (fits(each, form::shared_row) && !group.nest.meeting) ||
+               (fits(each, form::unrolled) && !may_unroll);
       });
       std::ranges::stable_partition(group.candidates[group.nest.lead],
                                     [&](const Candidate& each) { return fits(each, preferred); });
