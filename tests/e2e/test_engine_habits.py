@@ -43,6 +43,15 @@ def test_the_library_computes_what_python_does(result, name):
     assert "warning" not in result.stderr
 
 
+def test_a_table_and_the_fill_before_it_are_one_launch(library, cuda):
+    cuda.events()
+    library.run("table_after_fill", X, Y, Z, Z << 4, 5, 3000, None, 0, stream=cuda.stream())
+    assert [each.function for each in cuda.events("launch")] == [
+        "precast_fill_and_table",
+        "subtract",
+    ]
+
+
 def test_a_table_of_numbers_still_needs_each_size(library, cuda):
     """Its line also reaches a launch cache."""
     launches = [cuda.launch(library, "table_by_size", X, Y, n, None, 0) for n in (4, 5, 6)]

@@ -5,7 +5,7 @@ import triton
 import triton.language as tl
 
 from precast.base.user_values import UserValue
-from precast.capture import numbers, recording
+from precast.capture import numbers, recording, transfers
 from precast.capture.addresses import TracedAddress
 from precast.capture.arguments import Typed
 from precast.capture.tensors import Tensor, tensor_of
@@ -21,8 +21,35 @@ def precast_table(target: tl.tensor, words: tl.tuple) -> None:
         tl.store(target + index, tl.cast(word, tl.int64))
 
 
+@triton.jit  # type: ignore[untyped-decorator]
+def precast_fill_and_table(
+    filled: tl.tensor, bits: tl.tensor, count: tl.tensor, target: tl.tensor, words: tl.tuple
+) -> None:
+    start = tl.program_id(0).to(tl.int64) * 1024
+    offsets, value = start + tl.arange(0, 1024), bits.to(filled.dtype.element_ty)
+    if start + 1024 <= count:
+        tl.store(filled + offsets, value)
+    else:
+        # Exactly one block comes here, since there is always one that is not full.
+        tl.store(filled + offsets, value, offsets < count)
+        precast_table(target, words)
+
+
+def _write(target: Tensor, words: tuple[object, ...]) -> None:
+    """A launch costs more than a small fill, so the table takes over a fill just before it."""
+    current = recording.current
+    fill = transfers.fill_recorded_by(current.steps[-1]) if current.steps else None
+    if fill is None:
+        precast_table[(1,)](target, words, num_warps=1)
+        return
+    del current.steps[-1], current.stacks[-1]
+    bits, count = (Typed(each, "i64", True) for each in (fill.bits, fill.target.count))
+    grid = (fill.target.count // 1024 + 1,)
+    precast_fill_and_table[grid](tensor_of(fill.target), bits, count, target, words)
+
+
 def write_words(target: View, words: list[int]) -> None:
-    precast_table[(1,)](tensor_of(target), tuple(map(tl.constexpr, words)), num_warps=1)
+    _write(tensor_of(target), tuple(map(tl.constexpr, words)))
 
 
 def has_addresses(data: object) -> bool:
@@ -50,5 +77,5 @@ def table_of_pointers(data: UserValue, dtype: torch.dtype | None) -> Tensor:
         )
     table = allocate(dtype, list(torch.tensor(zeros_like(data), device="cpu").shape))
     words = tensor_of(table.changed(dtype=torch.int64))
-    precast_table[(1,)](words, tuple(map(_word_of, items)), num_warps=1)
+    _write(words, tuple(map(_word_of, items)))
     return tensor_of(table)

@@ -1,6 +1,7 @@
 """Fills and copies: by the driver where memory is dense, and by the built-in kernel elsewhere."""
 
 import math
+from typing import NamedTuple
 
 import torch
 import triton.language as tl
@@ -17,6 +18,22 @@ from precast.messages import trace
 from precast.sizes.operators import Scalar
 
 _TILE_ELEMENTS = 2048
+
+
+class DenseFill(NamedTuple):
+    step: trace.Fill
+    target: View  # of integers
+    bits: int
+
+
+_last_fill: list[DenseFill] = []
+
+
+def fill_recorded_by(step: trace.Step) -> DenseFill | None:
+    """Only the latest of the driver's fills is remembered."""
+    return next((each for each in _last_fill if each.step is step), None)
+
+
 _INTEGERS_BY_SIZE = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
@@ -104,7 +121,10 @@ def fill(target: View, value: Scalar) -> None:
             int.from_bytes(pattern[:unit], "little"),
             target.count * target.itemsize // unit,
         )
-        recording.add_step(trace.Fill(word, unit, target.pointer(), text_of(count)))
+        step = trace.Fill(word, unit, target.pointer(), text_of(count))
+        recording.add_step(step)
+        if target.itemsize in _INTEGERS_BY_SIZE:
+            _last_fill[:] = [DenseFill(step, _as_integers(target), bits)]
     else:
         _launch_kernel(_as_integers(target), Typed(bits, "i64", True), axes)
     return None

@@ -117,6 +117,11 @@ def pointers(parts, y):
     subtract[(triton.cdiv(len(y), 128),)](table, y, len(y))
 
 
+def table_after_fill(a, b, y, marks):
+    marks[1:].fill_(-3.5)
+    subtract[(triton.cdiv(len(y), 128),)](table_of([a, b]), y, len(y))
+
+
 def pointers_fused(x, y):
     filled_later = torch.empty_like(x)
     table = table_of([x, filled_later])
