@@ -148,7 +148,7 @@ typedef struct {
 
 // The first three arrived with green contexts in CUDA 12.4, and are needed only where those exist.
 // Without the next two, a bound call has no branches. Only unloading uses the sixth, and only
-// opening a model uses the last two.
+// opening a model uses the last four.
 #define RT_CUDA_OPTIONAL_FUNCTIONS(X)                                                     \
   X(cuCtxGetDevResource, (void*, RtCuDevResource*, int))                                  \
   X(cuStreamGetGreenCtx, (void*, void**))                                                 \
@@ -156,6 +156,8 @@ typedef struct {
   X(cuStreamUpdateCaptureDependencies, (void*, void**, size_t, unsigned))                 \
   X(cuStreamGetCaptureInfo_v2, (void*, int*, uint64_t*, void**, void* const**, size_t*))  \
   X(cuMemPoolDestroy, (void*))                                                            \
+  X(cuMemHostAlloc, (void**, size_t, unsigned))                                           \
+  X(cuMemFreeHost, (void*))                                                               \
   X(cuMemcpyHtoDAsync_v2, (uint64_t, const void*, size_t, void*))                         \
   X(cuStreamSynchronize, (void*))
 // clang-format on

@@ -61,6 +61,7 @@ RT_INLINE int rt_driver_launch_graph(RtCall* call, void* executable) {
 
 RT_INLINE bool rt_can_upload(void) {
   return rt_cuda.cuMemAlloc_v2 != NULL && rt_cuda.cuMemFree_v2 != NULL &&
+         rt_cuda.cuMemHostAlloc != NULL && rt_cuda.cuMemFreeHost != NULL &&
          rt_cuda.cuMemcpyHtoDAsync_v2 != NULL && rt_cuda.cuStreamSynchronize != NULL;
 }
 
@@ -69,8 +70,20 @@ RT_COLD int rt_driver_synchronize(RtCall* call) {
   return RT_OK;
 }
 
-// The source may be changed as soon as this returns.
+// The GPU copies from pinned memory by itself, while the host reads the next piece of a file.
+RT_COLD int rt_driver_allocate_for_uploads(RtCall* call, size_t bytes, void** memory) {
+  RT_DRIVER(rt_cuda, cuMemHostAlloc, memory, bytes, 0);
+  return RT_OK;
+}
+
+RT_COLD void rt_driver_free_for_uploads(const RtCall* call, void* memory) {
+  rt_cuda.cuStreamSynchronize(call->stream);
+  rt_cuda.cuMemFreeHost(memory);
+}
+
+// The source may be changed once the next upload has returned.
 RT_COLD int rt_driver_upload(RtCall* call, uint64_t to, const void* from, size_t bytes) {
+  RT_TRY(rt_driver_synchronize(call));
   RT_DRIVER(rt_cuda, cuMemcpyHtoDAsync_v2, to, from, bytes, call->stream);
-  return rt_driver_synchronize(call);
+  return RT_OK;
 }

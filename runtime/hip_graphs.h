@@ -70,6 +70,18 @@ RT_COLD int rt_driver_synchronize(RtCall* call) {
   return RT_OK;
 }
 
+// The uploads below wait for their copies, so ordinary memory serves. It is NULL if there is none.
+RT_COLD int rt_driver_allocate_for_uploads(RtCall* call, size_t bytes, void** memory) {
+  (void)call;
+  *memory = malloc(bytes);
+  return RT_OK;
+}
+
+RT_COLD void rt_driver_free_for_uploads(const RtCall* call, void* memory) {
+  (void)call;
+  free(memory);
+}
+
 RT_COLD int rt_driver_upload(RtCall* call, uint64_t to, const void* from, size_t bytes) {
   enum { HOST_TO_DEVICE = 1 };
   RT_DRIVER(rt_hip, hipMemcpyWithStream, rt_hip_pointer(to), from, bytes, HOST_TO_DEVICE,

@@ -87,7 +87,7 @@ RT_COLD bool rt_check_weight(RtTensorList* list, const RtWeight* weight, bool ca
                   weight->type);
 }
 
-enum { RT_PIECE_ELEMENTS = 1 << 20, RT_PIECE_BYTES = 8 * RT_PIECE_ELEMENTS };
+enum { RT_PIECE_BYTES = 1 << 20 };
 
 // `buffer` has room for two pieces. Tensors on the device are equal only if they share memory.
 RT_COLD bool rt_are_equal(RtCheckpoint* checkpoint, const RtStoredTensor* a,
@@ -120,21 +120,29 @@ RT_COLD bool rt_check_ties(RtCheckpoint* checkpoint, const RtWeight* weight,
   return true;
 }
 
-// `buffer` has room for two pieces. The driver has read its bytes by the time that it returns.
+// The host fills one of two pieces, while the GPU copies from the other.
+typedef struct {
+  unsigned char* pieces;
+  size_t count;           // of the uploads so far
+  unsigned char* stored;  // holds a piece that is yet to be cast
+} RtUploads;
+
 RT_COLD int rt_upload_weight(RtCall* call, RtCheckpoint* checkpoint, const RtWeight* weight,
-                             uint64_t address, unsigned char* buffer) {
+                             uint64_t address, RtUploads* uploads) {
   const RtStoredTensor* tensor = rt_find_weight(&checkpoint->list, weight);
   const uint64_t stored_bytes = rt_bits_of_type(tensor->type) / 8;
   const uint64_t bytes = rt_bits_of_type(weight->type) / 8;
-  for (uint64_t done = 0; done < tensor->elements; done += RT_PIECE_ELEMENTS) {
-    const size_t count = (size_t)rt_min((int64_t)(tensor->elements - done), RT_PIECE_ELEMENTS);
-    unsigned char* piece = buffer;
-    if (!rt_read_tensor(checkpoint, tensor, done * stored_bytes, piece, count * stored_bytes))
+  const int64_t most = RT_PIECE_BYTES / rt_max((int64_t)stored_bytes, (int64_t)bytes);
+  const bool is_cast = strcmp(tensor->type, weight->type) != 0;
+  for (uint64_t done = 0; done < tensor->elements; done += (uint64_t)most) {
+    const size_t count = (size_t)rt_min((int64_t)(tensor->elements - done), most);
+    unsigned char* piece = uploads->pieces + uploads->count++ % 2 * RT_PIECE_BYTES;
+    if (!rt_read_tensor(checkpoint, tensor, done * stored_bytes, is_cast ? uploads->stored : piece,
+                        count * stored_bytes))
       return RT_BAD_WEIGHTS;
-    if (strcmp(tensor->type, weight->type) != 0) {
-      piece += RT_PIECE_BYTES;
-      rt_cast_floats(rt_float_type(tensor->type), buffer, rt_float_type(weight->type), piece,
-                     count);
+    if (is_cast) {
+      rt_cast_floats(rt_float_type(tensor->type), uploads->stored, rt_float_type(weight->type),
+                     piece, count);
     }
     RT_TRY(rt_driver_upload(call, address + done * bytes, piece, count * bytes));
   }
@@ -155,13 +163,13 @@ RT_COLD int rt_out_of_host_memory(RtCall* call) {
 
 // The tensors are in the checkpoint's files if it has any, and otherwise on the device.
 RT_COLD int rt_place_weights(RtCall* call, RtCheckpoint* checkpoint, const RtModelTable* table,
-                             int64_t job, uint64_t base, unsigned char* buffer) {
+                             int64_t job, uint64_t base, RtUploads* uploads) {
   for (size_t i = 0; i < table->weight_count; ++i) {
     const RtWeight* weight = &table->weights[i];
     if (weight->job != job) continue;
     const uint64_t address = base + weight->offset;
     RT_TRY(checkpoint->shards.count > 0
-               ? rt_upload_weight(call, checkpoint, weight, address, buffer)
+               ? rt_upload_weight(call, checkpoint, weight, address, uploads)
                : rt_copy_weight(call, &checkpoint->list, weight, address));
   }
   return RT_OK;
@@ -169,14 +177,14 @@ RT_COLD int rt_place_weights(RtCall* call, RtCheckpoint* checkpoint, const RtMod
 
 // The jobs share one staging buffer. The stream's order keeps them apart.
 RT_COLD int rt_prepare_weights(RtCall* call, RtCheckpoint* checkpoint, const RtModel* model,
-                               unsigned char* buffer) {
+                               RtUploads* uploads) {
   const RtModelTable* table = model->table;
   uint64_t staging = 0;
   if (table->job_count == 0) return RT_OK;
   RT_TRY(rt_driver_allocate_lasting(call, (size_t)table->staging_bytes, &staging));
   int status = RT_OK;
   for (int64_t job = 1; job <= table->job_count && status == RT_OK; ++job) {
-    status = rt_place_weights(call, checkpoint, table, job, staging, buffer);
+    status = rt_place_weights(call, checkpoint, table, job, staging, uploads);
     if (status != RT_OK) break;
     RtCall own;
     rt_start(&own, call->stream);
@@ -207,9 +215,15 @@ RT_COLD int rt_fill_model(RtCall* call, RtCheckpoint* checkpoint, RtModel* model
   model->context = call->context;
   model->device = call->device;
   RT_TRY(rt_driver_allocate_lasting(call, (size_t)table->bytes, &model->address));
-  RT_TRY(rt_place_weights(call, checkpoint, table, 0, model->address, buffer));
-  RT_TRY(rt_prepare_weights(call, checkpoint, model, buffer));
-  return rt_driver_synchronize(call);
+  void* pieces = NULL;
+  if (is_on_disk) RT_TRY(rt_driver_allocate_for_uploads(call, (size_t)2 * RT_PIECE_BYTES, &pieces));
+  if (is_on_disk && pieces == NULL) return rt_out_of_host_memory(call);
+  RtUploads uploads = {(unsigned char*)pieces, 0, buffer};
+  int status = rt_place_weights(call, checkpoint, table, 0, model->address, &uploads);
+  if (status == RT_OK) status = rt_prepare_weights(call, checkpoint, model, &uploads);
+  if (status == RT_OK) status = rt_driver_synchronize(call);
+  if (is_on_disk) rt_driver_free_for_uploads(call, pieces);
+  return status;
 }
 
 RT_COLD void rt_close_model(RtModel* model) {

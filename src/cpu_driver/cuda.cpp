@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cstdlib>
 #include <cstring>
 
 #include "host.hpp"
@@ -96,6 +97,15 @@ int cuMemFreeAsync(uint64_t, void*) { return 0; }
 
 int cuMemAlloc_v2(uint64_t* address, size_t bytes) { return precast_host.allocate(address, bytes); }
 int cuMemFree_v2(uint64_t) { return 0; }
+int cuMemHostAlloc(void** memory, size_t bytes, unsigned) {
+  constexpr int out_of_memory = 2;
+  *memory = std::malloc(bytes);
+  return *memory != nullptr ? 0 : out_of_memory;
+}
+int cuMemFreeHost(void* memory) {
+  std::free(memory);
+  return 0;
+}
 int cuMemcpyHtoDAsync_v2(uint64_t to, const void* from, size_t bytes, void*) {
   std::memcpy(reinterpret_cast<void*>(to), from, bytes);
   return 0;

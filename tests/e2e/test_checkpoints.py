@@ -93,6 +93,20 @@ def test_floats_are_cast_as_pytorch_casts_them(library, cuda, tmp_path, name, st
     getattr(library, f"{name}_close")(model)
 
 
+def test_a_weight_of_several_pieces_arrives_whole(project, cuda, tmp_path):
+    width = 900_000
+    library = project.declare(TABLE.format("bf16").replace("512", str(width)), SOURCE).library()
+    torch.manual_seed(0)
+    scale, steps = torch.randn(width), torch.randint(2**31, (2, width), dtype=torch.int32)
+    cuda.events()
+    opened(library, cuda, saved(tmp_path / "w", {"scale": scale, "steps": steps}))
+    uploads = cuda.events("upload")
+    assert len(uploads) > 8
+    arrived = b"".join(ctypes.string_at(each.to, each.bytes) for each in uploads)
+    for tensor in (scale.bfloat16(), steps):
+        assert tensor.view(torch.uint8).numpy().tobytes() in arrived
+
+
 def test_two_checkpoints_are_open_at_once(library, cuda, tmp_path):
     saved(tmp_path / "one/model.safetensors", GOOD | {"head": torch.ones(3), "tied": SCALE.clone()})
     saved(tmp_path / "two/a.safetensors", {"tied": -SCALE})
@@ -207,8 +221,9 @@ def test_a_path_without_a_checkpoint_is_named(library, cuda, tmp_path):
     assert f"{tmp_path}/absent: No such file" in library.error
 
 
-def test_a_failed_upload_gives_the_drivers_status(library, cuda, tmp_path):
-    cuda.fail_next("cuMemcpyHtoDAsync_v2", 2)
+@pytest.mark.parametrize("function", ["cuMemHostAlloc", "cuMemcpyHtoDAsync_v2"])
+def test_a_failed_upload_gives_the_drivers_status(library, cuda, tmp_path, function):
+    cuda.fail_next(function, 2)
     opened(library, cuda, saved(tmp_path / "w", GOOD), status=2)
 
 

@@ -213,5 +213,3 @@ CUresult cuStreamGetCtx(CUstream stream, CUcontext* context) {
   if (!fake::is_special(stream) && stream->is_green) return CUDA_ERROR_NOT_SUPPORTED;
   return *context != nullptr ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
 }
-
-CUresult cuStreamSynchronize(CUstream /*stream*/) { return CUDA_SUCCESS; }

@@ -1,6 +1,7 @@
 // Allocations, fills, copies and tensor maps.
 #include <atomic>
 #include <cstdlib>
+#include <utility>
 
 #include "cuda_state.hpp"
 
@@ -11,6 +12,8 @@ struct CUmemPoolHandle_st {
 namespace {
 
 std::atomic<int> live_pools = 0;
+// An upload reads its source as late as it may, so that a source that changes too early shows.
+thread_local std::vector<std::function<void()>> waiting_uploads;
 
 void* as_pointer(CUdeviceptr address) { return reinterpret_cast<void*>(address); }
 
@@ -68,7 +71,24 @@ CUresult cuMemcpyHtoD(CUdeviceptr to, const void* from, size_t bytes) {
 CUresult cuMemcpyHtoDAsync(CUdeviceptr to, const void* from, size_t bytes, CUstream /*stream*/) {
   FAKE_MAY_FAIL(CUresult);
   fake::record({{"kind", "upload"}, {"to", to}, {"bytes", bytes}});
-  return cuMemcpyHtoD(to, from, bytes);
+  waiting_uploads.emplace_back([=] { cuMemcpyHtoD(to, from, bytes); });
+  return CUDA_SUCCESS;
+}
+
+CUresult cuStreamSynchronize(CUstream /*stream*/) {
+  for (const auto& upload : std::exchange(waiting_uploads, {})) upload();
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemHostAlloc(void** memory, size_t bytes, unsigned /*flags*/) {
+  FAKE_MAY_FAIL(CUresult);
+  *memory = std::malloc(bytes);
+  return CUDA_SUCCESS;
+}
+
+CUresult cuMemFreeHost(void* memory) {
+  std::free(memory);
+  return CUDA_SUCCESS;
 }
 
 CUresult cuMemcpyDtoH(void* to, CUdeviceptr from, size_t bytes) {
