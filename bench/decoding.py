@@ -12,7 +12,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
@@ -35,6 +35,7 @@ SIZES = {
 NAMES = ("1b", "8b", "8b-int8", "8b-fp8", "8b-int4")
 NOMINAL_BANDWIDTH = {"H100": 3.35e12, "H200": 4.8e12}
 CONTEXT, PROMPT, STEPS = 512, 2048, 32
+SHAPES = ((1, 1), (32, 1), (1, PROMPT))  # the batch, and the new tokens of each sequence
 METHODS = """
 [model.chat.method.prefill]
 dims = { N = "512..16384", B = "1..32" }
@@ -63,27 +64,39 @@ def build(folder: Path, name: str) -> Any:
     return project.declare(text_models.TABLES.format("bf16") + quantize + METHODS, "").library()
 
 
-def microseconds(reset: Callable[[], Any], step: Callable[[], Any], steps: int) -> float:
-    """Returns the median of five turns, which follow one that warms up."""
-    times = []
+class Side(NamedTuple):
+    reset: Callable[[], Any]
+    step: Callable[[], Any]
+
+
+def microseconds(sides: list[Side], steps: int) -> list[float]:
+    """Returns each side's median of five turns, which follow one that warms up.
+
+    The sides take turns, because a GPU at its power limit slows down after earlier work.
+    """
+    times: list[list[float]] = [[] for _ in sides]
     for _ in range(6):
-        begin, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
-        reset()
-        begin.record()
-        for _ in range(steps):
-            step()
-        end.record()
-        end.synchronize()
-        times.append(begin.elapsed_time(end) * 1000 / steps)
-    return statistics.median(times[1:])
+        for side, own in zip(sides, times, strict=True):
+            begin, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+            side.reset()
+            begin.record()
+            for _ in range(steps):
+                side.step()
+            end.record()
+            end.synchronize()
+            own.append(begin.elapsed_time(end) * 1000 / steps)
+    return [statistics.median(own[1:]) for own in times]
 
 
-def print_timeline(step: Callable[[], Any]) -> None:
+def print_timeline(side: Side) -> None:
+    side.reset(), torch.cuda.synchronize()
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-        step()
+        # The profiler makes a launch slow, so the GPU waits until the whole step is queued.
+        torch.cuda._sleep(20_000_000)
+        side.step()
         torch.cuda.synchronize()
     kernels = [each for each in profile.events() if each.device_type.name == "CUDA"]
-    kernels.sort(key=lambda each: each.time_range.end)
+    kernels = sorted(kernels, key=lambda each: each.time_range.end)[1:]
     before = origin = min(each.time_range.start for each in kernels)
     for each in kernels:
         start, end = each.time_range.start, each.time_range.end
@@ -92,7 +105,7 @@ def print_timeline(step: Callable[[], Any]) -> None:
         before = end
 
 
-def ours(library: Any, handle: Any, batch: int, shows_timeline: bool) -> float:
+def our_step(library: Any, handle: Any, batch: int) -> Side:
     sequences = Sequences(library, handle, batch, CONTEXT + STEPS + 1, torch.bfloat16)
     sequences.bind_prefill([torch.randint(128256, (CONTEXT,)) for _ in range(batch)])()
     sequences.temperature.fill_(0.7), sequences.top_k.fill_(50), sequences.top_p.fill_(0.9)
@@ -101,31 +114,24 @@ def ours(library: Any, handle: Any, batch: int, shows_timeline: bool) -> float:
         sequences.sample()
         sequences.decode()
 
-    time = microseconds(partial(sequences.positions.fill_, CONTEXT), step, STEPS)
+    step()
     if not sequences.logits.isfinite().all():
         raise SystemExit("error: the logits are not finite")
-    if shows_timeline:
-        print_timeline(step)
-    return time
+    return Side(partial(sequences.positions.fill_, CONTEXT), step)
 
 
-def our_prompt(
-    library: Any, handle: Any, model: Any, is_exact: bool, shows_timeline: bool
-) -> float:
+def our_prompt(library: Any, handle: Any, model: Any, is_exact: bool) -> Side:
     tokens = torch.randint(128256, (PROMPT,), device="cuda")
     sequences = Sequences(library, handle, 1, PROMPT, torch.bfloat16)
     prefill = sequences.bind_prefill([tokens])
-    time = microseconds(sequences.positions.zero_, prefill, 1)
+    prefill()
     expected = model(tokens[None], logits_to_keep=1).logits[0].float()
     if is_exact and not torch.dist(sequences.logits, expected) < 0.15 * expected.norm():
         raise SystemExit("error: the logits are not those of transformers")
-    if shows_timeline:
-        sequences.positions.zero_()
-        print_timeline(prefill)
-    return time
+    return Side(sequences.positions.zero_, prefill)
 
 
-def theirs(model: Any, batch: int, length: int) -> float:
+def theirs(model: Any, batch: int, length: int) -> Side:
     """The whole step is one graph. It picks tokens greedily, which is faster than sampling."""
     known = CONTEXT if length == 1 else 0
     cache = transformers.StaticCache(model.config, max_cache_len=max(CONTEXT + 2 * STEPS, length))
@@ -148,7 +154,7 @@ def theirs(model: Any, batch: int, length: int) -> float:
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         step()
-    return microseconds(reset, graph.replay, STEPS if length == 1 else 1)
+    return Side(reset, lambda kept=step: graph.replay())
 
 
 def bytes_of_a_token(model: Any) -> int:
@@ -170,23 +176,25 @@ def measure(name: str, library: Any, words: list[str]) -> None:
             config_of(name), dtype=torch.bfloat16
         ).eval()
     handle, is_plain = open_from_device(library, "chat", model.state_dict()), name in SIZES
-    shows = "timeline" in words
-    times = {
-        (1, 1): ours(library, handle, 1, shows),
-        (32, 1): ours(library, handle, 32, shows),
-        (1, PROMPT): our_prompt(library, handle, model, is_plain, shows),
-    }
-    library.chat_close(handle)
     bandwidth = next(
         (v for k, v in NOMINAL_BANDWIDTH.items() if k in torch.cuda.get_device_name()), 0
     )
-    for (batch, length), time in times.items():
+    for batch, length in SHAPES:
+        if length == 1:
+            sides = [our_step(library, handle, batch)]
+        else:
+            sides = [our_prompt(library, handle, model, is_plain)]
+        if is_plain and "alone" not in words:
+            sides.append(theirs(model, batch, length))
+        time, *peers = microseconds(sides, STEPS if length == 1 else 1)
         line = f"{name}, {batch} x {length} tokens: {time:.0f} µs"
         if is_plain and batch * length == 1 and bandwidth:
             line += f", {bytes_of_a_token(model) / time * 1e6 / bandwidth:.1%} of the bandwidth"
-        if is_plain and "alone" not in words:
-            line += f", {theirs(model, batch, length) / time:.2f} times the peer's speed"
+        line += "".join(f", {peer / time:.2f} times the peer's speed" for peer in peers)
         print(line, flush=True)
+        if "timeline" in words:
+            print_timeline(sides[0])
+    library.chat_close(handle)
 
 
 def main(words: list[str]) -> None:

@@ -5,14 +5,16 @@ from a file, runs 4 texts of 4 tokens, and copies one value to the host. It need
 """
 
 import statistics
+import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
+from typing import NamedTuple
 
 sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("python", "tests")]
 
 import torch
-from measuring import usage_of
 from models import FirstResult, declare
 from torch.utils import cpp_extension
 
@@ -46,6 +48,23 @@ def build_peer(project: Project, model: FirstResult) -> None:
     project.run("c++", "-std=c++17", project.write("peer.cpp", PEER), *options, "-o", "peer")
 
 
+class Run(NamedTuple):
+    value: float
+    to_result: float  # in seconds from the start
+    to_exit: float
+
+
+def run(folder: Path, *command: str) -> Run:
+    """stdbuf makes the program write its line at once, and not when it exits."""
+    start = time.perf_counter()
+    with subprocess.Popen(["stdbuf", "-oL", *command], cwd=folder, stdout=subprocess.PIPE) as child:
+        line = child.stdout.readline()
+        to_result = time.perf_counter() - start
+    if child.returncode != 0:
+        raise SystemExit(f"error: {command[0]} ended with status {child.returncode}")
+    return Run(float(line.split()[-1]), to_result, time.perf_counter() - start)
+
+
 @torch.no_grad()
 def main() -> None:
     with tempfile.TemporaryDirectory() as text:
@@ -60,15 +79,17 @@ def main() -> None:
         build_peer(project, model)
         sides = (("./main", "checkpoint"), ("./peer", "peer.pt2"))
         # The first turn brings the files into the page cache.
-        turns = [[usage_of(project, *side) for side in sides] for _ in range(TURNS + 1)][1:]
-    ours, theirs = (float(usage.output.split()[-1]) for usage in turns[0])
+        turns = [[run(project.folder, *side) for side in sides] for _ in range(TURNS + 1)][1:]
+    ours, theirs = (each.value for each in turns[0])
     if not abs(ours - theirs) < 0.1:
         raise SystemExit(f"error: Precast gives {ours}, and AOTInductor gives {theirs}")
     print(torch.cuda.get_device_name())
-    for side, usages in zip(("Precast", "AOTInductor"), zip(*turns, strict=True), strict=True):
-        print(f"{side}: {statistics.median(each.seconds for each in usages):.2f} s")
-    gains = [peer.seconds / own.seconds for own, peer in turns]
-    print(f"Speed-up: {statistics.median(gains):.1f}, at worst {min(gains):.1f}")
+    for moment in Run._fields[1:]:
+        pairs = [[getattr(each, moment) for each in turn] for turn in turns]
+        own, peer = map(statistics.median, zip(*pairs, strict=True))
+        gains = [theirs / ours for ours, theirs in pairs]
+        print(f"Seconds {moment.replace('_', ' ')}: Precast {own:.3f}, AOTInductor {peer:.3f}")
+        print(f"  Speed-up: {statistics.median(gains):.1f}, at worst {min(gains):.1f}")
 
 
 if __name__ == "__main__":

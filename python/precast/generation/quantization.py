@@ -40,22 +40,35 @@ def _scaled_rows(matrix: torch.Tensor, highest: float) -> tuple[torch.Tensor, to
     return (wide / scale * _NUDGE).clamp(-highest, highest), scale[:, 0]
 
 
-def _rows_as(kind: str, matrix: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-    """Returns the quantised values, as int8 or fp16, and the scale of each row."""
-    if kind == "int8":
-        scaled, scale = _scaled_rows(matrix, 127)
-        return scaled.round().to(torch.int8).contiguous(), scale
-    scaled, scale = _scaled_rows(matrix, 448)
-    packed = scaled.to(torch.float8_e4m3fn).view(torch.int8).contiguous()
-    # With its fields moved into those of an fp16, each value is 256 times too small.
-    return ((packed.to(torch.int16) << 7) & ~0x4000).view(torch.float16), scale * 256
+class _Int8:
+    """A weight is its level times the scale of its row."""
+
+    def __init__(self, matrix: torch.Tensor) -> None:
+        scaled, self.scale = _scaled_rows(matrix, 127)
+        self.values = scaled.round().to(torch.int8).contiguous()
+
+    def times(self, row: torch.Tensor) -> torch.Tensor:
+        """A GPU converts integers slowly, so they go into the low bits of 1.5 * 2 ** 23 instead."""
+        levels = (self.values.int() + 0x4B400000).view(torch.float32) - 1.5 * 2**23
+        return row.float() @ levels.T * self.scale
 
 
-def _as_floats(matrix: torch.Tensor) -> torch.Tensor:
-    """A GPU converts integers slowly, so they go into the low bits of 1.5 * 2 ** 23 instead."""
-    if matrix.is_floating_point():
-        return matrix.float()
-    return (matrix.int() + 0x4B400000).view(torch.float32) - 1.5 * 2**23
+class _Fp8:
+    """A value becomes a wider float by moving its fields, which scales it by a power of two."""
+
+    def __init__(self, matrix: torch.Tensor) -> None:
+        scaled, scale = _scaled_rows(matrix, 448)
+        self._bytes = scaled.to(torch.float8_e4m3fn).view(torch.int8).contiguous()
+        self.values = ((self._bytes.to(torch.int16) << 7) & ~0x4000).view(torch.float16)
+        self.scale = scale * 2.0**8
+
+    def times(self, row: torch.Tensor) -> torch.Tensor:
+        """In fp32, a value is 2 ** 120 times too small. The row makes up for half of that."""
+        values = ((self._bytes.int() << 20) & ~0x78000000).view(torch.float32)
+        return (row.float() * 2.0**60) @ values.T * 2.0**52 * self.scale
+
+
+_BY_ROWS: dict[str, type[_Int8 | _Fp8]] = {"int8": _Int8, "fp8": _Fp8}
 
 
 class _Int4:
@@ -108,19 +121,18 @@ class _Int4:
 
 
 def _forward(layer: UserValue, kind: str, x: torch.Tensor) -> torch.Tensor:
-    def product(inputs: torch.Tensor, matrix: torch.Tensor) -> torch.Tensor:
-        if inputs.shape[0] == 1:  # no tensor cores are used, so nothing needs to be rounded
-            return inputs.float() @ _as_floats(matrix).T
-        return torch.mm(inputs, matrix.to(inputs.dtype).T, out_dtype=torch.float32)
+    def product(matrix: torch.Tensor) -> torch.Tensor:
+        return torch.mm(rows, matrix.to(rows.dtype).T, out_dtype=torch.float32)
 
     rows = x.flatten(0, -2) if x.ndim > 1 else x[None]
-    if kind != "int4":
-        matrix, scale = _rows_as(kind, _matrix_of(layer))
-        total = product(rows, matrix) * scale
+    # One row uses no tensor cores, so nothing needs to be rounded for it.
+    if kind in _BY_ROWS:
+        weight = _BY_ROWS[kind](_matrix_of(layer))
+        total = weight.times(rows) if rows.shape[0] == 1 else product(weight.values) * weight.scale
     elif rows.shape[0] == 1:
         total = _Int4(_matrix_of(layer)).times(rows[0])[None]
     else:
-        total = product(rows, _Int4(_matrix_of(layer)).whole())
+        total = product(_Int4(_matrix_of(layer)).whole())
     total = total if layer.bias is None else total + layer.bias
     return total.to(x.dtype).view(*x.shape[:-1], total.shape[1])
 
@@ -142,7 +154,7 @@ def round_weights(model: torch.nn.Module, kind: str) -> None:
         if own_kind == "int4":
             rounded = _Int4(matrix).whole()
         else:
-            values, scale = _rows_as(own_kind, matrix)
-            rounded = values.float() * scale[:, None]
+            weight = _BY_ROWS[own_kind](matrix)
+            rounded = weight.values.float() * weight.scale[:, None]
         layer.weight = torch.nn.Parameter(layer.weight.clone())  # it may be tied to another
         _matrix_of(layer).copy_(rounded)
