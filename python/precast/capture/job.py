@@ -33,7 +33,7 @@ def trace_function(request: trace.Request) -> trace.Trace:
     traced.readings = sorted(record.readings)
     if rejection is not None:
         return traced
-    traced.steps, traced.storages = list(record.steps), list(record.storages)
+    traced.steps, traced.storages = record.fewest_steps(), list(record.storages)
     traced.unequal = list(record.unequal)
     traced.tuned = sorted({name for recorder in caller.recorders for name in recorder.tuned})
     traced.replaced = [index for index, each in enumerate(caller.replacements) if each.was_called]

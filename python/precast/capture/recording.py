@@ -74,6 +74,12 @@ class Recording:
     passed_again: set[int] = field(default_factory=set)
     readings: set[str] = field(default_factory=set)  # the values of host arrays that were used
     site_count: int = 0  # the launches that `sites.py` has numbered
+    # By the index of a step, another one that does the work of both that step and the next.
+    joined_pairs: dict[int, trace.Step] = field(default_factory=dict)
+
+    def fewest_steps(self) -> list[trace.Step]:
+        kept = (each for each in enumerate(self.steps) if each[0] - 1 not in self.joined_pairs)
+        return [self.joined_pairs.get(index, step) for index, step in kept]
 
 
 current = Recording()

@@ -36,16 +36,21 @@ def precast_fill_and_table(
 
 
 def _write(target: Tensor, words: tuple[object, ...]) -> None:
-    """A launch costs more than a small fill, so the table takes over a fill just before it."""
+    """A launch costs more than a small fill, so one kernel also does a fill just before the table.
+
+    Both forms are recorded, because a later call that has kept the table only does the fill.
+    """
     current = recording.current
-    fill = transfers.fill_recorded_by(current.steps[-1]) if current.steps else None
+    index = len(current.steps) - 1
+    fill = transfers.fill_recorded_by(current.steps[index]) if current.steps else None
+    precast_table[(1,)](target, words, num_warps=1)
     if fill is None:
-        precast_table[(1,)](target, words, num_warps=1)
         return
-    del current.steps[-1], current.stacks[-1]
     bits, count = (Typed(each, "i64", True) for each in (fill.bits, fill.target.count))
     grid = (fill.target.count // 1024 + 1,)
     precast_fill_and_table[grid](tensor_of(fill.target), bits, count, target, words)
+    current.joined_pairs[index] = current.steps.pop()
+    current.stacks.pop()
 
 
 def write_words(target: View, words: list[int]) -> None:

@@ -119,7 +119,10 @@ def pointers(parts, y):
 
 def table_after_fill(a, b, y, marks):
     marks[1:].fill_(-3.5)
-    subtract[(triton.cdiv(len(y), 128),)](table_of([a, b]), y, len(y))
+    key = (a.data_ptr(), b.data_ptr())
+    if key not in TABLES:
+        TABLES[key] = table_of([a, b])
+    subtract[(triton.cdiv(len(y), 128),)](TABLES[key], y, len(y))
 
 
 def pointers_fused(x, y):
