@@ -83,6 +83,17 @@ def test_quantised_weights_are_small_and_give_what_pytorch_gives_for_them(projec
 
 
 @pytest.mark.extended
+@pytest.mark.long
+def test_quantised_layers_of_a_large_model_are_right_for_one_row(project):
+    """Their rows are long and many enough to get tiles of their own."""
+    kinds = ("fp8", "int4", "int8")
+    source = LINEAR.replace("512, 96", "4096, 9216").replace("LayerNorm(96)", "Linear(9216, 600)")
+    tables = LINEAR_TABLES.replace("96", "600").replace("512", "4096").replace("1..5", "1..1")
+    project.declare("".join(map(tables.format, kinds)), source)
+    assert passed(project) == [f"ops_{kind}_forward" for kind in kinds]
+
+
+@pytest.mark.extended
 def test_sampling_has_the_distribution_of_its_filters():
     rows = check_in_processes("harness.sampling_checks", 1)
     assert [row.get("why", row["outcome"]) for row in rows] == ["passed"] * 7

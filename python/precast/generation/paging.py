@@ -78,6 +78,12 @@ class Step:
         widths = [max(triton.next_power_of_2(each), 16) for each in (width, value_width)]
         is_narrow = max(widths) * query.element_size() <= 256
         rows = max(16 if is_decoding else 64 if is_narrow else 32, group)
+        options: dict[str, object] = {"launch_pdl": True} if self._starts_early else {}
+        # On Hopper, two tall tiles of wide heads run together, and load the keys half as often.
+        is_hopper = torch.version.hip is None and torch.cuda.get_device_capability()[0] == 9
+        if is_hopper and not is_decoding and is_narrow and max(widths) == 128:
+            rows = max(128, group)
+            options |= {"num_warps": 8, "maxnreg": 128}
         if is_decoding:
             processors = torch.cuda.get_device_properties(query.device).multi_processor_count
             splits = torch.sym_max(
@@ -100,7 +106,7 @@ class Step:
             *(rows, group, 64 if is_narrow else 32, *widths, "tf32x3" if has_tf32 else "ieee"),
             self._starts_early,
             num_stages=stages if is_narrow and torch.version.hip is None else 1,
-            **({"launch_pdl": True} if self._starts_early else {}),
+            **options,
         )
         return _joined(out, value_width).to(query.dtype) if is_decoding else out
 

@@ -94,6 +94,7 @@ class RowWriter {
   void write_reduction() {
     const bool is_looped = tiled().is_looped;
     if (!is_ascend(source_.target()) && !is_looped && !is_shared()) load_for_the_epilogue();
+    if (tiled().streams_rows) values_.set_eviction("evict_first");
     // Each pass over the row computes the reductions whose terms are then known.
     for (Values waiting = combinations_in(tiled().nest.values()); !waiting.empty();) {
       Values ready;

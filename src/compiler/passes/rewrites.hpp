@@ -24,6 +24,9 @@ struct Chip {
     return std::max<int64_t>(capacity / divisor, 2);
   }
 
+  // About the size of the L2 cache: 52 MB on an H100.
+  [[nodiscard]] int64_t cache_bytes() const { return 48 * capacity * sm_count; }
+
   // Whether a row of this length is for several thread blocks. See schedule/shared_rows.hpp.
   [[nodiscard]] bool can_share(const Index& length) const {
     return shares_rows && length.typical() > 2 * capacity &&

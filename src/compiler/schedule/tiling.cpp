@@ -158,11 +158,15 @@ class Tiler {
                               }),
         1);
     const int64_t bytes = largest_load(tiled_.nest)->type->bytes;
-    // Unpacking takes many registers, so a thread has only 16 bytes of each row. If a row is too
-    // long for that, a block has only one row.
     const bool is_packed = bytes == 1;
-    const bool is_long = across > 8192;
-    const int64_t room = (is_packed && !is_long ? 32768 : 16384) / across / matrices;
+    if (is_packed && across > 4096) {
+      // Two rows share the work on the vector, and several blocks still fit on a multiprocessor.
+      rows = std::max<int64_t>(block_for(spare, 1, 2) / matrices, 1);
+      tiled_.is_looped = across < longest;
+      tiled_.warps = static_cast<int>(block_for(across / 2048, 1, 16));
+      return;
+    }
+    const int64_t room = (is_packed ? 32768 : 16384) / across / matrices;
     const int64_t most_rows = is_packed ? 8 : 4;
     // The products of a full launch share its warps, so each of their blocks reads as many bytes.
     const int64_t together = beside_ > 0 && beside_ + typical(Role::row) >= most_rows * sm_count_
@@ -174,9 +178,16 @@ class Tiler {
                      block_for(typical(Role::row), 1, std::max<int64_t>(1024 / across, 1))});
     tiled_.is_looped = across < longest;
     const int64_t loaded = rows * std::max<int64_t>(together, 1) * across * bytes;
-    const int64_t warps = is_packed ? across / 512 : loaded / (bytes == 2 ? 4096 : 2048);
-    tiled_.warps =
-        static_cast<int>(block_for(warps, 1, bytes == 2 || (is_packed && is_long) ? 8 : 16));
+    if (!is_packed) {
+      const int64_t warps = loaded / (bytes == 2 ? 4096 : 2048);
+      tiled_.warps = static_cast<int>(block_for(warps, 1, bytes == 2 ? 8 : 16));
+      return;
+    }
+    // Unpacking takes many registers, so a thread has 16 bytes of each row, or 32 if the kernel has
+    // no other product. Where the blocks take many waves, one more runs beside the others.
+    tiled_.warps = static_cast<int>(block_for(across / 512, 1, beside_ > 0 ? 8 : 4));
+    if (is_nvidia_ && beside_ == 0 && across <= 2048 && spare >= 4 * rows)
+      tiled_.most_registers = 96;
   }
 
   void tile_reduction() {
@@ -220,6 +231,10 @@ class Tiler {
         !has_access(true, true))
       return tile_product_with_vector(spare, longest);
     tiled_.is_looped = across < longest;
+    const int64_t bytes =
+        count * typical(Role::reduced) * (load != nullptr ? load->type->bytes : 0);
+    tiled_.streams_rows = is_nvidia_ && tiled_.form == form::row && !has_access(true, true) &&
+                          bytes >= chip_.cache_bytes();
     const int64_t elements = rows * across;
     const int64_t most_warps = tiled_.caches_rows ? 32 : elements <= 8192 ? 8 : 16;
     const int64_t for_each_warp = tiled_.form == form::columns && tiled_.is_looped ? 256 : 512;
