@@ -76,10 +76,7 @@ RT_COLD int rt_driver_allocate_for_uploads(RtCall* call, size_t bytes, void** me
   return RT_OK;
 }
 
-RT_COLD void rt_driver_free_for_uploads(const RtCall* call, void* memory) {
-  rt_cuda.cuStreamSynchronize(call->stream);
-  rt_cuda.cuMemFreeHost(memory);
-}
+RT_COLD void rt_driver_free_for_uploads(void* memory) { rt_cuda.cuMemFreeHost(memory); }
 
 // The source may be changed once the next upload has returned.
 RT_COLD int rt_driver_upload(RtCall* call, uint64_t to, const void* from, size_t bytes) {

@@ -77,10 +77,7 @@ RT_COLD int rt_driver_allocate_for_uploads(RtCall* call, size_t bytes, void** me
   return RT_OK;
 }
 
-RT_COLD void rt_driver_free_for_uploads(const RtCall* call, void* memory) {
-  (void)call;
-  free(memory);
-}
+RT_COLD void rt_driver_free_for_uploads(void* memory) { free(memory); }
 
 RT_COLD int rt_driver_upload(RtCall* call, uint64_t to, const void* from, size_t bytes) {
   enum { HOST_TO_DEVICE = 1 };

@@ -2,18 +2,7 @@
 // Some are first prepared by kernels, such as those that quantise them.
 #pragma once
 
-#include "casts.h"
-#include "checkpoints.h"
-#include "handles.h"
-
-typedef struct {
-  const char* const* names;  // that a checkpoint may have for it, the best first, and then NULL
-  const char* type;
-  uint64_t rank;
-  uint64_t shape[RT_MOST_RANK];
-  uint64_t offset;  // in the allocation, or in the staging buffer
-  int64_t job;      // that prepares other weights from this one, or else 0
-} RtWeight;
+#include "uploads.h"
 
 typedef struct {
   const char* open_name;
@@ -54,13 +43,6 @@ RT_HOT int rt_check_model(RtCall* call, const void* erased, const RtModelTable* 
   return RT_OK;
 }
 
-RT_COLD const RtStoredTensor* rt_find_weight(const RtTensorList* list, const RtWeight* weight) {
-  const RtStoredTensor* tensor = NULL;
-  for (const char* const* name = weight->names; *name != NULL && tensor == NULL; ++name)
-    tensor = rt_find_tensor(list, *name);
-  return tensor;
-}
-
 RT_COLD void rt_write_shape(RtWriter* writer, const uint64_t* shape, uint64_t rank) {
   rt_write(writer, "[");
   for (uint64_t axis = 0; axis < rank && axis < RT_MOST_RANK; ++axis)
@@ -86,8 +68,6 @@ RT_COLD bool rt_check_weight(RtTensorList* list, const RtWeight* weight, bool ca
          rt_blame(list, "`%s` is %s, and the model needs %s", tensor->name, tensor->type,
                   weight->type);
 }
-
-enum { RT_PIECE_BYTES = 1 << 20 };
 
 // `buffer` has room for two pieces. Tensors on the device are equal only if they share memory.
 RT_COLD bool rt_are_equal(RtCheckpoint* checkpoint, const RtStoredTensor* a,
@@ -120,35 +100,6 @@ RT_COLD bool rt_check_ties(RtCheckpoint* checkpoint, const RtWeight* weight,
   return true;
 }
 
-// The host fills one of two pieces, while the GPU copies from the other.
-typedef struct {
-  unsigned char* pieces;
-  size_t count;           // of the uploads so far
-  unsigned char* stored;  // holds a piece that is yet to be cast
-} RtUploads;
-
-RT_COLD int rt_upload_weight(RtCall* call, RtCheckpoint* checkpoint, const RtWeight* weight,
-                             uint64_t address, RtUploads* uploads) {
-  const RtStoredTensor* tensor = rt_find_weight(&checkpoint->list, weight);
-  const uint64_t stored_bytes = rt_bits_of_type(tensor->type) / 8;
-  const uint64_t bytes = rt_bits_of_type(weight->type) / 8;
-  const int64_t most = RT_PIECE_BYTES / rt_max((int64_t)stored_bytes, (int64_t)bytes);
-  const bool is_cast = strcmp(tensor->type, weight->type) != 0;
-  for (uint64_t done = 0; done < tensor->elements; done += (uint64_t)most) {
-    const size_t count = (size_t)rt_min((int64_t)(tensor->elements - done), most);
-    unsigned char* piece = uploads->pieces + uploads->count++ % 2 * RT_PIECE_BYTES;
-    if (!rt_read_tensor(checkpoint, tensor, done * stored_bytes, is_cast ? uploads->stored : piece,
-                        count * stored_bytes))
-      return RT_BAD_WEIGHTS;
-    if (is_cast) {
-      rt_cast_floats(rt_float_type(tensor->type), uploads->stored, rt_float_type(weight->type),
-                     piece, count);
-    }
-    RT_TRY(rt_driver_upload(call, address + done * bytes, piece, count * bytes));
-  }
-  return RT_OK;
-}
-
 RT_COLD int rt_copy_weight(RtCall* call, const RtTensorList* list, const RtWeight* weight,
                            uint64_t address) {
   const RtStoredTensor* tensor = rt_find_weight(list, weight);
@@ -156,35 +107,29 @@ RT_COLD int rt_copy_weight(RtCall* call, const RtTensorList* list, const RtWeigh
   return rt_copy(call, address, tensor->begin, (int64_t)bytes);
 }
 
-RT_COLD int rt_out_of_host_memory(RtCall* call) {
-  enum { OUT_OF_MEMORY = 2 };  // in CUDA and in HIP
-  return rt_fail(call, OUT_OF_MEMORY, "the host", "has no memory to open a model");
-}
-
-// The tensors are in the checkpoint's files if it has any, and otherwise on the device.
+// With no `uploaders`, the tensors are on the device.
 RT_COLD int rt_place_weights(RtCall* call, RtCheckpoint* checkpoint, const RtModelTable* table,
-                             int64_t job, uint64_t base, RtUploads* uploads) {
+                             int64_t job, uint64_t base, RtUploader* uploaders) {
+  const RtPlacement placement = {table->weights, table->weight_count, job, base};
+  if (uploaders != NULL) return rt_upload_weights(call, checkpoint, uploaders, placement);
   for (size_t i = 0; i < table->weight_count; ++i) {
     const RtWeight* weight = &table->weights[i];
-    if (weight->job != job) continue;
-    const uint64_t address = base + weight->offset;
-    RT_TRY(checkpoint->shards.count > 0
-               ? rt_upload_weight(call, checkpoint, weight, address, uploads)
-               : rt_copy_weight(call, &checkpoint->list, weight, address));
+    if (weight->job == job)
+      RT_TRY(rt_copy_weight(call, &checkpoint->list, weight, base + weight->offset));
   }
   return RT_OK;
 }
 
 // The jobs share one staging buffer. The stream's order keeps them apart.
 RT_COLD int rt_prepare_weights(RtCall* call, RtCheckpoint* checkpoint, const RtModel* model,
-                               RtUploads* uploads) {
+                               RtUploader* uploaders) {
   const RtModelTable* table = model->table;
   uint64_t staging = 0;
   if (table->job_count == 0) return RT_OK;
   RT_TRY(rt_driver_allocate_lasting(call, (size_t)table->staging_bytes, &staging));
   int status = RT_OK;
   for (int64_t job = 1; job <= table->job_count && status == RT_OK; ++job) {
-    status = rt_place_weights(call, checkpoint, table, job, staging, uploads);
+    status = rt_place_weights(call, checkpoint, table, job, staging, uploaders);
     if (status != RT_OK) break;
     RtCall own;
     rt_start(&own, call->stream);
@@ -215,14 +160,12 @@ RT_COLD int rt_fill_model(RtCall* call, RtCheckpoint* checkpoint, RtModel* model
   model->context = call->context;
   model->device = call->device;
   RT_TRY(rt_driver_allocate_lasting(call, (size_t)table->bytes, &model->address));
-  void* pieces = NULL;
-  if (is_on_disk) RT_TRY(rt_driver_allocate_for_uploads(call, (size_t)2 * RT_PIECE_BYTES, &pieces));
-  if (is_on_disk && pieces == NULL) return rt_out_of_host_memory(call);
-  RtUploads uploads = {(unsigned char*)pieces, 0, buffer};
-  int status = rt_place_weights(call, checkpoint, table, 0, model->address, &uploads);
-  if (status == RT_OK) status = rt_prepare_weights(call, checkpoint, model, &uploads);
+  RtUploader* uploaders = NULL;
+  if (is_on_disk) RT_TRY(rt_make_uploaders(call, checkpoint, &uploaders));
+  int status = rt_place_weights(call, checkpoint, table, 0, model->address, uploaders);
+  if (status == RT_OK) status = rt_prepare_weights(call, checkpoint, model, uploaders);
   if (status == RT_OK) status = rt_driver_synchronize(call);
-  if (is_on_disk) rt_driver_free_for_uploads(call, pieces);
+  rt_free_uploaders(uploaders);
   return status;
 }
 

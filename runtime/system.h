@@ -1,5 +1,5 @@
-// Everything that depends on the operating system: a lock, loading the driver's library, and a
-// buffer for each thread.
+// Everything that depends on the operating system: a lock, threads, loading the driver's library,
+// and a buffer for each thread.
 #pragma once
 
 #include "platform.h"

@@ -17,6 +17,32 @@ static pthread_mutex_t rt_mutex = PTHREAD_MUTEX_INITIALIZER;
 RT_INLINE void rt_lock(void) { pthread_mutex_lock(&rt_mutex); }
 RT_INLINE void rt_unlock(void) { pthread_mutex_unlock(&rt_mutex); }
 
+typedef struct {
+  pthread_t handle;
+  bool is_started;
+  void (*work)(void*);
+  void* argument;
+} RtThread;
+
+RT_COLD void* rt_run_thread(void* erased) {
+  const RtThread* thread = (const RtThread*)erased;
+  thread->work(thread->argument);
+  return NULL;
+}
+
+RT_COLD bool rt_start_thread(RtThread* thread, void (*work)(void*), void* argument) {
+  thread->work = work;
+  thread->argument = argument;
+  thread->is_started = pthread_create(&thread->handle, NULL, rt_run_thread, thread) == 0;
+  return thread->is_started;
+}
+
+// It does nothing unless the thread was started.
+RT_COLD void rt_join_thread(RtThread* thread) {
+  if (thread->is_started) pthread_join(thread->handle, NULL);
+  thread->is_started = false;
+}
+
 RT_INLINE void* rt_open_shared_library(const char* name) {
   return dlopen(name, RTLD_NOW | RTLD_LOCAL);
 }

@@ -14,6 +14,35 @@ static SRWLOCK rt_mutex = SRWLOCK_INIT;
 RT_INLINE void rt_lock(void) { AcquireSRWLockExclusive(&rt_mutex); }
 RT_INLINE void rt_unlock(void) { ReleaseSRWLockExclusive(&rt_mutex); }
 
+typedef struct {
+  HANDLE handle;
+  bool is_started;
+  void (*work)(void*);
+  void* argument;
+} RtThread;
+
+RT_COLD DWORD WINAPI rt_run_thread(void* erased) {
+  const RtThread* thread = (const RtThread*)erased;
+  thread->work(thread->argument);
+  return 0;
+}
+
+RT_COLD bool rt_start_thread(RtThread* thread, void (*work)(void*), void* argument) {
+  thread->work = work;
+  thread->argument = argument;
+  thread->handle = CreateThread(NULL, 0, rt_run_thread, thread, 0, NULL);
+  thread->is_started = thread->handle != NULL;
+  return thread->is_started;
+}
+
+// It does nothing unless the thread was started.
+RT_COLD void rt_join_thread(RtThread* thread) {
+  if (!thread->is_started) return;
+  WaitForSingleObject(thread->handle, INFINITE);
+  CloseHandle(thread->handle);
+  thread->is_started = false;
+}
+
 // Never from the working folder, where anyone could have put a file of that name.
 RT_INLINE void* rt_open_shared_library(const char* name) {
   return LoadLibraryExA(name, NULL, LOAD_LIBRARY_SEARCH_DEFAULT_DIRS);

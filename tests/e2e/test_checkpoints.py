@@ -94,17 +94,20 @@ def test_floats_are_cast_as_pytorch_casts_them(library, cuda, tmp_path, name, st
 
 
 def test_a_weight_of_several_pieces_arrives_whole(project, cuda, tmp_path):
-    width = 900_000
+    width = 1_800_000
     library = project.declare(TABLE.format("bf16").replace("512", str(width)), SOURCE).library()
     torch.manual_seed(0)
     scale, steps = torch.randn(width), torch.randint(2**31, (2, width), dtype=torch.int32)
     cuda.events()
     opened(library, cuda, saved(tmp_path / "w", {"scale": scale, "steps": steps}))
-    uploads = cuda.events("upload")
-    assert len(uploads) > 8
+    uploads = sorted(cuda.events("upload"), key=lambda each: each.to)
+    assert len(uploads) > 16  # so each of the four threads reuses its two buffers
     arrived = b"".join(ctypes.string_at(each.to, each.bytes) for each in uploads)
     for tensor in (scale.bfloat16(), steps):
         assert tensor.view(torch.uint8).numpy().tobytes() in arrived
+    cuda.fail_next("cuMemcpyHtoDAsync_v2", 2)
+    opened(library, cuda, tmp_path / "w", status=2)
+    assert "cuMemcpyHtoDAsync" in library.error
 
 
 def test_two_checkpoints_are_open_at_once(library, cuda, tmp_path):
