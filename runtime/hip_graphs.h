@@ -70,7 +70,7 @@ RT_COLD int rt_driver_synchronize(RtCall* call) {
   return RT_OK;
 }
 
-// The uploads below wait for their copies, so ordinary memory serves. It is NULL if there is none.
+// An upload with HIP waits for its copy, so it needs no pinned memory. `*memory` may be NULL.
 RT_COLD int rt_driver_allocate_for_uploads(RtCall* call, size_t bytes, void** memory) {
   (void)call;
   *memory = malloc(bytes);

@@ -74,7 +74,7 @@ class Recording:
     passed_again: set[int] = field(default_factory=set)
     readings: set[str] = field(default_factory=set)  # the values of host arrays that were used
     site_count: int = 0  # the launches that `sites.py` has numbered
-    # By the index of a step, another one that does the work of both that step and the next.
+    # The value at index i is one step that can replace steps i and i + 1.
     joined_pairs: dict[int, trace.Step] = field(default_factory=dict)
 
     def fewest_steps(self) -> list[trace.Step]:

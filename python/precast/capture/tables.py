@@ -30,7 +30,7 @@ def precast_fill_and_table(
     if start + 1024 <= count:
         tl.store(filled + offsets, value)
     else:
-        # Exactly one block comes here, since there is always one that is not full.
+        # The grid always ends in one block that is not full, and that block writes the table.
         tl.store(filled + offsets, value, offsets < count)
         precast_table(target, words)
 

@@ -79,7 +79,8 @@ class Step:
         is_narrow = max(widths) * query.element_size() <= 256
         rows = max(16 if is_decoding else 64 if is_narrow else 32, group)
         options: dict[str, object] = {"launch_pdl": True} if self._starts_early else {}
-        # On Hopper, two tall tiles of wide heads run together, and load the keys half as often.
+        # Tiles of 128 rows load the keys half as often. With 128 registers for each thread, two of
+        # them fit on one of Hopper's multiprocessors.
         is_hopper = torch.version.hip is None and torch.cuda.get_device_capability()[0] == 9
         if is_hopper and not is_decoding and is_narrow and max(widths) == 128:
             rows = max(128, group)

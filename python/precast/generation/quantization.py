@@ -63,7 +63,7 @@ class _Fp8:
         self.scale = scale * 2.0**8
 
     def times(self, row: torch.Tensor) -> torch.Tensor:
-        """In fp32, a value is 2 ** 120 times too small. The row makes up for half of that."""
+        """Each weight is 2 ** 120 times too small here, so the row and the sum are scaled up."""
         values = ((self._bytes.int() << 20) & ~0x78000000).view(torch.float32)
         return (row.float() * 2.0**60) @ values.T * 2.0**52 * self.scale
 

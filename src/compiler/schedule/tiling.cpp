@@ -184,7 +184,7 @@ class Tiler {
       return;
     }
     // Unpacking takes many registers, so a thread has 16 bytes of each row, or 32 if the kernel has
-    // no other product. Where the blocks take many waves, one more runs beside the others.
+    // no other product. With many blocks, a limit on registers lets more of them run at once.
     tiled_.warps = static_cast<int>(block_for(across / 512, 1, beside_ > 0 ? 8 : 4));
     if (is_nvidia_ && beside_ == 0 && across <= 2048 && spare >= 4 * rows)
       tiled_.most_registers = 96;

@@ -16,7 +16,7 @@ struct Tiled {
   int most_registers = 0;       // for each thread; 0 sets no limit
   int64_t unrolled_steps = 1;   // of a reduction that each thread does by itself
   bool caches_rows = false;     // a reduction reads its long rows again, from the L2 cache
-  bool streams_rows = false;    // they are read once, and are too many to stay in the cache
+  bool streams_rows = false;    // a reduction reads its rows once, and they exceed the L2 cache
   bool has_wide_loops = false;  // its loop variables need 64 bits
   bool is_looped = true;        // one block does not hold all that a reduction sums over
   bool has_rows_last = false;   // the rows are the tile's last dimension, as they are in memory
